@@ -6,32 +6,32 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from app.exports.request import Export
+    from app.exports.export import Renderer
 
 
 def _open_window(trace: Path | None) -> None:
+    from app.cli.qt_libraries import window_problem
     from app.errors import DraftscopeError
-    from app.system import window_problem
 
     if problem := window_problem():
         raise DraftscopeError(problem)
     if sys.platform == "win32":
         import torch  # noqa: F401 (its DLLs can fail to load after Qt's)
     gc.disable()  # the window collects on its own thread, and its imports are faster without
-    from widgets.application import run_window
+    from widgets.shell.application import run_window
 
     run_window(trace)
 
 
-def _render(export: "Export") -> bytes:
+def _pictures() -> "Renderer":
+    from app.cli.qt_libraries import library_problem
     from app.errors import DraftscopeError
-    from app.system import library_problem
 
     if problem := library_problem(x11=False):
         raise DraftscopeError(problem)
-    from widgets.pictures import render
+    from widgets.exports.render import QtRenderer
 
-    return render(export)
+    return QtRenderer()
 
 
 def main() -> int:
@@ -39,7 +39,7 @@ def main() -> int:
     sys.path.insert(0, str(Path(__file__).resolve().parent))
     from app.cli.dispatch import execute
 
-    return execute(sys.argv[1:], _open_window, _render)
+    return execute(sys.argv[1:], _open_window, _pictures)
 
 
 if __name__ == "__main__":

@@ -12,16 +12,16 @@ from typing import Any
 import psutil
 from msgspec.structs import replace
 
-from app.engine import Engine
+from app.analysis.labels import percent
+from app.engine.engine import Engine
+from app.engine.request import Request
+from app.experiments.interleaving import run_interleaved
 from app.experiments.results import BENCHMARK_TOKENS
-from app.experiments.together import run_together
-from app.presets import preset_named
 from app.progress import Monitor
-from app.prompts import benchmark_prompts
-from app.request import Request
+from app.settings.presets import preset_named
+from app.settings.prompts import benchmark_prompts
 from app.trace.cursor import last_frame
 from app.trace.events import Committed
-from app.trace.labels import percent
 from app.trace.metrics import Totals
 from app.trace.trace import Trace
 
@@ -46,7 +46,7 @@ def compare(engine: Engine, name: str) -> None:
     base = replace(preset_named(preset).settings, max_new_tokens=BENCHMARK_TOKENS)
     prompts = [prompt for prompt in benchmark_prompts() if prompt.kind in kinds]
     runs = [
-        run_together(engine, [replace(prompt.applied_to(base), **each) for each in variants], Monitor(), "", (0, 1))
+        run_interleaved(engine, [replace(prompt.applied_to(base), **each) for each in variants], Monitor(), "", (0, 1))
         for prompt in prompts
     ]
     for variant, traces in zip(variants, zip(*runs, strict=True), strict=True):

@@ -16,11 +16,11 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from app.engine import Engine
+from app.engine.engine import Engine
+from app.experiments.interleaving import run_interleaved
 from app.experiments.results import BENCHMARK_TOKENS
-from app.experiments.together import run_together
 from app.progress import Monitor
-from app.settings import Settings
+from app.settings.schema import Settings
 from app.trace.cursor import last_frame
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
@@ -49,7 +49,7 @@ def measure(settings: Settings) -> str:
     engine, rows, same = Engine(), [], 0
     for prompt in _PROMPTS:
         variants = [replace(settings, prompt=prompt, **variant) for variant in _VARIANTS]
-        drafted, oracle = map(last_frame, traces := run_together(engine, variants, Monitor(), "", (0, 1)))
+        drafted, oracle = map(last_frame, traces := run_interleaved(engine, variants, Monitor(), "", (0, 1)))
         single = 1 / (traces[0].plain_speed or 0)
         wide = (oracle.totals.verify_s + oracle.totals.other_s) / oracle.totals.rounds
         rows.append((1000 * single, wide / single, (drafted.totals.seconds_per_guess or 0) / single, oracle.speed_up))

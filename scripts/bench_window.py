@@ -16,18 +16,18 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from app.presets import preset_named
-from app.prompts import benchmark_prompts
-from app.recordings import recording_path
+from app.library.recordings import recording_path
+from app.settings.presets import preset_named
+from app.settings.prompts import benchmark_prompts
 from app.trace.events import End, Pieces
 from app.trace.file import load_trace, save_trace
 from app.trace.trace import Trace
 from scripts.driving import open_window, wait
-from widgets.playback import REAL_TIME
+from widgets.shell.playback import REAL_TIME
 
 _TICK_S = 0.016
 _EXIT_ON_FIRST_PAINT = """
-import os, main, widgets.canvas as canvas
+import os, main, widgets.controls.view_widget as canvas
 paint = canvas.TextCanvas.paintEvent
 canvas.TextCanvas.paintEvent = lambda *arguments: (paint(*arguments), os._exit(0))
 main.main()
@@ -92,8 +92,8 @@ def _lateness(ticks: list[float]) -> str:
 
 def live() -> None:
     """The same job in turns with the window at work and with it asleep, which is the command line's case."""
-    from app.request import Request
-    from app.worker import run_job
+    from app.engine.request import Request
+    from app.engine.worker import run_job
 
     window, ticks, peak = open_window(), list[float](), [0]
 

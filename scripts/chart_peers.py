@@ -10,10 +10,10 @@ from statistics import fmean
 from PySide6.QtCore import Qt
 
 from app.experiments.results import Result, Series
-from widgets.application import new_application
-from widgets.lab.chart import ResultChart
-from widgets.pictures import Page, paint_chart
-from widgets.theme import Theme
+from widgets.drawing.theme import Theme
+from widgets.exports.render import Page, paint_chart
+from widgets.panels.lab.chart import ResultChart
+from widgets.shell.application import new_application
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 CHARTED = ("Draftscope speculative", "llama.cpp speculative", "transformers assisted", "Draftscope plain")

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 
-from app import preferences, unsaved
-from widgets.application import MainThreadCollector, new_application
-from widgets.window import MainWindow
+from app.library import unsaved
+from app.settings import preferences
+from widgets.shell.application import MainThreadCollector, new_application
+from widgets.shell.window import MainWindow
 
 _scratch = tempfile.TemporaryDirectory()
 

@@ -19,7 +19,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 
 def install_system_libraries() -> None:
     sys.path.insert(0, str(ROOT))
-    from app.system import missing_packages
+    from app.cli.qt_libraries import missing_packages
 
     missing = missing_packages(x11=True)
     if not missing or not shutil.which("apt-get"):

@@ -22,13 +22,13 @@ import torch
 from msgspec.structs import replace
 from transformers import AutoModelForCausalLM
 
-from app.engine import Engine
+from app.engine.engine import Engine
+from app.experiments.interleaving import run_interleaved
 from app.experiments.results import BENCHMARK_TOKENS
-from app.experiments.together import run_together
-from app.models import hub
-from app.presets import preset_named
+from app.models.hub import download as hub
 from app.progress import Monitor
-from app.prompts import Prompt, benchmark_prompts
+from app.settings.presets import preset_named
+from app.settings.prompts import Prompt, benchmark_prompts
 from app.trace.cursor import last_frame
 
 SETTINGS = replace(preset_named("showcase").settings, max_new_tokens=BENCHMARK_TOKENS, device="cpu")
@@ -42,7 +42,7 @@ Row = dict[str, Any]
 def draftscope(prompts: list[Prompt]) -> list[Row]:
     engine, rows = Engine(), []
     for prompt in prompts:
-        [trace] = run_together(engine, [prompt.applied_to(SETTINGS)], Monitor(), "", (0, 1))
+        [trace] = run_interleaved(engine, [prompt.applied_to(SETTINGS)], Monitor(), "", (0, 1))
         frame = last_frame(trace)
         facts = {"kind": prompt.kind, "machine": trace.header.machine, "same_output": frame.same_as_plain}
         speeds = {"Draftscope plain": trace.plain_speed, "Draftscope speculative": frame.totals.tokens_per_s}

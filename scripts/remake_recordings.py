@@ -10,15 +10,15 @@ import msgspec
 from msgspec.structs import replace
 
 from app.cli.console import ProgressLine, monitored
-from app.engine import Engine
+from app.engine.engine import Engine
+from app.engine.request import Request
 from app.experiments.lab import EXPERIMENTS
 from app.experiments.results import BENCHMARK_TOKENS, Plan
-from app.files import write_atomically
-from app.paths import RESOURCES
-from app.presets import preset_named
-from app.prompts import benchmark_prompts
-from app.recordings import TITLES, recording_path
-from app.request import Request
+from app.library.recordings import TITLES, recording_path
+from app.settings.presets import preset_named
+from app.settings.prompts import benchmark_prompts
+from app.storage.files import write_atomically
+from app.storage.paths import RESOURCES
 from app.trace.cursor import last_frame
 from app.trace.file import save_trace
 

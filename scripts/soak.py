@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
-from app.presets import preset_named
-from app.recordings import TITLES
-from app.settings import Settings
+from app.library.recordings import TITLES
+from app.settings.presets import preset_named
+from app.settings.schema import Settings
 from scripts.driving import open_window, wait
-from widgets.menus import MOVES
-from widgets.window import MainWindow
+from widgets.shell.menus import MOVES
+from widgets.shell.window import MainWindow
 
 _KEPT_RUNS = 8
 

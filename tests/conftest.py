@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from app.paths import cache_folder
+from app.storage.paths import cache_folder
 
 # Compiling the kernels takes a while, so tests share the result although each has a home of its own.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
@@ -45,9 +45,9 @@ def pair(tmp_path_factory):
 @pytest.fixture(scope="session")
 def head(pair, tmp_path_factory):
     """The folder of a head that was really trained for the tiny Llama, briefly."""
-    from app.models.loading import ModelSpec
+    from app.models.model import ModelSpec
     from app.progress import Monitor
-    from app.training.job import Job, train_head
+    from app.training.job import TrainingJob, train_head
     from tests.tiny import DEVICE, LETTERS
 
     folder = tmp_path_factory.mktemp("head")
@@ -56,20 +56,30 @@ def head(pair, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Bounded by tokens and epochs instead of by the clock, so that every machine trains the same head.
         patch.setattr("app.training.schedule.Schedule.wants_text", lambda self, tokens: tokens < 20_000)
-        train_head(Job(ModelSpec(pair.target, DEVICE), folder / "out", minutes=600, prompts=prompts), Monitor())
+        train_head(TrainingJob(ModelSpec(pair.target, DEVICE), folder / "out", minutes=600, prompts=prompts), Monitor())
     return str(folder / "out")
 
 
 @pytest.fixture
 def engine():
-    from app.engine import Engine
+    from app.engine.engine import Engine
 
     return Engine()
 
 
 @pytest.fixture
 def recording():
-    from app.recordings import recording_path
+    from app.library.recordings import recording_path
     from app.trace.file import load_trace
 
     return lambda name="code": load_trace(recording_path(name))
+
+
+@pytest.fixture
+def three_rounds():
+    from tests.traces import add_round, finish, opening
+
+    trace = opening()
+    for accepted in (4, 0, 2):
+        add_round(trace, [0, 1, 2, 3], accepted, own=4)
+    return finish(trace)

@@ -4,7 +4,9 @@ import random
 
 from hypothesis import strategies as st
 
-from app.settings import Settings
+from app.analysis.explanation import decisive_token, explain
+from app.analysis.narration import narrate
+from app.settings.schema import Settings
 from app.trace import events as e
 from app.trace.trace import Trace
 
@@ -83,3 +85,8 @@ def hostile_trace():
 
 
 traces = st.builds(random_trace, st.integers(0, 10**6), st.integers(0, 12))
+
+
+def state(frame):
+    ref = decisive_token(frame)
+    return frame.round, frame.tokens, frame.totals, frame.caches, narrate(frame), ref and explain(frame, ref)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from app.analysis.labels import harmless
 from app.progress import Monitor, Progress
-from app.trace.labels import harmless
 
 _PIPE_SECONDS = 10.0
 _TERMINAL_SECONDS = 0.1

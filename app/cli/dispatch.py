@@ -7,41 +7,33 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from app.cli.doctor import desktop_entry, doctor
-from app.cli.experiments import bench, lab
-from app.cli.export import export
-from app.cli.parser import COMMANDS, build_parser
-from app.cli.report import stats
-from app.cli.run import run
-from app.cli.train import train_mtp
+from app.analysis.labels import harmless
+from app.cli.parser import all_commands, build_parser
 from app.errors import BadInputError, Cancelled, describe
-from app.exports.request import Renderer
-from app.trace.labels import harmless
+from app.exports.export import Pictures
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
-def _dispatch(arguments: Sequence[str], open_window: Callable[[Path | None], None], render: Renderer) -> None:
+def _dispatch(arguments: Sequence[str], open_window: Callable[[Path | None], None], pictures: Pictures) -> None:
     if not arguments:
         return open_window(None)
-    first = arguments[0]
-    if len(arguments) == 1 and first not in COMMANDS and not first.startswith("-"):
+    first, commands = arguments[0], all_commands()
+    if len(arguments) == 1 and first not in commands and not first.startswith("-"):
         if not Path(first).exists():
-            hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(first, COMMANDS, 1))
+            hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(first, commands, 1))
             raise BadInputError(f"{first} is neither a command nor a trace file.{hint}")
         return open_window(Path(first))
-    options = build_parser().parse_args(arguments)
-    if options.command == "export":
-        return export(options, render)
-    commands = {"run": run, "stats": stats, "lab": lab, "bench": bench, "train-mtp": train_mtp, "doctor": doctor}
-    return (commands | {"desktop-entry": desktop_entry})[options.command](options)
+    options = build_parser(pictures).parse_args(arguments)
+    options.execute(options)
+    return None
 
 
-def execute(arguments: Sequence[str], open_window: Callable[[Path | None], None], render: Renderer) -> int:
+def execute(arguments: Sequence[str], open_window: Callable[[Path | None], None], pictures: Pictures) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console's code page may lack what a model writes
     try:
-        _dispatch(arguments, open_window, render)
+        _dispatch(arguments, open_window, pictures)
         sys.stdout.flush()
     except (Cancelled, KeyboardInterrupt):
         print("Interrupted.", file=sys.stderr)

@@ -1,28 +1,67 @@
-"""From parsed options to settings."""
+"""The flags of the declared settings, and the settings that parsed flags come to."""
 
-from argparse import Namespace
+import argparse
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
-from msgspec.structs import replace
+from app.drafters.registry import DRAFTERS, SETTINGS, check_options
+from app.settings.declaration import AUTO, Setting
+from app.settings.presets import bundled_draft_for, catalogue, default_preset, preset_named
+from app.settings.schema import Settings
 
-from app.presets import bundled_draft_for, default_preset, preset_named
-from app.settings import Settings, check_options
+_METAVARS: dict[object, str] = {"model": "MODEL", "folder": "DIR", "python file": "FILE", int: "N", float: "X"}
 
-_IMPLIED_DRAFTERS = {"draft_model": "model", "mtp_head": "mtp", "drafter_file": "custom"}
+
+def _number_or_auto(text: str) -> int | str:
+    try:
+        return text if text == AUTO else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be a whole number or auto, not {text!r}") from None
+
+
+def add_setting_flags(parser: ArgumentParser, settings: Iterable[Setting]) -> None:
+    for setting in settings:
+        kind = type(setting.default)
+        details: dict[str, Any]
+        if kind is bool:
+            details = {"action": argparse.BooleanOptionalAction}
+        elif setting.choices:
+            details = {"choices": setting.choices}
+        elif setting.allows_auto:
+            details = {"type": _number_or_auto, "metavar": "N|auto"}
+        else:
+            details = {"type": kind, "metavar": _METAVARS.get(setting.path or kind, "TEXT")}
+        dashes = "-" if len(setting.name) == 1 else "--"
+        parser.add_argument(dashes + setting.option, help=setting.help.replace("%", "%%"), **details)
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    presets = ", ".join(preset.name for preset in catalogue().presets)
+    parser.add_argument("--preset", metavar="NAME", help=f"One of {presets}. Other options override it.")
+    add_setting_flags(parser, SETTINGS.values())
+    parser.add_argument("--json", action="store_true", help="Print JSON, and nothing else.")
+
+
+def add_prompts_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--prompts", type=Path, metavar="FILE", help="JSON Lines, or plain text with a prompt a line.")
 
 
 def settings_from(options: Namespace, **defaults: object) -> Settings:
-    given = {name: value for name in Settings.__struct_fields__ if (value := getattr(options, name, None)) is not None}
+    names = {*SETTINGS, *Settings.__struct_fields__}
+    given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
     if options.preset is not None:
         base = preset_named(options.preset).settings
     elif options.target is not None:
         base = Settings(draft_model=bundled_draft_for(options.target))
     else:
         base = default_preset().settings
-    for option, drafter in _IMPLIED_DRAFTERS.items():
-        if option in given:
-            defaults.setdefault("drafter", drafter)
-    if "draft_model" in given or "mtp_head" in given:
-        defaults["draft_int8"] = False  # a user's own drafter is left as it is unless they ask
-    settings = replace(base, **(defaults | given))
+    for kind in DRAFTERS.values():
+        if kind.chosen_by and kind.chosen_by.name in given:
+            defaults.setdefault("drafter", kind.name)
+            if kind.load:
+                defaults["draft_int8"] = False  # a user's own drafter is left as it is unless they ask
+    settings = base.with_values(defaults | given)
     check_options(settings)
     return settings

@@ -4,14 +4,12 @@ import codecs
 import json
 import os
 import sys
-from argparse import Namespace
 
+from app.analysis.labels import counted, harmless, number, percent, visible
+from app.analysis.summary import sameness, summarize
 from app.trace.cursor import last_frame
 from app.trace.events import ModelInfo
-from app.trace.file import CUT_SHORT, load_trace
-from app.trace.labels import counted, harmless, number, percent, visible
 from app.trace.rounds import Fate, Round
-from app.trace.summary import sameness, summarize
 from app.trace.trace import Trace
 
 _STYLES = {
@@ -63,8 +61,7 @@ def print_summary(trace: Trace) -> None:
     prefill = f"; {trace.prefill.seconds:.2f} s for the prompt" if trace.prefill else ""
     rows = {
         "target": _described(header.target),
-        "drafter": _described(header.drafter)
-        + ("" if header.settings.drafter == "none" else f", k = {header.settings.k}"),
+        "drafter": _described(header.drafter) + (f", k = {header.settings.k}" if header.settings.speculates else ""),
         "output": (
             f"{counted(len(trace.tokens), 'token')} in {counted(totals.rounds, 'round')}; "
             f"stop: {trace.end and trace.end.stop}"
@@ -85,14 +82,3 @@ def print_summary(trace: Trace) -> None:
 
 def print_json(trace: Trace) -> None:
     print(json.dumps(summarize(trace)), flush=True)
-
-
-def stats(options: Namespace) -> None:
-    trace = load_trace(options.trace)
-    if trace.cut_short:
-        print(CUT_SHORT, file=sys.stderr)
-    if options.json:
-        print_json(trace)
-    else:
-        print(harmless(trace.text), end="\n\n")
-        print_summary(trace)

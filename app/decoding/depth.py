@@ -4,7 +4,7 @@ import math
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
-from app.decoding.protocols import Node
+from app.decoding.nodes import Node
 from app.trace.events import Verdict
 
 AUTO_MAX_K = 15

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from app.decoding.depth import Budget, FixedDepth
-from app.decoding.protocols import Drafter, Target, guessed_before
+from app.decoding.nodes import guessed_before
+from app.decoding.protocols import Drafter, Target
 from app.decoding.recorder import Recorder
 from app.decoding.sampling import Sampler
 from app.decoding.verify import judge

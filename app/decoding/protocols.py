@@ -1,31 +1,15 @@
-"""The seams of the round loop."""
+"""The seams of the round loop. Importing them needs no torch."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from torch import Tensor
+from app.decoding.depth import Budget
+from app.decoding.nodes import Node
 
 if TYPE_CHECKING:
-    from app.decoding.depth import Budget
-
-
-class Node(NamedTuple):
-    """A guess. Parents come before their children."""
-
-    token: int
-    parent: int  # -1 for the last committed token
-    confidence: float  # the drafter's own idea of its chance
-    q: Tensor | None = None  # the drafter's distribution here, if it has one
-    drawn: bool = False  # sampled from q, as opposed to picked
-    source: int | None = None  # the position that it was copied from
-
-
-def guessed_before(nodes: Sequence[Node]) -> list[list[int]]:
-    """For each row of the pass that checks these nodes, the guesses that lead up to it."""
-    paths: list[list[int]] = [[]]
-    for node in nodes:
-        paths.append([*paths[node.parent + 1], node.token])
-    return paths
+    from torch import Tensor
 
 
 class Target(Protocol):
@@ -45,7 +29,7 @@ class Target(Protocol):
 class Drafter:
     """`tokens` is always everything committed so far, the prompt included."""
 
-    kind: str
+    name = ""  # as the trace records it; the registry fills it in
 
     @property
     def cache_length(self) -> int | None:
@@ -54,7 +38,7 @@ class Drafter:
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
         """`hidden` holds the target's state for every token but the last."""
 
-    def propose(self, tokens: Sequence[int], budget: "Budget") -> list[Node]:
+    def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         raise NotImplementedError
 
     def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:

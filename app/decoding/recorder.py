@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from app.decoding import digests
-from app.decoding.protocols import Drafter, Node, Target
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter, Target
 from app.decoding.sampling import Distributions
 from app.decoding.verify import Judgement
 from app.trace import events
@@ -51,7 +52,7 @@ class Recorder:
             own = digests.values_at(q, [[nodes[index].token] for index in rows])
             for index, [chance], odds in zip(rows, own, digests.odds(q), strict=True):
                 guesses[index] = replace(guesses[index], q=chance, drawn=nodes[index].drawn, odds=odds)
-        return self._emit(events.Drafted(self._drafter.kind, guesses, self._lap(), self._caches(), note))
+        return self._emit(events.Drafted(self._drafter.name, guesses, self._lap(), self._caches(), note))
 
     def verified(self, nodes: Sequence[Node], p: Distributions) -> Iterator[Event]:
         also: list[list[int]] = [[] for _ in range(len(nodes) + 1)]

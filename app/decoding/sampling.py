@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from app.errors import DraftscopeError
-from app.settings import Settings
+from app.settings.schema import Settings
 
 _NUCLEUS_FIRST_LOOK = 256
 

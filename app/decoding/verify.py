@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from app.decoding.protocols import Node
+from app.decoding.nodes import Node
 from app.decoding.sampling import Distributions, Sampler, likeliest
 from app.trace.events import Verdict
 

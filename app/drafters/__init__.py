@@ -1,1 +1,1 @@
-"""Ways to guess, one to a file, behind `app.decoding.protocols.Drafter`."""
+"""Ways to guess, one file or folder each. `registry.py` lists them."""

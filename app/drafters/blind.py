@@ -5,16 +5,27 @@ from collections.abc import Sequence
 from itertools import count
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind
 
 
 class BlindDrafter(Drafter):
     """Its guesses are judged as picked ones. That is exact too, since they are made without regard to p."""
-
-    kind = "blind"
 
     def __init__(self, vocabulary_size: int, seed: int) -> None:
         self._size, self._rng = vocabulary_size, random.Random(f"blind {seed}")
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         return budget.take(Node(self._rng.randrange(self._size), depth - 1, 1 / self._size) for depth in count())
+
+
+DRAFTER = DrafterKind(
+    name="blind",
+    label="Blind (the floor)",
+    noun="blind guesser",
+    help="Picks tokens at random, to show the worst case.",
+    narration="The blind guesser picks {what} at random, each with a chance of 1 in {header.vocabulary_size:,}",
+    build=lambda run: BlindDrafter(run.target.vocabulary_size, run.settings.seed),
+    reference=True,
+)

@@ -11,9 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind
 from app.errors import BadInputError
-from app.files import MEGABYTE, read_text
+from app.settings.schema import DECLARED
+from app.storage.files import MEGABYTE, read_text
 
 _UNKNOWN_CONFIDENCE = 0.6
 
@@ -46,8 +49,6 @@ def load_function(path: Path) -> Callable[..., Any]:
 
 
 class CustomDrafter(Drafter):
-    kind = "custom"
-
     def __init__(self, path: Path, tokenizer: object, vocabulary_size: int) -> None:
         self._path, self._size = path, vocabulary_size
         self._draft = load_function(path)
@@ -79,3 +80,20 @@ class CustomDrafter(Drafter):
         code = getattr(self._draft, "__code__", None)
         where = f"{self._path.name}, line {code.co_firstlineno}" if code else self._path.name
         return BadInputError(f"{where}: draft() returned {returned}.")
+
+
+DRAFTER = DrafterKind(
+    name="custom",
+    label="Your own file",
+    noun="your drafter",
+    help="Calls a function of yours.",
+    narration="Your drafter guesses {what} in {took}",
+    settings=(DECLARED["drafter_file"],),
+    chosen_by=DECLARED["drafter_file"],
+    missing="a Python file with a function draft(token_ids, k)",
+    build=lambda run: CustomDrafter(
+        Path(run.settings.drafter_file).expanduser(), run.target.vocabulary.tokenizer, run.target.vocabulary_size
+    ),
+    reads="text",
+    runs_user_code=True,
+)

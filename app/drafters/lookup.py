@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind
 
 # By the length of the match. A starting point only: automatic k corrects it from the verdicts.
 _CONFIDENCES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.85)
 
 
 class LookupDrafter(Drafter):
-    kind = "lookup"
-
     def __init__(self) -> None:
         self._after: dict[tuple[int, ...], int] = {}  # a run of tokens -> the position after its latest use
         self._indexed = 1
@@ -35,3 +35,14 @@ def _copied(tokens: Sequence[int], source: int, matched: int) -> Iterator[Node]:
         position = source + depth % (len(tokens) - source)  # a copy that reaches the end repeats itself
         confidence = _CONFIDENCES[min(matched + depth, len(_CONFIDENCES)) - 1]
         yield Node(tokens[position], depth - 1, confidence, source=position)
+
+
+DRAFTER = DrafterKind(
+    name="lookup",
+    label="Lookup",
+    noun="lookup",
+    help="Copies what followed the last time that the latest tokens occurred.",
+    narration="The last tokens have occurred before, so lookup copies the {what} that followed them",
+    build=lambda run: LookupDrafter(),
+    reads="text",
+)

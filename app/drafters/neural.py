@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node, guessed_before
+from app.decoding.nodes import Node, guessed_before
+from app.decoding.protocols import Drafter
 from app.decoding.sampling import Sampler, likeliest
 
 

@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind
+from app.settings.schema import NO_DRAFTER
 
 
 class NoDrafter(Drafter):
-    kind = "none"
-
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         return []
+
+
+DRAFTER = DrafterKind(
+    name=NO_DRAFTER,
+    label="None (plain)",
+    noun="no drafter",
+    help="Plain decoding: one pass for each token.",
+    build=lambda run: NoDrafter(),
+    reference=True,
+)

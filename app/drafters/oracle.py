@@ -4,12 +4,13 @@ import random
 from collections.abc import Sequence
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind
+from app.settings.schema import DECLARED
 
 
 class OracleDrafter(Drafter):
-    kind = "oracle"
-
     def __init__(self, whole_text: Sequence[int], error_rate: float, vocabulary_size: int, seed: int) -> None:
         self._text, self._error_rate, self._size = whole_text, error_rate, vocabulary_size
         self._rng = random.Random(f"oracle {seed}")
@@ -23,3 +24,18 @@ class OracleDrafter(Drafter):
         return budget.take(
             Node(self._blurred(token), depth - 1, 1 - self._error_rate) for depth, token in enumerate(future)
         )
+
+
+DRAFTER = DrafterKind(
+    name="oracle",
+    label="Oracle (the ceiling)",
+    noun="oracle",
+    help="Reads the future from a plain run, to show the best case.",
+    narration="The oracle reads {what} from the future, and is wrong {header.settings.oracle_error:.0%} of the time",
+    settings=(DECLARED["oracle_error"],),
+    build=lambda run: OracleDrafter(
+        run.plain_text, run.settings.oracle_error, run.target.vocabulary_size, run.settings.seed
+    ),
+    reads="future",
+    reference=True,
+)

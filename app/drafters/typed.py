@@ -1,11 +1,18 @@
 """A guess typed in for one round, after which another drafter takes over."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from torch import Tensor
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from app.decoding.depth import Budget
-from app.decoding.protocols import Drafter, Node
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind
+from app.drafters.none import NoDrafter
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class TypedDrafter(Drafter):
@@ -21,10 +28,20 @@ class TypedDrafter(Drafter):
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         guess, self._guess = self._guess, ()
-        self.kind = "typed" if guess else self._successor.kind
+        self.name = TYPED.name if guess else self._successor.name
         if not guess:
             return self._successor.propose(tokens, budget)
         return [Node(token, depth - 1, 0.5) for depth, token in enumerate(guess[: budget.room])]
 
     def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
         self._successor.commit(tokens, hidden)
+
+
+TYPED = DrafterKind(
+    name="typed",
+    label="Your guess",
+    noun="your guess",
+    help="Words that you typed.",
+    narration="Your own guess comes to {what}",
+    build=lambda run: NoDrafter(),
+)

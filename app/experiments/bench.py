@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from app.engine import Engine
+from app.engine.engine import Engine
+from app.experiments.interleaving import run_interleaved, share
 from app.experiments.results import BenchRow, Plan
-from app.experiments.together import run_together, share
 from app.progress import Monitor
-from app.prompts import Prompt
+from app.settings.prompts import Prompt
 from app.trace.cursor import last_frame
 from app.trace.trace import Trace
 
@@ -39,6 +39,6 @@ def bench(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[tuple[BenchR
         for repeat in range(plan.repeats):
             label = f"Prompt {index + 1} of {len(plan.prompts)}, repeat {repeat + 1} of {plan.repeats}"
             span = share(index * plan.repeats + repeat, len(plan.prompts) * plan.repeats)
-            traces += run_together(engine, [prompt.applied_to(plan.settings)], monitor, label, span)
+            traces += run_interleaved(engine, [prompt.applied_to(plan.settings)], monitor, label, span)
         traces.sort(key=lambda trace: last_frame(trace).speed_up or 0.0)
         yield _row(prompt, traces), traces[len(traces) // 2]

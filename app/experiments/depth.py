@@ -6,12 +6,12 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from app.engine import Engine
+from app.drafters.registry import DRAFTERS
+from app.engine.engine import Engine
+from app.engine.request import Request
+from app.experiments.interleaving import blank_result, fitting_drafters, quiet
 from app.experiments.results import Plan, Result, Series
-from app.experiments.together import blank_result, fitting_drafters, quiet
 from app.progress import Monitor
-from app.request import Request
-from app.settings import DRAFTERS
 from app.trace.metrics import Totals
 
 DEEPEST = 8
@@ -27,7 +27,7 @@ def _series(drafter: str, kind: str, totals: Totals) -> Series:
     counts = [depth for depth in totals.by_depth if depth.reached]
     intervals = [wilson_interval(depth.accepted, depth.reached) for depth in counts]
     return Series(
-        f"{DRAFTERS[drafter]}: {kind}" if kind else DRAFTERS[drafter],
+        f"{DRAFTERS[drafter].label}: {kind}" if kind else DRAFTERS[drafter].label,
         list(range(1, len(counts) + 1)),
         [100 * depth.accepted / depth.reached for depth in counts],
         [100 * low for low, _ in intervals],
@@ -38,16 +38,16 @@ def _series(drafter: str, kind: str, totals: Totals) -> Series:
 
 def _survival(drafter: str, totals: Totals) -> Series:
     shares = [100 * (depth.of_drafted or 0) for depth in totals.by_depth]
-    return Series(f"{DRAFTERS[drafter]}, of all rounds", list(range(1, len(shares) + 1)), shares, style="dashed")
+    return Series(f"{DRAFTERS[drafter].label}, of all rounds", list(range(1, len(shares) + 1)), shares, style="dashed")
 
 
 def _conclusion(drafter: str, totals: Totals) -> str:
     counts = totals.by_depth[:4]
     if not counts:
-        return f"{DRAFTERS[drafter]}: no guess was made."
+        return f"{DRAFTERS[drafter].label}: no guess was made."
     return (
-        f"{DRAFTERS[drafter]}: the first guess was right {counts[0].hit_rate or 0:.0%} of the time, and since a guess "
-        "counts only if all before it were right, "
+        f"{DRAFTERS[drafter].label}: the first guess was right {counts[0].hit_rate or 0:.0%} of the time, "
+        "and since a guess counts only if all before it were right, "
         f"guess {len(counts)} counted in {counts[-1].of_drafted or 0:.0%} of rounds."
     )
 
@@ -59,7 +59,7 @@ def depth(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     totals = {(drafter, ""): Totals() for drafter in drafters}
     runs = list(product(plan.prompts, drafters))
     for index, (prompt, drafter) in enumerate(runs):
-        monitor.report(f"{DRAFTERS[drafter]}, run {index + 1} of {len(runs)}", index / len(runs))
+        monitor.report(f"{DRAFTERS[drafter].label}, run {index + 1} of {len(runs)}", index / len(runs))
         settings = replace(prompt.applied_to(plan.settings), drafter=drafter, k=DEEPEST, branches=1)
         for round_ in engine.trace(Request(settings), quiet(monitor)).rounds:
             for key in ((drafter, ""), (drafter, prompt.kind)):

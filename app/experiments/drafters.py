@@ -5,25 +5,27 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from app.engine import Engine
+from app.drafters.blind import DRAFTER as BLIND
+from app.drafters.oracle import DRAFTER as ORACLE
+from app.drafters.registry import DRAFTERS
+from app.engine.engine import Engine
+from app.experiments.interleaving import blank_result, fitting_drafters, run_interleaved, share
 from app.experiments.results import Plan, Result, Series
-from app.experiments.together import blank_result, fitting_drafters, run_together, share
 from app.progress import Monitor
-from app.settings import DRAFTERS
 from app.trace.cursor import last_frame
 
 
 def drafters(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     real = fitting_drafters(engine, plan.settings, monitor)
-    kinds = ["blind", *real, *(["oracle"] if plan.settings.greedy else [])]
+    kinds = [BLIND.name, *real, *([ORACLE.name] if plan.settings.greedy else [])]
     speed_ups: dict[str, dict[str, list[float]]] = {}
     places = list(map(float, range(len(kinds))))
     for index, prompt in enumerate(plan.prompts):
         # With automatic k the blind drafter would rightly never guess, and show nothing.
         base = replace(prompt.applied_to(plan.settings), branches=1)
-        variants = [replace(base, drafter=kind, k=1 if kind == "blind" else base.k) for kind in kinds]
+        variants = [replace(base, drafter=kind, k=1 if kind == BLIND.name else base.k) for kind in kinds]
         label = f"Prompt {index + 1} of {len(plan.prompts)}, every drafter at once"
-        traces = run_together(engine, variants, monitor, label, share(index, len(plan.prompts)))
+        traces = run_interleaved(engine, variants, monitor, label, share(index, len(plan.prompts)))
         for kind, trace in zip(kinds, traces, strict=True):
             for group in ("all prompts", prompt.kind):
                 speed_ups.setdefault(group, {}).setdefault(kind, []).append(last_frame(trace).speed_up or 0.0)
@@ -31,17 +33,17 @@ def drafters(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
         means = {group: {kind: fmean(values) for kind, values in each.items()} for group, each in speed_ups.items()}
         overall = means["all prompts"]
         best = max(real, key=overall.__getitem__)
-        ceiling = f" and the oracle's ceiling of {overall['oracle']:.2f}" if "oracle" in overall else ""
+        ceiling = f" and the oracle's ceiling of {overall[ORACLE.name]:.2f}" if ORACLE.name in overall else ""
         yield replace(
             blank_result(engine, "drafters", "", "speed-up over plain"),
-            categories=[DRAFTERS[kind] for kind in kinds],
+            categories=[DRAFTERS[kind].label for kind in kinds],
             series=[
                 Series(group, places, list(each.values()), style="bars", charted=each is overall)
                 for group, each in means.items()
             ],
             conclusion=(
-                f"{DRAFTERS[best]} is best here, at {overall[best]:.2f} times plain speed, "
-                f"against {overall['blind']:.2f} for blind guessing{ceiling}."
+                f"{DRAFTERS[best].label} is best here, at {overall[best]:.2f} times plain speed, "
+                f"against {overall[BLIND.name]:.2f} for blind guessing{ceiling}."
             ),
             complete=index == len(plan.prompts) - 1,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from app.engine import Engine
+from app.engine.engine import Engine
 from app.experiments.depth import depth
 from app.experiments.drafters import drafters
 from app.experiments.lossless import lossless

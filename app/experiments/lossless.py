@@ -9,20 +9,20 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
+from app.analysis.labels import visible
 from app.decoding.depth import FixedDepth
 from app.decoding.loop import Limits, decode
 from app.decoding.sampling import Sampler, likeliest
-from app.drafters.building import build_drafter
-from app.engine import Engine
+from app.drafters.kind import RunContext, Weights
+from app.drafters.registry import DRAFTERS
+from app.engine.engine import Engine
 from app.errors import BadInputError
+from app.experiments.interleaving import blank_result
 from app.experiments.results import Plan, Result, Series
-from app.experiments.together import blank_result
-from app.models.network import Network
-from app.models.sequence import CachedModel
+from app.models.model import Model
 from app.progress import Monitor
-from app.settings import Settings
+from app.settings.schema import Settings
 from app.trace import events
-from app.trace.labels import visible
 from app.trace.rounds import Round
 
 Path = tuple[int, ...]
@@ -55,8 +55,8 @@ class AcceptingSampler(Sampler):
 class RememberingModel:
     """Computes each continuation of one prompt once, so that thousands of runs take seconds."""
 
-    def __init__(self, network: Network, prompt: Sequence[int]) -> None:
-        self._model, self._prompt = CachedModel(network, rollback=_COUNTED + 2), tuple(prompt)
+    def __init__(self, model: Model, prompt: Sequence[int]) -> None:
+        self._model, self._prompt = model.new_cache(_COUNTED + 2), tuple(prompt)
         logits, self._prompt_states = self._model.read(prompt)
         self._rows: dict[Path, tuple[Tensor, Tensor]] = {(): (logits[0], self._prompt_states[-1])}
         self.restarted()
@@ -96,13 +96,11 @@ class RememberingModel:
 class Continuations:
     """Samples what follows the prompt and its likeliest first token, through the real round loop."""
 
-    def __init__(self, engine: Engine, settings: Settings) -> None:
-        self._shelf, self._settings = engine.shelf, settings
-        self._prompt = engine.shelf.target.encode_prompt(settings)
-        self._target = RememberingModel(engine.shelf.target.network, self._prompt)
-        self._draft = (
-            RememberingModel(engine.shelf.draft.network, self._prompt) if settings.drafter == "model" else None
-        )
+    def __init__(self, target: Model, weights: Weights | None, settings: Settings) -> None:
+        self._model, self._weights, self._settings = target, weights, settings
+        self._prompt = target.encode_prompt(settings)
+        self._target = RememberingModel(target, self._prompt)
+        self._draft = RememberingModel(weights, self._prompt) if isinstance(weights, Model) else self._target
         self.first = likeliest(self._target.row(())[0].float())
 
     def exact(self) -> dict[Path, float]:
@@ -117,9 +115,10 @@ class Continuations:
         return chances
 
     def sample(self, sampler: Sampler, speculate: bool) -> Path:
-        settings, draft = self._settings if speculate else replace(self._settings, drafter="none"), self._draft
-        drafter = build_drafter(self._shelf, settings, sampler, new_cache=lambda _: (draft or self._target).restarted())
-        limits = Limits(frozenset(), len(self._prompt) + _COUNTED + 2, self._shelf.target.context + _COUNTED + 2)
+        settings = self._settings if speculate else self._settings.without_guesses()
+        context = RunContext(settings, self._model, sampler, self._weights, new_cache=lambda _: self._draft.restarted())
+        drafter = DRAFTERS[settings.drafter].new_drafter(context)
+        limits = Limits(frozenset(), len(self._prompt) + _COUNTED + 2, self._model.context + _COUNTED + 2)
         tokens: list[int] = []
         for event in decode(
             self._prompt, self._target.restarted(), drafter, sampler, FixedDepth(_COUNTED), limits, self.first
@@ -136,13 +135,13 @@ class Continuations:
 @torch.inference_mode()
 def lossless(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     settings = plan.prompts[-1].applied_to(plan.settings)
-    if settings.drafter in ("oracle", "none"):
+    if DRAFTERS[settings.drafter].reads == "future" or not settings.speculates:
         raise BadInputError(f"This experiment samples with guesses, which the drafter `{settings.drafter}` can't do.")
     settings = replace(settings, temperature=settings.temperature or 1.0, top_k=min(settings.top_k or _TOP_K, 8))
-    target = engine.shelf.load_target(settings, monitor)
-    engine.shelf.load_drafter(settings, monitor)
+    target = engine.models.load_target(settings, monitor)
+    weights = engine.load_drafter(settings, monitor)
     monitor.report("Computing the exact probabilities")
-    continuations = Continuations(engine, settings)
+    continuations = Continuations(target, weights, settings)
     exact = continuations.exact()
     shown = sorted(exact, key=lambda path: -exact[path])[:_SHOWN]
     names = [visible(b"".join(map(target.vocabulary.piece, path))) for path in shown]

@@ -5,9 +5,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from app.paths import RESOURCES
-from app.prompts import Prompt
-from app.settings import Settings
+from app.settings.prompts import Prompt
+from app.settings.schema import Settings
+from app.storage.paths import RESOURCES
 
 QUESTIONS = {
     "width": "Is checking free?",

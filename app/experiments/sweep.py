@@ -5,12 +5,12 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from app.engine import Engine
+from app.analysis import theory
+from app.engine.engine import Engine
 from app.errors import BadInputError
+from app.experiments.interleaving import blank_result, run_interleaved, share
 from app.experiments.results import Plan, Result, Series
-from app.experiments.together import blank_result, run_together, share
 from app.progress import Monitor
-from app.trace import theory
 from app.trace.cursor import last_frame
 from app.trace.metrics import ratio
 from app.trace.trace import Trace
@@ -35,7 +35,7 @@ def _means(rows: Sequence[Sequence[float]]) -> list[float]:
 
 
 def sweep(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
-    if plan.settings.drafter == "none":
+    if not plan.settings.speculates:
         raise BadInputError("A sweep over k needs a drafter other than `none`.")
     ks = list(map(float, KS))
     measured: dict[str, list[list[float]]] = {}
@@ -43,7 +43,7 @@ def sweep(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     for index, prompt in enumerate(plan.prompts):
         variants = [replace(prompt.applied_to(plan.settings), k=k) for k in (*KS, "auto")]
         label = f"Prompt {index + 1} of {len(plan.prompts)}, every k at once"
-        traces = run_together(engine, variants, monitor, label, share(index, len(plan.prompts)))
+        traces = run_interleaved(engine, variants, monitor, label, share(index, len(plan.prompts)))
         measured.setdefault(prompt.kind, []).append([last_frame(trace).speed_up or 0.0 for trace in traces])
         predicted.append(_predicted(traces[:-1]))
 

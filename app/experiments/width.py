@@ -7,14 +7,14 @@ from statistics import median
 import torch
 from msgspec.structs import replace
 
-from app.drafters.costs import filler
-from app.engine import Engine
+from app.analysis.labels import counted
+from app.engine.costs import filler
+from app.engine.engine import Engine
 from app.errors import DraftscopeError
+from app.experiments.interleaving import blank_result
 from app.experiments.results import Plan, Result, Series
-from app.experiments.together import blank_result
-from app.models.loading import Model
+from app.models.pytorch.loading import TorchModel
 from app.progress import Monitor
-from app.trace.labels import counted
 
 WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)
 FREE_COST = 1.25
@@ -26,7 +26,7 @@ _TUNED, _STOCK = "tuned kernels", "stock kernels"
 
 @torch.inference_mode()
 def _sweeps(
-    model: Model, context: int, users: int, repeats: int, report: Monitor, name: str
+    model: TorchModel, context: int, users: int, repeats: int, report: Monitor, name: str
 ) -> Iterator[dict[int, float]]:
     """The median seconds at each width so far, after every pass."""
     network, cache = model.network, model.network.new_cache(rollback=max(WIDTHS))
@@ -61,7 +61,7 @@ def _conclusion(curves: dict[str, Series]) -> str:
 def width(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     settings = plan.settings
     tuned = replace(settings, kernels="auto") if settings.kernels == "stock" else settings
-    limit = engine.shelf.load_target(tuned, monitor).context
+    limit = engine.models.load_target(tuned, monitor).context
     short, long = min(_SHORT_CONTEXT, limit // 4), min(_LONG_CONTEXT, limit // 2)
     result = blank_result(engine, "width", "tokens in the pass", "cost, in single passes")
     cases = [
@@ -74,11 +74,12 @@ def width(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     figures: dict[str, float | bool] = {}
     for name, case, context, users in cases:
         try:
-            engine.shelf.load_target(case, monitor)
+            engine.models.load_target(case, monitor)
         except DraftscopeError as error:  # float32 may not fit where the tuned kernels did
             result = replace(result, conclusion=f"{result.conclusion[:-1]} ({name} weren't timed: {str(error)[:-1]}).")
             break
-        for seconds in _sweeps(engine.shelf.target, context, users, plan.repeats, monitor, name):
+        assert isinstance(engine.models.target, TorchModel)
+        for seconds in _sweeps(engine.models.target, context, users, plan.repeats, monitor, name):
             curves[name] = Series(name, list(map(float, seconds)), [value / seconds[1] for value in seconds.values()])
             figures |= {
                 f"single pass in ms, {name}": seconds[1] * 1000,

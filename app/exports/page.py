@@ -7,13 +7,13 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from app.palette import DARK, LIGHT, Palette
-from app.paths import RESOURCES
+from app.analysis.explanation import explain
+from app.analysis.labels import number, percent, running_text, short_name, visible
+from app.analysis.narration import narrate
+from app.analysis.race import run_title
+from app.exports.palette import DARK, LIGHT, Palette
+from app.storage.paths import RESOURCES
 from app.trace.cursor import Frame
-from app.trace.explanation import explain
-from app.trace.labels import number, percent, running_text, short_name, visible
-from app.trace.narration import narrate
-from app.trace.race import run_title
 from app.trace.rounds import Phase, TokenRef
 from app.trace.trace import Trace
 

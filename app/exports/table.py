@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Iterator
 
+from app.analysis.labels import harmless
 from app.trace.events import Output
-from app.trace.labels import harmless
 from app.trace.rounds import Fate
 from app.trace.trace import Trace
 

@@ -1,1 +1,1 @@
-"""Loading, caches that roll back, tuned kernels and token text."""
+"""Finding, downloading and keeping models, with a folder for each back end."""

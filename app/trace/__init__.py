@@ -1,1 +1,1 @@
-"""Events, the file format, the cursor and the metrics. Never imports torch."""
+"""Events, the file format, and frames with their running totals. Never imports torch."""

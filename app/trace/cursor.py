@@ -3,6 +3,7 @@
 Step 0 is the bare prompt and step 1 the first token. Then come four steps a round, and one for the end.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +24,7 @@ def step_of(round_index: int, phase: Phase) -> int:
 class Frame:
     trace: Trace
     step: int
-    revealed: int | None = None  # guesses on show, while a draft is played one guess at a time
+    fraction: float = 1.0  # of the motion from the step before to this one; 1 is at rest
 
     @property
     def at_end(self) -> bool:
@@ -46,7 +47,7 @@ class Frame:
     @property
     def shown_guesses(self) -> int:
         count = len(self.round.guesses) if self.round else 0
-        return count if self.revealed is None else min(count, self.revealed)
+        return math.ceil(count * self.fraction) if self.phase == Phase.DRAFT else count
 
     @property
     def whole_rounds(self) -> int:
@@ -71,8 +72,29 @@ class Frame:
         return self.trace.prefill.caches if self.step > 0 and self.trace.prefill else Caches(0, None)
 
     @property
+    def judged_rounds(self) -> int:
+        """Rounds whose verdicts are on show. Numbers count a round from then on, to match the picture."""
+        return min(self.trace.whole_rounds, self.whole_rounds + (self.phase == Phase.JUDGE))
+
+    @property
+    def judged_totals(self) -> Totals:
+        return self.trace.totals[self.judged_rounds]
+
+    @property
+    def plain_speed(self) -> float | None:
+        return self.trace.plain_speed_after(self.judged_rounds)
+
+    @property
     def speed_up(self) -> float | None:
-        return ratio(self.totals.tokens_per_s, self.trace.plain_speed)
+        return ratio(self.judged_totals.tokens_per_s, self.plain_speed)
+
+    @property
+    def plain_token_count(self) -> int | None:
+        """How many tokens plain decoding writes in the time that the committed ones took."""
+        speed, totals = self.trace.plain_speed_after(self.whole_rounds), self.totals
+        if not (speed and totals.timed_tokens):
+            return None
+        return 1 + totals.emitted - totals.timed_tokens + round(totals.seconds * speed)
 
     @property
     def same_as_plain(self) -> bool | None:

@@ -4,16 +4,20 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from app.settings import MAX_TREE_NODES, Settings
+from app.settings.schema import Settings
 
 FORMAT = "draftscope-trace"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+UNKNOWN_TOKEN = -1  # a rejected guess whose text a server doesn't tell
+MAX_GUESSES = 256  # in a round; other engines guess further than ours
 
 Token = Annotated[int, Meta(ge=0, lt=2**31)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Stop = Literal["eos", "length", "context", "cancelled", "error"]
+# What a trace may lack, if another engine did the decoding. docs/trace-format.md says what then stands in.
+Detail = Literal["guesses", "guess text", "token ids", "prompt", "probabilities", "phase times", "times", "caches"]
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -28,11 +32,21 @@ class ModelInfo(Record, frozen=True):
     name: str
     kernel: str = ""
     memory_bytes: Count = 0
+    layers: Annotated[int, Meta(ge=0, le=10_000)] = 0  # 0 where it isn't known
+    parameters: Count = 0
+    rounding_margin: Amount | None = None  # how far a wide pass and a single one can differ, if that was measured
 
 
 class Parent(Record, frozen=True):
     run_id: str
     rounds: Count  # copied from the parent before this run took over
+
+
+class Chat(Record, frozen=True):
+    """Ties the runs of one conversation together. Its earlier turns are in the settings' `history`."""
+
+    id: str
+    turn: Count  # from 1
 
 
 class Header(Tagged, frozen=True):
@@ -49,6 +63,8 @@ class Header(Tagged, frozen=True):
     prompt_ids: Annotated[list[Token], Meta(min_length=1)]
     parent: Parent | None = None
     title: str = ""
+    chat: Chat | None = None
+    lacks: tuple[Detail, ...] = ()
 
 
 class Pieces(Tagged, frozen=True):
@@ -66,7 +82,7 @@ class Odds(Record, frozen=True):
 
 
 class Guess(Record, frozen=True):
-    token: Token
+    token: Annotated[int, Meta(ge=UNKNOWN_TOKEN, lt=2**31)]
     parent: int  # an earlier guess of the round, or -1 for the last committed token
     q: Probability | None = None
     drawn: bool = False  # from q, as opposed to picked
@@ -77,20 +93,20 @@ class Guess(Record, frozen=True):
 class Output(Record, frozen=True):
     """What the target made of one position. Its own choice is first among the candidates."""
 
-    tokens: Annotated[list[Token], Meta(min_length=1)]
-    p: list[Probability]
+    tokens: Annotated[list[Annotated[int, Meta(ge=UNKNOWN_TOKEN, lt=2**31)]], Meta(min_length=1)]
+    p: list[Probability]  # empty if the trace lacks probabilities
     entropy: Amount  # in bits
     margin: Amount | None = None  # between the two best scores
     q: list[Probability] | None = None
 
     def p_of(self, token: int) -> float | None:
-        return self.p[self.tokens.index(token)] if token in self.tokens else None
+        return self.p[self.tokens.index(token)] if self.p and token in self.tokens else None
 
 
 class Verdict(Record, frozen=True):
     guess: Count
     accepted: bool
-    p: Probability  # after any rejected siblings were taken out
+    p: Probability | None  # after any rejected siblings were taken out
     draw: Probability | None = None
 
 
@@ -98,7 +114,7 @@ class Choice(Record, frozen=True):
     """A token that the target supplied itself."""
 
     token: Token
-    p: Probability
+    p: Probability | None
     draw: Probability | None = None
     residual: Odds | None = None  # what a sampled correction was drawn from
 
@@ -113,14 +129,16 @@ class Prefill(Tagged, frozen=True):
     choice: Choice
     seconds: Amount
     caches: Caches
+    reused: Count = 0  # tokens of the prompt that were still cached from the turn before
 
 
 class Drafted(Tagged, frozen=True):
     drafter: str
-    guesses: Annotated[list[Guess], Meta(max_length=MAX_TREE_NODES)]
+    guesses: Annotated[list[Guess], Meta(max_length=MAX_GUESSES)]
     seconds: Amount
     caches: Caches
     note: str = ""
+    merged: bool = False  # several of a server's rounds that arrived as one
 
 
 class Verified(Tagged, frozen=True):
@@ -147,9 +165,21 @@ class End(Tagged, frozen=True):
 
 
 class Provisional(Tagged, frozen=True):
-    """The speed of a few plain passes, shown until a whole plain run has been measured."""
+    """The speed of a few plain passes before the run. Only format 1 has it."""
 
     tokens_per_s: Annotated[float, Meta(ge=1e-6, le=1e9)]
+
+
+class Paired(Tagged, frozen=True):
+    """One pass of plain decoding, timed straight after a round, so that both feel the same drift."""
+
+    seconds: Amount
+
+
+class Widths(Tagged, frozen=True):
+    """What a pass of the target over so many tokens costs on this machine, in single passes."""
+
+    costs: Annotated[dict[Annotated[int, Meta(ge=1, le=4096)], Amount], Meta(min_length=1, max_length=64)]
 
 
 class Baseline(Tagged, frozen=True):
@@ -158,4 +188,6 @@ class Baseline(Tagged, frozen=True):
     seconds: list[Amount]  # for each token after the first
 
 
-Event = Header | Pieces | Prefill | Drafted | Verified | Judged | Committed | End | Provisional | Baseline
+Event = (
+    Header | Pieces | Prefill | Drafted | Verified | Judged | Committed | End | Provisional | Paired | Widths | Baseline
+)

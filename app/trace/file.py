@@ -1,12 +1,15 @@
 """The trace file: JSON Lines, a header first, only ever appended to."""
 
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 
 import msgspec
 
 from app.errors import BadInputError, DraftscopeError
-from app.files import MEGABYTE, read_text, write_atomically
+from app.storage.files import MEGABYTE, destination, read_text, write_atomically
 from app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
 from app.trace.trace import InconsistentTraceError, Trace
 
@@ -99,3 +102,23 @@ class Journal:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._file.close()
+
+
+@contextmanager
+def saving(path: Path | None) -> Iterator[Callable[[Event], None]]:
+    """Writes as the run goes. An older file is replaced only by a run that reached its end on disk."""
+    if path is None:
+        yield lambda event: None
+        return
+    path = destination(path)
+    written = path.with_name(f"{path.stem}.{uuid.uuid4().hex[:6]}.partial{path.suffix}") if path.exists() else path
+    journal = Journal(written)
+    try:
+        with journal:
+            yield journal.write
+    finally:
+        if journal.whole:
+            written.replace(path)
+        elif written.stat().st_size == 0:
+            with suppress(OSError):
+                written.unlink()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from app.errors import BadInputError
 from app.trace import events
 from app.trace.events import Event, Header, Output
-from app.trace.metrics import Totals, plain_tokens_per_s
+from app.trace.metrics import Totals, plain_tokens_per_s, ratio
 from app.trace.rounds import Round, TokenRef
 
 
@@ -19,8 +19,8 @@ def _require(condition: object, complaint: str) -> None:
         raise InconsistentTraceError(complaint)
 
 
-def _check_output(output: Output) -> None:
-    size = len(output.tokens)
+def _check_output(output: Output, header: Header) -> None:
+    size = 0 if "probabilities" in header.lacks else len(output.tokens)
     _require(len(output.p) == size and (output.q is None or len(output.q) == size), "candidates lack probabilities")
 
 
@@ -32,7 +32,7 @@ class Trace:
     def __init__(self, header: Header) -> None:
         self.header = header
         self.events: list[Event] = [header]
-        self.pieces: dict[int, bytes] = {}
+        self.pieces: dict[int, bytes] = {events.UNKNOWN_TOKEN: b""}
         self.special: set[int] = set()
         self.prefill: events.Prefill | None = None
         self.rounds: list[Round] = []
@@ -42,6 +42,8 @@ class Trace:
         self.end: events.End | None = None
         self.provisional: events.Provisional | None = None
         self.baseline: events.Baseline | None = None
+        self.paired_s = [0.0]  # the time of the first 0, 1, 2... paired passes
+        self.widths: events.Widths | None = None
         self.cut_short = False
         self.steps = 1  # the positions that a cursor can take
 
@@ -71,7 +73,7 @@ class Trace:
                 self.special.update(event.special)
             case events.Prefill():
                 _require(self.prefill is None and self.end is None, "the pass over the prompt is out of place")
-                _check_output(event.output)
+                _check_output(event.output, self.header)
                 self._require_pieces([*self.header.prompt_ids, event.choice.token])
                 self.prefill = event
                 self.tokens.append(event.choice.token)
@@ -83,6 +85,10 @@ class Trace:
                 self.steps += 1
             case events.Provisional():
                 self.provisional = event
+            case events.Paired():
+                self.paired_s.append(self.paired_s[-1] + event.seconds)
+            case events.Widths():
+                self.widths = event
             case events.Baseline():
                 _require(len(event.seconds) == len(event.token_ids) - 1, "the plain run lacks times for its tokens")
                 self._require_pieces(event.token_ids)
@@ -116,7 +122,7 @@ class Trace:
         round_ = self._open_round(1)
         _require(len(event.outputs) == len(round_.guesses) + 1, "the pass's outputs don't match its guesses")
         for output in event.outputs:
-            _check_output(output)
+            _check_output(output, self.header)
         self.rounds[-1] = Round(round_.drafted, event)
         self.steps += 1
 
@@ -162,7 +168,12 @@ class Trace:
 
     @property
     def plain_speed(self) -> float | None:
-        """Tokens a second: of the whole plain run once there is one, until then of a few passes."""
+        return self.plain_speed_after(self.whole_rounds)
+
+    def plain_speed_after(self, rounds: int) -> float | None:
+        """Tokens a second: of the passes paired with these rounds, else of a plain run that was timed apart."""
+        if passes := min(len(self.paired_s) - 1, max(1, rounds - self.inherited_rounds)):
+            return ratio(passes, self.paired_s[passes])
         if self.baseline:
             return plain_tokens_per_s(self.baseline)
         return self.provisional.tokens_per_s if self.provisional else None

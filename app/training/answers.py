@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import torch
 
-from app.models.loading import Model
+from app.models.pytorch.loading import TorchModel
 from app.training.examples import Example, Text
 
 _TEMPERATURE = 0.7
@@ -15,7 +15,7 @@ _STATE_TYPE = torch.float16
 
 @torch.inference_mode()
 def answer(
-    target: Model, prompts: Sequence[list[int]], new_tokens: int, seed: int, on_step: Callable[[], None]
+    target: TorchModel, prompts: Sequence[list[int]], new_tokens: int, seed: int, on_step: Callable[[], None]
 ) -> list[Example]:
     """All rows advance together, and those still inside their prompt are fed from it. That needs
     no padding, so it suits every family, and a wide batch is limited by arithmetic either way."""
@@ -60,7 +60,7 @@ def answer(
 
 
 @torch.inference_mode()
-def read(target: Model, text: Text) -> Example:
+def read(target: TorchModel, text: Text) -> Example:
     """The hidden states for text that exists already."""
     network = target.network
     _, hidden = network.forward(torch.tensor([text.ids[:-1]]), network.new_cache(rollback=0), logit_rows=0)

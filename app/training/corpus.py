@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.models.loading import Model
+from app.models.pytorch.loading import TorchModel
 from app.training import answers
 from app.training.examples import Example, Text, load_shard, save_shard
 from app.training.prompts import templated_prompts
@@ -18,7 +18,7 @@ _SHARD_SECONDS = 130
 
 
 def gather(
-    target: Model,
+    target: TorchModel,
     folder: Path,
     schedule: Schedule,
     prompts: Sequence[list[int]] | None = None,
@@ -55,7 +55,7 @@ def gather(
     return examples
 
 
-def _fresh_prompts(target: Model, examples: Sequence[Example], count: int) -> list[list[int]]:
+def _fresh_prompts(target: TorchModel, examples: Sequence[Example], count: int) -> list[list[int]]:
     recent = [target.vocabulary.decode(example.text.ids[example.text.answer_start :]) for example in examples[-600:]]
     prompts = templated_prompts(count, recent, random.Random(len(examples)))
     limit = target.context - 2

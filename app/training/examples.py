@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from app.errors import BadInputError, first_line
-from app.files import write_atomically
+from app.storage.files import write_atomically
 
 
 class Text(msgspec.Struct, frozen=True):

@@ -12,17 +12,18 @@ import torch
 from app.decoding.depth import FixedDepth
 from app.decoding.loop import Limits, decode
 from app.decoding.sampling import Sampler
-from app.drafters.mtp import MtpDrafter
+from app.drafters.mtp.drafter import MtpDrafter
 from app.drafters.neural import TreeShape
 from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.files import MEGABYTE, read_text, write_atomically
-from app.models.heads.card import CARD_FILE, HEAD_FORMAT_VERSION, WEIGHTS_FILE, HeadCard, read_card
-from app.models.heads.trained import TrainedHead
-from app.models.loading import Model, ModelSpec, free_memory, load_model, machine_description
-from app.models.sequence import CachedModel
+from app.models.model import ModelSpec
+from app.models.pytorch.cached_model import CachedModel
+from app.models.pytorch.heads.card import CARD_FILE, HEAD_FORMAT_VERSION, WEIGHTS_FILE, HeadCard, read_card
+from app.models.pytorch.heads.trained import TrainedHead
+from app.models.pytorch.loading import TorchModel, free_memory, load_model, machine_description
 from app.progress import Monitor
-from app.prompts import read_prompts
-from app.settings import Settings
+from app.settings.prompts import read_prompts
+from app.settings.schema import Settings
+from app.storage.files import MEGABYTE, read_text, write_atomically
 from app.trace import events
 from app.trace.metrics import Totals
 from app.trace.rounds import Round
@@ -45,7 +46,7 @@ _HELD_OUT_PROMPTS = 24
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     target: ModelSpec
     out: Path
     minutes: float
@@ -62,7 +63,7 @@ class Job:
         return f"the text of {source.name}" if source else "the target's own sampled answers to templated prompts"
 
 
-def _claim_folder(job: Job, card: HeadCard) -> Path:
+def _claim_folder(job: TrainingJob, card: HeadCard) -> Path:
     work = job.out / "work"
     if (work / CARD_FILE).exists():
         started = read_card(work)
@@ -82,7 +83,7 @@ def _claim_folder(job: Job, card: HeadCard) -> Path:
     return work
 
 
-def _chunked(text: str, target: Model) -> list[Text]:
+def _chunked(text: str, target: TorchModel) -> list[Text]:
     ids, size = target.vocabulary.encode(text), min(_CHUNK_TOKENS, target.context)
     return [Text(ids[start : start + size], 1) for start in range(0, len(ids), size) if len(ids) - start >= 4]
 
@@ -121,7 +122,7 @@ def _train(trainer: Trainer, checkpoint: Path, schedule: Schedule) -> None:
 
 @torch.inference_mode()
 def _measure(
-    target: Model, head: TrainedHead, prompts: Sequence[Sequence[int]], schedule: Schedule
+    target: TorchModel, head: TrainedHead, prompts: Sequence[Sequence[int]], schedule: Schedule
 ) -> tuple[int, Totals]:
     """Real greedy decoding, so the figures are what a user will see."""
     totals, done = Totals(), 0
@@ -138,7 +139,7 @@ def _measure(
     return done, totals
 
 
-def train_head(job: Job, monitor: Monitor) -> HeadCard:
+def train_head(job: TrainingJob, monitor: Monitor) -> HeadCard:
     prompts = read_prompts(job.prompts) if job.prompts else None
     text = read_text(job.text, _MAX_TEXT_BYTES, "text file") if job.text else None
     texts = load_corpus(job.corpus) if job.corpus else None

@@ -1,4 +1,4 @@
-"""The MTP head as it is trained. `app.models.heads.trained` runs the same weights while decoding."""
+"""The MTP head as it is trained. `app.models.pytorch.heads.trained` runs the same weights while decoding."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from app.models.block import rotary_frequencies
-from app.models.heads.card import HeadShape
+from app.models.pytorch.heads.card import HeadShape
+from app.models.pytorch.layers.block import rotary_frequencies
 
 _MAX_WIDTH = 1024
 

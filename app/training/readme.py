@@ -1,7 +1,7 @@
 """A trained head's card, for people."""
 
-from app.models.heads.card import HeadCard
-from app.trace.labels import counted
+from app.analysis.labels import counted
+from app.models.pytorch.heads.card import HeadCard
 
 
 def card_text(card: HeadCard) -> str:

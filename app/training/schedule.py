@@ -4,8 +4,8 @@ import json
 import time
 from pathlib import Path
 
-from app.files import write_atomically
 from app.progress import Monitor
+from app.storage.files import write_atomically
 
 _TEXT_SHARE = 0.5
 _TRAINING_ENDS = 0.96  # the rest is for the held-out figures

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
-from app.files import replacing
-from app.models.heads.card import HeadShape
-from app.models.loading import Model
+from app.models.pytorch.heads.card import HeadShape
+from app.models.pytorch.loading import TorchModel
+from app.storage.files import replacing
 from app.training.examples import Example
 from app.training.module import Batch, HeadModule
 from app.training.optimizer import RotatedAdam
@@ -36,7 +36,7 @@ def frequent_tokens(examples: Sequence[Example], vocabulary_size: int) -> Tensor
     return answers.bincount(minlength=vocabulary_size).argsort(descending=True, stable=True)[:FREQUENT_TOKENS]
 
 
-def make_batch(examples: Sequence[Example], target: Model) -> tuple[Batch, Tensor, Tensor, Tensor]:
+def make_batch(examples: Sequence[Example], target: TorchModel) -> tuple[Batch, Tensor, Tensor, Tensor]:
     """The inputs, the state that each entry should give, the entries inside answers, and how many follow each."""
     device = target.device
     tokens = torch.tensor([token for example in examples for token in example.text.ids[1:-1]])
@@ -50,7 +50,7 @@ def make_batch(examples: Sequence[Example], target: Model) -> tuple[Batch, Tenso
 
 
 class Trainer:
-    def __init__(self, target: Model, shape: HeadShape, examples: Sequence[Example]) -> None:
+    def __init__(self, target: TorchModel, shape: HeadShape, examples: Sequence[Example]) -> None:
         self._target, self._examples = target, examples
         self.frequent = frequent_tokens(examples, target.network.vocabulary_size)
         self.steps = self.examples_seen = 0

@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
-from widgets.window import MainWindow
+from widgets.shell.window import MainWindow
 
 
 @pytest.fixture

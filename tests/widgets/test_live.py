@@ -9,9 +9,9 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtWidgets import QDialog
 
-from app import unsaved
-from app.presets import preset_named
-from app.prompts import benchmark_prompts
+from app.library import unsaved
+from app.settings.presets import preset_named
+from app.settings.prompts import benchmark_prompts
 from app.trace.cursor import Frame, last_frame
 from app.trace.events import Provisional
 from app.trace.file import encode, save_trace
@@ -19,7 +19,7 @@ from app.trace.rounds import Fate
 from app.trace.trace import Trace
 from tests import tiny
 from tests.hub import local_hub
-from widgets.playback import REAL_TIME
+from widgets.shell.playback import REAL_TIME
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,7 +29,7 @@ def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, fin
     painted = {}
     monkeypatch.setattr(
         "widgets.views.text.draw_fragment",
-        lambda ink, fragment, *rest: painted.update({fragment.word.ref: fragment.word.fate}),
+        lambda canvas, fragment, *rest: painted.update({fragment.word.ref: fragment.word.fate}),
     )
     window.setup.set_settings(
         replace(preset_named("light").settings, k=3, prompt=benchmark_prompts()[4].text, max_new_tokens=40)
@@ -73,7 +73,7 @@ def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, fin
 
 def test_settings_change_between_runs_without_reloading(window, run_live, pair, monkeypatch):
     run_live(window, pair)
-    monkeypatch.setattr("app.models.shelf.load_model", None)
+    monkeypatch.setattr("app.models.store.load_model", None)
     trace = run_live(window, replace(pair, prompt="other", k=2, temperature=0.5))
     assert (trace.end.stop, trace.header.settings.k, len(window.stage.runs.runs)) == ("length", 2, 3)
 
@@ -115,7 +115,7 @@ def held(monkeypatch):
 def test_stop_frees_the_window_at_any_moment(
     window, qtbot, finish, run_live, pair, held, moment, tmp_path, monkeypatch
 ):
-    from app.models.lean import LeanNetwork
+    from app.models.pytorch.networks.lean import LeanNetwork
 
     with local_hub(pair.target, tmp_path, monkeypatch) as hub:
         entered, released = hub.stalling, hub.released
@@ -139,10 +139,11 @@ def test_stop_frees_the_window_at_any_moment(
 CLOSE_WHILE_BUSY = """
 import sys, threading, torch
 from PySide6.QtCore import QTimer
-from app.models.lean import LeanNetwork
-from app.settings import Settings
-from app.models import hub
-from widgets import application, window
+from app.models.pytorch.networks.lean import LeanNetwork
+from app.settings.schema import Settings
+from app.models.hub import download as hub
+from widgets.shell import application
+from widgets.shell import window
 
 target, moment = sys.argv[1:]
 entered = threading.Event()
@@ -180,7 +181,7 @@ def test_closing_the_window_at_any_moment_ends_the_process_cleanly(pair, moment)
 
 
 def test_the_plain_run_can_be_skipped_and_a_race_then_measures_it(window, qtbot, finish, pair, held):
-    from app.engine import Engine
+    from app.engine.engine import Engine
 
     entered, released = held(Engine, "_plain_run")
     window.setup.set_settings(pair)

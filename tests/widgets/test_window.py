@@ -19,18 +19,18 @@ from PySide6.QtWidgets import (
     QScrollBar,
 )
 
-from app.lessons import own_lesson_paths
-from app.palette import DARK, LIGHT
-from app.recordings import TITLES, recording_path
+from app.analysis.labels import probability
+from app.analysis.scene import Scene
+from app.exports.palette import DARK, LIGHT
+from app.lessons.lesson import own_lesson_paths
+from app.library.recordings import TITLES, recording_path
 from app.trace.cursor import last_frame
-from app.trace.labels import probability
 from app.trace.rounds import Phase
 from tests.traces import hostile_trace, traces
-from widgets.canvas import Canvas
-from widgets.charts import AcceptanceChart
-from widgets.ink import Scene
-from widgets.menus import MOVES
-from widgets.theme import Theme
+from widgets.controls.view_widget import ViewWidget
+from widgets.drawing.charts import AcceptanceChart
+from widgets.drawing.theme import Theme
+from widgets.shell.menus import MOVES
 from widgets.views.text import TextView
 
 LEFT = Qt.MouseButton.LeftButton
@@ -214,7 +214,7 @@ def test_text_stays_text_and_controls_have_names(window):
     window.show_run(hostile_trace(), 8)
     window.show_lab()
     assert {label.textFormat() for label in window.findChildren(QLabel) if label.text()} == {Qt.TextFormat.PlainText}
-    kinds = (QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox, QPlainTextEdit, Canvas)
+    kinds = (QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox, QPlainTextEdit, ViewWidget)
     controls = [
         each
         for kind in kinds

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
+from app.analysis.labels import visible
+from app.analysis.scene import Scene
 from app.trace.cursor import Frame
-from app.trace.labels import visible
 from app.trace.rounds import Fate, TokenRef
-from widgets.ink import CENTRE, RIGHT, Ink, Scene, columns, rows
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.views.view import View
 
 _TERMS = (
     ("predicted", "drafted", Fate.DRAFTED),
@@ -42,24 +45,24 @@ def _rows_of(frame: Frame, index: int) -> list[_Row]:
     return result
 
 
-def _paint_terms(ink: Ink, rect: QRectF) -> None:
-    height = min(1.55 * ink.unit, rect.height() / (len(_TERMS) + 1))
+def _paint_terms(canvas: Canvas, rect: QRectF) -> None:
+    height = min(1.55 * canvas.unit, rect.height() / (len(_TERMS) + 1))
     heading, *lines = rows(rect, *[height] * (len(_TERMS) + 1))
-    size = min(0.9, height / ink.unit * 0.75)
+    size = min(0.9, height / canvas.unit * 0.75)
     for cell, text in zip(columns(heading, rect.width() / 2, 0), ("a CPU says", "we say"), strict=True):
-        ink.text(cell, text, size, ink.colours.muted, CENTRE)
+        canvas.text(cell, text, size, canvas.colours.muted, CENTRE)
     for line, (theirs, ours, fate) in zip(lines, _TERMS, strict=True):
         left, right = columns(line, rect.width() / 2, 0)
-        ink.chip(left.adjusted(0, 1.5, 0, -1.5), theirs, fate, size, mono=False)
-        ink.text(right, ours, size, align=CENTRE)
+        canvas.chip(left.adjusted(0, 1.5, 0, -1.5), theirs, fate, size, mono=False)
+        canvas.text(right, ours, size, align=CENTRE)
 
 
-def paint_pipeline(ink: Ink, rect: QRectF, scene: Scene) -> None:
-    frame, unit = scene.frame, ink.unit
+def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    frame, unit = scene.frame, canvas.unit
     chart, _, terms = columns(rect, 0, 1.2 * unit, 10.5 * unit)
-    _paint_terms(ink, terms)
+    _paint_terms(canvas, terms)
     if frame.round is None:
-        ink.hint(chart, "The pipeline fills from the first round on.")
+        canvas.hint(chart, "The pipeline fills from the first round on.")
         return
     heading, body = rows(chart, 1.3 * unit, 0)
     first, lines = frame.round_index, _rows_of(frame, frame.round_index)
@@ -76,20 +79,31 @@ def paint_pipeline(ink: Ink, rect: QRectF, scene: Scene) -> None:
     size = min(1.0, height / unit * 0.75)
     for offset in range(frame.round_index - first + 1):
         x = left + 3 * offset * stage
-        ink.line(QPointF(x - 2, heading.top()), QPointF(x - 2, chart.bottom()), ink.colours.line)
-        ink.text(
+        canvas.line(QPointF(x - 2, heading.top()), QPointF(x - 2, chart.bottom()), canvas.colours.line)
+        canvas.text(
             QRectF(x + 4, heading.top(), 3 * stage, heading.height()),
             f"round {first + offset + 1}  →",
             0.9,
-            ink.colours.muted,
+            canvas.colours.muted,
         )
     for number, line in enumerate(lines):
         top = body.top() + number * height
         label = QRectF(chart.left(), top, 6.5 * unit, height - 2)
-        ink.text(label, visible(frame.trace.pieces[line.token]), size, align=RIGHT, mono=True)
-        ink.mark(label, line.ref, scene.selection)
+        canvas.text(label, visible(frame.trace.pieces[line.token]), size, align=RIGHT, mono=True)
+        canvas.mark(label, line.ref, scene.selection)
         for index, state in enumerate(line.stages):
             if state:
                 cell = QRectF(left + (3 * (line.ref.round - first) + index) * stage, top, stage - 4, height - 2.5)
-                ink.chip(cell, state[0], state[1], size, mono=False)
-                ink.targets.append((cell, line.ref))
+                canvas.chip(cell, state[0], state[1], size, mono=False)
+                canvas.targets.append((cell, line.ref))
+
+
+VIEWS = [
+    View(
+        name="pipeline",
+        title="Pipeline",
+        help="The rounds as a CPU simulator draws them.",
+        order=80,
+        new_painter=lambda: paint_pipeline,
+    )
+]

@@ -4,12 +4,13 @@ from bisect import bisect_left
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.trace.labels import counted
+from app.analysis.labels import counted
+from app.analysis.race import Lane, comparison
 from app.trace.metrics import first_difference
-from app.trace.race import Lane, comparison
 from app.trace.rounds import TokenRef
-from widgets.ink import CENTRE, RIGHT, Ink, columns, rows
-from widgets.views.flow import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
 
 
 class RaceView:
@@ -30,8 +31,8 @@ class RaceView:
             self._layouts[lane] = ((width, pixels), fragments)
         return self._layouts[lane][1]
 
-    def _paint_text(self, ink: Ink, rect: QRectF, lane: Lane, tokens: int) -> None:
-        pixels = ink.pixels(1.2)
+    def _paint_text(self, canvas: Canvas, rect: QRectF, lane: Lane, tokens: int) -> None:
+        pixels = canvas.pixels(1.2)
         fragments = self._fragments(lane, rect.width(), pixels)
         count = bisect_left(fragments, tokens, key=lambda each: each.word.ref.slot)
         last = fragments[count - 1].line if count else 0
@@ -39,40 +40,40 @@ class RaceView:
         origin = QPointF(rect.left(), rect.top() - round(first * LINE_HEIGHT * pixels))
         for fragment in on_lines(fragments, count, first, last):
             box = fragment_rect(fragment, origin, pixels)
-            draw_fragment(ink, fragment, box, pixels)
+            draw_fragment(canvas, fragment, box, pixels)
             if fragment.word.position == self._split:
-                ink.box(box.adjusted(-1, -1, 1, 1), None, ink.colours.vermilion, weight=0.18)
+                canvas.box(box.adjusted(-1, -1, 1, 1), None, canvas.colours.vermilion, weight=0.18)
 
-    def _paint_lane(self, ink: Ink, rect: QRectF, lane: Lane, clock: float) -> None:
-        unit, tokens = ink.unit, lane.count_at(clock)
+    def _paint_lane(self, canvas: Canvas, rect: QRectF, lane: Lane, clock: float) -> None:
+        unit, tokens = canvas.unit, lane.count_at(clock)
         title, bar, _, text, values, captions, depths = rows(
             rect, 1.9 * unit, 0.6 * unit, 0.6 * unit, 0, 1.6 * unit, 1.2 * unit, 1.5 * unit
         )
         done = tokens == len(lane.tokens)
         status = f"done in {lane.seconds:.1f} s" if done else counted(tokens, "token")
-        name, state = columns(title, 0, ink.width(status, 1.15, bold=True) + unit)
-        ink.text(name, lane.title, 1.15, bold=True)
-        ink.text(state, status, 1.15, ink.colours.green if done else ink.colours.muted, RIGHT, bold=True)
+        name, state = columns(title, 0, canvas.width(status, 1.15, bold=True) + unit)
+        canvas.text(name, lane.title, 1.15, bold=True)
+        canvas.text(state, status, 1.15, canvas.colours.green if done else canvas.colours.muted, RIGHT, bold=True)
         longest = max(1, *(len(each.tokens) for each in self.lanes))
-        ink.box(bar, ink.tint(ink.colours.muted, 0.15))
-        ink.box(QRectF(bar.left(), bar.top(), bar.width() * tokens / longest, bar.height()), ink.colours.blue)
-        self._paint_text(ink, text, lane, tokens)
+        canvas.box(bar, canvas.tint(canvas.colours.muted, 0.15))
+        canvas.box(QRectF(bar.left(), bar.top(), bar.width() * tokens / longest, bar.height()), canvas.colours.blue)
+        self._paint_text(canvas, text, lane, tokens)
         *figures, (depth_caption, depth_values) = lane.facts.items()
         widths = [rect.width() / len(figures)] * len(figures)
         for (caption, value), above, below in zip(
             figures, columns(values, *widths), columns(captions, *widths), strict=True
         ):
-            ink.text(above, value, 1.3, align=CENTRE, bold=True)
-            ink.text(below, caption, 0.9, ink.colours.muted, CENTRE)
+            canvas.text(above, value, 1.3, align=CENTRE, bold=True)
+            canvas.text(below, caption, 0.9, canvas.colours.muted, CENTRE)
         if depth_values != "–":
-            ink.text(depths, f"{depth_caption}:  {depth_values}", 0.95, align=CENTRE)
+            canvas.text(depths, f"{depth_caption}:  {depth_values}", 0.95, align=CENTRE)
 
-    def paint(self, ink: Ink, rect: QRectF, clock: float) -> None:
-        body, footer = rows(rect, 0, 2 * ink.unit)
-        left, gap, right = columns(body, body.width() / 2 - ink.unit, 2 * ink.unit, 0)
-        ink.line(QPointF(gap.center().x(), gap.top()), QPointF(gap.center().x(), gap.bottom()), ink.colours.line)
+    def paint(self, canvas: Canvas, rect: QRectF, clock: float) -> None:
+        body, footer = rows(rect, 0, 2 * canvas.unit)
+        left, gap, right = columns(body, body.width() / 2 - canvas.unit, 2 * canvas.unit, 0)
+        canvas.line(QPointF(gap.center().x(), gap.top()), QPointF(gap.center().x(), gap.bottom()), canvas.colours.line)
         for area, lane in zip((left, right), self.lanes, strict=True):
-            self._paint_lane(ink, area, lane, clock)
-        time, verdict = columns(footer, 6 * ink.unit, 0)
-        ink.text(time, f"{min(clock, self.seconds):.1f} s", 1.4, bold=True)
-        ink.paragraph(verdict, self.verdict, 1.1, align=RIGHT)
+            self._paint_lane(canvas, area, lane, clock)
+        time, verdict = columns(footer, 6 * canvas.unit, 0)
+        canvas.text(time, f"{min(clock, self.seconds):.1f} s", 1.4, bold=True)
+        canvas.paragraph(verdict, self.verdict, 1.1, align=RIGHT)

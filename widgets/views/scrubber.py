@@ -4,8 +4,9 @@ from functools import lru_cache
 
 from PySide6.QtCore import QRectF
 
+from app.analysis.scene import Scene
 from app.trace.trace import Trace
-from widgets.ink import Ink, Scene
+from widgets.drawing.canvas import Canvas
 
 _MIN_SLOTS = 40
 _MIN_BAR_PIXELS = 7
@@ -38,10 +39,12 @@ def _bars(trace: Trace, count: int, slot: float, height: float) -> list[tuple[in
     ]
 
 
-def paint_scrubber(ink: Ink, rect: QRectF, scene: Scene) -> None:
-    frame, colours, painter = scene.frame, ink.colours, ink.painter
+def paint_scrubber(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    frame, colours, painter = scene.frame, canvas.colours, canvas.painter
     slot, here = rect.width() / _slots(frame.trace), frame.round_index
-    blues, reds = ([ink.tint(colour, share) for share in (0.25, 0.75)] for colour in (colours.blue, colours.vermilion))
+    blues, reds = (
+        [canvas.tint(colour, share) for share in (0.25, 0.75)] for colour in (colours.blue, colours.vermilion)
+    )
     painter.save()
     painter.translate(rect.topLeft())
     for start, bar, rejected in _bars(frame.trace, frame.trace.whole_rounds, slot, rect.height() - 4):
@@ -51,7 +54,7 @@ def paint_scrubber(ink: Ink, rect: QRectF, scene: Scene) -> None:
     painter.restore()
     if frame.round_index >= 0:
         left = rect.left() + min(frame.round_index * slot, rect.width() - 3)
-        ink.box(
+        canvas.box(
             QRectF(left - 1.5, rect.top() - 1, max(3.0, slot * 0.82) + 3, rect.height() + 2),
             None,
             colours.text,

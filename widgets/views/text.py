@@ -5,15 +5,18 @@ from itertools import accumulate
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
+from app.analysis.labels import NEWLINE
+from app.analysis.scene import Scene
 from app.trace.cursor import Frame
-from app.trace.labels import NEWLINE
 from app.trace.rounds import Fate, Phase, Round, TokenRef
 from app.trace.trace import Trace
-from widgets.ink import Ink, Scene
-from widgets.views.flow import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+from widgets.drawing.canvas import Canvas, Paint
+from widgets.drawing.layout import rows
+from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+from widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend
+from widgets.views.view import View
 
 TYPE_SIZE = 1.15
-FULL_ENTROPY_BITS = 5
 
 
 def _prompt_slots(trace: Trace, with_template: bool) -> range:
@@ -90,20 +93,16 @@ class _Layout:
         return self._marks[wanted]
 
 
-def _shade(ink: Ink, scene: Scene, word: Word) -> QColor | None:
+def _shade(canvas: Canvas, scene: Scene, word: Word) -> QColor | None:
     if scene.colouring == "fate" or word.position is None or word.fate is Fate.PROMPT:
         return None
     if scene.colouring == "round":
-        return ink.tint(ink.colours.series[word.ref.round % 3 + 2], 0.32)
+        return canvas.tint(canvas.colours.series[word.ref.round % 3 + 2], 0.32)
     output = scene.frame.trace.output_behind(word.ref)
     assert output is not None
     if scene.colouring == "entropy":
-        return doubt_shade(ink, output.entropy / FULL_ENTROPY_BITS)
-    return doubt_shade(ink, 1 - (output.p_of(word.token) or 0.0))
-
-
-def doubt_shade(ink: Ink, doubt: float) -> QColor:
-    return ink.tint(ink.colours.purple, 0.04 + 0.52 * min(1.0, doubt))
+        return doubt_shade(canvas, output.entropy / FULL_ENTROPY_BITS)
+    return doubt_shade(canvas, 1 - (output.p_of(word.token) or 0.0))
 
 
 class TextView:
@@ -124,8 +123,8 @@ class TextView:
             self._layout.settled(Frame(trace, trace.steps - 1))
         return self._layout
 
-    def __call__(self, ink: Ink, rect: QRectF, scene: Scene) -> None:
-        frame, pixels = scene.frame, ink.pixels(TYPE_SIZE)
+    def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        frame, pixels = scene.frame, canvas.pixels(TYPE_SIZE)
         layout = self.lay_out(scene, rect.width(), pixels)
         count, pen = layout.settled(frame)
         pending: list[Fragment] = []
@@ -144,18 +143,18 @@ class TextView:
         if copied := _copied_from(layout.fragments, count, sources, first) if capacity > 2 else []:
             shown = [*(each._replace(line=first) for each in copied), *(each for each in shown if each.line > first)]
             rule = rect.top() + LINE_HEIGHT * pixels
-            ink.line(QPointF(rect.left(), rule), QPointF(rect.right(), rule), ink.colours.line)
+            canvas.line(QPointF(rect.left(), rule), QPointF(rect.right(), rule), canvas.colours.line)
 
         origin = QPointF(rect.left(), rect.top() - round(first * LINE_HEIGHT * pixels))
         self.positions = {each.word.ref: each.word.position for each in shown if each.word.position is not None}
         for fragment in shown:
             box, word = fragment_rect(fragment, origin, pixels), fragment.word
-            draw_fragment(ink, fragment, box, pixels, _shade(ink, scene, word))
+            draw_fragment(canvas, fragment, box, pixels, _shade(canvas, scene, word))
             if word.position in sources:
-                ink.box(box, None, ink.colours.purple, weight=0.16)
+                canvas.box(box, None, canvas.colours.purple, weight=0.16)
             if word.position is not None and word.position in self.marked:
-                ink.box(box, None, ink.colours.text)
-            ink.mark(box, word.ref, scene.selection)
+                canvas.box(box, None, canvas.colours.text)
+            canvas.mark(box, word.ref, scene.selection)
 
 
 def _copied_from(fragments: list[Fragment], count: int, sources: set[int | None], first_line: int) -> list[Fragment]:
@@ -164,3 +163,28 @@ def _copied_from(fragments: list[Fragment], count: int, sources: set[int | None]
         return []
     line = next((each.line for each in fragments[:count] if each.word.position in sources), first_line + 1)
     return on_lines(fragments, count, line, line) if 0 < first_line >= line else []
+
+
+def _with_legend() -> Paint:
+    text = TextView()
+
+    def paint(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        above, below = rows(rect, 0, 1.5 * canvas.unit)
+        text(canvas, above, scene)
+        paint_legend(canvas, below, scene)
+
+    return paint
+
+
+VIEWS = [
+    View(
+        name="text",
+        title="Text",
+        help="The answer so far, each token coloured by its fate.",
+        order=0,
+        place="text",
+        new_painter=_with_legend,
+        caption=None,
+        moves=True,
+    )
+]

@@ -2,17 +2,20 @@
 
 from PySide6.QtCore import QRectF
 
-from app.trace.labels import counted, milliseconds, visible
+from app.analysis.labels import counted, milliseconds, visible
+from app.analysis.scene import Scene
 from app.trace.rounds import TokenRef
-from widgets.ink import CENTRE, RIGHT, Ink, Scene, columns, rows
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.views.view import View
 
 _ROUNDS = 4
 
 
-def paint_timeline(ink: Ink, rect: QRectF, scene: Scene) -> None:
-    frame, trace, unit, colours = scene.frame, scene.frame.trace, ink.unit, ink.colours
+def paint_timeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    frame, trace, unit, colours = scene.frame, scene.frame.trace, canvas.unit, canvas.colours
     if not frame.whole_rounds:
-        ink.hint(rect, "The timeline starts with the first whole round.")
+        canvas.hint(rect, "The timeline starts with the first whole round.")
         return
     first = max(0, frame.whole_rounds - _ROUNDS)
     positions = range(trace.totals[first].emitted + 1, frame.token_count)
@@ -25,24 +28,26 @@ def paint_timeline(ink: Ink, rect: QRectF, scene: Scene) -> None:
 
     kinds = {"drafting": colours.purple, "verifying": colours.blue, "the rest": colours.amber}
     caption, *swatches = columns(key, 0, *[6 * unit] * 3)
-    ink.text(
+    canvas.text(
         caption, f"Rounds {first + 1} to {frame.whole_rounds}: {counted(len(positions), 'token')}", 0.95, colours.muted
     )
     for swatch, (name, colour) in zip(swatches, kinds.items(), strict=True):
-        ink.box(QRectF(swatch.left(), swatch.center().y() - 0.4 * unit, 0.8 * unit, 0.8 * unit), ink.tint(colour, 0.55))
-        ink.text(swatch.adjusted(1.1 * unit, 0, 0, 0), name, 0.95)
+        canvas.box(
+            QRectF(swatch.left(), swatch.center().y() - 0.4 * unit, 0.8 * unit, 0.8 * unit), canvas.tint(colour, 0.55)
+        )
+        canvas.text(swatch.adjusted(1.1 * unit, 0, 0, 0), name, 0.95)
 
     def paint_lane(row: QRectF, name: str, spans: list[tuple[float, str, str, TokenRef]]) -> None:
-        ink.text(QRectF(row.left(), row.top(), 5 * unit, row.height()), name, 0.95, align=RIGHT)
+        canvas.text(QRectF(row.left(), row.top(), 5 * unit, row.height()), name, 0.95, align=RIGHT)
         x = row.left() + 5.5 * unit
         for seconds, colour, label, ref in spans:
             box = QRectF(x, row.top(), max(0.7, seconds * scale - 1), row.height())
-            ink.box(box, ink.tint(colour, 0.45 if colour != colours.muted else 0.2))
-            if ink.width(label, 0.9) < box.width():
-                ink.text(box, label, 0.9, align=CENTRE)
-            ink.targets.append((box, ref))
+            canvas.box(box, canvas.tint(colour, 0.45 if colour != colours.muted else 0.2))
+            if canvas.width(label, 0.9) < box.width():
+                canvas.text(box, label, 0.9, align=CENTRE)
+            canvas.targets.append((box, ref))
             x += seconds * scale
-        ink.text(
+        canvas.text(
             QRectF(x + 6, row.top(), 5.5 * unit, row.height()), milliseconds(sum(span[0] for span in spans)), bold=True
         )
 
@@ -67,4 +72,16 @@ def paint_timeline(ink: Ink, rect: QRectF, scene: Scene) -> None:
             [(took, colours.muted, visible(trace.pieces[tokens[at]]), trace.locate(at)) for took, at in steps],
         )
     else:
-        ink.hint(theirs, "Plain decoding of these tokens hasn't been measured.")
+        canvas.hint(theirs, "Plain decoding of these tokens hasn't been measured.")
+
+
+VIEWS = [
+    View(
+        name="timeline",
+        title="Timeline",
+        help="The last rounds' milliseconds, above plain decoding of the same tokens.",
+        order=82,
+        needs=("times",),
+        new_painter=lambda: paint_timeline,
+    )
+]

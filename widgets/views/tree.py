@@ -4,10 +4,12 @@ from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.trace.labels import milliseconds, visible
-from app.trace.narration import DRAFTER_NAMES
+from app.analysis.labels import milliseconds, visible
+from app.analysis.scene import Scene
+from app.drafters.registry import kind_named
 from app.trace.rounds import Fate, Round, TokenRef
-from widgets.ink import CENTRE, RIGHT, Ink, Scene, columns, rows
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
 
 
 def _lanes(round_: Round) -> dict[int, int]:
@@ -24,43 +26,43 @@ def _lanes(round_: Round) -> dict[int, int]:
     return lanes
 
 
-def _paint_mask(ink: Ink, rect: QRectF, round_: Round, labels: list[str]) -> None:
+def _paint_mask(canvas: Canvas, rect: QRectF, round_: Round, labels: list[str]) -> None:
     cell = rect.height() / len(labels)
     left = rect.right() - rect.height()
     for row, label in enumerate(labels):
         top, sees = rect.top() + row * cell, {0, *(slot + 1 for slot in round_.lineage(row - 1))}
-        ink.text(
+        canvas.text(
             QRectF(rect.left(), top, left - rect.left() - 4, cell),
             label,
-            min(0.9, cell / ink.unit),
+            min(0.9, cell / canvas.unit),
             align=RIGHT,
             mono=True,
         )
         for column in range(len(labels)):
-            colour = ink.colours.blue if column in sees else ink.tint(ink.colours.muted, 0.12)
-            ink.block(QRectF(left + column * cell, top, cell - 1, cell - 1), colour)
+            colour = canvas.colours.blue if column in sees else canvas.tint(canvas.colours.muted, 0.12)
+            canvas.block(QRectF(left + column * cell, top, cell - 1, cell - 1), colour)
 
 
-def paint_tree(ink: Ink, rect: QRectF, scene: Scene, round_: Round) -> None:
-    frame, trace, unit = scene.frame, scene.frame.trace, ink.unit
+def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, round_: Round) -> None:
+    frame, trace, unit = scene.frame, scene.frame.trace, canvas.unit
     before = trace.totals[frame.round_index].emitted
     labels = [
         visible(trace.pieces[token]) for token in (trace.tokens[before], *(guess.token for guess in round_.guesses))
     ]
-    costs = f"{DRAFTER_NAMES.get(round_.drafted.drafter, 'drafting')}: {milliseconds(round_.drafted.seconds)}"
+    costs = f"{kind_named(round_.drafted.drafter).noun}: {milliseconds(round_.drafted.seconds)}"
     if round_.verified:
         costs += f"   ·   one target pass over all {len(labels)}: {milliseconds(round_.verified.seconds)}"
-    ink.text(
+    canvas.text(
         QRectF(rect.left() + 6.5 * unit, rect.top() - 1.8 * unit, rect.width() - 24 * unit, 1.5 * unit),
         costs,
         0.9,
-        ink.colours.muted,
+        canvas.colours.muted,
     )
     if scene.show_mask:
         rect, side = columns(rect, 0, min(rect.width() / 2, rect.height() + 5 * unit))
         mask, caption = rows(side, 0, 1.2 * unit)
-        _paint_mask(ink, mask, round_, labels)
-        ink.text(caption, "mask: what each token sees", 0.85, ink.colours.muted, RIGHT)
+        _paint_mask(canvas, mask, round_, labels)
+        canvas.text(caption, "mask: what each token sees", 0.85, canvas.colours.muted, RIGHT)
 
     lanes, depths = _lanes(round_), [0, *round_.depths]
     width = rect.width() / (max(depths) + 2)
@@ -81,11 +83,14 @@ def paint_tree(ink: Ink, rect: QRectF, scene: Scene, round_: Round) -> None:
                 QPointF(box.left(), box.center().y()),
             ]
             for start, end in pairwise(points):
-                ink.line(
-                    start, end, ink.colours.blue if kept else ink.tint(ink.colours.muted, 0.5), 0.16 if kept else 0.07
+                canvas.line(
+                    start,
+                    end,
+                    canvas.colours.blue if kept else canvas.tint(canvas.colours.muted, 0.5),
+                    0.16 if kept else 0.07,
                 )
-        ink.chip(box, label, fate, size)
-        ink.mark(box, ref, scene.selection)
+        canvas.chip(box, label, fate, size)
+        canvas.mark(box, ref, scene.selection)
 
     boxes = [cell(depth, lanes[row - 1]) for row, depth in enumerate(depths)]
     node(boxes[0], None, labels[0], Fate.PLAIN, trace.locate(before))
@@ -99,4 +104,4 @@ def paint_tree(ink: Ink, rect: QRectF, scene: Scene, round_: Round) -> None:
         label, ref = visible(trace.pieces[round_.judged.choice.token]), TokenRef(frame.round_index, "output", row)
         node(box, boxes[row] if depths[row] == max(depths) else None, label, fate, ref)
         below = box.translated(0, height if lanes[row - 1] < max(lanes.values()) or not lanes[row - 1] else -height)
-        ink.text(below, "" if fate is Fate.PLAIN else fate.value, 0.9, ink.colours.of(fate), CENTRE, bold=True)
+        canvas.text(below, "" if fate is Fate.PLAIN else fate.value, 0.9, canvas.colours.of(fate), CENTRE, bold=True)

@@ -11,7 +11,7 @@ import pytest
 from app.cli.dispatch import execute
 from app.cli.options import settings_from
 from app.cli.parser import build_parser
-from app.recordings import recording_path
+from app.library.recordings import recording_path
 from app.trace.file import Journal, load_trace
 from tests import tiny
 
@@ -106,7 +106,7 @@ def test_bad_input_gets_one_line_and_status_2(cli, arguments, message):
 
 def test_a_users_own_draft_is_not_quantized_unless_they_ask():
     def quantized(*arguments):
-        return settings_from(build_parser().parse_args(["run", "--preset", "showcase", *arguments])).draft_int8
+        return settings_from(build_parser(None).parse_args(["run", "--preset", "showcase", *arguments])).draft_int8
 
     assert (quantized(), quantized("--draft-model", "x"), quantized("--draft-model", "x", "--draft-int8")) == (
         True,
@@ -181,7 +181,7 @@ def test_these_answer_without_torch(arguments):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")
 def test_no_display_and_a_missing_library_are_named_with_their_fix(monkeypatch):
-    from app import system
+    from app.cli import qt_libraries as system
 
     environment = {
         name: value

@@ -1,7 +1,7 @@
 import pytest
 
 from app.decoding.depth import AutoDepth, Budget, Costs
-from app.decoding.protocols import Node
+from app.decoding.nodes import Node
 from app.trace.events import Verdict
 
 FLAT_TO_FIVE = [1.0, 1.02, 1.04, 1.06, 1.08, 1.1, 1.5, 1.6, 1.7]

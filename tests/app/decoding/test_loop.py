@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.engine import Engine
+from app.engine.branch import Branch
+from app.engine.engine import Engine
+from app.engine.request import Request
 from app.errors import BadInputError, Cancelled
 from app.progress import Monitor
-from app.request import Request
-from app.trace.branch import Branch
-from app.trace.cursor import last_frame
+from app.trace.cursor import Frame, last_frame
 from app.trace.events import Committed
 from app.trace.rounds import Fate
 from app.trace.trace import Trace
@@ -59,7 +59,7 @@ def test_the_target_as_its_own_draft_is_always_accepted(engine, pair, sampling):
 def test_nothing_is_recomputed(engine, pair, monkeypatch):
     run(engine, pair)
     fed = []
-    network = engine.shelf.target.network
+    network = engine.models.target.network
     forward = network.forward
     monkeypatch.setattr(
         network, "forward", lambda ids, *rest, **named: fed.append(ids.shape[1]) or forward(ids, *rest, **named)
@@ -142,12 +142,17 @@ def test_no_state_leaks_between_runs(engine, pair, k):
     assert a == again != b
 
 
-def test_a_baseline_is_measured_once_for_the_settings_that_affect_it(engine, pair):
-    first = run(engine, pair, baseline=True)
-    assert last_frame(first).same_as_plain
-    assert run(engine, replace(pair, k=2, drafter="lookup", seed=5), baseline=True).baseline is first.baseline
-    assert run(engine, replace(pair, prompt="other"), baseline=True).baseline != first.baseline
-    assert run(engine, replace(pair, repetition_penalty=1.5), baseline=True).baseline != first.baseline
+def test_one_plain_pass_follows_each_round_and_the_speed_up_rests_on_those(engine, pair):
+    trace = run(engine, pair, baseline=True)
+    kinds = [type(event).__name__ for event in trace.events]
+    turns = [kind for kind in kinds if kind in ("Committed", "Paired")]
+    assert turns == ["Committed", "Paired"] * trace.whole_rounds
+    assert (trace.baseline.token_ids, kinds[-1]) == (trace.tokens, "Baseline")
+    paired = trace.baseline.seconds[: trace.whole_rounds]
+    assert last_frame(trace).speed_up == pytest.approx(trace.totals[-1].tokens_per_s * sum(paired) / len(paired))
+    first = trace.rounds[0]
+    assert Frame(trace, 4).speed_up == pytest.approx(len(first.emitted) * paired[0] / first.seconds)
+    assert last_frame(run(engine, pair)).speed_up is None
 
 
 def test_a_branch_that_changes_nothing_repeats_the_run(engine, pair):
@@ -183,6 +188,6 @@ def test_a_run_that_breaks_off_keeps_its_rounds(engine, pair, monkeypatch, failu
             if sum(isinstance(each, Committed) for each in events) == 2 and failure is Cancelled:
                 monitor.cancelled.set()
             elif sum(isinstance(each, Committed) for each in events) == 2:
-                monkeypatch.setattr(engine.shelf.target.network, "forward", exhausted)
+                monkeypatch.setattr(engine.models.target.network, "forward", exhausted)
     trace = Trace.of(events)
     assert (len(trace.rounds), trace.end.stop, "Memory ran out" in trace.end.message) == (2, stop, stop == "error")

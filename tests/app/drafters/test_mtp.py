@@ -12,7 +12,7 @@ from transformers.generation.candidate_generator import MTPCandidateGenerator
 from transformers.modeling_layers import MtpModel
 
 from app.errors import BadInputError
-from app.models.heads.card import read_card
+from app.models.pytorch.heads.card import read_card
 from app.training import answers
 from app.training.examples import Text
 from app.training.module import HeadModule, default_shape
@@ -45,7 +45,7 @@ def narrow_head(head, tmp_path):
 def test_the_head_computes_the_same_while_decoding_as_in_training(engine, pair, request, which, kernels):
     folder = Path(request.getfixturevalue(which))
     trace = run(engine, replace(pair, drafter="mtp", mtp_head=str(folder), k=3, kernels=kernels, max_new_tokens=60))
-    target, module = engine.shelf.target, HeadModule(read_card(folder).shape).to(tiny.DEVICE)
+    target, module = engine.models.target, HeadModule(read_card(folder).shape).to(tiny.DEVICE)
     module.load_state_dict(safetensors.torch.load_file(folder / "head.safetensors"), strict=False)
     text, rows = [*trace.header.prompt_ids, *trace.tokens], target.network.output_rows(torch.arange(64))
     assert len(trace.rejections) > 5

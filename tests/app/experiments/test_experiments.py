@@ -3,11 +3,11 @@ from msgspec.structs import replace
 
 from app.experiments.bench import bench
 from app.experiments.depth import wilson_interval
+from app.experiments.interleaving import run_interleaved
 from app.experiments.lab import EXPERIMENTS
 from app.experiments.results import QUESTIONS, Plan, bundled_result
-from app.experiments.together import run_together
 from app.progress import Monitor
-from app.prompts import Prompt
+from app.settings.prompts import Prompt
 from tests import tiny
 
 
@@ -28,7 +28,7 @@ def results(name, engine, plan):
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_an_experiment_fills_in_as_it_goes_and_has_a_bundled_result(engine, plan, name):
     *partial, final = results(name, engine, plan)
-    assert partial
+    assert partial[0].series != final.series
     assert not any(result.complete for result in partial)
     for result in (final, bundled_result(name)):
         assert result.complete
@@ -64,7 +64,7 @@ def test_lossless_fails_with_the_switch_on(engine, plan):
 
 def test_runs_that_advance_together_do_not_disturb_each_other(engine, plan):
     variants = [replace(plan.settings, drafter=drafter) for drafter in ("model", "mtp", "oracle")]
-    for settings, trace in zip(variants, run_together(engine, variants, Monitor(), "", (0, 1)), strict=True):
+    for settings, trace in zip(variants, run_interleaved(engine, variants, Monitor(), "", (0, 1)), strict=True):
         alone = tiny.run(engine, settings)
         assert trace.tokens == trace.baseline.token_ids == alone.tokens
         assert trace.totals[-1].by_depth == alone.totals[-1].by_depth

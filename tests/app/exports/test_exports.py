@@ -10,15 +10,14 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
-from app.cli.parser import EXPORT_VIEWS
+from app.analysis.narration import narrate
+from app.exports.export import Export
 from app.exports.page import replay_page
-from app.exports.request import Export
 from app.exports.table import token_table
-from app.recordings import recording_path
+from app.library.recordings import recording_path
 from app.trace.cursor import Frame
-from app.trace.narration import narrate
 from tests.traces import hostile_trace
-from widgets.pictures import render
+from widgets.exports.render import QtRenderer, render
 
 
 def rows_of(trace):
@@ -42,7 +41,7 @@ def test_tokens_stay_text_in_a_table_and_a_picture(qapp):
     assert not [element for element in picture.iter() if element.tag.endswith(("script", "img"))]
 
 
-@pytest.mark.parametrize("view", [None, *EXPORT_VIEWS])
+@pytest.mark.parametrize("view", [None, *QtRenderer.view_names])
 def test_every_view_exports(qapp, recording, view):
     image = Image.open(io.BytesIO(render(Export(recording("story"), Path("x.png"), view, size=(800, 450)))))
     assert image.size == (800, 450)

@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from app.errors import BadInputError, Cancelled
-from app.models.heads.card import read_card
-from app.models.loading import ModelSpec, load_model
+from app.models.model import ModelSpec
+from app.models.pytorch.heads.card import read_card
+from app.models.pytorch.loading import load_model
 from app.progress import Monitor
-from app.prompts import benchmark_prompts
+from app.settings.prompts import benchmark_prompts
 from app.training import answers
 from app.training.examples import load_corpus
-from app.training.job import Job, train_head
+from app.training.job import TrainingJob, train_head
 from app.training.prompts import templated_prompts
 from tests import tiny
 
@@ -38,7 +39,7 @@ def test_answers_made_in_a_batch_have_each_texts_own_hidden_states(tmp_path, kin
 
 def job_on_text(pair, tmp_path, name):
     (tmp_path / "text.txt").write_text("".join(random.Random(0).choices(tiny.LETTERS, k=3000)))
-    return Job(ModelSpec(pair.target, tiny.DEVICE), tmp_path / name, minutes=600, text=tmp_path / "text.txt")
+    return TrainingJob(ModelSpec(pair.target, tiny.DEVICE), tmp_path / name, minutes=600, text=tmp_path / "text.txt")
 
 
 @pytest.mark.parametrize("failure", [Cancelled, SystemExit], ids=["interrupted", "killed"])
@@ -64,7 +65,8 @@ def test_a_job_resumes_where_it_stopped(pair, tmp_path, monkeypatch, failure):
 
 def test_a_spent_budget_still_leaves_a_head_and_a_kept_corpus_can_be_reused(pair, head, tmp_path):
     card = train_head(
-        Job(ModelSpec(pair.target, tiny.DEVICE), tmp_path, minutes=1e-6, corpus=Path(head) / "text.jsonl.xz"), Monitor()
+        TrainingJob(ModelSpec(pair.target, tiny.DEVICE), tmp_path, minutes=1e-6, corpus=Path(head) / "text.jsonl.xz"),
+        Monitor(),
     )
     assert card.training_tokens > 1000
     assert json.loads((tmp_path / "head.json").read_text())["target"] == pair.target
@@ -72,7 +74,7 @@ def test_a_spent_budget_still_leaves_a_head_and_a_kept_corpus_can_be_reused(pair
 
 def test_another_jobs_folder_is_left_alone(pair, head):
     with pytest.raises(BadInputError, match="holds a job for"):
-        train_head(Job(ModelSpec(pair.draft_model, tiny.DEVICE), Path(head), minutes=1), Monitor())
+        train_head(TrainingJob(ModelSpec(pair.draft_model, tiny.DEVICE), Path(head), minutes=1), Monitor())
 
 
 def test_the_templates_keep_clear_of_the_benchmark():

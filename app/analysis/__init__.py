@@ -1,0 +1,1 @@
+"""What a trace means: diagnosis, narration, summaries and theory. Never imports torch."""

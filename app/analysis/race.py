@@ -1,0 +1,86 @@
+"""Runs on one clock, which starts at each run's first token."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import accumulate
+
+from app.analysis.labels import counted, milliseconds, number, percent, quoted, short_name
+from app.drafters.registry import kind_named
+from app.trace.cursor import last_frame
+from app.trace.metrics import first_difference
+from app.trace.rounds import Fate
+from app.trace.trace import Trace
+
+
+def run_title(trace: Trace) -> str:
+    header, settings = trace.header, trace.header.settings
+    if header.title:
+        return header.title
+    parts = [kind_named(settings.drafter).label]
+    parts += [f"k = {settings.k}"] if settings.speculates and not settings.server else []
+    parts += ["tree"] * (settings.branches > 1) + ([] if settings.greedy else [f"T = {settings.temperature:g}"])
+    parts += [f"from round {header.parent.rounds + 1}"] if header.parent else []
+    return ", ".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    trace: Trace
+    title: str
+    tokens: list[int]
+    fates: list[Fate]
+    times: list[float]  # when each token was ready
+    facts: dict[str, str]
+
+    def count_at(self, seconds: float) -> int:
+        return bisect_right(self.times, seconds)
+
+    @property
+    def seconds(self) -> float:
+        return self.times[-1] if self.times else 0.0
+
+
+def lane_of(trace: Trace) -> Lane:
+    fates, times = [Fate.PLAIN] * bool(trace.tokens), [0.0] * bool(trace.tokens)
+    for round_, totals in zip(trace.rounds, trace.totals[1:], strict=False):
+        fates += [*[Fate.ACCEPTED] * len(round_.path), round_.output_fate(round_.final_row)][: len(round_.emitted)]
+        times += [totals.elapsed_s] * len(round_.emitted)
+    frame = last_frame(trace)
+    totals, guess_s = frame.totals, frame.totals.seconds_per_guess
+    facts = {
+        "tokens/s": number(totals.tokens_per_s),
+        "speed-up": number(frame.speed_up, 2, "×"),
+        "a guess": "–" if guess_s is None else milliseconds(guess_s),
+        "extra memory": f"{trace.header.drafter.memory_bytes / 1e6:,.0f} MB",
+        "hit rate by depth": " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5]) or "–",
+    }
+    return Lane(trace, run_title(trace), list(trace.tokens), fates, times, facts)
+
+
+def plain_lane(trace: Trace) -> Lane | None:
+    """The plain run that was measured for this one."""
+    if trace.baseline is None:
+        return None
+    tokens = trace.baseline.token_ids
+    facts = {
+        "tokens/s": number(trace.plain_speed),
+        "speed-up": "×1",
+        "a guess": "–",
+        "extra memory": "–",
+        "hit rate by depth": "–",
+    }
+    title = f"Plain {short_name(trace.header.target.name)}"
+    return Lane(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *accumulate(trace.baseline.seconds)], facts)
+
+
+def comparison(left: Lane, right: Lane) -> str:
+    position = first_difference(left.tokens, right.tokens)
+    if position is not None:
+        one, other = (quoted(lane.trace.pieces[lane.tokens[position]]) for lane in (left, right))
+        verdict = f"They first differ at token {position + 1}: {one} against {other}."
+    elif len(left.tokens) == len(right.tokens):
+        verdict = f"All {len(left.tokens):,} tokens are the same." if len(left.tokens) != 1 else "The same token."
+    else:
+        verdict = f"The same for {counted(min(len(left.tokens), len(right.tokens)), 'token')}, where one of them stops."
+    same_machine = left.trace.header.machine == right.trace.header.machine
+    return verdict if same_machine else f"{verdict} They were timed on different machines."

@@ -1,0 +1,28 @@
+"""Everything that a view draws from. The same scene always gives the same picture."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from app.trace.cursor import Frame
+from app.trace.rounds import TokenRef
+
+Colouring = Literal["fate", "probability", "entropy", "round"]
+Values = Mapping[str, float | str]
+
+
+@dataclass(frozen=True)
+class Scene:
+    frame: Frame
+    selection: TokenRef | None = None
+    colouring: Colouring = "fate"
+    show_mask: bool = False
+    show_template: bool = False
+    values: Values = field(default_factory=dict)  # what was set on the views' controls; another run starts afresh
+
+    def number(self, name: str, default: float) -> float:
+        value = self.values.get(name)
+        return default if value is None or isinstance(value, str) else value
+
+    def text(self, name: str) -> str:
+        return str(self.values.get(name, ""))

@@ -1,0 +1,1 @@
+"""Each module here lists its `COMMANDS`, and the parser finds them."""

@@ -1,0 +1,118 @@
+"""`draftscope lab` and `draftscope bench`. Whatever was measured is printed, even after Ctrl-C."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from statistics import fmean
+
+import msgspec
+
+from app.analysis.labels import harmless, percent
+from app.cli.command import Command
+from app.cli.console import ProgressLine, monitored
+from app.cli.options import add_model_options, add_prompts_option, settings_from
+from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result
+from app.settings.declaration import check_range
+from app.settings.prompts import benchmark_prompts, read_prompts
+from app.trace.events import Header
+
+
+def _plan(options: Namespace) -> Plan:
+    settings = settings_from(options, max_new_tokens=BENCHMARK_TOKENS)
+    check_range("repeats", options.repeats, 1, 100)
+    return Plan(settings, read_prompts(options.prompts) if options.prompts else benchmark_prompts(), options.repeats)
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print(harmless("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()))
+
+
+def _print_result(result: Result) -> None:
+    print(harmless(f"{QUESTIONS[result.experiment]} {result.target} on {result.machine}\n\n{result.y_label}"))
+    places = sorted({x for series in result.series for x in series.x})
+    rows = [[result.x_label, *(result.categories or [f"{x:g}" for x in places])]]
+    for series in result.series:
+        values = dict(zip(series.x, series.y, strict=True))
+        rows.append([series.name, *(f"{values[x]:.2f}" if x in values else "" for x in places)])
+    _print_table(rows)
+    print(f"\n{harmless(result.conclusion)}{'' if result.complete else ' (Stopped early.)'}")
+
+
+def lab(options: Namespace) -> None:
+    check_range("samples", options.samples, 100, 1_000_000)
+    plan = msgspec.structs.replace(_plan(options), samples=options.samples, accept_all=options.accept_all)
+    result = None
+    try:
+        with monitored(ProgressLine()) as monitor:
+            from app.engine.engine import Engine
+            from app.experiments.lab import EXPERIMENTS
+
+            for result in EXPERIMENTS[options.experiment](Engine(), plan, monitor):  # noqa: B007 (the last one counts)
+                pass
+    finally:
+        if result and options.json:
+            print(msgspec.json.encode(result).decode())
+        elif result:
+            _print_result(result)
+
+
+def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
+    print(
+        harmless(
+            f"{header.target.name} ({header.target.kernel}), drafted by {header.drafter.name}, on {header.machine}\n"
+        )
+    )
+    table = [["kind", "prompt", "plain tok/s", "speculative tok/s", "speed-up", "accepted", "same"]]
+    for row in rows:
+        prompt, speeds = " ".join(row.prompt.split())[:32], [text for text, _ in row.spreads("-")]
+        table.append([row.kind, prompt, *speeds, percent(row.acceptance_rate), row.verdict])
+    _print_table(table)
+    print(f"\nMean speed-up: {fmean(row.speed_up for row in rows):.2f}")
+
+
+def bench(options: Namespace) -> None:
+    plan = _plan(options)
+    rows: list[BenchRow] = []
+    header = None
+    try:
+        with monitored(ProgressLine()) as monitor:
+            from app.engine.engine import Engine
+            from app.experiments.bench import bench as measure
+
+            for row, trace in measure(Engine(), plan, monitor):
+                rows.append(row)
+                header = trace.header
+    finally:
+        if header and options.json:
+            report = {
+                "machine": header.machine,
+                "target": header.target,
+                "drafter": header.drafter,
+                "rows": rows,
+                "mean_speed_up": fmean(row.speed_up for row in rows),
+                "complete": len(rows) == len(plan.prompts),
+            }
+            print(msgspec.json.encode(report).decode())
+        elif header:
+            _print_bench(rows, header)
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    add_model_options(parser)
+    add_prompts_option(parser)
+    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="Of each timing in bench and lab width.")
+
+
+def _add_lab_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiment", choices=tuple(QUESTIONS), help=" ".join(f"{name}: {text}" for name, text in QUESTIONS.items()))
+    _add_options(parser)
+    add("--samples", type=int, default=2000, metavar="N", help="For lossless.")
+    add("--accept-all", action="store_true", help="For lossless: break the rule, to see the test fail.")
+
+
+COMMANDS = [
+    Command("bench", "Time plain against speculative decoding, prompt by prompt.", bench, _add_options),
+    Command("lab", "Run an experiment.", lab, _add_lab_options),
+]

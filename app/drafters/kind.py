@@ -1,0 +1,62 @@
+"""What a drafter declares about itself. Importing a declaration needs no torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from app.decoding.protocols import Drafter, Target
+from app.models.model import Model
+from app.models.store import ModelStore
+from app.progress import Monitor
+from app.settings.declaration import Setting
+from app.settings.schema import MAX_K, Settings
+from app.trace.events import ModelInfo
+
+if TYPE_CHECKING:
+    from app.decoding.sampling import Sampler
+
+
+class Weights(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """All that a drafter is built from, afresh for each run."""
+
+    settings: Settings
+    target: Model
+    sampler: Sampler
+    weights: Any = None  # what the kind's `load` gave
+    plain_text: Sequence[int] = ()  # the prompt and the plain output, for a drafter that reads the future
+    new_cache: Callable[[Model], Target] = lambda model: model.new_cache(MAX_K)
+    monitor: Monitor | None = None  # for a drafter that can wait long enough to need stopping
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrafterKind:
+    name: str  # for --drafter, and in traces
+    label: str  # in lists and titles
+    noun: str  # within a sentence
+    help: str
+    build: Callable[[RunContext], Drafter]
+    narration: str = "The drafter guesses {what} in {took}"  # may also quote the trace's {header}
+    settings: tuple[Setting, ...] = ()
+    chosen_by: Setting | None = None  # giving this setting chooses this drafter
+    missing: str = ""  # what to ask for if that setting is empty; nothing if it may be
+    load: Callable[[ModelStore, Settings, Monitor], Weights] | None = None  # if it has weights
+    reads: Literal["nothing", "text", "tokens", "hidden states", "future"] = "nothing"  # what it guesses from
+    reference: bool = False  # a floor, a ceiling or no guessing: never a drafter to recommend
+    runs_user_code: bool = False
+
+    @property
+    def grows_trees(self) -> bool:
+        return any(setting.name == "branches" for setting in self.settings)
+
+    def new_drafter(self, context: RunContext) -> Drafter:
+        drafter = self.build(context)
+        drafter.name = self.name
+        return drafter

@@ -1,0 +1,45 @@
+"""A smaller model with the same tokenizer guesses what the target will say."""
+
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind, RunContext
+from app.errors import BadInputError
+from app.models.model import Model, ModelSpec
+from app.models.store import ModelStore
+from app.progress import Monitor
+from app.settings.presets import bundled_draft_for
+from app.settings.schema import DECLARED, Settings
+
+
+def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Model:
+    spec = ModelSpec(settings.draft_model.strip(), settings.device, settings.kernels, settings.draft_int8)
+    target, draft = models.target, models.load_draft(spec, monitor)
+    if difference := target.vocabulary.difference(draft.vocabulary):
+        fitting = bundled_draft_for(target.name)
+        advice = f"{fitting} fits this target." if fitting else "Choose a draft of the same family, or `lookup`."
+        raise BadInputError(f"{target.name} and {draft.name} have different tokenizers: {difference}. {advice}")
+    if settings.branches > 1:
+        draft.check_takes_trees()
+    return draft
+
+
+def _build(run: RunContext) -> Drafter:
+    from app.drafters.model.drafter import ModelDrafter
+    from app.drafters.neural import TreeShape
+
+    shape = TreeShape(run.settings.branches, run.settings.tree_nodes)
+    return ModelDrafter(run.weights, run.new_cache(run.weights), run.target.vocabulary_size, run.sampler, shape)
+
+
+DRAFTER = DrafterKind(
+    name="model",
+    label="Draft model",
+    noun="draft model",
+    help="A smaller model writes ahead, one token at a time.",
+    narration="The draft model guesses {what} in {took}",
+    settings=tuple(DECLARED[name] for name in ("draft_model", "draft_int8", "branches", "tree_nodes")),
+    chosen_by=DECLARED["draft_model"],
+    missing="a draft model",
+    load=_load,
+    build=_build,
+    reads="tokens",
+)

@@ -1,0 +1,60 @@
+"""The drafters that there are, and the settings that follow from them."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from app.drafters.kind import DrafterKind
+from app.drafters.none import NoDrafter
+from app.drafters.typed import TYPED
+from app.errors import BadInputError
+from app.settings.declaration import Setting
+from app.settings.schema import DECLARED, Settings
+
+# Each of these modules of `app.drafters` declares a DRAFTER.
+_MODULES = (
+    "model",
+    "mtp",
+    "lookup",
+    "oracle",
+    "blind",
+    "custom",
+    "none",
+)
+
+DRAFTERS: dict[str, DrafterKind] = {
+    kind.name: kind for kind in (import_module(f"app.drafters.{module}").DRAFTER for module in _MODULES)
+}
+_OF_DRAFTERS = {setting.name: setting for kind in DRAFTERS.values() for setting in kind.settings}
+SETTINGS: dict[str, Setting] = (
+    DECLARED | _OF_DRAFTERS | {"drafter": replace(DECLARED["drafter"], choices=tuple(DRAFTERS))}
+)
+
+
+def kind_named(name: str) -> DrafterKind:
+    """For a name in a trace, which may be that of another engine's drafter or of a later version's."""
+    if known := (DRAFTERS | {TYPED.name: TYPED}).get(name):
+        return known
+    return DrafterKind(name=name, label=name, noun="drafter", help="", build=lambda run: NoDrafter())
+
+
+def applies(setting: Setting, settings: Settings) -> bool:
+    belongs = setting.name not in _OF_DRAFTERS or setting in kind_named(settings.drafter).settings
+    return belongs and setting.applies(settings)
+
+
+def check_options(settings: Settings) -> None:
+    """Refuses nonsense before any model is loaded."""
+    for setting in SETTINGS.values():
+        setting.check(settings.value(setting))
+    if settings.server:
+        return
+    if not settings.target.strip():
+        raise BadInputError("No target model is chosen. Give a hub name or a folder.")
+    kind = DRAFTERS[settings.drafter]
+    if kind.missing and kind.chosen_by and not settings.value(kind.chosen_by).strip():
+        raise BadInputError(f"The drafter `{kind.name}` needs {kind.missing}. Name one, or choose another drafter.")
+    if kind.reads == "future" and not settings.greedy:
+        raise BadInputError(f"The {kind.noun} can't know the future of a sampled run. Set the temperature to 0.")
+    if settings.branches > 1 and not kind.grows_trees:
+        able = " or ".join(f"`{each.name}`" for each in DRAFTERS.values() if each.grows_trees)
+        raise BadInputError(f"Only the drafter {able} can grow a tree, not `{kind.name}`.")

@@ -1,0 +1,1 @@
+"""A request becomes events, on a worker thread."""

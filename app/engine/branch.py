@@ -1,0 +1,48 @@
+"""A "what if": a new run that copies another's first rounds and then goes its own way."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from app.analysis.spacing import with_intended_space
+from app.errors import BadInputError
+from app.settings.schema import MAX_K, SAMPLING_FIELDS, Settings
+from app.trace.events import Event, Parent
+from app.trace.trace import Trace
+
+
+def branch_settings(parent: Settings, chosen: Settings) -> Settings:
+    """The parent's target, prompt and sampling. The drafter comes from the user, never from a trace."""
+    inherited = ("target", "prompt", "system", "history", "raw", "thinking", "max_new_tokens", *SAMPLING_FIELDS)
+    return replace(chosen, **{name: getattr(parent, name) for name in inherited})
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A copy of what it needs, because the parent may still be growing on another thread."""
+
+    parent: Parent
+    prompt_ids: list[int]
+    tokens: list[int]
+    inherited: Sequence[Event]
+    guess: str = ""  # typed in for the first new round
+
+    @classmethod
+    def at(cls, trace: Trace, round_index: int, guess: str = "") -> "Branch":
+        assert trace.prefill is not None
+        rounds = min(max(0, round_index), trace.whole_rounds)
+        inherited = [trace.prefill, *(event for round_ in trace.rounds[:rounds] for event in round_.events)]
+        tokens = trace.tokens[: trace.totals[rounds].emitted + 1]
+        before, after = (trace.text_of(part) for part in (tokens[-8:], trace.tokens[len(tokens) :][:MAX_K]))
+        guess = with_intended_space(guess, before, after)
+        return cls(Parent(trace.header.run_id, rounds), trace.header.prompt_ids, tokens, inherited, guess)
+
+    def check(self, vocabulary_size: int) -> None:
+        if max(*self.prompt_ids, *self.tokens) >= vocabulary_size:
+            raise BadInputError("This run has tokens that the loaded target doesn't, so it can't be continued.")
+
+    def joined(self, continuation: Iterator[Event]) -> Iterator[Event]:
+        yield from self.inherited
+        next(continuation)  # its pass over the text so far only refills the caches
+        yield from continuation

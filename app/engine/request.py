@@ -1,0 +1,19 @@
+"""One run as it is asked for. Kept apart from the engine, so that asking needs no torch."""
+
+import threading
+from dataclasses import dataclass
+
+from app.engine.branch import Branch
+from app.settings.schema import Settings
+from app.trace.events import Chat
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    baseline: bool = False  # race against plain decoding, which finishes after the run
+    skip_baseline: threading.Event | None = None  # once set, plain decoding is left unfinished
+    branch: Branch | None = None
+    title: str = ""
+    chat: Chat | None = None
+    widths: bool = False  # measure the cost of wide passes, even if automatic k doesn't need it

@@ -1,0 +1,1 @@
+"""Lessons: their format, and playing them."""

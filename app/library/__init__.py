@@ -1,0 +1,1 @@
+"""The runs that are kept: bundled recordings and the user's own."""

@@ -1,0 +1,1 @@
+"""The Hugging Face hub: downloads, and what its cache holds."""

@@ -1,0 +1,116 @@
+"""What every back end gives: a loaded model and its tokenizer. Importing this needs no torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from app.decoding.protocols import Target
+from app.errors import BadInputError
+from app.settings.schema import Settings
+from app.trace.events import ModelInfo
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str
+    device: str = "auto"
+    kernels: str = "auto"
+    int8: bool = False  # for drafters only
+
+
+class Vocabulary(ABC):
+    name: str
+    size: int
+    special: set[int]  # no part of the text
+    added: set[int]  # on top of the trained vocabulary
+    tokenizer: Any  # what a custom drafter is given
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]: ...
+
+    @abstractmethod
+    def encode_prompt(
+        self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
+    ) -> list[int]: ...
+
+    @abstractmethod
+    def decode(self, tokens: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def piece(self, token: int) -> bytes: ...
+
+    @property
+    @abstractmethod
+    def entries(self) -> dict[int, str]:
+        """Each token as the tokenizer spells it."""
+
+    def difference(self, other: "Vocabulary") -> str | None:
+        """How the two disagree about what an id means, if they do. Extra added tokens don't count."""
+        shared = self.entries.keys() & other.entries.keys()
+        added = self.added & other.added
+        clashes = sorted(token for token in shared - added if self.entries[token] != other.entries[token])
+        if not clashes:
+            return None
+        token = clashes[0]
+        return (
+            f"they have {self.size:,} and {other.size:,} tokens, and {len(clashes):,} ids differ "
+            f"(id {token} is {self.entries[token]!r} in one and {other.entries[token]!r} in the other)"
+        )
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """Weights without state, so that several runs can share one load."""
+
+    spec: ModelSpec
+    vocabulary: Vocabulary
+    info: ModelInfo
+    end_tokens: frozenset[int]
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    @abstractmethod
+    def vocabulary_size(self) -> int:
+        """The rows of its output layer, which may be padded beyond the tokenizer's."""
+
+    @property
+    @abstractmethod
+    def context(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def tree_obstacle(self) -> str | None:
+        """Why it can't check a tree of guesses, if it can't."""
+
+    @property
+    @abstractmethod
+    def machine(self) -> str:
+        """What it runs on, in words."""
+
+    @abstractmethod
+    def new_cache(self, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> Target:
+        """The model with an empty cache, from which up to `rollback` tokens can be dropped after each pass."""
+
+    def close(self) -> None:  # noqa: B027 (most back ends hold nothing but memory)
+        """Releases what garbage collection wouldn't."""
+
+    def check_takes_trees(self) -> None:
+        if obstacle := self.tree_obstacle:
+            raise BadInputError(f"{self.name} can't take a tree mask: {obstacle}. Set branches to 1.")
+
+    def encode_prompt(self, settings: Settings) -> list[int]:
+        thinking = {"on": True, "off": False}.get(settings.thinking)
+        ids = self.vocabulary.encode_prompt(settings.messages(), settings.raw, thinking)
+        if not ids:
+            raise BadInputError(f"The prompt comes to no tokens for {self.name}.")
+        if len(ids) >= self.context:
+            raise BadInputError(
+                f"The prompt has {len(ids):,} tokens, and {self.name} has a context of {self.context:,}. Shorten it."
+            )
+        if max(ids) >= self.vocabulary_size:
+            raise BadInputError(f"The prompt has token {max(ids)}, which the weights of {self.name} don't cover.")
+        return ids

@@ -1,0 +1,1 @@
+"""The back end for safetensors checkpoints, on torch and transformers."""

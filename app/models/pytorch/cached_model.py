@@ -1,0 +1,67 @@
+"""One text's cache in one model: a committed prefix, then a tree of tokens that may yet be rolled back."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from app.models.pytorch.network import Cache, Network, TreeLayout
+
+_CHUNK_TOKENS = 256  # a long prompt is read in parts, so that it can be stopped
+
+
+class PathCache:
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+        self._parents: list[int] = []
+
+    def extend(self, parents: Sequence[int]) -> TreeLayout | None:
+        """Announces tokens, each after an earlier uncommitted one or, for -1, after the prefix."""
+        known = len(self._parents)
+        self._parents += parents
+        if all(parent == index - 1 for index, parent in enumerate(self._parents)):
+            return None
+        committed = self.cache.length - known
+        ancestry = torch.eye(len(self._parents), dtype=torch.bool)
+        for index, parent in enumerate(self._parents):
+            if parent >= 0:
+                ancestry[index] |= ancestry[parent]
+        prefix = torch.ones(len(parents), committed, dtype=torch.bool)
+        return TreeLayout(committed + ancestry[known:].sum(1) - 1, torch.cat([prefix, ancestry[known:]], 1))
+
+    def keep(self, path: Sequence[int]) -> None:
+        if any(node != index for index, node in enumerate(path)):
+            committed = self.cache.length - len(self._parents)
+            self.cache.move([committed + node for node in path], committed)
+        self.cache.drop(len(self._parents) - len(path))
+        self._parents = []
+
+
+class CachedModel:
+    """A network and its cache for one run; the decoder's `Target`."""
+
+    def __init__(self, network: Network, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> None:
+        self._network, self._between_chunks = network, between_chunks
+        self._path = PathCache(network.new_cache(rollback))
+
+    @property
+    def cache_length(self) -> int:
+        return self._path.cache.length
+
+    def read(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+        states: list[Tensor] = []
+        for chunk in torch.tensor([tokens]).split(_CHUNK_TOKENS, dim=1):
+            if states:
+                self._between_chunks()
+            logits, hidden = self._network.forward(chunk, self._path.cache, logit_rows=1)
+            self._path.keep([])
+            states.append(hidden[0])
+        return logits[0], torch.cat(states)
+
+    def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+        tree = self._path.extend(parents)
+        logits, hidden = self._network.forward(torch.tensor([tokens]), self._path.cache, len(tokens), tree)
+        return logits[0], hidden[0]
+
+    def keep(self, path: Sequence[int]) -> None:
+        self._path.keep(path)

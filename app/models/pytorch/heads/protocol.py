@@ -1,0 +1,27 @@
+from collections.abc import Sequence
+from typing import Protocol
+
+from torch import Tensor
+
+from app.models.pytorch.network import Cache, TreeLayout
+from app.trace.events import ModelInfo
+
+
+class HeadOutput(Protocol):
+    """The target's output head, or the part of it that one run guesses from."""
+
+    def admit(self, tokens: Sequence[int]) -> None:
+        """Makes sure that these can be guessed."""
+
+    def logits(self, states: Tensor) -> Tensor: ...
+
+
+class Head(Protocol):
+    info: ModelInfo
+
+    def new_cache(self) -> Cache: ...
+
+    def new_output(self) -> HeadOutput: ...
+
+    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: Cache, tree: TreeLayout | None = None) -> Tensor:
+        """From hidden states [n, width] and the token after each, the states one position further on."""

@@ -1,0 +1,104 @@
+"""Matrix products whose cost stays flat over a few rows, which is what makes a check nearly free."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Linear = Callable[[Tensor], Tensor]
+
+_FLOAT16_TOLERANCE = 2.0**-24
+
+
+@dataclass(frozen=True)
+class Kernel:
+    label: str
+    pack: Callable[[Tensor, Tensor | None], Linear]
+    bytes_per_weight: int | None = 4  # None if weights stay as they are stored
+
+
+def _pack_compiled(weight: Tensor, bias: Tensor | None, int8: bool = False) -> Linear:
+    from app.models.pytorch.kernels.compiled.matrix import Matrix
+
+    return Matrix(weight, bias, int8)
+
+
+def _pack_float16(weight: Tensor, bias: Tensor | None) -> Linear:
+    packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), bias)
+    product = torch.ops.quantized.linear_dynamic_fp16.default
+    return lambda x: product(x, packed)
+
+
+def _pack_onednn(weight: Tensor, bias: Tensor | None) -> Linear:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.float().contiguous(), 4)
+    product = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: product(x, packed, bias, "none", [], "")
+
+
+def _pack_transposed(stored: Tensor, bias: Tensor | None) -> Linear:
+    weight = stored.float().contiguous()
+
+    def product(x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        count = len(rows)
+        if count % 4 == 3:  # BLAS works in fours, and three rows cost more than four
+            rows = functional.pad(rows, (0, 0, 0, 1))
+        out = (weight @ rows.T).T[:count].clone(memory_format=torch.contiguous_format).view(*x.shape[:-1], -1)
+        return out if bias is None else out.add_(bias)
+
+    return product
+
+
+def stock_kernel(device: torch.device, dtype: torch.dtype) -> Kernel:
+    def pack(weight: Tensor, bias: Tensor | None) -> Linear:
+        return partial(functional.linear, weight=weight.to(device, dtype), bias=bias)
+
+    where = "stock" if device.type == "cpu" else device.type
+    return Kernel(f"{where} {str(dtype).removeprefix('torch.')}", pack, dtype.itemsize)
+
+
+COMPILED = Kernel("compiled", _pack_compiled, None)
+COMPILED_INT8 = Kernel("compiled int8", partial(_pack_compiled, int8=True), 1)
+FBGEMM = Kernel("fbgemm float16", _pack_float16, 2)
+ONEDNN = Kernel("oneDNN float32", _pack_onednn)
+PORTABLE = Kernel("portable float32", _pack_transposed)
+STOCK = stock_kernel(torch.device("cpu"), torch.float32)
+
+
+def fits_float16(weight: Tensor) -> bool:
+    return bool((weight.half().float() - weight.float()).abs().max() <= _FLOAT16_TOLERANCE)
+
+
+class Packer:
+    """Turns a model's matrices into products, each with the first kernel that leaves it unchanged."""
+
+    def __init__(
+        self, kernels: Sequence[Kernel], device: torch.device, dtype: torch.dtype, graphs: bool = False
+    ) -> None:
+        self.kernels, self.device, self.dtype = kernels, device, dtype
+        self.graphs = graphs  # whether the lean pass should run as CUDA graphs
+        self._packed: list[tuple[Kernel, int]] = []
+
+    def __call__(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
+        kernel = next(each for each in self.kernels if each is not FBGEMM or fits_float16(weight))
+        self._packed.append((kernel, weight.numel() * (kernel.bytes_per_weight or weight.itemsize)))
+        return kernel.pack(weight.detach(), None if bias is None else self.place(bias))
+
+    def fall_back_to_stock(self) -> None:
+        self.kernels, self._packed = [stock_kernel(self.device, self.dtype)], []
+
+    def place(self, tensor: Tensor) -> Tensor:
+        return tensor.detach().to(self.device, self.dtype).contiguous()
+
+    @property
+    def label(self) -> str:
+        used = Counter(kernel.label for kernel, _ in self._packed)
+        return " + ".join(label for label, _ in used.most_common()) or self.kernels[0].label
+
+    @property
+    def packed_bytes(self) -> int:
+        return sum(size for _, size in self._packed)

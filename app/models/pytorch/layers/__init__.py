@@ -1,0 +1,1 @@
+"""Llama-style layers for the lean forward pass and for heads."""

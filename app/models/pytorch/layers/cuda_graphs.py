@@ -1,0 +1,117 @@
+"""Runs a model's layers as CUDA graphs, so that a pass is one launch instead of hundreds.
+
+A graph has fixed shapes and addresses. So tokens are padded to one of a few widths, attention spans
+a power of two under a mask, and the cache that is in use lives in one store that all graphs share.
+"""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from app.models.pytorch.layers.block import Block, BlockCache, masked_placement
+from app.models.pytorch.layers.stack import TorchStack
+from app.models.pytorch.network import Cache, TreeLayout
+
+WIDTHS = (16, 80)
+_FIRST_SPANS = (256, 512, 1024)  # recorded on loading, so that a usual run's timing never includes that
+
+
+class _Graph(NamedTuple):
+    x: Tensor  # [1, width, model width]
+    places: Tensor  # [2, width]: each token's slot in the cache, and its position
+    visible: Tensor  # [width, span]
+    replay: Callable[[], Tensor]
+
+
+def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    # Not torch.cuda.graph, which may run Python's collector on this thread.
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        compute()  # libraries set themselves up on first use, which can't be recorded
+        stream.synchronize()
+        graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            out = compute()
+        finally:
+            graph.capture_end()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return out
+
+    return replay
+
+
+class GraphedStack(TorchStack):
+    def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
+        super().__init__(blocks, frequencies)
+        self._graphs: dict[tuple[int, int], _Graph] = {}
+        self._active_cache: Callable[[], BlockCache | None] = lambda: None
+        self._allocate(max(_FIRST_SPANS))
+        for span in _FIRST_SPANS:
+            for width in WIDTHS:
+                self._graphs[width, span] = self._record(width, span)
+
+    @torch.inference_mode(False)
+    def _allocate(self, capacity: int) -> None:
+        self._graphs.clear()
+        self._store = pad(self.new_cache().store, (0, 0, 0, capacity))
+
+    @torch.inference_mode(False)
+    def _record(self, width: int, span: int) -> _Graph:
+        """Overwrites the last `width` slots of the span."""
+        x = self._store.new_zeros(1, width, self._shape.width)
+        places = torch.arange(span - width, span, device=self._device).repeat(2, 1)
+        visible = torch.ones(width, span, dtype=torch.bool, device=self._device)
+        blocks, shape, frequencies, store = self._blocks, self._shape, self._frequencies, self._store[:, :, :, :span]
+
+        def compute() -> Tensor:
+            placement = masked_placement(shape, frequencies, places[1], visible, x.dtype)._replace(slots=places[0])
+            out = x.clone()
+            for block, entries in zip(blocks, store, strict=True):
+                out = block(out, (entries, *entries.chunk(2, dim=1)), placement)
+            return out
+
+        return _Graph(x, places, visible, record(compute))
+
+    def _swap_out(self) -> None:
+        active = self._active_cache()
+        if active is not None and active.store is self._store:
+            active.store = self._store[:, :, :, : active.length].clone()
+
+    def _swap_in(self, cache: BlockCache, span: int) -> None:
+        if span > self._store.shape[3]:
+            self._swap_out()
+            self._allocate(span)
+        if cache.store is not self._store:
+            self._swap_out()
+            self._store[:, :, :, : cache.length] = cache.store[:, :, :, : cache.length]
+            self._store[:, :, :, cache.length :] = 0  # a mask can't hide another run's NaN
+            cache.store, self._active_cache = self._store, weakref.ref(cache)
+
+    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+        assert isinstance(cache, BlockCache)
+        batch, count, _ = x.shape
+        if batch > 1 or count > max(WIDTHS):
+            return super().run(x, cache, tree)
+        width, start = next(width for width in WIDTHS if width >= count), cache.length
+        span = max(min(_FIRST_SPANS), 1 << (start + width - 1).bit_length())
+        self._swap_in(cache, span)
+        if (width, span) not in self._graphs:
+            self._graphs[width, span] = self._record(width, span)
+        graph = self._graphs[width, span]
+
+        places = torch.arange(start, start + width).repeat(2, 1)
+        visible = torch.arange(span) <= places[0, :, None]
+        if tree is not None:
+            places[1, :count], visible[:count, : start + count] = tree
+        graph.places.copy_(places)
+        graph.visible.copy_(visible)
+        graph.x[:, :count] = x
+        cache.length += count
+        return graph.replay()[:, :count].clone()

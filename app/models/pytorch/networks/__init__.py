@@ -1,0 +1,1 @@
+"""Forward passes: the lean one, and transformers' own."""

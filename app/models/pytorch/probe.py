@@ -1,0 +1,90 @@
+"""Finds which kernels work on this machine, and which is fastest."""
+
+import time
+
+import torch
+from torch import Tensor
+
+from app import VERSION
+from app.models.pytorch.kernels.linear import (
+    COMPILED,
+    COMPILED_INT8,
+    FBGEMM,
+    ONEDNN,
+    PORTABLE,
+    STOCK,
+    Kernel,
+    Packer,
+    stock_kernel,
+)
+from app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from app.models.pytorch.layers.stack import Stack, build_stack
+from app.progress import Monitor
+from app.storage.measurements import Timings, remembered
+
+_CANDIDATES = (STOCK, COMPILED, FBGEMM, ONEDNN, PORTABLE)
+_SHAPE = Shape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)
+_LAYERS = 5  # together, more weights than a processor's cache holds
+_WIDTHS = (1, 5)
+
+
+def _random_stack(kernel: Kernel, weights: list[Tensor]) -> Stack:
+    ones = torch.ones(_SHAPE.width)
+    blocks = []
+    for _ in range(_LAYERS):
+        qkv, out, gate_up, down = (kernel.pack(weight.clone(), None) for weight in weights)
+        blocks.append(Block(_SHAPE, ones, qkv, out, ones, gate_up, down))
+    return build_stack(blocks, rotary_frequencies(_SHAPE.head_size))
+
+
+def _time_stack(stack: Stack, x: Tensor) -> float:
+    repeats = []
+    for _ in range(7):
+        cache, start = stack.new_cache(), time.perf_counter()
+        for width in _WIDTHS:
+            stack.run(x[:, :width].clone(), cache, None)
+        repeats.append(time.perf_counter() - start)
+    return min(repeats)
+
+
+@torch.inference_mode()
+def _time_kernels(monitor: Monitor) -> Timings:
+    """Some kernels are private operators or need a compiler, so each must first match stock torch."""
+    generator = torch.Generator().manual_seed(0)
+    sizes = ((2048, 1024), (1024, 1024), (6144, 1024), (1024, 3072))
+    weights = [(torch.randn(size, generator=generator) / 50).bfloat16() for size in sizes]
+    x = torch.randn(1, max(_WIDTHS), _SHAPE.width, generator=generator)
+    outputs, timings = {}, {}
+    for index, kernel in enumerate(_CANDIDATES):
+        monitor.report("Finding this machine's fastest kernel (first run only)", index / len(_CANDIDATES))
+        try:
+            stack = _random_stack(kernel, weights)
+            outputs[kernel] = stack.run(x.clone(), stack.new_cache(), None)
+        except Exception:
+            continue
+        if torch.allclose(outputs[kernel], outputs[STOCK], atol=1e-3):
+            timings[kernel.label] = _time_stack(stack, x)
+    return timings
+
+
+def kernel_timings(monitor: Monitor) -> Timings:
+    subject = f"kernels of {VERSION} on torch {torch.__version__} with {torch.get_num_threads()} threads"
+    return remembered(subject, lambda: _time_kernels(monitor))
+
+
+def ranked_kernels(monitor: Monitor) -> list[Kernel]:
+    timings = kernel_timings(monitor)
+    usable = [kernel for kernel in _CANDIDATES if kernel.label in timings]
+    return [*sorted(usable, key=lambda kernel: timings[kernel.label]), PORTABLE]
+
+
+def choose_kernels(choice: str, device: torch.device, dtype: torch.dtype, int8: bool, monitor: Monitor) -> Packer:
+    if device.type != "cpu" or choice == "stock":
+        kernels = [stock_kernel(device, dtype)]
+    elif choice == "portable":
+        kernels = [PORTABLE]
+    else:
+        kernels = ranked_kernels(monitor)
+        if int8 and COMPILED in kernels:
+            kernels = [COMPILED_INT8]
+    return Packer(kernels, device, dtype, graphs=device.type == "cuda" and choice == "auto")

@@ -1,0 +1,81 @@
+"""Text to token ids, and each token's own bytes."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+from transformers import AutoTokenizer
+
+from app.errors import BadInputError, first_line
+from app.models.model import Vocabulary
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+
+
+def _byte_level_alphabet() -> dict[str, int]:
+    """Byte-level BPE writes printable bytes as themselves, and numbers the rest from U+0100."""
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = [byte for byte in range(256) if byte not in printable]
+    return {chr(byte): byte for byte in printable} | {chr(256 + index): byte for index, byte in enumerate(others)}
+
+
+_ALPHABET = _byte_level_alphabet()
+
+
+class HubVocabulary(Vocabulary):
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        try:
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        except Exception as error:
+            raise BadInputError(f"Can't load the tokenizer of {name}: {first_line(error)}") from error
+        self.size: int = len(self.tokenizer)
+        added = self.tokenizer.added_tokens_decoder
+        self.added = set(added)
+        self.special = {token for token in added if added[token].special} | set(self.tokenizer.all_special_ids)
+        if self.size <= len(self.special):
+            raise BadInputError(f"{name} has no tokenizer files. Save the tokenizer into the same folder.")
+        decoder = getattr(getattr(self.tokenizer, "backend_tokenizer", None), "decoder", None)
+        self._byte_level = decoder is not None and "ByteLevel" in json.dumps(json.loads(decoder.__getstate__()))
+
+    def encode(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def encode_prompt(
+        self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
+    ) -> list[int]:
+        if raw or not self.tokenizer.chat_template:
+            return list(self.tokenizer.encode("\n\n".join(message["content"] for message in messages)))
+        switch = {} if thinking is None else {"enable_thinking": thinking}
+        try:
+            text = self.tokenizer.apply_chat_template(
+                list(messages), add_generation_prompt=True, tokenize=False, **switch
+            )
+        except TemplateError as error:
+            raise BadInputError(f"The chat template of {self.name} refuses this prompt: {first_line(error)}") from error
+        return self.encode(text)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        known = [token for token in tokens if token < self.size]
+        return str(self.tokenizer.decode(known, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def piece(self, token: int) -> bytes:
+        """Decoding a token alone would lose its leading space, or half a character."""
+        text: str | None = self.tokenizer.convert_ids_to_tokens(token) if token < self.size else None
+        if text is None:
+            return b""  # a row that only pads the model's vocabulary
+        if self._byte_level:
+            if token not in self.added and all(letter in _ALPHABET for letter in text):
+                return bytes(_ALPHABET[letter] for letter in text)
+            return text.encode()
+        if byte := _BYTE_TOKEN.fullmatch(text):
+            return bytes([int(byte[1], 16)])
+        return text.replace("\N{LOWER ONE EIGHTH BLOCK}", " ").encode()
+
+    @cached_property
+    def entries(self) -> dict[int, str]:
+        return {token: text for text, token in self.tokenizer.get_vocab().items()}

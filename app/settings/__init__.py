@@ -1,0 +1,1 @@
+"""The settings' declarations, presets, prompt sets and preferences. Never imports torch."""

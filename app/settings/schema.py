@@ -1,0 +1,263 @@
+"""Everything that decides a run, and the limits on it."""
+
+import dataclasses
+from typing import Annotated, Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import fields, replace
+
+from app.errors import BadInputError
+from app.settings.declaration import Setting, Value
+
+NO_DRAFTER = "none"
+SAMPLING_FIELDS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty", "seed")
+
+MAX_PROMPT_CHARACTERS = 1_000_000
+MAX_NEW_TOKENS = 32_768
+MAX_K = 32
+MAX_BRANCHES = 8
+MAX_TREE_NODES = 64
+MAX_SEED = 2**31 - 1
+
+
+class Message(Struct, frozen=True):
+    role: str
+    content: str
+
+
+def _sampled(settings: "Settings") -> bool:
+    return not settings.greedy
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    target: Annotated[
+        str,
+        Setting(
+            "Target",
+            "The model whose output you want: a hub name or a folder.",
+            section="models",
+            path="model",
+            placeholder="hub name or folder",
+            applies=lambda settings: not settings.server,
+        ),
+    ] = ""
+    server: str = ""  # the address of the user's own engine, which then decodes in place of `target`
+    drafter: Annotated[str, Setting("Drafter", "What makes the guesses.", section="models")] = "model"
+    draft_model: Annotated[
+        str,
+        Setting(
+            "Draft model",
+            "A smaller model with the target's tokenizer.",
+            section="models",
+            path="model",
+            placeholder="hub name or folder",
+        ),
+    ] = ""
+    draft_int8: Annotated[
+        bool, Setting("Quantize the drafter", "Makes guesses cheaper with 8-bit weights. The output can't change.")
+    ] = False
+    mtp_head: Annotated[
+        str,
+        Setting(
+            "MTP head",
+            "The folder of a trained head. By default the checkpoint's own head, else the bundled one.",
+            section="models",
+            path="folder",
+            placeholder="its own, or the bundled one",
+        ),
+    ] = ""
+    drafter_file: Annotated[
+        str,
+        Setting(
+            "Drafter file",
+            "A Python file with a function draft(token_ids, k).",
+            section="models",
+            path="python file",
+            placeholder="draft(token_ids, k)",
+        ),
+    ] = ""
+    oracle_error: Annotated[
+        float, Setting("Wrong share", "How often the oracle is wrong on purpose.", limits=(0, 1), step=0.1)
+    ] = 0.0
+    drafter_options: tuple[tuple[str, Value], ...] = ()  # the settings that a drafter declares in its own file
+    k: Annotated[
+        int | Literal["auto"],
+        Setting(
+            "Guesses",
+            "How many tokens are guessed in a round. With auto, as many as pay on this machine.",
+            limits=(0, MAX_K),
+            allows_auto=True,
+            applies=lambda settings: settings.speculates,
+        ),
+    ] = 4
+    branches: Annotated[
+        int,
+        Setting(
+            "Branches",
+            "Candidates kept at each position. Above 1, the guesses form a tree.",
+            limits=(1, MAX_BRANCHES),
+            lowest_means="1 (a chain)",
+        ),
+    ] = 1
+    tree_nodes: Annotated[
+        int,
+        Setting(
+            "Tree nodes",
+            "Guesses in a whole tree, and never fewer than it is deep.",
+            limits=(1, MAX_TREE_NODES),
+            applies=lambda settings: settings.branches > 1,
+        ),
+    ] = 11
+    prompt: str = ""
+    system: Annotated[
+        str,
+        Setting(
+            "System message",
+            "Instructions that come before the prompt.",
+            section="prompt",
+            placeholder="the model's default",
+        ),
+    ] = ""
+    history: tuple[Message, ...] = ()  # earlier turns of a chat
+    raw: Annotated[
+        bool,
+        Setting("No chat template", "The model continues the prompt instead of answering it.", section="prompt"),
+    ] = False
+    thinking: Annotated[
+        str,
+        Setting(
+            "Thinking",
+            "Whether the model reasons before it answers, if its chat template has that switch.",
+            section="prompt",
+            choices=("default", "on", "off"),
+            applies=lambda settings: not settings.raw,
+        ),
+    ] = "default"
+    max_new_tokens: Annotated[
+        int, Setting("New tokens", "The longest answer, in tokens.", section="prompt", limits=(1, MAX_NEW_TOKENS))
+    ] = 256
+    temperature: Annotated[
+        float,
+        Setting(
+            "Temperature",
+            "At 0 the likeliest token is always taken (greedy). Higher values give more varied text.",
+            section="sampling",
+            limits=(0, 100),
+            step=0.1,
+            lowest_means="0 (greedy)",
+        ),
+    ] = 0.0
+    top_k: Annotated[
+        int,
+        Setting(
+            "Top-k",
+            "Samples only from this many of the likeliest tokens.",
+            section="sampling",
+            limits=(0, 10_000_000),
+            lowest_means="off",
+            applies=_sampled,
+        ),
+    ] = 0
+    top_p: Annotated[
+        float,
+        Setting(
+            "Top-p",
+            "Samples only from the likeliest tokens that together reach this probability.",
+            section="sampling",
+            limits=(0, 1),
+            step=0.05,
+            applies=_sampled,
+        ),
+    ] = 1.0
+    min_p: Annotated[
+        float,
+        Setting(
+            "Min-p",
+            "Leaves out tokens below this share of the likeliest one's probability.",
+            section="sampling",
+            limits=(0, 1),
+            step=0.05,
+            lowest_means="off",
+            applies=_sampled,
+        ),
+    ] = 0.0
+    repetition_penalty: Annotated[
+        float,
+        Setting(
+            "Repeat penalty",
+            "Above 1, tokens that are already in the text become less likely.",
+            section="sampling",
+            limits=(0.01, 100),
+            step=0.05,
+        ),
+    ] = 1.0
+    seed: Annotated[
+        int,
+        Setting(
+            "Seed",
+            "The same seed gives the same sampled text.",
+            section="sampling",
+            limits=(0, MAX_SEED),
+            applies=_sampled,
+        ),
+    ] = 0
+    device: Annotated[
+        str,
+        Setting("Device", "Where the models run.", section="machine", choices=("auto", "cpu", "cuda", "mps")),
+    ] = "auto"
+    kernels: Annotated[
+        str,
+        Setting(
+            "Kernels",
+            "auto: the fastest exact ones here. portable: none that is x86 only. stock: transformers' own pass.",
+            section="machine",
+            choices=("auto", "portable", "stock"),
+        ),
+    ] = "auto"
+
+    @property
+    def greedy(self) -> bool:
+        return self.temperature == 0
+
+    @property
+    def speculates(self) -> bool:
+        return self.drafter != NO_DRAFTER
+
+    def value(self, setting: Setting) -> Any:
+        if setting.name in DECLARED:
+            return getattr(self, setting.name)
+        return dict(self.drafter_options).get(setting.name, setting.default)
+
+    def with_values(self, values: dict[str, Any]) -> "Settings":
+        """By the settings' names, whether they are fields or a drafter's own."""
+        own = {name: value for name, value in values.items() if name not in self.__struct_fields__}
+        common = {name: value for name, value in values.items() if name not in own}
+        return replace(self, drafter_options=tuple(sorted((dict(self.drafter_options) | own).items())), **common)
+
+    def without_guesses(self) -> "Settings":
+        return replace(self, drafter=NO_DRAFTER, branches=1)
+
+    def messages(self) -> list[dict[str, str]]:
+        system = [Message("system", self.system)] if self.system else []
+        turns = [*system, *self.history, Message("user", self.prompt)]
+        return [{"role": turn.role, "content": turn.content} for turn in turns]
+
+
+DECLARED: dict[str, Setting] = {
+    field.name: dataclasses.replace(field.type.__metadata__[0], name=field.name, default=field.default)
+    for field in fields(Settings)
+    if hasattr(field.type, "__metadata__")
+}
+
+
+def check_prompt(settings: Settings) -> None:
+    if not (settings.prompt if settings.raw else settings.prompt.strip()):
+        raise BadInputError("The prompt is empty. Give the model something to answer.")
+    contents = [message["content"] for message in settings.messages()]
+    size = sum(map(len, contents))
+    if size > MAX_PROMPT_CHARACTERS:
+        raise BadInputError(f"The prompt has {size:,} characters, and the limit is {MAX_PROMPT_CHARACTERS:,}.")
+    try:
+        "".join(contents).encode()
+    except UnicodeEncodeError as error:
+        raise BadInputError("The prompt holds bytes that aren't valid text. Give it as UTF-8.") from error

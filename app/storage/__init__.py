@@ -1,0 +1,1 @@
+"""Folders, safe writes and remembered timings."""

@@ -1,0 +1,20 @@
+import pytest
+from msgspec.structs import replace
+
+from app.analysis.summary import sameness, summarize
+from app.trace import events
+from app.trace.trace import Trace
+from tests.traces import opening
+
+
+@pytest.mark.parametrize(
+    ("kernel", "margin", "verdict"),
+    [("cuda bfloat16 graphs", 0.125, "near-tie"), ("cuda bfloat16", 2.0, "fault"), ("compiled", 0.125, "fault")],
+)
+def test_a_difference_from_plain_is_a_near_tie_only_within_rounding(kernel, margin, verdict):
+    header, pieces, prefill = opening().events
+    output = events.Output([1, 0], [0.5, 0.4], 1.0, margin)
+    trace = Trace.of([replace(header, target=events.ModelInfo("m", kernel)), pieces, replace(prefill, output=output)])
+    trace.append(events.Baseline([0], 0.1, []))
+    assert verdict in sameness(trace)
+    assert summarize(trace)["baseline"]["same_output"] is False

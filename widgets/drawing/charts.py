@@ -1,0 +1,187 @@
+"""The pyqtgraph charts of a run. Items are made once and updated in place."""
+
+import html
+import math
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+
+from app.trace.cursor import Frame
+from app.trace.metrics import ratio
+from widgets.drawing.theme import Theme, blend, font
+
+_MAX_POINTS = 64
+
+
+class Chart(pg.PlotWidget):
+    """A plot in the app's theme, with no mouse zoom to get lost in."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(enableMenu=False)
+        self.theme = Theme()
+        self.setAccessibleName(name)
+        self.setAntialiasing(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.getViewBox().disableAutoRange()
+        self.getPlotItem().layout.setContentsMargins(0, 0, 12, 0)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        self.getPlotItem().titleLabel.item.setFont(font(theme.unit))
+        self.setBackground(theme.colours.panel)
+        for side in ("left", "bottom"):
+            axis = self.getAxis(side)
+            axis.setPen(self.pen(theme.colours.line, 0.1))
+            axis.label.setFont(font(theme.unit))
+            axis.setTextPen(theme.colours.muted)
+            axis.setStyle(tickFont=font(round(theme.unit * 0.9)), tickLength=4, hideOverlappingLabels=2 * theme.unit)
+        self.getAxis("left").setWidth(theme.unit * 3.4)
+        self.getAxis("bottom").setHeight(theme.unit * 1.5)
+
+    def pen(self, colour: str, weight: float = 0.18, dashed: bool = False) -> Any:
+        # Scaled with the type, because pyqtgraph's default of one pixel vanishes on HiDPI screens.
+        width = self.theme.unit * weight * self.devicePixelRatioF()
+        return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
+
+    def caption(self, *parts: tuple[str, str]) -> None:
+        """Coloured words in place of a legend. pyqtgraph reads titles as HTML, so they are escaped."""
+        spans = (
+            f'<span style="color:{colour}; font-size:{self.theme.unit - 1}px">{html.escape(text)}</span>'
+            for text, colour in parts
+        )
+        title, item = " &nbsp; ".join(spans), self.getPlotItem()
+        if title != item.titleLabel.text:
+            item.setTitle(title)
+            item.titleLabel.setMinimumWidth(0)
+            item.titleLabel.setMaximumHeight(self.theme.unit * 1.7)
+            item.layout.setRowFixedHeight(0, self.theme.unit * 1.7)
+
+    def frame_axis(self, side: str, low: float, high: float, ticks: dict[float, str]) -> None:
+        axis, levels = self.getAxis(side), [list(ticks.items())]
+        if axis._tickLevels != levels:  # setting them again would redraw the axis
+            axis.setTicks(levels)
+        (self.setYRange if side == "left" else self.setXRange)(low, high, padding=0)
+        self.getViewBox().updateMatrix()  # pyqtgraph 0.14 would do it while painting, and then paint again
+
+
+def round_step(span: float, count: int) -> float:
+    """A step of 1, 2 or 5 times a power of ten that cuts the span into at most `count` parts."""
+    power = 10.0 ** math.floor(math.log10(max(span, 1e-9) / count))
+    return next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= count)
+
+
+def even_ticks(top: float, count: int) -> dict[float, str]:
+    step = round_step(top, count)
+    return {index * step: f"{index * step:g}" for index in range(math.ceil(top / step - 1e-9) + 1)}
+
+
+_PERCENT_TICKS = {0.0: "0%", 50.0: "50%", 100.0: "100%"}
+
+
+class RunChart(Chart):
+    def show_frame(self, frame: Frame) -> None:
+        raise NotImplementedError
+
+
+class RoundsChart(RunChart):
+    """A dot for each round, and a line for the run so far."""
+
+    round_clicked = Signal(int)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.dots, self.curve = pg.ScatterPlotItem(pen=None), pg.PlotCurveItem(antialias=True)
+        self.addItem(self.dots)
+        self.addItem(self.curve)
+        self.scene().sigMouseClicked.connect(self._clicked)
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        self.dots.setSize(theme.unit * 0.42)
+        self.dots.setBrush(blend(theme.colours.blue, theme.colours.panel, 0.45))
+        self.curve.setPen(self.pen(theme.colours.blue))
+
+    def _clicked(self, event: Any) -> None:
+        self.round_clicked.emit(max(0, round(self.getViewBox().mapSceneToView(event.scenePos()).x()) - 1))
+
+    def plot_rounds(self, frame: Frame, part: str, whole: str, scale: float) -> list[float]:
+        totals, count = frame.trace.totals, frame.whole_rounds
+        each, running = {}, {}
+        for end in range(count, 0, -(count // _MAX_POINTS + 1))[::-1]:
+            above, below = (getattr(totals[end], name) for name in (part, whole))
+            if (value := ratio(above, below)) is not None:
+                running[end] = value * scale
+            if (
+                value := ratio(above - getattr(totals[end - 1], part), below - getattr(totals[end - 1], whole))
+            ) is not None:
+                each[end] = value * scale
+        self.dots.setData(list(each), list(each.values()))
+        self.curve.setData(list(running), list(running.values()))
+        ticks = even_ticks(max(10, count), 5)
+        self.frame_axis("bottom", 0, max(ticks) * 1.02, ticks | {0.0: "round"})
+        return list(each.values())
+
+
+class AcceptanceChart(RoundsChart):
+    def __init__(self) -> None:
+        super().__init__("Acceptance by round")
+
+    def show_frame(self, frame: Frame) -> None:
+        self.plot_rounds(frame, "accepted", "drafted", 100)
+        self.frame_axis("left", -6, 112, _PERCENT_TICKS)
+        self.caption(("Guesses accepted", self.theme.colours.text), ("— so far  • each round", self.theme.colours.blue))
+
+
+class ThroughputChart(RoundsChart):
+    def __init__(self) -> None:
+        super().__init__("Throughput by round")
+        self.baseline = pg.InfiniteLine(angle=0)
+        self.addItem(self.baseline)
+
+    def show_frame(self, frame: Frame) -> None:
+        plain, colours = frame.trace.plain_speed, self.theme.colours
+        ticks = even_ticks(max([(plain or 1) * 1.5, *self.plot_rounds(frame, "timed_tokens", "seconds", 1)]), 4)
+        self.frame_axis("left", 0, max(ticks) * 1.08, ticks)
+        self.baseline.setVisible(plain is not None)
+        self.baseline.setPos(plain or 0)
+        self.baseline.setPen(self.pen(colours.vermilion, 0.14, dashed=True))
+        label = "" if plain is None else f"- - plain {plain:.1f}{'' if frame.trace.baseline else ', provisional'}"
+        self.caption(("Tokens a second", colours.text), (label, colours.vermilion))
+
+
+class DepthChart(RunChart):
+    def __init__(self) -> None:
+        super().__init__("Hit rate by depth")
+        self.reached, self.drafted = (pg.BarGraphItem(x=[0], height=[0], width=0.36) for _ in range(2))
+        self.addItem(self.reached)
+        self.addItem(self.drafted)
+
+    def show_frame(self, frame: Frame) -> None:
+        counts, colours = frame.totals.by_depth, self.theme.colours
+        for bars, offset, colour, rates in (
+            (self.reached, -0.19, colours.blue, [depth.hit_rate for depth in counts]),
+            (self.drafted, 0.19, colours.amber, [depth.of_drafted for depth in counts]),
+        ):
+            heights = [100 * (rate or 0) for rate in rates] or [0]
+            bars.setOpts(
+                x=[depth + 1 + offset for depth in range(len(heights))],
+                height=heights,
+                brush=colour,
+                pen=pg.mkPen(None),
+            )
+        deepest = max(4, len(counts))
+        self.frame_axis(
+            "bottom",
+            0.4,
+            deepest + 0.6,
+            {depth: f"guess {depth}" if deepest < 9 else str(depth) for depth in range(1, deepest + 1)},
+        )
+        self.frame_axis("left", 0, 108, _PERCENT_TICKS)
+        self.caption(
+            ("Accepted:", colours.text),
+            ("■ of rounds that got that far", colours.blue),
+            ("■ of all that guessed that deep", colours.amber),
+        )

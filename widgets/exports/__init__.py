@@ -1,0 +1,1 @@
+"""Pictures as files, painted by the window's own views."""

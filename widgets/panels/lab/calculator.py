@@ -1,0 +1,73 @@
+"""The formula, with sliders. Nothing here is measured, and it says so."""
+
+from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
+
+from app.analysis import theory
+from app.experiments.results import Result, Series
+from app.trace.cursor import last_frame
+from widgets.controls.basic import button, column, label, row, slider
+from widgets.panels.lab.chart import ResultChart
+from widgets.shell.playback import Playback
+
+_MAX_K = 16
+# Each slider's caption, range and starting value.
+_SLIDERS = {
+    "hit_rate": ("Hit rate, %", 0, 100, 80),
+    "k": ("Guesses, k", 1, _MAX_K, 5),
+    "guess_cost": ("A guess, % of a pass", 0, 100, 0),
+    "width_cost": ("Checking a guess, % of a pass", 0, 100, 0),
+}
+
+
+class Calculator(QWidget):
+    def __init__(self, playback: Playback) -> None:
+        super().__init__()
+        self._playback = playback
+        self.chart, self.sentence = ResultChart("Calculator"), label(role="prose", wrap=True)
+        self.sliders: dict[str, QSlider] = {}
+        self._values = {name: label() for name in _SLIDERS}
+        grid = QGridLayout()
+        for index, (name, (caption, low, high, start)) in enumerate(_SLIDERS.items()):
+            control = self.sliders[name] = slider(caption, low, high)
+            control.setValue(start)
+            control.valueChanged.connect(self._compute)
+            self._values[name].setMinimumWidth(40)
+            for place, widget in enumerate((label(caption), control, self._values[name])):
+                grid.addWidget(widget, index // 2, index % 2 * 3 + place)
+        note = label("Theory, not a measurement: it assumes that every guess has the same chance.", "note", wrap=True)
+        heading = row(note, button("Start from the current run", self.take_run), grow=note)
+        self.setLayout(column(heading, grid, self.chart, self.sentence, grow=self.chart))
+        self._compute()
+
+    def take_run(self) -> None:
+        trace = self._playback.trace
+        totals, speed = last_frame(trace).totals, trace.plain_speed
+        if not (speed and totals.seconds_per_guess is not None):
+            self.sentence.setText("The current run has no guesses of its own, or no plain speed, to start from.")
+            return
+        widening = (totals.verify_s + totals.other_s) * speed - totals.rounds
+        values = (
+            100 * (totals.hit_rate or 0),
+            totals.drafted / totals.rounds,
+            100 * totals.seconds_per_guess * speed,
+            100 * widening / totals.drafted,
+        )
+        for control, value in zip(self.sliders.values(), values, strict=True):
+            control.setValue(round(max(0, min(100, value))))
+
+    def _compute(self) -> None:
+        for name, control in self.sliders.items():
+            self._values[name].setText(str(control.value()))
+        hit_rate, guess, check = (self.sliders[name].value() / 100 for name in ("hit_rate", "guess_cost", "width_cost"))
+        k, ks = self.sliders["k"].value(), list(map(float, range(1, _MAX_K + 1)))
+        speeds = [theory.speed_up(hit_rate, each, guess, 1 + check * each) for each in ks]
+        series = [Series("theory", ks, speeds), Series(f"k = {k}", [k], [speeds[k - 1]])]
+        self.chart.show_result(
+            Result(experiment="calculator", x_label="k, guesses a round", y_label="speed-up, in theory", series=series)
+        )
+        self.sentence.setText(
+            f"In theory a round yields {theory.tokens_per_round(hit_rate, k):.2f} tokens, "
+            f"for {speeds[k - 1]:.2f} times the speed "
+            f"and {theory.operations(hit_rate, k):.2f} times the target's arithmetic. "
+            f"The best k is {speeds.index(max(speeds)) + 1}."
+        )

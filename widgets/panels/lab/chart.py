@@ -1,0 +1,101 @@
+"""Any experiment's result as a chart."""
+
+import html
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyqtgraph as pg
+
+from app.experiments.results import Result, Series
+from widgets.drawing.charts import Chart, even_ticks
+from widgets.drawing.theme import Theme, font
+
+
+class ResultChart(Chart):
+    def __init__(self, name: str = "Result") -> None:
+        super().__init__(name)
+        self.result: Result | None = None
+        self._group = ""
+        self.getPlotItem().layout.setContentsMargins(4, 0, 12, 5)  # pyqtgraph nudges axis labels outwards
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        if self.result:
+            self.show_result(self.result, self._group)
+
+    def show_result(self, result: Result, group: str = "") -> None:
+        """`group` picks the series whose names start with it, instead of the ones marked as charted."""
+        self.result, self._group = result, group
+        self.clear()
+        series = [each for each in result.series if each.x and (each.name.startswith(group) if group else each.charted)]
+        colours, unit = self.theme.colours, self.theme.unit
+        places = sorted({x for each in series for x in each.x}) or [1.0]
+        doubling = result.experiment == "width"
+        position: Callable[[float], float] = math.log2 if doubling else float
+        painted = [(each, colours.series[index % len(colours.series)]) for index, each in enumerate(series)]
+        bars = [each for each in series if each.style == "bars"]
+        for each, colour in painted:
+            x = np.array([position(value) for value in each.x])
+            if each.style == "bars":
+                width = 0.8 / len(bars)
+                self.addItem(
+                    pg.BarGraphItem(
+                        x=x - 0.4 + width * (bars.index(each) + 0.5),
+                        height=each.y,
+                        width=width * 0.92,
+                        brush=colour,
+                        pen=None,
+                    )
+                )
+                if len(bars) == 1:
+                    self._write_values(each)
+            else:
+                self._add_line(x, each, colour, self._scale(doubling))
+        if result.y_label.startswith("speed-up"):
+            self.addItem(pg.InfiniteLine(1, angle=0, pen=self.pen(colours.muted, 0.1, dashed=True)))
+
+        highest = max([1.0, *(y for each in series for y in each.high or each.y)])
+        if doubling:
+            powers = range(math.ceil(math.log2(max(2.0, highest))) + 1)
+            self.frame_axis("left", -0.3, max(powers) + 0.2, {power: str(2**power) for power in powers})
+        else:
+            ticks = even_ticks(highest, 5)
+            self.frame_axis("left", 0, max(max(ticks) * 1.04, highest * 1.1), ticks)
+        names = [name.partition(" (")[0][:12] for name in result.categories] or [f"{x:g}" for x in places]
+        margin = 0.6 if bars else 0.3
+        self.frame_axis(
+            "bottom",
+            position(places[0]) - margin,
+            position(places[-1]) + margin,
+            dict(zip(map(position, places), names, strict=False)),
+        )
+        style = {"color": colours.muted, "font-size": f"{round(unit * 0.9)}px"}
+        self.setLabel("bottom", html.escape(result.x_label), **style)
+        self.setLabel("left", html.escape(result.y_label), **style)
+        self.getAxis("left").setWidth(unit * 4.2)
+        self.getAxis("bottom").setHeight(unit * (3.2 if result.x_label else 1.7))
+        marks = {"line": "●", "dashed": "- -", "bars": "■"}
+        self.caption(*((f"{marks[each.style]} {each.name.removeprefix(group)}", colour) for each, colour in painted))
+
+    def _write_values(self, series: Series) -> None:
+        for x, y in zip(series.x, series.y, strict=True):
+            value = pg.TextItem(f"{y:.2f}", self.theme.colours.text, anchor=(0.5, 1))
+            value.setFont(font(self.theme.unit))
+            value.setPos(x, y)
+            self.addItem(value)
+
+    @staticmethod
+    def _scale(doubling: bool) -> Callable[[Sequence[float]], np.ndarray]:
+        return np.log2 if doubling else np.array
+
+    def _add_line(
+        self, x: np.ndarray, series: Series, colour: str, scale: Callable[[Sequence[float]], np.ndarray]
+    ) -> None:
+        y, dashed = scale(series.y), series.style == "dashed"
+        self.addItem(pg.PlotCurveItem(x, y, pen=self.pen(colour, dashed=dashed), antialias=True))
+        if not dashed:
+            self.addItem(pg.ScatterPlotItem(x, y, size=self.theme.unit * 0.6, brush=colour, pen=None))
+        if series.low and series.high:
+            top, bottom = np.array(series.high) - y, y - np.array(series.low)
+            self.addItem(pg.ErrorBarItem(x=x, y=y, top=top, bottom=bottom, beam=0.1, pen=self.pen(colour, 0.08)))

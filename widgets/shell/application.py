@@ -1,0 +1,73 @@
+"""The life of the process that shows the window."""
+
+import gc
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QApplication
+
+from app.errors import describe
+from app.library import unsaved
+from widgets.shell.window import MainWindow
+
+_COLLECT_MS = 300
+_FULL_COLLECTION_EVERY = 100
+_EXIT_PATIENCE_S = 1.0
+
+
+class MainThreadCollector(QObject):
+    """Python's collector runs on whichever thread allocates, and a Qt object destroyed on the worker crashes."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._jobs, self._ticks = window.jobs, 0
+        gc.disable()
+        timer = QTimer(self, interval=_COLLECT_MS)
+        timer.timeout.connect(self._collect)
+        timer.start()
+
+    def _collect(self) -> None:
+        self._ticks += 1
+        if self._ticks >= _FULL_COLLECTION_EVERY and not self._jobs.busy and gc.get_count()[2] > 10:
+            self._ticks = 0
+            gc.collect()  # with torch loaded this takes long enough to be felt, so never during a run
+        elif gc.get_count()[0] > 700:
+            gc.collect(1)
+
+
+def new_application() -> QApplication:
+    application = QApplication(sys.argv[:1])
+    application.setApplicationName("Draftscope")
+    application.setDesktopFileName("draftscope")
+    application.setStyle("Fusion")
+    return application
+
+
+def run_window(trace: Path | None) -> None:
+    application = new_application()
+    window = MainWindow()
+    MainThreadCollector(window)
+
+    def report(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
+        traceback.print_exception(error)
+        window.complain(describe(error))
+
+    sys.excepthook = report
+    signal.signal(signal.SIGINT, lambda *_: application.exit(130))  # unsaved runs stay, to be offered back
+    window.show()
+    window.greet()
+    if trace:
+        window.filing.open(trace)
+    status = application.exec()
+    finished = window.jobs.worker.shut_down(_EXIT_PATIENCE_S)
+    if status == 0:
+        unsaved.shelve_own()
+    if not finished or status:
+        # Python would wait for the thread's pools, or abort on tearing torch down under it.
+        sys.stderr.flush()
+        os._exit(status)

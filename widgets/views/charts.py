@@ -1,0 +1,75 @@
+"""The run's charts as views. pyqtgraph draws them, on a widget that is never shown."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QRectF, Qt
+
+from app.analysis.scene import Scene
+from widgets.drawing.canvas import Canvas, Paint
+from widgets.drawing.charts import AcceptanceChart, Chart, DepthChart, RunChart, ThroughputChart
+from widgets.drawing.layout import columns, rows
+from widgets.views.view import View
+
+
+def paint_chart(chart: Chart, canvas: Canvas, rect: QRectF) -> None:
+    chart.scene().render(canvas.painter, rect, QRectF(chart.sceneRect()))
+
+
+def _painter(*kinds: Callable[[], RunChart]) -> Paint:
+    charts = [kind() for kind in kinds]
+    for chart in charts:
+        chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        chart.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        chart.show()
+
+    def paint(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        across = rect.width() > rect.height() * 1.4
+        share = (rect.width() if across else rect.height()) / len(charts)
+        for chart, area in zip(charts, (columns if across else rows)(rect, *[share] * len(charts)), strict=True):
+            chart.set_theme(canvas.theme)
+            chart.resize(area.size().toSize())
+            chart.show_frame(scene.frame)
+            chart.getPlotItem().layout.activate()
+            paint_chart(chart, canvas, area)
+
+    return paint
+
+
+VIEWS = [
+    View(
+        name="charts",
+        title="Charts",
+        help="Acceptance and throughput, round by round.",
+        place="side",
+        new_painter=partial(_painter, AcceptanceChart, ThroughputChart),
+        caption=None,
+    ),
+    View(
+        name="acceptance",
+        title="Acceptance",
+        help="The share of guesses that were accepted, round by round.",
+        place="export",
+        needs=("guesses",),
+        new_painter=partial(_painter, AcceptanceChart),
+        caption=None,
+    ),
+    View(
+        name="throughput",
+        title="Throughput",
+        help="Tokens a second, round by round.",
+        place="export",
+        needs=("times",),
+        new_painter=partial(_painter, ThroughputChart),
+        caption=None,
+    ),
+    View(
+        name="depth",
+        title="Hit rate by depth",
+        help="How often the first, second and later guesses of a round are right.",
+        order=86,
+        needs=("guesses",),
+        new_painter=partial(_painter, DepthChart),
+        caption=None,
+    ),
+]

@@ -1,0 +1,77 @@
+"""What a view declares about itself. Its tab, its menu entry, its key and its export come from this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.narration import narrate
+from app.analysis.scene import Scene, Values
+from app.analysis.view_info import ViewInfo
+from widgets.drawing.canvas import Canvas, Paint
+from widgets.drawing.layout import rows
+
+CAPTION_HEIGHT = 2.9  # in type sizes: two lines
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control:
+    """The window puts a real control under the picture. It sets `scene.values[name]`, which the painter reads."""
+
+    name: str  # unique among all views; lessons may set it
+    label: str
+    help: str
+    shown: Callable[[Scene], bool] = lambda scene: True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slider(Control):
+    low: float
+    high: float
+    step: float = 1
+    start: Callable[[Scene], float]  # its value until it is moved
+    wording: Callable[[float], str] = lambda value: f"{value:g}"
+
+    def value(self, scene: Scene) -> float:
+        return max(self.low, min(self.high, scene.number(self.name, self.start(scene))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Button(Control):
+    press: Callable[[Scene], Values] = lambda scene: {}  # the values to set at once
+    count_up: int = 0  # its own value then rises by this much, in motion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Control):
+    submit: Callable[[Scene, str], Values]
+    # With a model loaded, the text is also run as a guess in the current round, if this says that it has to be.
+    needs_model: Callable[[Scene, str], bool] = lambda scene, text: False
+
+
+@dataclass(frozen=True, kw_only=True)
+class View(ViewInfo):
+    new_painter: Callable[[], Paint]  # one for each place that shows the view, so a painter may keep a layout
+    caption: Callable[[Scene], str] | None = lambda scene: narrate(scene.frame)  # the sentence under the picture
+    describe: Callable[[Scene], str] | None = None  # for screen readers, where the caption doesn't say it all
+    controls: tuple[Control, ...] = ()
+    moves: bool = False  # whether the picture depends on `frame.fraction`
+    zoomable: bool = False
+
+
+def paint_picture(view: View, paint: Paint, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    if reason := view.lacking(scene.frame.trace):
+        canvas.hint(rect, reason)
+    else:
+        paint(canvas, rect, scene)
+
+
+def paint_caption(view: View, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    if view.caption and not view.lacking(scene.frame.trace):
+        canvas.paragraph(rect, view.caption(scene), 1.15)
+
+
+def paint_with_caption(view: View, paint: Paint, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    picture, caption = rows(rect, 0, CAPTION_HEIGHT * canvas.unit) if view.caption else (rect, rect)
+    paint_picture(view, paint, canvas, picture, scene)
+    paint_caption(view, canvas, caption, scene)
