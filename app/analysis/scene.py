@@ -6,6 +6,7 @@ from typing import Literal
 
 from app.trace.cursor import Frame
 from app.trace.rounds import TokenRef
+from app.trace.trace import Trace
 
 Colouring = Literal["fate", "probability", "entropy", "round"]
 Values = Mapping[str, float | str]
@@ -19,6 +20,7 @@ class Scene:
     show_mask: bool = False
     show_template: bool = False
     values: Values = field(default_factory=dict)  # what was set on the views' controls; another run starts afresh
+    earlier_turns: tuple[Trace, ...] = ()  # of the same chat
 
     def number(self, name: str, default: float) -> float:
         value = self.values.get(name)

@@ -26,6 +26,7 @@ class ViewInfo:
     order: int = 100  # among the tabs and in menus
     place: Literal["picture", "text", "side", "export"] = "picture"  # "export": in the window it is part of another
     needs: tuple[Detail, ...] = ()
+    hides_future: bool = False  # the text then keeps back the current round, which would give the answer away
 
     def lacking(self, trace: Trace) -> str:
         """Why it can't draw this trace, if it can't."""

@@ -35,6 +35,7 @@ class ModelInfo(Record, frozen=True):
     layers: Annotated[int, Meta(ge=0, le=10_000)] = 0  # 0 where it isn't known
     parameters: Count = 0
     rounding_margin: Amount | None = None  # how far a wide pass and a single one can differ, if that was measured
+    notes: tuple[str, ...] = ()  # such as what its checkpoint asks for and doesn't get
 
 
 class Parent(Record, frozen=True):
