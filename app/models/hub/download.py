@@ -56,7 +56,7 @@ def _status(error: BaseException | None) -> int | None:
     return None
 
 
-def _download(name: str, file: str, monitor: Monitor) -> Path | None:
+def download_file(name: str, file: str, monitor: Monitor) -> Path | None:
     """The file's local path, or None if the model has no such file."""
 
     class Bar(tqdm):  # type: ignore[type-arg]
@@ -92,23 +92,23 @@ def _download(name: str, file: str, monitor: Monitor) -> Path | None:
 
 
 def _download_model(name: str, monitor: Monitor) -> Path:
-    config = _download(name, _CONFIG, monitor)
+    config = download_file(name, _CONFIG, monitor)
     if config is None:
         if "gguf" in name.lower():
             raise _gguf_error(name)
         raise BadInputError(f"{name} is neither a folder nor a public model on the hub. Check the spelling.")
     for file in _OPTIONAL:
-        _download(name, file, monitor)
-    if _download(name, "tokenizer.json", monitor) is None:
+        download_file(name, file, monitor)
+    if download_file(name, "tokenizer.json", monitor) is None:
         for file in _VOCABULARY_PARTS:
-            _download(name, file, monitor)
+            download_file(name, file, monitor)
     # Weights come last, so that a folder which has them is known to be whole.
-    if _download(name, WEIGHTS, monitor) is None:
-        index = _download(name, WEIGHTS_INDEX, monitor)
+    if download_file(name, WEIGHTS, monitor) is None:
+        index = download_file(name, WEIGHTS_INDEX, monitor)
         if index is None:
             raise BadInputError(f"{name} has no safetensors weights, and pickled ones can run code when loaded.")
         for shard in shard_names(index):
-            _download(name, shard, monitor)
+            download_file(name, shard, monitor)
     return _check_folder(config.parent)
 
 
