@@ -1,30 +1,57 @@
 """Tokens and numbers as people read them."""
 
 import codecs
+import re
 import unicodedata
+from functools import lru_cache
 
 SPACE, NEWLINE, TAB = "\N{MIDDLE DOT}", "\N{DOWNWARDS ARROW WITH CORNER LEFTWARDS}", "\N{RIGHTWARDS ARROW TO BAR}"
 
 _MARKS = {" ": SPACE, "\n": NEWLINE, "\t": TAB}
 _JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
+# Unlike overrides, embeddings and isolates, these act as one letter does, and right-to-left writing needs them.
+_DIRECTION_MARKS = "\N{LEFT-TO-RIGHT MARK}\N{RIGHT-TO-LEFT MARK}\N{ARABIC LETTER MARK}"
+_ARABIC_SIGNS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u08e2"  # filed as formatting, but they have ink
+_RIGHT_TO_LEFT_LETTER = re.compile("[\u05d0-\u05f2\u0620-\u08ff\ufb1d-\ufdc7\ufe70-\ufefc]")
+_BEYOND_PLAIN_ASCII = re.compile(r"[^\t\n -~]")
 
 
+def _code_point(letter: str) -> str:
+    return f"‹U+{ord(letter):04X}›"
+
+
+@lru_cache(maxsize=8192)
 def _shown(letter: str) -> str:
-    if "\udc80" <= letter <= "\udcff":  # a byte that is only part of a character
-        return f"‹{ord(letter) - 0xDC00:02X}›"
-    invisible = unicodedata.category(letter) in ("Cc", "Cf", "Zl", "Zp") and letter not in _JOINERS
-    return f"‹U+{ord(letter):04X}›" if invisible else letter
+    code = ord(letter)
+    if 0xDC80 <= code <= 0xDCFF:  # a byte that is only part of a character
+        return f"‹{code - 0xDC00:02X}›"
+    noncharacter = code & 0xFFFE == 0xFFFE or 0xFDD0 <= code <= 0xFDEF
+    control = unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp") and letter not in _JOINERS + _ARABIC_SIGNS
+    return _code_point(letter) if control or noncharacter else letter
 
 
 def harmless(text: str) -> str:
-    """With control characters spelt out, so that a model's text can't steer a terminal or a layout."""
-    return text if text.isprintable() else "".join(letter if letter in "\n\t" else _shown(letter) for letter in text)
+    """With controls and all that XML forbids spelt out, so that text can't steer a terminal or break a layout."""
+    if text.isprintable() or text.replace("\n", "").isprintable():
+        return text
+    kept = _DIRECTION_MARKS if _RIGHT_TO_LEFT_LETTER.search(text) else ""
+    return _BEYOND_PLAIN_ASCII.sub(lambda found: found[0] if found[0] in kept else _shown(found[0]), text)
 
 
+def one_line(text: str) -> str:
+    """A name or a title, which mustn't start a line of its own either."""
+    return harmless(text).replace("\n", NEWLINE).replace("\t", TAB)
+
+
+@lru_cache(maxsize=8192)
 def visible(piece: bytes) -> str:
     """A token for a chip: spaces, newlines and partial characters can all be seen."""
     text = piece.decode(errors="surrogateescape")
-    return "".join(_MARKS.get(letter) or _shown(letter) for letter in text).replace("›‹", " ") or "‹›"
+    blank = not text.strip(f" {_JOINERS}\N{VARIATION SELECTOR-16}")
+    letters = (
+        _MARKS.get(letter) or (_code_point(letter) if blank or letter.isspace() else _shown(letter)) for letter in text
+    )
+    return "".join(letters).replace("›‹", " ") or "‹›"
 
 
 def running_text(piece: bytes, partial: bytes) -> tuple[str, bytes]:
@@ -65,4 +92,4 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def short_name(model: str) -> str:
-    return model.replace("\\", "/").rstrip("/").rpartition("/")[2].removesuffix("-Instruct")
+    return one_line(model.replace("\\", "/").rstrip("/").rpartition("/")[2].removesuffix("-Instruct"))

@@ -3,8 +3,10 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
+from os.path import commonprefix
 
-from app.analysis.labels import counted, milliseconds, number, percent, quoted, short_name
+from app.analysis.contrast import contrasted
+from app.analysis.labels import counted, milliseconds, number, one_line, percent, short_name
 from app.drafters.registry import kind_named
 from app.trace.cursor import last_frame
 from app.trace.metrics import first_difference
@@ -15,12 +17,12 @@ from app.trace.trace import Trace
 def run_title(trace: Trace) -> str:
     header, settings = trace.header, trace.header.settings
     if header.title:
-        return header.title
+        return one_line(header.title)
     parts = [kind_named(settings.drafter).label]
     parts += [f"k = {settings.k}"] if settings.speculates and not settings.server else []
     parts += ["tree"] * (settings.branches > 1) + ([] if settings.greedy else [f"T = {settings.temperature:g}"])
     parts += [f"from round {header.parent.rounds + 1}"] if header.parent else []
-    return ", ".join(parts)
+    return one_line(", ".join(parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +49,12 @@ def lane_of(trace: Trace) -> Lane:
         times += [totals.elapsed_s] * len(round_.emitted)
     frame = last_frame(trace)
     totals, guess_s = frame.totals, frame.totals.seconds_per_guess
+    lacks, memory = trace.header.lacks, trace.header.drafter.memory_bytes
     facts = {
         "tokens/s": number(totals.tokens_per_s),
         "speed-up": number(frame.speed_up, 2, "×"),
-        "a guess": "–" if guess_s is None else milliseconds(guess_s),
-        "extra memory": f"{trace.header.drafter.memory_bytes / 1e6:,.0f} MB",
+        "a guess": "–" if guess_s is None or "phase times" in lacks or "times" in lacks else milliseconds(guess_s),
+        "extra memory": "–" if lacks and not memory else f"{memory / 1e6:,.0f} MB",
         "hit rate by depth": " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5]) or "–",
     }
     return Lane(trace, run_title(trace), list(trace.tokens), fates, times, facts)
@@ -73,10 +76,27 @@ def plain_lane(trace: Trace) -> Lane | None:
     return Lane(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *accumulate(trace.baseline.seconds)], facts)
 
 
+def comparable_by_token(left: Lane, right: Lane) -> bool:
+    """A server that tells no ids gets stand-ins, which mean nothing outside its own trace."""
+    return left.trace is right.trace or not any("token ids" in lane.trace.header.lacks for lane in (left, right))
+
+
+def _text_comparison(one: str, other: str) -> str:
+    shared = len(commonprefix([one, other]))
+    if one == other:
+        return "The texts are the same."
+    if shared == min(len(one), len(other)):
+        return f"The same for {counted(shared, 'character')}, where one of them stops."
+    return f"The texts first differ at character {shared + 1:,}."
+
+
 def comparison(left: Lane, right: Lane) -> str:
     position = first_difference(left.tokens, right.tokens)
-    if position is not None:
-        one, other = (quoted(lane.trace.pieces[lane.tokens[position]]) for lane in (left, right))
+    if not comparable_by_token(left, right):
+        verdict = _text_comparison(*(lane.trace.text_of(lane.tokens) for lane in (left, right)))
+    elif position is not None:
+        tokens = [lane.tokens[position] for lane in (left, right)]
+        one, other = contrasted([left.trace.pieces[tokens[0]], right.trace.pieces[tokens[1]]], tokens)
         verdict = f"They first differ at token {position + 1}: {one} against {other}."
     elif len(left.tokens) == len(right.tokens):
         verdict = f"All {len(left.tokens):,} tokens are the same." if len(left.tokens) != 1 else "The same token."

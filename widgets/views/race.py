@@ -5,7 +5,7 @@ from bisect import bisect_left
 from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis.labels import counted
-from app.analysis.race import Lane, comparison
+from app.analysis.race import Lane, comparable_by_token, comparison
 from app.trace.metrics import first_difference
 from app.trace.rounds import TokenRef
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
@@ -18,7 +18,7 @@ class RaceView:
         self.lanes = (left, right)
         self.seconds = max(left.seconds, right.seconds)
         self.verdict = comparison(left, right)
-        self._split = first_difference(left.tokens, right.tokens)
+        self._split = first_difference(left.tokens, right.tokens) if comparable_by_token(left, right) else None
         self._layouts: dict[Lane, tuple[tuple[float, int], list[Fragment]]] = {}
 
     def _fragments(self, lane: Lane, width: float, pixels: int) -> list[Fragment]:
@@ -50,7 +50,8 @@ class RaceView:
             rect, 1.9 * unit, 0.6 * unit, 0.6 * unit, 0, 1.6 * unit, 1.2 * unit, 1.5 * unit
         )
         done = tokens == len(lane.tokens)
-        status = f"done in {lane.seconds:.1f} s" if done else counted(tokens, "token")
+        finish = "not timed" if "times" in lane.trace.header.lacks else f"done in {lane.seconds:.1f} s"
+        status = finish if done else counted(tokens, "token")
         name, state = columns(title, 0, canvas.width(status, 1.15, bold=True) + unit)
         canvas.text(name, lane.title, 1.15, bold=True)
         canvas.text(state, status, 1.15, canvas.colours.green if done else canvas.colours.muted, RIGHT, bold=True)
