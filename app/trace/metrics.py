@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.trace.events import Baseline, Committed, Drafted, Event, Judged, Prefill, Verified
 from app.trace.rounds import Round
@@ -14,6 +14,10 @@ def ratio(part: float | None, whole: float | None) -> float | None:
 
 def _count_down_to(counts: tuple[int, ...], depth: int) -> tuple[int, ...]:
     return (*(count + 1 for count in counts[:depth]), *counts[depth:], *(1,) * (depth - len(counts)))
+
+
+def _less(counts: tuple[int, ...], earlier: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(count - before for count, before in zip_longest(counts, earlier, fillvalue=0))
 
 
 class DepthCounts(NamedTuple):
@@ -37,7 +41,7 @@ class Totals(NamedTuple):
     emitted: int = 0
     drafted: int = 0
     accepted: int = 0
-    rejected: int = 0
+    rejected: int = 0  # in a tree, also those whose sibling was accepted
     elapsed_s: float = 0.0
     # Rounds that a branch copied were timed in another run, so they stay out of these.
     timed_tokens: int = 0
@@ -71,6 +75,11 @@ class Totals(NamedTuple):
             _count_down_to(self.accepted_by_depth, accepted),
         )
 
+    def since(self, earlier: "Totals") -> "Totals":
+        """Those of the rounds that came after an earlier state of the same run."""
+        pairs: Iterable[tuple[Any, Any]] = zip(self, earlier, strict=True)
+        return Totals._make(_less(now, then) if isinstance(now, tuple) else now - then for now, then in pairs)
+
     @property
     def seconds(self) -> float:
         return self.draft_s + self.verify_s + self.other_s
@@ -80,8 +89,22 @@ class Totals(NamedTuple):
         return ratio(self.accepted, self.drafted)
 
     @property
+    def drafted_positions(self) -> int:
+        """The rounds' depths, summed. A tree has several guesses for a position, and a chain has one."""
+        return sum(self.drafted_by_depth)
+
+    @property
+    def judged_positions(self) -> int:
+        return sum(self.reached_by_depth)
+
+    @property
+    def misses(self) -> int:
+        """Positions at which every guess was rejected."""
+        return self.judged_positions - self.accepted
+
+    @property
     def hit_rate(self) -> float | None:
-        return ratio(self.accepted, self.accepted + self.rejected)
+        return ratio(self.accepted, self.judged_positions)
 
     @property
     def tokens_per_round(self) -> float | None:

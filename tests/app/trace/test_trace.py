@@ -9,7 +9,7 @@ from app.trace.cursor import Frame, last_frame
 from app.trace.file import load_trace
 from app.trace.rounds import Fate
 from app.trace.trace import Trace
-from tests.traces import state, traces
+from tests.traces import add_round, opening, state, traces
 
 
 def test_the_metrics(three_rounds):
@@ -17,6 +17,23 @@ def test_the_metrics(three_rounds):
     assert (totals.acceptance_rate, totals.hit_rate, totals.tokens_per_round) == (0.5, 0.75, 3.0)
     assert [tuple(depth) for depth in totals.by_depth] == [(3, 3, 2), (3, 2, 2), (3, 2, 1), (3, 1, 1)]
     assert (totals.tokens_per_s, last_frame(three_rounds).speed_up) == pytest.approx((24, 2.4))
+
+
+def test_a_rejected_sibling_is_no_miss():
+    trace = opening()
+    for accepted in (2, 1):
+        add_round(trace, [0, 1, 2, 3], accepted, own=4, parents=[-1, -1, 1, 1])
+    totals = trace.totals[-1]
+    assert (totals.hit_rate, totals.misses, totals.rejected, totals.drafted_positions) == (0.75, 1, 5, 4)
+    assert [tuple(depth) for depth in totals.by_depth] == [(2, 2, 2), (2, 2, 1)]
+
+
+@given(traces)
+def test_a_miss_is_a_round_that_ends_in_a_correction(trace):
+    corrected = [round_.output_fate(round_.final_row) is Fate.CORRECTION for round_ in trace.rounds]
+    half = len(corrected) // 2
+    assert trace.totals[-1].misses == sum(corrected)
+    assert trace.totals[-1].since(trace.totals[half]).misses == sum(corrected[half:])
 
 
 def test_the_fates(three_rounds):

@@ -48,9 +48,9 @@ class Calculator(QWidget):
         widening = (totals.verify_s + totals.other_s) * speed - totals.rounds
         values = (
             100 * (totals.hit_rate or 0),
-            totals.drafted / totals.rounds,
-            100 * totals.seconds_per_guess * speed,
-            100 * widening / totals.drafted,
+            totals.drafted_positions / totals.rounds,
+            100 * totals.draft_s * speed / totals.drafted_positions,
+            100 * widening / totals.drafted_positions,
         )
         for control, value in zip(self.sliders.values(), values, strict=True):
             control.setValue(round(max(0, min(100, value))))
