@@ -1,4 +1,4 @@
-"""The bundled recordings of real runs. scripts/remake_recordings.py makes them."""
+"""The bundled recordings of real runs. scripts/make_recordings.py makes them, and a released one never changes."""
 
 from pathlib import Path
 
@@ -6,6 +6,16 @@ from app.storage.paths import RESOURCES
 from app.trace.file import SUFFIX
 
 TITLES = {
+    "sky": "Why the sky is blue",
+    "sky-plain": "The sky, without guesses",
+    "sky-one": "The sky, one guess a round",
+    "sky-sampled": "The sky, sampled",
+    "sky-tree": "The sky, a tree of guesses",
+    "sky-mtp": "The sky, with an MTP head",
+    "sky-oracle": "The sky, with perfect guesses",
+    "sky-blind": "The sky, with blind guesses",
+    "spelling": "Correcting spelling, with lookup",
+    "losing": "A drafter that loses",
     "code": "Code, easy to guess",
     "story": "A story, hard to guess",
     "sampling": "Sampling",
@@ -18,7 +28,7 @@ TITLES = {
     "oracle": "Oracle, the ceiling",
     "blind": "Blind, the floor",
 }
-OPENING = "code"
+OPENING = "sky"
 
 
 def recording_path(name: str) -> Path:

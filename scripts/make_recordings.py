@@ -1,6 +1,8 @@
-"""Remakes the bundled recordings and lab results from real runs. Run nothing else meanwhile.
+"""Makes bundled recordings and lab results from real runs. Run nothing else meanwhile.
 
-python -m scripts.remake_recordings [NAME ...]
+python -m scripts.make_recordings NAME ...
+
+Lessons name a recording and a round in it, so one that exists is never replaced. Its header holds its settings.
 """
 
 import sys
@@ -23,22 +25,20 @@ from app.trace.cursor import last_frame
 from app.trace.file import save_trace
 
 PROMPTS = benchmark_prompts()
-CODE, EDIT, EXPLAIN, STORY = (PROMPTS[index].text for index in (0, 3, 4, 8))
-SHOWCASE = replace(preset_named("showcase").settings, prompt=CODE, k=4, max_new_tokens=96)
-SMALL = replace(preset_named("mtp").settings, prompt=CODE, max_new_tokens=96)
+EDIT, EXPLAIN, STORY = (PROMPTS[index].text for index in (3, 4, 8))
+SKY = replace(preset_named("showcase").settings, prompt=EXPLAIN, k=4, max_new_tokens=64)
 
 RECORDINGS = {
-    "code": replace(SHOWCASE, k=5),
-    "plain": replace(SHOWCASE, drafter="none"),
-    "oracle": replace(SHOWCASE, drafter="oracle", k=5),
-    "blind": replace(SHOWCASE, drafter="blind", k=11, max_new_tokens=32),
-    "story": replace(SHOWCASE, prompt=STORY),
-    "tree": replace(SHOWCASE, prompt=STORY, k=3, branches=2, tree_nodes=7),
-    "sampling": replace(SHOWCASE, prompt=EXPLAIN, temperature=0.8, top_k=40, seed=1),
-    "lookup": replace(SHOWCASE, prompt=EDIT, drafter="lookup", k=5),
-    "mtp": replace(SMALL, k=1),
-    "mtp-deep": replace(SMALL, k=3),
-    "light": replace(SMALL, drafter="model", k=3),
+    "sky": replace(SKY, max_new_tokens=96),
+    "sky-plain": replace(SKY, drafter="none", max_new_tokens=48),
+    "sky-one": replace(SKY, k=1, max_new_tokens=48),
+    "sky-sampled": replace(SKY, temperature=0.9, top_k=40, seed=2),
+    "sky-tree": replace(SKY, k=3, branches=2, tree_nodes=7),
+    "sky-oracle": replace(SKY, drafter="oracle"),
+    "sky-blind": replace(SKY, drafter="blind", max_new_tokens=24),
+    "spelling": replace(SKY, prompt=EDIT, drafter="lookup"),
+    "losing": replace(SKY, prompt=STORY, draft_model=preset_named("light").settings.target, draft_int8=False, k=12),
+    "sky-mtp": replace(preset_named("mtp").settings, prompt=EXPLAIN, k=1, max_new_tokens=64),
 }
 
 _LARGE = Plan(replace(preset_named("showcase").settings, max_new_tokens=BENCHMARK_TOKENS), PROMPTS)
@@ -57,9 +57,11 @@ RESULTS = {
 def main(names: list[str]) -> None:
     engine = Engine()
     with monitored(ProgressLine()) as monitor:
-        for name in names or [*RECORDINGS, *RESULTS]:
-            if name in RECORDINGS:
-                trace = engine.trace(Request(RECORDINGS[name], baseline=True, title=TITLES[name]), monitor)
+        for name in names:
+            if recording_path(name).exists():
+                print(f"{name}: exists already; a new recording needs a new name")
+            elif name in RECORDINGS:
+                trace = engine.trace(Request(RECORDINGS[name], baseline=True, title=TITLES[name], widths=True), monitor)
                 save_trace(trace, recording_path(name))
                 print(f"{name}: speed-up {last_frame(trace).speed_up:.2f}", flush=True)
             else:
