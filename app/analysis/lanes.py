@@ -1,0 +1,107 @@
+"""One pass of the target as lanes: a token goes into each, and the target's next token comes out of it."""
+
+from dataclasses import dataclass
+
+from app.analysis.labels import visible
+from app.analysis.recent_text import own_prompt
+from app.trace.cursor import Frame
+from app.trace.events import UNKNOWN_TOKEN
+from app.trace.rounds import Fate, Phase, Round, TokenRef
+from app.trace.trace import Trace
+
+LONGEST_LABEL = 24
+_PROMPT_LANES = 48
+_ODDS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Chip:
+    label: str
+    fate: Fate
+    ref: TokenRef
+    turn: int = 0  # the verdicts are told one after another, and this is the one that settles its fate
+    odds: tuple[float, ...] = ()  # of a sampled output, which is only a distribution until it is judged
+
+
+@dataclass(frozen=True)
+class Lane:
+    token: Chip
+    answer: Chip | None  # none until the pass has run
+    final_answer: str  # what will come out, as far as the trace knows, so that a layout can leave room for it
+    parent: int  # the lane whose answer this lane's token is checked against; -1 if it isn't a guess
+    depth: int
+    rank: int  # where there isn't room to label every lane, the lowest ranks keep their labels
+
+
+def token_label(trace: Trace, token: int) -> str:
+    if token == UNKNOWN_TOKEN:
+        return ""
+    text = visible(trace.pieces.get(token, b""))
+    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+
+
+def turns(round_: Round) -> int:
+    """One for each verdict, and a last one for what follows from them."""
+    return len(round_.judged.verdicts) + 1 if round_.judged else 1
+
+
+def _ranks(whole: Round) -> dict[int, int]:
+    """The place where the guessing ended matters most, then what was kept, then the rest from the left."""
+    last = whole.final_row
+    missed = [slot + 1 for slot in whole.rejected if whole.guesses[slot].parent == last - 1]
+    kept = [slot + 1 for slot in whole.path]
+    order = dict.fromkeys([last, *missed[:1], 0, *kept, *missed, *range(len(whole.guesses) + 1)])
+    return {lane: rank for rank, lane in enumerate(order)}
+
+
+def round_lanes(frame: Frame) -> list[Lane]:
+    """Lane 0 holds the text's newest token, and lane i + 1 holds guess i."""
+    trace, index, round_ = frame.trace, frame.round_index, frame.round
+    assert round_ is not None
+    whole, last_turn = trace.rounds[index], turns(round_) - 1
+    verdicts = round_.judged.verdicts if round_.judged else []
+    guess_turns = {verdict.guess + 1: turn for turn, verdict in enumerate(verdicts)}
+    answer_turns = {round_.guesses[verdict.guess].parent + 1: turn for turn, verdict in enumerate(verdicts)}
+    newest, depths, ranks = trace.totals[index].emitted, [0, *round_.depths], _ranks(whole)
+    tokens = [Chip(token_label(trace, trace.tokens[newest]), Fate.PLAIN, trace.locate(newest))]
+    for slot, guess in enumerate(round_.guesses):
+        ref, turn = TokenRef(index, "guess", slot), guess_turns.get(slot + 1, last_turn)
+        tokens.append(Chip(token_label(trace, guess.token), round_.guess_fate(slot), ref, turn))
+    lanes = []
+    for row, token in enumerate(tokens):
+        label, answer = token_label(trace, whole.output_token(row)) if whole.verified else "", None
+        if round_.verified:
+            odds = () if trace.header.settings.greedy else tuple(round_.verified.outputs[row].p[:_ODDS_SHOWN])
+            ref = TokenRef(index, "output", row)
+            answer = Chip(label, round_.output_fate(row), ref, answer_turns.get(row, last_turn), odds)
+        parent = round_.guesses[row - 1].parent + 1 if row else -1
+        lanes.append(Lane(token, answer, label, parent, depths[row], ranks[row]))
+    return lanes
+
+
+def prompt_lanes(frame: Frame) -> list[Lane]:
+    """The end of the prompt. Only the last lane's answer is used, since the others' next tokens are known."""
+    trace = frame.trace
+    ids, own = trace.header.prompt_ids, own_prompt(trace)
+    first = token_label(trace, trace.prefill.choice.token) if trace.prefill else ""
+    lanes = []
+    for slot in range(max(0, len(ids) - _PROMPT_LANES), len(ids)):
+        is_last = slot == len(ids) - 1
+        label = token_label(trace, ids[slot]) if ids[slot] in trace.pieces else ""
+        token = Chip("prompt" if "prompt" in trace.header.lacks else label, Fate.PLAIN, TokenRef(-1, "prompt", slot))
+        answer = Chip(first, Fate.PLAIN, TokenRef(-1, "output", 0)) if is_last and frame.token_count else None
+        rank = -1 if is_last else slot + len(ids) * (slot not in own)
+        lanes.append(Lane(token, answer, first if is_last else "", -1, slot, rank))
+    return lanes
+
+
+def lanes_at(frame: Frame) -> list[Lane]:
+    return round_lanes(frame) if frame.round else prompt_lanes(frame)
+
+
+def kept_lanes(frame: Frame, lanes: list[Lane]) -> list[int]:
+    """The lanes whose answers join the text, in order."""
+    if frame.round is None:
+        return [len(lanes) - 1] if frame.token_count else []
+    rows = [0, *(slot + 1 for slot in frame.round.path)]
+    return rows[: len(frame.round.emitted)] if frame.phase == Phase.COMMIT else []

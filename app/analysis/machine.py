@@ -1,0 +1,94 @@
+"""What the picture of the machine says about the two models, and about a round's time."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.analysis.labels import counted
+from app.analysis.recent_text import text_at
+from app.drafters.kind import DrafterKind
+from app.drafters.registry import kind_named
+from app.settings.schema import NO_DRAFTER
+from app.trace.cursor import Frame
+from app.trace.events import ModelInfo
+from app.trace.trace import Trace
+
+Shape = Literal["none", "stack", "head", "text", "future", "nothing", "unknown"]
+
+_SHAPES: dict[str, Shape] = {"tokens": "stack", "hidden states": "head", "text": "text", "future": "future"}
+_PLAIN_PASSES_IN_VIEW = 6
+
+
+def drafter_of(frame: Frame) -> DrafterKind:
+    """That of the round on show, which may be a typed guess. A round without guesses keeps the run's."""
+    round_ = frame.round
+    return kind_named(round_.drafted.drafter if round_ and round_.guesses else frame.trace.header.settings.drafter)
+
+
+def shape_of(kind: DrafterKind) -> Shape:
+    if kind.name == NO_DRAFTER:
+        return "none"
+    return _SHAPES.get(kind.reads, "nothing" if kind.reference else "unknown")
+
+
+def size_ratio(trace: Trace) -> float | None:
+    """The drafter's weights as a share of the target's: by their number, or else by their bytes."""
+    drafter, target = trace.header.drafter, trace.header.target
+    for part, whole in ((drafter.parameters, target.parameters), (drafter.memory_bytes, target.memory_bytes)):
+        if part and whole:
+            return part / whole
+    return None
+
+
+def memory_size(count: int) -> str:
+    if count >= 999_500_000:
+        return f"{count / 1e9:,.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1_000_000 else f"{count / 1e3:.0f} kB"
+
+
+def weight_count(count: int) -> str:
+    if count >= 999_500_000:
+        return f"{count / 1e9:,.1f} billion weights"
+    return f"{count / 1e6:.0f} million weights" if count >= 1_000_000 else counted(count, "weight")
+
+
+def layers_and_weights(info: ModelInfo) -> list[str]:
+    """Only what the trace knows."""
+    facts = [counted(info.layers, "layer")] if info.layers else []
+    return [*facts, weight_count(info.parameters)] if info.parameters else facts
+
+
+def copied_passage(frame: Frame, before: int = 3) -> tuple[str, str] | None:
+    """What led up to the place that this round's guesses were copied from, and what was copied."""
+    if not (frame.round and frame.round.guesses) or (start := frame.round.guesses[0].source) is None:
+        return None
+    trace = frame.trace
+    known = len(trace.header.prompt_ids) + trace.totals[frame.round_index].emitted + 1
+    lead = "".join(text_at(trace, position) for position in range(max(0, start - before), start))
+    end = min(known, start + len(frame.round.guesses))
+    return lead, "".join(text_at(trace, position) for position in range(start, end))
+
+
+@dataclass(frozen=True)
+class RoundTimes:
+    """In seconds. `span` is what the strip's whole width stands for, and stays put within a round."""
+
+    draft: float
+    verify: float
+    rest: float
+    plain_pass: float | None
+    span: float
+
+
+def round_times(frame: Frame) -> RoundTimes:
+    trace, index = frame.trace, frame.round_index
+    speed = trace.plain_speed_after(min(trace.whole_rounds, index + 1))
+    plain = 1 / speed if speed else None
+    if frame.round is None:
+        seconds = trace.prefill.seconds if trace.prefill else 0.0
+        return RoundTimes(0.0, seconds, 0.0, plain, max(seconds, (plain or 0) * _PLAIN_PASSES_IN_VIEW))
+    whole = trace.rounds[index]
+    draft, verify = whole.drafted.seconds, whole.verified.seconds if whole.verified else 0.0
+    # Room for the most that the round could win, so that the scale doesn't give its outcome away.
+    passes = max(len(whole.emitted), min(_PLAIN_PASSES_IN_VIEW, max(whole.depths, default=3) + 1))
+    span = max(whole.seconds, plain * passes if plain else whole.seconds * 1.5)
+    return RoundTimes(draft, verify, max(0.0, whole.seconds - draft - verify), plain, span)

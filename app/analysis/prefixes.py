@@ -1,0 +1,107 @@
+"""A pass as rows: each asks what follows one prefix of the text, and needs only the tokens to its left."""
+
+from dataclasses import dataclass, replace
+
+from app.analysis.labels import counted
+from app.analysis.lanes import Chip, Lane, round_lanes, token_label
+from app.analysis.recent_text import own_prompt
+from app.settings.schema import NO_DRAFTER
+from app.trace.cursor import Frame
+from app.trace.rounds import Fate, Phase, TokenRef
+
+_PROMPT_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Row:
+    lanes: tuple[int, ...]  # whose tokens it reads after the text so far; the last is its own
+    rank: int
+
+
+def rows_of(lanes: list[Lane], most: int) -> list[Row]:
+    """A row follows the one whose answer checks its last token. Those around the last verdict are kept."""
+    rows: list[Row] = []
+    children: dict[int, list[int]] = {}
+    for index, lane in enumerate(lanes[1:], 1):
+        children.setdefault(lane.parent, []).append(index)
+    waiting: list[tuple[int, ...]] = [(0,)]
+    while waiting:
+        line = waiting.pop()
+        rows.append(Row(line, lanes[line[-1]].rank))
+        waiting += [(*line, child) for child in reversed(children.get(line[-1], []))]
+    if len(rows) <= most:
+        return rows
+    if all(len(each) == 1 for each in children.values()):
+        decisive = min(range(len(rows)), key=lambda index: rows[index].rank)
+        first = max(0, min(decisive + 2, len(rows)) - most)
+        return rows[first : first + most]
+    cut = sorted(row.rank for row in rows)[most - 1]
+    return [row for row in rows if row.rank <= cut]
+
+
+def prompt_chain(frame: Frame) -> list[Lane]:
+    """The first of the user's tokens, and one lane that stands for all the rest of the prompt."""
+    trace = frame.trace
+    ids, slots = trace.header.prompt_ids, own_prompt(trace)[:_PROMPT_ROWS]
+    chips = [Chip(token_label(trace, ids[slot]), Fate.PLAIN, TokenRef(-1, "prompt", slot)) for slot in slots]
+    if "prompt" in trace.header.lacks:
+        chips = [Chip("prompt", Fate.PLAIN, TokenRef(-1, "prompt", 0))]
+    elif rest := len(ids) - slots.stop:
+        chips.append(Chip(f"+{rest:,} more", Fate.PLAIN, TokenRef(-1, "prompt", len(ids) - 1)))
+    lanes = [Lane(chip, None, "", index - 1, index, index) for index, chip in enumerate(chips)]
+    first = token_label(trace, trace.prefill.choice.token) if trace.prefill else ""
+    answer = Chip(first, Fate.PLAIN, TokenRef(-1, "output", 0)) if frame.token_count else None
+    lanes[-1] = replace(lanes[-1], answer=answer, final_answer=first)
+    return lanes
+
+
+def chain_with_holes(frame: Frame) -> list[Lane]:
+    """The same round as plain decoding would do it: one known token, and holes where the guesses were."""
+    first = round_lanes(frame)[0]
+    answer = replace(first.answer, fate=Fate.PLAIN, turn=0) if first.answer else None
+    hole = Chip("?", Fate.DISCARDED, first.token.ref)
+    return [replace(first, answer=answer, rank=0), *(Lane(hole, None, "", row - 1, row, row) for row in (1, 2, 3))]
+
+
+def has_holes(frame: Frame, without_guesses: bool) -> bool:
+    return frame.round is not None and (without_guesses or not frame.round.guesses)
+
+
+def offers_plain_case(frame: Frame) -> bool:
+    return frame.trace.header.settings.drafter != NO_DRAFTER or frame.totals.drafted > 0
+
+
+def hole_caption(frame: Frame) -> str:
+    if frame.phase == Phase.DRAFT:
+        return "Without guesses, only the first row has all its tokens. The second has a hole, and has to wait."
+    if frame.phase == Phase.COMMIT:
+        return "The first row’s answer fills the hole. Only now can the second row start, in a pass of its own."
+    return "A whole pass answers only the first row. The second has a hole where that answer goes, and must wait."
+
+
+def row_notes(lane: Lane, token_fate: Fate, answer_fate: Fate | None) -> tuple[str, ...]:
+    """What to say beside a row of a round, from the fullest wording to the shortest."""
+    if answer_fate is Fate.CORRECTION:
+        return "counts, and its answer is the correction", "counts: the correction", "correction"
+    if answer_fate is Fate.BONUS:
+        return "right guess: its answer is a bonus token", "counts: a bonus", "bonus"
+    if lane.parent < 0:
+        return "needs no guess, so it always counts", "always counts", "counts"
+    if token_fate is Fate.ACCEPTED and answer_fate is Fate.REVOKED:
+        return "right guess, and the text ends with it", "the text has ended", "ended"
+    if token_fate is Fate.ACCEPTED:
+        return "right guess, so this row counts", "right: counts", "counts"
+    if token_fate is Fate.REJECTED:
+        return "wrong guess: this text never happened", "wrong: revoked", "revoked"
+    if token_fate is Fate.DISCARDED:
+        return "built on a wrong guess: revoked", "revoked"
+    holes = "a guess fills its hole" if lane.depth == 1 else f"guesses fill its {counted(lane.depth, 'hole')}"
+    return f"needn’t wait: {holes}", "needn’t wait"
+
+
+def hole_notes(row: int, filled: bool) -> tuple[str, ...]:
+    if row == 0:
+        return ("done",) if filled else ("has all its tokens, so it can run", "can run")
+    if row == 1 and filled:
+        return "can run now, in the next pass", "can run now"
+    return f"has a hole: waits for row {row}’s answer", f"waits for row {row}", "waits"

@@ -1,0 +1,138 @@
+"""Drawing a pass's tokens: chips sized by their text, the marks of the verdicts, and when each falls."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainterPath, QPen
+
+from app.analysis.lanes import Chip, turns
+from app.trace.cursor import Frame
+from app.trace.rounds import Fate, Phase, TokenRef
+from widgets.drawing.canvas import CENTRE, Canvas, Colour
+from widgets.drawing.motion import during, progress
+
+SMALLEST_TYPE = 0.87
+_FATE_WORDS = {Fate.ACCEPTED: "right", Fate.REJECTED: "wrong"}
+
+
+def chip_width(canvas: Canvas, label: str, size: float) -> float:
+    return max(canvas.width(label, size, mono=True) + 0.7 * size * canvas.unit, 2.2 * size * canvas.unit)
+
+
+def centred(centre: QPointF, width: float, height: float) -> QRectF:
+    return QRectF(centre.x() - width / 2, centre.y() - height / 2, width, height)
+
+
+def fitting_size(canvas: Canvas, text: str, width: float, size: float, bold: bool = False) -> float:
+    while size > SMALLEST_TYPE and canvas.width(text, size, bold) > width:
+        size = max(SMALLEST_TYPE, size - 0.05)
+    return size
+
+
+def first_fitting(canvas: Canvas, options: Sequence[str], width: float, size: float, bold: bool = False) -> str:
+    return next((text for text in options if canvas.width(text, size, bold) <= width), "")
+
+
+def fold(needs: Sequence[float], ranks: Sequence[int], room: float, sliver: float) -> list[float]:
+    """Widths that fit in `room`: the best ranked get what they need, and the rest become slivers."""
+    if sum(needs) <= room:
+        return list(needs)
+    sliver = min(sliver, 0.45 * room / len(needs))
+    widths, spare = [sliver] * len(needs), room - sliver * len(needs)
+    for index in sorted(range(len(needs)), key=lambda index: ranks[index]):
+        if needs[index] - sliver > spare:
+            break
+        widths[index], spare = needs[index], spare - (needs[index] - sliver)
+    return widths
+
+
+def told(frame: Frame, chip: Chip) -> float:
+    """How far the verdict that settles this chip has got, from 0 to 1."""
+    if frame.round is None:
+        return 0.0
+    count = turns(frame.round)
+    return during(progress(frame, Phase.JUDGE), chip.turn / count, (chip.turn + 1) / count)
+
+
+def shown_fate(frame: Frame, chip: Chip) -> Fate:
+    """A chip keeps its unjudged look until its verdict lands."""
+    if chip.fate is Fate.PLAIN or told(frame, chip) >= 0.8:
+        return chip.fate
+    return Fate.DRAFTED if chip.ref.kind == "guess" else Fate.PLAIN
+
+
+def fate_word(chip: Chip, fate: Fate) -> str:
+    """Right and wrong are said of guesses only."""
+    if chip.ref.kind == "guess":
+        return _FATE_WORDS.get(fate, "guess" if fate is Fate.DRAFTED else fate.value)
+    return "" if fate in (Fate.PLAIN, Fate.ACCEPTED) else fate.value
+
+
+def paint_odds(canvas: Canvas, rect: QRectF, odds: Sequence[float]) -> None:
+    inner = centred(rect.center(), min(rect.width() * 0.7, rect.height() * 1.5), rect.height() * 0.66)
+    pitch = inner.width() / len(odds)
+    for index, share in enumerate(odds):
+        height = max(1.0, inner.height() * share)
+        bar = QRectF(inner.left() + index * pitch, inner.bottom() - height, pitch * 0.75, height)
+        canvas.block(bar, canvas.colours.blue)
+
+
+def paint_chip(canvas: Canvas, rect: QRectF, label: str, fate: Fate, size: float) -> None:
+    """Opaque, so that it can pass in front of things. A sliver has no label."""
+    if fate in (Fate.DRAFTED, Fate.DISCARDED, Fate.REVOKED):
+        canvas.box(rect, canvas.colours.panel)
+    canvas.chip_shape(rect, fate)
+    if label and canvas.width(label, size, mono=True) <= rect.width():
+        canvas.text(rect, label, size, canvas.chip_text_colour(fate), CENTRE, mono=True)
+
+
+def paint_judged(canvas: Canvas, rect: QRectF, frame: Frame, chip: Chip, size: float, labelled: bool = True) -> None:
+    """A chip as it looks at this moment of the judging."""
+    undrawn = bool(chip.odds) and told(frame, chip) < 0.8
+    paint_chip(canvas, rect, chip.label if labelled and not undrawn else "", shown_fate(frame, chip), size)
+    if undrawn and labelled:
+        paint_odds(canvas, rect, chip.odds)
+
+
+def offer(canvas: Canvas, rect: QRectF, chip: Chip, selection: TokenRef | None, labelled: bool = True) -> None:
+    """Makes a chip clickable, and lets a sliver tell its text."""
+    canvas.mark(rect, chip.ref, selection)
+    if chip.label and not labelled:
+        canvas.tips.append((rect, chip.label))
+
+
+def paint_verdict(canvas: Canvas, centre: QPointF, right: bool, radius: float) -> None:
+    """A tick or a cross on a disc. Strokes, because fonts differ in whether they have these signs."""
+    painter, colours = canvas.painter, canvas.colours
+    painter.setPen(QPen(QColor(colours.panel), radius * 0.2))
+    painter.setBrush(QColor(colours.blue if right else colours.vermilion))
+    painter.drawEllipse(centre, radius, radius)
+    tick, cross = (
+        ((-0.42, 0.04, -0.12, 0.34), (-0.12, 0.34, 0.42, -0.3)),
+        ((-0.33, -0.33, 0.33, 0.33), (-0.33, 0.33, 0.33, -0.33)),
+    )
+    for x1, y1, x2, y2 in tick if right else cross:
+        start, end = centre + QPointF(x1, y1) * radius, centre + QPointF(x2, y2) * radius
+        canvas.line(start, end, colours.panel, 0.24 * radius / canvas.unit)
+
+
+def mark_guess(canvas: Canvas, rect: QRectF, fate: Fate) -> None:
+    """The verdict on a guess, on its top left corner."""
+    if fate in _FATE_WORDS:
+        radius = min(0.3 * rect.height(), 0.65 * canvas.unit)
+        paint_verdict(canvas, rect.topLeft() + QPointF(radius, radius) * 0.15, fate is Fate.ACCEPTED, radius)
+
+
+def s_curve(start: QPointF, end: QPointF, upright: bool = True) -> QPainterPath:
+    middle, path = (start + end) / 2, QPainterPath(start)
+    if upright:
+        path.cubicTo(QPointF(start.x(), middle.y()), QPointF(end.x(), middle.y()), end)
+    else:
+        path.cubicTo(QPointF(middle.x(), start.y()), QPointF(middle.x(), end.y()), end)
+    return path
+
+
+def stroke(
+    canvas: Canvas, path: QPainterPath, colour: Colour, weight: float, style: Qt.PenStyle = Qt.PenStyle.SolidLine
+) -> None:
+    canvas.painter.strokePath(path, QPen(QColor(colour), canvas.unit * weight, style, Qt.PenCapStyle.RoundCap))

@@ -1,0 +1,166 @@
+"""The drafter, drawn by what it guesses from."""
+
+import math
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainterPath
+
+from app.analysis.labels import harmless, short_name
+from app.analysis.machine import copied_passage, drafter_of, layers_and_weights, memory_size, size_ratio
+from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
+from widgets.drawing.layout import rows
+from widgets.drawing.motion import mix
+from widgets.views.machine.plan import Plan
+from widgets.views.machine.target import Line, paint_lines, paint_note, paint_stack
+
+_NOTES = {
+    "none": "Plain decoding: each pass takes one token in, and gives the next one out.",
+    "future": "cheats: it reads the answer of an earlier run",
+    "nothing": "reads nothing, and picks tokens at random",
+}
+_DIE = ((-1, -1), (1, -1), (0, 0), (-1, 1), (1, 1))
+
+
+def _flash(plan: Plan) -> float:
+    return 0.0 if plan.beat is None else math.sin(math.pi * plan.beat)
+
+
+def _title(canvas: Canvas, plan: Plan) -> Line:
+    noun = drafter_of(plan.frame).noun
+    return noun[:1].upper() + noun[1:], mix(1.15, 1.4, plan.roomy), canvas.colours.text, True
+
+
+def _size_line(canvas: Canvas, plan: Plan, width: float) -> str:
+    trace = plan.frame.trace
+    memory = memory_size(trace.header.drafter.memory_bytes) if trace.header.drafter.memory_bytes else ""
+    ratio, whole = size_ratio(trace), plan.stack.width() * plan.stack.height()
+    to_scale = ratio and math.isclose(plan.drafter.width() * plan.drafter.height() / whole, ratio, rel_tol=0.05)
+    note = "drawn to scale" if to_scale else "not to scale"
+    options = [f"{memory}, {note}", f"{memory}, {note.removeprefix('drawn ')}", memory] if memory else [note]
+    return first_fitting(canvas, options, width, plan.note_size)
+
+
+def _above(canvas: Canvas, plan: Plan) -> QRectF:
+    bottom = plan.drafter.top() - 0.35 * canvas.unit
+    return QRectF(plan.left.topLeft(), QPointF(plan.left.right() - 0.8 * canvas.unit, bottom))
+
+
+def _paint_small_stack(canvas: Canvas, plan: Plan) -> None:
+    info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
+    front = None if plan.beat is None else mix(body.bottom(), body.top(), min(1.4, plan.beat * 2))
+    paint_stack(canvas, body, info.layers, canvas.colours.purple, front, 1 + _flash(plan))
+    facts = [short_name(harmless(info.name)), *layers_and_weights(info)]
+    lines = [_title(canvas, plan)]
+    lines += [(fact, plan.note_size, canvas.colours.muted, False) for fact in facts]
+    lines.append((_size_line(canvas, plan, room.width()), plan.note_size, canvas.colours.muted, False))
+    while len(lines) > 2 and sum(1.28 * line[1] * canvas.unit for line in lines) > room.height():
+        del lines[-2]
+    room.setTop(max(room.top(), room.bottom() - sum(1.28 * line[1] * canvas.unit for line in lines)))
+    paint_lines(canvas, room, lines)
+    canvas.tips.append((body, ", ".join(facts)))
+
+
+def _paint_head(canvas: Canvas, plan: Plan) -> None:
+    """It sits on the target, and is fed the top layer's output and the token that came of it."""
+    unit, colours, slab, size = canvas.unit, canvas.colours, plan.drafter, plan.note_size
+    canvas.box(slab, canvas.tint(colours.purple, 0.45 + round(0.3 * _flash(plan), 1)))
+    width = plan.left.width() + 2 * unit
+    heading = QRectF(plan.left.left(), plan.left.top(), width, slab.top() - plan.left.top() - 0.15 * unit)
+    lines = [_title(canvas, plan), (_size_line(canvas, plan, width), size, colours.muted, False)]
+    spare = heading.height() - sum(1.28 * line[1] * unit for line in lines)
+    paint_lines(canvas, heading.adjusted(0, max(0.0, spare), 0, 0), lines)
+    canvas.tips.append((slab, ", ".join(layers_and_weights(plan.frame.trace.header.drafter)) or lines[0][0]))
+
+    side = QRectF(plan.left.left(), plan.stack.top() + 1.3 * unit, plan.left.width() - 1.7 * unit, 0)
+    side.setBottom(plan.left.bottom())
+    line, chip = 1.3 * size * unit, mix(1.5, 1.9, plan.roomy) * unit
+    card = QRectF(side.left(), side.top(), side.width(), 2 * chip + 2 * line + 0.7 * unit)
+    canvas.box(card, canvas.tint(colours.purple, 0.07))
+    first, state, second, token = rows(card.adjusted(0.4 * unit, 0.25 * unit, -0.4 * unit, 0), line, chip, line, chip)
+    fed = first_fitting(canvas, ("is fed the target’s last", "is fed the last"), first.width(), size)
+    canvas.text(first, fed, size, colours.muted, CENTRE)
+    canvas.box(state, canvas.tint(colours.blue, 0.3))
+    canvas.text(state, "hidden state", size, align=CENTRE, bold=True)
+    also = first_fitting(canvas, ("and the newest token", "and the token"), second.width(), size)
+    canvas.text(second, also, size, colours.muted, CENTRE)
+    newest = plan.lanes[0].token if plan.frame.round else plan.lanes[-1].answer
+    label = newest.label if newest and (plan.frame.round or plan.passing == 1) else ""
+    canvas.chip(token, label, plan.lanes[0].token.fate, max(SMALLEST_TYPE, min(plan.size, size * 1.1)))
+    x = min(card.right() - 0.8 * unit, max(card.center().x(), slab.left() + unit))
+    canvas.arrow(QPointF(x, card.top()), QPointF(x, slab.bottom() + 2), colours.purple, 0.14)
+    start, y = QPointF(plan.stack.left(), plan.stack.top() + 2), state.center().y()
+    wire, bend = QPainterPath(start), plan.stack.left() - 0.7 * unit
+    wire.quadTo(QPointF(bend, start.y()), QPointF(bend, start.y() + 0.7 * unit))
+    wire.lineTo(bend, y - 0.5 * unit)
+    wire.quadTo(QPointF(bend, y), QPointF(bend - 0.5 * unit, y))
+    stroke(canvas, wire, colours.blue, 0.14)
+    canvas.arrow(wire.currentPosition(), QPointF(state.right() + 2, y), colours.blue, 0.14)
+
+
+def _paint_die(canvas: Canvas, plan: Plan, card: QRectF) -> None:
+    side = card.height() * 0.6
+    canvas.box(centred(card.center(), side, side), canvas.colours.panel, canvas.colours.purple)
+    canvas.painter.setPen(Qt.PenStyle.NoPen)
+    canvas.painter.setBrush(canvas.tint(canvas.colours.purple, 0.8))
+    for x, y in _DIE[:: 1 + plan.frame.shown_guesses % 2]:
+        canvas.painter.drawEllipse(card.center() + QPointF(x, y) * side * 0.25, side * 0.08, side * 0.08)
+
+
+def _paint_passage(canvas: Canvas, plan: Plan, card: QRectF) -> None:
+    """The words that matched, above the words that followed them then."""
+    passage, size = copied_passage(plan.frame), plan.note_size
+    inner = card.adjusted(0.4 * canvas.unit, 0.25 * canvas.unit, -0.4 * canvas.unit, -0.25 * canvas.unit)
+    if passage is None:
+        idle = "nothing to copy" if plan.frame.round and not plan.frame.round.guesses else "the text so far"
+        canvas.paragraph(inner, idle, size, canvas.colours.muted, CENTRE)
+        return
+    (lead, copied), letters = passage, max(4, int(inner.width() / canvas.width("m", size, mono=True)) - 1)
+    upper, lower = rows(inner, inner.height() / 2, 0)
+    canvas.text(upper, "…" + lead[-letters:], size, canvas.colours.muted, mono=True)
+    canvas.box(lower.adjusted(-2, 1, 2, -1), canvas.tint(canvas.colours.purple, 0.3))
+    canvas.text(lower, copied, size, mono=True)
+
+
+def _paint_card(canvas: Canvas, plan: Plan) -> None:
+    card, colours, unit, room = plan.drafter, canvas.colours, canvas.unit, _above(canvas, plan)
+    kind = drafter_of(plan.frame)
+    canvas.box(card, canvas.tint(colours.purple, 0.1 + round(0.2 * _flash(plan), 2)))
+    note = _NOTES.get(plan.shape) or ("typed by you" if kind.name == "typed" else harmless(kind.label))
+    if plan.shape == "text":
+        note = "reads the text so far" if kind.runs_user_code else "copies what came next the last time"
+        x = card.left() + 0.5 * unit
+        canvas.arrow(QPointF(x, card.top()), QPointF(x, plan.text.bottom() + 3), colours.purple, 0.14)
+        room.setLeft(x + 0.8 * unit)
+        _paint_passage(canvas, plan, card)
+    elif plan.shape == "nothing":
+        _paint_die(canvas, plan, card)
+    elif plan.shape == "future":
+        canvas.paragraph(card, "the text to come", plan.note_size, colours.purple, CENTRE)
+    else:
+        canvas.text(card, "?", 1.8, colours.purple, CENTRE, bold=True)
+    title = _title(canvas, plan)
+    needed = 1.28 * title[1] * unit + canvas.paragraph_height(note, room.width(), plan.note_size)
+    room.setTop(max(room.top(), room.bottom() - needed - 1))
+    room.setTop(paint_lines(canvas, room, [title]))
+    paint_note(canvas, room, note, plan.note_size)
+
+
+def paint_drafter(canvas: Canvas, plan: Plan) -> None:
+    unit = canvas.unit
+    if plan.shape == "none":
+        room = QRectF(plan.left.left(), plan.stack.top(), plan.left.width() - unit, 0)
+        room.setBottom(plan.left.bottom())
+        room.setTop(paint_lines(canvas, room, [_title(canvas, plan)]))
+        paint_note(canvas, room, _NOTES["none"], plan.note_size)
+        return
+    if plan.shape == "head":
+        _paint_head(canvas, plan)
+        return
+    if plan.shape == "stack":
+        _paint_small_stack(canvas, plan)
+    else:
+        _paint_card(canvas, plan)
+    y = plan.tokens.center().y()
+    start, end = QPointF(plan.drafter.right() + 0.3 * unit, y), QPointF(plan.stack.left() - 0.2 * unit, y)
+    canvas.arrow(start, end, canvas.colours.purple, 0.14)

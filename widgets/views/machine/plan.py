@@ -1,0 +1,158 @@
+"""Where the machine's parts stand. Nothing here depends on the phase, so a round's layout is steady."""
+
+import math
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF
+
+from app.analysis.lanes import Lane, lanes_at
+from app.analysis.machine import Shape, drafter_of, shape_of, size_ratio
+from app.trace.cursor import Frame
+from app.trace.rounds import Phase
+from widgets.drawing.canvas import Canvas
+from widgets.drawing.lanes import SMALLEST_TYPE, centred, chip_width, fold
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.motion import during, ease, mix, progress
+
+_WIDEST_LANE = 9.0  # in type sizes, as are the other lengths here
+_HEAD_OVERLAP = 2.6
+
+
+@dataclass(frozen=True)
+class Column:
+    middle: float
+    width: float  # of its chips
+    room: float  # for a word above or below them
+    labelled: bool
+
+    def cell(self, row: QRectF) -> QRectF:
+        return centred(QPointF(self.middle, row.center().y()), self.width, row.height())
+
+
+@dataclass(frozen=True)
+class Plan:
+    frame: Frame
+    lanes: list[Lane]
+    columns: list[Column]
+    size: float  # of the chips' type
+    roomy: float  # from 0 in a low pane to 1 in a tall one
+    shape: Shape
+    text: QRectF
+    answer_words: QRectF
+    answers: QRectF
+    stack: QRectF
+    tokens: QRectF
+    token_words: QRectF
+    strip: QRectF
+    left: QRectF  # the drafter's side
+    right: QRectF  # the target's description
+    drafter: QRectF
+
+    @property
+    def note_size(self) -> float:
+        return mix(0.92, 1.05, self.roomy)
+
+    @property
+    def passing(self) -> float:
+        """How far the pass has got. The step over the prompt also has to move its token into the text."""
+        frame = self.frame
+        if frame.round:
+            return progress(frame, Phase.VERIFY)
+        return during(self._prompt_step, 0, 0.75)
+
+    @property
+    def committing(self) -> float:
+        return progress(self.frame, Phase.COMMIT) if self.frame.round else during(self._prompt_step, 0.75, 1)
+
+    @property
+    def _prompt_step(self) -> float:
+        return 0.0 if not self.frame.token_count else 1.0 if self.frame.at_end else self.frame.fraction
+
+    @property
+    def rider_height(self) -> float:
+        """Where the tokens are on their way up. All of them are always level."""
+        return mix(self.tokens.center().y(), self.answers.center().y(), ease(self.passing))
+
+    def drafting(self, lane: int) -> float:
+        """How far this lane's token is on its way in. A tree's guesses come a level at a time."""
+        if self.frame.round is None:
+            return 1.0
+        beats, depth = max(each.depth for each in self.lanes) + 1, self.lanes[lane].depth
+        return during(progress(self.frame, Phase.DRAFT), depth / beats, (depth + 1) / beats)
+
+    @property
+    def beat(self) -> float | None:
+        """How far the drafter is with the guess in hand, while it is working."""
+        depth = max(each.depth for each in self.lanes) if self.frame.round else 0
+        beats = progress(self.frame, Phase.DRAFT) * (depth + 1)
+        return beats % 1 if 1 <= beats < depth + 1 else None
+
+
+def _columns(canvas: Canvas, left: float, room: float, lanes: list[Lane], size: float) -> tuple[list[Column], float]:
+    gap = 0.45 * canvas.unit
+    labels = [max(lane.token.label, lane.final_answer, key=len) for lane in lanes]
+
+    def needs(size: float) -> list[float]:
+        return [
+            max(chip_width(canvas, lane.token.label, size), chip_width(canvas, lane.final_answer, size)) + gap
+            for lane in lanes
+        ]
+
+    largest, letters = size, sum(max(3, len(label)) + 2 for label in labels)
+    size = max(SMALLEST_TYPE, min(size, round(room / (letters * 0.56 * canvas.unit), 1)))
+    while size > SMALLEST_TYPE and sum(needs(size)) > room:
+        size = max(SMALLEST_TYPE, size - 0.06)
+    if sum(needs(size)) > room:
+        size = min(largest, 0.95)
+    wanted = needs(size)
+    widths = fold(wanted, [lane.rank for lane in lanes], room, 0.85 * canvas.unit)
+    labelled = [width == need for width, need in zip(widths, wanted, strict=True)]
+    # The spare room evens the lanes out: the narrowest are widened first.
+    own = sorted((width for width, full in zip(widths, labelled, strict=True) if full), reverse=True)
+    spare = room - sum(widths) + sum(own)
+    while own and own[0] > spare / len(own):
+        spare -= own.pop(0)
+    level = min(_WIDEST_LANE * canvas.unit, spare / len(own)) if own else 0.0
+    pitches = [max(width, level) if full else width for width, full in zip(widths, labelled, strict=True)]
+    x, laid = left + (room - sum(pitches)) / 2, []
+    for pitch, width, full in zip(pitches, widths, labelled, strict=True):
+        chip = max(width - gap, min(pitch * 0.72, 4.2 * size * canvas.unit)) if full else pitch * 0.68
+        laid.append(Column(x + pitch / 2, chip, pitch, full))
+        x += pitch
+    return laid, size
+
+
+def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, stack: QRectF, tokens: QRectF) -> QRectF:
+    """A drafter with weights has the area that they have beside the target's, as far as its side has room."""
+    area = (ratio or 0.04) * stack.width() * stack.height()
+    if shape == "head":
+        width = min(left.width() * 0.62 + _HEAD_OVERLAP * unit, max(5 * unit, area / (0.5 * unit)))
+        height = max(2.0, min(2.1 * unit, area / width))
+        return QRectF(stack.left() + _HEAD_OVERLAP * unit - width, stack.top() - height - 2, width, height)
+    widest, floor = left.width() - 1.9 * unit, left.bottom() - 0.1 * unit
+    if shape != "stack" or ratio is None:
+        height = min(left.height() - 6.2 * unit, 4.4 * unit)
+        return QRectF(left.left(), floor - height, widest, height)
+    tallest = max(2 * unit, left.height() - 6.6 * unit)
+    height = min(tallest, max(math.sqrt(area / 1.3), area / widest))
+    width = min(widest, area / height)
+    top = min(floor - height, tokens.center().y() - height / 2)
+    return QRectF(left.left() + (widest - width) / 2, top, width, height)
+
+
+def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
+    unit = canvas.unit
+    roomy, wide = during(rect.height() / unit, 16.5, 28), during(rect.width() / unit, 41, 62)
+    shape, lanes = shape_of(drafter_of(frame)), lanes_at(frame)
+    chip, word, gap = mix(1.7, 2.3, roomy) * unit, mix(1.2, 1.5, roomy) * unit, mix(0.55, 1.1, roomy) * unit
+    text, body, _, strip = rows(rect, chip, 0, mix(0.2, 1.0, roomy) * unit, mix(2.9, 4.2, roomy) * unit)
+    body.adjust(0, mix(0.05, 0.6, roomy) * unit, 0, 0)
+    left, middle, _, right = columns(body, mix(9.3, 12.5, wide) * unit, 0, 0.8 * unit, mix(7.6, 10.6, wide) * unit)
+    answer_words, answers, _, stack, _, tokens, token_words = rows(middle, word, chip, gap, 0, gap, chip, word)
+    inset = (_HEAD_OVERLAP + 0.2 if shape == "head" else 0.3) * unit
+    laid, size = _columns(
+        canvas, stack.left() + inset, stack.width() - inset - 0.3 * unit, lanes, mix(1.15, 1.5, roomy)
+    )
+    drafter = _drafter_body(unit, shape, size_ratio(frame.trace), left, stack, tokens)
+    parts = (text, answer_words, answers, stack, tokens, token_words, strip, left, right, drafter)
+    return Plan(frame, lanes, laid, size, roomy, shape, *parts)

@@ -1,0 +1,207 @@
+"""The tokens on their way: in from the drafter, up through the target, and on into the text or away."""
+
+import math
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainterPath
+
+from app.analysis.labels import counted
+from app.analysis.lanes import Chip, Lane, kept_lanes
+from app.analysis.recent_text import TextToken
+from app.trace.rounds import Fate, TokenRef
+from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import (
+    SMALLEST_TYPE,
+    centred,
+    fate_word,
+    first_fitting,
+    offer,
+    paint_chip,
+    paint_judged,
+    paint_verdict,
+    shown_fate,
+    stroke,
+    told,
+)
+from widgets.drawing.motion import between, during, ease, mix
+from widgets.views.machine.plan import Column, Plan
+from widgets.views.machine.text_line import text_size
+
+_KEPT = (Fate.PLAIN, Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
+_AFTERGLOW = 0.55  # how strongly a finished round stays in the machine
+_CURVE_POINTS = 14
+
+
+def _paint_rail(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> None:
+    """The way that a token has risen."""
+    bottom, top = plan.tokens.top(), min(plan.tokens.top(), plan.rider_height + plan.answers.height() / 2)
+    colour = canvas.tint(canvas.colours.text, 0.5)
+    if lane.answer is None:
+        top = max(top, plan.stack.top())
+    weight = max(1, round(canvas.unit * (0.1 if column.labelled else 0.05)))
+    canvas.block(QRectF(round(column.middle - weight / 2), round(top), weight, round(bottom - top)), colour)
+    if lane.answer and column.labelled and plan.passing == 1:
+        tip = QPointF(round(column.middle - weight / 2) + weight / 2, top + 2)
+        canvas.arrow(tip + QPointF(0, 0.5 * canvas.unit), tip, colour, weight / canvas.unit)
+
+
+def _paint_comparison(canvas: Canvas, plan: Plan, index: int) -> None:
+    """A verdict falls from the target's own next token to the guess that was made for the same place."""
+    lane, unit = plan.lanes[index], canvas.unit
+    share = ease(during(told(plan.frame, lane.token), 0, 0.8))
+    if lane.token.fate not in (Fate.ACCEPTED, Fate.REJECTED) or not share:
+        return
+    source, sink = plan.columns[lane.parent].cell(plan.answers), plan.columns[index].cell(plan.tokens)
+    start = QPointF(source.center().x() + source.width() * 0.3, source.bottom())
+    end = QPointF(sink.center().x() - sink.width() * 0.3, sink.top() - 0.25 * unit)
+    path, right = QPainterPath(start), lane.token.fate is Fate.ACCEPTED
+    for step in range(1, _CURVE_POINTS + 1):
+        along = share * step / _CURVE_POINTS
+        path.lineTo(mix(start.x(), end.x(), ease(along)), mix(start.y(), end.y(), along))
+    stroke(canvas, path, canvas.colours.of(lane.token.fate), 0.17 if plan.columns[index].labelled else 0.08)
+    if plan.columns[index].labelled:
+        paint_verdict(canvas, path.currentPosition(), right, mix(0.58, 0.72, plan.roomy) * unit)
+
+
+def _paint_words(canvas: Canvas, plan: Plan, row: QRectF, words: list[tuple[str, str]]) -> None:
+    """Neighbours with the same word share it if it is too wide for one lane."""
+    size, start = max(SMALLEST_TYPE, plan.note_size - 0.03), 0
+    spans: list[tuple[QRectF, str, str]] = []
+    for end in range(1, len(words) + 1):
+        if end < len(words) and words[end] == words[start]:
+            continue
+        (word, colour), own, start = words[start], plan.columns[start:end], end
+        if not word:
+            continue
+        width = canvas.width(word, size, True) + 0.3 * canvas.unit
+        if all(column.room >= width for column in own):
+            middles = [column.middle for column in own]
+        else:
+            middles = [(own[0].middle + own[-1].middle) / 2]
+            reach = (own[-1].middle + own[-1].width / 2 - own[0].middle + own[0].width / 2 - width) / 2
+            for side in (-1, 1) if reach > 0.6 * canvas.unit else ():
+                inner = QPointF(middles[0] + side * width / 2, row.center().y())
+                canvas.line(inner, inner + QPointF(side * (reach - 2), 0), canvas.tint(colour, 0.5), 0.07)
+        spans += [(centred(QPointF(x, row.center().y()), width, row.height()), word, colour) for x in middles]
+    edge = -math.inf
+    for cell, word, colour in spans:
+        cell.moveLeft(max(cell.left(), edge))
+        edge = cell.right()
+        canvas.text(cell, word, size, colour, CENTRE, bold=True)
+
+
+def _word(canvas: Canvas, plan: Plan, chip: Chip | None) -> tuple[str, str]:
+    if chip is None:
+        return "", ""
+    fate = shown_fate(plan.frame, chip)
+    return fate_word(chip, fate), canvas.colours.purple if fate is Fate.DRAFTED else canvas.colours.of(fate)
+
+
+def _paint_captions(canvas: Canvas, plan: Plan) -> None:
+    trace, lanes = plan.frame.trace, plan.lanes
+    if plan.frame.round is None:
+        count = len(trace.header.prompt_ids)
+        text = "the prompt" if "prompt" in trace.header.lacks else f"the prompt’s {counted(count, 'token')}"
+        if count > len(lanes):
+            text += f" (the last {len(lanes)} are drawn)"
+        options = (f"{text}, all known, so all in one pass", text)
+        text = first_fitting(canvas, options, plan.stack.width(), plan.note_size)
+        canvas.text(plan.token_words, text, plan.note_size, canvas.colours.muted, CENTRE)
+        return
+    below = [_word(canvas, plan, lane.token if plan.drafting(index) == 1 else None) for index, lane in enumerate(lanes)]
+    below[0] = ("known" if len(lanes) > 1 and plan.drafting(0) == 1 else "", canvas.colours.muted)
+    above = [_word(canvas, plan, lane.answer) for lane in lanes]
+    if plan.frame.round.is_tree:  # Its fates are mixed, so only those that decided the round are named.
+        quiet = (Fate.DISCARDED.value, Fate.REVOKED.value)
+        below, above = (
+            [
+                each if each[0] not in quiet and (column.labelled or each[0] == "guess") else ("", "")
+                for each, column in zip(words, plan.columns, strict=True)
+            ]
+            for words in (below, above)
+        )
+    _paint_words(canvas, plan, plan.token_words, below)
+    _paint_words(canvas, plan, plan.answer_words, above)
+
+
+def _dropped(canvas: Canvas, plan: Plan, cell: QRectF, chip: Chip) -> tuple[QRectF, float]:
+    """Where a chip is while the round commits, and how strongly it shows."""
+    share = plan.committing if plan.frame.round else 0.0
+    if chip.fate in _KEPT:
+        return cell, mix(1, _AFTERGLOW, share)
+    return cell.translated(0, 1.6 * canvas.unit * share**2), 1 - during(share, 0, 0.85)
+
+
+def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | None) -> None:
+    chip, column, share = plan.lanes[index].token, plan.columns[index], plan.drafting(index)
+    cell = column.cell(plan.tokens)
+    if share < 1:
+        if index:
+            start = centred(plan.drafter.center(), cell.width(), cell.height())
+            share = during(share, 0.25, 1)
+        else:
+            start = QRectF(plan.stack.right() - cell.width(), plan.text.top(), cell.width(), cell.height())
+        hop = -1.6 * canvas.unit * math.sin(math.pi * share) * (index > 0 and plan.shape != "head")
+        cell, opacity = between(start, cell, ease(share)).translated(0, hop), during(share, 0, 0.2)
+    else:
+        cell, opacity = _dropped(canvas, plan, cell, chip)
+    if opacity:
+        with canvas.faded(opacity):
+            paint_judged(canvas, cell, plan.frame, chip, plan.size, column.labelled)
+        if plan.frame.shows(chip.ref):
+            offer(canvas, cell, chip, selection, column.labelled)
+
+
+def _paint_rising(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> None:
+    """What goes in is a token, and what comes out at the top is the one after it."""
+    cell = column.cell(plan.answers)
+    cell.moveCenter(QPointF(column.middle, plan.rider_height))
+    turned = during(plan.passing, 0.72, 0.9)
+    if turned < 1:
+        with canvas.faded(during(plan.passing, 0, 0.08) * (1 if lane.answer else 1 - turned)):
+            canvas.box(cell, canvas.colours.panel, canvas.colours.blue, weight=0.13 if column.labelled else 0.06)
+            if column.labelled and turned < 0.5:
+                canvas.text(cell, lane.token.label, plan.size, align=CENTRE, mono=True)
+    if lane.answer and turned:
+        with canvas.faded(turned):
+            paint_judged(canvas, cell, plan.frame, lane.answer, plan.size, column.labelled)
+
+
+def _paint_landings(canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]]) -> None:
+    share = ease(plan.committing)
+    for index, (place, token) in zip(kept_lanes(plan.frame, plan.lanes), landings, strict=False):
+        answer, column = plan.lanes[index].answer, plan.columns[index]
+        if answer and share and place.left() >= plan.text.left():
+            cell = between(column.cell(plan.answers), place, share)
+            cell.moveTop(mix(plan.answers.top(), place.top(), ease(during(plan.committing, 0, 0.8))))
+            label, size = (token.text, text_size(plan)) if share > 0.85 else (answer.label, plan.size)
+            paint_chip(canvas, cell, label, token.fate, min(size, mix(plan.size, text_size(plan), share)))
+
+
+def paint_riders(
+    canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]], selection: TokenRef | None
+) -> None:
+    pairs = list(zip(plan.lanes, plan.columns, strict=True))
+    leaving = plan.committing if plan.frame.round else 0.0
+    for lane, column in pairs if plan.passing else ():
+        judged = told(plan.frame, plan.lanes[1].token) if len(pairs) > 1 and plan.frame.round else 0.0
+        kept = lane.token.fate in _KEPT
+        with canvas.faded(mix(1, 0.55, judged) * (1 if kept else 1 - leaving)):
+            _paint_rail(canvas, plan, lane, column)
+    for index in range(len(pairs)):
+        _paint_token(canvas, plan, index, selection)
+    for lane, column in pairs if plan.passing else ():
+        if plan.passing < 1:
+            _paint_rising(canvas, plan, lane, column)
+        elif lane.answer:
+            cell, opacity = _dropped(canvas, plan, column.cell(plan.answers), lane.answer)
+            if opacity:
+                with canvas.faded(opacity):
+                    paint_judged(canvas, cell, plan.frame, lane.answer, plan.size, column.labelled)
+                offer(canvas, cell, lane.answer, selection, column.labelled)
+    if leaving < 0.5:
+        with canvas.faded(1 - 2 * leaving):
+            _paint_captions(canvas, plan)
+            for index in range(1, len(pairs)):
+                _paint_comparison(canvas, plan, index)
+    _paint_landings(canvas, plan, landings)

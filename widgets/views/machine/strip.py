@@ -1,0 +1,133 @@
+"""The round's measured time, over plain decoding's for the same tokens."""
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.labels import counted, milliseconds
+from app.analysis.lanes import token_label
+from app.analysis.machine import RoundTimes, round_times
+from app.trace.rounds import Phase
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import first_fitting
+from widgets.drawing.layout import rows
+from widgets.drawing.motion import during, progress
+from widgets.views.machine.plan import Plan
+
+
+class _Row:
+    """Bars that follow one another, between a name and a sum."""
+
+    def __init__(self, canvas: Canvas, plan: Plan, rect: QRectF, span: float, *names: str) -> None:
+        self._canvas, self._plan, self._rect, self._size = canvas, plan, rect, plan.note_size
+        self._scale, self._x = plan.stack.width() / span, plan.stack.left()
+        room = QRectF(rect.left(), rect.top(), self._x - rect.left() - 0.6 * canvas.unit, rect.height())
+        canvas.text(room, first_fitting(canvas, names, room.width(), self._size), self._size, align=RIGHT)
+        canvas.block(
+            QRectF(self._x, rect.top(), plan.stack.width(), rect.height()), canvas.tint(canvas.colours.muted, 0.05)
+        )
+
+    def bar(self, seconds: float, share: float, colour: str, *labels: str, mono: bool = False) -> None:
+        canvas, whole = self._canvas, seconds * self._scale
+        if not (seconds and share):
+            return
+        bar = QRectF(self._x, self._rect.top(), max(1.0, whole * share - 1.5), self._rect.height())
+        self._x += whole * share
+        canvas.box(bar, canvas.tint(colour, 0.34))
+        fits = (text for text in labels if canvas.width(text, self._size, mono=mono) + 4 <= whole)
+        label = next(fits, "")
+        if label and canvas.width(label, self._size, mono=mono) <= bar.width():
+            canvas.text(bar, label, self._size, align=CENTRE, mono=mono)
+        if labels:
+            canvas.tips.append((bar, labels[0]))
+
+    def total(self, seconds: float, tokens: int | None = None) -> None:
+        canvas, right = self._canvas, self._plan.right
+        took = milliseconds(seconds)
+        options = [f"{took} for {counted(tokens, 'token')}", f"{took} for {tokens}", took] if tokens else [took]
+        text = first_fitting(canvas, options, right.width(), self._size, True)
+        canvas.text(
+            QRectF(right.left(), self._rect.top(), right.width(), self._rect.height()), text, self._size, bold=True
+        )
+
+    def note(self, text: str) -> None:
+        room = QRectF(self._x + 4, self._rect.top(), self._plan.right.right() - self._x - 4, self._rect.height())
+        self._canvas.text(room, text, self._size, self._canvas.colours.muted)
+
+
+def _paint_prompt(canvas: Canvas, plan: Plan, upper: QRectF, lower: QRectF, times: RoundTimes) -> None:
+    row = _Row(canvas, plan, upper, times.span, "Reading the prompt", "The prompt")
+    row.bar(times.verify, plan.passing, canvas.colours.blue, "one pass over all its tokens", "one pass")
+    if plan.passing == 1:
+        row.total(times.verify)
+    if times.plain_pass:
+        row = _Row(canvas, plan, lower, times.span, "A pass over one token", "One token")
+        row.bar(times.plain_pass, 1, canvas.colours.muted, "one pass")
+        row.total(times.plain_pass)
+
+
+def _paint_round(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -> None:
+    frame, colours = plan.frame, canvas.colours
+    assert frame.round is not None
+    row = _Row(canvas, plan, rect, times.span, "This pass" if plan.shape == "none" else "This round")
+    drafting, judging = progress(frame, Phase.DRAFT), progress(frame, Phase.JUDGE)
+    if "phase times" in frame.trace.header.lacks or frame.round.drafted.merged:
+        whole = times.draft + times.verify + times.rest
+        what = "several rounds that arrived as one" if frame.round.drafted.merged else "guessing and one pass"
+        row.bar(whole, plan.passing, colours.blue, what)
+        spent = whole * plan.passing
+    else:
+        guessing, checking = milliseconds(times.draft), milliseconds(times.verify)
+        row.bar(times.draft, drafting, colours.purple, f"guessing: {guessing}", guessing)
+        row.bar(times.verify, plan.passing, colours.blue, f"one pass: {checking}", checking)
+        row.bar(times.rest, judging, colours.amber, f"the rest: {milliseconds(times.rest)}")
+        spent = times.draft * drafting + times.verify * plan.passing + times.rest * judging
+    if plan.passing or (frame.round.guesses and spent):
+        row.total(spent, len(frame.round.emitted) if judging == 1 else None)
+
+
+def _paint_plain(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -> None:
+    """It has had one pass when the round's own is over, and needs another for each further token."""
+    frame = plan.frame
+    assert frame.round is not None
+    row = _Row(canvas, plan, rect, times.span, "Plain decoding")
+    if times.plain_pass is None:
+        row.note("wasn’t timed for this run")
+        return
+    emitted, judging = frame.round.emitted, progress(frame, Phase.JUDGE)
+    passes = plan.passing + max(0, len(emitted) - 1) * during(judging, 0, 0.9)
+    each = milliseconds(times.plain_pass)
+    for index in range(max(1, len(emitted))):
+        share = during(passes, index, index + 1)
+        if judging and emitted:
+            row.bar(times.plain_pass, share, canvas.colours.muted, token_label(frame.trace, emitted[index]), mono=True)
+        else:
+            row.bar(times.plain_pass, share, canvas.colours.muted, f"one pass: {each}", each)
+    if passes:
+        row.total(times.plain_pass * passes, int(passes) if passes.is_integer() else None)
+
+
+def _paint_so_far(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -> None:
+    """A plain run has nothing to be compared with, so its latest passes are lined up instead."""
+    frame, trace = plan.frame, plan.frame.trace
+    row, last = _Row(canvas, plan, rect, times.span, "The passes before"), frame.round_index
+    first, seconds = last, 0.0
+    while first > 0 and last - first < 8 and seconds + trace.rounds[first - 1].seconds <= times.span:
+        first -= 1
+        seconds += trace.rounds[first].seconds
+    for round_ in trace.rounds[first:last]:
+        row.bar(round_.seconds, 1, canvas.colours.muted, token_label(trace, round_.emitted[-1]), mono=True)
+    if first < last:
+        row.total(seconds, trace.totals[last].emitted - trace.totals[first].emitted)
+
+
+def paint_strip(canvas: Canvas, plan: Plan) -> None:
+    frame, times, gap = plan.frame, round_times(plan.frame), 0.2 * canvas.unit
+    upper, _, lower = rows(plan.strip, (plan.strip.height() - gap) / 2, gap, 0)
+    if "times" in frame.trace.header.lacks:
+        canvas.hint(plan.strip, "The server doesn’t tell how long a round took.")
+    elif not times.span:
+        return
+    elif frame.round is None:
+        _paint_prompt(canvas, plan, upper, lower, times)
+    else:
+        _paint_round(canvas, plan, upper, times)
+        (_paint_so_far if plan.shape == "none" else _paint_plain)(canvas, plan, lower, times)

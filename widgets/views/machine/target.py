@@ -1,0 +1,107 @@
+"""The target: a stack of its layers, each of which lights once as the tokens go by."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter
+
+from app.analysis.labels import harmless, short_name
+from app.analysis.machine import layers_and_weights, memory_size
+from app.trace.rounds import Phase
+from widgets.drawing.canvas import Canvas, Colour
+from widgets.drawing.lanes import first_fitting, fitting_size
+from widgets.drawing.motion import mix, progress
+from widgets.views.machine.plan import Plan
+
+_THINNEST_LAYER = 2.0  # pixels; a deeper model is drawn with fewer bands than it has layers
+_TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
+
+Line = tuple[str, float, Colour, bool]  # the text, its size, its colour, and whether it is bold
+
+
+def paint_stack(canvas: Canvas, rect: QRectF, layers: int, colour: str, front: float | None, glow: float) -> None:
+    """The layer at the height `front` is being read, and those below it have been, as strongly as `glow` says.
+
+    A model whose depth isn't known is one block, without the gaps.
+    """
+    most = max(1, int(rect.height() / _THINNEST_LAYER))
+    bands = min(layers or 40, most)
+    pitch = rect.height() / bands
+    gap = max(1, round(pitch * 0.2)) if layers and pitch >= _THINNEST_LAYER else 0
+    reach = max(pitch, 0.9 * canvas.unit if rect.height() > 5 * canvas.unit else 0.25 * rect.height())
+    canvas.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+    left, width = round(rect.left()), max(1, round(rect.width()))
+    for band in range(bands):
+        top, bottom = round(rect.top() + band * pitch), round(rect.top() + (band + 1) * pitch)
+        past = rect.top() + (band + 0.5) * pitch - front if front is not None else 99 * reach
+        strength = glow * (past > 0) * 0.16 + max(0.0, 1 - abs(past) / (reach * (2.2 if past > 0 else 0.6))) * 0.5
+        fill = canvas.tint(colour, 0.14 + round(strength * 25) / 25)
+        canvas.painter.fillRect(left, top, width, max(1, bottom - top - gap), fill)
+    canvas.painter.setRenderHint(QPainter.RenderHint.Antialiasing, True)
+
+
+def paint_lines(canvas: Canvas, rect: QRectF, lines: list[Line], middle: bool = False) -> float:
+    """As many as there is room for, from the first on. Gives the height below them."""
+    heights = [1.28 * size * canvas.unit for _, size, _, _ in lines]
+    while heights and sum(heights) > rect.height() + 1:
+        heights.pop()
+    top = rect.center().y() - sum(heights) / 2 if middle else rect.top()
+    for (text, size, colour, bold), height in zip(lines, heights, strict=False):
+        row, size = QRectF(rect.left(), top, rect.width(), height), fitting_size(canvas, text, rect.width(), size, bold)
+        canvas.text(row, text, size, colour, bold=bold)
+        if canvas.width(text, size, bold) > rect.width():
+            canvas.tips.append((row, text))
+        top += height
+    return top
+
+
+def paint_note(canvas: Canvas, rect: QRectF, text: str, size: float) -> None:
+    canvas.paragraph(rect, text, size, canvas.colours.muted, _TOP_LEFT)
+
+
+def _describe(canvas: Canvas, plan: Plan) -> None:
+    info, colours, size, unit = plan.frame.trace.header.target, canvas.colours, plan.note_size, canvas.unit
+    room = QRectF(plan.right.left(), plan.stack.top(), plan.right.width(), plan.stack.height())
+    room.adjust(0, -0.6 * unit, 0, 0.6 * unit)
+    name = short_name(harmless(info.name))
+    about: list[Line] = [(fact, size, colours.muted, False) for fact in (name, *layers_and_weights(info))]
+    read: list[Line] = []
+    if info.memory_bytes:
+        reading = colours.blue if plan.passing > 0 and not progress(plan.frame, Phase.JUDGE) else colours.text
+        amount = memory_size(info.memory_bytes)
+        heading = first_fitting(canvas, (f"{amount} of weights", amount), room.width(), size * 1.12, True)
+        each = first_fitting(canvas, ("all read in every pass", "read every pass"), room.width(), size)
+        read = [(heading, size * 1.12, reading, True), (each, size, reading, False)]
+    title: Line = ("Target", mix(1.15, 1.4, plan.roomy), colours.text, True)
+    while about and sum(1.28 * line[1] * unit for line in (title, *about, *read)) > room.height():
+        about.pop()
+    pause: list[Line] = [("", 0.5 * plan.roomy, colours.text, False)] if plan.roomy > 0.4 else []
+    paint_lines(canvas, room, [title, *about, *pause, *read], middle=True)
+    canvas.tips.append((plan.stack, ", ".join([name, *layers_and_weights(info)])))
+
+
+def _name_rows(canvas: Canvas, plan: Plan) -> None:
+    frame, room = plan.frame, plan.right.width()
+    undrawn = frame.round and not frame.trace.header.settings.greedy and not frame.round.judged
+    out = (
+        ("odds of the next token", "next token’s odds") if undrawn else ("the next token after each", "the next token")
+    )
+    if frame.round is None or len(plan.lanes) == 1:
+        out = out[1:]
+    for row, options in ((plan.answers, [f"out: {text}" for text in out] + ["out: next token"]), (plan.tokens, ["in"])):
+        if row is plan.tokens:
+            what = "the prompt" if frame.round is None else "newest token" if len(plan.lanes) == 1 else "all at once"
+            options = [f"in: {what}", "in"]
+        text = first_fitting(canvas, options, room, plan.note_size)
+        canvas.text(
+            QRectF(plan.right.left(), row.top(), room, row.height()), text, plan.note_size, canvas.colours.muted
+        )
+
+
+def paint_target(canvas: Canvas, plan: Plan) -> None:
+    cooling = max(progress(plan.frame, Phase.JUDGE), plan.committing)
+    front = plan.rider_height if 0 < plan.passing < 1 else None
+    if front is not None:  # The light has to have left the top layer by the time that the tokens are out.
+        front -= 1.2 * canvas.unit * max(0.0, plan.passing - 0.7) / 0.3
+    glow = max(0.0, 1 - 3 * cooling) if plan.passing else 0.0
+    paint_stack(canvas, plan.stack, plan.frame.trace.header.target.layers, canvas.colours.blue, front, glow)
+    _describe(canvas, plan)
+    _name_rows(canvas, plan)

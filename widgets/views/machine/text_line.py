@@ -1,0 +1,72 @@
+"""The end of the text, along the top. It moves left to make room for the tokens that a round adds."""
+
+from itertools import islice
+
+from PySide6.QtCore import QPointF, QRectF
+
+from app.analysis.lanes import kept_lanes
+from app.analysis.recent_text import TextToken, backwards, own_prompt
+from app.trace.rounds import Fate, Phase, TokenRef
+from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import first_fitting
+from widgets.drawing.motion import during, ease, mix
+from widgets.views.machine.plan import Plan
+
+_STEPS = {Phase.DRAFT: "guess", Phase.VERIFY: "one pass", Phase.JUDGE: "judge", Phase.COMMIT: "keep"}
+_MOST_TOKENS = 400
+
+
+def text_size(plan: Plan) -> float:
+    return mix(1.1, 1.35, plan.roomy)
+
+
+def _width(canvas: Canvas, token: TextToken, size: float) -> float:
+    return canvas.width(token.text, size, mono=True) + 0.2 * canvas.unit * (token.fate is not Fate.PROMPT)
+
+
+def _paint_token(canvas: Canvas, rect: QRectF, token: TextToken, size: float) -> None:
+    if token.fate is not Fate.PROMPT:
+        canvas.chip_shape(rect, token.fate)
+    canvas.text(rect.adjusted(-2, 0, 2, 0), token.text, size, canvas.chip_text_colour(token.fate), CENTRE, mono=True)
+
+
+def _paint_step(canvas: Canvas, plan: Plan) -> None:
+    frame = plan.frame
+    room = QRectF(plan.right.left(), plan.text.top(), plan.right.width(), plan.text.height())
+    if frame.at_end or frame.phase is None:
+        options = ["The end" if frame.at_end else "The prompt"]
+    elif plan.shape == "none":
+        options = [f"Pass {frame.round_index + 2:,}"]  # the first was over the prompt
+    else:
+        name = f"Round {frame.round_index + 1:,}"
+        options = [f"{name}: {_STEPS[frame.phase]}", name]
+    size = plan.note_size * 1.08
+    canvas.text(room, first_fitting(canvas, options, room.width(), size, True) or options[-1], size, bold=True)
+
+
+def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
+    """Gives the places of the tokens that are on their way into the text."""
+    frame, unit, size = plan.frame, canvas.unit, text_size(plan)
+    _paint_step(canvas, plan)
+    row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))
+    canvas.line(row.bottomLeft(), row.bottomRight(), canvas.colours.line, 0.07)
+    row.adjust(0, 0.05 * unit, 0, -0.25 * unit)
+    tokens = islice(backwards(frame.trace, frame.token_count), _MOST_TOKENS)
+    arriving = list(islice(tokens, len(kept_lanes(frame, plan.lanes)) if plan.committing < 1 else 0))
+    landings, x = [], row.right()
+    for token in arriving:
+        width = _width(canvas, token, size)
+        x -= width
+        landings.append((QRectF(x, row.top(), width - 1.5, row.height()), token))
+    x = mix(row.right(), x, ease(during(plan.committing, 0, 0.7)))
+    last_of_prompt = TokenRef(-1, "prompt", own_prompt(frame.trace).stop - 1)
+    for token in tokens:
+        width = _width(canvas, token, size)
+        x -= width + unit * (token.ref == last_of_prompt)
+        if x < row.left():
+            break
+        cell = QRectF(x, row.top(), width - 1.5, row.height())
+        with canvas.faded(during(x, row.left() - 0.5 * unit, row.left() + 3 * unit)):
+            _paint_token(canvas, cell, token, size)
+        canvas.mark(cell, token.ref, selection)
+    return landings[::-1]
