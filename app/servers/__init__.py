@@ -1,0 +1,1 @@
+"""Traces from the user's own engine, over HTTP. Nothing here needs torch."""

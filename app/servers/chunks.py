@@ -1,0 +1,175 @@
+"""What one chunk of a reply tells, whichever API it came by. A reply that isn't streamed is one chunk."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from app.servers.faults import ServerError, complaint_in, junk
+from app.trace.events import Stop
+
+OWN_IDS = 2**30  # ids from here up are ours, for tokens whose id the server doesn't tell
+_Count = Annotated[int, Meta(ge=0, le=10_000_000)]
+_Milliseconds = Annotated[float, Meta(ge=0, le=1e11)]
+_Id = Annotated[int, Meta(ge=0, lt=OWN_IDS)]
+_TEXT_KEYS = ("reasoning_content", "reasoning", "thinking", "content", "text", "partial_json", "name", "arguments")
+_NESTED_KEYS = ("tool_calls", "function", "function_call")
+_TOOL_TYPES = ("tool_use", "input_json_delta", "function_call", "response.function_call_arguments.delta")
+_LENGTH_REASONS = ("length", "limit", "max_tokens", "incomplete")
+_RESPONSE_ENDS = ("response.completed", "response.incomplete")
+
+
+class Piece(NamedTuple):
+    """A token of the reply. A blank one was counted by the server, but never sent by itself."""
+
+    text: bytes = b""
+    id: int | None = None
+    special: bool = False
+
+
+class Timings(Struct, frozen=True):
+    """llama-server's running totals."""
+
+    predicted_n: _Count
+    predicted_ms: _Milliseconds
+    prompt_ms: _Milliseconds | None = None
+    cache_n: int = 0
+    draft_n: _Count = 0
+    draft_n_accepted: _Count = 0
+
+
+class Steps(Struct, frozen=True):
+    """vLLM's account of a whole reply. It leaves out passes that had no guesses."""
+
+    num_draft_tokens: _Count | None = None
+    num_accepted_draft_tokens: _Count | None = None
+    per_step_drafted: list[_Count] | None = None
+    per_step_accepted: list[_Count] | None = None
+
+
+class _Logprob(Struct):
+    token: str = ""
+    bytes: list[Annotated[int, Meta(ge=0, le=255)]] | None = None
+
+
+class _Logprobs(Struct):
+    content: list[_Logprob] | None = None
+    tokens: list[str] | None = None
+
+
+class _Choice(Struct):
+    index: int = 0
+    text: str | None = None
+    delta: dict[str, Any] | None = None
+    message: dict[str, Any] | None = None
+    finish_reason: str | None = None
+    token_ids: list[_Id] | None = None
+    logprobs: _Logprobs | None = None
+
+
+class _Usage(Struct):
+    completion_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+
+
+class _Metrics(Struct):
+    speculative_decoding: Steps | None = None
+
+
+class _Wire(Struct):
+    error: Any = None
+    model: str | None = None
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    timings: Timings | None = None
+    metrics: _Metrics | None = None
+    # llama-server's own /completion
+    tokens: list[int] | None = None
+    stop: Any = None
+    stop_type: str | None = None
+    truncated: bool = False
+    # /v1/messages and /v1/responses
+    type: str = ""
+    content: Any = None
+    delta: Any = None
+    output: Any = None
+    stop_reason: str | None = None
+    status: Any = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    arrived: float = 0.0  # seconds after the request was sent
+    text: str = ""
+    ids: tuple[int, ...] = ()
+    pieces: tuple[bytes, ...] = ()  # token by token, where log-probabilities give them
+    timings: Timings | None = None
+    steps: Steps | None = None
+    stop: Stop | None = None
+    token_count: int | None = None  # of the whole reply
+    model: str = ""
+    calls_tool: bool = False
+
+
+_decoder = msgspec.json.Decoder(_Wire)
+
+
+def text_in(part: Any) -> str:
+    """All that the model wrote in a message or a part of one: reasoning, text and tool calls."""
+    if isinstance(part, list):
+        return "".join(map(text_in, part))
+    if not isinstance(part, dict):
+        return part if isinstance(part, str) else ""
+    twice = "reasoning" if part.get("reasoning_content") else None  # vLLM has sent it under both names
+    return "".join(text_in(part.get(key)) for key in (*_TEXT_KEYS, *_NESTED_KEYS) if key != twice)
+
+
+def _calls_tool(part: Any) -> bool:
+    if isinstance(part, list):
+        return any(map(_calls_tool, part))
+    return isinstance(part, dict) and bool(part.get("tool_calls") or part.get("type") in _TOOL_TYPES)
+
+
+def _pieces(logprobs: _Logprobs | None) -> tuple[bytes, ...]:
+    if logprobs and logprobs.content:
+        return tuple(bytes(each.bytes) if each.bytes else each.token.encode() for each in logprobs.content)
+    return tuple(token.encode() for token in logprobs.tokens or ()) if logprobs else ()
+
+
+def _stop_reason(wire: _Wire, choice: _Choice) -> str | None:
+    if wire.stop is True:
+        return wire.stop_type or "stop"
+    if wire.type in _RESPONSE_ENDS:
+        return wire.type.partition(".")[2]
+    if wire.output is not None:
+        return str(wire.status)
+    within = wire.delta.get("stop_reason") if isinstance(wire.delta, dict) else None
+    return choice.finish_reason or wire.stop_reason or within
+
+
+def parse_chunk(data: bytes, arrived: float) -> Chunk:
+    try:
+        wire = _decoder.decode(data)
+    except msgspec.ValidationError as error:
+        raise junk(f"JSON of an unknown shape ({str(error)[:100]})") from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise junk("something that isn't valid JSON") from error
+    if wire.error:
+        raise ServerError(f"The server failed during the reply: {complaint_in(wire.error)}")
+    choice = next((each for each in wire.choices or () if each.index == 0), _Choice())
+    parts = [choice.text, choice.delta, choice.message, wire.content, wire.delta, wire.output]
+    reason, usage = _stop_reason(wire, choice), wire.usage or _Usage()
+    stop: Stop = "eos" if reason not in _LENGTH_REASONS else "context" if wire.truncated else "length"
+    return Chunk(
+        arrived,
+        text_in(parts),
+        tuple(choice.token_ids or [token for token in wire.tokens or () if 0 <= token < OWN_IDS]),
+        _pieces(choice.logprobs),
+        wire.timings,
+        wire.metrics.speculative_decoding if wire.metrics else None,
+        stop if reason else None,
+        usage.completion_tokens or usage.output_tokens,
+        wire.model or "",
+        _calls_tool(parts) or wire.type in _TOOL_TYPES,
+    )

@@ -1,0 +1,156 @@
+"""Requests to the one server that was given. No proxy is used, and no redirect is followed."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+from msgspec import Struct
+
+from app.errors import BadInputError
+from app.servers import sse
+from app.servers.address import Address
+from app.servers.chunks import Chunk, parse_chunk
+from app.servers.faults import CONNECTION_FAULTS, RefusedError, connection_fault, cut_off, junk, status_fault
+
+T = TypeVar("T")
+LLAMA_SERVER, VLLM = "llama-server", "vLLM"
+STALL_VARIABLE = "DRAFTSCOPE_STALL_SECONDS"
+CONNECT_SECONDS = 10.0
+_ENGINES = {"llamacpp": LLAMA_SERVER, "vllm": VLLM}
+_STALL_SECONDS = 60.0
+_FIRST_TOKEN_FACTOR = 5  # reading a long prompt takes a CPU minutes
+
+
+def stall_seconds() -> float:
+    text = os.environ.get(STALL_VARIABLE) or _STALL_SECONDS
+    try:
+        if 0 < float(text) < 1e6:
+            return float(text)
+    except ValueError:
+        pass
+    raise BadInputError(f"{STALL_VARIABLE} must be a number of seconds, not {text!r}.")
+
+
+class _Meta(Struct):
+    n_vocab: int = 1
+    n_params: int = 0
+
+
+class _Listed(Struct):
+    id: str
+    owned_by: str | None = None
+    meta: _Meta | None = None
+
+
+class _Models(Struct):
+    data: list[_Listed]
+
+
+@dataclass(frozen=True)
+class Identity:
+    engine: str = ""
+    model: str = ""
+    vocabulary_size: int = 1
+    parameters: int = 0
+
+
+def new_session(**options: Any) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, force_close=True),  # a reused connection may just have timed out
+        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        **options,
+    )
+
+
+async def read_body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for data in response.content.iter_any():
+        body += data
+        if len(body) > sse.MAX_EVENT_BYTES:
+            raise junk("an endless answer")
+    return bytes(body)
+
+
+class Client:
+    def __init__(self, address: Address, session: aiohttp.ClientSession) -> None:
+        self.address, self._session = address, session
+        self._stall_seconds = stall_seconds()
+
+    @asynccontextmanager
+    async def _request(self, path: str, body: object, patience: float) -> AsyncIterator[aiohttp.ClientResponse]:
+        method, url = "GET" if body is None else "POST", self.address.url(path)
+        try:
+            async with asyncio.timeout(patience):
+                response = await self._session.request(
+                    method, url, json=body, headers=self.address.headers, allow_redirects=False
+                )
+                if response.status != HTTPStatus.OK:
+                    async with response:
+                        raise status_fault(self.address, response.status, await read_body(response))
+            async with response:
+                yield response
+        except CONNECTION_FAULTS as error:
+            raise connection_fault(self.address, error, patience) from None
+
+    async def ask(self, path: str, shape: type[T], body: object = None) -> T | None:
+        """None if the server has no such endpoint, or answers in another shape."""
+        patience = min(self._stall_seconds, 2 * CONNECT_SECONDS)
+        try:
+            async with self._request(path, body, patience) as response, asyncio.timeout(patience):
+                return msgspec.json.decode(await read_body(response), type=shape)
+        except (RefusedError, msgspec.DecodeError, UnicodeError, RecursionError):
+            return None
+
+    async def identify(self, wanted: str = "") -> Identity:
+        """Of several models, the wanted one if the server lists it, else the first."""
+        listed = await self.ask("/v1/models", _Models)
+        if not (listed and listed.data):
+            return Identity()
+        model = next((each for each in listed.data if each.id == wanted), listed.data[0])
+        meta = model.meta or _Meta()
+        vocabulary_size = meta.n_vocab if 0 < meta.n_vocab < 2**30 else 1
+        parameters = meta.n_params if 0 < meta.n_params < 2**53 else 0
+        return Identity(_ENGINES.get(model.owned_by or "", ""), model.id, vocabulary_size, parameters)
+
+    async def chunks(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
+        sent, patience = time.perf_counter(), _FIRST_TOKEN_FACTOR * self._stall_seconds
+        async with self._request(path, body, patience) as response:
+            splitter, finished = sse.EventSplitter(), False
+            while True:
+                try:
+                    async with asyncio.timeout(patience):
+                        data = await response.content.readany()
+                except TimeoutError as error:
+                    raise connection_fault(self.address, error, patience) from None
+                arrived = time.perf_counter() - sent
+                for event in splitter.feed(data) if data else _last_event(splitter, finished, response):
+                    if (payload := sse.payload(event)) == sse.DONE:
+                        return
+                    if payload:
+                        chunk = parse_chunk(payload, arrived)
+                        finished = finished or chunk.stop is not None
+                        patience = self._stall_seconds if chunk.text else patience
+                        yield chunk
+                if splitter.overflows:
+                    raise junk("an endless answer")
+                if not data:
+                    if finished:
+                        return
+                    raise cut_off()
+
+
+def _last_event(splitter: sse.EventSplitter, finished: bool, response: aiohttp.ClientResponse) -> list[bytes]:
+    """What came after the last blank line."""
+    rest = splitter.rest().strip()
+    if response.content_type == "application/json":
+        return [b"data:" + b" ".join(rest.splitlines())]  # a server that doesn't stream
+    broke_off = response.content_type == "text/event-stream" and not finished and not rest.endswith((b"}", b"]"))
+    return [] if broke_off else [rest]

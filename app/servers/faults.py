@@ -1,0 +1,84 @@
+"""What can go wrong with a server, in words."""
+
+import json
+import os
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+
+from app.errors import BadInputError, DraftscopeError, describe, first_line
+from app.servers.address import KEY_VARIABLES, Address
+
+CONNECTION_FAULTS = (aiohttp.ClientError, TimeoutError)
+_MAX_QUOTE = 300
+
+
+class ServerError(DraftscopeError):
+    pass
+
+
+class RefusedError(ServerError, BadInputError):
+    """The server works, and won't take this request."""
+
+
+def junk(what: str) -> ServerError:
+    return ServerError(f"The server sent {what}. Check that the address is that of an OpenAI-compatible server.")
+
+
+def cut_off() -> ServerError:
+    return ServerError("The server hung up before the reply was finished. It may have crashed: see its log.")
+
+
+def stalled(seconds: float) -> ServerError:
+    return ServerError(f"The server has stalled: it sent nothing for {seconds:g} seconds.")
+
+
+def complaint_in(error: Any) -> str:
+    """The message of an error object, in any of the shapes that servers use."""
+    while isinstance(error, dict) and (keys := [key for key in ("error", "message", "detail") if error.get(key)]):
+        error = error[keys[0]]
+    return " ".join(str(error).split())
+
+
+def in_words(address: Address, error: BaseException, *more_secrets: str) -> str:
+    """Secrets go before the cut, which could leave half of one."""
+    return address.redacted(describe(error), *more_secrets)[: 2 * _MAX_QUOTE]
+
+
+def status_fault(address: Address, status: int, body: bytes, *more_secrets: str) -> ServerError:
+    try:
+        said = address.redacted(complaint_in(json.loads(body)), *more_secrets)[:_MAX_QUOTE].rstrip(".")
+    except (ValueError, RecursionError):
+        said = ""
+    server, quote = f"The server at {address.public}", f": {said}" if said else ""
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        problem = "refused the API key" if address.authorization or any(more_secrets) else "asks for an API key"
+        return ServerError(f"{server} {problem}. Put its key in {' or '.join(KEY_VARIABLES)}.")
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        return ServerError(f"{server} is still loading or is busy{quote}. Try again in a moment.")
+    if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
+        return ServerError(f"{server} redirects to another address, which isn't followed. Give that address instead.")
+    if status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+        return RefusedError(f"{server} has no such model or OpenAI-compatible endpoint (status {status}){quote}.")
+    if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+        return RefusedError(f"{server} refused the request{quote}.")
+    return ServerError(f"{server} failed with status {status}{quote}.")
+
+
+def connection_fault(address: Address, error: BaseException, patience: float) -> ServerError:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return ServerError(f"Can't make a secure connection to {address.public}. Check its certificate, or try http.")
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else "no answer"
+        return ServerError(f"Can't connect to the server at {address.public} ({cause}). Is it running?")
+    if isinstance(error, TimeoutError):
+        return stalled(patience)
+    if isinstance(error, aiohttp.ClientResponseError):
+        return junk("something that isn't HTTP")
+    if isinstance(error, aiohttp.InvalidURL):
+        return RefusedError(f"{address.public} isn't a valid address.")
+    if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ClientConnectionError):
+        return cut_off()
+    return ServerError(f"The connection to {address.public} failed: {address.redacted(first_line(error))}")
