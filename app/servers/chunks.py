@@ -158,6 +158,8 @@ def parse_chunk(data: bytes, arrived: float) -> Chunk:
     if wire.error:
         raise ServerError(f"The server failed during the reply: {complaint_in(wire.error)}")
     choice = next((each for each in wire.choices or () if each.index == 0), _Choice())
+    if wire.choices and all(each.index for each in wire.choices):
+        return Chunk(arrived)  # of several answers to one request, only the first is recorded
     parts = [choice.text, choice.delta, choice.message, wire.content, wire.delta, wire.output]
     reason, usage = _stop_reason(wire, choice), wire.usage or _Usage()
     stop: Stop = "eos" if reason not in _LENGTH_REASONS else "context" if wire.truncated else "length"

@@ -70,11 +70,11 @@ def new_session(**options: Any) -> aiohttp.ClientSession:
     )
 
 
-async def read_body(response: aiohttp.ClientResponse) -> bytes:
+async def read_body(response: aiohttp.ClientResponse, limit: int = sse.MAX_EVENT_BYTES) -> bytes:
     body = bytearray()
     async for data in response.content.iter_any():
         body += data
-        if len(body) > sse.MAX_EVENT_BYTES:
+        if len(body) > limit:
             raise junk("an endless answer")
     return bytes(body)
 

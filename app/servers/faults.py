@@ -53,7 +53,7 @@ def status_fault(address: Address, status: int, body: bytes, *more_secrets: str)
         said = ""
     server, quote = f"The server at {address.public}", f": {said}" if said else ""
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        problem = "refused the API key" if address.authorization or any(more_secrets) else "asks for an API key"
+        problem = "refused the API key" if address.authorization else "asks for an API key"
         return ServerError(f"{server} {problem}. Put its key in {' or '.join(KEY_VARIABLES)}.")
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
         return ServerError(f"{server} is still loading or is busy{quote}. Try again in a moment.")

@@ -36,7 +36,7 @@ class LaunchedServer:
     def __init__(self, binary: Path, arguments: Sequence[str]) -> None:
         self.port, self.api_key = free_port(), secrets.token_hex(16)
         self.url = f"http://{LOOPBACK}:{self.port}"
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the server)
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed with the server)
         command = [str(binary), *arguments, "--host", LOOPBACK, "--port", str(self.port)]
         self._guardian = subprocess.Popen(
             [sys.executable, "-I", "-S", str(_GUARDIAN), *command],
@@ -71,9 +71,12 @@ class LaunchedServer:
         finally:
             connection.close()
 
+    def log(self) -> str:
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
+
     def _last_complaint(self) -> str:
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20_000))
-        lines = [line.strip() for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
+        lines = [line.strip() for line in self.log().splitlines() if line.strip()]
         complaints = [line for line in lines if any(word in line.lower() for word in _FAILURE_WORDS)]
         return (complaints[:1] or lines[-1:] or ["it printed nothing."])[0][:300]
 

@@ -1,0 +1,78 @@
+"""`draftscope watch`."""
+
+import json
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from app.analysis.labels import counted, harmless
+from app.cli.command import Command
+from app.cli.console import ProgressLine, monitored
+from app.servers.messages import DEFAULT_PORT, Listening, Notice, ReplyEnded, Tally, WatchTotals, watched_folder
+
+
+def _fields(tally: Tally) -> dict[str, Any]:
+    told = tally.counted_tokens > 0
+    return {
+        "tokens": tally.tokens or None,
+        "drafted": tally.drafted if told else None,
+        "accepted": tally.accepted if told else None,
+        "acceptance_rate": tally.acceptance_rate,
+        "tokens_per_round": tally.tokens_per_round,
+        "tokens_per_s": tally.tokens_per_s,
+    }
+
+
+def _print_reply(ended: ReplyEnded, as_json: bool) -> None:
+    if as_json:
+        about = {"reply": ended.reply, "kind": ended.kind, "stop": ended.stop, "path": ended.path and str(ended.path)}
+        print(json.dumps(about | _fields(ended.tally)), flush=True)
+    else:
+        unfinished = f", {ended.stop}" if ended.stop in ("cancelled", "error") else ""
+        print(f"Reply {ended.reply} ({ended.kind}{unfinished}): {ended.tally.in_words}", flush=True)
+
+
+def _print_totals(totals: WatchTotals, as_json: bool) -> None:
+    rows = {**totals.by_kind, "all": totals.overall}
+    if as_json:
+        print(json.dumps({"totals": {kind: {"replies": each.replies} | _fields(each) for kind, each in rows.items()}}))
+        return
+    print()
+    for kind, tally in rows.items():
+        print(f"{kind:10} {counted(tally.replies, 'reply', 'replies')}, {tally.in_words}")
+
+
+def watch(options: Namespace) -> None:
+    from app.servers import watch as watching
+
+    totals = None
+    with monitored(ProgressLine()) as monitor:
+        previous = signal.signal(signal.SIGTERM, lambda number, frame: monitor.cancelled.set())
+        try:
+            for message in watching.watch(options.server, options.port, options.out or watched_folder(), monitor):
+                match message:
+                    case Listening():
+                        print(harmless(message.in_words), "Ctrl-C stops it.", sep="\n", file=sys.stderr, flush=True)
+                    case Notice():
+                        print(harmless(message.text), file=sys.stderr, flush=True)
+                    case ReplyEnded():
+                        _print_reply(message, options.json)
+                    case WatchTotals():
+                        totals = message
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+    if totals:
+        _print_totals(totals, options.json)
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--server", required=True, metavar="URL", help="The server to relay to, such as http://127.0.0.1:8080.")
+    add("--port", type=int, default=DEFAULT_PORT, metavar="N", help=f"The relay's own port. {DEFAULT_PORT} by default.")
+    add("--out", type=Path, metavar="DIR", help="The folder that gets a trace of each reply.")
+    add("--json", action="store_true", help="Print JSON, and nothing else.")
+
+
+COMMANDS = [Command("watch", "Relay chats to your own server, and keep a trace of each reply.", watch, _add_options)]

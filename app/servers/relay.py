@@ -1,0 +1,237 @@
+"""Passes a client's requests to the one server, and its answers back, with a copy for the archive."""
+
+import asyncio
+import json
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+
+import aiohttp
+from aiohttp import web
+from msgspec import Struct
+from multidict import CIMultiDict
+from yarl import URL
+
+from app.servers import sse
+from app.servers.address import Address
+from app.servers.archive import Archive, Recording
+from app.servers.asked import Body, Extras, generating_body, settings_in
+from app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
+from app.servers.faults import CONNECTION_FAULTS, ServerError, connection_fault, in_words, stalled, status_fault
+from app.servers.guard import refusal
+from app.servers.messages import Notice
+from app.servers.recorder import Subject
+from app.storage.files import MEGABYTE
+
+MAX_BODY_BYTES = 256 * MEGABYTE
+_IDENTIFY_SECONDS = 3.0
+_GIVE_UP_FACTOR = 10  # the client decides how long a reply is worth waiting for, up to this many stalls
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+_OF_ONE_HOP = ("connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade")
+_OF_THE_BODY = ("content-length", "content-encoding")
+_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
+
+
+class _Sampling(Struct):
+    temperature: float
+
+
+class _Generation(Struct):
+    params: _Sampling
+
+
+class _Props(Struct):
+    default_generation_settings: _Generation
+
+
+def _without(headers: Mapping[str, str], *names: str) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in (*_OF_ONE_HOP, *names))
+
+
+def _error_body(message: str) -> bytes:
+    return json.dumps({"error": {"message": message, "type": "relay_error"}}).encode()
+
+
+class Relay:
+    def __init__(self, address: Address, session: aiohttp.ClientSession, archive: Archive) -> None:
+        self.address, self.session, self.archive = address, session, archive
+        self.stall_seconds = stall_seconds()
+        self.identity: Identity | None = None
+        self.default_temperature: float | None = None
+
+    async def identify(self, authorization: str = "") -> None:
+        """Again after every fault, since another engine may come up at the same address."""
+        client = Client(replace(self.address, authorization=authorization or self.address.authorization), self.session)
+        try:
+            async with asyncio.timeout(_IDENTIFY_SECONDS):
+                self.identity = await client.identify()
+                props = await client.ask("/props", _Props) if self.identity.engine == LLAMA_SERVER else None
+                self.default_temperature = (
+                    round(props.default_generation_settings.params.temperature, 4) if props else None
+                )
+        except TimeoutError:
+            raise stalled(_IDENTIFY_SECONDS) from None
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        if reason := refusal(request.headers):
+            self.archive.put(Notice(f"A request was refused. {reason}"))
+            return web.Response(status=HTTPStatus.FORBIDDEN, body=_error_body(reason), content_type="application/json")
+        return await _Exchange(self, request).run()
+
+
+class _Exchange:
+    def __init__(self, relay: Relay, request: web.Request) -> None:
+        self._relay, self._request = relay, request
+        keys = [request.headers[name].rpartition(" ")[2] for name in _KEY_HEADERS if name in request.headers]
+        self._keys = [*keys, *request.query.values()]
+        self._has_key = bool(keys)
+        self._extras = Extras({})
+        self._sent = 0.0
+        self._answer: web.StreamResponse | None = None  # once its headers are out
+        self._recording: Recording | None = None
+
+    async def run(self) -> web.StreamResponse:
+        data = await self._request.read()
+        body = generating_body(self._request.method, self._request.path, data)
+        fault, cancelled = None, True
+        try:
+            async with await (self._send(data, readable=False) if body is None else self._ask(body, data)) as response:
+                answer = await (self._pass_on(response) if body is None else self._pass_on_reply(response, body))
+            cancelled = False
+            return answer
+        except _ClientGone:
+            return self._answer or web.Response()
+        except (*CONNECTION_FAULTS, ServerError) as error:
+            patience = _GIVE_UP_FACTOR * self._relay.stall_seconds
+            fault = error if isinstance(error, ServerError) else connection_fault(self._relay.address, error, patience)
+            cancelled, self._relay.identity = False, None
+            return await self._fail(self._in_words(fault))
+        finally:
+            if self._recording:
+                self._recording.end(fault, cancelled)
+
+    def _in_words(self, error: Exception) -> str:
+        return in_words(self._relay.address, error, *self._keys)
+
+    async def _ask(self, body: Body, data: bytes) -> aiohttp.ClientResponse:
+        if self._relay.identity is None:
+            with suppress(ServerError):  # the request itself will show what is wrong
+                await self._relay.identify(self._request.headers.get("Authorization", ""))
+        extras = Extras.for_request(self._request.path, body, (self._relay.identity or Identity()).engine)
+        if extras.fields:
+            response = await self._send(json.dumps(body | extras.fields).encode(), readable=True)
+            if response.status not in _REFUSALS:
+                self._extras = extras
+                return response
+            response.close()  # perhaps because of what we added
+        return await self._send(data, readable=True)
+
+    async def _send(self, data: bytes, readable: bool) -> aiohttp.ClientResponse:
+        request, address = self._request, self._relay.address
+        headers = _without(request.headers, "host", "expect", *_OF_THE_BODY)
+        if headers.get("Origin") == f"http://{request.host}":  # the server's own page, opened through us
+            del headers["Origin"]
+        headers.update({} if self._has_key else address.headers)
+        headers.update({"Accept-Encoding": "identity"} if readable else {})
+        path = "/" + request.rel_url.raw_path.removeprefix("/")
+        url = URL(address.url(path, request.rel_url.raw_query_string), encoded=True)
+        self._sent = time.perf_counter()
+        async with asyncio.timeout(_GIVE_UP_FACTOR * self._relay.stall_seconds):
+            return await self._relay.session.request(
+                request.method,
+                url,
+                data=data or None,
+                headers=headers,
+                skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+                allow_redirects=False,
+                auto_decompress=readable,
+            )
+
+    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+        stall = self._relay.stall_seconds
+        warning = asyncio.get_running_loop().call_later(stall, self._relay.archive.put, Notice(str(stalled(stall))))
+        try:
+            async with asyncio.timeout(_GIVE_UP_FACTOR * stall):
+                return await response.content.readany()
+        finally:
+            warning.cancel()
+
+    async def _start(self, response: aiohttp.ClientResponse, *dropped: str) -> web.StreamResponse:
+        self._answer = web.StreamResponse(status=response.status, headers=_without(response.headers, *dropped))
+        try:
+            await self._answer.prepare(self._request)
+        except ConnectionError as error:
+            raise _ClientGone from error
+        return self._answer
+
+    async def _write(self, data: bytes) -> None:
+        assert self._answer is not None
+        try:
+            if data:
+                await self._answer.write(data)
+        except ConnectionError as error:
+            raise _ClientGone from error
+
+    async def _pass_on(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        answer = await self._start(response)
+        while data := await self._read(response):
+            await self._write(data)
+        return answer
+
+    async def _pass_on_reply(self, response: aiohttp.ClientResponse, body: Body) -> web.StreamResponse:
+        streamed = response.content_type != "application/json" and bool(body.get("stream"))
+        if response.status == HTTPStatus.OK and streamed:
+            return await self._pass_on_stream(response, self._record(body, streamed=True))
+        async with asyncio.timeout(_GIVE_UP_FACTOR * self._relay.stall_seconds):
+            data = await read_body(response, MAX_BODY_BYTES)
+        if response.status == HTTPStatus.OK:
+            self._record(body, streamed=False).add_body(data, time.perf_counter() - self._sent)
+            data = self._extras.taken_from(data) if self._extras.fields else data
+        else:
+            address = replace(self._relay.address, authorization="given") if self._has_key else self._relay.address
+            self._relay.archive.put(Notice(str(status_fault(address, response.status, data, *self._keys))))
+        return web.Response(status=response.status, body=data, headers=_without(response.headers, *_OF_THE_BODY))
+
+    async def _pass_on_stream(self, response: aiohttp.ClientResponse, recording: Recording) -> web.StreamResponse:
+        answer, splitter = await self._start(response, *_OF_THE_BODY), sse.EventSplitter()
+        while True:
+            data = await self._read(response)
+            arrived, events = time.perf_counter() - self._sent, splitter.feed(data)
+            if not data or splitter.overflows or response.content_type != "text/event-stream":
+                events.append(splitter.rest())
+            try:
+                await self._write(b"".join(map(self._extras.taken_from_event, events)))
+            finally:
+                for event in events:
+                    recording.add_event(event, arrived)
+            if not data:
+                return answer
+
+    def _record(self, body: Body, streamed: bool) -> Recording:
+        relay = self._relay
+        identity, temperature = relay.identity or Identity(), relay.default_temperature
+
+        def subject() -> Subject:
+            return Subject(settings_in(body, relay.address.public, temperature), identity, streamed=streamed)
+
+        self._recording = Recording(relay.archive, subject, self._in_words)
+        return self._recording
+
+    async def _fail(self, message: str) -> web.StreamResponse:
+        if self._recording is None:
+            self._relay.archive.put(Notice(message))
+        if self._answer is None:
+            return web.Response(
+                status=HTTPStatus.BAD_GATEWAY, body=_error_body(message), content_type="application/json"
+            )
+        with suppress(_ClientGone):
+            await self._write(b"data: " + _error_body(message) + b"\n\n" if self._recording else b"")
+        if self._request.transport:
+            self._request.transport.close()  # without the last chunk, so that the reply can't pass for a whole one
+        return self._answer
+
+
+class _ClientGone(Exception):
+    pass

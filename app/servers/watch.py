@@ -1,0 +1,80 @@
+"""Watching a user's chats: a relay on the loopback address, until it is cancelled."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from app.errors import BadInputError, Cancelled
+from app.progress import Monitor
+from app.servers.address import Address, parse_address
+from app.servers.archive import Archive
+from app.servers.background import produced_by
+from app.servers.client import new_session
+from app.servers.faults import ServerError
+from app.servers.guard import LOOPBACK_NAMES
+from app.servers.launch import LOOPBACK
+from app.servers.messages import Listening, Notice, WatchMessage
+from app.servers.relay import MAX_BODY_BYTES, Relay
+from app.settings.declaration import check_range
+
+_SHUTDOWN_SECONDS = 0.1
+_silent = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a malformed request's headers, keys and all
+
+
+def watch(
+    server: str, port: int, folder: Path, monitor: Monitor, api_key: str = ""
+) -> Generator[WatchMessage, None, None]:
+    """Returns once the monitor is cancelled, after every open reply's End. Port 0 takes any free one."""
+    address = parse_address(server, api_key)
+    check_range("The port", port, 0, 65535)
+    parts = urlsplit(address.root)
+    if parts.hostname in LOOPBACK_NAMES and parts.port == port:
+        raise BadInputError(f"The relay needs a port of its own, and {port} is the server's.")
+    folder = folder.expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BadInputError(f"Can't save chats in {folder}: {error.strerror}.") from error
+    with suppress(Cancelled):
+        yield from produced_by(lambda put: _serve(address, port, folder, put), monitor)
+
+
+async def _serve(address: Address, port: int, folder: Path, put: Callable[[WatchMessage], None]) -> None:
+    archive = Archive(folder, put)
+    with archive.thread:
+        async with new_session() as session:
+            relay, application = Relay(address, session, archive), web.Application(client_max_size=MAX_BODY_BYTES)
+            application.router.add_route("*", "/{path:.*}", relay.handle)
+            runner = web.AppRunner(
+                application,
+                handler_cancellation=True,
+                shutdown_timeout=_SHUTDOWN_SECONDS,
+                access_log=None,
+                logger=_silent,
+            )
+            await runner.setup()
+            try:
+                await _listen(runner, port)
+                put(Listening(f"http://{LOOPBACK}:{runner.addresses[0][1]}/v1", address.public, folder))
+                try:
+                    await relay.identify()
+                except ServerError as error:
+                    put(Notice(str(error)))
+                await asyncio.Event().wait()
+            finally:
+                await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, port: int) -> None:
+    try:
+        await web.TCPSite(runner, LOOPBACK, port).start()
+    except OSError as error:
+        raise BadInputError(f"Can't listen on port {port}: {os.strerror(error.errno or 0)}. Choose another.") from error

@@ -1,0 +1,182 @@
+"""Checks against a real llama-server that rebuilt rounds add up to the totals in the server's own log.
+
+    python -m scripts.check_llama_server PATH/TO/llama-server [--record tests/app/servers/streams]
+
+The target is SmolLM2 135M in Q8_0, converted here. The draft model is the same in Q4_0, so some guesses are wrong.
+"""
+
+import argparse
+import json
+import re
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import gguf
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+from app.engine.request import Request
+from app.progress import Monitor
+from app.servers.launch import LaunchedServer
+from app.servers.messages import Listening, ReplyEnded, WatchMessage
+from app.servers.runs import server_run
+from app.servers.watch import watch
+from app.settings.prompts import benchmark_prompts
+from app.settings.schema import Settings
+from app.trace.file import load_trace
+from app.trace.trace import Trace
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EMOJI = "😀🎉 你好，世界 🚀龘 "  # noqa: RUF001
+DRAFTERS = {
+    "model": ["--spec-type", "draft-simple", "--spec-draft-n-max", "2", "--spec-draft-p-min", "0"],
+    "ngram": ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "2"],
+}
+
+
+def convert(path: Path, kind: gguf.GGMLQuantizationType) -> None:
+    config, tokenizer, template = (
+        json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_bytes())
+        for name in ("config", "tokenizer", "tokenizer_config")
+    )
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+
+    vocabulary, added = tokenizer["model"]["vocab"], {token["id"] for token in tokenizer["added_tokens"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
+    writer.add_token_types([gguf.TokenType["CONTROL" if i in added else "NORMAL"] for i in range(len(vocabulary))])
+    writer.add_token_merges(
+        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
+    )
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(template["chat_template"])
+
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head = config["hidden_size"] // config["num_attention_heads"]
+    for name, tensor in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
+        weights = tensor.float().numpy()
+        if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbouring dimensions, not halves
+            weights = weights.reshape(-1, 2, head // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+        stored = kind if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(str(names.get_name(name, (".weight",))), gguf.quantize(weights, stored), raw_dtype=stored)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def logged_totals(server: LaunchedServer, replies: int) -> tuple[int, int, int]:
+    """Tokens, drafted and accepted, of the latest of so many replies."""
+    deadline = time.monotonic() + 10
+    while server.log().count("stop processing") < replies and time.monotonic() < deadline:
+        time.sleep(0.05)
+    report = server.log().rpartition("prompt eval time")[2]
+    tokens = re.search(r"eval time.*/ *(\d+) tokens", report)
+    drafts = re.search(r"(\d+) accepted / *(\d+) generated", report)
+    assert tokens, "the server's log has no totals"
+    return int(tokens[1]), int(drafts[2]) if drafts else 0, int(drafts[1]) if drafts else 0
+
+
+def post(url: str, key: str, body: dict[str, Any]) -> bytes:
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(urllib.request.Request(url, json.dumps(body).encode(), headers)) as response:
+        return bytes(response.read())
+
+
+def chat_body(tokens: int) -> dict[str, Any]:
+    """The reply is begun for it, since so small a model wouldn't write these by itself."""
+    turns = [{"role": "user", "content": f"Repeat: {EMOJI}"}, {"role": "assistant", "content": EMOJI * 3 + EMOJI[0]}]
+    return {"messages": turns, "temperature": 0, "max_tokens": tokens, "stream": True}
+
+
+def traces(server: LaunchedServer, tokens: int, folder: Path) -> Iterator[tuple[str, Trace]]:
+    base = Settings(server=server.url, max_new_tokens=tokens)
+    cases = [(prompt.kind, prompt.applied_to(base)) for prompt in benchmark_prompts()]
+    for kind, settings in [*cases, ("emoji", base.with_values({"prompt": (EMOJI * 3).strip(), "raw": True}))]:
+        yield kind, Trace.of(server_run(Request(settings), Monitor(), server.api_key))
+    messages: Iterator[WatchMessage]
+    with closing(watch(server.url, 0, folder, Monitor(), server.api_key)) as messages:
+        listening = next(messages)
+        assert isinstance(listening, Listening)
+        post(f"{listening.url}/chat/completions", server.api_key, chat_body(tokens))
+        ended = next(message for message in messages if isinstance(message, ReplyEnded))
+        assert ended.path
+        yield "emoji, relayed", load_trace(ended.path)
+
+
+def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bool:
+    agreed, drafted, rejected = True, 0, 0
+    for replies, (kind, trace) in enumerate(traces(server, tokens, folder), 1):
+        totals, told = trace.totals[-1], logged_totals(server, replies)
+        rebuilt = (len(trace.tokens), totals.drafted, totals.accepted)
+        same = rebuilt == told and trace.text_of(trace.tokens) == trace.text
+        merged = sum(round_.drafted.merged for round_ in trace.rounds)
+        print(
+            f"{drafter:6} {kind:15} rebuilt {rebuilt!s:14} server {told!s:14} {merged} merged",
+            "" if same else "DIFFERS",
+        )
+        agreed, drafted, rejected = agreed and same, drafted + totals.drafted, rejected + totals.rejected
+    if not 0 < rejected < drafted:
+        print(f"{drafter}: {rejected} of {drafted} guesses were rejected, which checks too little")
+    return agreed and 0 < rejected < drafted
+
+
+def record(server: LaunchedServer, drafter: str, folder: Path) -> None:
+    """The streams that the tests replay."""
+    details = {"timings_per_token": True, "stream": True, "temperature": 0}
+    edit = [{"role": "user", "content": "Repeat this sentence: The cat sat on the mat and the dog sat on the log."}]
+    requests = {
+        "native": ("/completion", {"prompt": (EMOJI * 3).strip(), "n_predict": 24, "return_tokens": True}),
+        "chat": ("/v1/chat/completions", {"messages": edit, "max_tokens": 24}),
+    }
+    for name, (path, body) in requests.items():
+        stream = post(server.url + path, server.api_key, body | details | {"response_fields": _FINAL_FIELDS})
+        (folder / f"{drafter}-{name}.sse").write_bytes(stream)
+
+
+_FINAL_FIELDS = ["content", "tokens", "stop", "stop_type", "truncated", "model", "timings"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--tokens", type=int, default=24)
+    parser.add_argument("--threads", default="2")
+    parser.add_argument("--record", type=Path, metavar="DIR", help="Only save the streams that the tests replay.")
+    options = parser.parse_args()
+    agreed = True
+    with tempfile.TemporaryDirectory() as name:
+        target, draft = Path(name) / "target.gguf", Path(name) / "draft.gguf"
+        convert(target, gguf.GGMLQuantizationType.Q8_0)
+        convert(draft, gguf.GGMLQuantizationType.Q4_0)
+        common = ["-m", str(target), "--alias", "SmolLM2-135M", "-c", "1024", "-np", "1", "-t", options.threads]
+        for drafter, flags in DRAFTERS.items():
+            model = ["-md", str(draft)] if drafter == "model" else []
+            with LaunchedServer(options.binary, [*common, *flags, *model]) as server:
+                server.wait_until_ready(Monitor())
+                if options.record:
+                    record(server, drafter, options.record)
+                else:
+                    agreed &= check(server, drafter, options.tokens, Path(name))
+    return 0 if agreed else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
