@@ -1,6 +1,8 @@
 """Drawing a pass's tokens: chips sized by their text, the marks of the verdicts, and when each falls."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPen
@@ -13,6 +15,17 @@ from widgets.drawing.motion import during, progress
 
 SMALLEST_TYPE = 0.87
 _FATE_WORDS = {Fate.ACCEPTED: "right", Fate.REJECTED: "wrong"}
+
+
+@dataclass(frozen=True)
+class Column:
+    middle: float
+    width: float  # of its chips
+    room: float  # for a word above or below them
+    labelled: bool
+
+    def cell(self, row: QRectF) -> QRectF:
+        return centred(QPointF(self.middle, row.center().y()), self.width, row.height())
 
 
 def chip_width(canvas: Canvas, label: str, size: float) -> float:
@@ -68,6 +81,33 @@ def fate_word(chip: Chip, fate: Fate) -> str:
     return "" if fate in (Fate.PLAIN, Fate.ACCEPTED) else fate.value
 
 
+def paint_words(canvas: Canvas, row: QRectF, columns: list[Column], words: list[tuple[str, str]], size: float) -> None:
+    """A word and its colour for each column. Neighbours share a word that is too wide for one of them."""
+    start = 0
+    spans: list[tuple[QRectF, str, str]] = []
+    for end in range(1, len(words) + 1):
+        if end < len(words) and words[end] == words[start]:
+            continue
+        (word, colour), own, start = words[start], columns[start:end], end
+        if not word:
+            continue
+        width = canvas.width(word, size, True) + 0.3 * canvas.unit
+        if all(column.room >= width for column in own):
+            middles = [column.middle for column in own]
+        else:
+            middles = [(own[0].middle + own[-1].middle) / 2]
+            reach = (own[-1].middle + own[-1].width / 2 - own[0].middle + own[0].width / 2 - width) / 2
+            for side in (-1, 1) if reach > 0.6 * canvas.unit else ():
+                inner = QPointF(middles[0] + side * width / 2, row.center().y())
+                canvas.line(inner, inner + QPointF(side * (reach - 2), 0), canvas.tint(colour, 0.5), 0.07)
+        spans += [(centred(QPointF(x, row.center().y()), width, row.height()), word, colour) for x in middles]
+    edge = -math.inf
+    for cell, word, colour in spans:
+        cell.moveLeft(max(cell.left(), edge))
+        edge = cell.right()
+        canvas.text(cell, word, size, colour, CENTRE, bold=True)
+
+
 def paint_odds(canvas: Canvas, rect: QRectF, odds: Sequence[float]) -> None:
     inner = centred(rect.center(), min(rect.width() * 0.7, rect.height() * 1.5), rect.height() * 0.66)
     pitch = inner.width() / len(odds)
@@ -82,7 +122,11 @@ def paint_chip(canvas: Canvas, rect: QRectF, label: str, fate: Fate, size: float
     if fate in (Fate.DRAFTED, Fate.DISCARDED, Fate.REVOKED):
         canvas.box(rect, canvas.colours.panel)
     canvas.chip_shape(rect, fate)
-    if label and canvas.width(label, size, mono=True) <= rect.width():
+    if label and (width := canvas.width(label, size, mono=True)) <= rect.width():
+        if fate is Fate.REVOKED:  # The hatching stays clear of the letters.
+            canvas.block(
+                centred(rect.center(), width, min(rect.height() - 4, 1.15 * size * canvas.unit)), canvas.colours.panel
+            )
         canvas.text(rect, label, size, canvas.chip_text_colour(fate), CENTRE, mono=True)
 
 

@@ -1,53 +1,140 @@
-"""Each model's cache as a strip that grows, and is cut back on rollback."""
+"""Each model's cache: all of it as a bar, and its newest entries close up, growing and cut back."""
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
 
+from app.analysis.caches import Cache, Slot, State, caches_at, full_length, slots_at
+from app.analysis.labels import counted
+from app.analysis.machine import drafter_of, shape_of
 from app.analysis.scene import Scene
-from app.drafters.registry import kind_named
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import RIGHT, Canvas
+from app.trace.cursor import Frame
+from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, first_fitting, fold, paint_chip
 from widgets.drawing.layout import columns, rows
 from widgets.views.view import View
 
-_CELLS, _PAGE = 48, 16
+_EARLIER_TOKENS = 8
+_KEY: tuple[tuple[State, str], ...] = (("committed", "committed"), ("guess", "a guess"), ("cut", "rolled back"))
 
 
-def _paint_strip(canvas: Canvas, rect: QRectF, name: str, first: int, settled: int, length: int, peak: int) -> None:
-    label, _, strip, note = columns(rect, 5.5 * canvas.unit, 0.5 * canvas.unit, 0, 9.5 * canvas.unit)
-    canvas.text(label, name, 0.95, align=RIGHT)
-    cells = max(_CELLS, peak - first)
-    width = strip.width() / cells
-    for entry in range(first, first + cells):
-        box = QRectF(strip.left() + (entry - first) * width, strip.top(), width - 2, strip.height())
-        if entry < min(settled, length):
-            canvas.box(box, canvas.tint(canvas.colours.blue, 0.45))
-        elif entry < peak:
-            canvas.chip_shape(box, Fate.DRAFTED if entry < length else Fate.REJECTED)
-        else:
-            canvas.box(box, canvas.tint(canvas.colours.muted, 0.06))
-    cut = f", {peak - length} cut" if peak > length else ""
-    canvas.text(note.adjusted(8, 0, 0, 0), f"{length:,} entries{cut}", 0.95, bold=True)
+def _lay_out(canvas: Canvas, rect: QRectF, frame: Frame, size: float) -> tuple[list[Slot], list[Column], float]:
+    """Earlier tokens give way to the round's own."""
+    slots, gap = slots_at(frame, _EARLIER_TOKENS), 0.35 * canvas.unit
+    own = len(frame.round.guesses) + 2 if frame.round else 1
+
+    def needs(size: float) -> list[float]:
+        return [max(chip_width(canvas, slot.label, size), 3.2 * canvas.unit) + gap for slot in slots]
+
+    while size > SMALLEST_TYPE and sum(needs(size)[-own:]) > rect.width():
+        size = max(SMALLEST_TYPE, size - 0.06)
+    wanted = needs(size)
+    while len(slots) > own and max(wanted) * len(slots) > rect.width():
+        slots, wanted = slots[1:], wanted[1:]
+    if max(wanted) * len(slots) <= rect.width():  # Entries are all of one size, and look it where they can.
+        wanted = [max(wanted)] * len(slots)
+    widths = fold(wanted, range(len(slots)), rect.width(), canvas.unit)
+    x, laid, stretch = rect.left(), [], rect.width() / sum(widths)
+    for width, need in zip(widths, wanted, strict=True):
+        pitch = width * stretch
+        laid.append(Column(x + pitch / 2, max(pitch * 0.7, pitch - gap), pitch, width == need))
+        x += pitch
+    return slots, laid, size
+
+
+def _paint_entry(canvas: Canvas, box: QRectF, state: State, colour: str, layers: int = 0) -> None:
+    colours = canvas.colours
+    if state == "empty":
+        canvas.box(box, canvas.tint(colours.muted, 0.06))
+        return
+    canvas.box(
+        box, canvas.tint(colours.vermilion if state == "cut" else colour, 0.45 if state == "committed" else 0.14)
+    )
+    for layer in range(1, layers) if layers and box.height() / layers >= 2.5 else ():
+        canvas.block(
+            QRectF(box.left(), round(box.top() + box.height() * layer / layers), box.width(), 1), colours.panel
+        )
+    if state == "guess":
+        canvas.box(box, None, colour, Qt.PenStyle.DashLine)
+    elif state == "cut":
+        canvas.line(box.bottomLeft() + QPointF(2, -2), box.topRight() + QPointF(-2, 2), colours.vermilion, 0.12)
+
+
+def _paint_bar(canvas: Canvas, rect: QRectF, cache: Cache, colour: str, whole: int) -> None:
+    """From the first entry on, at one scale for the whole run."""
+    canvas.block(rect, canvas.tint(canvas.colours.muted, 0.1))
+    for end, fill in (
+        (cache.peak, canvas.tint(canvas.colours.vermilion, 0.8)),
+        (cache.length, canvas.tint(colour, 0.3)),
+        (cache.settled, canvas.tint(colour, 0.75)),
+    ):
+        canvas.block(QRectF(rect.left(), rect.top(), rect.width() * min(1, end / whole), rect.height()), fill)
+    canvas.tips.append((rect, f"The whole cache: {counted(cache.length, 'entry', 'entries')}"))
+
+
+def _paint_cache(
+    canvas: Canvas, rect: QRectF, gutter: float, cache: Cache, colour: str, laid: list[Column], whole: int
+) -> None:
+    unit = canvas.unit
+    side, body = columns(rect, gutter, 0)
+    cells, _, bar = rows(body, 0, 0.3 * unit, min(0.9 * unit, body.height() * 0.14))
+    for column, state in zip(laid, cache.states, strict=True):
+        _paint_entry(canvas, column.cell(cells), state, colour, cache.layers)
+    _paint_bar(canvas, bar, cache, colour, whole)
+    line = QRectF(side.left(), cells.center().y() - 2 * unit, side.width() - 0.3 * unit, 1.35 * unit)
+    canvas.text(line, cache.name[:1].upper() + cache.name[1:], 1.1, bold=True)
+    canvas.text(line.translated(0, 1.35 * unit), counted(cache.length, "entry", "entries"), 1.0)
+    if cache.peak > cache.length:
+        cut = f"{cache.peak - cache.length} rolled back"
+        canvas.text(line.translated(0, 2.6 * unit), cut, 1.0, canvas.colours.vermilion)
+    canvas.text(
+        QRectF(side.left(), bar.center().y() - unit / 2, side.width(), unit),
+        "the whole cache",
+        0.87,
+        canvas.colours.muted,
+    )
+
+
+def _paint_key(canvas: Canvas, rect: QRectF) -> None:
+    unit, x = canvas.unit, rect.right()
+    for state, word in reversed(_KEY):
+        x -= canvas.width(word, 0.92) + 2.3 * unit
+        _paint_entry(
+            canvas, QRectF(x + 0.8 * unit, rect.center().y() - unit / 2, 1.1 * unit, unit), state, canvas.colours.blue
+        )
+        canvas.text(
+            QRectF(x + 2.3 * unit, rect.top(), rect.right() - x, rect.height()), word, 0.92, canvas.colours.muted
+        )
+    options = (
+        "A cache keeps what each layer worked out for each token, so it is never worked out again.",
+        "Each token leaves an entry, for every layer.",
+        "An entry for each token.",
+    )
+    canvas.text(rect, first_fitting(canvas, options, x - rect.left(), 0.92), 0.92, canvas.colours.muted)
 
 
 def paint_caches(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     frame, unit = scene.frame, canvas.unit
-    now = frame.caches
-    peak = frame.round.verified.caches if frame.round and frame.round.verified else now
-    committed = len(frame.trace.header.prompt_ids) + frame.token_count
-    first = max(0, (committed - _CELLS // 3) // _PAGE * _PAGE)
-    height = min(2.4 * unit, (rect.height() - 2.6 * unit) / 2)
-    rect = rect.adjusted(0, (rect.height() - 2 * height - 2.6 * unit) / 2, 0, 0)
-    caption, _, target, _, drafter = rows(rect, 1.5 * unit, 0.5 * unit, height, 0.5 * unit, height)
-    key = f"An entry for each token, from {first + 1:,} on. Solid: committed. Dashed: a guess. Struck: rolled back."
-    canvas.text(caption, key, 0.95, canvas.colours.muted)
-    _paint_strip(canvas, target, "target", first, committed, now.target, peak.target)
-    kind = frame.trace.header.settings.drafter
-    if now.drafter is None:
-        canvas.hint(drafter, "The drafter has no cache." if frame.token_count else "")
-    else:
-        # An MTP head's entry pairs a state with the next token, so it has one fewer.
-        settled = committed - (kind_named(kind).reads == "hidden states")
-        _paint_strip(canvas, drafter, kind_named(kind).noun, first, settled, now.drafter, peak.drafter or 0)
+    size, gutter = min(1.3, rect.height() / unit / 16), 7.6 * unit
+    key, _, labels, _, body = rows(rect, 1.3 * unit, 0.4 * unit, 1.7 * size * unit, 0.35 * unit, 0)
+    slots, laid, size = _lay_out(canvas, labels.adjusted(gutter, 0, 0, 0), frame, size)
+    _paint_key(canvas, key)
+    canvas.text(labels, "the latest tokens", 0.87, canvas.colours.muted)
+    for slot, column in zip(slots, laid, strict=True):
+        if slot.fate:
+            cell = column.cell(labels)
+            paint_chip(canvas, cell, slot.label if column.labelled else "", slot.fate, size)
+            canvas.tips.append((cell, f"Entry {slot.position + 1:,}: {slot.label}"))
+            if slot.ref:
+                canvas.mark(cell, slot.ref, scene.selection)
+    caches, shape = caches_at(frame, slots), shape_of(drafter_of(frame))
+    has_two = len(caches) > 1 or shape in ("stack", "head")
+    upper, _, lower = rows(body, 0, 0.7 * unit, (body.height() - 0.7 * unit) / 2 if has_two else 1.2 * unit)
+    _paint_cache(
+        canvas, body if shape == "none" else upper, gutter, caches[0], canvas.colours.blue, laid, full_length(frame)
+    )
+    if len(caches) > 1:
+        _paint_cache(canvas, lower, gutter, caches[1], canvas.colours.purple, laid, full_length(frame))
+    elif shape != "none" and frame.token_count:
+        canvas.text(lower, "This drafter has no cache.", 0.95, canvas.colours.muted, CENTRE)
 
 
 VIEWS = [

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.labels import visible
+from app.analysis.labels import counted
+from app.analysis.lanes import token_label
 from app.analysis.scene import Scene
 from app.trace.cursor import Frame
 from app.trace.rounds import Fate, TokenRef
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import SMALLEST_TYPE, centred, fitting_size
 from widgets.drawing.layout import columns, rows
 from widgets.views.view import View
 
@@ -21,8 +23,7 @@ _TERMS = (
     ("retired", "correction", Fate.CORRECTION),
     ("retired", "bonus", Fate.BONUS),
 )
-_ROW_HEIGHT, _SMALLEST_ROW = 1.35, 1.3
-_MAX_ROUNDS = 3
+_LOWEST_ROW, _HIGHEST_ROW, _NARROWEST_STAGE = 1.4, 6.0, 4.9  # in type sizes
 
 
 class _Row(NamedTuple):
@@ -46,15 +47,29 @@ def _rows_of(frame: Frame, index: int) -> list[_Row]:
 
 
 def _paint_terms(canvas: Canvas, rect: QRectF) -> None:
-    height = min(1.55 * canvas.unit, rect.height() / (len(_TERMS) + 1))
+    height = min(2.6 * canvas.unit, rect.height() / (len(_TERMS) + 1))
     heading, *lines = rows(rect, *[height] * (len(_TERMS) + 1))
-    size = min(0.9, height / canvas.unit * 0.75)
     for cell, text in zip(columns(heading, rect.width() / 2, 0), ("a CPU says", "we say"), strict=True):
-        canvas.text(cell, text, size, canvas.colours.muted, CENTRE)
+        canvas.text(cell, text, 0.92, canvas.colours.muted, CENTRE)
     for line, (theirs, ours, fate) in zip(lines, _TERMS, strict=True):
         left, right = columns(line, rect.width() / 2, 0)
-        canvas.chip(left.adjusted(0, 1.5, 0, -1.5), theirs, fate, size, mono=False)
-        canvas.text(right, ours, size, align=CENTRE)
+        canvas.chip(left.adjusted(0, height * 0.1, 0, -height * 0.1), theirs, fate, 0.92, mono=False)
+        canvas.text(right, ours, 0.92, align=CENTRE)
+
+
+def _window(frame: Frame, room: int, most_rounds: int) -> tuple[list[_Row | None], int]:
+    """The rows on show, with a place kept for each that the round has yet to add, and how many didn't fit."""
+    whole = frame.trace.rounds[frame.round_index]
+    lines: list[_Row | None] = [*_rows_of(frame, frame.round_index)]
+    lines += [None] * (len(whole.guesses) + 1 - len(lines))
+    if len(lines) > room:
+        start = max(0, min(whole.final_row + 2, len(lines) - 1) - (room - 1))
+        return [*lines[start : start + room - 1], lines[-1]], len(lines) - room
+    for index in range(frame.round_index - 1, max(-1, frame.round_index - most_rounds), -1):
+        if room - len(lines) < 2:
+            break
+        lines = [*_rows_of(frame, index)[len(lines) - room :], *lines]
+    return lines, 0
 
 
 def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
@@ -64,38 +79,41 @@ def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     if frame.round is None:
         canvas.hint(chart, "The pipeline fills from the first round on.")
         return
-    heading, body = rows(chart, 1.3 * unit, 0)
-    first, lines = frame.round_index, _rows_of(frame, frame.round_index)
-    rounds = max(1, min(_MAX_ROUNDS, int((chart.width() - 7 * unit) / (14.5 * unit))))
-    reserved = len(frame.round.guesses) + 1 - len(lines)  # so that rows don't jump as the round goes on
-    while first > 0 and frame.round_index - first + 1 < rounds:
-        earlier = _rows_of(frame, first - 1)
-        room = int(body.height() / (_SMALLEST_ROW * unit)) - reserved - len(lines)
-        if room < 2:
-            break
-        first, lines = first - 1, earlier[-room:] + lines
-    height = min(_ROW_HEIGHT * 1.3 * unit, body.height() / max(1, len(lines) + reserved))
-    left, stage = chart.left() + 7 * unit, (chart.width() - 7 * unit) / (3 * rounds)
-    size = min(1.0, height / unit * 0.75)
-    for offset in range(frame.round_index - first + 1):
-        x = left + 3 * offset * stage
-        canvas.line(QPointF(x - 2, heading.top()), QPointF(x - 2, chart.bottom()), canvas.colours.line)
-        canvas.text(
-            QRectF(x + 4, heading.top(), 3 * stage, heading.height()),
-            f"round {first + offset + 1}  →",
-            0.9,
-            canvas.colours.muted,
-        )
+    heading, body = rows(chart, 1.4 * unit, 0)
+    most_rounds = max(1, int((chart.width() - 7 * unit) / (3 * _NARROWEST_STAGE * unit)))
+    lines, left_out = _window(frame, max(2, int(body.height() / (_LOWEST_ROW * unit))), most_rounds)
+    first = lines[0].ref.round if lines[0] else frame.round_index
+    height = min(_HIGHEST_ROW * unit, body.height() / len(lines))
+    size = max(SMALLEST_TYPE, min(1.4, height / unit * 0.62))
+    rounds = frame.trace.rounds[first : frame.round_index + 1]
+    tokens = {token for each in rounds for token in (*(guess.token for guess in each.guesses), *each.emitted)}
+    widest = max((token_label(frame.trace, token) for token in tokens), key=len, default="")
+    while size > SMALLEST_TYPE and canvas.width(widest, size, mono=True) > 6.5 * unit:
+        size = max(SMALLEST_TYPE, size - 0.06)
+    gutter = max(7 * unit, canvas.width(widest, size, mono=True) + 0.5 * unit)
+    left, stage = chart.left() + gutter, (chart.width() - gutter) / (3 * len(rounds))
+    stage_size = fitting_size(canvas, "predicted", stage - 0.6 * unit, size)
     for number, line in enumerate(lines):
-        top = body.top() + number * height
-        label = QRectF(chart.left(), top, 6.5 * unit, height - 2)
-        canvas.text(label, visible(frame.trace.pieces[line.token]), size, align=RIGHT, mono=True)
+        band = QRectF(chart.left(), body.top() + number * height, chart.width(), height - max(2.5, height * 0.12))
+        canvas.block(band, canvas.tint(canvas.colours.muted, 0.04))
+        if line is None:
+            continue
+        label = QRectF(band.left(), band.top(), gutter - 0.5 * unit, band.height())
+        canvas.text(label, token_label(frame.trace, line.token), size, align=RIGHT, mono=True)
         canvas.mark(label, line.ref, scene.selection)
         for index, state in enumerate(line.stages):
             if state:
-                cell = QRectF(left + (3 * (line.ref.round - first) + index) * stage, top, stage - 4, height - 2.5)
-                canvas.chip(cell, state[0], state[1], size, mono=False)
+                cell = QRectF(
+                    left + (3 * (line.ref.round - first) + index) * stage, band.top(), stage - 4, band.height()
+                )
+                cell = centred(cell.center(), cell.width(), min(cell.height(), 3 * unit))
+                canvas.chip(cell, state[0], state[1], stage_size, mono=False)
                 canvas.targets.append((cell, line.ref))
+    for offset in range(len(rounds)):
+        x, name = left + 3 * offset * stage, f"round {first + offset + 1:,}  →"
+        name += f"   ({counted(left_out, 'guess', 'guesses')} not shown)" if left_out else ""
+        canvas.line(QPointF(x - 2, heading.top()), QPointF(x - 2, chart.bottom()), canvas.colours.line)
+        canvas.text(QRectF(x + 4, heading.top(), 3 * stage, heading.height()), name, 0.92, canvas.colours.muted)
 
 
 VIEWS = [

@@ -1,107 +1,205 @@
 """A round's guesses as a tree, and the mask that lets one pass check them all."""
 
-from itertools import pairwise
+from itertools import accumulate
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
 
-from app.analysis.labels import milliseconds, visible
+from app.analysis.labels import percent
+from app.analysis.lanes import Lane, round_lanes
 from app.analysis.scene import Scene
-from app.drafters.registry import kind_named
-from app.trace.rounds import Fate, Round, TokenRef
+from app.analysis.tree_layout import Node, is_kept, packed_lines, spread_lines, tree_nodes
+from app.trace.rounds import Fate
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import (
+    SMALLEST_TYPE,
+    chip_width,
+    fate_word,
+    first_fitting,
+    fold,
+    mark_guess,
+    offer,
+    paint_chip,
+    s_curve,
+    stroke,
+)
 from widgets.drawing.layout import columns, rows
+from widgets.drawing.round_header import paint_round_header
+from widgets.views.view import View
+
+_LOWEST_LINE, _HIGHEST_LINE = 1.6, 5.5  # in type sizes
+_LEAST_GAP, _WIDEST_GAP = 1.3, 7.0
+_NOTE_SIZE = 0.9
 
 
-def _lanes(round_: Round) -> dict[int, int]:
-    """A node stays in its parent's lane if it is the first child, and otherwise opens a new one."""
-    lanes = {-1: 0}
-
-    def visit(parent: int) -> None:
-        children = [slot for slot, guess in enumerate(round_.guesses) if guess.parent == parent]
-        for child in children:
-            lanes[child] = lanes[parent] if child == children[0] else max(lanes.values()) + 1
-            visit(child)
-
-    visit(-1)
-    return lanes
+def _mask_size(canvas: Canvas, height: float, count: int) -> tuple[float, float]:
+    """The side of a cell, and the size of the type beside it."""
+    cell = min(2.6 * canvas.unit, (height - 1.3 * canvas.unit) / count)
+    return cell, min(1.15, 0.88 * cell / canvas.unit)
 
 
-def _paint_mask(canvas: Canvas, rect: QRectF, round_: Round, labels: list[str]) -> None:
-    cell = rect.height() / len(labels)
-    left = rect.right() - rect.height()
-    for row, label in enumerate(labels):
-        top, sees = rect.top() + row * cell, {0, *(slot + 1 for slot in round_.lineage(row - 1))}
-        canvas.text(
-            QRectF(rect.left(), top, left - rect.left() - 4, cell),
-            label,
-            min(0.9, cell / canvas.unit),
-            align=RIGHT,
-            mono=True,
-        )
-        for column in range(len(labels)):
-            colour = canvas.colours.blue if column in sees else canvas.tint(canvas.colours.muted, 0.12)
-            canvas.block(QRectF(left + column * cell, top, cell - 1, cell - 1), colour)
+def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], labels_width: float) -> None:
+    """A row for each token of the pass, with the same tokens in the same order as its columns."""
+    unit, colours = canvas.unit, canvas.colours
+    height, size = _mask_size(canvas, rect.height(), len(lanes))
+    left, width = rect.left() + labels_width, (rect.width() - labels_width) / len(lanes)
+    top = rect.top() + 1.3 * unit + (rect.height() - 1.3 * unit - height * len(lanes)) / 2
+    heading = QRectF(rect.left(), top - 1.3 * unit, rect.width(), 1.2 * unit)
+    options = ("The mask: each token sees only its own branch", "The mask: what each token sees", "The mask")
+    canvas.text(heading, first_fitting(canvas, options, rect.width(), _NOTE_SIZE), _NOTE_SIZE, colours.muted, RIGHT)
+    canvas.block(QRectF(left, top, width * len(lanes), height * len(lanes)), canvas.tint(colours.muted, 0.09))
+    seen: list[list[int]] = []
+    for row, lane in enumerate(lanes):
+        seen.append([*(seen[lane.parent] if row else []), row])
+        if row > scene.frame.shown_guesses:
+            break
+        label = QRectF(rect.left(), top + row * height, labels_width - 0.3 * unit, height)
+        canvas.text(label, lane.token.label, size, canvas.chip_text_colour(lane.token.fate), RIGHT, mono=True)
+        canvas.mark(label, lane.token.ref, scene.selection)
+        for column in seen[row]:
+            cell = QRectF(left + column * width, label.top(), width, height)
+            canvas.block(cell, colours.blue if column == row else canvas.tint(colours.blue, 0.5))
+            canvas.tips.append((cell, f"{lane.token.label} sees {lanes[column].token.label}"))
+    for step in range(1, len(lanes)) if min(width, height) > 4 else ():
+        canvas.block(QRectF(left, round(top + step * height), width * len(lanes), 1), colours.panel)
+        canvas.block(QRectF(round(left + step * width), top, 1, height * len(lanes)), colours.panel)
 
 
-def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, round_: Round) -> None:
-    frame, trace, unit = scene.frame, scene.frame.trace, canvas.unit
-    before = trace.totals[frame.round_index].emitted
-    labels = [
-        visible(trace.pieces[token]) for token in (trace.tokens[before], *(guess.token for guess in round_.guesses))
-    ]
-    costs = f"{kind_named(round_.drafted.drafter).noun}: {milliseconds(round_.drafted.seconds)}"
-    if round_.verified:
-        costs += f"   ·   one target pass over all {len(labels)}: {milliseconds(round_.verified.seconds)}"
-    canvas.text(
-        QRectF(rect.left() + 6.5 * unit, rect.top() - 1.8 * unit, rect.width() - 24 * unit, 1.5 * unit),
-        costs,
-        0.9,
-        canvas.colours.muted,
+def _runner_up_label(node: Node) -> str:
+    return f"{node.label} {percent(node.q)}"
+
+
+def _place(canvas: Canvas, rect: QRectF, nodes: list[Node]) -> tuple[list[QRectF], list[bool], float]:
+    """Each node's box, whether there is room for its label, and the size of the type."""
+    unit, lines = canvas.unit, spread_lines(nodes)
+    if any(node.runner_up for node in nodes) or (max(lines) + 1) * _LOWEST_LINE * unit > rect.height():
+        lines = packed_lines(nodes)
+    pitch = min(_HIGHEST_LINE * unit, rect.height() / (max(lines) + 1))
+    levels: list[list[Node]] = [[] for _ in range(max(node.depth for node in nodes) + 1)]
+    for node in nodes:
+        levels[node.depth].append(node)
+
+    def own_width(node: Node, size: float) -> float:
+        if node.runner_up:
+            return chip_width(canvas, _runner_up_label(node), max(SMALLEST_TYPE, size * 0.75))
+        return chip_width(canvas, node.label, size)
+
+    def needs(size: float) -> list[float]:
+        return [max(own_width(node, size) for node in level) + _LEAST_GAP * unit for level in levels]
+
+    size = min(1.7, pitch / unit * 0.56)
+    size = max(size, min(SMALLEST_TYPE, 0.8 * pitch / unit))
+    room = rect.width() + _LEAST_GAP * unit
+    while size > SMALLEST_TYPE and sum(needs(size)) > room:
+        size = max(SMALLEST_TYPE, size - 0.06)
+    wanted = needs(size)
+    decisive = next(
+        (node.depth for node in nodes if node.chip is None or (node.chip.ref.kind == "output" and node.depth)), 0
     )
+    widths = fold(wanted, [abs(2 * (depth - decisive) + 1) for depth in range(len(levels))], room, unit)
+    extra = min((_WIDEST_GAP - _LEAST_GAP) * unit, (room - sum(widths)) / max(1, len(levels) - 1))
+    start = rect.left() + (room - sum(widths) - extra * (len(levels) - 1)) / 2
+    lefts = list(accumulate((width + extra for width in widths), initial=start))
+    top, height = rect.center().y() - pitch * max(lines) / 2, min(pitch * 0.86, 1.7 * size * unit)
+    labelled = [widths[node.depth] == wanted[node.depth] for node in nodes]
+    boxes = [
+        QRectF(
+            lefts[node.depth],
+            top + line * pitch - height / 2,
+            own_width(node, size) if full else widths[node.depth] * 0.6,
+            height,
+        )
+        for node, line, full in zip(nodes, lines, labelled, strict=True)
+    ]
+    return boxes, labelled, size
+
+
+def _paint_edge(canvas: Canvas, start: QRectF, bend: float, end: QRectF, node: Node) -> None:
+    """Straight on to the edge of the parent's column, so that it can't cross a wider neighbour."""
+    path = s_curve(QPointF(bend, start.center().y()), QPointF(end.left(), end.center().y()), upright=False)
+    path.moveTo(start.right(), start.center().y())
+    path.lineTo(bend, start.center().y())
+    if is_kept(node) and node.chip:
+        stroke(canvas, path, canvas.colours.of(node.chip.fate), 0.2)
+    else:
+        style = Qt.PenStyle.DotLine if node.runner_up else Qt.PenStyle.SolidLine
+        stroke(canvas, path, canvas.tint(canvas.colours.muted, 0.55), 0.08, style)
+
+
+def _name_fate(canvas: Canvas, rect: QRectF, box: QRectF, boxes: list[QRectF], word: str, colour: str) -> None:
+    """In the first free place around the node."""
+    width, height = canvas.width(word, _NOTE_SIZE, bold=True) + 4, 1.15 * canvas.unit
+    middle = min(box.center().x() - width / 2, rect.right() - width)
+    for place in (
+        QRectF(middle, box.bottom(), width, height),
+        QRectF(box.right() + 4, box.center().y() - height / 2, width, height),
+        QRectF(middle, box.top() - height, width, height),
+    ):
+        if rect.contains(place) and not any(place.intersects(other) for other in boxes):
+            canvas.text(place, word, _NOTE_SIZE, colour, CENTRE, bold=True)
+            return
+
+
+def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool = False) -> None:
+    frame, unit = scene.frame, canvas.unit
     if scene.show_mask:
-        rect, side = columns(rect, 0, min(rect.width() / 2, rect.height() + 5 * unit))
-        mask, caption = rows(side, 0, 1.2 * unit)
-        _paint_mask(canvas, mask, round_, labels)
-        canvas.text(caption, "mask: what each token sees", 0.85, canvas.colours.muted, RIGHT)
+        lanes = round_lanes(frame)
+        cell, size = _mask_size(canvas, rect.height(), len(lanes))
+        labels = max(canvas.width(lane.token.label, size, mono=True) for lane in lanes) + 0.5 * unit
+        rect, _, side = columns(rect, 0, unit, labels + min(cell * len(lanes), 0.24 * rect.width()))
+        _paint_mask(canvas, side, scene, lanes, labels)
+    nodes = tree_nodes(frame, with_runners_up and not scene.show_mask and rect.width() > 50 * unit)
+    if any(node.runner_up for node in nodes):
+        rect, foot = rows(rect, 0, 1.3 * unit)
+        note = "This round’s guesses are one chain. In grey: the drafter’s runners-up, which a tree could send too."
+        canvas.text(foot, note, _NOTE_SIZE, canvas.colours.muted, CENTRE)
+    boxes, labelled, size = _place(canvas, rect.adjusted(0.3 * unit, 0.3 * unit, 0, 0), nodes)
+    bends: dict[int, float] = {}
+    for node, box in zip(nodes, boxes, strict=True):
+        bends[node.depth] = max(bends.get(node.depth, 0.0), box.right())
+    shown = [
+        index
+        for index, node in enumerate(nodes)
+        if (node.chip and frame.shows(node.chip.ref))
+        or (node.runner_up and node.depth <= frame.shown_guesses and labelled[index])
+    ]
+    for index in sorted(shown, key=lambda index: is_kept(nodes[index])):
+        if index:
+            node = nodes[index]
+            _paint_edge(canvas, boxes[node.parent], bends[node.depth - 1], boxes[index], node)
+    for index in shown:
+        node, box = nodes[index], boxes[index]
+        if node.chip is None:
+            small = max(SMALLEST_TYPE, size * 0.75)
+            canvas.text(
+                box.adjusted(0.2 * unit, 0, 0, 0), _runner_up_label(node), small, canvas.colours.muted, mono=True
+            )
+            continue
+        paint_chip(canvas, box, node.label if labelled[index] else "", node.chip.fate, size)
+        offer(canvas, box, node.chip, scene.selection, labelled[index])
+        if index and node.chip.ref.kind == "guess" and labelled[index]:
+            mark_guess(canvas, box, node.chip.fate)
+        elif index and node.chip.fate in (Fate.CORRECTION, Fate.BONUS):
+            word, colour = fate_word(node.chip, node.chip.fate), canvas.colours.of(node.chip.fate)
+            _name_fate(canvas, rect, box, boxes, word, colour)
 
-    lanes, depths = _lanes(round_), [0, *round_.depths]
-    width = rect.width() / (max(depths) + 2)
-    height = min(2.4 * unit, rect.height() / (max(lanes.values()) + 1))
-    top, size = rect.center().y() - height * (max(lanes.values()) + 1) / 2, min(1.2, 0.72 * height / unit)
 
-    def cell(depth: int, lane: int) -> QRectF:
-        return QRectF(rect.left() + depth * width, top + lane * height, width - unit, height - max(2, height * 0.12))
+def _paint_view(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    header, _, body = rows(rect, 1.5 * canvas.unit, 0.2 * canvas.unit, 0)
+    paint_round_header(canvas, header, scene.frame, with_costs=True)
+    if scene.frame.round is None:
+        canvas.hint(body, "The guesses appear here from the first round on.")
+    else:
+        paint_tree(canvas, body, scene, with_runners_up=True)
 
-    def node(box: QRectF, parent: QRectF | None, label: str, fate: Fate, ref: TokenRef) -> None:
-        if parent is not None:
-            kept = fate in (Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
-            corner = QPointF(parent.right() + unit / 2, parent.center().y())
-            points = [
-                corner - QPointF(unit / 2, 0),
-                corner,
-                QPointF(corner.x(), box.center().y()),
-                QPointF(box.left(), box.center().y()),
-            ]
-            for start, end in pairwise(points):
-                canvas.line(
-                    start,
-                    end,
-                    canvas.colours.blue if kept else canvas.tint(canvas.colours.muted, 0.5),
-                    0.16 if kept else 0.07,
-                )
-        canvas.chip(box, label, fate, size)
-        canvas.mark(box, ref, scene.selection)
 
-    boxes = [cell(depth, lanes[row - 1]) for row, depth in enumerate(depths)]
-    node(boxes[0], None, labels[0], Fate.PLAIN, trace.locate(before))
-    for slot in sorted(range(frame.shown_guesses), key=lambda slot: slot in round_.path):
-        ref = TokenRef(frame.round_index, "guess", slot)
-        node(boxes[slot + 1], boxes[round_.guesses[slot].parent + 1], labels[slot + 1], round_.guess_fate(slot), ref)
-    if round_.judged and round_.judged.choice:
-        row, fate = round_.final_row, round_.output_fate(round_.final_row)
-        # A correction has no place in the tree, whose guesses at that depth were all wrong.
-        box = cell(max(depths) + 1, lanes[row - 1])
-        label, ref = visible(trace.pieces[round_.judged.choice.token]), TokenRef(frame.round_index, "output", row)
-        node(box, boxes[row] if depths[row] == max(depths) else None, label, fate, ref)
-        below = box.translated(0, height if lanes[row - 1] < max(lanes.values()) or not lanes[row - 1] else -height)
-        canvas.text(below, "" if fate is Fate.PLAIN else fate.value, 0.9, canvas.colours.of(fate), CENTRE, bold=True)
+VIEWS = [
+    View(
+        name="tree",
+        title="Tree",
+        help="The round’s guesses as a tree, and the path through it that the target accepted.",
+        order=35,
+        needs=("guesses",),
+        new_painter=lambda: _paint_view,
+        zoomable=True,
+    )
+]

@@ -11,7 +11,7 @@ from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
 from widgets.drawing.layout import rows
 from widgets.drawing.motion import mix
-from widgets.views.machine.plan import Plan
+from widgets.views.machine.plan import DEPTH, Plan
 from widgets.views.machine.target import Line, paint_lines, paint_note, paint_stack
 
 _NOTES = {
@@ -42,14 +42,14 @@ def _size_line(canvas: Canvas, plan: Plan, width: float) -> str:
 
 
 def _above(canvas: Canvas, plan: Plan) -> QRectF:
-    bottom = plan.drafter.top() - 0.35 * canvas.unit
+    bottom = plan.drafter.top() - 0.5 * canvas.unit
     return QRectF(plan.left.topLeft(), QPointF(plan.left.right() - 0.8 * canvas.unit, bottom))
 
 
 def _paint_small_stack(canvas: Canvas, plan: Plan) -> None:
     info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
-    front = None if plan.beat is None else mix(body.bottom(), body.top(), min(1.4, plan.beat * 2))
-    paint_stack(canvas, body, info.layers, canvas.colours.purple, front, 1 + _flash(plan))
+    front = None if plan.beat is None else mix(body.bottom(), body.top(), plan.beat * 1.8)
+    paint_stack(canvas, body, 0.55 * DEPTH * canvas.unit, info.layers, canvas.colours.purple, front, 1 + _flash(plan))
     facts = [short_name(harmless(info.name)), *layers_and_weights(info)]
     lines = [_title(canvas, plan)]
     lines += [(fact, plan.note_size, canvas.colours.muted, False) for fact in facts]
@@ -162,5 +162,5 @@ def paint_drafter(canvas: Canvas, plan: Plan) -> None:
     else:
         _paint_card(canvas, plan)
     y = plan.tokens.center().y()
-    start, end = QPointF(plan.drafter.right() + 0.3 * unit, y), QPointF(plan.stack.left() - 0.2 * unit, y)
+    start, end = QPointF(plan.drafter.right() + 0.7 * unit, y), QPointF(plan.stack.left() - 0.2 * unit, y)
     canvas.arrow(start, end, canvas.colours.purple, 0.14)

@@ -10,23 +10,13 @@ from app.analysis.machine import Shape, drafter_of, shape_of, size_ratio
 from app.trace.cursor import Frame
 from app.trace.rounds import Phase
 from widgets.drawing.canvas import Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, centred, chip_width, fold
+from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, fold
 from widgets.drawing.layout import columns, rows
 from widgets.drawing.motion import during, ease, mix, progress
 
 _WIDEST_LANE = 9.0  # in type sizes, as are the other lengths here
 _HEAD_OVERLAP = 2.6
-
-
-@dataclass(frozen=True)
-class Column:
-    middle: float
-    width: float  # of its chips
-    room: float  # for a word above or below them
-    labelled: bool
-
-    def cell(self, row: QRectF) -> QRectF:
-        return centred(QPointF(self.middle, row.center().y()), self.width, row.height())
+DEPTH = 0.9  # of the target, which is drawn as a block
 
 
 @dataclass(frozen=True)
@@ -51,6 +41,11 @@ class Plan:
     @property
     def note_size(self) -> float:
         return mix(0.92, 1.05, self.roomy)
+
+    @property
+    def outlet(self) -> QPointF:
+        """Where the guesses leave the drafter."""
+        return QPointF(self.drafter.right(), (self.drafter if self.shape == "head" else self.tokens).center().y())
 
     @property
     def passing(self) -> float:
@@ -128,27 +123,31 @@ def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, st
     if shape == "head":
         width = min(left.width() * 0.62 + _HEAD_OVERLAP * unit, max(5 * unit, area / (0.5 * unit)))
         height = max(2.0, min(2.1 * unit, area / width))
-        return QRectF(stack.left() + _HEAD_OVERLAP * unit - width, stack.top() - height - 2, width, height)
-    widest, floor = left.width() - 1.9 * unit, left.bottom() - 0.1 * unit
+        return QRectF(stack.left() + _HEAD_OVERLAP * unit - width, stack.top() - height - 0.15 * unit, width, height)
+    widest, floor = left.width() - 2.2 * unit, left.bottom() - 0.1 * unit
     if shape != "stack" or ratio is None:
         height = min(left.height() - 6.2 * unit, 4.4 * unit)
         return QRectF(left.left(), floor - height, widest, height)
-    tallest = max(2 * unit, left.height() - 6.6 * unit)
+    tallest = max(2 * unit, left.height() - 6.9 * unit)
     height = min(tallest, max(math.sqrt(area / 1.3), area / widest))
     width = min(widest, area / height)
     top = min(floor - height, tokens.center().y() - height / 2)
-    return QRectF(left.left() + (widest - width) / 2, top, width, height)
+    return QRectF(left.left(), top, width, height)
 
 
 def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     unit = canvas.unit
-    roomy, wide = during(rect.height() / unit, 16.5, 28), during(rect.width() / unit, 41, 62)
+    roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 62)
     shape, lanes = shape_of(drafter_of(frame)), lanes_at(frame)
-    chip, word, gap = mix(1.7, 2.3, roomy) * unit, mix(1.2, 1.5, roomy) * unit, mix(0.55, 1.1, roomy) * unit
-    text, body, _, strip = rows(rect, chip, 0, mix(0.2, 1.0, roomy) * unit, mix(2.9, 4.2, roomy) * unit)
+    chip, word, gap = mix(1.65, 2.2, roomy) * unit, mix(1.15, 1.4, roomy) * unit, mix(0.5, 0.9, roomy) * unit
+    text, body, _, strip = rows(rect, chip, 0, mix(0.2, 1.0, roomy) * unit, mix(2.8, 3.9, roomy) * unit)
     body.adjust(0, mix(0.05, 0.6, roomy) * unit, 0, 0)
-    left, middle, _, right = columns(body, mix(9.3, 12.5, wide) * unit, 0, 0.8 * unit, mix(7.6, 10.6, wide) * unit)
-    answer_words, answers, _, stack, _, tokens, token_words = rows(middle, word, chip, gap, 0, gap, chip, word)
+    left, middle, _, right = columns(
+        body, mix(8.8, 12.2, wide) * unit, 0, (DEPTH + 0.6) * unit, mix(7.6, 10.6, wide) * unit
+    )
+    answer_words, answers, _, stack, _, tokens, token_words = rows(
+        middle, word, chip, gap + 0.3 * unit, 0, gap, chip, word
+    )
     inset = (_HEAD_OVERLAP + 0.2 if shape == "head" else 0.3) * unit
     laid, size = _columns(
         canvas, stack.left() + inset, stack.width() - inset - 0.3 * unit, lanes, mix(1.15, 1.5, roomy)

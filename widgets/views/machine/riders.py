@@ -11,7 +11,7 @@ from app.analysis.recent_text import TextToken
 from app.trace.rounds import Fate, TokenRef
 from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.lanes import (
-    SMALLEST_TYPE,
+    Column,
     centred,
     fate_word,
     first_fitting,
@@ -19,12 +19,13 @@ from widgets.drawing.lanes import (
     paint_chip,
     paint_judged,
     paint_verdict,
+    paint_words,
     shown_fate,
     stroke,
     told,
 )
 from widgets.drawing.motion import between, during, ease, mix
-from widgets.views.machine.plan import Column, Plan
+from widgets.views.machine.plan import Plan
 from widgets.views.machine.text_line import text_size
 
 _KEPT = (Fate.PLAIN, Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
@@ -63,33 +64,6 @@ def _paint_comparison(canvas: Canvas, plan: Plan, index: int) -> None:
         paint_verdict(canvas, path.currentPosition(), right, mix(0.58, 0.72, plan.roomy) * unit)
 
 
-def _paint_words(canvas: Canvas, plan: Plan, row: QRectF, words: list[tuple[str, str]]) -> None:
-    """Neighbours with the same word share it if it is too wide for one lane."""
-    size, start = max(SMALLEST_TYPE, plan.note_size - 0.03), 0
-    spans: list[tuple[QRectF, str, str]] = []
-    for end in range(1, len(words) + 1):
-        if end < len(words) and words[end] == words[start]:
-            continue
-        (word, colour), own, start = words[start], plan.columns[start:end], end
-        if not word:
-            continue
-        width = canvas.width(word, size, True) + 0.3 * canvas.unit
-        if all(column.room >= width for column in own):
-            middles = [column.middle for column in own]
-        else:
-            middles = [(own[0].middle + own[-1].middle) / 2]
-            reach = (own[-1].middle + own[-1].width / 2 - own[0].middle + own[0].width / 2 - width) / 2
-            for side in (-1, 1) if reach > 0.6 * canvas.unit else ():
-                inner = QPointF(middles[0] + side * width / 2, row.center().y())
-                canvas.line(inner, inner + QPointF(side * (reach - 2), 0), canvas.tint(colour, 0.5), 0.07)
-        spans += [(centred(QPointF(x, row.center().y()), width, row.height()), word, colour) for x in middles]
-    edge = -math.inf
-    for cell, word, colour in spans:
-        cell.moveLeft(max(cell.left(), edge))
-        edge = cell.right()
-        canvas.text(cell, word, size, colour, CENTRE, bold=True)
-
-
 def _word(canvas: Canvas, plan: Plan, chip: Chip | None) -> tuple[str, str]:
     if chip is None:
         return "", ""
@@ -120,8 +94,8 @@ def _paint_captions(canvas: Canvas, plan: Plan) -> None:
             ]
             for words in (below, above)
         )
-    _paint_words(canvas, plan, plan.token_words, below)
-    _paint_words(canvas, plan, plan.answer_words, above)
+    paint_words(canvas, plan.token_words, plan.columns, below, plan.note_size)
+    paint_words(canvas, plan.answer_words, plan.columns, above, plan.note_size)
 
 
 def _dropped(canvas: Canvas, plan: Plan, cell: QRectF, chip: Chip) -> tuple[QRectF, float]:
@@ -137,11 +111,11 @@ def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | N
     cell = column.cell(plan.tokens)
     if share < 1:
         if index:
-            start = centred(plan.drafter.center(), cell.width(), cell.height())
-            share = during(share, 0.25, 1)
+            start = centred(plan.outlet, min(cell.width(), 2 * canvas.unit), cell.height())
+            share = during(share, 0.2, 1)
         else:
             start = QRectF(plan.stack.right() - cell.width(), plan.text.top(), cell.width(), cell.height())
-        hop = -1.6 * canvas.unit * math.sin(math.pi * share) * (index > 0 and plan.shape != "head")
+        hop = -2.1 * canvas.unit * math.sin(math.pi * share) * (index > 0 and plan.shape != "head")
         cell, opacity = between(start, cell, ease(share)).translated(0, hop), during(share, 0, 0.2)
     else:
         cell, opacity = _dropped(canvas, plan, cell, chip)
@@ -168,12 +142,12 @@ def _paint_rising(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> Non
 
 
 def _paint_landings(canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]]) -> None:
-    share = ease(plan.committing)
+    share = ease(during(plan.committing, 0, 0.85))
     for index, (place, token) in zip(kept_lanes(plan.frame, plan.lanes), landings, strict=False):
         answer, column = plan.lanes[index].answer, plan.columns[index]
         if answer and share and place.left() >= plan.text.left():
             cell = between(column.cell(plan.answers), place, share)
-            cell.moveTop(mix(plan.answers.top(), place.top(), ease(during(plan.committing, 0, 0.8))))
+            cell.moveTop(mix(plan.answers.top(), place.top(), plan.committing**3))  # Last, so as not to cross the text.
             label, size = (token.text, text_size(plan)) if share > 0.85 else (answer.label, plan.size)
             paint_chip(canvas, cell, label, token.fate, min(size, mix(plan.size, text_size(plan), share)))
 
@@ -186,7 +160,7 @@ def paint_riders(
     for lane, column in pairs if plan.passing else ():
         judged = told(plan.frame, plan.lanes[1].token) if len(pairs) > 1 and plan.frame.round else 0.0
         kept = lane.token.fate in _KEPT
-        with canvas.faded(mix(1, 0.55, judged) * (1 if kept else 1 - leaving)):
+        with canvas.faded(mix(1, 0.75, judged) * (1 if kept else 1 - during(leaving, 0, 0.25))):
             _paint_rail(canvas, plan, lane, column)
     for index in range(len(pairs)):
         _paint_token(canvas, plan, index, selection)

@@ -25,10 +25,11 @@ class _Row:
             QRectF(self._x, rect.top(), plan.stack.width(), rect.height()), canvas.tint(canvas.colours.muted, 0.05)
         )
 
-    def bar(self, seconds: float, share: float, colour: str, *labels: str, mono: bool = False) -> None:
+    def bar(self, seconds: float, share: float, colour: str, *labels: str, mono: bool = False) -> bool:
+        """Says whether one of the labels fits in it."""
         canvas, whole = self._canvas, seconds * self._scale
         if not (seconds and share):
-            return
+            return False
         bar = QRectF(self._x, self._rect.top(), max(1.0, whole * share - 1.5), self._rect.height())
         self._x += whole * share
         canvas.box(bar, canvas.tint(colour, 0.34))
@@ -38,6 +39,7 @@ class _Row:
             canvas.text(bar, label, self._size, align=CENTRE, mono=mono)
         if labels:
             canvas.tips.append((bar, labels[0]))
+        return bool(label)
 
     def total(self, seconds: float, tokens: int | None = None) -> None:
         canvas, right = self._canvas, self._plan.right
@@ -48,9 +50,12 @@ class _Row:
             QRectF(right.left(), self._rect.top(), right.width(), self._rect.height()), text, self._size, bold=True
         )
 
-    def note(self, text: str) -> None:
-        room = QRectF(self._x + 4, self._rect.top(), self._plan.right.right() - self._x - 4, self._rect.height())
-        self._canvas.text(room, text, self._size, self._canvas.colours.muted)
+    def note(self, text: str, colour: str) -> None:
+        """After the bars, if there is room."""
+        left, width = self._x + 0.5 * self._canvas.unit, self._canvas.width(text, self._size)
+        if left + width <= self._plan.stack.right():
+            self._canvas.text(QRectF(left, self._rect.top(), width, self._rect.height()), text, self._size, colour)
+            self._x = left + width
 
 
 def _paint_prompt(canvas: Canvas, plan: Plan, upper: QRectF, lower: QRectF, times: RoundTimes) -> None:
@@ -76,9 +81,13 @@ def _paint_round(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
         spent = whole * plan.passing
     else:
         guessing, checking = milliseconds(times.draft), milliseconds(times.verify)
-        row.bar(times.draft, drafting, colours.purple, f"guessing: {guessing}", guessing)
-        row.bar(times.verify, plan.passing, colours.blue, f"one pass: {checking}", checking)
+        names_draft = row.bar(times.draft, drafting, colours.purple, f"guessing: {guessing}")
+        names_pass = row.bar(times.verify, plan.passing, colours.blue, f"one pass: {checking}", checking)
         row.bar(times.rest, judging, colours.amber, f"the rest: {milliseconds(times.rest)}")
+        if frame.round.guesses and drafting == 1 and not names_draft:
+            row.note(f"guessing: {guessing}", colours.purple)
+        if plan.passing == 1 and not names_pass:
+            row.note(f"one pass: {checking}", colours.blue)
         spent = times.draft * drafting + times.verify * plan.passing + times.rest * judging
     if plan.passing or (frame.round.guesses and spent):
         row.total(spent, len(frame.round.emitted) if judging == 1 else None)
@@ -90,7 +99,7 @@ def _paint_plain(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
     assert frame.round is not None
     row = _Row(canvas, plan, rect, times.span, "Plain decoding")
     if times.plain_pass is None:
-        row.note("wasn’t timed for this run")
+        row.note("wasn’t timed for this run", canvas.colours.muted)
         return
     emitted, judging = frame.round.emitted, progress(frame, Phase.JUDGE)
     passes = plan.passing + max(0, len(emitted) - 1) * during(judging, 0, 0.9)
@@ -101,6 +110,8 @@ def _paint_plain(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
             row.bar(times.plain_pass, share, canvas.colours.muted, token_label(frame.trace, emitted[index]), mono=True)
         else:
             row.bar(times.plain_pass, share, canvas.colours.muted, f"one pass: {each}", each)
+    if judging:
+        row.note(f"{each} a pass", canvas.colours.muted)
     if passes:
         row.total(times.plain_pass * passes, int(passes) if passes.is_integer() else None)
 

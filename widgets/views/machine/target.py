@@ -1,7 +1,8 @@
 """The target: a stack of its layers, each of which lights once as the tokens go by."""
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter
+from itertools import pairwise
+
+from PySide6.QtCore import QPointF, QRectF, Qt
 
 from app.analysis.labels import harmless, short_name
 from app.analysis.machine import layers_and_weights, memory_size
@@ -9,33 +10,45 @@ from app.trace.rounds import Phase
 from widgets.drawing.canvas import Canvas, Colour
 from widgets.drawing.lanes import first_fitting, fitting_size
 from widgets.drawing.motion import mix, progress
-from widgets.views.machine.plan import Plan
+from widgets.views.machine.plan import DEPTH, Plan
 
 _THINNEST_LAYER = 2.0  # pixels; a deeper model is drawn with fewer bands than it has layers
+_SLOPE = 0.6
 _TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
 
 Line = tuple[str, float, Colour, bool]  # the text, its size, its colour, and whether it is bold
 
 
-def paint_stack(canvas: Canvas, rect: QRectF, layers: int, colour: str, front: float | None, glow: float) -> None:
+def paint_stack(
+    canvas: Canvas, rect: QRectF, depth: float, layers: int, colour: str, front: float | None, glow: float
+) -> None:
     """The layer at the height `front` is being read, and those below it have been, as strongly as `glow` says.
 
-    A model whose depth isn't known is one block, without the gaps.
+    A model whose number of layers isn't known is one block, without the gaps.
     """
-    most = max(1, int(rect.height() / _THINNEST_LAYER))
-    bands = min(layers or 40, most)
+    painter, bands = canvas.painter, min(layers or 32, max(1, int(rect.height() / _THINNEST_LAYER)))
     pitch = rect.height() / bands
-    gap = max(1, round(pitch * 0.2)) if layers and pitch >= _THINNEST_LAYER else 0
-    reach = max(pitch, 0.9 * canvas.unit if rect.height() > 5 * canvas.unit else 0.25 * rect.height())
-    canvas.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-    left, width = round(rect.left()), max(1, round(rect.width()))
+    gap = max(1, round(pitch * 0.22)) if layers and pitch >= _THINNEST_LAYER else 0
+    reach = max(pitch, min(1.1 * canvas.unit, 0.25 * rect.height()))
+    edges, strengths = [round(rect.top() + band * pitch) for band in range(bands + 1)], []
     for band in range(bands):
-        top, bottom = round(rect.top() + band * pitch), round(rect.top() + (band + 1) * pitch)
         past = rect.top() + (band + 0.5) * pitch - front if front is not None else 99 * reach
-        strength = glow * (past > 0) * 0.16 + max(0.0, 1 - abs(past) / (reach * (2.2 if past > 0 else 0.6))) * 0.5
-        fill = canvas.tint(colour, 0.14 + round(strength * 25) / 25)
-        canvas.painter.fillRect(left, top, width, max(1, bottom - top - gap), fill)
-    canvas.painter.setRenderHint(QPainter.RenderHint.Antialiasing, True)
+        strength = glow * (past > 0) * 0.16 + max(0.0, 1 - abs(past) / (reach * (2.2 if past > 0 else 0.9))) * 0.42
+        strengths.append(0.2 + round(strength * 25) / 25)
+    left, right = round(rect.left()), max(round(rect.left()) + 1, round(rect.right()))
+    for (top, bottom), strength in zip(pairwise(edges), strengths, strict=True):
+        painter.fillRect(left, top, right - left, max(1, bottom - top - gap), canvas.tint(colour, strength))
+    back = QPointF(depth, -_SLOPE * depth)
+    painter.setPen(Qt.PenStyle.NoPen)
+
+    def face(one: QPointF, other: QPointF, strength: float) -> None:
+        painter.setBrush(canvas.tint(colour, min(0.8, strength)))
+        painter.drawConvexPolygon([one, other, other + back, one + back])
+
+    face(QPointF(left, edges[0]), QPointF(right, edges[0]), strengths[0] - 0.09)
+    for (top, bottom), strength in zip(pairwise(edges), strengths, strict=True):
+        end = bottom - gap if gap else edges[-1]  # Without gaps each band covers the rest, or seams would show.
+        face(QPointF(right, top), QPointF(right, end), strength + 0.22)
 
 
 def paint_lines(canvas: Canvas, rect: QRectF, lines: list[Line], middle: bool = False) -> float:
@@ -79,29 +92,26 @@ def _describe(canvas: Canvas, plan: Plan) -> None:
 
 
 def _name_rows(canvas: Canvas, plan: Plan) -> None:
-    frame, room = plan.frame, plan.right.width()
-    undrawn = frame.round and not frame.trace.header.settings.greedy and not frame.round.judged
-    out = (
-        ("odds of the next token", "next token’s odds") if undrawn else ("the next token after each", "the next token")
-    )
-    if frame.round is None or len(plan.lanes) == 1:
-        out = out[1:]
-    for row, options in ((plan.answers, [f"out: {text}" for text in out] + ["out: next token"]), (plan.tokens, ["in"])):
-        if row is plan.tokens:
-            what = "the prompt" if frame.round is None else "newest token" if len(plan.lanes) == 1 else "all at once"
-            options = [f"in: {what}", "in"]
-        text = first_fitting(canvas, options, room, plan.note_size)
-        canvas.text(
-            QRectF(plan.right.left(), row.top(), room, row.height()), text, plan.note_size, canvas.colours.muted
-        )
+    frame, room, size = plan.frame, plan.right.width(), plan.note_size
+    out, into = ["out: each one’s next token", "out: the next tokens", "out: next tokens"], ["in: all at once"]
+    if frame.round is None or not frame.round.guesses:
+        out = ["out: the next token", "out: next token"]
+        into = ["in: the newest token", "in: one token"] if frame.round else ["in: the prompt"]
+    if frame.round and not frame.trace.header.settings.greedy and not frame.round.judged:
+        out = ["out: next token’s odds", "out: odds"]
+    for row, options in ((plan.answers, out), (plan.tokens, into)):
+        place = QRectF(plan.right.left(), row.top(), room, row.height())
+        canvas.text(place, first_fitting(canvas, options, room, size), size, canvas.colours.muted)
 
 
 def paint_target(canvas: Canvas, plan: Plan) -> None:
     cooling = max(progress(plan.frame, Phase.JUDGE), plan.committing)
     front = plan.rider_height if 0 < plan.passing < 1 else None
     if front is not None:  # The light has to have left the top layer by the time that the tokens are out.
-        front -= 1.2 * canvas.unit * max(0.0, plan.passing - 0.7) / 0.3
+        front -= 1.6 * canvas.unit * max(0.0, plan.passing - 0.7) / 0.3
     glow = max(0.0, 1 - 3 * cooling) if plan.passing else 0.0
-    paint_stack(canvas, plan.stack, plan.frame.trace.header.target.layers, canvas.colours.blue, front, glow)
+    paint_stack(
+        canvas, plan.stack, DEPTH * canvas.unit, plan.frame.trace.header.target.layers, canvas.colours.blue, front, glow
+    )
     _describe(canvas, plan)
     _name_rows(canvas, plan)

@@ -1,0 +1,83 @@
+"""What each model's cache holds around the end of the text."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.analysis.lanes import token_label
+from app.analysis.machine import drafter_of
+from app.trace.cursor import Frame
+from app.trace.rounds import Fate, Phase, TokenRef
+
+State = Literal["empty", "committed", "guess", "cut"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The place of one token, in the text or among the round's guesses."""
+
+    position: int
+    label: str
+    fate: Fate | None  # none while it is still to come
+    ref: TokenRef | None
+
+
+@dataclass(frozen=True)
+class Cache:
+    name: str
+    layers: int
+    length: int
+    peak: int  # its length before this round's rollback
+    settled: int  # how many of its entries stand for committed text
+    states: list[State]  # one for each slot
+    offset: int = 0  # of a slot's position from the number of its entry
+
+
+def slots_at(frame: Frame, before: int) -> list[Slot]:
+    """The same slots all through a round: so many earlier tokens, the newest one, and the guesses."""
+    trace, round_ = frame.trace, frame.round
+    prompt = trace.header.prompt_ids
+    newest = len(prompt) + trace.totals[frame.round_index].emitted if round_ else len(prompt) - 1
+    slots = []
+    for position in range(max(0, newest - before), newest + 1):
+        if position < len(prompt):
+            slots.append(Slot(position, token_label(trace, prompt[position]), Fate.PLAIN, None))
+        else:
+            index = position - len(prompt)
+            slots.append(Slot(position, token_label(trace, trace.tokens[index]), Fate.PLAIN, trace.locate(index)))
+    for index, guess in enumerate(round_.guesses if round_ else ()):
+        fate = round_.guess_fate(index) if round_ and index < frame.shown_guesses else None
+        ref = TokenRef(frame.round_index, "guess", index)
+        slots.append(Slot(newest + 1 + index, token_label(trace, guess.token), fate, ref))
+    return slots
+
+
+def _state(entry: int, settled: int, length: int, peak: int) -> State:
+    if not 0 <= entry < peak:
+        return "empty"
+    return "cut" if entry >= length else "committed" if entry < settled else "guess"
+
+
+def caches_at(frame: Frame, slots: list[Slot]) -> list[Cache]:
+    header, round_, now = frame.trace.header, frame.round, frame.caches
+    peak = round_.verified.caches if round_ and round_.verified else now
+    settled = len(header.prompt_ids) + frame.token_count
+    states = [_state(slot.position, settled, now.target, peak.target) for slot in slots]
+    if round_ and frame.phase == Phase.COMMIT and round_.is_tree:  # A tree's kept entries aren't its first ones.
+        states = ["committed" if slot.fate in (Fate.PLAIN, Fate.ACCEPTED) else "cut" for slot in slots]
+    caches = [Cache("target", header.target.layers, now.target, peak.target, min(settled, now.target), states)]
+    if now.drafter is not None:
+        kind, most = drafter_of(frame), max(peak.drafter or 0, now.drafter)
+        offset = int(kind.reads == "hidden states")  # A head's entry pairs a state with the next token.
+        states = [_state(slot.position - offset, settled - offset, now.drafter, most) for slot in slots]
+        if round_ and round_.is_tree:  # The trace doesn't say which of a tree's nodes the drafter went on from.
+            states[len(slots) - len(round_.guesses) :] = ["empty"] * len(round_.guesses)
+        own = min(settled - offset, now.drafter)
+        caches.append(Cache(kind.noun, header.drafter.layers, now.drafter, most, own, states, offset))
+    return caches
+
+
+def full_length(frame: Frame) -> int:
+    """What the whole width of a cache's bar stands for. It is the same at every step of a run."""
+    trace = frame.trace
+    written = len(trace.tokens) if trace.end else max(len(trace.tokens), trace.header.settings.max_new_tokens)
+    return len(trace.header.prompt_ids) + written + max(8, trace.header.settings.k + 1)
