@@ -1,32 +1,44 @@
 """Reading text as people save it, and writing without ever leaving half a file."""
 
 import codecs
+import io
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
+
 from app.errors import BadInputError, DraftscopeError
+from app.storage.notices import notices
 
 MEGABYTE = 1_000_000
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# One Latin code page only: among several, a short Windows-1252 file such as "naïve" is misread.
+_CODE_PAGES = ("cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5")
+_FORMAT_NAMES = {
+    "pdf": "a PDF document",
+    "wordprocessingml": "a Word document",
+    "spreadsheet": "a spreadsheet",
+    "opendocument": "an OpenDocument file",
+    "parquet": "a Parquet file",
+    "arrow": "an Arrow file",
+    "sqlite": "an SQLite database",
+    "gzip": "a gzip archive",
+    "zip": "a ZIP archive",
+    "image/": "an image",
+}
+_UNWRITTEN = bytes(8)  # text never has this many NULs in a row, even in UTF-32
+_BLOCK_BYTES = 1 << 16
+_PARTIAL_NAME_CHARACTERS = 50  # of up to four bytes each, which leaves room in a name of 255
 
 
-def read_text(path: Path, limit: int, what: str, may_be_cut: bool = False) -> str:
-    """The file's text with plain newlines, whatever its encoding. `limit` is in bytes.
-
-    With `may_be_cut`, half a character at the end is dropped.
-    """
+def _read_bytes(path: Path, limit: int, what: str) -> bytes:
     too_large = BadInputError(f"The {what} {path} is larger than the limit of {limit / MEGABYTE:g} MB.")
     try:
         if path.stat().st_size > limit:
@@ -37,48 +49,96 @@ def read_text(path: Path, limit: int, what: str, may_be_cut: bool = False) -> st
         raise BadInputError(f"Can't read the {what} {path}: {error.strerror}.") from error
     if len(data) > limit:
         raise too_large
-    text = _decode(data, may_be_cut)
-    if text is None or "\0" in text:
-        raise BadInputError(f"The {what} {path} is not a text file. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return data
 
 
-def _likely_encodings(data: bytes) -> list[str]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return [encoding]
-    for high_bytes, encoding in ((data[1:200:2], "utf-16-le"), (data[0:200:2], "utf-16-be")):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return [encoding]
-    return ["utf-8", "cp1252"]
+def _encoding(data: bytes, name: str) -> str:
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES)
+    media_type = found["mime_type"] or ""
+    if not found["encoding"] and media_type != "application/octet-stream":
+        kind = next((name for part, name in _FORMAT_NAMES.items() if part in media_type), f"of type {media_type}")
+        raise BadInputError(f"{name} is {kind}, not a text file. Save it as plain text.")
+    encoding = found["encoding"] or "utf-8"  # chardet names none for text with terminal colour codes
+    if not encoding.lower().startswith(("utf", "ascii")):
+        notices.warning(
+            "%s isn't valid Unicode, so it was read as %s. If that is wrong, save it as UTF-8.", name, encoding
+        )
+    return encoding
 
 
-def _decode(data: bytes, may_be_cut: bool) -> str | None:
-    for encoding in _likely_encodings(data):
-        with suppress(UnicodeError):
-            return codecs.getincrementaldecoder(encoding)().decode(data, final=not may_be_cut)
-    return None
+def text_blocks(path: Path, limit: int, what: str, may_be_cut: bool = False) -> "TextBlocks":
+    return TextBlocks(_read_bytes(path, limit, what), f"The {what} {path}", may_be_cut)
+
+
+class TextBlocks:
+    """A file's text with plain newlines, decoded a block at a time, since a str can take four times the bytes."""
+
+    def __init__(self, data: bytes, name: str, may_be_cut: bool) -> None:
+        self._name, self._may_be_cut = name, may_be_cut
+        self._data = data.partition(_UNWRITTEN)[0].rstrip(b"\0") if may_be_cut else data
+        self._padding = data[len(self._data) : len(self._data) + 3]  # may complete a UTF-16 or UTF-32 character
+        self._encoding = _encoding(self._data, name)
+
+    def __iter__(self) -> Iterator[str]:
+        characters = codecs.getincrementaldecoder(self._encoding)()
+        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+        try:
+            for start in range(0, len(self._data), _BLOCK_BYTES):
+                block = decoder.decode(self._data[start : start + _BLOCK_BYTES])
+                if start == 0 and block.startswith("{\\rtf"):
+                    raise BadInputError(f"{self._name} is an RTF document. Save it as plain text.")
+                if "\0" in block:
+                    raise BadInputError(f"{self._name} is not a text file: it holds NUL bytes. Save it as UTF-8.")
+                yield block
+            if self._may_be_cut:
+                characters.errors = "ignore"
+            yield decoder.decode(self._padding, final=True).rstrip("\0")
+        except UnicodeError as error:
+            raise BadInputError(f"{self._name} is not a text file, or is damaged. Save it as UTF-8.") from error
+
+
+def read_text(path: Path, limit: int, what: str, may_be_cut: bool = False) -> str:
+    """The file's text with plain newlines, whatever its encoding. `limit` is in bytes.
+
+    With `may_be_cut`, the text ends before half a character, or before the NULs that a power loss leaves.
+    """
+    return "".join(text_blocks(path, limit, what, may_be_cut))
 
 
 def destination(path: Path) -> Path:
-    """Where a write really goes. Replacing a link, a folder or a device would destroy it."""
+    """Where a write really goes. Renaming over a link, a device or a read-only file would destroy it."""
     real = Path(os.path.realpath(path.expanduser()))
-    if os.path.exists(real) and not real.is_file():  # noqa: PTH110 (Path.exists can raise)
-        raise BadInputError(f"Can't write {path}: it exists, and isn't a regular file.")
+    with suppress(OSError):
+        mode = real.stat().st_mode
+        if not stat.S_ISREG(mode):
+            raise BadInputError(f"Can't write {path}: it exists, and isn't a regular file.")
+        if not (mode & 0o222 and os.access(real, os.W_OK)):
+            raise BadInputError(f"Can't write {path}: it is read-only.")
     return real
+
+
+def partial_beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f"{path.stem[:_PARTIAL_NAME_CHARACTERS]}.{uuid.uuid4().hex[:6]}{suffix}")
+
+
+def take_place(new: Path, path: Path) -> None:
+    """Keeps the permissions of the file that is replaced."""
+    with suppress(OSError):
+        shutil.copymode(path, new)
+    new.replace(path)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yields a new file that takes the place of `path` only once it is whole and on disk."""
     path = destination(path)
-    partial = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}.part"
+    partial = partial_beside(path.with_name(f".{path.name}"), ".part")
     try:
         with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        take_place(partial, path)
     except OSError as error:
         raise DraftscopeError(f"Can't write {path}: {error.strerror or error}.") from error
     finally:

@@ -1,6 +1,6 @@
 """The trace file: JSON Lines, a header first, only ever appended to."""
 
-import uuid
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +9,8 @@ from types import TracebackType
 import msgspec
 
 from app.errors import BadInputError, DraftscopeError
-from app.storage.files import MEGABYTE, destination, read_text, write_atomically
+from app.storage.files import MEGABYTE, destination, partial_beside, read_text, take_place, write_atomically
+from app.storage.notices import notices
 from app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
 from app.trace.trace import InconsistentTraceError, Trace
 
@@ -81,7 +82,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.whole = False  # holds a run up to its end, and no half-written line
-        self._ended = False
+        self.end: End | None = None
         try:
             self._file = path.open("xb", buffering=0)
         except OSError as error:
@@ -95,7 +96,9 @@ class Journal:
                 line = line[self._file.write(line) :]
         except OSError as error:
             raise DraftscopeError(f"Can't write {self.path}: {error.strerror}.") from error
-        self.whole = self._ended = self._ended or isinstance(event, End)
+        if isinstance(event, End):
+            self.end = event
+        self.whole = self.end is not None
 
     def __enter__(self) -> "Journal":
         return self
@@ -104,21 +107,40 @@ class Journal:
         self._file.close()
 
 
+def _replace_older(written: Path, path: Path) -> None:
+    try:
+        with written.open("ab") as file:
+            os.fsync(file.fileno())
+        take_place(written, path)
+    except OSError as error:
+        raise DraftscopeError(f"Can't replace {path}: {error.strerror}. The run is in {written}.") from error
+
+
 @contextmanager
 def saving(path: Path | None) -> Iterator[Callable[[Event], None]]:
-    """Writes as the run goes. An older file is replaced only by a run that reached its end on disk."""
+    """Writes as the run goes. An older file is replaced only by a run that neither failed nor was interrupted."""
     if path is None:
         yield lambda event: None
         return
     path = destination(path)
-    written = path.with_name(f"{path.stem}.{uuid.uuid4().hex[:6]}.partial{path.suffix}") if path.exists() else path
-    journal = Journal(written)
+    older_size = None
+    with suppress(OSError):
+        older_size = path.stat().st_size
+    written = path if older_size is None else partial_beside(path, f".partial{path.suffix}")
+    journal, undisturbed = Journal(written), False
     try:
         with journal:
             yield journal.write
+        undisturbed = True
+    except BrokenPipeError:  # only the printing failed
+        undisturbed = True
+        raise
     finally:
-        if journal.whole:
-            written.replace(path)
-        elif written.stat().st_size == 0:
+        finished = journal.whole and journal.end is not None and journal.end.stop not in ("cancelled", "error")
+        if written.stat().st_size == 0:
             with suppress(OSError):
                 written.unlink()
+        elif older_size and not (finished and undisturbed):
+            notices.warning("The run didn't finish, so %s is unchanged. What there is of it is in %s.", path, written)
+        elif written != path:
+            _replace_older(written, path)

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -8,12 +9,12 @@ from app.analysis.diagnosis import diagnose
 from app.analysis.facts import facts_at
 from app.analysis.race import comparison, lane_of, plain_lane
 from app.analysis.summary import summarize
-from app.errors import BadInputError
+from app.errors import BadInputError, Cancelled
 from app.exports.page import replay_page
 from app.exports.table import token_table
 from app.trace import events
 from app.trace.cursor import Frame
-from app.trace.file import encode, load_trace, parse
+from app.trace.file import encode, load_trace, parse, saving
 from app.trace.trace import Trace
 from tests.fuzz import mangled
 from tests.traces import add_round, opening, random_trace, state, traces
@@ -86,3 +87,50 @@ def test_a_mangled_trace_is_refused_or_wholly_usable(rng):
         diagnose(frame)
     json.dumps(summarize(trace), allow_nan=False)
     assert replay_page(trace) and token_table(trace) and comparison(lane_of(trace), plain_lane(trace) or lane_of(trace))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_nul_padding_after_a_cut_changes_nothing(tmp_path, encoding):
+    trace = opening("naïve 猫")
+    add_round(trace, [0], 1, own=1)
+    trace.append(events.Pieces({0: "é猫"}))
+    add_round(trace, [0], 0, own=1)
+    data = encode(trace).decode().encode(encoding)
+    inside_a_character = data.rindex("猫".encode(encoding)[-2:]) + 1
+    for size in [inside_a_character, *range(len(data) - 9, len(data) + 1), *range(len(data) - 600, len(data), 37)]:
+        (tmp_path / "t").write_bytes(data[:size])
+        cut = load_trace(tmp_path / "t")
+        for padding in (bytes(1), bytes(4096), bytes(4096) + data[-50:]):
+            (tmp_path / "t").write_bytes(data[:size] + padding)
+            padded = load_trace(tmp_path / "t")
+            assert padded.cut_short
+            assert cut.whole_rounds <= padded.whole_rounds <= cut.whole_rounds + 1
+            assert padded.rounds[: padded.whole_rounds] == trace.rounds[: padded.whole_rounds]
+
+
+@pytest.mark.parametrize(
+    ("stop", "failure"), [("error", RuntimeError), ("cancelled", Cancelled), ("length", Cancelled), ("error", None)]
+)
+def test_a_run_that_fails_or_is_interrupted_is_kept_beside_the_older_file(tmp_path, caplog, stop, failure):
+    (tmp_path / "t.jsonl").write_text("old")
+    with suppress(RuntimeError, Cancelled), saving(tmp_path / "t.jsonl") as write:
+        for event in [*opening().events, events.End(stop, "")]:
+            write(event)
+        if failure:
+            raise failure
+    assert (tmp_path / "t.jsonl").read_text() == "old"
+    (partial,) = tmp_path.glob("t.*.partial.jsonl")
+    assert load_trace(partial).end.stop == stop
+    assert str(partial) in caplog.text
+
+
+def test_a_finished_run_replaces_the_older_file_unless_that_is_read_only(tmp_path, three_rounds):
+    path = tmp_path / "t.jsonl"
+    path.write_text("old")
+    with saving(path) as write:
+        for event in three_rounds.events:
+            write(event)
+    path.chmod(0o444)
+    with pytest.raises(BadInputError, match="read-only"), saving(path):
+        pass
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [encode(three_rounds)]
