@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from app.drafters.registry import DRAFTERS, SETTINGS, check_options
+from app.errors import BadInputError
 from app.settings.declaration import AUTO, Setting
 from app.settings.presets import bundled_draft_for, catalogue, default_preset, preset_named
 from app.settings.schema import Settings
@@ -41,17 +42,26 @@ def add_model_options(parser: ArgumentParser) -> None:
     presets = ", ".join(preset.name for preset in catalogue().presets)
     parser.add_argument("--preset", metavar="NAME", help=f"One of {presets}. Other options override it.")
     add_setting_flags(parser, SETTINGS.values())
+    parser.add_argument("--server", metavar="URL", help="Your own engine decodes, in place of --target.")
     parser.add_argument("--json", action="store_true", help="Print JSON, and nothing else.")
 
 
-def add_prompts_option(parser: ArgumentParser) -> None:
-    parser.add_argument("--prompts", type=Path, metavar="FILE", help="JSON Lines, or plain text with a prompt a line.")
+def add_messages_option(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--messages", type=Path, metavar="FILE", help="A conversation: JSON with roles and contents.")
+
+
+def add_prompts_option(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--prompts", type=Path, metavar="FILE", help="JSON, CSV, or plain text with a prompt a line.")
 
 
 def settings_from(options: Namespace, **defaults: object) -> Settings:
     names = {*SETTINGS, *Settings.__struct_fields__}
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
-    if options.preset is not None:
+    if given.get("server") == "":
+        raise BadInputError("--server needs an address, such as http://localhost:8080.")
+    if "server" in given:
+        base = Settings()  # no preset's models: a --target only picks among those that the server has
+    elif options.preset is not None:
         base = preset_named(options.preset).settings
     elif options.target is not None:
         base = Settings(draft_model=bundled_draft_for(options.target))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from app.engine.engine import Engine
-from app.experiments.interleaving import run_interleaved, share
+from app.experiments.interleaving import check_plan, run_interleaved, share
 from app.experiments.results import BenchRow, Plan
 from app.progress import Monitor
 from app.settings.prompts import Prompt
@@ -34,6 +34,7 @@ def _row(prompt: Prompt, traces: Sequence[Trace]) -> BenchRow:
 
 def bench(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[tuple[BenchRow, Trace]]:
     """A row for each prompt, with the trace of its median repeat."""
+    check_plan(engine, plan, monitor)
     for index, prompt in enumerate(plan.prompts):
         traces = []
         for repeat in range(plan.repeats):

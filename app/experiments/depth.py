@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from app.drafters.registry import DRAFTERS
 from app.engine.engine import Engine
 from app.engine.request import Request
-from app.experiments.interleaving import blank_result, fitting_drafters, quiet
+from app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
 from app.experiments.results import Plan, Result, Series
 from app.progress import Monitor
 from app.trace.metrics import Totals
@@ -53,6 +53,7 @@ def _conclusion(drafter: str, totals: Totals) -> str:
 
 
 def depth(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+    check_plan(engine, plan, monitor)
     drafters = fitting_drafters(engine, plan.settings, monitor)[::-1]
     main = plan.settings.drafter if plan.settings.drafter in drafters else drafters[0]
     result = blank_result(engine, "depth", "depth of the guess", "hit rate (%), of rounds that got that far")

@@ -9,13 +9,14 @@ from app.drafters.blind import DRAFTER as BLIND
 from app.drafters.oracle import DRAFTER as ORACLE
 from app.drafters.registry import DRAFTERS
 from app.engine.engine import Engine
-from app.experiments.interleaving import blank_result, fitting_drafters, run_interleaved, share
+from app.experiments.interleaving import blank_result, check_plan, fitting_drafters, run_interleaved, share
 from app.experiments.results import Plan, Result, Series
 from app.progress import Monitor
 from app.trace.cursor import last_frame
 
 
 def drafters(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+    check_plan(engine, plan, monitor)
     real = fitting_drafters(engine, plan.settings, monitor)
     kinds = [BLIND.name, *real, *([ORACLE.name] if plan.settings.greedy else [])]
     speed_ups: dict[str, dict[str, list[float]]] = {}

@@ -13,8 +13,9 @@ from app.drafters.registry import DRAFTERS, check_options
 from app.engine.engine import Engine
 from app.engine.request import Request
 from app.errors import BadInputError
-from app.experiments.results import Result
+from app.experiments.results import Plan, Result
 from app.progress import Monitor
+from app.settings.prompts import check_prompts
 from app.settings.schema import Settings
 from app.trace.events import Committed, Header
 from app.trace.metrics import baseline_of
@@ -27,6 +28,13 @@ def quiet(monitor: Monitor) -> Monitor:
     return Monitor(
         lambda progress: None if progress.message == "Decoding" else monitor.listener(progress), monitor.cancelled
     )
+
+
+def check_plan(engine: Engine, plan: Plan, monitor: Monitor) -> None:
+    """Loads the target, and refuses any prompt that it can't take before anything is timed."""
+    check_options(plan.settings)
+    target = engine.models.load_target(plan.settings, monitor)
+    check_prompts(plan.prompts, plan.settings, target.encode_prompt, monitor)
 
 
 def run_interleaved(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from app.analysis import theory
 from app.engine.engine import Engine
 from app.errors import BadInputError
-from app.experiments.interleaving import blank_result, run_interleaved, share
+from app.experiments.interleaving import blank_result, check_plan, run_interleaved, share
 from app.experiments.results import Plan, Result, Series
 from app.progress import Monitor
 from app.trace.cursor import last_frame
@@ -21,8 +21,8 @@ KS = (1, 2, 3, 4, 5, 6, 8, 11)
 def _predicted(traces: Sequence[Trace]) -> list[float]:
     """From one hit rate and one cost of a guess for the prompt, and each width's measured pass."""
     totals, plain_speed = [trace.totals[-1] for trace in traces], traces[0].plain_speed or 0.0
-    hit_rate = ratio(sum(each.accepted for each in totals), sum(each.accepted + each.rejected for each in totals))
-    guess_s = ratio(sum(each.draft_s for each in totals), sum(each.drafted for each in totals))
+    hit_rate = ratio(sum(each.accepted for each in totals), sum(each.judged_positions for each in totals))
+    guess_s = ratio(sum(each.draft_s for each in totals), sum(each.drafted_positions for each in totals))
     pass_seconds = [(each.verify_s + each.other_s) / each.rounds for each in totals]
     return [
         theory.speed_up(hit_rate or 0.0, k, (guess_s or 0.0) * plain_speed, seconds * plain_speed)
@@ -37,6 +37,7 @@ def _means(rows: Sequence[Sequence[float]]) -> list[float]:
 def sweep(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     if not plan.settings.speculates:
         raise BadInputError("A sweep over k needs a drafter other than `none`.")
+    check_plan(engine, plan, monitor)
     ks = list(map(float, KS))
     measured: dict[str, list[list[float]]] = {}
     predicted = []

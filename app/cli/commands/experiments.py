@@ -1,5 +1,6 @@
 """`draftscope lab` and `draftscope bench`. Whatever was measured is printed, even after Ctrl-C."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from statistics import fmean
@@ -9,17 +10,33 @@ import msgspec
 from app.analysis.labels import harmless, percent
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_model_options, add_prompts_option, settings_from
+from app.cli.notices import printing_notices
+from app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
+from app.errors import BadInputError
 from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result
 from app.settings.declaration import check_range
-from app.settings.prompts import benchmark_prompts, read_prompts
+from app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
 from app.trace.events import Header
 
 
 def _plan(options: Namespace) -> Plan:
+    if options.server:
+        raise BadInputError(
+            f"`{options.command}` compares against plain decoding, and a request can't switch a server's speculation "
+            "off. Use `run --server`, or load the model here with --target."
+        )
     settings = settings_from(options, max_new_tokens=BENCHMARK_TOKENS)
     check_range("repeats", options.repeats, 1, 100)
+    if options.messages:
+        return Plan(settings, [read_conversation(options.messages)], options.repeats)
     return Plan(settings, read_prompts(options.prompts) if options.prompts else benchmark_prompts(), options.repeats)
+
+
+def _print_json(value: object) -> None:
+    """As UTF-8, whatever the console's encoding."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -39,6 +56,7 @@ def _print_result(result: Result) -> None:
     print(f"\n{harmless(result.conclusion)}{'' if result.complete else ' (Stopped early.)'}")
 
 
+@printing_notices()
 def lab(options: Namespace) -> None:
     check_range("samples", options.samples, 100, 1_000_000)
     plan = msgspec.structs.replace(_plan(options), samples=options.samples, accept_all=options.accept_all)
@@ -52,7 +70,7 @@ def lab(options: Namespace) -> None:
                 pass
     finally:
         if result and options.json:
-            print(msgspec.json.encode(result).decode())
+            _print_json(result)
         elif result:
             _print_result(result)
 
@@ -71,6 +89,7 @@ def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
     print(f"\nMean speed-up: {fmean(row.speed_up for row in rows):.2f}")
 
 
+@printing_notices()
 def bench(options: Namespace) -> None:
     plan = _plan(options)
     rows: list[BenchRow] = []
@@ -93,14 +112,16 @@ def bench(options: Namespace) -> None:
                 "mean_speed_up": fmean(row.speed_up for row in rows),
                 "complete": len(rows) == len(plan.prompts),
             }
-            print(msgspec.json.encode(report).decode())
+            _print_json(report)
         elif header:
             _print_bench(rows, header)
 
 
 def _add_options(parser: ArgumentParser) -> None:
     add_model_options(parser)
-    add_prompts_option(parser)
+    source = parser.add_mutually_exclusive_group()
+    add_prompts_option(source)
+    add_messages_option(source)
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="Of each timing in bench and lab width.")
 
 

@@ -8,13 +8,18 @@ from msgspec.structs import replace
 
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_model_options, settings_from
+from app.cli.notices import printing_notices
+from app.cli.options import add_messages_option, add_model_options, settings_from
 from app.cli.report import TokenPrinter, print_json, print_summary
 from app.engine.request import Request
+from app.errors import BadInputError
+from app.progress import Monitor
 from app.settings.declaration import check_range
 from app.settings.presets import catalogue
-from app.settings.prompts import read_prompt_file
-from app.settings.schema import MAX_SEED, check_prompt
+from app.settings.prompts import read_conversation, read_prompt_file
+from app.settings.schema import MAX_SEED, Settings, check_prompt
+from app.storage.files import destination
+from app.storage.notices import notices
 from app.trace import events
 from app.trace.file import saving
 from app.trace.rounds import Fate
@@ -52,29 +57,51 @@ def _show(
             (print_json if as_json else print_summary)(trace)
 
 
-def run(options: Namespace) -> None:
+def _settings(options: Namespace) -> Settings:
+    if options.messages:
+        return read_conversation(options.messages).applied_to(settings_from(options))
     prompt = read_prompt_file(options.prompt_file) if options.prompt_file else catalogue().examples[0].prompt
-    settings = settings_from(options, prompt=prompt)
+    return settings_from(options, prompt=prompt)
+
+
+def _check_out(out: Path, options: Namespace) -> None:
+    written = destination(out)
+    for source in (options.prompt_file, options.messages, options.drafter_file):
+        if source and Path(source).expanduser().resolve() == written:
+            raise BadInputError(f"The trace would replace {source}, which the run reads. Give --out another name.")
+
+
+def _decoder(settings: Settings) -> Callable[[Request, Monitor], Iterator[events.Event]]:
+    """Imported only now, so that bad input is refused before torch is."""
+    if settings.server:
+        from app.servers.runs import server_run
+
+        return server_run
+    from app.engine.engine import Engine
+
+    return Engine().run
+
+
+@printing_notices()
+def run(options: Namespace) -> None:
+    settings = _settings(options)
     check_prompt(settings)
     check_range("samples", options.samples, 1, min(_MAX_SAMPLES, MAX_SEED + 1 - settings.seed))
+    if options.out and (options.samples == 1 or not options.out.name):
+        _check_out(options.out, options)
+    if settings.server and options.baseline:
+        notices.warning("A request can't switch a server's speculation off, so there is no baseline.")
     line = ProgressLine()
     with monitored(line) as monitor:
         monitor.report("Starting")
-        from app.engine.engine import Engine  # only now, so that bad input is refused before torch is imported
-
-        engine = Engine()
+        decode = _decoder(settings)
         for seed in range(settings.seed, settings.seed + options.samples):
-            out = (
-                options.out.with_stem(f"{options.out.stem}-{seed}")
-                if options.out and options.samples > 1
-                else options.out
-            )
+            out = options.out
+            if out and options.samples > 1:
+                out = out.with_stem(f"{out.stem}-{seed}")
             with saving(out) as write:
                 _show(
-                    engine.run(Request(replace(settings, seed=seed), options.baseline), monitor),
-                    write,
-                    line,
-                    options.json,
+                    decode(Request(replace(settings, seed=seed), options.baseline), monitor), write, line, options.json
                 )
 
 
@@ -82,6 +109,7 @@ def _add_options(parser: ArgumentParser) -> None:
     prompt, add = parser.add_mutually_exclusive_group(), parser.add_argument
     prompt.add_argument("--prompt", metavar="TEXT")
     prompt.add_argument("--prompt-file", type=Path, metavar="FILE")
+    add_messages_option(prompt)
     add_model_options(parser)
     add("--samples", type=int, default=1, metavar="N", help="N runs, with seeds S, S+1, ...")
     add("--baseline", action="store_true", help="Race against plain decoding, and compare the output.")

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
+from app.cli.notices import printing_notices
 from app.cli.options import add_setting_flags
 from app.settings.declaration import check_range
 from app.settings.schema import DECLARED
 
 
+@printing_notices()
 def train_mtp(options: Namespace) -> None:
     check_range("minutes", options.minutes, 0.01, 100_000)
     if options.width is not None:
@@ -33,7 +35,7 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR")
     add("--minutes", type=float, default=60, metavar="N", help="The whole time budget (default 60).")
     add("--width", type=int, metavar="N", help="Of the head; by default the target's, up to 1024.")
-    source.add_argument("--prompts", type=Path, metavar="FILE", help="For the target to answer.")
+    source.add_argument("--prompts", type=Path, metavar="FILE", help="A prompt set for the target to answer.")
     source.add_argument("--text", type=Path, metavar="FILE", help="Plain text to learn from.")
     source.add_argument("--corpus", type=Path, metavar="FILE", help="The text.jsonl.xz of an earlier job.")
     add_setting_flags(parser, (DECLARED["device"], DECLARED["kernels"]))

@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import os
 import signal
@@ -206,3 +207,47 @@ def test_doctor_bench_lab_and_the_desktop_entry(cli, models, tmp_path, monkeypat
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
         assert cli("desktop-entry")[0] == 0
         assert "main.py" in (tmp_path / "applications/draftscope.desktop").read_text()
+
+
+def test_a_failing_drafter_leaves_the_older_trace(cli, models, tmp_path):
+    (tmp_path / "d.py").write_text("def draft(token_ids, k):\n    raise ValueError('no')")
+    (tmp_path / "t.jsonl").write_text("old")
+    status, _, err = cli(
+        "run",
+        *models,
+        "--drafter",
+        "custom",
+        "--drafter-file",
+        tmp_path / "d.py",
+        "--prompt",
+        "a",
+        "--out",
+        tmp_path / "t.jsonl",
+    )
+    assert (bool(status), (tmp_path / "t.jsonl").read_text()) == (True, "old")
+    assert err.count(".partial.jsonl") == 1
+
+
+def test_a_trace_is_not_written_over_the_prompt(cli, models, tmp_path):
+    (tmp_path / "p").write_text("abc")
+    status, _, _ = cli("run", *models, "--prompt-file", tmp_path / "p", "--out", tmp_path / "p")
+    assert (status, (tmp_path / "p").read_text()) == (2, "abc")
+
+
+def test_messages_give_the_prompt_and_its_history(cli, models, tmp_path):
+    turns = [{"role": role, "content": text} for role, text in zip(["user", "assistant", "user"], "abc", strict=True)]
+    (tmp_path / "c.json").write_text(json.dumps(turns))
+    options = [*models, "--messages", tmp_path / "c.json", "--json"]
+    assert cli("run", *options, "--out", tmp_path / "t.jsonl")[0] == 0
+    assert load_trace(tmp_path / "t.jsonl").header.settings.messages() == turns
+    assert [row["prompt"] for row in json.loads(cli("bench", *options, "--repeats", 1)[1])["rows"]] == ["c"]
+    assert json.loads(cli("lab", "depth", *options)[1])["complete"]
+
+
+def test_json_is_utf8_on_any_console_and_the_encoding_of_a_file_is_named(cli, models, tmp_path, monkeypatch):
+    (tmp_path / "p.csv").write_text("\n".join(["kind,prompt", "привет,abc"]), "cp1251")
+    console = io.TextIOWrapper(io.BytesIO(), "cp437")
+    monkeypatch.setattr(sys, "stdout", console)
+    _, _, err = cli("bench", *models, "--prompts", tmp_path / "p.csv", "--repeats", 1, "--json")
+    assert json.loads(console.buffer.getvalue().decode())["rows"][0]["kind"] == "привет"
+    assert err.count("read as Windows-1251") == 1

@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from app.errors import BadInputError
 from app.experiments.bench import bench
 from app.experiments.depth import wilson_interval
 from app.experiments.interleaving import run_interleaved
@@ -77,3 +78,10 @@ def test_bench_gives_a_row_and_a_trace_for_each_prompt(engine, plan):
         ("long", True, tiny.PROMPT),
     ]
     assert all(row.speed_up_range[0] <= row.speed_up <= row.speed_up_range[1] for row, _ in rows)
+
+
+@pytest.mark.parametrize("measure", [bench, *(EXPERIMENTS[name] for name in ("depth", "sweep", "drafters"))])
+def test_over_long_prompts_are_named_before_anything_is_measured(engine, plan, measure):
+    prompts = [Prompt("abc"), Prompt("xyz" * 2000), Prompt("abc"), Prompt("b" * 6000)]
+    with pytest.raises(BadInputError, match=r"Prompt 2 of 4 \('xyzxyz.*6,000 tokens.*too: 4\."):
+        next(measure(engine, replace(plan, prompts=prompts), Monitor()))

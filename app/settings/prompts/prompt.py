@@ -1,0 +1,55 @@
+"""One prompt, with the earlier turns of its chat."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from app.errors import BadInputError
+from app.progress import Monitor
+from app.settings.schema import Message, Settings, check_prompt
+from app.storage.files import MEGABYTE, read_text
+
+MAX_PROMPT_FILE_BYTES = 4 * MEGABYTE
+OWN_KIND = "yours"
+
+_LISTED = 10
+_REPORT_EVERY = 100
+
+
+class Prompt(Struct, frozen=True):
+    text: str
+    kind: str = OWN_KIND
+    history: tuple[Message, ...] = ()
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return replace(settings, prompt=self.text, history=self.history)
+
+
+def read_prompt_file(path: Path) -> str:
+    """Without the final newline, which is the editor's and not the user's."""
+    return read_text(path, MAX_PROMPT_FILE_BYTES, "prompt file").rstrip("\n")
+
+
+def check_prompts(
+    prompts: Sequence[Prompt], settings: Settings, encode: Callable[[Settings], object], monitor: Monitor
+) -> None:
+    """Names the prompts that a model's `encode_prompt` refuses, so that none stops the work midway."""
+    first, others = "", list[str]()
+    for number, prompt in enumerate(prompts, 1):
+        if number % _REPORT_EVERY == 0:
+            monitor.report("Checking the prompts", number / len(prompts))
+        try:
+            check_prompt(prompt.applied_to(settings))
+            encode(prompt.applied_to(settings))
+        except BadInputError as error:
+            if not first:
+                first = f"Prompt {number:,} of {len(prompts):,} ({prompt.text[:40]!r}): {error}"
+            elif len(others) < _LISTED:
+                others.append(str(number))
+            else:
+                others.append("and more")
+                break
+    if first:
+        raise BadInputError(f"{first} These prompts are refused too: {', '.join(others)}." if others else first)
