@@ -2,61 +2,143 @@
 
 import random
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
+from app.errors import BadInputError
 from app.models.pytorch.loading import TorchModel
+from app.settings.prompts import Prompt
+from app.settings.schema import Settings
+from app.storage.notices import notices
 from app.training import answers
-from app.training.examples import Example, Text, load_shard, save_shard
+from app.training.examples import Example, StoredExample, Text, load_shard, save_shard
 from app.training.prompts import templated_prompts
 from app.training.schedule import Schedule
+from app.training.sources import Corpus, save_corpus
 
 ANSWER_TOKENS = 128
 _FIRST_BATCH = 16
 _LARGEST_BATCH = 96
+_BATCH_TOKENS = 40_000  # bounds the cache and the states of a batch of long prompts
 _SHARD_SECONDS = 130
+
+
+def _key(text: Text) -> int:
+    return hash((text.answer_start, *text.ids))
+
+
+def _batch(items: Iterator[Text], size: int) -> list[Text]:
+    chosen: list[Text] = []
+    for item in items:
+        chosen.append(item)
+        longest = max(len(each.ids) for each in chosen) + ANSWER_TOKENS
+        if len(chosen) >= size or len(chosen) * longest >= _BATCH_TOKENS:
+            break
+    return chosen
+
+
+class _Shards:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.examples: list[StoredExample] = []
+        for path in sorted(folder.glob("shard-*.safetensors")):
+            if (examples := load_shard(path)) is None:
+                notices.warning("%s is damaged, so its examples are made again.", path)
+                path.unlink()
+            self.examples += examples or []
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"shard-{number:05}.safetensors"
+
+    @property
+    def next_number(self) -> int:
+        return next(number for number in count() if not self._path(number).exists())
+
+    def add(self, examples: Sequence[Example]) -> None:
+        self.examples += save_shard(self._path(self.next_number), examples)
+
+    def lacking(self, texts: Iterable[Text]) -> Iterator[Text]:
+        held = Counter(_key(example.text) for example in self.examples)
+        for text in texts:
+            if held[key := _key(text)]:
+                held[key] -= 1
+            else:
+                yield text
+
+
+def _kept_texts(corpus: Path) -> list[Text]:
+    try:
+        return list(Corpus(corpus)) if corpus.exists() else []
+    except BadInputError:
+        notices.warning("%s is damaged, so it is written again.", corpus)
+        return []
+
+
+def _restored(
+    target: TorchModel, shards: _Shards, texts: list[Text], report: Callable[[], None]
+) -> list[StoredExample]:
+    """The same examples in the same order, so that the same ones are held out."""
+    lacking = shards.lacking(texts)
+    while batch := _batch(lacking, _LARGEST_BATCH):
+        report()
+        shards.add([answers.read(target, text) for text in batch])
+    stored = {_key(example.text): example for example in shards.examples}
+    return [stored[_key(text)] for text in texts]
 
 
 def gather(
     target: TorchModel,
     folder: Path,
+    corpus: Path,
     schedule: Schedule,
-    prompts: Sequence[list[int]] | None = None,
-    texts: Sequence[Text] | None = None,
-) -> list[Example]:
-    """From `texts` if given, else from the target's answers to `prompts`, else to templated ones."""
-    shards = sorted(folder.glob("shard-*.safetensors"))
-    examples = [example for shard in shards for example in load_shard(shard)]
-    number, batch = len(shards), _FIRST_BATCH
-    tokens = sum(example.answer_length for example in examples)
+    prompts: Sequence[Prompt] | None = None,
+    texts: Iterable[Text] | None = None,
+) -> list[StoredExample]:
+    """From `texts` if given, else from the target's answers to `prompts`, else to templated ones.
+
+    Their token ids go into `corpus`, from which a later call rebuilds any shard that is lost.
+    """
+    shards, batch = _Shards(folder), _FIRST_BATCH
+    examples, unread = shards.examples, None if texts is None else shards.lacking(texts)
+    tokens = sum(example.text.answer_length for example in examples)
 
     def report() -> None:
         schedule.report(f"Gathering text: {tokens:,} tokens")
 
+    if schedule.text_seconds is not None and (kept := _kept_texts(corpus)):
+        return _restored(target, shards, kept, report)
     while not examples or schedule.wants_text(tokens):
         started = time.monotonic()
-        if texts is not None:
+        if unread is not None:
             report()
-            new = [answers.read(target, text) for text in texts[len(examples) : len(examples) + batch]]
-        elif prompts is not None:
-            chosen = [prompts[index % len(prompts)] for index in range(len(examples), len(examples) + batch)]
-            new = answers.answer(target, chosen, ANSWER_TOKENS, number, report)
+            new = [answers.read(target, text) for text in _batch(unread, batch)]
         else:
-            new = answers.answer(target, _fresh_prompts(target, examples, batch), ANSWER_TOKENS, number, report)
+            chosen = (
+                _own_prompts(target, prompts, examples, batch) if prompts else _fresh_prompts(target, examples, batch)
+            )
+            new = answers.answer(target, chosen, ANSWER_TOKENS, shards.next_number, report)
         if not new:
             break
-        save_shard(folder / f"shard-{number:05}.safetensors", new)
+        shards.add(new)
         schedule.save()
-        examples += new
-        tokens += sum(example.answer_length for example in new)
-        number += 1
+        tokens += sum(example.text.answer_length for example in new)
         seconds = min(_SHARD_SECONDS, schedule.text_seconds_left())
-        batch = max(4, min(_LARGEST_BATCH, int(batch * seconds / (time.monotonic() - started))))
+        batch = max(4, min(_LARGEST_BATCH, int(len(new) * seconds / (time.monotonic() - started))))
+    save_corpus(corpus, (example.text for example in examples))
     return examples
 
 
-def _fresh_prompts(target: TorchModel, examples: Sequence[Example], count: int) -> list[list[int]]:
+def _own_prompts(
+    target: TorchModel, prompts: Sequence[Prompt], examples: Sequence[StoredExample], size: int
+) -> list[list[int]]:
+    in_turn = (prompts[index % len(prompts)].applied_to(Settings()) for index in count(len(examples)))
+    return [text.ids for text in _batch((Text(ids, len(ids)) for ids in map(target.encode_prompt, in_turn)), size)]
+
+
+def _fresh_prompts(target: TorchModel, examples: Sequence[StoredExample], size: int) -> list[list[int]]:
     recent = [target.vocabulary.decode(example.text.ids[example.text.answer_start :]) for example in examples[-600:]]
-    prompts = templated_prompts(count, recent, random.Random(len(examples)))
+    prompts = templated_prompts(size, recent, random.Random(len(examples)))
     limit = target.context - 2
     return [target.vocabulary.encode_prompt([{"role": "user", "content": prompt}])[-limit:] for prompt in prompts]

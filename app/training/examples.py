@@ -1,8 +1,9 @@
-"""Training text with the target's hidden states, and the two files that store it."""
+"""Training text with the target's hidden states. The states stay on disk, in shards, until a step needs them."""
 
-import lzma
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -10,13 +11,18 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from app.errors import BadInputError, first_line
 from app.storage.files import write_atomically
+
+_TENSORS = ("ids", "lengths", "answer_starts", "states")
 
 
 class Text(msgspec.Struct, frozen=True):
     ids: list[int]
     answer_start: int  # the head learns to guess only from here on
+
+    @property
+    def answer_length(self) -> int:
+        return len(self.ids) - self.answer_start
 
 
 @dataclass(frozen=True)
@@ -24,36 +30,47 @@ class Example:
     text: Text
     states: Tensor  # [len(ids) - 1, hidden]: state i is the one from which the target chose token i + 1
 
-    @property
-    def answer_length(self) -> int:
-        return len(self.text.ids) - self.text.answer_start
+
+@dataclass(frozen=True)
+class StoredExample:
+    text: Text
+    shard: Path
+    first_state: int
+
+    def load(self) -> Example:
+        with safetensors.safe_open(self.shard, "pt") as file:
+            states = file.get_slice("states")[self.first_state : self.first_state + len(self.text.ids) - 1]
+        return Example(self.text, states.clone())  # a view would keep the whole shard mapped
 
 
-def save_shard(path: Path, examples: Sequence[Example]) -> None:
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    return " ".join(f"{zlib.crc32(tensors[name].numpy().data):08x}" for name in _TENSORS)
+
+
+def _stored(texts: Sequence[Text], shard: Path) -> list[StoredExample]:
+    starts = accumulate((len(text.ids) - 1 for text in texts), initial=0)
+    return [StoredExample(text, shard, start) for text, start in zip(texts, starts, strict=False)]
+
+
+def save_shard(path: Path, examples: Sequence[Example]) -> list[StoredExample]:
     tensors = {
         "ids": torch.tensor([token for example in examples for token in example.text.ids]),
         "lengths": torch.tensor([len(example.text.ids) for example in examples]),
         "answer_starts": torch.tensor([example.text.answer_start for example in examples]),
         "states": torch.cat([example.states for example in examples]),
     }
-    write_atomically(path, safetensors.torch.save(tensors))
+    write_atomically(path, safetensors.torch.save(tensors, {"crc32": _checksum(tensors)}))
+    return _stored([example.text for example in examples], path)
 
 
-def load_shard(path: Path) -> list[Example]:
-    tensors = safetensors.torch.load_file(path)
-    lengths = tensors["lengths"].tolist()
-    ids, states = tensors["ids"].split(lengths), tensors["states"].split([length - 1 for length in lengths])
-    starts = tensors["answer_starts"].tolist()
-    return [Example(Text(ids[index].tolist(), start), states[index]) for index, start in enumerate(starts)]
-
-
-def save_corpus(path: Path, texts: Sequence[Text]) -> None:
-    """Ids alone are small enough to keep, and the hidden states can be computed from them again."""
-    write_atomically(path, lzma.compress(msgspec.json.Encoder().encode_lines(texts)))
-
-
-def load_corpus(path: Path) -> list[Text]:
+def load_shard(path: Path) -> list[StoredExample] | None:
+    """None if it is damaged. A shard from version 0.1.0 has no checksum."""
     try:
-        return msgspec.json.Decoder(Text).decode_lines(lzma.decompress(path.read_bytes()))
-    except (OSError, lzma.LZMAError, msgspec.DecodeError) as error:
-        raise BadInputError(f"Can't read the corpus {path}: {first_line(error)}.") from error
+        with safetensors.safe_open(path, "pt") as file:
+            tensors = {name: file.get_tensor(name) for name in _TENSORS}
+            checksum = (file.metadata() or {}).get("crc32")
+        ids, starts = tensors["ids"].split(tensors["lengths"].tolist()), tensors["answer_starts"].tolist()
+        texts = [Text(each.tolist(), start) for each, start in zip(ids, starts, strict=True)]
+    except (safetensors.SafetensorError, RuntimeError, ValueError):
+        return None
+    return _stored(texts, path) if checksum in (None, _checksum(tensors)) else None

@@ -1,23 +1,40 @@
 """The time budget of a training job, which survives a restart."""
 
-import json
 import time
 from pathlib import Path
 
+import msgspec
+
 from app.progress import Monitor
 from app.storage.files import write_atomically
+from app.storage.notices import notices
 
 _TEXT_SHARE = 0.5
 _TRAINING_ENDS = 0.96  # the rest is for the held-out figures
 
 
+class _Saved(msgspec.Struct):
+    spent_s: float = 0.0
+    text_s: float | None = None
+
+
+def _read(path: Path, has_trained: bool) -> _Saved:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Saved)
+    except FileNotFoundError:
+        pass
+    except (OSError, msgspec.DecodeError, UnicodeError):
+        notices.warning("%s is damaged, so the time budget starts again.", path)
+    return _Saved(text_s=0.0 if has_trained else None)
+
+
 class Schedule:
-    def __init__(self, path: Path, minutes: float, token_limit: int, monitor: Monitor) -> None:
+    def __init__(self, path: Path, minutes: float, token_limit: int, monitor: Monitor, has_trained: bool) -> None:
         self._path, self._monitor = path, monitor
         self._budget, self._token_limit = minutes * 60, token_limit
-        saved = json.loads(path.read_bytes()) if path.exists() else {}
-        self._origin: float = time.monotonic() - saved.get("spent_s", 0.0)
-        self.text_seconds: float | None = saved.get("text_s")  # set once the gathering is over
+        saved = _read(path, has_trained)
+        self._origin = time.monotonic() - saved.spent_s
+        self.text_seconds = saved.text_s  # set once the gathering is over
 
     @property
     def spent(self) -> float:
@@ -34,6 +51,11 @@ class Schedule:
             self.text_seconds = self.spent
             self.save()
 
+    def restart_training(self) -> None:
+        """Gives back the time whose result was lost."""
+        self._origin = time.monotonic() - (self.text_seconds or 0.0)
+        self.save()
+
     def training_fraction(self) -> float:
         start, end = self.text_seconds or 0.0, self._budget * _TRAINING_ENDS
         return (self.spent - start) / (end - start) if end > start else 1.0
@@ -47,4 +69,4 @@ class Schedule:
         self._monitor.report(f"{activity}, {left / 60:.1f} min left", min(1.0, self.spent / self._budget))
 
     def save(self) -> None:
-        write_atomically(self._path, json.dumps({"spent_s": self.spent, "text_s": self.text_seconds}).encode())
+        write_atomically(self._path, msgspec.json.encode(_Saved(self.spent, self.text_seconds)))

@@ -1,6 +1,7 @@
 """Distils a target's next-but-one token into a head, one batch at a time."""
 
 import random
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from torch.nn.functional import cross_entropy, smooth_l1_loss
 from app.models.pytorch.heads.card import HeadShape
 from app.models.pytorch.loading import TorchModel
 from app.storage.files import replacing
-from app.training.examples import Example
+from app.training.examples import Example, StoredExample
 from app.training.module import Batch, HeadModule
 from app.training.optimizer import RotatedAdam
 
@@ -30,7 +31,7 @@ _DEEPER_SHARES = (0.25, 0.5)
 _DEEPER_FROM = 0.35  # of the training time
 
 
-def frequent_tokens(examples: Sequence[Example], vocabulary_size: int) -> Tensor:
+def frequent_tokens(examples: Sequence[StoredExample], vocabulary_size: int) -> Tensor:
     """Commonest first. Among unseen tokens low ids win, since tokenizers number their merges by frequency."""
     answers = torch.tensor([token for example in examples for token in example.text.ids[example.text.answer_start :]])
     return answers.bincount(minlength=vocabulary_size).argsort(descending=True, stable=True)[:FREQUENT_TOKENS]
@@ -50,7 +51,7 @@ def make_batch(examples: Sequence[Example], target: TorchModel) -> tuple[Batch, 
 
 
 class Trainer:
-    def __init__(self, target: TorchModel, shape: HeadShape, examples: Sequence[Example]) -> None:
+    def __init__(self, target: TorchModel, shape: HeadShape, examples: Sequence[StoredExample]) -> None:
         self._target, self._examples = target, examples
         self.frequent = frequent_tokens(examples, target.network.vocabulary_size)
         self.steps = self.examples_seen = 0
@@ -59,7 +60,7 @@ class Trainer:
             torch.manual_seed(0)
             self.module = module = HeadModule(shape).to(target.device)
 
-        states = torch.cat([example.states[example.text.answer_start - 1 :] for example in examples[:64]]).float()
+        states = torch.cat([each.load().states[each.text.answer_start - 1 :].float() for each in examples[:64]])
         self._spread = states.std(0).nan_to_num(1.0).clamp_min(1e-3).to(target.device)
         self._scale = float(self._spread.mean())
         module.norm.weight.data.fill_(self._scale)
@@ -81,8 +82,8 @@ class Trainer:
         order = random.Random(self.examples_seen // count).sample(range(count), count)
         chosen: list[Example] = []
         for index in order[self.examples_seen % count :]:
-            chosen.append(self._examples[index])
-            if sum(example.answer_length for example in chosen) >= _BATCH_TOKENS:
+            chosen.append(self._examples[index].load())
+            if sum(example.text.answer_length for example in chosen) >= _BATCH_TOKENS:
                 break
         self.examples_seen += len(chosen)
         return chosen
@@ -136,6 +137,9 @@ class Trainer:
             torch.save((counters, self.module.state_dict(), self._optimizer.state_dict()), file)
 
     def restore(self, path: Path) -> None:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():  # torch.load doesn't compare the checksums
+                raise zipfile.BadZipFile
         counters, module, optimizer = torch.load(path, self._target.device, weights_only=True)
         self.steps, self.examples_seen, self.agreement = counters
         self.module.load_state_dict(module)

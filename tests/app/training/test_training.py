@@ -12,9 +12,9 @@ from app.models.pytorch.loading import load_model
 from app.progress import Monitor
 from app.settings.prompts import benchmark_prompts
 from app.training import answers
-from app.training.examples import load_corpus
 from app.training.job import TrainingJob, train_head
 from app.training.prompts import templated_prompts
+from app.training.sources import Corpus
 from tests import tiny
 
 
@@ -22,7 +22,7 @@ def test_training_learns_and_writes_a_card(head):
     card = read_card(Path(head))
     assert card.held_out_accepted[0] / card.held_out_judged[0] > 0.15  # chance is 1 in 64
     assert f"{card.training_tokens:,} tokens" in (Path(head) / "README.md").read_text()
-    assert len(load_corpus(Path(head) / "text.jsonl.xz")) > 100
+    assert len(list(Corpus(Path(head) / "text.jsonl.xz"))) > 100
 
 
 @pytest.mark.parametrize(("kind", "options"), [("llama", {}), ("qwen3_5_text", tiny.QWEN3_5)])
