@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from app.decoding.depth import Budget
 from app.decoding.nodes import Node
@@ -24,6 +24,30 @@ class Target(Protocol):
 
     def keep(self, path: Sequence[int]) -> None:
         """Of the tokens scored since the last call, keeps these and rolls back the rest."""
+
+
+@runtime_checkable
+class Rewindable(Protocol):
+    """What the cache of every back end can do besides, so that a chat's next turn can go on from it."""
+
+    def rewind(self, length: int) -> int:
+        """Forgets all but the first `length` tokens, or more if it can't stop there. Gives how many remain."""
+
+
+class CachedHead(Protocol):
+    """An MTP head and its cache. It is a `Target` whose every token comes with the hidden state before it."""
+
+    @property
+    def cache_length(self) -> int: ...
+
+    def admit(self, tokens: Sequence[int]) -> None:
+        """Makes sure that these can be guessed."""
+
+    def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    def score(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    def keep(self, path: Sequence[int]) -> None: ...
 
 
 class Drafter:

@@ -2,9 +2,11 @@
 
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import torch
+from msgspec import structs
 
 from app import VERSION
 from app.decoding.depth import AutoDepth, FixedDepth
@@ -15,10 +17,13 @@ from app.drafters.none import NoDrafter
 from app.drafters.registry import DRAFTERS, check_options
 from app.drafters.typed import TypedDrafter
 from app.engine.branch import Branch
+from app.engine.chat import RunCaches
 from app.engine.costs import measure_costs, measure_widths
 from app.engine.plain_run import PlainRun
 from app.engine.request import Request
+from app.engine.threads import on_one_thread
 from app.errors import BadInputError, Cancelled, describe
+from app.models.backend import InChildProcess
 from app.models.model import Model, ModelSpec
 from app.models.store import ModelStore
 from app.progress import Monitor
@@ -52,6 +57,13 @@ class Engine:
     @torch.inference_mode()
     def run(self, request: Request, monitor: Monitor) -> Iterator[Event]:
         """Once the header is out, the stream always reaches an End, even if it then raises."""
+        caches = RunCaches(self.models, request.chat is not None, lambda: monitor.report("Reading the prompt"))
+        try:
+            yield from self._run(request, caches, monitor)
+        finally:
+            caches.give_back()
+
+    def _run(self, request: Request, caches: RunCaches, monitor: Monitor) -> Iterator[Event]:
         settings, branch = request.settings, request.branch
         check_options(settings)
         check_prompt(settings)
@@ -61,9 +73,9 @@ class Engine:
         prompt = branch.prompt_ids if branch else target.encode_prompt(settings)
         weights = self.load_drafter(settings, monitor)
         self._warm_up(monitor)
-        stream = self._decode(settings, weights, prompt, monitor, branch)
+        stream = self._decode(settings, weights, prompt, caches, monitor, branch)
         races = request.baseline and (settings.speculates or branch is not None)
-        plain = self._plain_run(settings, prompt, monitor) if races else None
+        plain = self._plain_run(settings, prompt, caches, monitor) if races else None
         widths = None
         if request.widths or (settings.speculates and settings.k == "auto"):
             widths = events.Widths(measure_widths(target, monitor, request.widths))
@@ -83,6 +95,8 @@ class Engine:
             yield from recorded(widths)
         try:
             for event in stream:
+                if isinstance(event, events.Prefill) and branch is None:
+                    event = structs.replace(event, reused=caches.reused("target"))
                 yield from recorded(event)
                 if isinstance(event, events.Prefill | events.Committed):
                     monitor.report("Decoding", len(trace.tokens) / settings.max_new_tokens)
@@ -104,31 +118,44 @@ class Engine:
             yield from recorded(plain.baseline() if plain else baseline_of(trace.events))
 
     def _decode(
-        self, settings: Settings, weights: Weights | None, prompt: list[int], monitor: Monitor, branch: Branch | None
+        self,
+        settings: Settings,
+        weights: Weights | None,
+        prompt: list[int],
+        caches: RunCaches,
+        monitor: Monitor,
+        branch: Branch | None = None,
+        purpose: str = "target",
     ) -> Iterator[Event]:
         """Sets everything up at once, so that a refusal comes before any event."""
         target, sampler, kind = self.models.target, Sampler(settings), DRAFTERS[settings.drafter]
         typed = target.vocabulary.encode(branch.guess) if branch else []
         if len(typed) > MAX_K:
             raise BadInputError(f"The guess has {len(typed)} tokens, and the limit is {MAX_K}.")
-        future = self._plain_output(settings, prompt, monitor) if kind.reads == "future" else []
+        future = self._plain_output(settings, prompt, caches, monitor) if kind.reads == "future" else []
         context = RunContext(settings, target, sampler, weights, [*prompt, *future], monitor=monitor)
         depth = _depth(context, monitor)
-        cached = target.new_cache(max(len(typed), depth.k), lambda: monitor.report("Reading the prompt"))
+        cached = caches.open(purpose, target, max(len(typed), depth.k))
+        context = replace(context, new_cache=lambda draft: caches.open("draft", draft, MAX_K))
         drafter, limits = kind.new_drafter(context), _limits(target, settings, prompt)
         if branch is None:
-            return decode(prompt, cached, drafter, sampler, depth, limits)
-        *text, first = [*prompt, *branch.tokens]
-        return branch.joined(decode(text, cached, TypedDrafter(typed, drafter), sampler, depth, limits, first))
+            stream = decode(prompt, cached, drafter, sampler, depth, limits)
+        else:
+            *text, first = [*prompt, *branch.tokens]
+            stream = branch.joined(decode(text, cached, TypedDrafter(typed, drafter), sampler, depth, limits, first))
+        passes_in_torch = any(
+            isinstance(each, Model) and not isinstance(each, InChildProcess) for each in (target, weights)
+        )
+        return stream if passes_in_torch else on_one_thread(stream)
 
-    def _plain_run(self, settings: Settings, prompt: list[int], monitor: Monitor) -> PlainRun:
-        return PlainRun(self._decode(settings.without_guesses(), None, prompt, monitor, None))
+    def _plain_run(self, settings: Settings, prompt: list[int], caches: RunCaches, monitor: Monitor) -> PlainRun:
+        return PlainRun(self._decode(settings.without_guesses(), None, prompt, caches, monitor, purpose="plain"))
 
-    def _plain_output(self, settings: Settings, prompt: list[int], monitor: Monitor) -> list[int]:
+    def _plain_output(self, settings: Settings, prompt: list[int], caches: RunCaches, monitor: Monitor) -> list[int]:
         """The latest is kept, because experiments ask for it once for each variant."""
         key = (self.models.target.spec, prompt, settings.max_new_tokens, settings.repetition_penalty)
         if self._future[0] != key:
-            plain = self._plain_run(settings, prompt, monitor)
+            plain = self._plain_run(settings, prompt, caches, monitor)
             while plain.step() is not None:
                 monitor.report("Learning the future from a plain run", plain.passes / settings.max_new_tokens)
             self._future = (key, plain.baseline().token_ids)

@@ -1,7 +1,7 @@
 """Is checking free? The cost of one pass against the number of tokens in it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import median
 
 import torch
@@ -13,6 +13,7 @@ from app.engine.engine import Engine
 from app.errors import DraftscopeError
 from app.experiments.interleaving import blank_result
 from app.experiments.results import Plan, Result, Series
+from app.models.model import Model
 from app.models.pytorch.loading import TorchModel
 from app.progress import Monitor
 
@@ -23,28 +24,64 @@ _SHORT_CONTEXT, _LONG_CONTEXT = 32, 1024
 _USERS = 4
 _TUNED, _STOCK = "tuned kernels", "stock kernels"
 
+TimedPass = Callable[[int], float]  # from a width to seconds
 
-@torch.inference_mode()
-def _sweeps(
-    model: TorchModel, context: int, users: int, repeats: int, report: Monitor, name: str
-) -> Iterator[dict[int, float]]:
-    """The median seconds at each width so far, after every pass."""
+
+def _batched_passes(model: TorchModel, context: int, users: int, filling: Callable[[], None]) -> TimedPass:
     network, cache = model.network, model.network.new_cache(rollback=max(WIDTHS))
     for chunk in torch.tensor([filler(model, context)]).split(128, dim=1):
-        report.report(f"Filling the cache for {name}")
+        filling()
         network.forward(chunk, cache, logit_rows=1)
         cache.drop(0)
     if users > 1:
         cache.select_rows(torch.zeros(users, dtype=torch.long))
+
+    def timed(width: int) -> float:
+        ids, start = torch.tensor([filler(model, width)] * users), time.perf_counter()
+        float(network.forward(ids, cache, width)[0][0, -1, 0])  # reading a value waits for the device
+        seconds = time.perf_counter() - start
+        cache.drop(width)
+        return seconds
+
+    return timed
+
+
+def _branched_passes(model: Model, context: int, users: int, filling: Callable[[], None]) -> TimedPass:
+    """For any back end. Each user is a branch of one tree, so they share their prompt."""
+    filling()
+    cached = model.new_cache(max(WIDTHS), filling)
+    cached.read(filler(model, context))
+
+    def timed(width: int) -> float:
+        parents = [row - 1 if row % width else -1 for row in range(users * width)]
+        start = time.perf_counter()
+        cached.score(filler(model, users * width), parents)
+        seconds = time.perf_counter() - start
+        cached.keep([])
+        return seconds
+
+    return timed
+
+
+@torch.inference_mode()
+def _sweeps(
+    model: Model, context: int, users: int, repeats: int, report: Monitor, name: str
+) -> Iterator[dict[int, float]]:
+    """The median seconds at each width so far, after every pass."""
+
+    def filling() -> None:
+        report.report(f"Filling the cache for {name}")
+
+    if isinstance(model, TorchModel):
+        timed = _batched_passes(model, context, users, filling)
+    else:
+        timed = _branched_passes(model, context, users, filling)
     seconds: dict[int, list[float]] = {}
     for repeat in range(repeats):
         # The single pass is the unit for all the others, so it is timed more often.
         for width in (1, 1, *(width for width in WIDTHS if context + width <= model.context)):
             report.report(f"Timing {name}: {counted(width, 'token')}", repeat / repeats)
-            ids, start = torch.tensor([filler(model, width)] * users), time.perf_counter()
-            float(network.forward(ids, cache, width)[0][0, -1, 0])  # reading a value waits for the device
-            seconds.setdefault(width, []).append(time.perf_counter() - start)
-            cache.drop(width)
+            seconds.setdefault(width, []).append(timed(width))
             yield {width: median(times) for width, times in seconds.items()}
 
 
@@ -61,15 +98,19 @@ def _conclusion(curves: dict[str, Series]) -> str:
 def width(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     settings = plan.settings
     tuned = replace(settings, kernels="auto") if settings.kernels == "stock" else settings
-    limit = engine.models.load_target(tuned, monitor).context
+    target = engine.models.load_target(tuned, monitor)
+    limit, in_torch = target.context, isinstance(target, TorchModel)
     short, long = min(_SHORT_CONTEXT, limit // 4), min(_LONG_CONTEXT, limit // 2)
     result = blank_result(engine, "width", "tokens in the pass", "cost, in single passes")
     cases = [
-        (_TUNED, tuned, short, 1),
+        (_TUNED if in_torch else target.info.kernel, tuned, short, 1),
         (f"a context of {long:,} tokens", tuned, long, 1),
-        (f"{_USERS} users at once", tuned, short, _USERS),
-        (_STOCK, replace(settings, kernels="stock"), short, 1),
     ]
+    if in_torch or target.tree_obstacle is None:
+        cases.append((f"{_USERS} users at once", tuned, short, _USERS))
+    if in_torch:
+        cases.append((_STOCK, replace(settings, kernels="stock"), short, 1))
+    del target  # or it would stay in memory beside its stock copy
     curves: dict[str, Series] = {}
     figures: dict[str, float | bool] = {}
     for name, case, context, users in cases:
@@ -78,7 +119,6 @@ def width(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
         except DraftscopeError as error:  # float32 may not fit where the tuned kernels did
             result = replace(result, conclusion=f"{result.conclusion[:-1]} ({name} weren't timed: {str(error)[:-1]}).")
             break
-        assert isinstance(engine.models.target, TorchModel)
         for seconds in _sweeps(engine.models.target, context, users, plan.repeats, monitor, name):
             curves[name] = Series(name, list(map(float, seconds)), [value / seconds[1] for value in seconds.values()])
             figures |= {

@@ -1,8 +1,9 @@
 """What a back end declares about itself. Importing a declaration needs no torch."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from app.models.model import Model, ModelSpec
 from app.progress import Monitor
@@ -15,6 +16,17 @@ class LocalModel:
     format: str
     bytes: int
     quantization: str = ""
+
+
+@runtime_checkable
+class InChildProcess(Protocol):
+    """A model that runs in a process of its own, which an abort or a Stop can end."""
+
+    @property
+    def alive(self) -> bool: ...
+
+    def stop_on(self, cancelled: threading.Event) -> None:
+        """Once this is set, a pass that doesn't end soon is ended together with the process."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,16 @@
 """The back ends that there are."""
 
+import os
+from collections.abc import Iterable
 from importlib import import_module
+from pathlib import Path
 
 from app.models.backend import Backend, LocalModel
+from app.models.folders import safetensors_models_in
+from app.models.llamacpp.finding import models_in as gguf_models_in
 
 # Each of these packages of `app.models` declares a BACKEND. The first that opens a name gets it.
-_PACKAGES = ("pytorch",)
+_PACKAGES = ("llamacpp", "pytorch")
 
 BACKENDS: list[Backend] = [import_module(f"app.models.{package}.declaration").BACKEND for package in _PACKAGES]
 
@@ -14,8 +19,13 @@ def backend_for(name: str) -> Backend:
     return next(backend for backend in BACKENDS if backend.opens(name))
 
 
-def local_models() -> list[LocalModel]:
-    return sorted((model for backend in BACKENDS for model in backend.find_local()), key=lambda model: model.name)
+def local_models(folders: Iterable[str | Path] = ()) -> list[LocalModel]:
+    """Those in the usual caches and in these folders. A file that is in several places is listed once."""
+    found = [model for backend in BACKENDS for model in backend.find_local()]
+    for folder in (Path(each).expanduser().absolute() for each in folders):
+        found += [*gguf_models_in(folder), *safetensors_models_in(folder)]
+    once = {os.path.realpath(model.path): model for model in reversed(found)}
+    return sorted(once.values(), key=lambda model: model.name)
 
 
 def is_local(name: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from app.models.backend import InChildProcess
 from app.models.model import Model, ModelSpec
 from app.models.registry import backend_for
 from app.progress import Monitor
@@ -11,23 +12,35 @@ from app.settings.schema import Settings
 Part = TypeVar("Part")
 
 
+def _serves(model: Model, spec: ModelSpec) -> bool:
+    return model.spec == spec and (not isinstance(model, InChildProcess) or model.alive)
+
+
 class ModelStore:
     def __init__(self) -> None:
         self._models: dict[str, Model] = {}
         self._attached: dict[str, tuple[Hashable, Any]] = {}
+        self._kept: dict[str, dict[str, Any]] = {}
 
     @property
     def target(self) -> Model:
         return self._models["target"]
 
     def _load(self, role: str, spec: ModelSpec, monitor: Monitor) -> Model:
-        if role in self._models and self._models[role].spec != spec:
-            if role == "target":
-                self._attached.clear()
-            self._models.pop(role).close()  # first, so that both are never in memory together
+        if role in self._models and not _serves(self._models[role], spec):
+            self._unload(role)  # first, so that both are never in memory together
         if role not in self._models:
             self._models[role] = backend_for(spec.name).load(spec, monitor)
-        return self._models[role]
+        model = self._models[role]
+        if isinstance(model, InChildProcess):
+            model.stop_on(monitor.cancelled)
+        return model
+
+    def _unload(self, role: str) -> None:
+        if role == "target":
+            self._attached.clear()
+        self._kept.pop(role, {}).clear()
+        self._models.pop(role).close()
 
     def load_target(self, settings: Settings, monitor: Monitor) -> Model:
         return self._load("target", ModelSpec(settings.target.strip(), settings.device, settings.kernels), monitor)
@@ -43,7 +56,11 @@ class ModelStore:
         part: Part = self._attached[slot][1]
         return part
 
+    def kept_with(self, model: Model) -> dict[str, Any]:
+        """A place for what should last as long as this model stays loaded, such as a chat's caches."""
+        role = next((role for role, loaded in self._models.items() if loaded is model), None)
+        return self._kept.setdefault(role, {}) if role else {}
+
     def close(self) -> None:
-        self._attached.clear()
-        while self._models:
-            self._models.popitem()[1].close()
+        for role in list(self._models):
+            self._unload(role)

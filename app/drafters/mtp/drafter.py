@@ -5,48 +5,48 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from app.decoding.protocols import CachedHead
 from app.decoding.sampling import Sampler
 from app.drafters.neural import NeuralDrafter, TreeShape
-from app.models.pytorch.cached_model import PathCache
+from app.models.llamacpp.mtp import FileHead
+from app.models.pytorch.cached_model import CachedTorchHead
 from app.models.pytorch.heads.protocol import Head
 
 
 class MtpDrafter(NeuralDrafter):
     """Entry i of the head's cache pairs the hidden state at position i with token i + 1."""
 
-    def __init__(self, head: Head, sampler: Sampler, shape: TreeShape) -> None:
+    def __init__(self, head: Head | FileHead, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
-        self._head = head
-        self._path = PathCache(head.new_cache())
-        self._output = head.new_output()
+        self._head: CachedHead = head.new_cached_head() if isinstance(head, FileHead) else CachedTorchHead(head)
         self._unread: list[Tensor] = []  # the target's states that the head has yet to see
         self._states: list[Tensor] = []  # the head's own in this round: before any guess, then after each
 
     @property
     def cache_length(self) -> int:
-        return self._path.cache.length
+        return self._head.cache_length
 
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
-        self._output.admit(tokens)
+        self._head.admit(tokens)
         if len(hidden) > 1:
-            self._head.forward(hidden[:-1], tokens[1:-1], self._path.cache)
+            self._head.read(tokens[1:-1], hidden[:-1])
         self._unread = [hidden[-1:]]
 
     def first_logits(self, tokens: Sequence[int]) -> Tensor:
         hidden = torch.cat(self._unread)
         self._unread = []
-        state = self._head.forward(hidden, tokens[-len(hidden) :], self._path.cache)[-1:]
-        self._states = [state]
-        return self._output.logits(state)
+        logits, states = self._head.read(tokens[-len(hidden) :], hidden)
+        self._states = [states[-1:]]
+        return logits
 
     def next_logits(self, tokens: Sequence[int], parents: Sequence[int]) -> Tensor:
         hidden = torch.cat([self._states[parent + 1] for parent in parents])
-        states = self._head.forward(hidden, tokens, self._path.cache, self._path.extend(parents))
+        logits, states = self._head.score(tokens, parents, hidden)
         self._states += states.split(1)
-        return self._output.logits(states)
+        return logits
 
     def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
         # Even accepted guesses go: they were built on the head's own states, and the target's are better.
-        self._path.keep([])
+        self._head.keep([])
         self._unread.append(hidden)
-        self._output.admit(tokens[-len(hidden) :])
+        self._head.admit(tokens[-len(hidden) :])

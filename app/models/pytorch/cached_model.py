@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from app.models.pytorch.heads.protocol import Head
 from app.models.pytorch.network import Cache, Network, TreeLayout
 
 _CHUNK_TOKENS = 256  # a long prompt is read in parts, so that it can be stopped
@@ -42,6 +43,7 @@ class CachedModel:
 
     def __init__(self, network: Network, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> None:
         self._network, self._between_chunks = network, between_chunks
+        self._rollback = rollback
         self._path = PathCache(network.new_cache(rollback))
 
     @property
@@ -62,6 +64,40 @@ class CachedModel:
         tree = self._path.extend(parents)
         logits, hidden = self._network.forward(torch.tensor([tokens]), self._path.cache, len(tokens), tree)
         return logits[0], hidden[0]
+
+    def keep(self, path: Sequence[int]) -> None:
+        self._path.keep(path)
+
+    def rewind(self, length: int) -> int:
+        goes_back = length and self._rollback and self._network.tree_obstacle is None
+        if goes_back:
+            self._path.keep([])
+            self._path.cache.drop(max(0, self.cache_length - length))
+        elif length < self.cache_length:  # recurrent state and sliding windows hold only the latest pass
+            self._path = PathCache(self._network.new_cache(self._rollback))
+        return self.cache_length
+
+
+class CachedTorchHead:
+    """An MTP head and its cache for one run; the decoder's `CachedHead`."""
+
+    def __init__(self, head: Head) -> None:
+        self._head, self._path, self._output = head, PathCache(head.new_cache()), head.new_output()
+
+    @property
+    def cache_length(self) -> int:
+        return self._path.cache.length
+
+    def admit(self, tokens: Sequence[int]) -> None:
+        self._output.admit(tokens)
+
+    def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+        states = self._head.forward(hidden, tokens, self._path.cache)
+        return self._output.logits(states[-1:]), states
+
+    def score(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+        states = self._head.forward(hidden, tokens, self._path.cache, self._path.extend(parents))
+        return self._output.logits(states), states
 
     def keep(self, path: Sequence[int]) -> None:
         self._path.keep(path)

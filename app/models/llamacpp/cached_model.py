@@ -1,0 +1,63 @@
+"""The app's handles on caches in llama.cpp's process."""
+
+import weakref
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from app.models.llamacpp.messages import BATCH_TOKENS, WEIGHTS
+from app.models.llamacpp.process import LlamaProcess
+
+
+class RemoteCache:
+    """The decoder's `Target`. An MTP head's cache also takes the hidden state that goes with each token."""
+
+    def __init__(
+        self,
+        process: LlamaProcess,
+        threads: int,
+        rollback: int,
+        between_chunks: Callable[[], None] = lambda: None,
+        mtp_head: bool = False,
+    ) -> None:
+        self._process, self._between_chunks = process, between_chunks
+        self._handle: int = process.call(WEIGHTS, "new_cache", threads, rollback, mtp_head)
+        weakref.finalize(self, process.released.append, self._handle)
+        self._committed = self._pending = 0
+
+    @property
+    def cache_length(self) -> int:
+        return self._committed + self._pending
+
+    def read(self, tokens: Sequence[int], hidden: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        states: list[Tensor] = []
+        for start in range(0, len(tokens), BATCH_TOKENS):
+            if states:
+                self._between_chunks()
+            chunk = list(tokens[start : start + BATCH_TOKENS])
+            given = None if hidden is None else hidden[start : start + BATCH_TOKENS].contiguous().numpy()
+            logits, state = self._process.call(self._handle, "read", chunk, given, len(tokens) - start - len(chunk))
+            self._committed += len(chunk)
+            states.append(torch.from_numpy(state))
+        return torch.from_numpy(logits), torch.cat(states)
+
+    def score(
+        self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        given = None if hidden is None else hidden.contiguous().numpy()
+        logits, states = self._process.call(self._handle, "score", list(tokens), list(parents), given)
+        self._pending += len(tokens)
+        return torch.from_numpy(logits), torch.from_numpy(states)
+
+    def keep(self, path: Sequence[int]) -> None:
+        if self._pending:
+            self._process.call(self._handle, "keep", list(path))
+        self._committed, self._pending = self._committed + len(path), 0
+
+    def rewind(self, length: int) -> int:
+        self._committed, self._pending = self._process.call(self._handle, "rewind", length), 0
+        return self._committed
+
+    def admit(self, tokens: Sequence[int]) -> None:
+        """An MTP layer guesses from the whole vocabulary."""

@@ -1,0 +1,102 @@
+"""One loaded GGUF model: its tokenizer, its facts and the caches that run on it."""
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+import llama_cpp
+
+from app.models.llamacpp.child import log
+from app.models.llamacpp.child.cache import Cache
+from app.models.llamacpp.child.context import Context
+from app.models.llamacpp.messages import WEIGHTS, Build, Shape, Tokens
+
+llama: Any = llama_cpp  # its annotations don't tell a null from a pointer
+
+_SPECIAL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN | llama.LLAMA_TOKEN_ATTR_UNUSED
+_ADDED = _SPECIAL | llama.LLAMA_TOKEN_ATTR_USER_DEFINED
+_PROGRESS_STEP = 0.02
+
+
+class Weights:
+    def __init__(self, report: Callable[[float], None]) -> None:
+        self._report = report
+        self._handles = count(WEIGHTS + 1)
+        self.caches: dict[int, Cache] = {}
+        log.capture()
+        llama.llama_backend_init()
+
+    def build(self) -> Build:
+        features = llama.llama_print_system_info().decode()
+        return Build(llama.__version__, features, bool(llama.llama_supports_gpu_offload()))
+
+    def load(self, paths: Sequence[str], on_gpu: bool, mtp: bool, vocabulary_only: bool = False) -> None:
+        reported = 0.0
+
+        def progress(fraction: float, _: object) -> bool:
+            nonlocal reported
+            if fraction >= reported + _PROGRESS_STEP:
+                reported = fraction
+                self._report(fraction)
+            return True
+
+        options = llama.llama_model_default_params()
+        options.n_gpu_layers, options.load_mtp, options.vocab_only = -1 if on_gpu else 0, mtp, vocabulary_only
+        options.progress_callback = callback = llama.llama_progress_callback(progress)
+        names = (ctypes.c_char_p * len(paths))(*map(os.fsencode, paths))
+        self._model = llama.llama_model_load_from_splits(names, len(paths), options)
+        del callback  # held until now, since llama.cpp keeps only its address
+        if not self._model:
+            raise log.failure("it gave no reason")
+        self._vocabulary = llama.llama_model_get_vocab(self._model)
+        self._on_gpu, self._mtp = on_gpu, mtp
+
+    def shape(self) -> Shape:
+        model = self._model
+        return Shape(
+            layers=llama.llama_model_n_layer(model),
+            mtp_layers=llama.llama_model_n_layer_nextn(model) if self._mtp else 0,
+            parameters=llama.llama_model_n_params(model),
+            bytes=llama.llama_model_size(model),
+            context=llama.llama_model_n_ctx_train(model),
+            recurrent=llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model),
+            causal=llama.llama_model_has_decoder(model)
+            and not (llama.llama_model_has_encoder(model) or llama.llama_model_is_diffusion(model)),
+        )
+
+    def _piece(self, token: int, room: int = 64) -> bytes:
+        buffer = ctypes.create_string_buffer(room)
+        size = llama.llama_token_to_piece(self._vocabulary, token, buffer, room, 0, True)
+        return buffer.raw[:size] if size >= 0 else self._piece(token, -size)
+
+    def tokens(self) -> Tokens:
+        vocabulary = self._vocabulary
+        ids = range(llama.llama_vocab_n_tokens(vocabulary))
+        kinds = [llama.llama_vocab_get_attr(vocabulary, token) for token in ids]
+        return Tokens(
+            pieces=[self._piece(token) for token in ids],
+            special={token for token in ids if kinds[token] & _SPECIAL},
+            added={token for token in ids if kinds[token] & _ADDED},
+            ends=frozenset(token for token in ids if llama.llama_vocab_is_eog(vocabulary, token)),
+            first=llama.llama_vocab_bos(vocabulary),
+            last=llama.llama_vocab_eos(vocabulary),
+        )
+
+    def encode(self, text: str, framed: bool) -> list[int]:
+        """`framed` adds the tokens that the model wants around a text."""
+        data = text.encode(errors="replace")
+        size = -llama.llama_tokenize(self._vocabulary, data, len(data), None, 0, framed, True)
+        tokens = (llama.llama_token * size)()
+        llama.llama_tokenize(self._vocabulary, data, len(data), tokens, size, framed, True)
+        return list(tokens)
+
+    def new_cache(self, threads: int, rollback: int, mtp_head: bool) -> int:
+        recurrent = self.shape().recurrent and not mtp_head
+        context = Context(
+            self._model, threads, self._on_gpu, recurrent, rollback, mtp_head=mtp_head, gives_states=self._mtp
+        )
+        handle = next(self._handles)
+        self.caches[handle] = Cache(context)
+        return handle

@@ -1,0 +1,26 @@
+"""llama.cpp's logged errors, in words that say what to do."""
+
+import re
+
+from app.errors import BadInputError, DraftscopeError
+
+
+def cut_short(name: str) -> BadInputError:
+    return BadInputError(f"{name} is damaged or cut short. Download or convert it again.")
+
+
+def explained(name: str, log: str) -> DraftscopeError:
+    if unknown := re.search(r"unknown (model architecture|pre-tokenizer type|tokenizer): '(.*)'", log):
+        what = unknown[1].removeprefix("model ").removesuffix(" type")
+        return BadInputError(
+            f"{name} has the {what} `{unknown[2][:60]}`, which the installed llama.cpp doesn't know. "
+            "It may be newer than llama.cpp, or made for another program."
+        )
+    if "not within the file bounds" in log:
+        return cut_short(name)
+    if re.search(r"(failed|unable) to allocate|out of memory|bad_alloc|cannot allocate", log, re.IGNORECASE):
+        return DraftscopeError(
+            f"Memory ran out for {name}. Close other programs, or choose a smaller quantization or a shorter prompt."
+        )
+    cause = re.sub(r"^(\w+: |error loading model[\w ]*: )+", "", log.splitlines()[0])[:300].rstrip(".")
+    return BadInputError(f"llama.cpp can't run {name}: {cause}.")

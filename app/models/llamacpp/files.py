@@ -1,0 +1,85 @@
+"""A GGUF model on disk: one file or its numbered parts, and whether it is a model that writes text."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.errors import BadInputError
+from app.models.llamacpp.header import Header, read_header
+
+_PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
+_COMPANIONS = {
+    "mmproj": "a vision projector",
+    "clip": "a vision projector",
+    "adapter": "a LoRA adapter",
+    "imatrix": "an importance matrix",
+    "controlvector": "a control vector",
+    "eagle3": "an EAGLE-3 drafter",
+    "dflash": "a DFlash drafter",
+}
+
+
+def part_names(name: str) -> list[str]:
+    """Of all parts of the file, from the name of any of them."""
+    part = _PART.search(name)
+    if not part or not int(part[2]):
+        return [name]
+    return [_PART.sub(f"-{number:05}-of-{part[2]}", name) for number in range(1, int(part[2]) + 1)]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    parts: list[Header]
+
+    @property
+    def header(self) -> Header:
+        return self.parts[0]
+
+    @property
+    def paths(self) -> list[str]:
+        return [str(part.path) for part in self.parts]
+
+    @property
+    def bytes(self) -> int:
+        return sum(part.path.stat().st_size for part in self.parts)
+
+    @property
+    def tensors(self) -> dict[str, int]:
+        return {name: size for part in self.parts for name, size in part.tensors.items()}
+
+    @property
+    def mtp_parameters(self) -> int:
+        """Of its first MTP layer, or 0 if it has none."""
+        tensors = self.tensors
+        layers = [name.partition("nextn.")[0] for name in tensors if ".nextn.eh_proj" in name]
+        return sum(size for name, size in tensors.items() if name.startswith(layers[0])) if layers else 0
+
+
+def _check_writes_text(files: ModelFiles) -> None:
+    header, architecture = files.header, files.header.architecture
+    if what := _COMPANIONS.get(header.text("general.type")) or _COMPANIONS.get(architecture):
+        raise BadInputError(f"{header.path} is {what}, not a language model. Choose the model that it belongs to.")
+    if header.fields.get(f"{architecture}.attention.causal") is False or header.number(f"{architecture}.pooling_type"):
+        raise BadInputError(f"{header.path} ({architecture}) is an embedding model, which writes no text.")
+    if not files.tensors:
+        raise BadInputError(f"{header.path} holds no weights.")
+    if "tokenizer.ggml.tokens" not in header.fields:
+        raise BadInputError(
+            f"{header.path} ({architecture or 'no architecture'}) has no tokenizer, so it reads no text."
+        )
+    if files.mtp_parameters and not any(name.startswith("blk.0.") for name in files.tensors):
+        raise BadInputError(f"{header.path} holds only MTP layers. Choose a file that has the model as well.")
+
+
+def open_files(path: Path) -> ModelFiles:
+    paths = [path.with_name(name) for name in part_names(path.name)] if path.is_file() else [path]
+    for number, part in enumerate(paths, 1):
+        if len(paths) > 1 and not part.is_file():
+            raise BadInputError(f"Part {number} of {len(paths)} is missing: put {part.name} into {part.parent}.")
+    files = ModelFiles([read_header(part) for part in paths])
+    if (count := files.header.number("split.count")) > len(paths):
+        raise BadInputError(
+            f"{path} is one of {count} parts. Keep them together, with names ending as -00001-of-{count:05}.gguf does."
+        )
+    _check_writes_text(files)
+    return files

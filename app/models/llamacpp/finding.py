@@ -1,0 +1,42 @@
+"""The GGUF models that are on this machine already."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from app.errors import BadInputError
+from app.models.backend import LocalModel
+from app.models.folders import files_under
+from app.models.llamacpp.files import open_files, part_names
+from app.models.llamacpp.names import is_gguf_name, local_path
+from app.models.llamacpp.stores import hub_snapshots, llama_cpp_folder, lm_studio_folders, ollama_models
+
+
+def _usable(name: str, path: Path) -> Iterator[LocalModel]:
+    """Nothing for a projector, a cut file or a model with a part missing."""
+    with suppress(BadInputError, OSError):
+        files = open_files(path)
+        yield LocalModel(name, str(path), "gguf", files.bytes, files.header.quantization)
+
+
+def models_in(folder: Path) -> list[LocalModel]:
+    paths = (path for path in files_under(folder) if is_gguf_name(path.name) and part_names(path.name)[0] == path.name)
+    return [model for path in paths for model in _usable(str(path), path)]
+
+
+def _from_hub() -> Iterator[LocalModel]:
+    for repo, snapshot in hub_snapshots():
+        for model in models_in(snapshot):
+            names = (f"{repo}:{model.quantization}", f"{repo}:{Path(model.path).relative_to(snapshot).as_posix()}")
+            yield replace(
+                model, name=next((name for name in names if local_path(name) == Path(model.path)), model.name)
+            )
+
+
+def stored_models() -> list[LocalModel]:
+    return [
+        *_from_hub(),
+        *(model for folder in (llama_cpp_folder(), *lm_studio_folders()) for model in models_in(folder)),
+        *(model for name, path in ollama_models().items() for model in _usable(name, path)),
+    ]

@@ -1,0 +1,165 @@
+"""The header of a GGUF file.
+
+The picker needs it before llama.cpp is installed, and the `gguf` package takes seconds over a file's tokens.
+"""
+
+import math
+import mmap
+import struct
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from app.errors import BadInputError
+from app.models.llamacpp.failures import cut_short
+
+MAGIC = b"GGUF"
+
+_VERSIONS = (2, 3)
+_SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_STRING, _ARRAY = 8, 9
+_LENGTH = struct.Struct("<Q")
+_MAX_ITEMS = 1 << 22  # of any list; the largest vocabularies have a tenth of that
+_MAX_STRING_BYTES = 1 << 26
+_MAX_DIMENSIONS = 4
+# llama.cpp's `llama_ftype`, in order; a dash stands for one that it has dropped.
+_FILE_TYPES = """
+    F32 F16 Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q4_K_S Q4_K_M Q5_K_S Q5_K_M Q6_K IQ2_XXS
+    IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S IQ2_M IQ4_XS IQ1_M BF16 - - - TQ1_0 TQ2_0 MXFP4_MOE
+    NVFP4 Q1_0 Q2_0 F8_E4M3
+"""
+_QUANTIZATIONS = {number: name for number, name in enumerate(_FILE_TYPES.split()) if name != "-"}
+
+
+class _Array(NamedTuple):
+    """Read only when it is asked for."""
+
+    kind: int
+    length: int
+    offset: int
+
+
+class _Reader:
+    def __init__(self, data: mmap.mmap, offset: int) -> None:
+        self._data, self.offset = data, offset
+
+    def numbers(self, code: str, count: int = 1) -> tuple[Any, ...]:
+        values = struct.unpack_from(f"<{count}{code}", self._data, self.offset)
+        self.offset += count * struct.calcsize(f"<{code}")
+        return values
+
+    def count(self, code: str = "Q", limit: int = _MAX_ITEMS) -> int:
+        number: int = self.numbers(code)[0]
+        if number > limit:
+            raise ValueError("a count is out of range")
+        return number
+
+    def string(self) -> str:
+        size = self.count(limit=_MAX_STRING_BYTES)
+        self.offset += size
+        return self._data[self.offset - size : self.offset].decode(errors="replace")
+
+    def value(self) -> Any:
+        kind = self.count("I")
+        if kind != _ARRAY:
+            return self.string() if kind == _STRING else self.numbers(_SCALARS[kind])[0]
+        array = _Array(self.count("I"), self.count(), self.offset)
+        if array.kind == _STRING:
+            offset, data, unpack = self.offset, self._data, _LENGTH.unpack_from
+            for _ in range(array.length):
+                offset += _LENGTH.size + unpack(data, offset)[0]
+            self.offset = offset
+        else:
+            self.offset += array.length * struct.calcsize(f"<{_SCALARS[array.kind]}")
+        return array
+
+
+@dataclass(frozen=True)
+class Header:
+    path: Path
+    fields: dict[str, Any]
+    tensors: dict[str, int]  # the number of weights in each
+
+    def text(self, key: str) -> str:
+        value = self.fields.get(key)
+        return value if isinstance(value, str) else ""
+
+    def number(self, key: str) -> int:
+        value = self.fields.get(key)
+        return value if isinstance(value, int) else 0
+
+    def items(self, key: str) -> list[Any]:
+        array = self.fields.get(key)
+        if not isinstance(array, _Array):
+            return []
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            reader = _Reader(data, array.offset)
+            try:
+                if array.kind == _STRING:
+                    return [reader.string() for _ in range(array.length)]
+                return list(reader.numbers(_SCALARS[array.kind], array.length))
+            except (struct.error, ValueError) as error:
+                raise cut_short(str(self.path)) from error
+
+    @property
+    def architecture(self) -> str:
+        return self.text("general.architecture")
+
+    @property
+    def quantization(self) -> str:
+        known = "general.file_type" in self.fields
+        return _QUANTIZATIONS.get(self.number("general.file_type"), "") if known else ""
+
+
+def _parse(path: Path, data: mmap.mmap) -> Header:
+    reader = _Reader(data, len(MAGIC))
+    [version] = reader.numbers("I")
+    if version not in _VERSIONS:
+        raise BadInputError(f"{path} is in version {version} of GGUF, and llama.cpp reads 2 and 3. Convert it again.")
+    tensor_count, field_count = reader.count(), reader.count()
+    header = Header(path, {reader.string(): reader.value() for _ in range(field_count)}, {})
+    last_start = -1
+    for _ in range(tensor_count):
+        name = reader.string()
+        header.tensors[name] = math.prod(reader.numbers("Q", reader.count("I", _MAX_DIMENSIONS)))
+        reader.numbers("I")
+        last_start = max(last_start, reader.numbers("Q")[0])
+    if reader.offset + last_start >= len(data):  # a cut within the last tensor is left for llama.cpp to find
+        raise cut_short(str(path))
+    return header
+
+
+@lru_cache(maxsize=512)
+def _read(path: Path, size: int, changed: int) -> Header:
+    with path.open("rb") as file:
+        start = file.read(64)
+        if not start.startswith(MAGIC):
+            raise BadInputError(f"{path} isn't a GGUF file{_likeness(start)}.")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            try:
+                return _parse(path, data)
+            except (struct.error, ValueError, KeyError, OverflowError) as error:
+                raise cut_short(str(path)) from error
+
+
+def _likeness(start: bytes) -> str:
+    if not start:
+        return ": it is empty"
+    if start.startswith(b"version https://git-lfs"):
+        return ", only Git LFS's pointer to one. Run `git lfs pull`"
+    if start.lstrip().startswith(b"<"):
+        return " but a web page. Download the file itself"
+    if start[:4] in (b"lmgg", b"fmgg", b"tjgg"):
+        return ": it is in GGML, the format that llama.cpp read before. Convert the model again"
+    return ": it doesn't start as one"
+
+
+def read_header(path: Path) -> Header:
+    try:
+        if not path.is_file():
+            raise BadInputError(f"There is no file {path}.")
+        status = path.stat()
+        return _read(path, status.st_size, status.st_mtime_ns)
+    except OSError as error:
+        raise BadInputError(f"Can't read {path}: {error.strerror}.") from error

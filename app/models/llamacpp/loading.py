@@ -1,0 +1,141 @@
+"""Loads a GGUF model into a process of its own, and refuses one that would give wrong tokens."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from app import VERSION
+from app.errors import BadInputError, DraftscopeError
+from app.models.llamacpp import install, selfcheck
+from app.models.llamacpp.cached_model import RemoteCache
+from app.models.llamacpp.files import ModelFiles, open_files
+from app.models.llamacpp.messages import WEIGHTS, Build, Shape, Tokens
+from app.models.llamacpp.names import fetch
+from app.models.llamacpp.process import LlamaProcess
+from app.models.llamacpp.vocabulary import GgufVocabulary
+from app.models.model import Model, ModelSpec
+from app.progress import Monitor
+from app.storage.measurements import Timings, processor_name, remembered
+from app.trace.events import ModelInfo
+
+_UNLIMITED_CONTEXT = 1 << 30
+_SMALLEST_MARGIN = 1e-3  # that of float32
+
+
+@dataclass(frozen=True)
+class LlamaModel(Model):
+    process: LlamaProcess
+    files: ModelFiles
+    shape: Shape
+    threads: int
+    where: str
+    obstacle: str | None
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.vocabulary.size
+
+    @property
+    def context(self) -> int:
+        return self.shape.context if self.shape.context > 0 else _UNLIMITED_CONTEXT
+
+    @property
+    def tree_obstacle(self) -> str | None:
+        return self.obstacle
+
+    @property
+    def machine(self) -> str:
+        return self.where
+
+    @property
+    def alive(self) -> bool:
+        return self.process.alive
+
+    def stop_on(self, cancelled: threading.Event) -> None:
+        self.process.cancelled = cancelled
+
+    def new_cache(self, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> RemoteCache:
+        return RemoteCache(self.process, self.threads, rollback, between_chunks)
+
+    def close(self) -> None:
+        self.process.close()
+
+
+def _check_memory(name: str, files: ModelFiles) -> None:
+    free = psutil.virtual_memory().available
+    if files.bytes > free:
+        raise DraftscopeError(
+            f"{name} needs about {files.bytes / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+            "Choose a smaller quantization, or close other programs."
+        )
+
+
+def _checked(
+    name: str, files: ModelFiles, shape: Shape, subject: str, run_check: Callable[[], Timings]
+) -> tuple[str | None, float]:
+    """What stands in the way of trees, and the rounding margin."""
+    stamps = [(status.st_size, status.st_mtime_ns) for status in (Path(path).stat() for path in files.paths)]
+    found = remembered(f"self-check {VERSION} of {files.paths} {stamps} on {subject}", run_check)
+    if not found["finite"]:
+        raise BadInputError(f"The scores of {name} aren't numbers (NaN). Its weights may be damaged.")
+    if max(found["rollback"], found["prompt"]) > selfcheck.TOLERANCE:
+        raise BadInputError(
+            f"{name} ({files.header.architecture}) can't roll back its state or check several tokens in one pass."
+        )
+    obstacle = None
+    if shape.recurrent:
+        obstacle = "its recurrent layers read tokens strictly one after another"
+    elif found["tree"] > selfcheck.TOLERANCE:
+        obstacle = "its cache can't keep one path of a tree"
+    return obstacle, max(_SMALLEST_MARGIN, float(f"{found['margin']:.2g}"))
+
+
+def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monitor: Monitor) -> LlamaModel:
+    name, threads = spec.name, torch.get_num_threads()
+    build: Build = process.call(WEIGHTS, "build")
+    on_gpu = build.has_gpu and spec.device != "cpu"
+    if spec.device not in ("auto", "cpu") and not on_gpu:
+        raise BadInputError(f"The installed llama.cpp finds no {spec.device} device here. Choose auto or cpu.")
+    if not on_gpu:
+        _check_memory(name, files)
+    mtp = files.mtp_parameters > 0
+    process.call(
+        WEIGHTS, "load", files.paths, on_gpu, mtp, progress=lambda part: monitor.report(f"Loading {name}", part)
+    )
+    shape: Shape = process.call(WEIGHTS, "shape")
+    if not shape.causal:
+        raise BadInputError(f"{name} ({files.header.architecture}) isn't a causal language model.")
+    tokens: Tokens = process.call(WEIGHTS, "tokens")
+    vocabulary = GgufVocabulary(name, files, tokens, process)
+    device = "a GPU" if on_gpu else f"{threads} cores of {processor_name()}"
+    where = f"{device}, llama-cpp-python {build.version}"
+
+    def new_cache(rollback: int) -> RemoteCache:
+        monitor.report(f"Checking {name} (first run only)")
+        return RemoteCache(process, threads, rollback)
+
+    def run_check() -> Timings:
+        return selfcheck.check(new_cache, vocabulary.tokenizer.encode, trees=not shape.recurrent)
+
+    obstacle, margin = _checked(name, files, shape, f"{where} {build.features}", run_check)
+    kernel = f"llama.cpp {files.header.quantization}".strip()
+    info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin)
+    return LlamaModel(spec, vocabulary, info, tokens.ends, process, files, shape, threads, where, obstacle)
+
+
+def load_model(spec: ModelSpec, monitor: Monitor) -> LlamaModel:
+    if problem := install.problem():
+        raise BadInputError(problem)
+    files = open_files(fetch(spec.name, monitor))
+    monitor.report(f"Loading {spec.name}")
+    process = LlamaProcess(spec.name)
+    process.cancelled = monitor.cancelled
+    try:
+        return _load_into(process, spec, files, monitor)
+    except BaseException:
+        process.close()
+        raise

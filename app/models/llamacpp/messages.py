@@ -1,0 +1,52 @@
+"""What the app and llama.cpp's process tell each other. Each message is one pickle on a pipe."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+WEIGHTS = 0  # the handle of the model itself; each cache has a higher one
+BATCH_TOKENS = 512  # llama-server's, so that a prompt is rounded as it is there
+MAX_OUTPUTS = 256  # rows of logits in one pass
+
+
+class Call(NamedTuple):
+    handle: int
+    method: str
+    arguments: tuple[Any, ...]
+    released: list[int]  # caches that the app no longer holds
+
+
+class Reply(NamedTuple):
+    kind: Literal["progress", "result", "failure"]
+    value: Any
+
+
+class LlamaError(Exception):
+    """llama.cpp refused something. The message holds the errors that it logged."""
+
+
+@dataclass(frozen=True)
+class Build:
+    version: str
+    features: str
+    has_gpu: bool
+
+
+@dataclass(frozen=True)
+class Tokens:
+    pieces: list[bytes]
+    special: set[int]
+    added: set[int]
+    ends: frozenset[int]
+    first: int  # the token that begins a text, or -1
+    last: int  # the token that ends one, or -1
+
+
+@dataclass(frozen=True)
+class Shape:
+    layers: int
+    mtp_layers: int
+    parameters: int
+    bytes: int
+    context: int
+    recurrent: bool
+    causal: bool

@@ -1,0 +1,29 @@
+"""The MTP layer inside a GGUF file, which llama.cpp runs in a context of its own."""
+
+from app.errors import BadInputError
+from app.models.llamacpp.cached_model import RemoteCache
+from app.models.llamacpp.loading import LlamaModel
+from app.trace.events import ModelInfo
+
+
+class FileHead:
+    """A file with several MTP layers has its first one applied again for each further guess."""
+
+    def __init__(self, folder: str, target: LlamaModel) -> None:
+        if folder:
+            raise BadInputError(
+                f"A trained MTP head needs its safetensors target, and {target.name} is a GGUF file. "
+                "Leave the head empty to use the MTP layers in the file."
+            )
+        parameters = target.files.mtp_parameters
+        if not (parameters and target.shape.mtp_layers):
+            raise BadInputError(
+                f"{target.name} has no MTP layers. Choose a GGUF file that was converted with them, "
+                "or another drafter, such as a draft model or `lookup`."
+            )
+        self._target = target
+        memory = target.shape.bytes * parameters // max(1, target.shape.parameters)
+        self.info = ModelInfo(f"{target.name}'s own MTP head", target.info.kernel, memory, 1, parameters)
+
+    def new_cached_head(self) -> RemoteCache:
+        return RemoteCache(self._target.process, self._target.threads, rollback=0, mtp_head=True)

@@ -1,0 +1,124 @@
+"""From a model's name to its GGUF file: a path, REPO:QUANT on the hub, or a name that Ollama has pulled."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from app.errors import BadInputError, DraftscopeError, first_line
+from app.models.llamacpp.files import part_names
+from app.models.llamacpp.header import MAGIC
+from app.models.llamacpp.stores import hub_snapshots, ollama_models
+from app.progress import Monitor
+
+SUFFIX = ".gguf"
+
+_ON_HUB = re.compile(r"(?:hf\.co/)?(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*))?")
+_DEFAULT_QUANTIZATIONS = ("Q4_K_M", "Q8_0")  # as llama.cpp's -hf
+_COMPANION = re.compile(r"mmproj|imatrix|^(mtp|dflash|eagle3|dspark)-")
+_SHOWN = 8
+
+
+def is_gguf_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIX)
+
+
+def _on_hub(name: str) -> tuple[str, str] | None:
+    """The repository, and the quantization or file that is asked of it."""
+    match = _ON_HUB.fullmatch(name)
+    if match and (match[2] or match[1].lower().endswith(("-gguf", "_gguf"))):
+        return match[1], match[2] or ""
+    return None
+
+
+def _models_among(files: Iterable[str]) -> list[str]:
+    models = (file for file in files if is_gguf_name(file) and not _COMPANION.search(file.rpartition("/")[2]))
+    return sorted({part_names(file)[0] for file in models})
+
+
+def _choose(files: Iterable[str], wanted: str, otherwise_any: bool = True) -> str | None:
+    models = _models_among(files)
+    if is_gguf_name(wanted):
+        return next((file for file in models if file == part_names(wanted)[0]), None)
+    for quantization in [wanted] if wanted else _DEFAULT_QUANTIZATIONS:
+        for file in models:
+            if re.search(rf"(^|[-./]){re.escape(quantization)}[.-]", file, re.IGNORECASE):
+                return file
+    return models[0] if models and otherwise_any and not wanted else None
+
+
+def _in_folder(folder: Path) -> list[str]:
+    """The GGUF models in a folder that holds no other."""
+    names = [path.name for path in folder.iterdir()]
+    return [] if any(name.endswith(".safetensors") for name in names) else _models_among(names)
+
+
+def _expanded(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
+def opens(name: str) -> bool:
+    path = _expanded(name)
+    with suppress(OSError, ValueError):
+        if path.is_dir():
+            return bool(_in_folder(path))
+        if path.is_file() and not is_gguf_name(name):
+            with path.open("rb") as file:
+                return file.read(len(MAGIC)) == MAGIC
+    return is_gguf_name(name) or _on_hub(name) is not None or (":" in name and name in ollama_models())
+
+
+def local_path(name: str) -> Path | None:
+    """None if it would have to be downloaded."""
+    path, on_hub = _expanded(name), _on_hub(name)
+    if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises for a name that is too long)
+        models = _in_folder(path)
+        if len(models) != 1:
+            raise BadInputError(f"{path} holds several GGUF models: {', '.join(models[:_SHOWN])}. Choose one of them.")
+        return path / models[0]
+    if ":" in name and (pulled := ollama_models().get(name)):
+        return pulled
+    if on_hub is None or os.path.exists(path):  # noqa: PTH110
+        return path
+    for _, snapshot in hub_snapshots(on_hub[0]):
+        file = _choose((each.relative_to(snapshot).as_posix() for each in snapshot.rglob("*")), on_hub[1])
+        if file and all((snapshot / part).is_file() for part in part_names(file)):
+            return snapshot / file
+    return None
+
+
+def _listed_choice(repo: str, wanted: str) -> str:
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+
+    try:
+        files = HfApi().list_repo_files(repo)
+    except (RepositoryNotFoundError, HFValidationError) as error:
+        raise BadInputError(f"{repo} isn't a public repository on the hub. Check the spelling.") from error
+    except Exception as error:
+        raise DraftscopeError(
+            f"{repo} isn't in the local cache, and the hub didn't list its files ({first_line(error)}). "
+            f"Check the network connection, or name the file itself, as in {repo}:FILE.gguf."
+        ) from error
+    if file := _choose(files, wanted):
+        return file
+    if models := _models_among(files):
+        more = ", and more" if len(models) > _SHOWN else ""
+        raise BadInputError(f"{repo} has no {wanted}. It has {', '.join(models[:_SHOWN])}{more}.")
+    raise BadInputError(f"{repo} has no GGUF model. For its safetensors, leave out the colon and what follows.")
+
+
+def fetch(name: str, monitor: Monitor) -> Path:
+    if path := local_path(name):
+        return path
+    from app.models.hub.download import download_file
+
+    repo, wanted = _on_hub(name) or ("", "")
+    monitor.report(f"Looking for {name}")
+    paths = []
+    for part in part_names(wanted if is_gguf_name(wanted) else _listed_choice(repo, wanted)):
+        if (path := download_file(repo, part, monitor)) is None:
+            raise BadInputError(f"The hub has no file {part} in {repo}. Check the spelling.")
+        paths.append(path)
+    return paths[0]

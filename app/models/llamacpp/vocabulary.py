@@ -1,0 +1,83 @@
+"""A GGUF file's tokenizer and chat template."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from app.errors import BadInputError, first_line
+from app.models.llamacpp.files import ModelFiles
+from app.models.llamacpp.messages import WEIGHTS, Tokens
+from app.models.llamacpp.process import LlamaProcess
+from app.models.model import Vocabulary
+
+
+class GgufTokenizer:
+    """What a custom drafter is given, with transformers' names and defaults. A copy starts a process of its own."""
+
+    def __init__(self, paths: list[str], tokens: Tokens, process: LlamaProcess | None = None) -> None:
+        self._paths, self._tokens, self._process = paths, tokens, process
+        self.bos_token_id, self.eos_token_id = (token if token >= 0 else None for token in (tokens.first, tokens.last))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GgufTokenizer, (self._paths, self._tokens)
+
+    def __len__(self) -> int:
+        return len(self._tokens.pieces)
+
+    def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
+        if self._process is None:
+            self._process = LlamaProcess(self._paths[0])
+            self._process.call(WEIGHTS, "load", self._paths, False, False, True)
+        return list(self._process.call(WEIGHTS, "encode", text, add_special_tokens))
+
+    def decode(self, token_ids: Sequence[int] | int, skip_special_tokens: bool = False) -> str:
+        """Needs no process, so that a run's text outlives an abort."""
+        pieces, skipped = self._tokens.pieces, self._tokens.special if skip_special_tokens else ()
+        ids = [token_ids] if isinstance(token_ids, int) else token_ids
+        known = (pieces[token] for token in ids if 0 <= token < len(pieces) and token not in skipped)
+        return b"".join(known).decode(errors="replace")
+
+
+class GgufVocabulary(Vocabulary):
+    def __init__(self, name: str, files: ModelFiles, tokens: Tokens, process: LlamaProcess) -> None:
+        self.name, self.size, self.special, self.added = name, len(tokens.pieces), tokens.special, tokens.added
+        self.tokenizer: GgufTokenizer = GgufTokenizer(files.paths, tokens, process)
+        self._header, self._tokens = files.header, tokens
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False)
+
+    def encode_prompt(
+        self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
+    ) -> list[int]:
+        template = self._header.text("tokenizer.chat_template")
+        if raw or not template:
+            return self.tokenizer.encode("\n\n".join(message["content"] for message in messages))
+        from transformers.utils.chat_template_utils import render_jinja_template
+
+        first, last = (self.tokenizer.decode(token) for token in (self._tokens.first, self._tokens.last))
+        switch = {} if thinking is None else {"enable_thinking": thinking}
+        try:
+            [text], _ = render_jinja_template(
+                [list(messages)],
+                chat_template=template,
+                add_generation_prompt=True,
+                bos_token=first,
+                eos_token=last,
+                **switch,
+            )
+        except Exception as error:  # a template is a program, and can fail as any does
+            raise BadInputError(f"The chat template of {self.name} refuses this prompt: {first_line(error)}") from error
+        # As llama-server does: the first token comes once, whether the template or the tokenizer supplies it.
+        supplied = self.tokenizer.encode("")[:1] == [self._tokens.first]
+        return self.tokenizer.encode(text.removeprefix(first) if supplied else text)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(tokens, skip_special_tokens=True)
+
+    def piece(self, token: int) -> bytes:
+        return self._tokens.pieces[token] if token < self.size else b""
+
+    @cached_property
+    def entries(self) -> dict[int, str]:
+        return dict(enumerate(self._header.items("tokenizer.ggml.tokens")))

@@ -1,0 +1,111 @@
+"""Which models fit this machine and each other, from their files alone. Nothing is loaded or downloaded."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import cast
+
+import psutil
+
+from app.errors import BadInputError
+from app.models.backend import LocalModel
+from app.models.llamacpp import names
+from app.models.llamacpp.files import open_files
+from app.models.llamacpp.header import read_header
+from app.models.llamacpp.stores import hub_snapshots
+from app.models.model import Vocabulary
+
+_CACHE_SHARE = 0.1  # of the weights, for a run's caches
+_RUNTIME_BYTES = 600_000_000  # torch and the window
+_ADDED_KINDS = (2, 3, 4, 5)  # GGUF's unknown, control, user-defined and unused tokens
+
+
+@dataclass(frozen=True)
+class _Spelling:
+    """As much of a `Vocabulary` as it takes to compare two."""
+
+    entries: dict[int, str]
+    added: set[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.entries)
+
+
+def fits_in_memory(model: LocalModel) -> bool:
+    """In what is free now, with the models that this app holds counted as free, since a new choice replaces them."""
+    app = psutil.Process()
+    ours = 0
+    for process in (app, *app.children()):
+        with suppress(psutil.Error):
+            memory = process.memory_info()
+            ours += memory.rss - getattr(memory, "shared", 0)  # mapped files count as available already
+    return bool(model.bytes * (1 + _CACHE_SHARE) + _RUNTIME_BYTES <= psutil.virtual_memory().available + ours)
+
+
+def _from_json(path: Path) -> _Spelling:
+    stored = json.loads(path.read_bytes())
+    whole = path.name == "tokenizer.json"
+    vocabulary = stored["model"]["vocab"] if whole else stored
+    added = {token["id"]: token["content"] for token in stored.get("added_tokens", [])} if whole else {}
+    if isinstance(vocabulary, list):  # a unigram model's pieces and scores
+        vocabulary = {piece: token for token, (piece, _) in enumerate(vocabulary)}
+    return _Spelling({token: text for text, token in vocabulary.items()} | added, set(added))
+
+
+@lru_cache(maxsize=4)
+def _read_spelling(path: Path, gguf: bool, changed: int) -> _Spelling:
+    if not gguf:
+        return _from_json(path)
+    header = read_header(path)
+    added = {token for token, kind in enumerate(header.items("tokenizer.ggml.token_type")) if kind in _ADDED_KINDS}
+    return _Spelling(dict(enumerate(header.items("tokenizer.ggml.tokens"))), added)
+
+
+def _location(name: str) -> Path | None:
+    """Of the GGUF file or the folder."""
+    if names.opens(name):
+        path = names.local_path(name)
+        return open_files(path).header.path if path else None
+    with suppress(OSError, ValueError, RuntimeError, NotImplementedError):
+        folder = Path(name).expanduser()
+        return folder if folder.is_dir() else next((snapshot for _, snapshot in hub_snapshots(name)), None)
+    return None
+
+
+def _spelling(name: str) -> _Spelling | None:
+    if (location := _location(name)) is None:
+        return None
+    gguf = location.is_file()
+    for path in [location] if gguf else [location / "tokenizer.json", location / "vocab.json"]:
+        if path.is_file():
+            try:
+                return _read_spelling(path, gguf, path.stat().st_mtime_ns)
+            except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+                raise BadInputError(f"Can't read the tokenizer in {path}.") from error
+    return None
+
+
+def mismatch(target_name: str, draft_name: str) -> str | None:
+    """Why the one can't draft for the other. None also where only a download or a load could tell."""
+    try:
+        target, draft = _spelling(target_name.strip()), _spelling(draft_name.strip())
+    except BadInputError as error:
+        return str(error)
+    if target is None or draft is None:
+        return None
+    difference = Vocabulary.difference(cast(Vocabulary, target), cast(Vocabulary, draft))
+    return f"Its tokenizer isn't the target's: {difference}." if difference else None
+
+
+def drafters_for(target_name: str, models: Iterable[LocalModel]) -> list[LocalModel]:
+    """Those that are known to have the target's tokens, the smallest first."""
+    location = _location(target_name)
+    if location is None or _spelling(target_name) is None:
+        raise BadInputError(f"{target_name} isn't a model on this machine with a tokenizer to compare.")
+    others = (model for model in models if Path(model.path).resolve() != location.resolve())
+    fitting = [model for model in others if not mismatch(target_name, model.path) and _spelling(model.path)]
+    return sorted(fitting, key=lambda model: model.bytes)

@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from app.engine.engine import Engine
+from tests import tiny, tiny_gguf
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """llama.cpp takes torch's number of threads, and tiny passes only wait for a second one."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="session")
+def llama():
+    return tiny_gguf.endless_model(max_position_embeddings=2048)
+
+
+@pytest.fixture(scope="session")
+def originals(llama, tmp_path_factory):
+    return tiny.save_pair(llama, tmp_path_factory.mktemp("originals"))
+
+
+@pytest.fixture(scope="session")
+def files(llama, tmp_path_factory):
+    """Settings for the same two models as GGUF files."""
+    return tiny_gguf.write_pair(llama, tmp_path_factory.mktemp("gguf"))
+
+
+@pytest.fixture(scope="module")
+def engine():
+    """One for a module, since each load starts a process."""
+    shared = Engine()
+    yield shared
+    shared.models.close()

@@ -1,0 +1,158 @@
+import pickle
+from collections import Counter
+
+import pytest
+import torch
+from msgspec.structs import replace
+
+from app.decoding.depth import FixedDepth
+from app.decoding.loop import Limits, decode
+from app.decoding.sampling import Sampler
+from app.drafters.model.drafter import ModelDrafter
+from app.drafters.neural import TreeShape
+from app.engine.branch import Branch
+from app.errors import BadInputError
+from app.experiments.lossless import AcceptingSampler, chi_squared, lossless
+from app.experiments.results import Plan
+from app.experiments.width import width
+from app.progress import Monitor
+from app.settings.prompts import Prompt
+from app.storage.paths import RESOURCES
+from app.trace.events import Drafted, Judged
+from app.trace.rounds import Round
+from tests import tiny, tiny_gguf
+from tests.tiny import run
+
+
+@pytest.fixture(scope="module")
+def exactly(engine, originals):
+    """Runs on llama.cpp, and compares with transformers' own output from the original."""
+
+    def check(settings, **request):
+        trace = run(engine, settings, **request)
+        assert trace.tokens == tiny.plain_generate(replace(settings, target=originals.target), trace.header.prompt_ids)
+        return trace
+
+    return check
+
+
+def test_every_depth_gives_the_plain_output(exactly, files):
+    rounds = []
+    for prompt in ("t", "th", tiny.PROMPT):
+        exactly(replace(files, drafter="none", prompt=prompt))
+        rounds += [each for k in (1, 4, 8) for each in exactly(replace(files, k=k, prompt=prompt)).rounds]
+    assert {len(each.path) for each in rounds} >= {0, 1, 2, 3, 4}
+
+
+@pytest.mark.parametrize(("branches", "nodes", "k"), [(2, 11, 4), (3, 20, 3), (8, 64, 12)])
+def test_trees_give_the_plain_output(exactly, files, branches, nodes, k):
+    trace = exactly(replace(files, branches=branches, tree_nodes=nodes, k=k))
+    taken = [(each.guesses, node) for each in trace.rounds for node in each.path]
+    assert any(node and guesses[node - 1].parent == guesses[node].parent for guesses, node in taken)
+
+
+@pytest.mark.parametrize("drafter", ["lookup", "oracle", "blind", "custom"])
+def test_drafters_without_weights(exactly, files, drafter):
+    trace = exactly(replace(files, drafter=drafter, drafter_file=str(RESOURCES / "example_drafter.py")))
+    assert trace.totals[-1].drafted > 0
+
+
+def test_the_cache_grows_while_reading_and_in_the_middle_of_a_tree(exactly, files):
+    exactly(replace(files, prompt=tiny.PROMPT * 70, max_new_tokens=8))
+    exactly(replace(files, prompt=tiny.PROMPT * 44, branches=3))
+
+
+def test_automatic_k_races_plain_decoding_and_describes_the_model(exactly, files, llama):
+    trace = exactly(replace(files, k="auto"), baseline=True)
+    assert trace.baseline.token_ids == trace.tokens
+    info = trace.header.target
+    assert (info.kernel, info.layers, info.parameters) == ("llama.cpp F32", 2, llama.num_parameters())
+    assert 0 < info.rounding_margin < 0.1
+
+
+def test_a_what_if_with_a_typed_guess(engine, exactly, files):
+    parent = exactly(files)
+    branch = exactly(files, branch=Branch.at(parent, 2, "abc"))
+    assert [guess.token for guess in branch.rounds[2].guesses] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("branches", [1, 3])
+def test_samples_follow_the_original_s_probabilities(engine, files, llama, branches):
+    """Unlike the lab's experiment, this makes every pass anew, so each sample also tries the rollback."""
+    settings = replace(files, branches=branches, temperature=1.0, top_k=3)
+    model, draft = engine.models.load_target(settings, Monitor()), engine.load_drafter(settings, Monitor())
+    prompt, caches = model.encode_prompt(settings), [each.new_cache(2) for each in (model, draft)]
+    limits = Limits(frozenset(), len(prompt) + 4, model.context)
+
+    def after(*tokens):
+        best = llama(torch.tensor([[*prompt, 0, *tokens]])).logits[0, -1].detach().topk(3)
+        return zip(best.indices.tolist(), best.values.softmax(0).tolist(), strict=True)
+
+    def sample(sampler):
+        assert [cache.rewind(0) for cache in caches] == [0, 0]
+        drafter = ModelDrafter(draft, caches[1], model.vocabulary_size, sampler, TreeShape(branches, 11))
+        tokens = []
+        for event in decode(prompt, caches[0], drafter, sampler, FixedDepth(2), limits, first_token=0):
+            if isinstance(event, Drafted):
+                drafted = event
+            elif isinstance(event, Judged):
+                tokens += Round(drafted, judged=event).emitted
+                if len(tokens) >= 2:
+                    return tuple(tokens[:2])
+        return None
+
+    exact = {(one, two): p * q for one, p in after() for two, q in after(one)}
+    for sampler, count, right in ((Sampler(settings), 250, True), (AcceptingSampler(settings), 80, False)):
+        if right or branches > 1:  # this draft's own samples are too close to the target's to be told from them
+            statistic, limit = chi_squared(Counter(sample(sampler) for _ in range(count)), exact)
+            assert (statistic <= limit) == right
+
+
+@pytest.mark.parametrize("accept_all", [False, True])
+def test_the_lab_s_sampling_test(engine, files, accept_all):
+    plan = Plan(replace(files, branches=2), [Prompt(tiny.PROMPT)], samples=100, accept_all=accept_all)
+    *_, result = lossless(engine, plan, Monitor())
+    assert result.figures["passed"] != accept_all
+
+
+def test_the_lab_times_wide_passes(engine, files):
+    *_, result = width(engine, Plan(files, [], repeats=1), Monitor())
+    assert result.complete
+    assert [series.name for series in result.series] == [
+        "llama.cpp F32",
+        "a context of 1,024 tokens",
+        "4 users at once",
+    ]
+    assert all(series.x[-1] == 64 and series.y[0] == 1 for series in result.series)
+
+
+def test_a_copy_of_the_tokenizer_works_without_the_model(engine, files):
+    tokenizer = pickle.loads(pickle.dumps(engine.models.load_target(files, Monitor()).vocabulary.tokenizer))
+    assert tokenizer.encode("abc<end>") == [0, 1, 2, tiny.END]
+    assert tokenizer.decode([0, 1, tiny.END]) == "ab<end>"
+    assert tokenizer.decode([0, 1, tiny.END], skip_special_tokens=True) == "ab"
+
+
+def test_mtp_says_what_is_missing(engine, files):
+    with pytest.raises(BadInputError, match="has no MTP layers"):
+        run(engine, replace(files, drafter="mtp"))
+
+
+def test_the_target_as_its_own_draft_is_always_right(exactly, files):
+    assert exactly(replace(files, draft_model=files.target)).totals[-1].rejected == 0
+
+
+def test_the_formats_draft_for_each_other(exactly, files, originals):
+    for mixed in (replace(files, draft_model=originals.draft_model), replace(files, target=originals.target)):
+        assert exactly(replace(mixed, kernels="stock", branches=2)).totals[-1].accepted > 10
+
+
+def test_the_chat_template_and_its_thinking_switch(engine, llama, files, tmp_path):
+    settings = replace(files, target=tiny_gguf.write(llama, tmp_path / "chat.gguf", template=tiny_gguf.TEMPLATE))
+    model = engine.models.load_target(settings, Monitor())
+
+    def text(**options):
+        return model.vocabulary.decode(model.encode_prompt(replace(settings, prompt="hi", **options)))
+
+    assert [text(), text(thinking="on"), text(thinking="off")] == ["UhiA", "UhiA1", "UhiA0"]
+    assert [text(system="be"), text(raw=True)] == ["SbeUhiA", "hi"]

@@ -1,0 +1,127 @@
+import json
+import shutil
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+from huggingface_hub import HfApi, constants
+
+from app.cli.commands.models import models
+from app.errors import BadInputError
+from app.models.backend import LocalModel
+from app.models.llamacpp import names, stores
+from app.models.matching import fits_in_memory, mismatch
+from app.models.registry import backend_for, is_local, local_models
+from app.progress import Monitor
+from app.storage.paths import RESOURCES
+from tests import tiny, tiny_gguf
+from tests.hub import local_hub
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    """A home folder with no models in it."""
+    folder = tmp_path / "user"
+    monkeypatch.setattr(Path, "home", lambda: folder)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
+    monkeypatch.setattr(stores, "_OLLAMA_SERVICE", folder / "service")
+    monkeypatch.setenv("LLAMA_CACHE", str(folder / "llama.cpp"))
+    monkeypatch.delenv("OLLAMA_MODELS", raising=False)
+    return folder
+
+
+def put(source, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return shutil.copyfile(source, path)
+
+
+def test_every_program_s_folder_is_searched(user, files, originals, llama):
+    snapshot = user / "hub/models--owner--Tiny-GGUF/snapshots/abc"
+    in_hub = put(files.target, snapshot / "tiny-f32.gguf")
+    tiny_gguf.write_bare(snapshot / "mmproj-f32.gguf", "clip", {})
+    in_llama_cpp = put(files.target, user / "llama.cpp/owner_repo_tiny.gguf")
+    in_lm_studio = put(files.target, user / ".lmstudio/models/owner/repo/tiny.GGUF")
+    blob = put(files.target, user / ".ollama/models/blobs/sha256-12")
+    manifest = put(files.target, user / ".ollama/models/manifests/registry.ollama.ai/library/tiny/1b")
+    layer = {"mediaType": "application/vnd.ollama.image.model", "digest": "sha256:12"}
+    manifest.write_text(json.dumps({"layers": [layer]}))
+    manifest.with_name("damaged").write_text("[")
+    own = user / "own"
+    shutil.copytree(originals.target, own / "original")
+    tiny_gguf.write(llama, own / "split.gguf", split_max_tensors=12)
+    (own / "cut.gguf").write_bytes(blob.read_bytes()[:5000])
+
+    found = {model.name: model for model in local_models([own, own, user / "absent"])}
+    split = own / "split-00001-of-00002.gguf"
+    paths = map(str, (in_llama_cpp, in_lm_studio, split, own / "original"))
+    assert set(found) == {"owner/Tiny-GGUF:F32", "tiny:1b", *paths}
+    assert found["tiny:1b"] == LocalModel("tiny:1b", str(blob), "gguf", blob.stat().st_size, "F32")
+    assert found[str(split)].bytes == sum(part.stat().st_size for part in own.glob("split*"))
+    for name, model in found.items():
+        assert is_local(name)
+        assert (backend_for(name).name == "llama.cpp") == (model.format == "gguf")
+    assert [names.fetch(name, Monitor()) for name in ("owner/Tiny-GGUF:f32", "tiny:1b", str(blob))] == [
+        in_hub,
+        blob,
+        blob,
+    ]
+    assert not is_local("owner/Tiny-GGUF:Q8_0")
+
+
+def test_a_folder_opens_if_it_holds_one_model(user, files):
+    only = put(files.target, user / "one.gguf")
+    assert names.opens(str(user))
+    assert names.fetch(str(user), Monitor()) == only
+    put(files.target, user / "two.gguf")
+    with pytest.raises(BadInputError, match=r"several GGUF models: one.gguf, two.gguf"):
+        names.fetch(str(user), Monitor())
+
+
+def test_repo_and_quantization_download_every_part_once(user, tmp_path, llama, monkeypatch):
+    served = tmp_path / "served"
+    served.mkdir()
+    tiny_gguf.write(llama, served / "tiny-Q4_K_M.gguf", split_max_tensors=12)
+    listing = ["mmproj-F16.gguf", "tiny-BF16.gguf", *(path.name for path in served.iterdir())]
+    monkeypatch.setattr(HfApi, "list_repo_files", lambda self, repo: listing)
+    with local_hub(served, user / "hub", monkeypatch) as hub:
+        path = names.fetch("owner/tiny:q4_k_m", Monitor())
+        assert sorted(each.name for each in path.parent.iterdir()) == sorted(listing[2:])
+        hub.requests.clear()
+        assert names.fetch("owner/tiny:Q4_K_M", Monitor()) == path
+        assert not hub.requests
+        assert names.fetch("owner/tiny-GGUF", Monitor()).name == path.name
+        with pytest.raises(BadInputError, match=r"has no F16. It has tiny-BF16.gguf, tiny-Q4_K_M-00001-of-00002.gguf"):
+            names.fetch("owner/tiny:F16", Monitor())
+        with pytest.raises(BadInputError, match=r"no file absent.gguf"):
+            names.fetch("owner/tiny:absent.gguf", Monitor())
+
+
+def test_drafters_are_matched_by_their_tokens_across_formats(user, files, originals, llama, capsys):
+    user.mkdir()
+    foreign = tiny_gguf.write(llama, user / "foreign.gguf", letters=tiny.LETTERS[::-1])
+    target, draft = str(put(files.target, user / "target.gguf")), str(put(files.draft_model, user / "draft.gguf"))
+    original = str(shutil.copytree(originals.draft_model, user / "original"))
+    assert [mismatch(target, draft), mismatch(target, original), mismatch(original, draft)] == [None] * 3
+    assert "id 0 is 'a' in one and '+' in the other" in mismatch(original, foreign)
+    assert "vision projector" in mismatch(target, tiny_gguf.write_bare(user / "eye.gguf", "clip", {}))
+    assert mismatch(target, "owner/not-downloaded") is None
+
+    models(Namespace(folder=[user], drafters_for=target, json=True))
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert {(row["name"], row["format"]) for row in rows} == {(draft, "gguf"), (original, "safetensors")}
+    with pytest.raises(BadInputError, match="isn't a model on this machine"):
+        models(Namespace(folder=[], drafters_for="owner/not-downloaded", json=True))
+
+
+def test_what_fits_in_memory():
+    assert [fits_in_memory(LocalModel("", "", "gguf", size)) for size in (1, 10**15)] == [True, False]
+
+
+def test_the_picker_imports_nothing_heavy():
+    program = (
+        "import sys, app.models.matching, app.models.registry, app.models.llamacpp.install; "
+        "assert not {'torch', 'llama_cpp', 'transformers', 'huggingface_hub'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=RESOURCES.parent, check=True)

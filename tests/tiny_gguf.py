@@ -1,0 +1,127 @@
+"""The models of `tiny`, written as GGUF files in the layouts that llama.cpp's converter gives their families."""
+
+import gguf
+import torch
+
+from app.settings.schema import Settings
+from tests import tiny
+
+TEMPLATE = (
+    "{% for message in messages %}{{ message.role[0] | upper }}{{ message.content }}{% endfor %}A"
+    "{% if enable_thinking is defined %}{{ 1 if enable_thinking else 0 }}{% endif %}"
+)
+MAMBA = {"state_size": 8, "time_step_rank": 4, "intermediate_size": "default", "tie_word_embeddings": False}
+GEMMA = {"sliding_window": 8, "query_pre_attn_scalar": 16, "tie_word_embeddings": True}
+
+_ARCHITECTURES = {"llama": "llama", "qwen3_5_text": "qwen35", "gemma2": "gemma2", "mamba": "mamba"}
+_MTP_NAMES = {
+    "mtp.fc.weight": "eh_proj",
+    "mtp.pre_fc_norm_embedding.weight": "enorm",
+    "mtp.pre_fc_norm_hidden.weight": "hnorm",
+    "mtp.norm.weight": "shared_head_norm",
+}
+
+
+def _describe(writer, config, architecture, mtp):
+    writer.add_block_count(config.num_hidden_layers + mtp)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_layer_norm_rms_eps(getattr(config, "rms_norm_eps", 1e-5))
+    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+    if architecture == "mamba":
+        writer.add_feed_forward_length(0)
+        writer.add_head_count(0)
+        ssm = (config.conv_kernel, 2 * config.hidden_size, config.state_size, config.time_step_rank)
+    else:
+        writer.add_feed_forward_length(config.intermediate_size)
+        writer.add_head_count(config.num_attention_heads)
+        writer.add_head_count_kv(config.num_key_value_heads)
+        writer.add_key_length(config.head_dim)
+        writer.add_value_length(config.head_dim)
+        writer.add_rope_freq_base(1e4)
+        writer.add_rope_dimension_count(16)
+    if architecture == "gemma2":
+        writer.add_sliding_window(config.sliding_window)
+    if architecture == "qwen35":
+        heads = config.linear_num_value_heads
+        ssm = (config.linear_conv_kernel_dim, heads * config.linear_value_head_dim, config.linear_key_head_dim, heads)
+        writer.add_ssm_group_count(config.linear_num_key_heads)
+        writer.add_full_attention_interval(2)
+        writer.add_rope_dimension_sections([3, 3, 2, 0])
+        writer.add_nextn_predict_layers(int(mtp))
+    if architecture in ("mamba", "qwen35"):
+        for key, value in zip(("conv_kernel", "inner_size", "state_size", "time_step_rank"), ssm, strict=True):
+            writer.add_uint32(f"{architecture}.ssm.{key}", value)
+
+
+def _add_tokenizer(writer, letters, template):
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list([*letters, "<end>"])
+    writer.add_token_types([gguf.TokenType.NORMAL] * len(letters) + [gguf.TokenType.CONTROL])
+    writer.add_token_merges(["~ ~"])  # llama.cpp wants at least one
+    writer.add_bos_token_id(len(letters))
+    writer.add_eos_token_id(len(letters))
+    writer.add_add_bos_token(False)
+    if template:
+        writer.add_chat_template(template)
+
+
+def _converted(name, tensor, config, architecture):
+    if architecture == "llama" and name.endswith(("q_proj.weight", "k_proj.weight")):  # it rotates neighbours
+        return tensor.view(-1, 2, config.head_dim // 2, tensor.shape[1]).transpose(1, 2).reshape(tensor.shape)
+    if name.endswith("A_log"):
+        return -tensor.exp()
+    if "conv1d.weight" in name:
+        return tensor.squeeze()
+    offset_norms = architecture in ("qwen35", "gemma2") and "linear_attn" not in name
+    return tensor + 1 if offset_norms and "norm" in name else tensor
+
+
+def write(model, path, mtp=None, letters=tiny.LETTERS, template=None, architecture=None, **writer_options):
+    """`mtp` holds a head's tensors by Qwen3.5's names. `architecture` is what the file then claims to be."""
+    config, family = model.config, _ARCHITECTURES[model.config.model_type]
+    writer = gguf.GGUFWriter(path, architecture or family, **writer_options)
+    _describe(writer, config, family, bool(mtp))
+    _add_tokenizer(writer, letters, template)
+    tensors = {name: tensor.detach() for name, tensor in model.named_parameters()}
+    extra = config.num_hidden_layers
+    tensors |= {name.replace("mtp.layers.0.", f"model.layers.{extra}."): each for name, each in (mtp or {}).items()}
+    kind = next(kind for kind, name in gguf.MODEL_ARCH_NAMES.items() if name == family)
+    names = gguf.get_tensor_name_map(kind, config.num_hidden_layers + 1)
+    for name, tensor in tensors.items():
+        theirs = names.get_name(name.replace("dt_bias", "dt_proj.bias"), try_suffixes=(".weight", ".bias"))
+        theirs = theirs or f"blk.{extra}.nextn.{_MTP_NAMES[name]}.weight"
+        writer.add_tensor(theirs, _converted(name, tensor, config, family).contiguous().numpy())
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return str(path)
+
+
+@torch.no_grad()
+def endless_model(kind="llama", **options):
+    """It all but never writes the end token, which a GGUF file can't do without."""
+    model = tiny.random_model(kind, **options)
+    model.get_output_embeddings().weight[tiny.END] = 0
+    return model
+
+
+def write_pair(model, folder, **options):
+    target = write(model, folder / "target.gguf", **options)
+    draft = write(tiny.perturbed(model), folder / "draft.gguf")
+    return Settings(target=target, draft_model=draft, prompt=tiny.PROMPT, max_new_tokens=40, device="cpu")
+
+
+def write_bare(path, architecture, fields):
+    """A file that isn't a language model."""
+    writer = gguf.GGUFWriter(path, architecture)
+    for key, value in fields.items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+    writer.add_tensor("weight", torch.zeros(4, 8).numpy())
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return str(path)
