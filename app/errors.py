@@ -14,8 +14,11 @@ class Cancelled(BaseException):
 
 
 def first_line(error: BaseException) -> str:
+    """With the lines that it introduces, if it ends in a colon."""
     lines = str(error).strip().splitlines()
-    return lines[0][:300] if lines else type(error).__name__
+    if not lines:
+        return type(error).__name__
+    return (" ".join(map(str.strip, lines)) if lines[0].rstrip().endswith(":") else lines[0])[:300]
 
 
 def describe(error: BaseException) -> str:

@@ -1,24 +1,30 @@
 """Progress on standard error, and Ctrl-C."""
 
-import shutil
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import TYPE_CHECKING, NoReturn
 
 from app.analysis.labels import harmless
 from app.progress import Monitor, Progress
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _PIPE_SECONDS = 10.0
 _TERMINAL_SECONDS = 0.1
 
 
 class ProgressLine:
+    """A bar on a terminal. In a pipe, a line for each activity and then one every ten seconds."""
+
     def __init__(self) -> None:
         self._terminal = sys.stderr.isatty()
         self._activity, self._shown_at = "", 0.0
+        self._bar: tqdm[NoReturn] | None = None
         self.muted = False
 
     def __call__(self, progress: Progress) -> None:
@@ -27,14 +33,25 @@ class ProgressLine:
         if self.muted or not (due or activity != self._activity):
             return
         self._activity, self._shown_at = activity, now
-        line = harmless(progress.message) + (f" ({progress.fraction:.0%})" if progress.fraction else "")
-        fitted = f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}" if self._terminal else f"{line}\n"
-        print(fitted, end="", file=sys.stderr, flush=True)
+        message = " ".join(harmless(progress.message).split())
+        if self._terminal:
+            self._draw(message, progress.fraction)
+        else:
+            print(message + (f" ({progress.fraction:.0%})" if progress.fraction else ""), file=sys.stderr, flush=True)
+
+    def _draw(self, message: str, fraction: float | None) -> None:
+        from tqdm import tqdm  # slow to import, and the window would wait for it
+
+        if self._bar is None:
+            self._bar = tqdm(total=1, file=sys.stderr, leave=False, dynamic_ncols=True, bar_format="{desc}")
+        self._bar.bar_format = "{desc}" if fraction is None else "{desc} {percentage:3.0f}%|{bar}|"
+        self._bar.n = min(1.0, max(0.0, fraction or 0.0))
+        self._bar.set_description_str(message)
 
     def clear(self) -> None:
-        if self._terminal and self._activity:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-            self._activity = ""
+        if self._bar is not None:
+            self._bar.close()
+            self._bar, self._activity = None, ""
 
 
 @contextmanager

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from app.analysis.labels import harmless
 from app.cli.parser import all_commands, build_parser
-from app.errors import BadInputError, Cancelled, describe
+from app.errors import BadInputError, Cancelled, DraftscopeError, describe
 from app.exports.export import Pictures
+from app.storage.log import log_failure
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -45,5 +46,7 @@ def execute(arguments: Sequence[str], open_window: Callable[[Path | None], None]
         if os.environ.get("DRAFTSCOPE_DEBUG"):
             raise
         print(harmless(describe(error)), file=sys.stderr)
+        if (log := log_failure(error)) and not isinstance(error, DraftscopeError):
+            print(f"The details are in {log}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, BadInputError) else FAILED
     return DONE

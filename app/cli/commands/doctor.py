@@ -11,6 +11,7 @@ from app.cli.console import ProgressLine, monitored
 from app.cli.qt_libraries import library_problem, window_problem
 from app.models.registry import BACKENDS, local_models
 from app.settings.presets import default_preset
+from app.storage.log import log_path
 from app.storage.measurements import forget_all
 from app.storage.paths import cache_folder
 
@@ -40,6 +41,7 @@ def doctor(options: Namespace) -> None:
         ),
         "downloaded models": ", ".join(model.name for model in local_models()) or "none",
         "cache folder": str(cache_folder()),
+        "log file": str(log_path()) + ("" if log_path().is_file() else " (nothing logged yet)"),
         "system libraries": library_problem(x11=True) or "none missing",
         "window": window_problem() or "can open",
     }

@@ -1,0 +1,28 @@
+import io
+
+from app.cli.console import ProgressLine
+from app.progress import Progress
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_a_terminal_gets_one_bar_that_is_cleared(monkeypatch):
+    monkeypatch.setattr("sys.stderr", screen := Terminal())
+    line = ProgressLine()
+    line(Progress("Loading {bar}\x1b[2J", 0.5))
+    assert ("Loading {bar}" in screen.getvalue(), " 50%|" in screen.getvalue()) == (True, True)
+    line.clear()
+    line.muted = True
+    line(Progress("Decoding", 0.1))
+    assert not set("\x1b\n") & set(screen.getvalue())
+    assert screen.getvalue().rstrip("\r").rpartition("\r")[2].isspace()
+
+
+def test_a_pipe_gets_a_line_for_each_activity(capsys):
+    line = ProgressLine()
+    for progress in (Progress("Downloading: 1 MB", 0.1), Progress("Downloading: 2 MB", 0.2), Progress("Loading")):
+        line(progress)
+    assert capsys.readouterr().err == "Downloading: 1 MB (10%)\nLoading\n"
