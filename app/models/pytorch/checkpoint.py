@@ -1,6 +1,5 @@
 """A model's safetensors files, read one tensor at a time."""
 
-import json
 import math
 import sys
 from pathlib import Path
@@ -9,26 +8,11 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from app.errors import BadInputError, first_line
-
-WEIGHTS = "model.safetensors"
-WEIGHTS_INDEX = "model.safetensors.index.json"
+from app.models.hub.layout import weight_files
 
 # safetensors 0.8 holds the interpreter lock through a pread, which would stall the window.
 # Windows, though, charges a mapping's whole file to the process.
 _BACKEND = "pread" if sys.platform == "win32" else "mmap"
-
-
-def shard_names(index: Path) -> list[str]:
-    try:
-        return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise BadInputError(f"{index} is damaged. Delete it and fetch the model again.") from error
-
-
-def weight_files(folder: Path) -> list[Path]:
-    if (folder / WEIGHTS_INDEX).is_file() and not (folder / WEIGHTS).is_file():
-        return [folder / name for name in shard_names(folder / WEIGHTS_INDEX)]
-    return [folder / WEIGHTS]
 
 
 class Checkpoint:

@@ -1,0 +1,76 @@
+"""The files of a model's folder, and what is wrong with a folder that lacks them. Importing this needs no torch."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from app.errors import BadInputError
+
+CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+WEIGHTS = "model.safetensors"
+WEIGHTS_INDEX = "model.safetensors.index.json"
+VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json", "tekken.json")  # a tokenizer needs one of these
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def shard_names(index: Path) -> list[str]:
+    try:
+        return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise BadInputError(f"{index} is damaged. Delete it and fetch the model again.") from error
+
+
+def weight_files(folder: Path) -> list[Path]:
+    if (folder / WEIGHTS_INDEX).is_file() and not (folder / WEIGHTS).is_file():
+        return [folder / name for name in shard_names(folder / WEIGHTS_INDEX)]
+    return [folder / WEIGHTS]
+
+
+def gguf_error(name: str) -> BadInputError:
+    return BadInputError(f"{name} is in llama.cpp's GGUF format. Give the same model's safetensors release instead.")
+
+
+def adapter_error(name: str, adapter_config: Path) -> BadInputError:
+    base = "its base model"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        base = json.loads(adapter_config.read_bytes())["base_model_name_or_path"] or base
+    return BadInputError(
+        f"{name} is an adapter (such as a LoRA), not a whole model. "
+        f"Merge it into {base} with PEFT's merge_and_unload(), save the result, and give that folder."
+    )
+
+
+def _is_lfs_pointer(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_LFS_POINTER)) == _LFS_POINTER
+    return False
+
+
+def check_folder(folder: Path) -> Path:
+    weights = weight_files(folder)
+    if missing := [path.name for path in weights if not path.is_file()]:
+        if (folder / ADAPTER_CONFIG).is_file():
+            raise adapter_error(str(folder), folder / ADAPTER_CONFIG)
+        if missing != [WEIGHTS]:
+            raise BadInputError(f"{folder} lacks {len(missing)} of its {len(weights)} shards, such as {missing[0]}.")
+        if other := next(folder.glob("*.safetensors"), None):
+            raise BadInputError(
+                f"{folder} has {other.name}, but neither {WEIGHTS} nor {WEIGHTS_INDEX}. "
+                "Give the same model in transformers' format."
+            )
+        if any(folder.glob("*.gguf")):
+            raise gguf_error(str(folder))
+        if any(folder.glob("*.bin")) or any(folder.glob("*.pt*")):
+            raise BadInputError(
+                f"{folder} holds only pickled weights, which can run code when loaded. Convert them to safetensors."
+            )
+        raise BadInputError(f"{folder} has no weights: {WEIGHTS} is missing.")
+    if not (folder / CONFIG).is_file():
+        raise BadInputError(f"{folder} has no {CONFIG}, so it isn't a transformers model.")
+    vocabulary = [folder / file for file in VOCABULARIES if (folder / file).is_file()][:1]
+    if pointer := next(filter(_is_lfs_pointer, weights + vocabulary), None):
+        raise BadInputError(f"{pointer} is a Git LFS pointer, not the file itself. Run `git lfs pull` in its folder.")
+    return folder
