@@ -1,12 +1,15 @@
 """Timings of this machine that are taken once and then remembered."""
 
 import hashlib
+import math
 import os
 import platform
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -19,7 +22,9 @@ from app.storage.paths import cache_folder
 Timings = dict[str, float]
 
 _BUSY_SHARE = 0.2
+_BUSY_STATES = ("user", "nice", "system", "irq", "softirq", "steal")
 _GLANCE_S = 0.2
+_WINDOW_S = 1.0  # an average over a whole measurement would hide a burst
 
 
 @cache
@@ -37,16 +42,39 @@ def _folder() -> Path:
     return cache_folder() / "measurements"
 
 
+def _usable_cores() -> list[int]:
+    with suppress(AttributeError, psutil.Error):  # macOS has no affinity
+        return psutil.Process().cpu_affinity()
+    return list(range(os.cpu_count() or 1))
+
+
+def _others_seconds(cores: list[int]) -> float:
+    """The time that these cores have given to other programs, niced ones and other virtual machines included."""
+    times = [each for index, each in enumerate(psutil.cpu_times(percpu=True)) if index in cores]
+    return float(sum(getattr(each, state, 0.0) for each in times for state in _BUSY_STATES)) - time.process_time()
+
+
 def _busy_meter() -> Callable[[], bool]:
-    """The function tells whether other programs have kept the processor busy since this call."""
+    """The function, to be called once, tells whether other programs were busy in any second since this call."""
+    cores, ended = _usable_cores(), threading.Event()
+    samples = [(time.perf_counter(), _others_seconds(cores))]
 
-    def others_seconds() -> float:
-        machine = psutil.cpu_times()
-        return machine.user + machine.system - time.process_time()
+    def sample() -> None:
+        while not ended.wait(_WINDOW_S):
+            samples.append((time.perf_counter(), _others_seconds(cores)))
 
-    start, before = time.perf_counter(), others_seconds()
-    cores = max(0.5, _BUSY_SHARE * (os.cpu_count() or 1))
-    return lambda: others_seconds() - before > cores * max(_GLANCE_S, time.perf_counter() - start)
+    def was_busy() -> bool:
+        ended.set()
+        sampler.join()
+        samples.append((time.perf_counter(), _others_seconds(cores)))
+        limit = max(0.5, _BUSY_SHARE * len(cores))
+        return any(
+            after - before > limit * max(_GLANCE_S, end - start) for (start, before), (end, after) in pairwise(samples)
+        )
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    return was_busy
 
 
 def _busy_now() -> bool:
@@ -62,21 +90,31 @@ def _read(path: Path) -> Timings:
         return {}
 
 
-def remembered(subject: str, measure: Callable[[], Timings]) -> Timings:
-    """Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet."""
+def _age_in_days(path: Path) -> float:
+    with suppress(OSError):
+        return (time.time() - path.stat().st_mtime) / (24 * 3600)
+    return math.inf
+
+
+def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float = math.inf) -> Timings:
+    """Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet. So do old ones."""
     key = f"{subject} on {processor_name()} x {os.cpu_count()}"
     name = hashlib.sha256(key.encode()).hexdigest()[:20]
     quiet, busy = _folder() / f"{name}.json", _folder() / f"{name}.busy.json"
-    if timings := _read(quiet):
-        return timings
-    if (timings := _read(busy)) and _busy_now():
+    trusted = _read(quiet)
+    if trusted and _age_in_days(quiet) <= trusted_days:
+        return trusted
+    if (timings := trusted or _read(busy)) and _busy_now():
         return timings
     was_busy = _busy_meter()
-    timings = measure()
+    try:
+        timings = measure()
+    finally:
+        disturbed = was_busy()
     with suppress(OSError, DraftscopeError):  # an unwritable cache only means measuring again
         _folder().mkdir(parents=True, exist_ok=True)
-        write_atomically(busy if was_busy() else quiet, msgspec.json.encode(timings))
-    return timings
+        write_atomically(busy if disturbed else quiet, msgspec.json.encode(timings))
+    return trusted if trusted and disturbed else timings
 
 
 def forget_all() -> None:

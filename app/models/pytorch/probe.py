@@ -1,5 +1,6 @@
 """Finds which kernels work on this machine, and which is fastest."""
 
+import math
 import time
 
 import torch
@@ -26,6 +27,9 @@ _CANDIDATES = (STOCK, COMPILED, FBGEMM, ONEDNN, PORTABLE)
 _SHAPE = Shape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)
 _LAYERS = 5  # together, more weights than a processor's cache holds
 _WIDTHS = (1, 5)
+_ROUNDS, _REPEATS = 4, 2
+_TRUSTED_DAYS = 30  # so that a disturbance which nothing detected doesn't decide for good
+_MESSAGE = "Finding this machine's fastest kernel"
 
 
 def _random_stack(kernel: Kernel, weights: list[Tensor]) -> Stack:
@@ -39,7 +43,7 @@ def _random_stack(kernel: Kernel, weights: list[Tensor]) -> Stack:
 
 def _time_stack(stack: Stack, x: Tensor) -> float:
     repeats = []
-    for _ in range(7):
+    for _ in range(_REPEATS):
         cache, start = stack.new_cache(), time.perf_counter()
         for width in _WIDTHS:
             stack.run(x[:, :width].clone(), cache, None)
@@ -54,22 +58,28 @@ def _time_kernels(monitor: Monitor) -> Timings:
     sizes = ((2048, 1024), (1024, 1024), (6144, 1024), (1024, 3072))
     weights = [(torch.randn(size, generator=generator) / 50).bfloat16() for size in sizes]
     x = torch.randn(1, max(_WIDTHS), _SHAPE.width, generator=generator)
-    outputs, timings = {}, {}
+    outputs, stacks = {}, {}
     for index, kernel in enumerate(_CANDIDATES):
-        monitor.report("Finding this machine's fastest kernel (first run only)", index / len(_CANDIDATES))
+        monitor.report(_MESSAGE, index / (len(_CANDIDATES) + _ROUNDS))
         try:
             stack = _random_stack(kernel, weights)
             outputs[kernel] = stack.run(x.clone(), stack.new_cache(), None)
         except Exception:
             continue
         if torch.allclose(outputs[kernel], outputs[STOCK], atol=1e-3):
-            timings[kernel.label] = _time_stack(stack, x)
+            stacks[kernel.label] = stack
+    # The kernels take turns, so that another program's burst of work can't fall on one of them alone.
+    timings = dict.fromkeys(stacks, math.inf)
+    for index in range(len(_CANDIDATES), len(_CANDIDATES) + _ROUNDS):
+        monitor.report(_MESSAGE, index / (len(_CANDIDATES) + _ROUNDS))
+        for label, stack in stacks.items():
+            timings[label] = min(timings[label], _time_stack(stack, x))
     return timings
 
 
 def kernel_timings(monitor: Monitor) -> Timings:
-    subject = f"kernels of {VERSION} on torch {torch.__version__} with {torch.get_num_threads()} threads"
-    return remembered(subject, lambda: _time_kernels(monitor))
+    subject = f"kernel probe of {VERSION} on torch {torch.__version__} with {torch.get_num_threads()} threads"
+    return remembered(subject, lambda: _time_kernels(monitor), _TRUSTED_DAYS)
 
 
 def ranked_kernels(monitor: Monitor) -> list[Kernel]:

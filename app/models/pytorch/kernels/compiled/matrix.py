@@ -1,24 +1,20 @@
 """Weights rearranged into panels, unchanged in value, and their product with float32 rows."""
 
-import threading
 from typing import Any
 
-import numba
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 from torch.nn.functional import pad
 
 from app.models.pytorch.kernels.compiled import tile
+from app.models.pytorch.kernels.compiled.cache import cached_njit
+from app.models.pytorch.kernels.compiled.threads import LAUNCH
 from app.models.pytorch.kernels.compiled.tile import UNROLL, WIDEST
 
 Array = np.ndarray[Any, Any]
 Packed = tuple[Array, int, Array, Array]  # panels as bytes, their kind, scales, biases
-
-# numba's fallback thread pool aborts the process if two threads enter it at once.
-LAUNCH = threading.Lock()
-numba.get_num_threads()  # starts the pool, which code loaded from numba's cache takes for granted
 
 LANES, PANEL, MAX_ROWS = WIDEST.lanes, WIDEST.panel, WIDEST.rows
 _PREFETCH_BYTES = 4096
@@ -27,7 +23,7 @@ _KINDS = {torch.float32: tile.FLOAT32, torch.bfloat16: tile.BFLOAT16, torch.floa
 _BITS = {4: torch.int32, 2: torch.int16, 1: torch.int8}
 
 
-@njit(nogil=True, cache=True)
+@cached_njit()
 def _multiply_panel(
     panels: Array, kind: int, scales: Array, biases: Array, panel: int, x: Array, out: Array, first: int, rows: int
 ) -> None:
@@ -51,7 +47,7 @@ def _multiply_panel(
             out[row, column] = out[row, column] * scales[column] + biases[column]
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@cached_njit(parallel=True)
 def _multiply_rows(
     panels: Array, kind: int, scales: Array, biases: Array, x: Array, out: Array, first: int, rows: int
 ) -> None:
@@ -59,7 +55,7 @@ def _multiply_rows(
         _multiply_panel(panels, kind, scales, biases, np.intp(panel), x, out, first, rows)
 
 
-@njit(nogil=True, cache=True)
+@cached_njit()
 def _staggered(x: Array) -> Array:
     """Rows that lie a power of two apart would all fight over one set of the processor's cache."""
     copy = np.empty((len(x), x.shape[1] + 16), np.float32)
@@ -69,7 +65,7 @@ def _staggered(x: Array) -> Array:
     return copy[:, : x.shape[1]]
 
 
-@njit(nogil=True, cache=True)
+@cached_njit()
 def multiply(matrix: Packed, rows: Array) -> Array:
     panels, kind, scales, biases = matrix
     x = _staggered(rows)
@@ -79,7 +75,7 @@ def multiply(matrix: Packed, rows: Array) -> Array:
     return out
 
 
-@njit(nogil=True, cache=True)
+@cached_njit()
 def _fill_panels(panels: Array, weight: Array, interleave: bool) -> None:
     for panel in range(len(panels)):
         for start in range(0, weight.shape[1], 128):

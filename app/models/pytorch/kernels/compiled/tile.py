@@ -3,9 +3,10 @@
 A panel holds two vectors' worth of outputs' weights, input by input, so that it is read in one sweep.
 Each weight is widened to float32 in a register and used for several tokens before the next is read,
 which is why they cost about what one does. Every output is summed in the same order whatever the
-number of tokens, so a wide pass gives the very bits that single passes give.
+number of tokens, so a wide pass gives results bit-identical to those of single passes.
 """
 
+import platform
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -27,17 +28,34 @@ class Geometry(NamedTuple):
 NARROW = Geometry(lanes=8, rows=6)
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDEST = Geometry(lanes=16, rows=10) if "+avx512f" in _FEATURES else NARROW
+# Without F16C, LLVM would widen float16 by calling a helper that numba doesn't link, and the process would crash.
+_WIDENS_FLOAT16 = "+f16c" in _FEATURES or platform.machine().lower() in ("arm64", "aarch64")
 UNROLL = 4
 FLOAT32, BFLOAT16, FLOAT16, INT8 = range(4)
 WEIGHT_BYTES = (4, 2, 2, 1)
 
 _LINE_BYTES = 64
 _INT, _BYTES = ir.IntType(32), ir.IntType(8).as_pointer()
-_STORED = (ir.FloatType(), ir.IntType(16), ir.HalfType(), ir.IntType(8))
+_STORED = (ir.FloatType(), ir.IntType(16), ir.HalfType() if _WIDENS_FLOAT16 else ir.IntType(16), ir.IntType(8))
 
 
 def _load(builder: Any, pointer: Any, offset: int, kind: Any) -> Any:
     return builder.load(builder.bitcast(builder.gep(pointer, [_INT(offset)]), kind.as_pointer()), align=1)
+
+
+def _float16_from_bits(builder: Any, halves: Any, lanes: int) -> Any:
+    floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(_INT, lanes)
+
+    def each(value: int) -> Any:
+        return ints([value] * lanes)
+
+    bits = builder.zext(halves, ints)
+    magnitude = builder.shl(builder.and_(bits, each(0x7FFF)), each(13))
+    # The exponents' biases differ by 112. Infinity and NaN instead keep an exponent of all ones.
+    scaled = builder.bitcast(builder.fmul(builder.bitcast(magnitude, floats), floats([2.0**112] * lanes)), ints)
+    finite = builder.icmp_unsigned("<", magnitude, each(0x7C00 << 13))
+    unsigned = builder.select(finite, scaled, builder.or_(magnitude, each(0x7F800000)))
+    return builder.bitcast(builder.or_(unsigned, builder.shl(builder.and_(bits, each(0x8000)), each(16))), floats)
 
 
 def _widen(builder: Any, panel: Any, index: Any, kind: int, lanes: int) -> list[Any]:
@@ -51,6 +69,8 @@ def _widen(builder: Any, panel: Any, index: Any, kind: int, lanes: int) -> list[
     halves = [_load(builder, pointer, offset, ir.VectorType(stored, lanes)) for offset in (0, lanes)]
     if kind == INT8:
         return [builder.sitofp(half, floats) for half in halves]
+    if kind == FLOAT16 and not _WIDENS_FLOAT16:
+        return [_float16_from_bits(builder, half, lanes) for half in halves]
     return [builder.fpext(half, floats) for half in halves] if kind == FLOAT16 else halves
 
 

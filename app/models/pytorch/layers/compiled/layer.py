@@ -10,13 +10,14 @@ from llvmlite import ir
 from numba import njit, prange, types
 from numba.extending import intrinsic
 
+from app.models.pytorch.kernels.compiled.cache import cached_njit
 from app.models.pytorch.kernels.compiled.matrix import Array, Packed, multiply
 from app.models.pytorch.kernels.compiled.tile import NARROW, attention_tile
 
 PANEL, MAX_ROWS = NARROW.panel, NARROW.rows
 _F = np.float32
 _LOWEST_EXPONENT = -87.0
-_jit = njit(nogil=True, cache=True, error_model="numpy")
+_jit = cached_njit(error_model="numpy")
 
 
 @intrinsic
@@ -40,7 +41,7 @@ def _exp(x: Any) -> Any:
     return series * _power_of_two(halvings)
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"})
+@cached_njit(error_model="numpy", fastmath={"reassoc"})
 def _inverse_rms(row: Array, epsilon: float) -> Any:
     total = _F(0)
     for index in range(len(row)):
@@ -157,7 +158,7 @@ def _attend_tile(task: int, qkv: Array, keys: Array, values: Array, cached: int,
             attended[index] = queries[row, index]
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@cached_njit(parallel=True)
 def _attend(tasks: int, qkv: Array, keys: Array, values: Array, cached: int, visible: Array, out: Array) -> None:
     for task in prange(tasks):
         _attend_tile(np.intp(task), qkv, keys, values, cached, visible, out)

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.models.pytorch.kernels.compiled.matrix import LAUNCH, Matrix
+from app.models.pytorch.kernels.compiled.matrix import Matrix
+from app.models.pytorch.kernels.compiled.threads import LAUNCH
 from app.models.pytorch.layers.block import Block, Shape
 from app.models.pytorch.layers.compiled.layer import PANEL, run_layer
 from app.models.pytorch.network import Cache, TreeLayout

@@ -1,0 +1,138 @@
+"""The compiled kernels' cache, threads and portability, and the probe that chooses them."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+
+import pytest
+import torch
+
+from app.models.pytorch import probe
+from app.models.pytorch.kernels.linear import COMPILED, STOCK, Kernel
+from app.progress import Monitor
+
+ROOT = Path(__file__).parents[4]
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def doubled(x):
+    return 2 * x
+
+
+@pytest.fixture
+def from_cache(tmp_path, monkeypatch):
+    """Calls a function as a new process would, and tells whether it came from the cache."""
+    from app.models.pytorch.kernels.compiled.cache import cached_njit
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+
+    def call():
+        compiled = cached_njit()(doubled)
+        assert compiled(21) == 42
+        return bool(compiled.stats.cache_hits)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:600] + bytes(64) + data[664:]]
+)
+def test_a_damaged_kernel_is_compiled_again(from_cache, tmp_path, damage):
+    assert [from_cache(), from_cache()] == [False, True]
+    for path in (tmp_path / "cache").rglob("*.nb*"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [from_cache(), from_cache()] == [False, True]
+
+
+def test_a_change_to_a_helpers_source_compiles_its_callers_again(from_cache, tmp_path, monkeypatch):
+    from app.models.pytorch.kernels.compiled import cache, matrix
+    from app.models.pytorch.layers.compiled import layer
+
+    assert all(isinstance(each._cache, cache.KernelCache) for each in (matrix.multiply, layer.run_layer))
+    from_cache()
+    edited = shutil.copytree(cache.SOURCE_ROOT, tmp_path / "edited")
+    with (edited / "kernels/compiled/tile.py").open("a") as file:
+        file.write("UNROLL = 8\n")
+    monkeypatch.setattr(cache, "SOURCE_ROOT", edited)
+    assert not from_cache()
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_the_kernels_keep_to_torchs_thread_count():
+    code = (
+        "import torch; before = torch.get_num_threads(); import app.models.pytorch.kernels.compiled.matrix;"
+        "print(before, torch.get_num_threads())"
+    )
+    assert python(code, OMP_NUM_THREADS="1", MKL_NUM_THREADS="1") == ["1", "1"]
+
+    def numbas_threads():
+        import numba
+
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            COMPILED.pack(torch.ones(4, 4), None)(torch.ones(1, 4))
+            return numba.get_num_threads()
+        finally:
+            torch.set_num_threads(before)
+
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(numbas_threads).result() == 1
+
+
+EVERY_FLOAT16 = """
+import numba, numpy as np
+from app.models.pytorch.kernels.compiled import tile
+
+float16_tile = tile._tile_for(tile.FLOAT16, tile.Geometry(lanes=8, rows=1))
+
+@numba.njit
+def multiply(panels, x, out):
+    for panel in range(len(panels)):
+        float16_tile(panels, panel, x, out, 0, 1, 0, 0)
+
+values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+panels, out = np.zeros((len(values) // 16, 4, 16), np.float16), np.empty((1, len(values)), np.float32)
+panels[:, 0] = values.reshape(-1, 16)
+multiply(panels.reshape(len(panels), -1).view(np.uint8), np.ones((1, 4), np.float32), out)
+print(np.array_equal(out[0], values.astype(np.float32), equal_nan=True))
+"""
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="F16C is an x86 extension")
+def test_every_float16_is_widened_exactly_without_f16c():
+    assert python(EVERY_FLOAT16, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES="") == ["True"]
+
+
+@pytest.mark.parametrize("burst", [1, 8])
+def test_a_burst_of_other_work_does_not_decide_the_probe(monkeypatch, burst):
+    now, passes = [0.0], count()
+
+    class Stack:
+        def __init__(self, kernel, weights):
+            self.seconds = 1.5 if kernel is STOCK else 1.0
+
+        def new_cache(self):
+            return None
+
+        def run(self, x, cache, tree):
+            now[0] += self.seconds * (3 if 2 * burst <= next(passes) < 2 * burst + 16 else 1)
+            return x
+
+    monkeypatch.setattr(probe, "_random_stack", Stack)
+    monkeypatch.setattr(probe, "_CANDIDATES", (STOCK, Kernel("fastest", STOCK.pack)))
+    monkeypatch.setattr(probe.torch, "randn", lambda *size, generator: torch.zeros(1, 5, 1))
+    monkeypatch.setattr(probe.time, "perf_counter", lambda: now[0])
+    assert probe._time_kernels(Monitor()) == {STOCK.label: 3.0, "fastest": 2.0}
