@@ -24,7 +24,7 @@ class Vocabulary(ABC):
     size: int
     special: set[int]  # no part of the text
     added: set[int]  # on top of the trained vocabulary
-    tokenizer: Any  # what a custom drafter is given
+    tokenizer: Any  # what a custom drafter is given, pickled to reach its process
 
     @abstractmethod
     def encode(self, text: str) -> list[int]: ...

@@ -23,7 +23,7 @@ def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
 
 
 def _report(monitor: Monitor) -> dict[str, str]:
-    from app.models.pytorch.loading import choose_device, machine_description
+    from app.models.pytorch.devices import choose_device, machine_description
     from app.models.pytorch.probe import kernel_timings
 
     device, timings = choose_device("auto"), kernel_timings(monitor)

@@ -1,26 +1,21 @@
 """Loads a causal model onto a device, on the fastest forward pass that is exact for it."""
 
-import ctypes
 import hashlib
-import json
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 import transformers
-from transformers import AutoConfig
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
-from app.errors import BadInputError, DraftscopeError, first_line
+from app.errors import DraftscopeError
 from app.models.hub import download as hub
-from app.models.model import Model, ModelSpec, Vocabulary
+from app.models.model import Model, ModelSpec
 from app.models.pytorch.cached_model import CachedModel
 from app.models.pytorch.checkpoint import Checkpoint
+from app.models.pytorch.config import choose_dtype, context_length, read_config
+from app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
+from app.models.pytorch.generation import read_generation
 from app.models.pytorch.kernels.linear import Packer
 from app.models.pytorch.network import Network
 from app.models.pytorch.networks import lean
@@ -28,10 +23,7 @@ from app.models.pytorch.probe import choose_kernels
 from app.models.pytorch.tokenizer import HubVocabulary
 from app.progress import Monitor
 from app.settings.presets import preset_fitting
-from app.storage.measurements import processor_name
 from app.trace.events import ModelInfo
-
-_UNLIMITED_CONTEXT = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -59,11 +51,7 @@ class TorchModel(Model):
 
     @property
     def context(self) -> int:
-        rope = getattr(self.config, "rope_parameters", None) or {}
-        if rope.get("rope_type") == "longrope":  # beyond this, every cached key would have to be computed anew
-            return int(rope["original_max_position_embeddings"])
-        length: int = getattr(self.config, "max_position_embeddings", None) or 0
-        return length if length > 0 else _UNLIMITED_CONTEXT
+        return context_length(self.config)
 
     def new_packer(self, int8: bool = False) -> Packer:
         return choose_kernels(self.spec.kernels, self.device, self.dtype, int8, Monitor())
@@ -76,72 +64,6 @@ class TorchModel(Model):
         for name in [*vectors[-2:], matrices[len(matrices) // 2]]:
             digest.update(self.checkpoint[name].bfloat16().view(torch.int16).numpy().tobytes())
         return digest.hexdigest()[:16]
-
-
-def choose_device(choice: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if choice == "auto":
-        return torch.device(next(name for name, present in available.items() if present))
-    if not available[choice]:
-        raise BadInputError(f"torch {torch.__version__} finds no {choice} device here. Choose auto or cpu.")
-    return torch.device(choice)
-
-
-def machine_description(device: torch.device) -> str:
-    processor = f"{torch.get_num_threads()} cores of {processor_name()}"
-    where = (
-        torch.cuda.get_device_name(device) if device.type == "cuda" else "MPS" if device.type == "mps" else processor
-    )
-    return f"{where}, torch {torch.__version__.partition('+')[0]}"
-
-
-def _choose_dtype(device: torch.device, config: Any) -> torch.dtype:
-    if device.type == "cpu":
-        return torch.float32
-    stored = getattr(config, "dtype", None)
-    return stored if stored in (torch.bfloat16, torch.float16) else torch.float32
-
-
-def _read_config(name: str, folder: Path) -> Any:
-    try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:
-        if "trust_remote_code" in str(error):
-            raise BadInputError(f"{name} needs its own Python code to run, and Draftscope never runs that.") from error
-        raise BadInputError(f"Can't read the config.json of {name}: {first_line(error)}") from error
-    kind = config.model_type
-    is_encoder = kind in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
-    if config.is_encoder_decoder or is_encoder:
-        what = "an encoder-decoder" if config.is_encoder_decoder else "an encoder"
-        raise BadInputError(f"{name} is {what} ({kind}). Choose a causal language model, such as a Llama or a Qwen.")
-    if kind not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
-        raise BadInputError(f"{name} ({kind}) isn't a causal language model.")
-    if getattr(config, "quantization_config", None):
-        raise BadInputError(f"{name} has quantized weights. Choose its 16-bit or 32-bit release.")
-    return config
-
-
-def _end_tokens(folder: Path, config: Any, vocabulary: Vocabulary) -> frozenset[int]:
-    ends = getattr(config, "eos_token_id", None)
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        ends = json.loads((folder / "generation_config.json").read_bytes())["eos_token_id"]
-    if ends is None:
-        ends = vocabulary.tokenizer.eos_token_id
-    return frozenset(ends if isinstance(ends, list) else [] if ends is None else [ends])
-
-
-def _release_freed_memory(device: torch.device) -> None:
-    """Allocators keep what an unloaded model held, where it would count as taken."""
-    if device.type == "cuda":
-        torch.cuda.empty_cache()
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # only glibc has it
-            ctypes.CDLL(None).malloc_trim(0)
-
-
-def free_memory(device: torch.device) -> int:
-    _release_freed_memory(device)
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
 def _check_memory(name: str, needed: int, device: torch.device) -> None:
@@ -162,33 +84,34 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
     folder = hub.fetch(spec.name, monitor)
     monitor.report(f"Loading {spec.name}")
-    whole_config = _read_config(spec.name, folder)
-    config = whole_config.get_text_config(decoder=True)
+    config = read_config(spec.name, folder)
     checkpoint = Checkpoint(folder)
-    vocabulary = HubVocabulary(spec.name, folder)
-    dtype = _choose_dtype(device, config)
+    vocabulary = HubVocabulary(spec.name, folder, config.whole)
+    generation = read_generation(spec.name, folder, config, vocabulary.tokenizer.eos_token_id)
+    dtype = choose_dtype(device, config)
     pack = choose_kernels(spec.kernels, device, dtype, spec.int8, monitor)
 
     network: Network
-    if spec.kernels != "stock" and lean.supports(whole_config, checkpoint):
+    if spec.kernels != "stock" and lean.supports(config.whole, checkpoint):
         size = pack.kernels[0].bytes_per_weight
         _check_memory(spec.name, checkpoint.parameters * size if size else checkpoint.stored_bytes, device)
-        network = lean.LeanNetwork(spec.name, config, checkpoint, pack, monitor)
+        network = lean.LeanNetwork(spec.name, config.text, checkpoint, pack, monitor)
     else:
         from app.models.pytorch.networks.stock import load_stock  # seconds of imports that the lean pass can do without
 
         _check_memory(spec.name, checkpoint.parameters * dtype.itemsize, device)
         packed = spec.kernels != "stock" and device.type == "cpu"
-        network = load_stock(spec.name, folder, pack, packed, monitor)
-    _release_freed_memory(device)
+        network = load_stock(spec.name, folder, config.whole, pack, packed, monitor)
+    network.logit_bias = generation.logit_bias(network.vocabulary_size, device)
+    release_freed_memory(device)
     memory = pack.packed_bytes or checkpoint.parameters * dtype.itemsize
-    ends = _end_tokens(folder, config, vocabulary)
     graphed = pack.graphs and isinstance(network, lean.LeanNetwork)
     info = ModelInfo(
         spec.name,
         f"{pack.label} graphs" if graphed else pack.label,
         memory,
-        getattr(config, "num_hidden_layers", 0),
+        getattr(config.text, "num_hidden_layers", 0),
         checkpoint.parameters,
+        notes=config.notes + generation.notes,
     )
-    return TorchModel(spec, vocabulary, info, ends, network, checkpoint, config, device, dtype)
+    return TorchModel(spec, vocabulary, info, generation.end_tokens, network, checkpoint, config.text, device, dtype)

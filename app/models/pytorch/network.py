@@ -33,6 +33,7 @@ class Network(Protocol):
     vocabulary_size: int
     hidden_size: int
     tree_obstacle: str | None  # why it can't take a tree mask
+    logit_bias: Tensor | None  # [vocabulary], added to every row of logits
 
     def new_cache(self, rollback: int) -> Cache:
         """An empty cache from which up to `rollback` entries can be dropped after each pass."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from app.errors import BadInputError, first_line
+from app.models.hub.layout import VOCABULARIES
 from app.models.model import Vocabulary
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
@@ -26,19 +28,44 @@ def _byte_level_alphabet() -> dict[str, int]:
 _ALPHABET = _byte_level_alphabet()
 
 
+def _no_tokenizer(name: str) -> BadInputError:
+    return BadInputError(
+        f"{name} has no tokenizer files, such as tokenizer.json or tokenizer.model. "
+        "Save the tokenizer into the same folder."
+    )
+
+
+def _load_tokenizer(name: str, folder: Path, config: Any) -> Any:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+    except Exception as error:
+        present = [file for file in VOCABULARIES if (folder / file).is_file()]
+        if "trust_remote_code" in str(error):
+            raise BadInputError(f"The tokenizer of {name} needs its own Python code, which is never run.") from error
+        if not present:
+            raise _no_tokenizer(name) from error
+        if present[0] == "tokenizer.model" and "tiktoken" in str(error):  # transformers' last resort
+            raise BadInputError(
+                f"{name} has no tokenizer.json, and its tokenizer.model can't be read as a SentencePiece model. "
+                "It is damaged, or in tiktoken's format, which needs `pip install tiktoken`."
+            ) from error
+        raise BadInputError(f"Can't load the tokenizer of {name} ({present[0]}): {first_line(error)}") from error
+    if not tokenizer.chat_template:  # an image-and-text model may keep it with its processor
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            tokenizer.chat_template = json.loads((folder / "chat_template.json").read_bytes())["chat_template"]
+    return tokenizer
+
+
 class HubVocabulary(Vocabulary):
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, config: Any = None) -> None:
         self.name = name
-        try:
-            self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        except Exception as error:
-            raise BadInputError(f"Can't load the tokenizer of {name}: {first_line(error)}") from error
+        self.tokenizer: Any = _load_tokenizer(name, folder, config)
         self.size: int = len(self.tokenizer)
         added = self.tokenizer.added_tokens_decoder
         self.added = set(added)
         self.special = {token for token in added if added[token].special} | set(self.tokenizer.all_special_ids)
         if self.size <= len(self.special):
-            raise BadInputError(f"{name} has no tokenizer files. Save the tokenizer into the same folder.")
+            raise _no_tokenizer(name)
         decoder = getattr(getattr(self.tokenizer, "backend_tokenizer", None), "decoder", None)
         self._byte_level = decoder is not None and "ByteLevel" in json.dumps(json.loads(decoder.__getstate__()))
 

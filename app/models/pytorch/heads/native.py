@@ -10,6 +10,7 @@ from transformers import DynamicCache
 from transformers.modeling_layers import MtpLayer, MtpModel
 
 from app.errors import BadInputError, first_line
+from app.models.pytorch.checkpoint import Checkpoint
 from app.models.pytorch.loading import TorchModel
 from app.models.pytorch.network import Cache, TreeLayout
 from app.models.pytorch.networks.stock import StockCache, StockNetwork, additive_mask, pack_linears
@@ -25,6 +26,18 @@ _QWEN_NAMES = {
 }
 
 
+def _read_tensor(checkpoint: Checkpoint, name: str) -> Tensor:
+    """transformers stacks the experts' matrices, which a checkpoint may store with one tensor an expert."""
+    experts, _, matrix = name.rpartition(".")
+    parts = ("gate_proj", "up_proj") if matrix == "gate_up_proj" else (matrix,)
+    count = sum(key.startswith(f"{experts}.") and key.endswith(f".{parts[0]}.weight") for key in checkpoint.shapes)
+    if name in checkpoint or not experts.endswith(".experts") or not count:
+        return checkpoint[name]
+    return torch.stack(
+        [torch.cat([checkpoint.mapped(f"{experts}.{index}.{part}.weight") for part in parts]) for index in range(count)]
+    )
+
+
 def _qwen_layer(target: TorchModel, model: Any) -> Any:
     """transformers drops these tensors, but they fit its own MTP layer."""
     config, decoder = copy.deepcopy(model.config.get_text_config()), model.get_decoder()
@@ -33,7 +46,7 @@ def _qwen_layer(target: TorchModel, model: Any) -> Any:
     stored = {}
     for name in layer.state_dict():
         prefix = name[: name.index(".") + 1]
-        stored[name] = target.checkpoint[_QWEN_NAMES[prefix] + name.removeprefix(prefix)]
+        stored[name] = _read_tensor(target.checkpoint, _QWEN_NAMES[prefix] + name.removeprefix(prefix))
     layer.load_state_dict(stored)
     return layer
 

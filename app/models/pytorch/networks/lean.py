@@ -90,6 +90,7 @@ def _load_block(checkpoint: Checkpoint, layer: int, shape: Shape, pack: Packer) 
 
 class LeanNetwork:
     tree_obstacle: str | None = None
+    logit_bias: Tensor | None = None
 
     def __init__(self, name: str, config: Any, checkpoint: Checkpoint, pack: Packer, monitor: Monitor) -> None:
         heads = config.num_attention_heads
@@ -135,7 +136,8 @@ class LeanNetwork:
         hidden = torch.rms_norm(x, (self.hidden_size,), self._norm, self._shape.epsilon)
         if logit_rows == 0:
             return hidden.new_empty(len(ids), 0, self.vocabulary_size), hidden
-        return self._output(hidden[:, -logit_rows:]), hidden
+        logits = self._output(hidden[:, -logit_rows:])
+        return logits if self.logit_bias is None else logits + self.logit_bias, hidden
 
     def embed(self, ids: Tensor) -> Tensor:
         return self._embedding[ids.to(self._device)].to(self._dtype)

@@ -8,11 +8,19 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM, DynamicCache
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    DynamicCache,
+    GenerationConfig,
+)
 from transformers.cache_utils import DynamicLayer
 from transformers.pytorch_utils import Conv1D
 
 from app.errors import BadInputError, first_line
+from app.models.pytorch.config import has_vision_wrapper
 from app.models.pytorch.kernels.linear import Packer
 from app.models.pytorch.network import Cache, TreeLayout
 from app.models.pytorch.networks import selfcheck
@@ -82,19 +90,39 @@ def pack_linears(model: nn.Module, name: str, pack: Packer, monitor: Monitor) ->
             model.set_submodule(path, PackedLinear(weight, layer.bias, pack))
 
 
+def _load_pretrained(name: str, folder: Path, config: Any, dtype: torch.dtype) -> Any:
+    wrapped = has_vision_wrapper(config)
+    family = (MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING if wrapped else MODEL_FOR_CAUSAL_LM_MAPPING)[type(config)]
+    # Before it is built, since building RWKV on a GPU downloads a kernel.
+    if "cache" not in inspect.signature(family.forward).parameters:
+        raise BadInputError(f"{name} ({config.model_type}) keeps no cache that can be rolled back.")
+    model, report = (AutoModelForImageTextToText if wrapped else AutoModelForCausalLM).from_pretrained(
+        folder,
+        config=config,
+        generation_config=GenerationConfig(),  # the checkpoint's own has been read already
+        dtype=dtype,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,  # so that they are reported below
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise BadInputError(f"The weights of {name} lack {len(missing)} tensors, such as {missing[0]}.")
+    if mismatched := sorted(key for key, *_ in report["mismatched_keys"]):
+        raise BadInputError(f"The weights of {name} don't match its config.json, at {mismatched[0]} for one.")
+    if getattr(model, "_hf_peft_config_loaded", False):  # transformers applies one wherever PEFT is installed
+        model.disable_adapters()
+    return model
+
+
 class StockNetwork:
-    def __init__(self, name: str, folder: Path, pack: Packer) -> None:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=pack.dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-        )
-        model, report = loaded
-        if missing := sorted(report["missing_keys"]):
-            raise BadInputError(f"The weights of {name} lack {len(missing)} tensors, such as {missing[0]}.")
+    logit_bias: Tensor | None = None
+
+    def __init__(self, name: str, folder: Path, config: Any, pack: Packer) -> None:
+        model = _load_pretrained(name, folder, config, pack.dtype)
         self.model: Any = model.to(pack.device).eval().requires_grad_(False)
         self._device, self._dtype = pack.device, pack.dtype
         arguments = inspect.signature(model.forward).parameters
-        if "cache" not in arguments:
-            raise BadInputError(f"{name} ({model.config.model_type}) keeps no cache that can be rolled back.")
         self._cuts_logits = "logits_to_keep" in arguments
         self._takes_positions = "position_ids" in arguments
         self._output_matrix: Tensor = model.get_output_embeddings().weight.detach()
@@ -129,7 +157,8 @@ class StockNetwork:
             options["attention_mask"] = additive_mask(tree.visible, self._output_matrix)
         logits = self.model(input_ids=ids.to(self._device), cache=cache.inner, use_cache=True, **options).logits
         cache.after_pass()
-        return logits[:, logits.shape[1] - logit_rows :], self._latest_hidden[0]
+        logits = logits[:, logits.shape[1] - logit_rows :]
+        return logits if self.logit_bias is None else logits + self.logit_bias, self._latest_hidden[0]
 
     def embed(self, ids: Tensor) -> Tensor:
         embedded: Tensor = self.model.get_input_embeddings()(ids.to(self._device))
@@ -139,9 +168,9 @@ class StockNetwork:
         return self._output_matrix[ids.to(self._device)]
 
 
-def load_stock(name: str, folder: Path, pack: Packer, packed: bool, monitor: Monitor) -> StockNetwork:
+def load_stock(name: str, folder: Path, config: Any, pack: Packer, packed: bool, monitor: Monitor) -> StockNetwork:
     """Refuses a model that would give wrong tokens. One that breaks when packed is left unpacked."""
-    network = StockNetwork(name, folder, pack)
+    network = StockNetwork(name, folder, config, pack)
     kind = network.model.config.model_type
     monitor.report(f"Checking {name}")
     try:
@@ -162,7 +191,7 @@ def load_stock(name: str, folder: Path, pack: Packer, packed: bool, monitor: Mon
         pack_linears(network.model, name, pack, monitor)
         if not passes(selfcheck.rolled_back_logits):
             obstacle = network.tree_obstacle
-            network = StockNetwork(name, folder, pack)
+            network = StockNetwork(name, folder, config, pack)
             network.tree_obstacle = obstacle
             pack.fall_back_to_stock()
     return network

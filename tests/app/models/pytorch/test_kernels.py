@@ -94,7 +94,7 @@ def test_only_the_drafter_is_ever_quantized(engine, pair):
 def test_the_half_precision_pass_of_a_gpu_runs_on_a_cpu_too(pair, monkeypatch):
     text = [3, 1, 4, 1, 5, 9, 2, 6]
     expected = tiny.reference_model(pair.target)(torch.tensor([text])).logits[0, 3:]
-    monkeypatch.setattr("app.models.pytorch.loading._choose_dtype", lambda *_: torch.bfloat16)
+    monkeypatch.setattr("app.models.pytorch.loading.choose_dtype", lambda *_: torch.bfloat16)
     monkeypatch.setattr(
         "app.models.pytorch.loading.choose_kernels",
         lambda _, device, dtype, *rest: Packer([kernels.stock_kernel(device, dtype)], device, dtype),

@@ -70,6 +70,14 @@ def swap_weights_for(name):
     return lambda folder: (folder / "model.safetensors").rename(folder / name)
 
 
+def as_adapter(weights):
+    def change(folder):
+        swap_weights_for(weights)(folder)
+        (folder / "adapter_config.json").write_text('{"base_model_name_or_path": "someone/base"}')
+
+    return change
+
+
 def with_remote_code(folder):
     (folder / "evil.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
     rewrite_config(
@@ -85,7 +93,19 @@ def with_remote_code(folder):
         (swap_weights_for("model.gguf"), "GGUF"),
         (lambda folder: (folder / "config.json").unlink(), "no config.json"),
         (lambda folder: (folder / "config.json").write_text("{"), "Can't read the config.json"),
-        (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "tokenizer"),
+        (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "no tokenizer files"),
+        (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer files"),
+        (lambda folder: (folder / "tokenizer.json").rename(folder / "tokenizer.model"), "SentencePiece model"),
+        (as_adapter("adapter_model.safetensors"), "is an adapter.*Merge it into someone/base"),
+        (as_adapter("adapter_model.bin"), "is an adapter"),
+        (swap_weights_for("consolidated.safetensors"), "has consolidated.safetensors, but neither"),
+        (lambda folder: (folder / "model.safetensors").write_text("version https://git-lfs.github.com"), "git lfs"),
+        (lambda folder: rewrite_config(folder, model_type="gemma4_assistant"), "is an assistant"),
+        (lambda folder: rewrite_config(folder, architectures=["LlamaForCausalLMEagle3"]), r"drafter head \(EAGLE"),
+        (lambda folder: rewrite_config(folder, is_causal=False), "is_causal: false"),
+        (lambda folder: rewrite_config(folder, use_bidirectional_attention=True), "attends to later tokens"),
+        (lambda folder: rewrite_config(folder, transformers_weights="adapter_model.bin"), "transformers_weights"),
+        (lambda folder: rewrite_config(folder, sliding_window=8, num_key_value_heads=2), "don't match its config"),
         (
             lambda folder: (folder / "model.safetensors").write_bytes(
                 (folder / "model.safetensors").read_bytes()[:-99]
