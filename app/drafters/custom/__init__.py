@@ -1,0 +1,56 @@
+"""The user's own drafter: a Python file with a function draft(token_ids, k)."""
+
+import pickle
+import sys
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+from app.decoding.depth import Budget
+from app.decoding.nodes import Node
+from app.decoding.protocols import Drafter
+from app.drafters.kind import DrafterKind, RunContext
+from app.progress import Monitor
+from app.settings.schema import DECLARED
+from app.storage.files import MEGABYTE, read_text
+
+_UNKNOWN_CONFIDENCE = 0.6
+
+
+class CustomDrafter(Drafter):
+    """The file runs in a child process, so that an endless loop or a crash in it can't take the app along."""
+
+    def __init__(self, path: Path, tokenizer: object, vocabulary_size: int, monitor: Monitor) -> None:
+        from app.drafters.custom.process import DrafterProcess
+
+        source = read_text(path, MEGABYTE, "drafter file")
+        self._process = DrafterProcess(path, vocabulary_size, monitor)
+        weakref.finalize(self, self._process.close)  # when its run drops it, or at exit
+        if self._process.call("load", source, sys.path):
+            self._process.call("take_tokenizer", pickle.dumps(tokenizer))
+
+    def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
+        if budget.limit < 1:
+            return []
+        ids = self._process.call("draft", list(tokens), budget.limit)
+        return budget.take(Node(token, depth - 1, _UNKNOWN_CONFIDENCE) for depth, token in enumerate(ids))
+
+
+def _build(run: RunContext) -> Drafter:
+    path, target = Path(run.settings.drafter_file).expanduser(), run.target
+    return CustomDrafter(path, target.vocabulary.tokenizer, target.vocabulary_size, run.monitor or Monitor())
+
+
+DRAFTER = DrafterKind(
+    name="custom",
+    label="Your own file",
+    noun="your drafter",
+    help="Calls a function of yours.",
+    narration="Your drafter guesses {what} in {took}",
+    settings=(DECLARED["drafter_file"],),
+    chosen_by=DECLARED["drafter_file"],
+    missing="a Python file with a function draft(token_ids, k)",
+    build=_build,
+    reads="text",
+    runs_user_code=True,
+)

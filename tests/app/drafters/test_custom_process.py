@@ -1,0 +1,129 @@
+import gc
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from app.decoding.depth import Budget, FixedDepth
+from app.drafters.custom import DRAFTER
+from app.drafters.kind import RunContext
+from app.errors import BadInputError, Cancelled
+from app.progress import Monitor
+from app.settings.schema import Settings
+
+ROOT = Path(__file__).parents[3]
+NOTES_ITS_PID = "import os, pathlib\ndef note(pid): pathlib.Path(__file__).with_name('pid').write_text(str(pid))\n"
+
+
+@pytest.fixture
+def propose(tmp_path):
+    def call(source, monitor=None):
+        (tmp_path / "mine.py").write_text(source)
+        target = SimpleNamespace(vocabulary=SimpleNamespace(tokenizer=None), vocabulary_size=64)
+        run = RunContext(Settings(drafter_file=str(tmp_path / "mine.py")), target, None, monitor=monitor)
+        return [node.token for node in DRAFTER.build(run).propose([1, 2], Budget(FixedDepth(3), 9, ()))]
+
+    return call
+
+
+def eventually(condition):
+    for _ in range(3000):
+        with suppress(OSError, ValueError):
+            if value := condition():
+                return value
+        time.sleep(0.01)
+    return None
+
+
+def noted_pid(folder):
+    return eventually(lambda: int((folder / "pid").read_text()))
+
+
+def has_ended(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def draft(token_ids, k):\n    note(os.getpid())\n    while True: pass",
+        "note(os.getpid())\nwhile True: pass",
+        "import subprocess, sys\nhelper = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)'])\n"
+        "note(helper.pid)\nhelper.wait()",
+    ],
+    ids=["drafting", "loading", "in a process of its own"],
+)
+def test_stop_ends_an_endless_drafter(propose, tmp_path, source):
+    monitor = Monitor()
+    threading.Thread(target=lambda: (noted_pid(tmp_path), monitor.cancelled.set()), daemon=True).start()
+    with pytest.raises(Cancelled):
+        propose(NOTES_ITS_PID + source, monitor)
+    assert eventually(lambda: has_ended(noted_pid(tmp_path)))
+
+
+def test_it_ends_with_its_run_and_its_files_are_flushed(engine, pair, tmp_path):
+    source = "out = open(__file__ + '.txt', 'w')\ndef draft(token_ids, k): note(os.getpid()); out.write('x'); return []"
+    (tmp_path / "mine.py").write_text(NOTES_ITS_PID + source)
+    settings = replace(pair, drafter="custom", drafter_file=str(tmp_path / "mine.py"), kernels="portable")
+    from tests.tiny import run
+
+    gc.disable()  # as in the window
+    try:
+        run(engine, settings, baseline=True)
+        assert has_ended(noted_pid(tmp_path))
+    finally:
+        gc.enable()
+    assert (tmp_path / "mine.py.txt").read_text() == "x" * 38
+
+
+APP = """
+import sys
+from pathlib import Path
+from app.drafters.custom import CustomDrafter, Monitor
+CustomDrafter(Path(sys.argv[1]), None, 64, Monitor())
+"""
+
+
+def test_it_ends_when_the_app_is_killed(tmp_path):
+    holds_the_interpreter = "import re; re.match('(a+)+b', 'a' * 99)"
+    endless = holds_the_interpreter if sys.platform == "linux" else "while True: pass"
+    (tmp_path / "mine.py").write_text(f"{NOTES_ITS_PID}note(os.getpid())\n{endless}")
+    with subprocess.Popen([sys.executable, "-c", APP, tmp_path / "mine.py"], cwd=ROOT) as app:
+        pid = noted_pid(tmp_path)
+        app.kill()
+    assert pid not in (None, app.pid)
+    assert eventually(lambda: has_ended(pid))
+
+
+def test_a_crash_is_reported(propose):
+    with pytest.raises(BadInputError, match=r"mine\.py: its process exited with status 7"):
+        propose("import os\ndef draft(token_ids, k): os._exit(7)")
+
+
+def test_it_can_import_a_file_beside_it_which_is_read_afresh(propose, tmp_path):
+    source = "from beside import guess\ndef draft(token_ids, k): return guess()"
+    for token in (5, 6):
+        (tmp_path / "beside.py").write_text(f"def guess(): return [{token}]")
+        assert propose(source) == [token]
+    (tmp_path / "beside.py").write_text("def guess():\n    return 1 / 0")
+    with pytest.raises(BadInputError, match=r"beside\.py, line 2: ZeroDivisionError"):
+        propose(source)
+
+
+def test_it_can_return_an_array(propose):
+    assert propose("import numpy\ndef draft(token_ids, k): return numpy.arange(9)") == [0, 1, 2]
+
+
+def test_nothing_that_it_prints_reaches_standard_output(propose, capfd):
+    assert propose("import os\ndef draft(token_ids, k): print('a'); os.write(1, b'b'); return [1]") == [1]
+    out, err = capfd.readouterr()
+    assert (out, err.split()) == ("", ["a", "b"])
