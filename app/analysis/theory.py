@@ -1,5 +1,7 @@
 """The papers' formula, which assumes that every guess has the same, independent chance."""
 
+from collections.abc import Callable
+
 
 def tokens_per_round(hit_rate: float, k: float) -> float:
     return k + 1 if hit_rate >= 1 else (1 - hit_rate ** (k + 1)) / (1 - hit_rate)
@@ -10,17 +12,24 @@ def speed_up(hit_rate: float, k: float, guess_cost: float = 0.0, pass_cost: floa
     return tokens_per_round(hit_rate, k) / (k * guess_cost + pass_cost)
 
 
+def best_k(hit_rate: float, guess_cost: float, most: int) -> int:
+    """The fewest guesses that reach the highest speed-up, to two decimals."""
+    return max(range(most + 1), key=lambda k: round(speed_up(hit_rate, k, guess_cost), 2))
+
+
 def operations(hit_rate: float, k: float, guess_share: float = 0.0) -> float:
     """The arithmetic done for each token, relative to plain decoding."""
     return (k * guess_share + k + 1) / tokens_per_round(hit_rate, k)
 
 
-def break_even_hit_rate(k: float, round_cost: float) -> float | None:
-    """The hit rate at which a round of this cost just pays. None if even perfect guesses wouldn't."""
-    if round_cost > k + 1:
+def lowest_paying_hit_rate(speed_up_at: Callable[[float], float]) -> float | None:
+    """Where a rising speed-up reaches 1. None if even perfect guesses don't pay, and 0 if wrong ones do."""
+    if speed_up_at(1) < 1:
         return None
+    if speed_up_at(0) >= 1:
+        return 0.0
     low, high = 0.0, 1.0
     for _ in range(30):
         middle = (low + high) / 2
-        low, high = (middle, high) if tokens_per_round(middle, k) < round_cost else (low, middle)
+        low, high = (middle, high) if speed_up_at(middle) < 1 else (low, middle)
     return high

@@ -142,7 +142,7 @@ def plain_tokens_per_s(baseline: Baseline) -> float | None:
     return ratio(len(baseline.seconds), sum(baseline.seconds))
 
 
-def first_difference(one: Sequence[int], other: Sequence[int]) -> int | None:
+def first_difference(one: Sequence[object], other: Sequence[object]) -> int | None:
     """Where two texts part, within the length that they share."""
     shared = min(len(one), len(other))
     if one[:shared] == other[:shared]:

@@ -1,45 +1,202 @@
-"""Why this speed: the time split, the main loss and the setting to change."""
+"""Why this speed: where the time went, the hit rate against the one needed, and the latest misses."""
+
+from itertools import islice
 
 from PySide6.QtCore import QRectF, Qt
 
-from app.analysis.diagnosis import CAVEAT, diagnose
-from app.analysis.labels import percent
+from app.analysis import diagnosis
+from app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
+from app.analysis.labels import counted, percent, visible
+from app.analysis.misses import NEAR_MEANS, latest_misses
 from app.analysis.scene import Scene
-from widgets.drawing.canvas import Canvas
+from app.trace.rounds import Fate
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from widgets.drawing.layout import columns, rows
+from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
 from widgets.views.view import View
+
+_MEANINGS = {
+    diagnosis.PASSES: "One plain pass of the target for each round: what even free guesses would need.",
+    diagnosis.DRAFTING: "The drafter's time for the guesses that were accepted.",
+    diagnosis.WIDENING: "What the passes took beyond plain ones, for the guesses that were accepted.",
+    diagnosis.RIGHT_GUESSES: "Drafting and checking the guesses that were accepted.",
+    diagnosis.WRONG_GUESSES: "Drafting and checking the guesses that were rejected or discarded.",
+    diagnosis.OVERHEAD: "Judging, committing and rolling back.",
+}
+
+
+def _colour(canvas: Canvas, part: str) -> str:
+    colours = canvas.colours
+    return {
+        diagnosis.PASSES: colours.blue,
+        diagnosis.WIDENING: colours.green,
+        diagnosis.WRONG_GUESSES: colours.vermilion,
+        diagnosis.OVERHEAD: colours.amber,
+    }.get(part, colours.purple)
+
+
+def _paint_passes(canvas: Canvas, bar: QRectF, count: int, note: str) -> None:
+    """Notches a bar into its passes, where they are wide enough to see, and counts them."""
+    pitch, notch = bar.width() / count, max(0.0, (bar.height() - 1.2 * canvas.unit) / 2)
+    for index in range(1, count if pitch >= 4 else 0):
+        for top in (bar.top(), bar.bottom() - notch):
+            canvas.block(QRectF(round(bar.left() + index * pitch), top, 1, notch), canvas.colours.panel)
+    passes = counted(count, "pass", "passes")
+    labels = (f"{passes}, {note}", passes, f"{count:,}")
+    label = next((each for each in labels if canvas.width(each, 0.95) + 4 < bar.width()), "")
+    canvas.text(bar, label, 0.95, align=CENTRE)
+
+
+def _paint_times(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
+    colours, unit = canvas.colours, canvas.unit
+    scale = (rect.width() - 9 * unit) / max(found.plain_s, found.totals.seconds)
+    plain, ours = (row.adjusted(0, 0.12 * unit, 0, -0.12 * unit) for row in rows(rect, rect.height() / 2, 0))
+    left = rect.left() + 4.6 * unit
+    for row, name, seconds in ((plain, "Plain", found.plain_s), (ours, "This run", found.totals.seconds)):
+        canvas.text(row, name, bold=True)
+        canvas.text(row.adjusted(5 * unit + seconds * scale, 0, 0, 0), duration(seconds), bold=True)
+    bar = QRectF(left, plain.top(), found.plain_s * scale, plain.height())
+    canvas.block(bar, canvas.tint(colours.blue, 0.25))
+    _paint_passes(canvas, bar, found.totals.emitted, "one a token")
+    for part in found.parts:
+        bar = QRectF(left, ours.top(), part.seconds * scale, ours.height())
+        canvas.block(bar, canvas.tint(_colour(canvas, part.name), 0.55))
+        if part.name == diagnosis.PASSES:
+            _paint_passes(canvas, bar, found.totals.rounds, "one a round")
+        elif canvas.width(f"{part.percent}%", 0.95) + 0.3 * unit < bar.width():
+            canvas.text(bar, f"{part.percent}%", 0.95, align=CENTRE)
+        canvas.tips.append((bar, f"{duration(part.seconds)}. {_MEANINGS[part.name]}"))
+        left = bar.right()
+
+
+def _key_cells(canvas: Canvas, width: float, found: Diagnosis) -> dict[Part, QRectF]:
+    """From the key's own corner, wrapped into lines. Losses too small to see are left out."""
+    unit, cells, x, y = canvas.unit, {}, 0.0, 0.0
+    for part in found.parts:
+        if not (part.percent or part.name == diagnosis.WRONG_GUESSES):
+            continue
+        size = swatch_width(canvas, f"{part.name} {part.percent}%", 0.95, part == found.main_loss)
+        if x and x + size > width:
+            x, y = 0.0, y + 1.35 * unit
+        cells[part] = QRectF(x, y, size, 1.35 * unit)
+        x += size + 0.9 * unit
+    return cells
+
+
+def _paint_gauge(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
+    """Hit rates from 0 to 100%: those that lose at this run's costs, those that win, and the run's own."""
+    colours, unit = canvas.colours, canvas.unit
+    above, bar, below = rows(rect, 1.5 * unit, 0, 1.4 * unit)
+    even = 1.0 if found.break_even is None else found.break_even
+    x, mark = (bar.left() + share * bar.width() for share in (even, found.hit_rate))
+    zones = (
+        (QRectF(bar.left(), bar.top(), x - bar.left(), bar.height()), "slower", colours.vermilion),
+        (QRectF(x, bar.top(), bar.right() - x, bar.height()), "faster", colours.green),
+    )
+    for zone, name, colour in zones:
+        canvas.block(zone, canvas.tint(colour, 0.25))
+        if zone.left() < mark < zone.right():  # the name takes the roomier side of the mark
+            (zone.setRight if mark > zone.center().x() else zone.setLeft)(mark)
+        label = next((each for each in (f"{name} than plain", name) if canvas.width(each) < zone.width()), "")
+        canvas.text(zone, label, SMALL, align=CENTRE)
+    canvas.block(
+        QRectF(mark - 0.11 * unit, bar.top() - 0.2 * unit, 0.22 * unit, bar.height() + 0.2 * unit), colours.text
+    )
+
+    def centred(row: QRectF, text: str, middle: float, right: float, size: float, bold: bool) -> None:
+        width = canvas.width(text, size, bold) + 2
+        left = max(row.left(), min(middle - width / 2, right - width))
+        canvas.text(QRectF(left, row.top(), width, row.height()), text, size, bold=bold)
+
+    centred(above.translated(0, -0.1 * unit), f"hit rate {percent(found.hit_rate)}", mark, above.right(), 1.0, True)
+    ceiling, words = f"×{found.ceiling:.2f} if always right", diagnosis.break_even_words(found.break_even)
+    room = below.width() - canvas.width(ceiling, SMALL) - unit
+    if canvas.width(words, SMALL) > room:
+        ceiling, room = f"best ×{found.ceiling:.2f}", below.width() - 6 * unit
+    canvas.text(below, ceiling, SMALL, align=RIGHT)
+    centred(below, words, x, below.left() + room, SMALL, False)
+    canvas.tips.append((rect, f"The hit rate is measured. The rest is modelled, at this run's costs. {CAVEAT}"))
+
+
+def _paint_account(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
+    colours, unit = canvas.colours, canvas.unit
+    cells = _key_cells(canvas, rect.width(), found)
+    key_height = max(cell.bottom() for cell in cells.values())
+    spare = max(0.0, rect.height() - key_height - 6.2 * unit)
+    title, times, _, key, _, gauge, note = rows(
+        rect, 1.8 * unit + 0.08 * spare, 0.56 * spare, 0.04 * spare, key_height, 0.1 * spare, 0, 1.3 * unit
+    )
+    figure, size = f"×{found.speed_up:.2f}", min(2.2, title.height() / unit * 0.68)
+    number, words = columns(title, canvas.width(figure, size, bold=True) + 0.5 * unit, 0)
+    canvas.text(number, figure, size, colours.green if found.speed_up >= 1 else colours.vermilion, bold=True)
+    canvas.text(words, f"the speed of plain decoding, over {counted(found.totals.emitted, 'token')}")
+    _paint_times(canvas, times, found)
+    for part, cell in cells.items():
+        cell.translate(key.topLeft())
+        fill = canvas.tint(_colour(canvas, part.name), 0.55)
+        swatch(canvas, cell, fill, f"{part.name} {part.percent}%", 0.95, part == found.main_loss)
+        canvas.tips.append((cell, _MEANINGS[part.name]))
+    _paint_gauge(canvas, gauge, found)
+    modelled = "Break-even and the best case are modelled."
+    both = f"{modelled} Timings hold for the run's machine only."
+    canvas.text(note, both if canvas.width(both, SMALL) < note.width() else modelled, SMALL, colours.muted)
+
+
+def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    colours, unit, frame = canvas.colours, canvas.unit, scene.frame
+    title, header, body = rows(rect, 1.6 * unit, 1.3 * unit, 0)
+    count = max(1, int(body.height() / (1.85 * unit)))
+    misses = list(islice(latest_misses(frame), count))
+    canvas.text(title, "Latest misses", bold=True)
+    canvas.text(title, f"{frame.judged_totals.misses:,} in all", SMALL, colours.muted, RIGHT)
+    if not misses:
+        canvas.box(QRectF(header.topLeft(), body.bottomRight()), None, colours.line)
+        canvas.hint(body, "No guess has missed so far.")
+        return
+    verdict_width = 4.2 * unit if misses[0].near is not None else 1.0
+    chip_width = (rect.width() - verdict_width) / 2 - 0.2 * unit
+
+    def cells(row: QRectF) -> list[QRectF]:
+        return columns(row, chip_width, 0.4 * unit, chip_width, 0)
+
+    for cell, name in zip(cells(header), ("guess", "", "correction", ""), strict=True):
+        canvas.text(cell, name, SMALL, colours.muted, CENTRE)
+    height = min(3 * unit, body.height() / len(misses))
+    rest = body.adjusted(0, height * len(misses) + 0.4 * unit, 0, 0)
+    if misses[0].near is not None and canvas.paragraph_height(NEAR_MEANS, rest.width(), SMALL) < rest.height():
+        canvas.paragraph(rest, NEAR_MEANS, SMALL, colours.muted, Qt.AlignmentFlag.AlignTop)
+    for index, miss in enumerate(misses):
+        row = QRectF(body.left(), body.top() + index * height + 0.15 * unit, body.width(), height - 0.3 * unit)
+        guess, _, correction, verdict = cells(row)
+        for cell, token, fate, ref in (
+            (guess, miss.guess, Fate.REJECTED, miss.ref),
+            (correction, miss.correction, Fate.CORRECTION, miss.correction_ref),
+        ):
+            piece = frame.trace.pieces.get(token, b"")
+            label = visible(piece) if piece else ""
+            sizes = (1.25, 1.0) if height > 2.4 * unit else (1.0,)
+            size = next((each for each in sizes if canvas.width(label, each, mono=True) < cell.width() - 6), None)
+            canvas.chip(cell, label, fate, size or SMALL, mono=size is not None)
+            canvas.mark(cell, ref, scene.selection)
+            canvas.tips.append((cell, f"Round {ref.round + 1}: {label}"))
+        if miss.near is not None:
+            canvas.text(
+                verdict, "near" if miss.near else "confident", SMALL, None if miss.near else colours.muted, RIGHT
+            )
+            canvas.tips.append((verdict, NEAR_MEANS))
 
 
 def paint_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    found, colours, unit = diagnose(scene.frame), canvas.colours, canvas.unit
-    if found is None:
-        canvas.hint(rect, "This needs a round with guesses, and a measured plain speed.")
+    unit, found = canvas.unit, diagnosis.diagnose(scene.frame)
+    if not scene.frame.judged_totals.drafted:
+        canvas.hint(rect, "This starts with the first round that guesses.")
         return
-    bar, key, words, caveat = rows(rect, 1.2 * unit, 1.8 * unit, 0, 1.2 * unit)
-    parts = (
-        ("useful", found.useful_s, colours.blue),
-        ("wasted guesses", found.wasted_s, colours.vermilion),
-        ("overhead", found.overhead_s, colours.amber),
-    )
-    total = sum(seconds for _, seconds, _ in parts)
-    labels = [f"{name} {percent(seconds / total)}" for name, seconds, _ in parts]
-    spans = columns(bar, *(max(1.0, bar.width() * seconds / total) for _, seconds, _ in parts))
-    cells = columns(key, *(canvas.width(label, 0.95, bold=True) + unit for label in labels))
-    for span, cell, label, (_, _, colour) in zip(spans, cells, labels, parts, strict=True):
-        canvas.block(span, colour)
-        canvas.text(cell, label, 0.95, colour, bold=True)
-    break_even = (
-        "No hit rate would pay at these costs"
-        if found.break_even is None
-        else f"It breaks even at {percent(found.break_even)}"
-    )
-    canvas.paragraph(
-        words,
-        f"Main loss: {found.main_loss}.\nThe hit rate is {percent(scene.frame.totals.hit_rate)}. {break_even}, "
-        f"and perfect guesses would give ×{found.ceiling:.1f}.\n{found.advice}",
-        align=Qt.AlignmentFlag.AlignTop,
-    )
-    canvas.paragraph(caveat, CAVEAT, 0.9, colours.muted)
+    account, _, misses = columns(rect, 0, 0.03 * rect.width(), max(14 * unit, 0.31 * rect.width()))
+    if found:
+        _paint_account(canvas, account, found)
+    else:
+        canvas.hint(account, "Weighing the guesses needs this run's own times, and a measured plain speed.")
+    _paint_misses(canvas, misses, scene)
 
 
 VIEWS = [
@@ -48,8 +205,9 @@ VIEWS = [
         title="Why this speed?",
         help="Where the time went, and what to change.",
         order=70,
-        needs=("times", "guesses"),
+        needs=("guesses",),
         new_painter=lambda: paint_diagnosis,
-        caption=None,
+        caption=diagnosis.diagnosis_caption,
+        describe=diagnosis.diagnosis_description,
     )
 ]

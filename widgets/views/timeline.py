@@ -1,78 +1,128 @@
-"""Real milliseconds of the last few rounds, above plain decoding of the same tokens."""
+"""Real milliseconds of the last few rounds, above plain decoding of as many tokens."""
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.labels import counted, milliseconds, visible
+from app.analysis.labels import milliseconds, visible
 from app.analysis.scene import Scene
+from app.analysis.timeline import Stretch, last_stretch, timeline_caption
 from app.trace.rounds import TokenRef
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.layout import columns, rows
+from widgets.drawing.xy_plot import SMALL, polygon, swatch, swatch_width, ticks
 from widgets.views.view import View
 
-_ROUNDS = 4
+
+def _paint_label(canvas: Canvas, box: QRectF, label: str, largest: float, mono: bool = False) -> None:
+    """Across the box if it fits, else up it, else not at all."""
+    for size in (largest, SMALL):
+        if canvas.width(label, size, not mono, mono) + 4 < box.width():
+            canvas.text(box, label, size, align=CENTRE, bold=not mono, mono=mono)
+            return
+    if box.width() > 0.9 * canvas.unit:
+        fits = mono and canvas.width(label, SMALL, mono=True) < box.height() - 4
+        canvas.painter.save()
+        canvas.painter.translate(box.bottomLeft())
+        canvas.painter.rotate(-90)
+        canvas.text(QRectF(2, 0, box.height() - 4, box.width()), label, SMALL, align=CENTRE, mono=fits)
+        canvas.painter.restore()
+
+
+def _paint_heading(canvas: Canvas, rect: QRectF, name: str, note: str) -> None:
+    title, rest = columns(rect, canvas.width(name, 1.05, bold=True) + 0.6 * canvas.unit, 0)
+    canvas.text(title, name, 1.05, bold=True)
+    canvas.text(rest, note, SMALL, canvas.colours.muted)
+
+
+def _paint_total(canvas: Canvas, lane: QRectF, x: float, seconds: float) -> None:
+    cell = QRectF(x + 0.4 * canvas.unit, lane.top(), 6 * canvas.unit, lane.height())
+    canvas.text(cell, milliseconds(seconds), 1.2, bold=True)
+
+
+def _paint_rounds(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, scale: float) -> list[float]:
+    """Gives the x at which the first round starts, and at which each one ends."""
+    colours, edges = canvas.colours, [lane.left()]
+    for index in stretch.rounds:
+        round_, x = scene.frame.trace.rounds[index], edges[-1]
+        assert round_.verified is not None
+        drafting, verifying = round_.drafted.seconds, round_.verified.seconds
+        whole = QRectF(x, lane.top(), round_.seconds * scale, lane.height())
+        for seconds, colour, label in (
+            (drafting, colours.purple, ""),
+            (verifying, colours.blue, f"+{len(round_.emitted)}"),
+            (round_.seconds - drafting - verifying, colours.amber, ""),
+        ):
+            box = QRectF(x, lane.top(), max(0.0, seconds * scale - 1), lane.height())
+            canvas.box(box, canvas.tint(colour, 0.5))
+            if label:
+                _paint_label(canvas, box, label, 1.5)
+            x += seconds * scale
+        canvas.mark(whole, TokenRef(index, "output", round_.final_row), scene.selection)
+        canvas.tips.append((whole, f"Round {index + 1}: {milliseconds(round_.seconds)}"))
+        edges.append(x)
+    _paint_total(canvas, lane, edges[-1], stretch.seconds)
+    return edges
+
+
+def _paint_plain(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, scale: float) -> list[float]:
+    """Gives the x at which the first pass starts, and at which each one ends."""
+    trace, edges = scene.frame.trace, [lane.left()]
+    for position, token, seconds in zip(stretch.positions, stretch.plain_tokens, stretch.plain_seconds, strict=True):
+        box, label = QRectF(edges[-1], lane.top(), seconds * scale, lane.height()), visible(trace.pieces[token])
+        box.setWidth(max(0.7 * box.width(), box.width() - 2))
+        canvas.box(box, canvas.tint(canvas.colours.blue, 0.25))
+        _paint_label(canvas, box, label, 1.0, mono=True)
+        if token == trace.tokens[position]:  # a sampled plain run writes another text
+            canvas.mark(box, trace.locate(position), scene.selection)
+        canvas.tips.append((box, f"{label}: {milliseconds(seconds)}"))
+        edges.append(edges[-1] + seconds * scale)
+    _paint_total(canvas, lane, edges[-1], sum(stretch.plain_seconds))
+    return edges
+
+
+def _paint_axis(canvas: Canvas, rect: QRectF, longest: float, scale: float) -> None:
+    unit, muted = canvas.unit, canvas.colours.muted
+    canvas.block(QRectF(rect.left(), rect.top() + 0.3 * unit, longest * scale, 1), muted)
+    for seconds in ticks(longest, longest * scale / (6 * unit)):
+        x = rect.left() + seconds * scale
+        canvas.block(QRectF(x, rect.top() + 0.3 * unit, 1, 0.7 * unit), muted)
+        label = QRectF(x + 0.25 * unit, rect.top() + 0.35 * unit, 5 * unit, 1.15 * unit)
+        canvas.text(label, f"{seconds * 1000:,g} ms", SMALL, muted)
 
 
 def paint_timeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, trace, unit, colours = scene.frame, scene.frame.trace, canvas.unit, canvas.colours
-    if not frame.whole_rounds:
+    trace, unit, colours = scene.frame.trace, canvas.unit, canvas.colours
+    stretch = last_stretch(scene.frame)
+    if stretch is None:
         canvas.hint(rect, "The timeline starts with the first whole round.")
         return
-    first = max(0, frame.whole_rounds - _ROUNDS)
-    positions = range(trace.totals[first].emitted + 1, frame.token_count)
-    plain = trace.baseline.seconds[positions.start - 1 : positions.stop - 1] if trace.baseline else []
-    spent = frame.totals.elapsed_s - trace.totals[first].elapsed_s
-    lane = min(3 * unit, (rect.height() - 2.6 * unit) / 2)
-    rect = rect.adjusted(0, (rect.height() - 2 * lane - 2.6 * unit) / 2, 0, 0)
-    key, _, ours, _, theirs = rows(rect, 1.5 * unit, 0.6 * unit, lane, 0.4 * unit, lane)
-    scale = (rect.width() - 11 * unit) / max(spent, sum(plain), 1e-9)
-
-    kinds = {"drafting": colours.purple, "verifying": colours.blue, "the rest": colours.amber}
-    caption, *swatches = columns(key, 0, *[6 * unit] * 3)
-    canvas.text(
-        caption, f"Rounds {first + 1} to {frame.whole_rounds}: {counted(len(positions), 'token')}", 0.95, colours.muted
+    spare = rect.height() - 4.9 * unit
+    heading, ours, between, theirs, axis, footing = rows(
+        rect, 1.7 * unit, 0.36 * spare, 0.2 * spare, 0.44 * spare, 1.5 * unit, 0
     )
-    for swatch, (name, colour) in zip(swatches, kinds.items(), strict=True):
-        canvas.box(
-            QRectF(swatch.left(), swatch.center().y() - 0.4 * unit, 0.8 * unit, 0.8 * unit), canvas.tint(colour, 0.55)
-        )
-        canvas.text(swatch.adjusted(1.1 * unit, 0, 0, 0), name, 0.95)
+    longest = max(stretch.seconds, sum(stretch.plain_seconds), 1e-6)
+    scale = (rect.width() - 6.2 * unit) / longest
 
-    def paint_lane(row: QRectF, name: str, spans: list[tuple[float, str, str, TokenRef]]) -> None:
-        canvas.text(QRectF(row.left(), row.top(), 5 * unit, row.height()), name, 0.95, align=RIGHT)
-        x = row.left() + 5.5 * unit
-        for seconds, colour, label, ref in spans:
-            box = QRectF(x, row.top(), max(0.7, seconds * scale - 1), row.height())
-            canvas.box(box, canvas.tint(colour, 0.45 if colour != colours.muted else 0.2))
-            if canvas.width(label, 0.9) < box.width():
-                canvas.text(box, label, 0.9, align=CENTRE)
-            canvas.targets.append((box, ref))
-            x += seconds * scale
-        canvas.text(
-            QRectF(x + 6, row.top(), 5.5 * unit, row.height()), milliseconds(sum(span[0] for span in spans)), bold=True
-        )
-
-    spans = []
-    for index in range(first, frame.whole_rounds):
-        round_ = trace.rounds[index]
-        assert round_.verified is not None
-        drafting, verifying, ref = (
-            round_.drafted.seconds,
-            round_.verified.seconds,
-            TokenRef(index, "output", round_.final_row),
-        )
-        spans += [(drafting, colours.purple, "", ref), (verifying, colours.blue, f"+{len(round_.emitted)}", ref)]
-        spans += [(round_.seconds - drafting - verifying, colours.amber, "", ref)]
-    paint_lane(ours, "this run", spans)
-    if trace.baseline and plain:
-        tokens = trace.baseline.token_ids
-        steps = zip(plain, positions, strict=False)
-        paint_lane(
-            theirs,
-            "plain",
-            [(took, colours.muted, visible(trace.pieces[tokens[at]]), trace.locate(at)) for took, at in steps],
-        )
-    else:
-        canvas.hint(theirs, "Plain decoding of these tokens hasn't been measured.")
+    kinds = {"drafting": colours.purple, "the target's pass": colours.blue, "the rest": colours.amber}
+    if "phase times" in trace.header.lacks:
+        kinds = {"a whole round": colours.blue}
+    title, *cells = columns(heading, 0, *(swatch_width(canvas, name) + 0.8 * unit for name in kinds))
+    first, last = stretch.rounds.start + 1, stretch.rounds.stop
+    _paint_heading(canvas, title, "This run", f"rounds {first} to {last}" if last > first else f"round {last}")
+    for cell, (name, colour) in zip(cells, kinds.items(), strict=True):
+        swatch(canvas, cell, canvas.tint(colour, 0.5), name)
+    above = _paint_rounds(canvas, ours, scene, stretch, scale)
+    _paint_axis(canvas, axis, longest, scale)
+    if not stretch.plain_seconds:
+        canvas.hint(theirs, "Plain decoding hasn't been timed.")
+        return
+    edges = _paint_plain(canvas, theirs, scene, stretch, scale)
+    _paint_heading(canvas, footing, "Plain decoding", stretch.plain_source)
+    start = stretch.positions.start - 1
+    below = [edges[totals.emitted - start] for totals in trace.totals[stretch.rounds.start : stretch.rounds.stop + 1]]
+    for at in range(len(stretch.rounds)):  # each round fans out to the passes that it stands for
+        corners = [QPointF(x, between.top() + 2) for x in (above[at], above[at + 1] - 2)]
+        corners += [QPointF(x, between.bottom() - 2) for x in (below[at + 1] - 2, below[at])]
+        polygon(canvas, corners, canvas.tint(colours.muted, 0.22 if at % 2 else 0.11))
 
 
 VIEWS = [
@@ -83,5 +133,6 @@ VIEWS = [
         order=82,
         needs=("times",),
         new_painter=lambda: paint_timeline,
+        caption=timeline_caption,
     )
 ]

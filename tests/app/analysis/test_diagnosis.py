@@ -1,14 +1,117 @@
+import re
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from app.analysis import theory
-from app.analysis.diagnosis import diagnose
-from app.trace.cursor import last_frame
+from app.analysis.break_even import formula_of
+from app.analysis.diagnosis import DRAFTING, PASSES, WRONG_GUESSES, advice, diagnose, diagnosis_description, loss_words
+from app.analysis.misses import latest_misses
+from app.analysis.scene import Scene
+from app.trace import events
+from app.trace.cursor import Frame, last_frame, step_of
+from app.trace.rounds import Phase
+from tests.timed_traces import chain, retimed
+from tests.traces import add_round, finish, opening, traces
 
 
 def test_the_diagnosis_accounts_for_all_the_time(three_rounds):
     found = diagnose(last_frame(three_rounds))
-    assert (found.useful_s, found.wasted_s, found.overhead_s, found.ceiling) == pytest.approx((0.33, 0.03, 0.015, 4.0))
-    assert theory.tokens_per_round(found.break_even, 4) == pytest.approx(1.25)
+    assert [part.seconds for part in found.parts] == pytest.approx([0.3, 0.03, 0, 0.03, 0.015])
+    assert (found.ceiling, found.speed_up) == pytest.approx((4.0, 2.4))
+    assert found.break_even == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_tree_s_ceiling_comes_from_its_depth(recording):
+    assert diagnose(last_frame(recording("tree"))).ceiling == pytest.approx(2.6, abs=0.06)
+
+
+def test_a_losing_tree_is_below_its_break_even():
+    trace = opening()
+    for accepted in (2, 2, 2, 1):
+        add_round(trace, [0, 1, 2, 3, 4, 5], accepted, own=4, parents=[-1, -1, -1, 2, 2, 2])
+    found = diagnose(last_frame(retimed(finish(trace), draft_s=0.18)))
+    assert found.speed_up < 1 < found.ceiling
+    assert found.hit_rate < found.break_even
+
+
+def test_slow_drafting_is_a_part_of_the_bar_and_the_main_loss():
+    found = diagnose(last_frame(retimed(chain(4, 4, 4), draft_s=0.125)))
+    assert [(part.name, part.percent) for part in found.parts[:2]] == [(PASSES, 44), (DRAFTING, 54)]
+    assert loss_words(found) == "Main loss: drafting right guesses, 54% of the time."
+
+
+def test_with_nothing_accepted_nothing_is_called_useful(recording):
+    found = diagnose(last_frame(recording("blind")))
+    assert {part.name: part.percent for part in found.parts if part.percent} == {PASSES: 61, WRONG_GUESSES: 39}
+    assert "useful" not in diagnosis_description(Scene(last_frame(recording("blind"))))
+
+
+def test_a_stale_plain_run_is_doubted_and_breaks_even_nowhere():
+    text = diagnosis_description(Scene(last_frame(retimed(chain(1, 0, 1), plain_s=0.2))))
+    assert "even at 0%" not in text
+    assert "the machine's speed changed" in text
+
+
+@pytest.mark.parametrize(
+    ("accepted", "draft_s", "settings", "expected"),
+    [
+        ((1, 0, 1), 0.04, {}, "Lower Guesses, or set it to auto"),
+        ((1, 0, 1), 0.04, {"k": 1}, "More speed needs"),
+        ((1, 0, 1), 0.04, {"k": "auto"}, "More speed needs"),
+        ((1, 0, 1), 0.04, {"branches": 2}, "Lower Tree nodes"),
+        ((4, 4, 4), 0.0, {}, "raise Guesses"),
+        ((4, 4, 4), 0.1, {}, "Quantize the drafter"),
+        ((4, 4, 4), 0.1, {"drafter": "mtp", "draft_int8": True, "k": "auto"}, "such as lookup"),
+        ((0, 0, 0), 0.1, {}, "Try another drafter, or set Guesses to auto"),
+        ((0, 0, 0), 0.1, {"k": "auto"}, "pay here. More speed needs"),
+        ((0, 0, 0), 0.1, {"server": "mine"}, "on the server"),
+    ],
+)
+def test_advice_names_the_controls_and_never_what_is_set(accepted, draft_s, settings, expected):
+    assert expected in advice(diagnose(last_frame(retimed(chain(*accepted), draft_s=draft_s, **settings))))
+
+
+@pytest.mark.parametrize("name", ["sky", "sky-one", "losing", "story"])
+def test_advice_agrees_with_the_break_even_picture(recording, name):
+    frame = last_frame(recording(name))
+    formula, words = formula_of(Scene(frame)), advice(diagnose(frame))
+    assert ("Lower Guesses" in words) == (name == "losing")
+    assert "Lower Guesses" not in words or formula.best_guesses < formula.guesses
+    assert "raise Guesses" not in words or formula.best_guesses > formula.guesses
+
+
+@given(traces, st.floats(0, 0.6), st.floats(0.01, 0.4), st.floats(0.03, 0.3), st.integers(0, 3), st.integers(0, 50))
+def test_the_picture_never_contradicts_itself_or_the_speed_up(trace, draft_s, verify_s, plain_s, inherited, step):
+    trace = retimed(trace, draft_s, verify_s, plain_s, parent=events.Parent("parent", inherited))
+    for frame in (last_frame(trace), Frame(trace, min(step, trace.steps - 1))):
+        found = diagnose(frame)
+        if found is None:
+            continue
+        text = diagnosis_description(Scene(frame))
+        assert found.speed_up == pytest.approx(frame.speed_up)
+        assert sum(part.seconds for part in found.parts) == pytest.approx(frame.judged_totals.seconds)
+        assert sum(part.percent for part in found.parts) == 100
+        assert min(part.seconds for part in found.parts) >= 0
+        assert found.main_loss.percent == max(part.percent for part in found.parts[1:])
+        assert found.ceiling >= found.speed_up - 1e-9
+        assert (found.break_even is None) == (found.ceiling < 1)
+        if abs(found.speed_up - 1) > 1e-6:
+            assert (found.break_even is not None and found.hit_rate >= found.break_even) == (found.speed_up > 1)
+        assert ("doesn't pay" in text) == (found.speed_up < 1)
+        assert not re.search(r"even at 0%|\bk\b", text)
+
+
+def test_misses_leave_out_siblings_of_accepted_guesses_and_the_future():
+    trace = opening()
+    for accepted in (1, 2, 0):
+        add_round(trace, [0, 1, 2, 3], accepted, own=4, parents=[-1, -1, 1, 1])
+    assert [(miss.ref.round, miss.guess, miss.correction, miss.near) for miss in latest_misses(last_frame(trace))] == [
+        (2, 0, 4, True),
+        (0, 3, 4, False),
+    ]
+    assert [miss.ref.round for miss in latest_misses(Frame(trace, step_of(2, Phase.VERIFY)))] == [0]
 
 
 @pytest.mark.parametrize(

@@ -103,4 +103,4 @@ def test_every_recorded_verdict_follows_from_the_file_alone(name):
             judged += 1
     trace = load_trace(recording_path(name))
     assert judged == trace.totals[-1].accepted + trace.totals[-1].rejected
-    assert last_frame(trace).same_as_plain is (None if name == "sampling" else True)
+    assert last_frame(trace).same_as_plain is (True if header["settings"]["temperature"] == 0 else None)

@@ -1,0 +1,149 @@
+"""When does guessing pay? The formula, starting from a run's measured values, beside real runs."""
+
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from app.analysis import theory
+from app.analysis.diagnosis import break_even_words, diagnose, own_totals
+from app.analysis.labels import counted, number, percent, short_name
+from app.analysis.race import run_title
+from app.analysis.scene import Scene, Values
+from app.errors import DraftscopeError
+from app.storage.paths import RESOURCES
+from app.trace.cursor import Frame, last_frame
+from app.trace.file import SUFFIX, load_trace
+
+HIT_RATE, GUESS_COST, GUESSES = "even_hit_rate", "even_guess_cost", "even_guesses"
+LIMITS = {HIT_RATE: (0, 100), GUESS_COST: (0, 150), GUESSES: (1, 50)}  # the first two in percent
+
+_EXAMPLE = {HIT_RATE: 70, GUESS_COST: 20, GUESSES: 4}  # for whatever a run hasn't measured
+
+
+class Formula(NamedTuple):
+    hit_rate: float
+    guess_cost: float  # of drafting and checking one more position, in plain passes
+    guesses: int
+
+    def speed_up_at(self, hit_rate: float) -> float:
+        return theory.speed_up(hit_rate, self.guesses, self.guess_cost)
+
+    @property
+    def speed_up(self) -> float:
+        return self.speed_up_at(self.hit_rate)
+
+    @property
+    def tokens_per_round(self) -> float:
+        return theory.tokens_per_round(self.hit_rate, self.guesses)
+
+    @property
+    def round_cost(self) -> float:
+        return 1 + self.guesses * self.guess_cost
+
+    @property
+    def survivors(self) -> list[float]:
+        """The share of rounds that get past each guess."""
+        return [self.hit_rate**depth for depth in range(1, self.guesses + 1)]
+
+    @property
+    def break_even(self) -> float | None:
+        return theory.lowest_paying_hit_rate(self.speed_up_at)
+
+    @property
+    def best_guesses(self) -> int:
+        return theory.best_k(self.hit_rate, self.guess_cost, LIMITS[GUESSES][1])
+
+
+class RunPoint(NamedTuple):
+    run_id: str
+    title: str
+    target: str
+    hit_rate: float
+    speed_up: float
+    values: Values  # the sliders' values for its measurements
+
+
+def _within_limits(name: str, value: float) -> int:
+    low, high = LIMITS[name]
+    return round(max(low, min(high, value)))
+
+
+def measured_values(frame: Frame) -> dict[str, int]:
+    """As many of the sliders' values as the run has measured so far. For a tree, guesses are its depth."""
+    totals, found = own_totals(frame), diagnose(frame)
+    if not totals.drafted:
+        return {}
+    values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: totals.drafted_positions / totals.drafted_by_depth[0]}
+    if found:
+        values[GUESS_COST] = 100 * found.guess_cost
+    return {name: _within_limits(name, value) for name, value in values.items()}
+
+
+def starting_value(name: str, scene: Scene) -> float:
+    return measured_values(scene.frame).get(name, _EXAMPLE[name])
+
+
+def formula_of(scene: Scene) -> Formula:
+    starts = _EXAMPLE | measured_values(scene.frame)
+    values = {name: _within_limits(name, scene.number(name, start)) for name, start in starts.items()}
+    return Formula(values[HIT_RATE] / 100, values[GUESS_COST] / 100, values[GUESSES])
+
+
+def point_of(frame: Frame) -> RunPoint | None:
+    found, header = diagnose(frame), frame.trace.header
+    if found is None:
+        return None
+    target, values = short_name(header.target.name), measured_values(frame)
+    return RunPoint(header.run_id, run_title(frame.trace), target, found.hit_rate, found.speed_up, values)
+
+
+@cache
+def recorded_points() -> tuple[RunPoint, ...]:
+    """The bundled recordings that guess, read once."""
+    points = []
+    for path in sorted((RESOURCES / "recordings").glob(f"*{SUFFIX}")):
+        with suppress(DraftscopeError):  # opening that recording says what is wrong with it
+            points.append(point_of(last_frame(load_trace(path))))
+    return tuple(filter(None, points))
+
+
+def losing_point() -> RunPoint | None:
+    """Of the recorded runs that are slower than plain, the one that is right most often: the least obvious loser."""
+    losers = [point for point in recorded_points() if point.speed_up < 1]
+    return max(losers, key=lambda point: point.hit_rate, default=None)
+
+
+def break_even_caption(scene: Scene) -> str:
+    formula, measured = formula_of(scene), measured_values(scene.frame)
+    best, even = formula.best_guesses, formula.break_even
+    if even is None:
+        verdict = "A guess costs more than the pass that it could save, so no hit rate pays."
+    elif even == 0:
+        verdict = "Guesses that cost nothing can't lose."
+    else:
+        verdict = f"In the formula, guessing is slower than plain below a hit rate of {percent(max(even, 0.01))}."
+    fastest = f"{counted(best, 'guess', 'guesses')} a round" if best else "not guessing"
+    unmeasured = any(name not in measured and name not in scene.values for name in LIMITS)
+    note = " Sliders that this run hasn't measured start at examples." if unmeasured else ""
+    return f"{verdict} At {percent(formula.hit_rate)}, {fastest} would be fastest.{note}"
+
+
+def break_even_facts(scene: Scene) -> dict[str, str]:
+    """What the picture, its sliders and its caption show, for lessons to quote."""
+    formula = formula_of(scene)
+    facts = {
+        HIT_RATE: percent(formula.hit_rate),
+        GUESS_COST: percent(formula.guess_cost),
+        GUESSES: str(formula.guesses),
+        "even_tokens_per_round": number(formula.tokens_per_round, 2),
+        "even_round_cost": number(formula.round_cost, 2),
+        "even_speed_up": number(formula.speed_up, 2),
+        "even_break_even": break_even_words(formula.break_even),
+        "even_best_guesses": str(formula.best_guesses),
+        "even_last_survivors": f"{100 * formula.survivors[-1]:.0f}",
+    }
+    if point := point_of(scene.frame):
+        facts["even_run_speed_up"] = number(point.speed_up, 2)
+    if loser := losing_point():
+        facts["even_losing_speed_up"] = number(loser.speed_up, 2)
+    return facts

@@ -1,0 +1,191 @@
+"""What a pass costs for each number of tokens: the measurements, and a model of two parts that explains them.
+
+In the model, reading the weights takes a single pass's time, arithmetic grows with the tokens, and the two overlap.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache
+from statistics import median
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from app.analysis.labels import counted, number
+from app.analysis.scene import Scene
+from app.storage.paths import RESOURCES
+from app.trace.cursor import Frame
+from app.trace.rounds import Phase
+from app.trace.trace import Trace
+
+TOKENS = "pass_tokens"  # the slider's value: a place in STOPS, from 1
+STOPS = (*range(1, 17), 24, 32, 48, 64, 100, 200, 500)
+FREE_COST = 1.25  # in single passes
+
+_ARITHMETIC_SHOWS = 1.5  # a pass this dear is surely bound by arithmetic
+_ENOUGH_PASSES = 3
+_RECENT_ROUNDS = 500
+_LAB_SERIES = {"auto": "tuned kernels", "stock": "stock kernels"}
+
+
+class Curve(NamedTuple):
+    costs: dict[int, float]  # measured, in single passes, by rising width from 1
+    source: str
+
+    @property
+    def widest(self) -> int:
+        return max(self.costs)
+
+    @property
+    def free_width(self) -> int:
+        free = 1
+        for width, cost in self.costs.items():
+            if cost > FREE_COST:
+                break
+            free = width
+        return free
+
+    @property
+    def knee_words(self) -> str:
+        return "free up to here" if self.free_width < self.widest else "free at least up to here"
+
+    @property
+    def arithmetic_is_a_bound(self) -> bool:
+        """While reading hides the arithmetic at every measured width, all that is known is that it takes no longer."""
+        return self.costs[self.widest] < _ARITHMETIC_SHOWS
+
+    def arithmetic(self, tokens: float) -> float | None:
+        """None where the measurements say nothing of it."""
+        known = self.widest > 1 and (tokens <= self.widest or not self.arithmetic_is_a_bound)
+        return tokens * self.costs[self.widest] / self.widest if known else None
+
+    def modelled(self, tokens: int) -> float | None:
+        arithmetic = self.arithmetic(tokens)
+        return None if arithmetic is None else max(1.0, arithmetic)
+
+
+class _Series(msgspec.Struct):
+    name: str
+    x: list[float]
+    y: list[float]
+
+
+class _LabResult(msgspec.Struct):
+    target: str
+    machine: str
+    series: list[_Series]
+
+
+@cache
+def _lab_result() -> _LabResult:
+    return msgspec.json.decode((RESOURCES / "lab" / "width.json").read_bytes(), type=_LabResult)
+
+
+def _lab_costs(trace: Trace) -> dict[int, float]:
+    header, lab = trace.header, _lab_result()
+    if header.version == 1 and (header.target.name, header.machine) == (lab.target, lab.machine):
+        for series in lab.series:
+            if series.name == _LAB_SERIES.get(header.settings.kernels):
+                return dict(zip(map(int, series.x), series.y, strict=True))
+    return {}
+
+
+def _own_seconds(trace: Trace) -> dict[int, float]:
+    """The median pass at each width. The odd narrow round at a text's end is too few to go by."""
+    passes = defaultdict(list)
+    for round_ in trace.rounds[max(trace.inherited_rounds, trace.whole_rounds - _RECENT_ROUNDS) : trace.whole_rounds]:
+        if round_.verified and not round_.drafted.merged:
+            passes[len(round_.guesses) + 1].append(round_.verified.seconds)
+    enough = min(_ENOUGH_PASSES, max(map(len, passes.values()), default=0))
+    return {width: median(seconds) for width, seconds in passes.items() if len(seconds) >= enough}
+
+
+def _measure(trace: Trace) -> Curve:
+    if trace.widths:
+        costs, source = trace.widths.costs, "measured before the run"
+    else:
+        own, speed = _own_seconds(trace), trace.plain_speed
+        single_s = own.get(1) or (1 / speed if speed else 0.0)
+        if len(own) <= 1 and (costs := _lab_costs(trace)):
+            source = "measured in the lab, same machine"
+        else:
+            costs = {width: seconds / single_s for width, seconds in own.items()} if single_s else {}
+            source = "measured in this run"
+    return Curve(dict(sorted((costs | {1: 1.0}).items())), source)
+
+
+_curves: WeakKeyDictionary[Trace, tuple[int, Curve]] = WeakKeyDictionary()
+
+
+def curve_of(trace: Trace) -> Curve:
+    if trace not in _curves or _curves[trace][0] != len(trace.events):
+        _curves[trace] = len(trace.events), _measure(trace)
+    return _curves[trace][1]
+
+
+def pass_round(frame: Frame) -> int:
+    """The round whose pass is on show: the one before, until this one's guesses are mostly made. -1 for none."""
+    return frame.round_index - (frame.phase == Phase.DRAFT and frame.fraction < 0.5)
+
+
+def _pass_width(frame: Frame) -> int:
+    index = pass_round(frame)
+    return len(frame.trace.rounds[index].guesses) + 1 if index >= 0 else 1
+
+
+def stop_for(tokens: float) -> int:
+    return min(len(STOPS), bisect_left(STOPS, round(tokens)) + 1)
+
+
+def tokens_at(stop: float) -> int:
+    return STOPS[max(1, min(len(STOPS), round(stop))) - 1]
+
+
+def starting_stop(scene: Scene) -> float:
+    return stop_for(_pass_width(scene.frame))
+
+
+def tokens_on_show(scene: Scene) -> int:
+    """Those of the run's own pass, until the slider is moved."""
+    return tokens_at(scene.number(TOKENS, 1)) if TOKENS in scene.values else _pass_width(scene.frame)
+
+
+def times(cost: float) -> str:
+    return number(cost, 2 if cost < 10 else 0, "×")
+
+
+def pass_cost_caption(scene: Scene) -> str:
+    curve, tokens = curve_of(scene.frame.trace), tokens_on_show(scene)
+    measured, modelled = curve.costs.get(tokens), curve.modelled(tokens)
+    if tokens == 1:
+        return "To write one token, the target reads all of its weights from memory. More tokens can share that read."
+    if modelled is None:
+        return f"This run can't tell what {tokens} tokens cost. A run with Guesses on auto times wider passes first."
+    cost, how = (measured, "measured") if measured else (modelled, "modelled")
+    if cost <= FREE_COST:
+        reason = "The weights are read once, and the arithmetic fits into that wait."
+    elif cost > _ARITHMETIC_SHOWS * modelled:
+        reason = "That is more than either bar: here, reading and arithmetic don't overlap well."
+    elif modelled > FREE_COST:
+        reason = "The weights are still read once, but the arithmetic now takes longer than the reading."
+    else:
+        reason = "The arithmetic has caught up with the reading, and no longer hides behind it."
+    return f"A pass over {counted(tokens, 'token')} takes {times(cost)[1:]} times as long as over one ({how}). {reason}"
+
+
+def weights_size(trace: Trace) -> str:
+    size = trace.header.target.memory_bytes
+    return "" if not size else f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def pass_cost_facts(scene: Scene) -> dict[str, str]:
+    """What the picture shows, for lessons to quote."""
+    curve, tokens = curve_of(scene.frame.trace), tokens_on_show(scene)
+    costs = {"pass_measured_cost": curve.costs.get(tokens), "pass_arithmetic": curve.arithmetic(tokens)}
+    facts = {TOKENS: str(tokens)} | {name: times(cost)[1:] for name, cost in costs.items() if cost is not None}
+    if curve.widest > 1:
+        facts["pass_free_tokens"] = str(curve.free_width)
+    if size := weights_size(scene.frame.trace):
+        facts["pass_weights"] = size
+    return facts

@@ -1,0 +1,208 @@
+"""Where does the drafter do well? Acceptance by kind of text, and by turn of a chat.
+
+A guess counts for the kind of the token that was written at its position. Guesses that lay beyond a round's last
+token count for that token, which is what ended the round. So the kinds add up to the run's own totals.
+"""
+
+import codecs
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import Literal, NamedTuple, get_args
+from weakref import WeakKeyDictionary
+
+from app.analysis.labels import percent
+from app.analysis.scene import Scene
+from app.trace.metrics import Totals, first_difference, ratio
+from app.trace.rounds import Fate
+from app.trace.trace import Trace
+
+Kind = Literal["thinking", "prose", "code", "copied"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+COPIED_WORDS = 6  # so many words or marks in a row that the context has too
+NOUNS: dict[Kind, str] = {"thinking": "thinking", "prose": "prose", "code": "code", "copied": "copied text"}
+
+_FEW_GUESSES = 10
+_THOUGHT_START = r"<think>|<thinking>|\[THINK\]|<\|channel\|>analysis|<\|channel>thought"
+_THOUGHT = re.compile(rf"(?:{_THOUGHT_START}).*?(?:</think>|</thinking>|\[/THINK\]|<\|end\|>|<channel\|>|\Z)", re.S)
+_OPEN_THOUGHT = re.compile(rf"(?:{_THOUGHT_START})\s*\Z")
+_FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*$.*?(?:^[ \t]*\1|\Z)", re.S | re.M)
+_CODE_LINE = re.compile(
+    r"""^(?: (?:\ {4}|\t)[ \t]*+(?![-*+•]\ |\d+[.)]\ )\S.*      # indented, and no item of a list
+           | (?:def|class)\ \w+[(:].* | import\ [\w.]+ | from\ [\w.]+\ import\ .* | \#include\b.*
+           | .*(?:[{}]|[)\]}];)[ \t]*
+        )$\n?""",
+    re.M | re.X,
+)
+_WORD = re.compile(r"[\u3040-\u9fff]|\w+|\S")  # Chinese and Japanese have no spaces between words
+
+
+class Tally(NamedTuple):
+    tokens: int = 0
+    drafted: int = 0
+    accepted: int = 0
+    misses: int = 0
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+    @property
+    def acceptance_rate(self) -> float | None:
+        return ratio(self.accepted, self.drafted)
+
+    @property
+    def hit_rate(self) -> float | None:
+        return ratio(self.accepted, self.accepted + self.misses)
+
+
+def _runs_of_words(words: list[str]) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[start:] for start in range(COPIED_WORDS)), strict=False)
+
+
+@lru_cache(maxsize=1)
+def _runs_in(context: str) -> frozenset[tuple[str, ...]]:
+    return frozenset(_runs_of_words(_WORD.findall(context)))
+
+
+def _context(trace: Trace) -> str:
+    header = trace.header
+    if "prompt" in header.lacks:
+        return "\n".join(message["content"] for message in header.settings.messages())
+    return b"".join(trace.pieces.get(token, b"") for token in header.prompt_ids).decode(errors="replace")
+
+
+def _lead_in(context: str, raw: bool) -> str:
+    """What the output goes on from: a raw prompt, or a thought that the chat template opened."""
+    if raw:
+        return context
+    opened = _OPEN_THOUGHT.search(context[-100:])
+    return opened.group() if opened else ""
+
+
+def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> list[Kind]:
+    """The kind of each token. Copying goes before thinking, and thinking before code."""
+    decoder, lead_in = codecs.getincrementaldecoder("utf-8")("replace"), _lead_in(context, raw)
+    parts = [decoder.decode(piece) for piece in pieces]
+    text = "".join([lead_in, *parts])
+    letters: list[Kind] = ["prose"] * (len(text) + 1)
+
+    def mark(kind: Kind, start: int, end: int) -> None:
+        letters[start:end] = [kind] * (end - start)
+
+    patterns: tuple[tuple[Kind, re.Pattern[str]], ...] = ("code", _CODE_LINE), ("code", _FENCED), ("thinking", _THOUGHT)
+    for kind, pattern in patterns:
+        for match in pattern.finditer(text):
+            mark(kind, *match.span())
+    words, known = list(_WORD.finditer(text, len(lead_in))), _runs_in(context)
+    for first, run in enumerate(_runs_of_words([word.group() for word in words])):
+        if run in known:
+            mark("copied", words[first].start(), words[first + COPIED_WORDS - 1].end())
+    # A token goes by its first letter that isn't blank, since its leading space lies before any span.
+    starts = pairwise(accumulate(map(len, parts), initial=len(lead_in)))
+    return [
+        letters[end - len(part.lstrip()) if part.strip() else start]
+        for part, (start, end) in zip(parts, starts, strict=True)
+    ]
+
+
+class Split(NamedTuple):
+    kinds: list[Kind]  # of each token of the output
+    tallies: list[dict[Kind, Tally]]  # after 0, 1, 2... whole rounds
+
+
+def _split(trace: Trace, earlier: Split | None) -> Split:
+    """Of a growing run, the rounds whose tokens have kept their kinds aren't counted again."""
+    kinds = classify([trace.pieces[token] for token in trace.tokens], _context(trace), trace.header.settings.raw)
+    tallies = [{kind: Tally(kinds[:1].count(kind)) for kind in KINDS}]
+    if earlier and earlier.kinds:
+        changed = first_difference(kinds, earlier.kinds)
+        same = len(earlier.kinds) if changed is None else changed
+        tallies = earlier.tallies[: bisect_left(trace.totals, same, key=lambda totals: totals.emitted)] or tallies
+    for index in range(len(tallies) - 1, trace.whole_rounds):
+        round_, before, after = trace.rounds[index], trace.totals[index], trace.totals[index + 1]
+        tally, depths, accepted = dict(tallies[-1]), round_.depths, after.accepted - before.accepted
+        written = kinds[before.emitted + 1 : after.emitted + 1]
+        missed = round_.output_fate(round_.final_row) is Fate.CORRECTION
+        for depth, kind in enumerate(written, 1):
+            last = depth == len(written)
+            drafted = sum(each >= depth for each in depths) if last else depths.count(depth)
+            tally[kind] = tally[kind].plus(Tally(1, drafted, depth <= accepted, last and missed))
+        tallies.append(tally)
+    return Split(kinds, tallies)
+
+
+_splits: WeakKeyDictionary[Trace, Split] = WeakKeyDictionary()
+
+
+def split_of(trace: Trace) -> Split:
+    if trace not in _splits or len(_splits[trace].kinds) != len(trace.tokens):
+        _splits[trace] = _split(trace, _splits.get(trace))
+    return _splits[trace]
+
+
+def _summed(tallies: Iterable[dict[Kind, Tally]]) -> dict[Kind, Tally]:
+    sums = dict.fromkeys(KINDS, Tally())
+    for tally in tallies:
+        sums = {kind: sums[kind].plus(tally[kind]) for kind in KINDS}
+    return sums
+
+
+def acceptance_by_kind(traces: Iterable[Trace]) -> dict[Kind, Tally]:
+    return _summed(split_of(trace).tallies[-1] for trace in traces)
+
+
+def _whole(totals: Totals, started: bool) -> Tally:
+    return Tally(totals.emitted + started, totals.drafted, totals.accepted, totals.misses)
+
+
+def _turn(trace: Trace, place: int) -> int:
+    return trace.header.chat.turn if trace.header.chat else place
+
+
+def acceptance_by_turn(traces: Iterable[Trace]) -> dict[int, Tally]:
+    """For the runs of one chat, oldest first. A turn that was run again counts as its last run."""
+    turns = {_turn(trace, at): _whole(trace.totals[-1], bool(trace.tokens)) for at, trace in enumerate(traces, 1)}
+    return dict(sorted(turns.items()))
+
+
+def kinds_on_show(scene: Scene) -> dict[Kind, Tally]:
+    """Of the whole chat, up to the cursor."""
+    frame = scene.frame
+    so_far = [split_of(frame.trace).tallies[frame.judged_rounds]] if frame.token_count else []
+    return _summed([acceptance_by_kind(scene.earlier_turns), *so_far])
+
+
+def turns_on_show(scene: Scene) -> dict[int, Tally]:
+    frame, turns = scene.frame, acceptance_by_turn(scene.earlier_turns)
+    return turns | {_turn(frame.trace, max(turns, default=0) + 1): _whole(frame.judged_totals, frame.token_count > 0)}
+
+
+def text_kinds_caption(scene: Scene) -> str:
+    tallies = kinds_on_show(scene)
+    rates = {kind: tally.accepted / tally.drafted for kind, tally in tallies.items() if tally.drafted >= _FEW_GUESSES}
+    if not rates:
+        guessed = any(tally.drafted for tally in tallies.values())
+        return "There are too few guesses so far to compare kinds of text." if guessed else "Nothing was guessed yet."
+    best, worst = max(rates, key=rates.__getitem__), min(rates, key=rates.__getitem__)
+    if len(rates) == 1:
+        return f"In {NOUNS[best]}, {percent(rates[best])} of guesses are accepted. Other kinds have too few to tell."
+    if percent(rates[best]) == percent(rates[worst]):
+        return (
+            f"The drafter does equally well in each kind of text: {percent(rates[best])} of its guesses are accepted."
+        )
+    return (
+        f"The drafter does best in {NOUNS[best]}, where {percent(rates[best])} of its guesses are accepted, "
+        f"and worst in {NOUNS[worst]}, with {percent(rates[worst])}."
+    )
+
+
+def text_kinds_facts(scene: Scene) -> dict[str, str]:
+    """What the picture shows, for lessons to quote."""
+    facts = {}
+    for kind, tally in kinds_on_show(scene).items():
+        if tally.drafted:
+            facts[f"{kind}_acceptance"] = percent(tally.acceptance_rate)
+            facts |= {f"{kind}_{name}": f"{getattr(tally, name):,}" for name in ("tokens", "drafted", "accepted")}
+    return facts

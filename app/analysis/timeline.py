@@ -1,0 +1,63 @@
+"""The last few rounds' times, and plain decoding's for as many tokens."""
+
+from typing import NamedTuple
+
+from app.analysis.labels import counted, milliseconds
+from app.analysis.scene import Scene
+from app.trace.cursor import Frame
+
+ROUNDS = 4
+
+
+class Stretch(NamedTuple):
+    rounds: range
+    positions: range  # of their tokens in the output
+    seconds: float
+    plain_tokens: list[int]
+    plain_seconds: list[float]  # for each token; empty without any plain timing
+    plain_source: str
+
+
+def last_stretch(frame: Frame) -> Stretch | None:
+    trace, stop = frame.trace, frame.judged_rounds
+    if not stop:
+        return None
+    # Rounds that a branch copied were timed in another run, so the two kinds never share the picture.
+    rounds = range(max(stop - ROUNDS, trace.inherited_rounds if stop > trace.inherited_rounds else 0), stop)
+    before, after = trace.totals[rounds.start], trace.totals[stop]
+    first, last = before.emitted + 1, after.emitted + 1
+    tokens, baseline, speed = trace.tokens[first:last], trace.baseline, frame.plain_speed
+    if baseline and len(baseline.token_ids) >= last:
+        tokens, seconds = baseline.token_ids[first:last], baseline.seconds[first - 1 : last - 1]
+        source = "each pass measured"
+    else:
+        seconds = [1 / speed] * len(tokens) if speed else []
+        if len(trace.paired_s) > 1:
+            source = "at the average of the plain passes timed between rounds"
+        else:
+            source = "at the plain run's average" if baseline else "at the average of a few passes before the run"
+    return Stretch(rounds, range(first, last), after.elapsed_s - before.elapsed_s, tokens, seconds, source)
+
+
+def timeline_caption(scene: Scene) -> str:
+    stretch = last_stretch(scene.frame)
+    if stretch is None:
+        return ""
+    tokens, rounds = counted(len(stretch.positions), "token"), counted(len(stretch.rounds), "round")
+    ours = f"{rounds} wrote {tokens} in {milliseconds(stretch.seconds)}."
+    if not stretch.plain_seconds:
+        return ours
+    return f"{ours} With a pass for each token, plain decoding takes {milliseconds(sum(stretch.plain_seconds))}."
+
+
+def timeline_facts(scene: Scene) -> dict[str, str]:
+    """What the picture shows, for lessons to quote."""
+    stretch = last_stretch(scene.frame)
+    if stretch is None:
+        return {}
+    facts = {
+        "timeline_rounds": str(len(stretch.rounds)),
+        "timeline_tokens": str(len(stretch.positions)),
+        "timeline_time": milliseconds(stretch.seconds),
+    }
+    return facts | ({"timeline_plain_time": milliseconds(sum(stretch.plain_seconds))} if stretch.plain_seconds else {})

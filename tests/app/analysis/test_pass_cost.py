@@ -1,0 +1,54 @@
+import pytest
+from msgspec.structs import replace
+
+from app.analysis.pass_cost import TOKENS, curve_of, pass_cost_caption, pass_cost_facts, stop_for, tokens_on_show
+from app.analysis.scene import Scene
+from app.experiments.results import bundled_result
+from app.trace import events
+from app.trace.cursor import Frame, last_frame
+from tests.timed_traces import chain, retimed
+
+
+def with_tokens(trace, tokens):
+    return Scene(last_frame(trace), values={TOKENS: stop_for(tokens)})
+
+
+def test_measured_widths_give_the_knee_and_the_model_goes_beyond_them(three_rounds):
+    assert curve_of(three_rounds).widest == 5
+    three_rounds.append(events.Widths({16: 2.0, 1: 1.0, 4: 1.1, 8: 1.3, 12: 1.2}))
+    assert pass_cost_facts(with_tokens(three_rounds, 4)) == {
+        "pass_tokens": "4",
+        "pass_measured_cost": "1.10",
+        "pass_arithmetic": "0.50",
+        "pass_free_tokens": "4",
+    }
+    assert "1.10 times as long as over one (measured)" in pass_cost_caption(with_tokens(three_rounds, 4))
+    assert "25 times as long as over one (modelled)" in pass_cost_caption(with_tokens(three_rounds, 200))
+
+
+def test_nothing_is_extrapolated_from_passes_that_were_all_free():
+    trace = retimed(chain(4, 0, 2), verify_s=0.11)
+    assert curve_of(trace).costs == pytest.approx({1: 1, 5: 1.1})
+    assert curve_of(trace).knee_words == "free at least up to here"
+    assert "pass_arithmetic" not in pass_cost_facts(with_tokens(trace, 500))
+    assert curve_of(retimed(trace, plain_s=None)).costs == {1: 1}
+
+
+@pytest.mark.parametrize("differs", [None, "machine", "target", "version", "settings"])
+def test_the_lab_s_curve_stands_in_only_for_its_own_target_and_machine(differs):
+    lab, trace = bundled_result("width"), chain(4, 0, 2)
+    header = replace(trace.header, machine=lab.machine, target=events.ModelInfo(lab.target), version=1)
+    others = {
+        "machine": "another",
+        "target": events.ModelInfo("another"),
+        "version": 2,
+        "settings": replace(header.settings, kernels="portable"),
+    }
+    trace.header = replace(header, **{differs: others[differs]}) if differs else header
+    assert list(curve_of(trace).costs) == ([1, 5] if differs else lab.series[0].x)
+
+
+def test_the_picture_follows_the_run_until_the_slider_is_moved():
+    trace = chain(3, guesses=32)
+    assert [tokens_on_show(Scene(Frame(trace, step))) for step in (0, 1, 3)] == [1, 1, 33]
+    assert tokens_on_show(with_tokens(trace, 500)) == 500
