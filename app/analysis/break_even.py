@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.analysis import theory
 from app.analysis.diagnosis import break_even_words, diagnose, own_totals
 from app.analysis.labels import counted, number, percent, short_name
+from app.analysis.pass_cost import curve_of
 from app.analysis.race import run_title
 from app.analysis.scene import Scene, Values
 from app.errors import DraftscopeError
@@ -125,6 +126,9 @@ def break_even_caption(scene: Scene) -> str:
     fastest = f"{counted(best, 'guess', 'guesses')} a round" if best else "not guessing"
     unmeasured = any(name not in measured and name not in scene.values for name in LIMITS)
     note = " Sliders that this run hasn't measured start at examples." if unmeasured else ""
+    curve = curve_of(scene.frame.trace)
+    if not note and curve.free_width < min(best, curve.widest) and best > formula.guesses:
+        note = f" But past {counted(curve.free_width, 'token')}, real passes grow dearer than it assumes."
     return f"{verdict} At {percent(formula.hit_rate)}, {fastest} would be fastest.{note}"
 
 

@@ -152,8 +152,10 @@ def _paint_curve(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -
     _name_slower(plot, slower)
     if own and here is not None:
         plot.label(here, f"this run ×{own.speed_up:.2f}", bold=True, reach=6)
-    if loser and loser.run_id in places:
-        plot.label(places[loser.run_id], f"a run that loses ×{loser.speed_up:.2f}", colours.vermilion, reach=8)
+    spot = places.get(loser.run_id) if loser else None
+    if loser and spot is not None:
+        names = (f"a run that loses ×{loser.speed_up:.2f}", f"×{loser.speed_up:.2f}")
+        any(plot.label(spot, name, colours.vermilion, reach=reach) for reach in (0, 8) for name in names)
     if even:
         plot.label(at(even, 1), break_even_words(even), colours.vermilion, bold=True, reach=8)
 

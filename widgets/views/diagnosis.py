@@ -189,7 +189,8 @@ def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 def paint_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     unit, found = canvas.unit, diagnosis.diagnose(scene.frame)
     if not scene.frame.judged_totals.drafted:
-        canvas.hint(rect, "This starts with the first round that guesses.")
+        over = scene.frame.at_end or not scene.frame.trace.header.settings.speculates
+        canvas.hint(rect, "This run makes no guesses to weigh." if over else "This starts with the first guesses.")
         return
     account, _, misses = columns(rect, 0, 0.03 * rect.width(), max(14 * unit, 0.31 * rect.width()))
     if found:

@@ -27,6 +27,11 @@ def test_the_formula_follows_the_sliders(three_rounds):
     assert (formula(120).break_even, formula(120).best_guesses) == (None, 0)
 
 
+def test_a_best_number_of_guesses_past_the_measured_knee_comes_with_a_warning(recording):
+    assert "past 6 tokens" in break_even_caption(Scene(last_frame(recording("sky-oracle"))))
+    assert "past" not in break_even_caption(Scene(last_frame(recording("sky"))))
+
+
 def test_the_dots_are_real_runs_and_one_of_them_loses(recording):
     story = recording("story")
     points = {point.run_id: point for point in break_even.recorded_points()}
