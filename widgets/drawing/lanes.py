@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPen
 
-from app.analysis.lanes import Chip, turns
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, Phase, TokenRef
+from app.analysis.lanes import Chip
+from app.trace.rounds import Fate, TokenRef
 from widgets.drawing.canvas import CENTRE, Canvas, Colour
-from widgets.drawing.motion import during, progress
+from widgets.drawing.moment import LANDED, Moment
 
 SMALLEST_TYPE = 0.87
 _FATE_WORDS = {Fate.ACCEPTED: "right", Fate.REJECTED: "wrong"}
@@ -59,21 +58,6 @@ def fold(needs: Sequence[float], ranks: Sequence[int], room: float, sliver: floa
     return widths
 
 
-def told(frame: Frame, chip: Chip) -> float:
-    """How far the verdict that settles this chip has got, from 0 to 1."""
-    if frame.round is None:
-        return 0.0
-    count = turns(frame.round)
-    return during(progress(frame, Phase.JUDGE), chip.turn / count, (chip.turn + 1) / count)
-
-
-def shown_fate(frame: Frame, chip: Chip) -> Fate:
-    """A chip keeps its unjudged look until its verdict lands."""
-    if chip.fate is Fate.PLAIN or told(frame, chip) >= 0.8:
-        return chip.fate
-    return Fate.DRAFTED if chip.ref.kind == "guess" else Fate.PLAIN
-
-
 def fate_word(chip: Chip, fate: Fate) -> str:
     """Right and wrong are said of guesses only."""
     if chip.ref.kind == "guess":
@@ -95,7 +79,7 @@ def paint_words(canvas: Canvas, row: QRectF, columns: list[Column], words: list[
         if all(column.room >= width for column in own):
             middles = [column.middle for column in own]
         else:
-            middles = [(own[0].middle + own[-1].middle) / 2]
+            middles = [(own[0].middle - own[0].width / 2 + own[-1].middle + own[-1].width / 2) / 2]
             reach = (own[-1].middle + own[-1].width / 2 - own[0].middle + own[0].width / 2 - width) / 2
             for side in (-1, 1) if reach > 0.6 * canvas.unit else ():
                 inner = QPointF(middles[0] + side * width / 2, row.center().y())
@@ -103,7 +87,7 @@ def paint_words(canvas: Canvas, row: QRectF, columns: list[Column], words: list[
         spans += [(centred(QPointF(x, row.center().y()), width, row.height()), word, colour) for x in middles]
     edge = -math.inf
     for cell, word, colour in spans:
-        cell.moveLeft(max(cell.left(), edge))
+        cell.moveLeft(min(max(cell.left(), edge), row.right() - cell.width()))
         edge = cell.right()
         canvas.text(cell, word, size, colour, CENTRE, bold=True)
 
@@ -118,10 +102,10 @@ def paint_odds(canvas: Canvas, rect: QRectF, odds: Sequence[float]) -> None:
 
 
 def paint_chip(canvas: Canvas, rect: QRectF, label: str, fate: Fate, size: float) -> None:
-    """Opaque, so that it can pass in front of things. A sliver has no label."""
-    if fate in (Fate.DRAFTED, Fate.DISCARDED, Fate.REVOKED):
-        canvas.box(rect, canvas.colours.panel)
-    canvas.chip_shape(rect, fate)
+    """Opaque, so that it can pass in front of things."""
+    if fate is Fate.REVOKED:
+        canvas.block(rect.adjusted(1, 1, -1, -1), canvas.colours.panel)
+    canvas.chip_shape(rect, fate, QColor(canvas.colours.panel) if fate in (Fate.DRAFTED, Fate.DISCARDED) else None)
     if label and (width := canvas.width(label, size, mono=True)) <= rect.width():
         if fate is Fate.REVOKED:  # The hatching stays clear of the letters.
             canvas.block(
@@ -130,12 +114,16 @@ def paint_chip(canvas: Canvas, rect: QRectF, label: str, fate: Fate, size: float
         canvas.text(rect, label, size, canvas.chip_text_colour(fate), CENTRE, mono=True)
 
 
-def paint_judged(canvas: Canvas, rect: QRectF, frame: Frame, chip: Chip, size: float, labelled: bool = True) -> None:
+def paint_judged(canvas: Canvas, rect: QRectF, moment: Moment, chip: Chip, size: float, labelled: bool) -> None:
     """A chip as it looks at this moment of the judging."""
-    undrawn = bool(chip.odds) and told(frame, chip) < 0.8
-    paint_chip(canvas, rect, chip.label if labelled and not undrawn else "", shown_fate(frame, chip), size)
-    if undrawn and labelled:
+    fate = moment.fate(chip)
+    if not labelled:
+        canvas.block(rect, canvas.tint(canvas.colours.of(fate), 0.2 if fate is Fate.DISCARDED else 0.4))
+    elif chip.odds and moment.told(chip) < LANDED:
+        paint_chip(canvas, rect, "", fate, size)
         paint_odds(canvas, rect, chip.odds)
+    else:
+        paint_chip(canvas, rect, chip.label, fate, size)
 
 
 def offer(canvas: Canvas, rect: QRectF, chip: Chip, selection: TokenRef | None, labelled: bool = True) -> None:

@@ -31,16 +31,17 @@ _LEAST_GAP, _WIDEST_GAP = 1.3, 7.0
 _NOTE_SIZE = 0.9
 
 
-def _mask_size(canvas: Canvas, height: float, count: int) -> tuple[float, float]:
-    """The side of a cell, and the size of the type beside it."""
+def _mask_size(canvas: Canvas, height: float, count: int) -> tuple[float, float, int]:
+    """The side of a cell, the size of the labels, and how many columns they take turns in if the rows are low."""
     cell = min(2.6 * canvas.unit, (height - 1.3 * canvas.unit) / count)
-    return cell, min(1.15, 0.88 * cell / canvas.unit)
+    turns = 1 if 0.9 * cell >= SMALLEST_TYPE * canvas.unit else 2
+    return cell, min(1.15 if turns == 1 else 0.95, 0.95 * turns * cell / canvas.unit), turns
 
 
 def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], labels_width: float) -> None:
     """A row for each token of the pass, with the same tokens in the same order as its columns."""
     unit, colours = canvas.unit, canvas.colours
-    height, size = _mask_size(canvas, rect.height(), len(lanes))
+    height, size, turns = _mask_size(canvas, rect.height(), len(lanes))
     left, width = rect.left() + labels_width, (rect.width() - labels_width) / len(lanes)
     top = rect.top() + 1.3 * unit + (rect.height() - 1.3 * unit - height * len(lanes)) / 2
     heading = QRectF(rect.left(), top - 1.3 * unit, rect.width(), 1.2 * unit)
@@ -52,7 +53,10 @@ def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], l
         seen.append([*(seen[lane.parent] if row else []), row])
         if row > scene.frame.shown_guesses:
             break
-        label = QRectF(rect.left(), top + row * height, labels_width - 0.3 * unit, height)
+        share = labels_width / turns
+        label = QRectF(left - (row % turns + 1) * share, top + row * height, share - 0.3 * unit, height)
+        if row % turns:
+            canvas.block(QRectF(left - share, round(label.center().y()), share, 1), colours.line)
         canvas.text(label, lane.token.label, size, canvas.chip_text_colour(lane.token.fate), RIGHT, mono=True)
         canvas.mark(label, lane.token.ref, scene.selection)
         for column in seen[row]:
@@ -143,8 +147,8 @@ def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool
     frame, unit = scene.frame, canvas.unit
     if scene.show_mask:
         lanes = round_lanes(frame)
-        cell, size = _mask_size(canvas, rect.height(), len(lanes))
-        labels = max(canvas.width(lane.token.label, size, mono=True) for lane in lanes) + 0.5 * unit
+        cell, size, turns = _mask_size(canvas, rect.height(), len(lanes))
+        labels = turns * (max(canvas.width(lane.token.label, size, mono=True) for lane in lanes) + 0.5 * unit)
         rect, _, side = columns(rect, 0, unit, labels + min(cell * len(lanes), 0.24 * rect.width()))
         _paint_mask(canvas, side, scene, lanes, labels)
     nodes = tree_nodes(frame, with_runners_up and not scene.show_mask and rect.width() > 50 * unit)

@@ -1,14 +1,16 @@
 """The machine: the target and its drafter at work on one round."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QRectF
 
 from app.analysis.scene import Scene
 from app.trace.cursor import Frame
-from app.trace.rounds import Phase
 from widgets.drawing.canvas import Canvas
+from widgets.drawing.moment import Moment, StepLayouts
 from widgets.drawing.motion import during
 from widgets.views.machine.drafter import paint_drafter
-from widgets.views.machine.plan import plan_for
+from widgets.views.machine.plan import Plan, plan_for
 from widgets.views.machine.riders import paint_riders
 from widgets.views.machine.strip import paint_strip
 from widgets.views.machine.target import paint_target
@@ -18,24 +20,29 @@ from widgets.views.view import View
 _HANDOVER = 0.3  # the share of the drafting step in which the round before fades away
 
 
-def paint_machine(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame = scene.frame
-    plan = plan_for(canvas, rect, frame)
-    paint_target(canvas, plan)
-    paint_drafter(canvas, plan)
-    landings = paint_text_line(canvas, plan, scene.selection)
-    arrived = during(frame.fraction, 0, _HANDOVER) if frame.phase == Phase.DRAFT else 1.0
-    if arrived < 1:
-        before, clickable = plan_for(canvas, rect, Frame(frame.trace, frame.step - 1)), len(canvas.targets)
-        with canvas.faded(1 - arrived):
-            paint_riders(canvas, before, [], None)
-        with canvas.faded(1 - during(arrived, 0, 0.5)):
-            paint_strip(canvas, before)
-        del canvas.targets[clickable:]
-    if arrived > 0.5:
-        with canvas.faded(during(arrived, 0.5, 1)):
-            paint_strip(canvas, plan)
-    paint_riders(canvas, plan, landings, scene.selection)
+class MachinePainter:
+    def __init__(self) -> None:
+        self._plans: StepLayouts[Plan] = StepLayouts()
+
+    def _plan(self, canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
+        plan = self._plans.get(frame, (rect.getRect(), canvas.unit), lambda: plan_for(canvas, rect, frame))
+        return replace(plan, frame=frame, moment=Moment.of(frame))
+
+    def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        frame = scene.frame
+        plan = self._plan(canvas, rect, frame)
+        paint_target(canvas, plan)
+        paint_drafter(canvas, plan)
+        landings = paint_text_line(canvas, plan, scene.selection)
+        arrived = during(plan.moment.drafting, 0, _HANDOVER)
+        if arrived < 1:
+            before, clickable = self._plan(canvas, rect, Frame(frame.trace, frame.step - 1)), len(canvas.targets)
+            with canvas.faded(1 - arrived):
+                paint_riders(canvas, before, [], None)
+            del canvas.targets[clickable:]
+        with canvas.faded(abs(2 * arrived - 1)):  # Two strips on top of each other couldn't be read.
+            paint_strip(canvas, before if arrived < 0.5 else plan)
+        paint_riders(canvas, plan, landings, scene.selection)
 
 
 VIEWS = [
@@ -45,7 +52,7 @@ VIEWS = [
         help="The drafter guesses, and all the guesses go through the target's layers in one pass.",
         order=10,
         needs=("guesses",),
-        new_painter=lambda: paint_machine,
+        new_painter=MachinePainter,
         moves=True,
     )
 ]

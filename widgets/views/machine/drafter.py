@@ -23,7 +23,7 @@ _DIE = ((-1, -1), (1, -1), (0, 0), (-1, 1), (1, 1))
 
 
 def _flash(plan: Plan) -> float:
-    return 0.0 if plan.beat is None else math.sin(math.pi * plan.beat)
+    return 0.0 if plan.moment.beat is None else math.sin(math.pi * plan.moment.beat)
 
 
 def _title(canvas: Canvas, plan: Plan) -> Line:
@@ -48,8 +48,8 @@ def _above(canvas: Canvas, plan: Plan) -> QRectF:
 
 def _paint_small_stack(canvas: Canvas, plan: Plan) -> None:
     info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
-    front = None if plan.beat is None else mix(body.bottom(), body.top(), plan.beat * 1.8)
-    paint_stack(canvas, body, 0.55 * DEPTH * canvas.unit, info.layers, canvas.colours.purple, front, 1 + _flash(plan))
+    front = None if plan.moment.beat is None else mix(body.bottom(), body.top(), plan.moment.beat * 1.8)
+    paint_stack(canvas, body, 0.55 * DEPTH * canvas.unit, info.layers, canvas.colours.purple, front, 0.6 + _flash(plan))
     facts = [short_name(harmless(info.name)), *layers_and_weights(info)]
     lines = [_title(canvas, plan)]
     lines += [(fact, plan.note_size, canvas.colours.muted, False) for fact in facts]
@@ -85,7 +85,7 @@ def _paint_head(canvas: Canvas, plan: Plan) -> None:
     also = first_fitting(canvas, ("and the newest token", "and the token"), second.width(), size)
     canvas.text(second, also, size, colours.muted, CENTRE)
     newest = plan.lanes[0].token if plan.frame.round else plan.lanes[-1].answer
-    label = newest.label if newest and (plan.frame.round or plan.passing == 1) else ""
+    label = newest.label if newest and (plan.frame.round or plan.moment.passing == 1) else ""
     canvas.chip(token, label, plan.lanes[0].token.fate, max(SMALLEST_TYPE, min(plan.size, size * 1.1)))
     x = min(card.right() - 0.8 * unit, max(card.center().x(), slab.left() + unit))
     canvas.arrow(QPointF(x, card.top()), QPointF(x, slab.bottom() + 2), colours.purple, 0.14)
@@ -119,7 +119,8 @@ def _paint_passage(canvas: Canvas, plan: Plan, card: QRectF) -> None:
     upper, lower = rows(inner, inner.height() / 2, 0)
     canvas.text(upper, "…" + lead[-letters:], size, canvas.colours.muted, mono=True)
     canvas.box(lower.adjusted(-2, 1, 2, -1), canvas.tint(canvas.colours.purple, 0.3))
-    canvas.text(lower, copied, size, mono=True)
+    canvas.text(lower, copied if len(copied) <= letters + 1 else copied[:letters] + "…", size, mono=True)
+    canvas.tips.append((card, f"Earlier in the text: {lead}{copied}"))
 
 
 def _paint_card(canvas: Canvas, plan: Plan) -> None:

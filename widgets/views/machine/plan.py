@@ -7,12 +7,13 @@ from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis.lanes import Lane, lanes_at
 from app.analysis.machine import Shape, drafter_of, shape_of, size_ratio
+from app.analysis.recent_text import TextToken, backwards
 from app.trace.cursor import Frame
-from app.trace.rounds import Phase
 from widgets.drawing.canvas import Canvas
 from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, fold
 from widgets.drawing.layout import columns, rows
-from widgets.drawing.motion import during, ease, mix, progress
+from widgets.drawing.moment import Moment
+from widgets.drawing.motion import during, ease, mix
 
 _WIDEST_LANE = 9.0  # in type sizes, as are the other lengths here
 _HEAD_OVERLAP = 2.6
@@ -22,6 +23,8 @@ DEPTH = 0.9  # of the target, which is drawn as a block
 @dataclass(frozen=True)
 class Plan:
     frame: Frame
+    moment: Moment
+    recent: list[TextToken]  # the end of the text, newest first
     lanes: list[Lane]
     columns: list[Column]
     size: float  # of the chips' type
@@ -48,39 +51,9 @@ class Plan:
         return QPointF(self.drafter.right(), (self.drafter if self.shape == "head" else self.tokens).center().y())
 
     @property
-    def passing(self) -> float:
-        """How far the pass has got. The step over the prompt also has to move its token into the text."""
-        frame = self.frame
-        if frame.round:
-            return progress(frame, Phase.VERIFY)
-        return during(self._prompt_step, 0, 0.75)
-
-    @property
-    def committing(self) -> float:
-        return progress(self.frame, Phase.COMMIT) if self.frame.round else during(self._prompt_step, 0.75, 1)
-
-    @property
-    def _prompt_step(self) -> float:
-        return 0.0 if not self.frame.token_count else 1.0 if self.frame.at_end else self.frame.fraction
-
-    @property
     def rider_height(self) -> float:
         """Where the tokens are on their way up. All of them are always level."""
-        return mix(self.tokens.center().y(), self.answers.center().y(), ease(self.passing))
-
-    def drafting(self, lane: int) -> float:
-        """How far this lane's token is on its way in. A tree's guesses come a level at a time."""
-        if self.frame.round is None:
-            return 1.0
-        beats, depth = max(each.depth for each in self.lanes) + 1, self.lanes[lane].depth
-        return during(progress(self.frame, Phase.DRAFT), depth / beats, (depth + 1) / beats)
-
-    @property
-    def beat(self) -> float | None:
-        """How far the drafter is with the guess in hand, while it is working."""
-        depth = max(each.depth for each in self.lanes) if self.frame.round else 0
-        beats = progress(self.frame, Phase.DRAFT) * (depth + 1)
-        return beats % 1 if 1 <= beats < depth + 1 else None
+        return mix(self.tokens.center().y(), self.answers.center().y(), ease(self.moment.passing))
 
 
 def _columns(canvas: Canvas, left: float, room: float, lanes: list[Lane], size: float) -> tuple[list[Column], float]:
@@ -135,6 +108,17 @@ def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, st
     return QRectF(left.left(), top, width, height)
 
 
+def _recent(frame: Frame, letters: int) -> list[TextToken]:
+    """The round's own tokens, and enough before them to fill the line."""
+    own, tokens = len(frame.round.emitted) if frame.round else 1, list[TextToken]()
+    for token in backwards(frame.trace, frame.token_count):
+        tokens.append(token)
+        letters -= max(1, len(token.text)) * (len(tokens) > own)
+        if letters < 0:
+            break
+    return tokens
+
+
 def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     unit = canvas.unit
     roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 62)
@@ -154,4 +138,5 @@ def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     )
     drafter = _drafter_body(unit, shape, size_ratio(frame.trace), left, stack, tokens)
     parts = (text, answer_words, answers, stack, tokens, token_words, strip, left, right, drafter)
-    return Plan(frame, lanes, laid, size, roomy, shape, *parts)
+    recent = _recent(frame, int(rect.width() / (0.6 * unit)))
+    return Plan(frame, Moment.of(frame), recent, lanes, laid, size, roomy, shape, *parts)

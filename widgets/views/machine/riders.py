@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
 from app.analysis.labels import counted
@@ -20,9 +20,7 @@ from widgets.drawing.lanes import (
     paint_judged,
     paint_verdict,
     paint_words,
-    shown_fate,
     stroke,
-    told,
 )
 from widgets.drawing.motion import between, during, ease, mix
 from widgets.views.machine.plan import Plan
@@ -30,26 +28,31 @@ from widgets.views.machine.text_line import text_size
 
 _KEPT = (Fate.PLAIN, Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
 _AFTERGLOW = 0.55  # how strongly a finished round stays in the machine
-_CURVE_POINTS = 14
+_CURVE_POINTS = 12
 
 
-def _paint_rail(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> None:
-    """The way that a token has risen."""
-    bottom, top = plan.tokens.top(), min(plan.tokens.top(), plan.rider_height + plan.answers.height() / 2)
-    colour = canvas.tint(canvas.colours.text, 0.5)
-    if lane.answer is None:
-        top = max(top, plan.stack.top())
-    weight = max(1, round(canvas.unit * (0.1 if column.labelled else 0.05)))
-    canvas.block(QRectF(round(column.middle - weight / 2), round(top), weight, round(bottom - top)), colour)
-    if lane.answer and column.labelled and plan.passing == 1:
-        tip = QPointF(round(column.middle - weight / 2) + weight / 2, top + 2)
-        canvas.arrow(tip + QPointF(0, 0.5 * canvas.unit), tip, colour, weight / canvas.unit)
+def _paint_rails(canvas: Canvas, plan: Plan, pairs: list[tuple[Lane, Column]]) -> None:
+    """The way that the tokens have risen."""
+    bottom, colour = round(plan.tokens.top()), canvas.tint(canvas.colours.text, 0.5)
+    reached = min(bottom, round(plan.rider_height + plan.answers.height() / 2))
+    for lane, column in pairs if canvas.painter.opacity() else ():
+        top = reached if lane.answer else max(reached, round(plan.stack.top()))
+        weight = max(1, round(canvas.unit * (0.1 if column.labelled else 0.05)))
+        left = round(column.middle - weight / 2)
+        canvas.painter.fillRect(left, top, weight, bottom - top, colour)
+        if lane.answer and column.labelled and plan.moment.passing == 1:
+            x, side = left + weight / 2, 0.27 * canvas.unit
+            canvas.painter.setPen(Qt.PenStyle.NoPen)
+            canvas.painter.setBrush(colour)
+            canvas.painter.drawConvexPolygon(
+                [QPointF(x, top), QPointF(x - side, top + 1.7 * side), QPointF(x + side, top + 1.7 * side)]
+            )
 
 
 def _paint_comparison(canvas: Canvas, plan: Plan, index: int) -> None:
     """A verdict falls from the target's own next token to the guess that was made for the same place."""
     lane, unit = plan.lanes[index], canvas.unit
-    share = ease(during(told(plan.frame, lane.token), 0, 0.8))
+    share = ease(during(plan.moment.told(lane.token), 0, 0.8))
     if lane.token.fate not in (Fate.ACCEPTED, Fate.REJECTED) or not share:
         return
     source, sink = plan.columns[lane.parent].cell(plan.answers), plan.columns[index].cell(plan.tokens)
@@ -67,7 +70,7 @@ def _paint_comparison(canvas: Canvas, plan: Plan, index: int) -> None:
 def _word(canvas: Canvas, plan: Plan, chip: Chip | None) -> tuple[str, str]:
     if chip is None:
         return "", ""
-    fate = shown_fate(plan.frame, chip)
+    fate = plan.moment.fate(chip)
     return fate_word(chip, fate), canvas.colours.purple if fate is Fate.DRAFTED else canvas.colours.of(fate)
 
 
@@ -82,8 +85,11 @@ def _paint_captions(canvas: Canvas, plan: Plan) -> None:
         text = first_fitting(canvas, options, plan.stack.width(), plan.note_size)
         canvas.text(plan.token_words, text, plan.note_size, canvas.colours.muted, CENTRE)
         return
-    below = [_word(canvas, plan, lane.token if plan.drafting(index) == 1 else None) for index, lane in enumerate(lanes)]
-    below[0] = ("known" if len(lanes) > 1 and plan.drafting(0) == 1 else "", canvas.colours.muted)
+    below = [
+        _word(canvas, plan, lane.token if plan.moment.arrived(lane.depth) == 1 else None)
+        for index, lane in enumerate(lanes)
+    ]
+    below[0] = ("known" if len(lanes) > 1 and plan.moment.arrived(0) == 1 else "", canvas.colours.muted)
     above = [_word(canvas, plan, lane.answer) for lane in lanes]
     if plan.frame.round.is_tree:  # Its fates are mixed, so only those that decided the round are named.
         quiet = (Fate.DISCARDED.value, Fate.REVOKED.value)
@@ -100,14 +106,14 @@ def _paint_captions(canvas: Canvas, plan: Plan) -> None:
 
 def _dropped(canvas: Canvas, plan: Plan, cell: QRectF, chip: Chip) -> tuple[QRectF, float]:
     """Where a chip is while the round commits, and how strongly it shows."""
-    share = plan.committing if plan.frame.round else 0.0
+    share = plan.moment.committing if plan.frame.round else 0.0
     if chip.fate in _KEPT:
         return cell, mix(1, _AFTERGLOW, share)
     return cell.translated(0, 1.6 * canvas.unit * share**2), 1 - during(share, 0, 0.85)
 
 
 def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | None) -> None:
-    chip, column, share = plan.lanes[index].token, plan.columns[index], plan.drafting(index)
+    chip, column, share = plan.lanes[index].token, plan.columns[index], plan.moment.arrived(plan.lanes[index].depth)
     cell = column.cell(plan.tokens)
     if share < 1:
         if index:
@@ -121,33 +127,37 @@ def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | N
         cell, opacity = _dropped(canvas, plan, cell, chip)
     if opacity:
         with canvas.faded(opacity):
-            paint_judged(canvas, cell, plan.frame, chip, plan.size, column.labelled)
-        if plan.frame.shows(chip.ref):
-            offer(canvas, cell, chip, selection, column.labelled)
+            paint_judged(canvas, cell, plan.moment, chip, plan.size, column.labelled)
+        offer(canvas, cell, chip, selection, column.labelled)
 
 
 def _paint_rising(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> None:
     """What goes in is a token, and what comes out at the top is the one after it."""
     cell = column.cell(plan.answers)
     cell.moveCenter(QPointF(column.middle, plan.rider_height))
-    turned = during(plan.passing, 0.72, 0.9)
+    turned = during(plan.moment.passing, 0.72, 0.9)
     if turned < 1:
-        with canvas.faded(during(plan.passing, 0, 0.08) * (1 if lane.answer else 1 - turned)):
-            canvas.box(cell, canvas.colours.panel, canvas.colours.blue, weight=0.13 if column.labelled else 0.06)
+        with canvas.faded(during(plan.moment.passing, 0, 0.08) * (1 if lane.answer else 1 - turned)):
+            if column.labelled:
+                canvas.box(cell, canvas.colours.panel, canvas.colours.blue, weight=0.13)
+            else:
+                canvas.block(cell, canvas.colours.blue)
             if column.labelled and turned < 0.5:
                 canvas.text(cell, lane.token.label, plan.size, align=CENTRE, mono=True)
     if lane.answer and turned:
         with canvas.faded(turned):
-            paint_judged(canvas, cell, plan.frame, lane.answer, plan.size, column.labelled)
+            paint_judged(canvas, cell, plan.moment, lane.answer, plan.size, column.labelled)
 
 
 def _paint_landings(canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]]) -> None:
-    share = ease(during(plan.committing, 0, 0.85))
+    share = ease(during(plan.moment.committing, 0, 0.85))
     for index, (place, token) in zip(kept_lanes(plan.frame, plan.lanes), landings, strict=False):
         answer, column = plan.lanes[index].answer, plan.columns[index]
         if answer and share and place.left() >= plan.text.left():
             cell = between(column.cell(plan.answers), place, share)
-            cell.moveTop(mix(plan.answers.top(), place.top(), plan.committing**3))  # Last, so as not to cross the text.
+            cell.moveTop(
+                mix(plan.answers.top(), place.top(), plan.moment.committing**3)
+            )  # Last, so as not to cross the text.
             label, size = (token.text, text_size(plan)) if share > 0.85 else (answer.label, plan.size)
             paint_chip(canvas, cell, label, token.fate, min(size, mix(plan.size, text_size(plan), share)))
 
@@ -156,22 +166,20 @@ def paint_riders(
     canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]], selection: TokenRef | None
 ) -> None:
     pairs = list(zip(plan.lanes, plan.columns, strict=True))
-    leaving = plan.committing if plan.frame.round else 0.0
-    for lane, column in pairs if plan.passing else ():
-        judged = told(plan.frame, plan.lanes[1].token) if len(pairs) > 1 and plan.frame.round else 0.0
-        kept = lane.token.fate in _KEPT
-        with canvas.faded(mix(1, 0.75, judged) * (1 if kept else 1 - during(leaving, 0, 0.25))):
-            _paint_rail(canvas, plan, lane, column)
+    leaving = plan.moment.committing if plan.frame.round else 0.0
+    for kept in (True, False) if plan.moment.passing else ():
+        with canvas.faded(mix(1, 0.75, plan.moment.judging) * (1 if kept else 1 - during(leaving, 0, 0.25))):
+            _paint_rails(canvas, plan, [pair for pair in pairs if (pair[0].token.fate in _KEPT) == kept])
     for index in range(len(pairs)):
         _paint_token(canvas, plan, index, selection)
-    for lane, column in pairs if plan.passing else ():
-        if plan.passing < 1:
+    for lane, column in pairs if plan.moment.passing else ():
+        if plan.moment.passing < 1:
             _paint_rising(canvas, plan, lane, column)
         elif lane.answer:
             cell, opacity = _dropped(canvas, plan, column.cell(plan.answers), lane.answer)
             if opacity:
                 with canvas.faded(opacity):
-                    paint_judged(canvas, cell, plan.frame, lane.answer, plan.size, column.labelled)
+                    paint_judged(canvas, cell, plan.moment, lane.answer, plan.size, column.labelled)
                 offer(canvas, cell, lane.answer, selection, column.labelled)
     if leaving < 0.5:
         with canvas.faded(1 - 2 * leaving):

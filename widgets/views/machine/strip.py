@@ -5,11 +5,10 @@ from PySide6.QtCore import QRectF
 from app.analysis.labels import counted, milliseconds
 from app.analysis.lanes import token_label
 from app.analysis.machine import RoundTimes, round_times
-from app.trace.rounds import Phase
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import rows
-from widgets.drawing.motion import during, progress
+from widgets.drawing.motion import during
 from widgets.views.machine.plan import Plan
 
 
@@ -60,8 +59,8 @@ class _Row:
 
 def _paint_prompt(canvas: Canvas, plan: Plan, upper: QRectF, lower: QRectF, times: RoundTimes) -> None:
     row = _Row(canvas, plan, upper, times.span, "Reading the prompt", "The prompt")
-    row.bar(times.verify, plan.passing, canvas.colours.blue, "one pass over all its tokens", "one pass")
-    if plan.passing == 1:
+    row.bar(times.verify, plan.moment.passing, canvas.colours.blue, "one pass over all its tokens", "one pass")
+    if plan.moment.passing == 1:
         row.total(times.verify)
     if times.plain_pass:
         row = _Row(canvas, plan, lower, times.span, "A pass over one token", "One token")
@@ -73,23 +72,23 @@ def _paint_round(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
     frame, colours = plan.frame, canvas.colours
     assert frame.round is not None
     row = _Row(canvas, plan, rect, times.span, "This pass" if plan.shape == "none" else "This round")
-    drafting, judging = progress(frame, Phase.DRAFT), progress(frame, Phase.JUDGE)
+    drafting, judging = plan.moment.drafting, plan.moment.judging
     if "phase times" in frame.trace.header.lacks or frame.round.drafted.merged:
         whole = times.draft + times.verify + times.rest
         what = "several rounds that arrived as one" if frame.round.drafted.merged else "guessing and one pass"
-        row.bar(whole, plan.passing, colours.blue, what)
-        spent = whole * plan.passing
+        row.bar(whole, plan.moment.passing, colours.blue, what)
+        spent = whole * plan.moment.passing
     else:
         guessing, checking = milliseconds(times.draft), milliseconds(times.verify)
         names_draft = row.bar(times.draft, drafting, colours.purple, f"guessing: {guessing}")
-        names_pass = row.bar(times.verify, plan.passing, colours.blue, f"one pass: {checking}", checking)
+        names_pass = row.bar(times.verify, plan.moment.passing, colours.blue, f"one pass: {checking}", checking)
         row.bar(times.rest, judging, colours.amber, f"the rest: {milliseconds(times.rest)}")
         if frame.round.guesses and drafting == 1 and not names_draft:
             row.note(f"guessing: {guessing}", colours.purple)
-        if plan.passing == 1 and not names_pass:
+        if plan.moment.passing == 1 and not names_pass:
             row.note(f"one pass: {checking}", colours.blue)
-        spent = times.draft * drafting + times.verify * plan.passing + times.rest * judging
-    if plan.passing or (frame.round.guesses and spent):
+        spent = times.draft * drafting + times.verify * plan.moment.passing + times.rest * judging
+    if plan.moment.passing or (frame.round.guesses and spent):
         row.total(spent, len(frame.round.emitted) if judging == 1 else None)
 
 
@@ -101,8 +100,8 @@ def _paint_plain(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
     if times.plain_pass is None:
         row.note("wasn’t timed for this run", canvas.colours.muted)
         return
-    emitted, judging = frame.round.emitted, progress(frame, Phase.JUDGE)
-    passes = plan.passing + max(0, len(emitted) - 1) * during(judging, 0, 0.9)
+    emitted, judging = frame.round.emitted, plan.moment.judging
+    passes = plan.moment.passing + max(0, len(emitted) - 1) * during(judging, 0, 0.9)
     each = milliseconds(times.plain_pass)
     for index in range(max(1, len(emitted))):
         share = during(passes, index, index + 1)

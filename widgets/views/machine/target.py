@@ -1,15 +1,15 @@
 """The target: a stack of its layers, each of which lights once as the tokens go by."""
 
-from itertools import pairwise
+from itertools import groupby
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPen
 
 from app.analysis.labels import harmless, short_name
 from app.analysis.machine import layers_and_weights, memory_size
-from app.trace.rounds import Phase
 from widgets.drawing.canvas import Canvas, Colour
 from widgets.drawing.lanes import first_fitting, fitting_size
-from widgets.drawing.motion import mix, progress
+from widgets.drawing.motion import mix
 from widgets.views.machine.plan import DEPTH, Plan
 
 _THINNEST_LAYER = 2.0  # pixels; a deeper model is drawn with fewer bands than it has layers
@@ -27,28 +27,36 @@ def paint_stack(
     A model whose number of layers isn't known is one block, without the gaps.
     """
     painter, bands = canvas.painter, min(layers or 32, max(1, int(rect.height() / _THINNEST_LAYER)))
-    pitch = rect.height() / bands
-    gap = max(1, round(pitch * 0.22)) if layers and pitch >= _THINNEST_LAYER else 0
-    reach = max(pitch, min(1.1 * canvas.unit, 0.25 * rect.height()))
-    edges, strengths = [round(rect.top() + band * pitch) for band in range(bands + 1)], []
-    for band in range(bands):
-        past = rect.top() + (band + 0.5) * pitch - front if front is not None else 99 * reach
-        strength = glow * (past > 0) * 0.16 + max(0.0, 1 - abs(past) / (reach * (2.2 if past > 0 else 0.9))) * 0.42
-        strengths.append(0.2 + round(strength * 25) / 25)
+    pitch, top = rect.height() / bands, rect.top()
+    edges = [round(top + band * pitch) for band in range(bands + 1)]
     left, right = round(rect.left()), max(round(rect.left()) + 1, round(rect.right()))
-    for (top, bottom), strength in zip(pairwise(edges), strengths, strict=True):
-        painter.fillRect(left, top, right - left, max(1, bottom - top - gap), canvas.tint(colour, strength))
-    back = QPointF(depth, -_SLOPE * depth)
-    painter.setPen(Qt.PenStyle.NoPen)
+    reach, back = max(pitch, min(1.1 * canvas.unit, 0.25 * rect.height())), QPointF(depth, -_SLOPE * depth)
 
-    def face(one: QPointF, other: QPointF, strength: float) -> None:
-        painter.setBrush(canvas.tint(colour, min(0.8, strength)))
+    def strength(band: int) -> float:
+        if front is None:
+            return 0.2 + round(glow * 4) / 25
+        past = top + (band + 0.5) * pitch - front
+        lit = max(0.0, 1 - abs(past) / (reach * (2.2 if past > 0 else 0.9)))
+        return 0.2 + round(glow * 4 * (past > 0) + lit * 10.5) / 25
+
+    def face(one: QPointF, other: QPointF, share: float) -> None:
+        painter.setBrush(canvas.tint(colour, min(0.8, share)))
         painter.drawConvexPolygon([one, other, other + back, one + back])
 
-    face(QPointF(left, edges[0]), QPointF(right, edges[0]), strengths[0] - 0.09)
-    for (top, bottom), strength in zip(pairwise(edges), strengths, strict=True):
-        end = bottom - gap if gap else edges[-1]  # Without gaps each band covers the rest, or seams would show.
-        face(QPointF(right, top), QPointF(right, end), strength + 0.22)
+    painter.setPen(Qt.PenStyle.NoPen)
+    face(QPointF(left, edges[0]), QPointF(right, edges[0]), strength(0) - 0.09)
+    for share, run in groupby(range(bands), strength):
+        first, *rest = run
+        upper, lower = edges[first], edges[first + len(rest) + 1]
+        painter.fillRect(left, upper, right - left, lower - upper, canvas.tint(colour, share))
+        face(QPointF(right, upper), QPointF(right, min(edges[-1], lower + 1)), share + 0.22)
+    if layers and pitch >= _THINNEST_LAYER:
+        gap, panel = max(1, round(pitch * 0.22)), QColor(canvas.colours.panel)
+        for edge in edges[1:-1]:
+            painter.fillRect(left, edge - gap, right - left, gap, panel)
+        if pitch >= 2 * _THINNEST_LAYER:
+            painter.setPen(QPen(panel, 1))
+            painter.drawLines([QLineF(right, y - gap / 2, right + depth, y - gap / 2 + back.y()) for y in edges[1:-1]])
 
 
 def paint_lines(canvas: Canvas, rect: QRectF, lines: list[Line], middle: bool = False) -> float:
@@ -78,7 +86,7 @@ def _describe(canvas: Canvas, plan: Plan) -> None:
     about: list[Line] = [(fact, size, colours.muted, False) for fact in (name, *layers_and_weights(info))]
     read: list[Line] = []
     if info.memory_bytes:
-        reading = colours.blue if plan.passing > 0 and not progress(plan.frame, Phase.JUDGE) else colours.text
+        reading = colours.blue if plan.moment.passing > 0 and not plan.moment.judging else colours.text
         amount = memory_size(info.memory_bytes)
         heading = first_fitting(canvas, (f"{amount} of weights", amount), room.width(), size * 1.12, True)
         each = first_fitting(canvas, ("all read in every pass", "read every pass"), room.width(), size)
@@ -105,11 +113,11 @@ def _name_rows(canvas: Canvas, plan: Plan) -> None:
 
 
 def paint_target(canvas: Canvas, plan: Plan) -> None:
-    cooling = max(progress(plan.frame, Phase.JUDGE), plan.committing)
-    front = plan.rider_height if 0 < plan.passing < 1 else None
+    cooling = max(plan.moment.judging, plan.moment.committing)
+    front = plan.rider_height if 0 < plan.moment.passing < 1 else None
     if front is not None:  # The light has to have left the top layer by the time that the tokens are out.
-        front -= 1.6 * canvas.unit * max(0.0, plan.passing - 0.7) / 0.3
-    glow = max(0.0, 1 - 3 * cooling) if plan.passing else 0.0
+        front -= 1.6 * canvas.unit * max(0.0, plan.moment.passing - 0.7) / 0.3
+    glow = max(0.0, 1 - 3 * cooling) if plan.moment.passing else 0.0
     paint_stack(
         canvas, plan.stack, DEPTH * canvas.unit, plan.frame.trace.header.target.layers, canvas.colours.blue, front, glow
     )

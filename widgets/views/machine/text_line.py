@@ -5,7 +5,7 @@ from itertools import islice
 from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis.lanes import kept_lanes
-from app.analysis.recent_text import TextToken, backwards, own_prompt
+from app.analysis.recent_text import TextToken, own_prompt
 from app.trace.rounds import Fate, Phase, TokenRef
 from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.lanes import first_fitting
@@ -13,7 +13,6 @@ from widgets.drawing.motion import during, ease, mix
 from widgets.views.machine.plan import Plan
 
 _STEPS = {Phase.DRAFT: "guess", Phase.VERIFY: "one pass", Phase.JUDGE: "judge", Phase.COMMIT: "keep"}
-_MOST_TOKENS = 400
 
 
 def text_size(plan: Plan) -> float:
@@ -51,22 +50,26 @@ def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> l
     row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))
     canvas.line(row.bottomLeft(), row.bottomRight(), canvas.colours.line, 0.07)
     row.adjust(0, 0.05 * unit, 0, -0.25 * unit)
-    tokens = islice(backwards(frame.trace, frame.token_count), _MOST_TOKENS)
-    arriving = list(islice(tokens, len(kept_lanes(frame, plan.lanes)) if plan.committing < 1 else 0))
+    tokens = iter(plan.recent)
+    arriving = list(islice(tokens, len(kept_lanes(frame, plan.lanes)) if plan.moment.committing < 1 else 0))
     landings, x = [], row.right()
     for token in arriving:
         width = _width(canvas, token, size)
         x -= width
         landings.append((QRectF(x, row.top(), width - 1.5, row.height()), token))
-    x = mix(row.right(), x, ease(during(plan.committing, 0, 0.7)))
+    x = mix(row.right(), x, ease(during(plan.moment.committing, 0, 0.7)))
+    left, fade_from = row.left(), row.left() + 3 * unit
     last_of_prompt = TokenRef(-1, "prompt", own_prompt(frame.trace).stop - 1)
     for token in tokens:
         width = _width(canvas, token, size)
         x -= width + unit * (token.ref == last_of_prompt)
-        if x < row.left():
+        if x < left:
             break
         cell = QRectF(x, row.top(), width - 1.5, row.height())
-        with canvas.faded(during(x, row.left() - 0.5 * unit, row.left() + 3 * unit)):
+        if x < fade_from:
+            with canvas.faded(during(x, fade_from - 3.5 * unit, fade_from)):
+                _paint_token(canvas, cell, token, size)
+        else:
             _paint_token(canvas, cell, token, size)
         canvas.mark(cell, token.ref, selection)
     return landings[::-1]

@@ -1,0 +1,117 @@
+import pytest
+from msgspec.structs import replace
+from PySide6.QtCore import QRectF
+
+from app.analysis.labels import milliseconds
+from app.analysis.machine import size_ratio
+from app.trace import events as e
+from app.trace.cursor import Frame
+from app.trace.rounds import Phase, TokenRef
+from app.trace.trace import Trace
+from tests.traces import add_round, finish, opening
+from tests.widgets.views.reading import SIZES, at, read
+from widgets.views.machine.plan import plan_for
+
+pytestmark = pytest.mark.usefixtures("qapp")
+
+
+def plan_of(frame):
+    return plan_for(read("machine", frame), QRectF(0, 0, *SIZES[0][:2]), frame)
+
+
+def with_guesses(count, accepted=0):
+    trace = opening()
+    add_round(trace, [index % 2 for index in range(count)], accepted, own=9)
+    return finish(trace)
+
+
+@pytest.mark.parametrize("name", ["sky", "sky-mtp", "sky-plain", "sky-tree", "sky-sampled", "lookup", "blind"])
+def test_nothing_is_elided_or_overlapping(recording, name):
+    trace = recording(name)
+    for size in SIZES:
+        for frame in (Frame(trace, 1), at(trace, 4, Phase.JUDGE)):
+            assert read("machine", frame, size).faults() == []
+
+
+def test_a_wide_pass_is_no_larger_and_no_slower_than_a_narrow_one():
+    narrow, wide = (plan_of(at(with_guesses(count), 0, Phase.VERIFY, 0.4)) for count in (0, 5))
+    assert (narrow.stack, narrow.rider_height) == (wide.stack, wide.rider_height)
+
+
+def test_the_layout_is_steady_within_a_round(recording):
+    trace = recording("sky")
+    assert len({tuple(plan_of(at(trace, 2, phase)).columns) for phase in Phase}) == 1
+
+
+@pytest.mark.parametrize("view", ["machine", "prefixes"])
+@pytest.mark.parametrize("name", ["sky", "sky-mtp", "sky-plain"])
+def test_a_step_starts_where_the_one_before_rests(recording, view, name):
+    trace = recording(name)
+    for step in range(2, 7):
+        before, start = read(view, Frame(trace, step - 1)), read(view, Frame(trace, step, 0.0))
+        assert {ref for _, ref in start.targets} <= {ref for _, ref in before.targets} | {trace.locate(0)}
+        numbers = [{text for text in each.texts if " ms" in text} for each in (before, start)]
+        assert numbers[0] == numbers[1]
+
+
+@pytest.mark.parametrize("name", ["sky", "sky-mtp"])
+def test_the_drafter_is_drawn_to_scale(recording, name):
+    plan = plan_of(at(recording(name), 0, Phase.DRAFT))
+    share = plan.drafter.width() * plan.drafter.height() / (plan.stack.width() * plan.stack.height())
+    assert share == pytest.approx(size_ratio(plan.frame.trace))
+
+
+def test_a_wrong_guess_is_marked_and_what_follows_it_is_revoked():
+    picture = read("machine", at(with_guesses(3, accepted=1), 0, Phase.JUDGE))
+
+    def middle(kind, slot):
+        return pytest.approx(picture.place(TokenRef(0, kind, slot)).center().x(), abs=1)
+
+    assert picture.ink("right").center().x() == middle("guess", 0)
+    assert picture.ink("wrong").center().x() == middle("guess", 1)
+    assert picture.ink("wrong").top() > picture.place(TokenRef(0, "guess", 1)).top()
+    assert picture.ink("correction").center().x() == middle("output", 1)
+    assert picture.ink("revoked").center().x() == middle("output", 2)
+
+
+def test_verdicts_fall_from_left_to_right():
+    trace = with_guesses(3, accepted=2)
+    told = [read("machine", at(trace, 0, Phase.JUDGE, fraction)).texts for fraction in (0.1, 0.25, 0.5, 0.75)]
+    assert [(texts.count("right"), texts.count("wrong")) for texts in told] == [(0, 0), (1, 0), (2, 0), (2, 1)]
+
+
+def test_the_strip_has_the_measured_times_of_the_same_tokens(recording):
+    frame = at(recording("sky"), 2, Phase.JUDGE)
+    round_, texts = frame.trace.rounds[2], read("machine", frame).texts
+    count = len(round_.emitted)
+    assert f"{milliseconds(round_.seconds)} for {count} tokens" in texts
+    assert f"{milliseconds(count / frame.plain_speed)} for {count} tokens" in texts
+    assert "3.4 GB of weights" in texts
+
+
+@pytest.mark.parametrize("view", ["machine", "round", "tree"])
+def test_every_one_of_many_guesses_can_be_clicked(view):
+    picture = read(view, at(with_guesses(32, accepted=20), 0, Phase.JUDGE))
+    assert {TokenRef(0, "guess", slot) for slot in range(32)} <= {ref for _, ref in picture.targets}
+    assert picture.faults() == []
+
+
+@pytest.mark.parametrize("view", ["machine", "prefixes", "round", "tree", "pipeline"])
+def test_nothing_is_made_up_for_a_server(view):
+    header, pieces, prefill = opening().events
+    lacks, none = ("guess text", "probabilities", "phase times", "times", "caches"), e.Caches(0, None)
+    outputs = [e.Output([token], [], 0) for token in (0, e.UNKNOWN_TOKEN)]
+    trace = Trace.of(
+        [
+            replace(header, lacks=lacks, settings=replace(header.settings, drafter="server")),
+            pieces,
+            replace(prefill, output=outputs[0], seconds=0),
+            e.Drafted("server", [e.Guess(e.UNKNOWN_TOKEN, -1)], 0, none),
+            e.Verified(outputs, 0, none),
+            e.Judged([e.Verdict(0, False, None)], e.Choice(0, None), 0),
+            e.Committed(0, none),
+        ]
+    )
+    for step in range(trace.steps):
+        texts = read(view, Frame(trace, step)).texts
+        assert not [text for text in texts if " ms" in text or "layers" in text or "‹›" in text]

@@ -1,0 +1,40 @@
+from itertools import pairwise
+
+import pytest
+
+from app.analysis.lanes import round_lanes
+from app.analysis.tree_layout import packed_lines, spread_lines, tree_nodes
+from app.trace.rounds import Phase
+from tests.traces import add_round, opening, random_trace
+from tests.widgets.views.reading import SIZES, at, read
+
+pytestmark = pytest.mark.usefixtures("qapp")
+
+
+@pytest.mark.parametrize("view", ["tree", "round"])
+@pytest.mark.parametrize("mask", [False, True])
+def test_every_node_is_written_in_full(recording, view, mask):
+    for index in (3, 7):
+        frame = at(recording("sky-tree"), index, Phase.JUDGE)
+        for size in SIZES[:4]:
+            picture = read(view, frame, size, show_mask=mask)
+            assert all(picture.texts.count(lane.token.label) >= 1 + mask for lane in round_lanes(frame))
+            assert picture.faults() == []
+
+
+def test_the_mask_lets_a_token_see_only_its_own_branch():
+    trace = opening()
+    add_round(trace, [0, 9, 10], 0, own=1, parents=[-1, -1, 1])
+    tips = {tip for _, tip in read("tree", at(trace, 0, Phase.VERIFY), show_mask=True).tips}
+    assert {tip for tip in tips if tip.startswith("&amp;")} == {
+        f"&amp; sees {each}" for each in ("·cat", "=1+1", "&amp;")
+    }
+
+
+@pytest.mark.parametrize("lay_out", [spread_lines, packed_lines])
+def test_no_two_nodes_share_a_place(lay_out):
+    trace = random_trace(1, 40)
+    for index in range(len(trace.rounds)):
+        nodes = tree_nodes(at(trace, index, Phase.JUDGE), with_runners_up=True)
+        places = sorted((node.depth, line) for node, line in zip(nodes, lay_out(nodes), strict=True))
+        assert all(one[0] < other[0] or other[1] - one[1] >= 1 for one, other in pairwise(places))

@@ -1,0 +1,206 @@
+"""Why places can be computed at once: a row needs only the tokens to its left, and guesses fill the holes."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QPointF, QRectF
+
+from app.analysis import prefixes
+from app.analysis.labels import counted
+from app.analysis.narration import narrate
+from app.analysis.scene import Scene, Values
+from app.trace.cursor import Frame
+from app.trace.rounds import Fate, Phase, TokenRef
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import (
+    first_fitting,
+    mark_guess,
+    offer,
+    paint_chip,
+    paint_judged,
+)
+from widgets.drawing.moment import Moment, StepLayouts
+from widgets.drawing.motion import between, during, ease, mix, progress
+from widgets.views.prefixes.table import Table, lay_out
+from widgets.views.view import Button, View
+
+WITHOUT_GUESSES = "without_guesses"
+
+
+def _without_guesses(scene: Scene) -> bool:
+    return bool(scene.number(WITHOUT_GUESSES, 0))
+
+
+def _paint_hole(canvas: Canvas, cell: QRectF, size: float, labelled: bool) -> None:
+    canvas.block(cell, canvas.tint(canvas.colours.muted, 0.3))
+    if labelled:
+        rim = max(1, round(0.07 * canvas.unit))
+        canvas.block(cell.adjusted(rim, rim, -rim, -rim), canvas.colours.panel)
+        canvas.text(cell, "?", size, canvas.colours.muted, CENTRE, bold=True)
+
+
+def _paint_repeat(canvas: Canvas, cell: QRectF, label: str, fate: Fate, size: float) -> None:
+    """A token that an earlier row brought in is quieter, so that each row's own stands out."""
+    canvas.block(cell, canvas.tint(canvas.colours.of(fate), 0.08 if fate in (Fate.DRAFTED, Fate.DISCARDED) else 0.16))
+    if label:
+        canvas.text(cell, label, size, canvas.chip_text_colour(fate), CENTRE, mono=True)
+
+
+def _paint_inputs(canvas: Canvas, table: Table, row: int, selection: TokenRef | None) -> None:
+    moment, line = table.moment, table.rows[row].lanes
+    for depth, index in enumerate(line):
+        chip, cell, labelled = table.lanes[index].token, table.cell(row, depth), table.labelled[depth]
+        share = 0.0 if table.holes and depth else table.arrived(depth)
+        filled = table.holes and depth == 1 and moment.committing > 0.8
+        if share < 0.5 and not filled:
+            _paint_hole(canvas, cell, table.size, labelled)
+        if share == 1 and depth < len(line) - 1:
+            _paint_repeat(canvas, cell, chip.label if labelled else "", moment.fate(chip), table.size)
+            canvas.targets.append((cell, chip.ref))
+        elif share:
+            with canvas.faded(share):
+                dropped = cell.translated(0, -0.7 * canvas.unit * (1 - ease(share)))
+                paint_judged(canvas, dropped, moment, chip, table.size, labelled)
+            offer(canvas, cell, chip, selection, labelled)
+            if depth and labelled:
+                mark_guess(canvas, cell, moment.fate(chip))
+
+
+def _paint_answer(canvas: Canvas, table: Table, row: int, selection: TokenRef | None) -> None:
+    line, unit = table.rows[row].lanes, canvas.unit
+    answer, depth, share = table.lanes[line[-1]].answer, len(line), table.moment.passing
+    if table.holes and row:
+        return
+    last, cell = table.cell(row, depth - 1), table.cell(row, depth)
+    start = QPointF(last.right() + 0.2 * unit, cell.center().y())
+    if table.labelled[depth - 1]:
+        colour = canvas.colours.blue if share else canvas.colours.line
+        canvas.arrow(start, QPointF(cell.left() - 0.22 * unit, start.y()), colour, 0.12)
+    shown = during(share, 0.5, 1)
+    if answer and shown:
+        with canvas.faded(shown):
+            moved = cell.translated(-0.9 * unit * (1 - ease(shown)), 0)
+            paint_judged(canvas, moved, table.moment, answer, table.size, table.labelled[depth])
+        offer(canvas, cell, answer, selection, table.labelled[depth])
+
+
+def _paint_filling(canvas: Canvas, table: Table) -> None:
+    """Without guesses, the first row's answer is what fills the first hole of every other row."""
+    answer, share = table.lanes[0].answer, ease(table.moment.committing)
+    for row in range(1, len(table.rows)) if answer and share else ():
+        cell = between(table.cell(0, 1), table.cell(row, 1), share)
+        paint_chip(canvas, cell, table.lanes[0].final_answer, Fate.PLAIN, table.size)
+
+
+def _note(canvas: Canvas, table: Table, row: int) -> tuple[tuple[str, ...], str]:
+    frame, colours, lane = table.frame, canvas.colours, table.lanes[table.rows[row].lanes[-1]]
+    if frame.round is None:
+        if lane is table.lanes[-1]:
+            return ("its answer is the first new token", "first new token"), colours.text
+        return ("the prompt already has its next token", "next is known"), colours.muted
+    if table.holes:
+        filled = table.moment.committing == 1
+        return prefixes.hole_notes(row, filled), colours.text if row <= filled else colours.vermilion
+    if table.arrived(lane.depth) < 1:
+        return ("has a hole",), colours.muted
+    token, answer = table.moment.fate(lane.token), table.moment.fate(lane.answer) if lane.answer else None
+    fate = answer if answer in (Fate.CORRECTION, Fate.BONUS) else Fate.REVOKED if token is Fate.DISCARDED else token
+    return prefixes.row_notes(lane, token, answer), colours.muted if fate is Fate.DRAFTED else colours.of(fate)
+
+
+def _paint_passes(canvas: Canvas, table: Table) -> None:
+    """One bracket for each pass that the rows need."""
+    unit, count = canvas.unit, len(table.rows)
+    for first, last in [(row, row) for row in range(count)] if table.holes else [(0, count - 1)]:
+        span = table.band(table.gutter, first).united(table.band(table.gutter, last)).adjusted(0, 2, -0.6 * unit, -2)
+        lit = table.moment.passing > 0 and not first
+        colour = canvas.colours.blue if lit else canvas.colours.muted
+        canvas.box(span, canvas.tint(colour, mix(0.08, 0.24, table.moment.passing) if lit else 0.08))
+        label = f"pass {first + 1}" if table.holes else "one\npass"
+        canvas.paragraph(span, label, 1.0, canvas.colours.text if lit else canvas.colours.muted, CENTRE)
+
+
+def _paint_heading(canvas: Canvas, rect: QRectF, table: Table) -> None:
+    row = QRectF(table.context.left(), table.top - 1.5 * canvas.unit, 0, 1.4 * canvas.unit)
+    row.setRight(rect.right())
+    left_out = len(table.lanes) - len(table.rows)
+    more = f" ({counted(left_out, 'row')} not shown)" if left_out else ""
+    options = (
+        "Each row reads only the tokens to its left, and answers with the next one.",
+        "Each row gives its next token.",
+    )
+    text = first_fitting(canvas, [each.removesuffix("." * bool(more)) + more for each in options], row.width(), 0.95)
+    canvas.text(row, text, 0.95, canvas.colours.muted)
+
+
+def _paint_table(canvas: Canvas, rect: QRectF, table: Table, selection: TokenRef | None) -> None:
+    _paint_heading(canvas, rect, table)
+    _paint_passes(canvas, table)
+    context, sweep = table.before, during(table.moment.passing, 0, 0.7)
+    cooling = 1 - during(table.moment.judging, 0, 0.3)
+    notes = [_note(canvas, table, row) for row in range(len(table.rows))]
+    note_size = max(0.92, min(1.0, table.size))
+    for row, (options, colour) in enumerate(notes):
+        band = table.band(table.context, row)
+        whole = QRectF(band.topLeft(), QPointF(rect.right(), band.bottom())).adjusted(0, 2, 0, -2)
+        canvas.block(whole, canvas.tint(canvas.colours.muted, 0.04))
+        if sweep and cooling and not (table.holes and row):  # All the rows of a pass are read in the same time.
+            end = table.cell(row, len(table.rows[row].lanes) - 1).right() + 0.15 * canvas.unit
+            lit = QRectF(whole.left(), whole.top(), (end - whole.left()) * sweep, whole.height())
+            canvas.block(lit, canvas.tint(canvas.colours.blue, 0.04 + 0.1 * cooling))
+        canvas.text(
+            band.adjusted(0, 0, -0.3 * canvas.unit, 0), context, table.size, canvas.colours.muted, RIGHT, mono=True
+        )
+        _paint_inputs(canvas, table, row, selection)
+        _paint_answer(canvas, table, row, selection)
+        note = first_fitting(canvas, options, table.notes.width(), note_size) or options[-1]
+        canvas.text(table.band(table.notes, row), note, note_size, colour)
+    if table.holes:
+        _paint_filling(canvas, table)
+
+
+class PrefixesPainter:
+    def __init__(self) -> None:
+        self._tables: StepLayouts[Table] = StepLayouts()
+
+    def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        frame, without = scene.frame, _without_guesses(scene)
+        arrived = during(progress(frame, Phase.DRAFT), 0, 0.25) if frame.round else 1.0
+        if arrived < 0.5:  # The round before fades out first, since two tables on top of each other can't be read.
+            frame = Frame(frame.trace, frame.step - 1)
+        conditions = (rect.getRect(), canvas.unit, without)
+        table = self._tables.get(frame, conditions, lambda: lay_out(canvas, rect, frame, without))
+        with canvas.faded(abs(2 * arrived - 1)):
+            _paint_table(canvas, rect, replace(table, frame=frame, moment=Moment.of(frame)), scene.selection)
+
+
+def _caption(scene: Scene) -> str:
+    frame = scene.frame
+    plain = prefixes.has_holes(frame, _without_guesses(scene)) and not frame.at_end
+    return prefixes.hole_caption(frame) if plain else narrate(frame)
+
+
+def _toggle(scene: Scene) -> Values:
+    return {WITHOUT_GUESSES: float(not _without_guesses(scene))}
+
+
+VIEWS = [
+    View(
+        name="prefixes",
+        title="Prefixes",
+        help="Why several places can be computed at once: the guesses fill the holes.",
+        order=20,
+        needs=("guesses",),
+        new_painter=PrefixesPainter,
+        caption=_caption,
+        controls=(
+            Button(
+                name=WITHOUT_GUESSES,
+                label="With or without guesses",
+                help="Shows the same round as plain decoding would do it, where each row waits for the one before.",
+                press=_toggle,
+                shown=lambda scene: prefixes.offers_plain_case(scene.frame),
+            ),
+        ),
+        moves=True,
+    )
+]
