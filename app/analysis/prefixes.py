@@ -15,7 +15,7 @@ _PROMPT_ROWS = 4
 @dataclass(frozen=True)
 class Row:
     lanes: tuple[int, ...]  # whose tokens it reads after the text so far; the last is its own
-    rank: int
+    rank: int  # its own lane's
 
 
 def rows_of(lanes: list[Lane], most: int) -> list[Row]:
@@ -79,7 +79,7 @@ def hole_caption(frame: Frame) -> str:
     return "A whole pass answers only the first row. The second has a hole where that answer goes, and must wait."
 
 
-def row_notes(lane: Lane, token_fate: Fate, answer_fate: Fate | None) -> tuple[str, ...]:
+def row_notes(lane: Lane, token_fate: Fate, answer_fate: Fate | None, in_tree: bool) -> tuple[str, ...]:
     """What to say beside a row of a round, from the fullest wording to the shortest."""
     if answer_fate is Fate.CORRECTION:
         return "counts, and its answer is the correction", "counts: the correction", "correction"
@@ -94,7 +94,7 @@ def row_notes(lane: Lane, token_fate: Fate, answer_fate: Fate | None) -> tuple[s
     if token_fate is Fate.REJECTED:
         return "wrong guess: this text never happened", "wrong: revoked", "revoked"
     if token_fate is Fate.DISCARDED:
-        return "built on a wrong guess: revoked", "revoked"
+        return "off the accepted path: revoked" if in_tree else "built on a wrong guess: revoked", "revoked"
     holes = "a guess fills its hole" if lane.depth == 1 else f"guesses fill its {counted(lane.depth, 'hole')}"
     return f"needn’t wait: {holes}", "needn’t wait"
 

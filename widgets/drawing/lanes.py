@@ -1,8 +1,8 @@
 """Drawing a pass's tokens: chips sized by their text, the marks of the verdicts, and when each falls."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPen
@@ -85,10 +85,12 @@ def paint_words(canvas: Canvas, row: QRectF, columns: list[Column], words: list[
                 inner = QPointF(middles[0] + side * width / 2, row.center().y())
                 canvas.line(inner, inner + QPointF(side * (reach - 2), 0), canvas.tint(colour, 0.5), 0.07)
         spans += [(centred(QPointF(x, row.center().y()), width, row.height()), word, colour) for x in middles]
-    edge = -math.inf
-    for cell, word, colour in spans:
-        cell.moveLeft(min(max(cell.left(), edge), row.right() - cell.width()))
-        edge = cell.right()
+    for (before, _, _), (cell, _, _) in pairwise(spans):
+        cell.moveLeft(max(cell.left(), before.right()))
+    edge = row.right()
+    for cell, word, colour in reversed(spans):
+        cell.moveRight(min(cell.right(), edge))
+        edge = cell.left()
         canvas.text(cell, word, size, colour, CENTRE, bold=True)
 
 

@@ -209,6 +209,7 @@ VIEWS = [
         title="Tokens",
         help="What went into the pass, and what came out one place to the right.",
         order=30,
+        needs=("guesses",),
         new_painter=lambda: paint_round,
     )
 ]

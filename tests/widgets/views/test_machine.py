@@ -115,3 +115,13 @@ def test_nothing_is_made_up_for_a_server(view):
     for step in range(trace.steps):
         texts = read(view, Frame(trace, step)).texts
         assert not [text for text in texts if " ms" in text or "layers" in text or "‹›" in text]
+
+
+@pytest.mark.parametrize("view", ["machine", "prefixes", "round", "tree", "caches", "pipeline"])
+def test_a_run_can_be_drawn_while_it_arrives(recording, view):
+    header, *rest = recording("sky-tree").events[:16]
+    trace = Trace(header)
+    for event in [None, *rest]:
+        if event:
+            trace.append(event)
+        assert read(view, Frame(trace, trace.steps - 1, 0.6)).texts

@@ -43,7 +43,7 @@ class Plan:
 
     @property
     def note_size(self) -> float:
-        return mix(0.92, 1.05, self.roomy)
+        return mix(0.92, 1.0, self.roomy)
 
     @property
     def outlet(self) -> QPointF:
@@ -66,12 +66,10 @@ def _columns(canvas: Canvas, left: float, room: float, lanes: list[Lane], size: 
             for lane in lanes
         ]
 
-    largest, letters = size, sum(max(3, len(label)) + 2 for label in labels)
+    letters = sum(max(3, len(label)) + 2 for label in labels)
     size = max(SMALLEST_TYPE, min(size, round(room / (letters * 0.56 * canvas.unit), 1)))
     while size > SMALLEST_TYPE and sum(needs(size)) > room:
         size = max(SMALLEST_TYPE, size - 0.06)
-    if sum(needs(size)) > room:
-        size = min(largest, 0.95)
     wanted = needs(size)
     widths = fold(wanted, [lane.rank for lane in lanes], room, 0.85 * canvas.unit)
     labelled = [width == need for width, need in zip(widths, wanted, strict=True)]
@@ -121,13 +119,13 @@ def _recent(frame: Frame, letters: int) -> list[TextToken]:
 
 def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     unit = canvas.unit
-    roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 62)
+    roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 59)
     shape, lanes = shape_of(drafter_of(frame)), lanes_at(frame)
     chip, word, gap = mix(1.65, 2.2, roomy) * unit, mix(1.15, 1.4, roomy) * unit, mix(0.5, 0.9, roomy) * unit
     text, body, _, strip = rows(rect, chip, 0, mix(0.2, 1.0, roomy) * unit, mix(2.8, 3.9, roomy) * unit)
     body.adjust(0, mix(0.05, 0.6, roomy) * unit, 0, 0)
     left, middle, _, right = columns(
-        body, mix(8.8, 12.2, wide) * unit, 0, (DEPTH + 0.6) * unit, mix(7.6, 10.6, wide) * unit
+        body, mix(8.8, 12.2 + 0.5 * roomy, wide) * unit, 0, (DEPTH + 0.6) * unit, mix(7.6, 10.6, wide) * unit
     )
     answer_words, answers, _, stack, _, tokens, token_words = rows(
         middle, word, chip, gap + 0.3 * unit, 0, gap, chip, word

@@ -117,7 +117,7 @@ def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | N
     cell = column.cell(plan.tokens)
     if share < 1:
         if index:
-            start = centred(plan.outlet, min(cell.width(), 2 * canvas.unit), cell.height())
+            start = centred(plan.outlet + QPointF(cell.width() / 2, 0), cell.width(), cell.height())
             share = during(share, 0.2, 1)
         else:
             start = QRectF(plan.stack.right() - cell.width(), plan.text.top(), cell.width(), cell.height())
@@ -135,17 +135,17 @@ def _paint_rising(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> Non
     """What goes in is a token, and what comes out at the top is the one after it."""
     cell = column.cell(plan.answers)
     cell.moveCenter(QPointF(column.middle, plan.rider_height))
-    turned = during(plan.moment.passing, 0.72, 0.9)
-    if turned < 1:
-        with canvas.faded(during(plan.moment.passing, 0, 0.08) * (1 if lane.answer else 1 - turned)):
-            if column.labelled:
-                canvas.box(cell, canvas.colours.panel, canvas.colours.blue, weight=0.13)
-            else:
-                canvas.block(cell, canvas.colours.blue)
-            if column.labelled and turned < 0.5:
+    turned = during(plan.moment.passing, 0.74, 0.98)
+    with canvas.faded(during(plan.moment.passing, 0, 0.08) * (1 if lane.answer else 1 - turned)):
+        if not column.labelled:
+            canvas.block(cell, canvas.tint(canvas.colours.blue, 0.6))
+        else:
+            canvas.box(cell, canvas.colours.panel, canvas.colours.blue, weight=0.13)
+        if column.labelled and turned < 0.4:
+            with canvas.faded(1 - turned / 0.4):
                 canvas.text(cell, lane.token.label, plan.size, align=CENTRE, mono=True)
-    if lane.answer and turned:
-        with canvas.faded(turned):
+    if lane.answer and turned > 0.4:
+        with canvas.faded(during(turned, 0.4, 1)):
             paint_judged(canvas, cell, plan.moment, lane.answer, plan.size, column.labelled)
 
 
@@ -177,6 +177,8 @@ def paint_riders(
             _paint_rising(canvas, plan, lane, column)
         elif lane.answer:
             cell, opacity = _dropped(canvas, plan, column.cell(plan.answers), lane.answer)
+            if lane.answer.fate in _KEPT and leaving:  # It has left for the text, and its afterglow comes later.
+                opacity = _AFTERGLOW * during(leaving, 0.7, 1)
             if opacity:
                 with canvas.faded(opacity):
                     paint_judged(canvas, cell, plan.moment, lane.answer, plan.size, column.labelled)

@@ -12,7 +12,7 @@ from widgets.drawing.lanes import first_fitting, fitting_size
 from widgets.drawing.motion import mix
 from widgets.views.machine.plan import DEPTH, Plan
 
-_THINNEST_LAYER = 2.0  # pixels; a deeper model is drawn with fewer bands than it has layers
+_THINNEST_LAYER = 2.5  # pixels; a deeper model is drawn with fewer bands than it has layers
 _SLOPE = 0.6
 _TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
 
@@ -54,7 +54,7 @@ def paint_stack(
         gap, panel = max(1, round(pitch * 0.22)), QColor(canvas.colours.panel)
         for edge in edges[1:-1]:
             painter.fillRect(left, edge - gap, right - left, gap, panel)
-        if pitch >= 2 * _THINNEST_LAYER:
+        if pitch >= 1.3 * _THINNEST_LAYER:
             painter.setPen(QPen(panel, 1))
             painter.drawLines([QLineF(right, y - gap / 2, right + depth, y - gap / 2 + back.y()) for y in edges[1:-1]])
 

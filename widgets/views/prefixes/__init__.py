@@ -40,7 +40,8 @@ def _paint_hole(canvas: Canvas, cell: QRectF, size: float, labelled: bool) -> No
 
 def _paint_repeat(canvas: Canvas, cell: QRectF, label: str, fate: Fate, size: float) -> None:
     """A token that an earlier row brought in is quieter, so that each row's own stands out."""
-    canvas.block(cell, canvas.tint(canvas.colours.of(fate), 0.08 if fate in (Fate.DRAFTED, Fate.DISCARDED) else 0.16))
+    colour = canvas.colours.purple if fate is Fate.DRAFTED else canvas.colours.of(fate)
+    canvas.block(cell, canvas.tint(colour, 0.08 if fate is Fate.DISCARDED else 0.16))
     if label:
         canvas.text(cell, label, size, canvas.chip_text_colour(fate), CENTRE, mono=True)
 
@@ -104,7 +105,9 @@ def _note(canvas: Canvas, table: Table, row: int) -> tuple[tuple[str, ...], str]
         return ("has a hole",), colours.muted
     token, answer = table.moment.fate(lane.token), table.moment.fate(lane.answer) if lane.answer else None
     fate = answer if answer in (Fate.CORRECTION, Fate.BONUS) else Fate.REVOKED if token is Fate.DISCARDED else token
-    return prefixes.row_notes(lane, token, answer), colours.muted if fate is Fate.DRAFTED else colours.of(fate)
+    return prefixes.row_notes(
+        lane, token, answer, frame.round.is_tree
+    ), colours.muted if fate is Fate.DRAFTED else colours.of(fate)
 
 
 def _paint_passes(canvas: Canvas, table: Table) -> None:

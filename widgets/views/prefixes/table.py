@@ -21,7 +21,7 @@ from widgets.drawing.moment import Moment
 from widgets.drawing.motion import during, mix
 
 _MOST_ROWS = 9
-_LOWEST_ROW, _HIGHEST_ROW = 1.6, 4.2  # in type sizes
+_LOWEST_ROW, _HIGHEST_ROW = 1.6, 7.0  # in type sizes
 _GAP, _FOLDED_GAP = 1.35, 0.25  # between columns: the first has room for an arrow
 _CONTEXT_TOKENS = 12
 
