@@ -10,6 +10,8 @@ from app.trace.rounds import Fate, Phase, TokenRef
 
 State = Literal["empty", "committed", "guess", "cut"]
 
+_ROOM_FOR_GUESSES = 8
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -80,4 +82,4 @@ def full_length(frame: Frame) -> int:
     """What the whole width of a cache's bar stands for. It is the same at every step of a run."""
     trace = frame.trace
     written = len(trace.tokens) if trace.end else max(len(trace.tokens), trace.header.settings.max_new_tokens)
-    return len(trace.header.prompt_ids) + written + max(8, trace.header.settings.k + 1)
+    return len(trace.header.prompt_ids) + written + _ROOM_FOR_GUESSES

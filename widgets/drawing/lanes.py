@@ -81,6 +81,7 @@ def paint_words(canvas: Canvas, row: QRectF, columns: list[Column], words: list[
         else:
             middles = [(own[0].middle - own[0].width / 2 + own[-1].middle + own[-1].width / 2) / 2]
             reach = (own[-1].middle + own[-1].width / 2 - own[0].middle + own[0].width / 2 - width) / 2
+            reach -= 0.8 * canvas.unit  # A neighbour's word may be wider than its column.
             for side in (-1, 1) if reach > 0.6 * canvas.unit else ():
                 inner = QPointF(middles[0] + side * width / 2, row.center().y())
                 canvas.line(inner, inner + QPointF(side * (reach - 2), 0), canvas.tint(colour, 0.5), 0.07)

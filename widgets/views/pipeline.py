@@ -23,7 +23,7 @@ _TERMS = (
     ("retired", "correction", Fate.CORRECTION),
     ("retired", "bonus", Fate.BONUS),
 )
-_LOWEST_ROW, _HIGHEST_ROW, _NARROWEST_STAGE = 1.4, 10.0, 4.9  # in type sizes
+_LOWEST_ROW, _HIGHEST_ROW, _NARROWEST_STAGE = 1.4, 10.0, 4.4  # in type sizes
 
 
 class _Row(NamedTuple):

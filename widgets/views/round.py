@@ -30,7 +30,7 @@ from widgets.drawing.round_header import paint_round_header, timed
 from widgets.views.tree import paint_tree
 from widgets.views.view import View
 
-_GAP, _MAX_STRETCH, _MAX_SCALE = 0.5, 2.4, 1.9
+_GAP, _GUTTER, _MAX_STRETCH, _MAX_SCALE = 0.5, 2.6, 2.4, 1.9
 # The heights, in type sizes, of the drafter, the verdicts, the inputs, the pass, the outputs and their fates.
 _ONE_LINE = (1.6, 1.1, 1.9, 3.0, 1.9, 1.2)
 _WRAPPED = (0.01, 0.45, 1.5, 0.9, 1.5, 1.15)
@@ -108,9 +108,10 @@ def _drafter_band(canvas: Canvas, row: QRectF, places: list[_Place], frame: Fram
         canvas.arrow(QPointF(state.right() + 3, middle), QPointF(band.left() - 3, middle), canvas.colours.blue, 0.14)
 
 
-def _pass_band(canvas: Canvas, row: QRectF, places: list[_Place], frame: Frame, size: float) -> None:
+def _pass_band(canvas: Canvas, row: QRectF, frame: Frame, size: float) -> None:
+    """Of one width however many tokens there are, since a wider pass is hardly dearer."""
     assert frame.round is not None
-    band = _span(row, places).adjusted(0, row.height() * 0.27, 0, -row.height() * 0.27)
+    band = row.adjusted(_GUTTER * canvas.unit, row.height() * 0.27, 0, -row.height() * 0.27)
     if frame.round.verified is None:
         canvas.box(band, None, canvas.colours.line)
         canvas.text(band, "the target hasn’t run yet", size, canvas.colours.muted, CENTRE)
@@ -157,7 +158,7 @@ def _paint_chain(canvas: Canvas, rect: QRectF, scene: Scene) -> bool:
     """Says whether it had room for the drafter and the pass, with their times."""
     unit, lanes = canvas.unit, round_lanes(scene.frame)
     scale = min(_MAX_SCALE, rect.height() / (sum(_ONE_LINE) * unit))
-    lines, size = _lay_out(canvas, rect.adjusted(2.6 * unit, 0, 0, 0), lanes, 1.1 * scale)
+    lines, size = _lay_out(canvas, rect.adjusted(_GUTTER * unit, 0, 0, 0), lanes, 1.1 * scale)
     heights = _ONE_LINE if len(lines) == 1 else _WRAPPED
     scale = min(scale if len(lines) == 1 else 1.4, rect.height() / (len(lines) * sum(heights) * unit))
     height = sum(heights) * unit * scale
@@ -167,7 +168,7 @@ def _paint_chain(canvas: Canvas, rect: QRectF, scene: Scene) -> bool:
         _paint_line(canvas, parts, places, scene, lanes, size)
         if len(lines) == 1:
             _drafter_band(canvas, parts[0], places, scene.frame, max(0.95, size * 0.68))
-            _pass_band(canvas, parts[3], places, scene.frame, max(0.95, size * 0.68))
+            _pass_band(canvas, parts[3], scene.frame, max(0.95, size * 0.68))
     return len(lines) == 1
 
 

@@ -156,6 +156,9 @@ def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool
         rect, foot = rows(rect, 0, 1.3 * unit)
         note = "This round’s guesses are one chain. In grey: the drafter’s runners-up, which a tree could send too."
         canvas.text(foot, note, _NOTE_SIZE, canvas.colours.muted, CENTRE)
+    elif frame.round and not frame.round.guesses:
+        rect, foot = rows(rect, 0, rect.height() / 3)
+        canvas.hint(foot, "This round has no guesses, so there is no tree: one token goes in, and the next comes out.")
     boxes, labelled, size = _place(canvas, rect.adjusted(0.3 * unit, 0.3 * unit, 0, 0), nodes)
     bends: dict[int, float] = {}
     for node, box in zip(nodes, boxes, strict=True):

@@ -71,7 +71,8 @@ def test_a_wrong_guess_is_marked_and_what_follows_it_is_revoked():
     assert picture.ink("wrong").center().x() == middle("guess", 1)
     assert picture.ink("wrong").top() > picture.place(TokenRef(0, "guess", 1)).top()
     assert picture.ink("correction").center().x() == middle("output", 1)
-    assert picture.ink("revoked").center().x() == middle("output", 2)
+    revoked = sorted(each.ink.center().x() for each in picture.written if each.text == "revoked")
+    assert revoked == [middle("output", 2), middle("output", 3)]
 
 
 def test_verdicts_fall_from_left_to_right():
