@@ -7,7 +7,19 @@ from app.settings.schema import Message
 
 CHAT_FIELDS = ("messages", "conversations", "conversation")
 # Where a record has several, the first counts.
-PROMPT_FIELDS = (*CHAT_FIELDS, "prompt", "turns", "instruction", "question", "problem", "query", "input", "text")
+PROMPT_FIELDS = (
+    "messages",
+    "prompt",
+    "conversations",
+    "conversation",
+    "turns",
+    "instruction",
+    "question",
+    "problem",
+    "query",
+    "input",
+    "text",
+)
 
 _ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant", "bot": "assistant"}
 
@@ -16,7 +28,7 @@ def fields_of(record: dict[str, Any]) -> dict[str, Any]:
     """In lower case. A line of an OpenAI batch file has them in its `body`."""
     fields = {name.strip().lower(): value for name, value in record.items() if value is not None}
     body = fields.get("body")
-    return fields | body if isinstance(body, dict) else fields
+    return body | fields if isinstance(body, dict) else fields
 
 
 def is_message(value: Any) -> bool:
@@ -92,7 +104,8 @@ def prompt_of(record: Any, kind: str = OWN_KIND) -> Prompt:
         turns.pop()
     if not turns:
         raise ValueError("it has no user message")
-    if (system := fields.get("system") or fields.get("system_prompt")) and turns[0].role != "system":
+    system = fields.get("system") or fields.get("system_prompt")
+    if system and isinstance(system, str | list) and turns[0].role != "system":
         turns.insert(0, Message("system", _text(system, "`system`")))
     return Prompt(
         turns[-1].content, str(fields.get("kind") or fields.get("category") or kind).strip(), tuple(turns[:-1])

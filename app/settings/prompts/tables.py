@@ -19,6 +19,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\0"  # a separator that no text file holds
 _HEADER_WITHIN_ROWS = 30
+_TITLE_ROWS = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _COLUMN_NAME = re.compile(r"(\S+( \S+){0,2}(?<![.?!]))?")
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")
@@ -75,9 +76,10 @@ def _find_header(text: str, surely_a_table: bool) -> _Header | None:
                 continue
             plausible = all(_COLUMN_NAME.fullmatch(cell) for cell in cells)
             if len(cells) == 1:
-                aligned = names == ["prompt"] and index == 0
+                aligned = names == ["prompt"] and index <= _TITLE_ROWS
             else:
                 aligned = any(len(later) == len(cells) for _, later in rows[index + 1 : index + 2])
+            aligned &= width == 1 or all(sum(map(bool, title)) < width for _, title in rows[:index])
             if (plausible and aligned) or (surely_a_table and (plausible or index == 0 or "prompt" in names)):
                 rank = (plausible or "prompt" in names, width, len(cells) > 1, "prompt" in map(str.lower, cells), -line)
                 found.append((rank, _Header(separator if len(cells) > 1 else _ONE_COLUMN, line, names)))
@@ -91,6 +93,8 @@ def _record(header: _Header, line: int, cells: list[str]) -> dict[str, Any]:
     if any(cells[last_named + 1 :]):
         raise LineError(line, f"it has more cells than the header; quote any cell that holds {header.separator!r}")
     record: dict[str, Any] = dict.fromkeys(header.names, "") | dict(zip(header.names, cells, strict=False))
+    if not record[column := next(name for name in PROMPT_FIELDS if name in record)]:
+        raise LineError(line, f"its cell in the column `{column}` is empty; the header is line {header.line}")
     for name in _JSON_COLUMNS:
         with suppress(KeyError, ValueError, RecursionError):
             record[name] = json.loads(record[name])
@@ -126,5 +130,7 @@ def table_records(text: str, path: Path) -> Iterator[tuple[int, Any]] | None:
     """Each with its line. None if the text isn't a table."""
     named_a_table = path.suffix.lower() in TABLE_SUFFIXES
     if header := _find_header(text, named_a_table):
+        if header.line > 1 or not named_a_table:
+            notices.warning("%s was read as a table whose header is line %d.", path, header.line)
         return _under(header, text)
     return _without_header(text, path) if named_a_table else None

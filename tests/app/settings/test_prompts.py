@@ -78,6 +78,7 @@ PUBLISHED = {
     "Dolly": ({"instruction": "A", "context": "B", "category": "qa"}, Prompt("A\n\nB", "qa")),
     "GSM8K": ({"Question": "A", "answer": "X"}, Prompt("A")),
     "OpenOrca": ({"system_prompt": "S", "question": "A"}, Prompt("A", history=(Message("system", "S"),))),
+    "other fields": ({"prompt": "A", "conversation": 7, "system": True}, Prompt("A")),
     "text parts": ({"messages": [{"role": "user", "content": PARTS}]}, Prompt("A\nB")),
     "batch request": ({"custom_id": "1", "body": {"messages": [{"role": "user", "content": "A"}]}}, Prompt("A")),
     "messages as the prompt": ({"prompt": [{"role": "user", "content": "A"}]}, Prompt("A")),
@@ -105,7 +106,7 @@ def test_published_shapes_are_read_in_every_json_layout(tmp_path, name):
         'act,prompt\n"Poet","Say ""hi"", then\nstop"\n"Cook","Boil; serve"\n',
         'sep=;\r\nAct;Prompt\r\nPoet;"Say ""hi"", then\r\nstop"\r\n;\r\nCook;"Boil; serve"\r\n',
         'Prompts\n\n PROMPT \tact\t\n"Say ""hi"", then\nstop"\tPoet\t\nBoil; serve\tCook\t\n',
-        'prompt\n"Say ""hi"", then\nstop"\nBoil; serve\n',
+        'My set\nprompt\n"Say ""hi"", then\nstop"\nBoil; serve\n',
         '```csv\nprompt\n"Say ""hi"", then\nstop"\nBoil; serve\n```\n',
     ],
     ids=["commas", "semicolons", "tabs under a title", "one column", "fenced"],
@@ -115,7 +116,14 @@ def test_a_table_is_read_by_its_prompt_column(tmp_path, text, name):
 
 
 def test_plain_lines_are_not_taken_for_a_table(tmp_path):
-    lines = ["Define these: answer, question, reply.", '"Quoted" words, and more', "text", "[1] is a list"]
+    lines = [
+        "Define these: answer, question, reply.",
+        '"Quoted" words, and more',
+        "Name, input",
+        "Bye, now",
+        "text",
+        "[1] is a list",
+    ]
     assert read(tmp_path, "\n".join(lines), "p.txt") == [Prompt(line) for line in lines]
 
 
@@ -130,6 +138,7 @@ def test_a_column_without_a_header_is_read_with_a_notice(tmp_path, caplog):
         ("act,task\nPoet,Write\n", "p.csv", "Name the column of prompts `prompt`"),
         ("act,prompt\nPoet,Write, then stop\n", "p.csv", "line 2: it has more cells than the header"),
         ('act,prompt\nPoet,"Write\nCook,Boil\n', "p.csv", "line 2: .*quot"),
+        ("act,prompt\nPoet,\n", "p.csv", "line 2: its cell in the column `prompt` is empty"),
         ("prompt,Prompt\na,b\n", "p.csv", "two columns"),
         ("{\\rtf1\\ansi Hello\\par}", "p.txt", "an RTF document"),
         ("<!DOCTYPE html>\n<p>Hello</p>", "p.txt", "is HTML"),
