@@ -68,17 +68,16 @@ class _Shards:
                 yield text
 
 
-def _kept_texts(corpus: Path) -> list[Text]:
+def _kept_texts(path: Path) -> Corpus | None:
     try:
-        return list(Corpus(corpus)) if corpus.exists() else []
+        corpus = Corpus(path) if path.exists() else None
+        return corpus if corpus and sum(1 for _ in corpus) else None  # reads every text, to find any damage
     except BadInputError:
-        notices.warning("%s is damaged, so it is written again.", corpus)
-        return []
+        notices.warning("%s is damaged, so it is written again.", path)
+        return None
 
 
-def _restored(
-    target: TorchModel, shards: _Shards, texts: list[Text], report: Callable[[], None]
-) -> list[StoredExample]:
+def _restored(target: TorchModel, shards: _Shards, texts: Corpus, report: Callable[[], None]) -> list[StoredExample]:
     """The same examples in the same order, so that the same ones are held out."""
     lacking = shards.lacking(texts)
     while batch := _batch(lacking, _LARGEST_BATCH):

@@ -43,7 +43,7 @@ HELD_OUT_DEPTH = 6
 
 _CHECKPOINT_SECONDS = 60
 _MAX_EPOCHS = 12  # beyond this a head only learns its text by heart
-_MAX_TOKENS = 20_000_000  # their ids are held in memory, at about 50 bytes each
+_MAX_TOKENS = 10_000_000  # their ids are held in memory, at about 50 bytes each
 _MIN_PROMPT_TOKENS = 16
 _HELD_OUT_PROMPTS = 24
 
