@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -96,6 +98,7 @@ def test_a_custom_drafters_prints_stay_out_of_the_json(cli, models, tmp_path):
         (["export", recording_path("code"), "--to", "x.pdf"], "must end in one of"),
         (["export", recording_path("code"), "--to", "x.png", "--round", "999"], "round must be"),
         (["rnu"], "Did you mean `run`"),
+        (["bench", "--server", "http://127.0.0.1:1"], "Use `run --server`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -251,3 +254,37 @@ def test_json_is_utf8_on_any_console_and_the_encoding_of_a_file_is_named(cli, mo
     _, _, err = cli("bench", *models, "--prompts", tmp_path / "p.csv", "--repeats", 1, "--json")
     assert json.loads(console.buffer.getvalue().decode())["rows"][0]["kind"] == "привет"
     assert err.count("read as Windows-1251") == 1
+
+
+class ChatServer(BaseHTTPRequestHandler):
+    """Streams "Hi!" in answer to a chat, and knows no other endpoint."""
+
+    def do_GET(self):
+        self.send_error(404)
+
+    def do_POST(self):
+        self.server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for text, stop in (("H", None), ("i", None), ("!", "stop")):
+            chunk = {"model": "m", "choices": [{"index": 0, "delta": {"content": text}, "finish_reason": stop}]}
+            self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
+
+
+def test_run_lets_a_server_decode_without_torch(cli, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), ChatServer) as server:
+        server.bodies = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        arguments = ["run", "--server", f"http://127.0.0.1:{server.server_port}", "--prompt", "Hello"]
+        try:
+            status, out, err = cli(*arguments, "--baseline")
+            command = [sys.executable, "-X", "importtime", MAIN, *arguments, "--json", "--out", tmp_path / "t.jsonl"]
+            done = subprocess.run(command, capture_output=True, text=True)
+        finally:
+            server.shutdown()
+    assert (status, "no baseline" in err, "Hi!" in out) == (0, True, True), err + out
+    assert json.loads(done.stdout)["text"] == load_trace(tmp_path / "t.jsonl").text == "Hi!"
+    assert server.bodies[-1]["messages"] == [{"role": "user", "content": "Hello"}]
+    assert "torch" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
