@@ -23,7 +23,7 @@ _TERMS = (
     ("retired", "correction", Fate.CORRECTION),
     ("retired", "bonus", Fate.BONUS),
 )
-_LOWEST_ROW, _HIGHEST_ROW, _NARROWEST_STAGE = 1.4, 10.0, 4.4  # in type sizes
+_LOWEST_ROW, _NARROWEST_STAGE = 1.4, 4.4  # in type sizes
 
 
 class _Row(NamedTuple):
@@ -83,7 +83,7 @@ def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     most_rounds = max(1, int((chart.width() - 7 * unit) / (3 * _NARROWEST_STAGE * unit)))
     lines, left_out = _window(frame, max(2, int(body.height() / (_LOWEST_ROW * unit))), most_rounds)
     first = lines[0].ref.round if lines[0] else frame.round_index
-    height = min(_HIGHEST_ROW * unit, body.height() / len(lines))
+    height = body.height() / len(lines)
     size = max(SMALLEST_TYPE, min(1.4, height / unit * 0.62))
     rounds = frame.trace.rounds[first : frame.round_index + 1]
     tokens = {token for each in rounds for token in (*(guess.token for guess in each.guesses), *each.emitted)}
