@@ -117,7 +117,7 @@ def fetch(name: str, monitor: Monitor) -> Path:
     repo, wanted = _on_hub(name) or ("", "")
     monitor.report(f"Looking for {name}")
     paths = []
-    for part in part_names(wanted if is_gguf_name(wanted) else _listed_choice(repo, wanted)):
+    for part in part_names(wanted if is_gguf_name(wanted) else monitor.wait_for(lambda: _listed_choice(repo, wanted))):
         if (path := download_file(repo, part, monitor)) is None:
             raise BadInputError(f"The hub has no file {part} in {repo}. Check the spelling.")
         paths.append(path)

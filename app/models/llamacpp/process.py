@@ -25,6 +25,7 @@ _PROGRAM = (
 )
 # OpenMP's idle threads spin for milliseconds by default, on the cores that the other model's process needs next.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1"}
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # for the weights that llama.cpp repacks
 _PIPE_BYTES = 1 << 20
 _WATCH_S = 0.1
 _PATIENCE_S = 1.5  # after Stop, for a pass to end by itself, which keeps the model loaded
@@ -59,7 +60,7 @@ class LlamaProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=spins | dict(os.environ) | {"GGML_NO_BACKTRACE": "1", "OPENBLAS_NUM_THREADS": "1"},
+            env=spins | _HUGE_PAGES | dict(os.environ) | {"GGML_NO_BACKTRACE": "1", "OPENBLAS_NUM_THREADS": "1"},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         assert self._process.stdin is not None and self._process.stdout is not None
