@@ -1,4 +1,4 @@
-"""Drives the real window from a script, without touching the user's own preferences."""
+"""Drives the real window from a script, without touching the user's own preferences or library."""
 
 import tempfile
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 
-from app.library import unsaved
+from app.library import store
 from app.settings import preferences
 from widgets.shell.application import MainThreadCollector, new_application
 from widgets.shell.window import MainWindow
@@ -23,7 +23,7 @@ def wait(until: Callable[[], object] = lambda: True, seconds: float = 0.02) -> N
 
 
 def open_window(width: int = 1280, height: int = 720) -> MainWindow:
-    vars(preferences)["config_folder"] = vars(unsaved)["cache_folder"] = lambda: Path(_scratch.name)
+    vars(preferences)["config_folder"] = vars(store)["data_folder"] = lambda: Path(_scratch.name)
     new_application()
     window = MainWindow()
     MainThreadCollector(window)

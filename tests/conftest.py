@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,7 +31,7 @@ def session_home(tmp_path_factory):
 def home(session_home):
     """Keeps the machine's measurements from test to test, and nothing else."""
     yield session_home
-    for folder in ("config", "cache/unsaved", "cache/earlier"):
+    for folder in ("config", "data", "cache/unsaved", "cache/earlier"):
         shutil.rmtree(session_home / folder, ignore_errors=True)
 
 
@@ -83,3 +84,24 @@ def three_rounds():
     for accepted in (4, 0, 2):
         add_round(trace, [0, 1, 2, 3], accepted, own=4)
     return finish(trace)
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Holds the worker inside a call that it can't be interrupted in."""
+    entered, released = threading.Event(), threading.Event()
+
+    def hold(owner, name, when=lambda *arguments: True):
+        original = getattr(owner, name)
+
+        def waiting(*arguments, **named):
+            if when(*arguments) and not entered.is_set():
+                entered.set()
+                released.wait(120)
+            return original(*arguments, **named)
+
+        monkeypatch.setattr(owner, name, waiting)
+        return entered, released
+
+    yield hold
+    released.set()

@@ -24,3 +24,15 @@ def rest_seconds(frame: Frame) -> float:
     if frame.round is None or frame.phase is None:
         return 0.7
     return _REST_SECONDS[frame.phase] / (1 if frame.round.guesses else 4)
+
+
+def real_seconds(frame: Frame) -> float:
+    """A round takes its measured time. Judging and committing are too quick to see, so they share the pass's."""
+    if frame.phase is None or frame.at_end:
+        return 0.0
+    round_ = frame.trace.rounds[frame.round_index]
+    if "times" in frame.trace.header.lacks:
+        return _GUESS_SECONDS
+    if frame.phase == Phase.DRAFT:
+        return round_.drafted.seconds
+    return (round_.seconds - round_.drafted.seconds) * _MOTION_SECONDS[frame.phase] / sum(_MOTION_SECONDS.values())

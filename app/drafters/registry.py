@@ -38,6 +38,8 @@ def kind_named(name: str) -> DrafterKind:
 
 
 def applies(setting: Setting, settings: Settings) -> bool:
+    if settings.server and setting.section not in ("prompt", "sampling"):
+        return False
     belongs = setting.name not in _OF_DRAFTERS or setting in kind_named(settings.drafter).settings
     return belongs and setting.applies(settings)
 

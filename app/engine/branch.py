@@ -14,7 +14,17 @@ from app.trace.trace import Trace
 
 def branch_settings(parent: Settings, chosen: Settings) -> Settings:
     """The parent's target, prompt and sampling. The drafter comes from the user, never from a trace."""
-    inherited = ("target", "prompt", "system", "history", "raw", "thinking", "max_new_tokens", *SAMPLING_FIELDS)
+    inherited = (
+        "target",
+        "server",
+        "prompt",
+        "system",
+        "history",
+        "raw",
+        "thinking",
+        "max_new_tokens",
+        *SAMPLING_FIELDS,
+    )
     return replace(chosen, **{name: getattr(parent, name) for name in inherited})
 
 
@@ -29,13 +39,19 @@ class Branch:
     guess: str = ""  # typed in for the first new round
 
     @classmethod
-    def at(cls, trace: Trace, round_index: int, guess: str = "") -> "Branch":
+    def at(cls, trace: Trace, round_index: int, guess: str = "", after_guess: int = -1) -> "Branch":
+        """The typed guess follows the round's own guesses down to `after_guess`, if any."""
         assert trace.prefill is not None
         rounds = min(max(0, round_index), trace.whole_rounds)
         inherited = [trace.prefill, *(event for round_ in trace.rounds[:rounds] for event in round_.events)]
         tokens = trace.tokens[: trace.totals[rounds].emitted + 1]
-        before, after = (trace.text_of(part) for part in (tokens[-8:], trace.tokens[len(tokens) :][:MAX_K]))
-        guess = with_intended_space(guess, before, after)
+        round_ = trace.rounds[rounds] if after_guess >= 0 else None
+        kept = [round_.guesses[slot].token for slot in round_.lineage(after_guess)] if round_ else []
+        following = trace.tokens[len(tokens) :]
+        after = following[len(kept) :][:MAX_K] if following[: len(kept)] == kept else []
+        guess = trace.text_of(kept) + with_intended_space(
+            guess, trace.text_of(tokens[-8:] + kept), trace.text_of(after)
+        )
         return cls(Parent(trace.header.run_id, rounds), trace.header.prompt_ids, tokens, inherited, guess)
 
     def check(self, vocabulary_size: int) -> None:

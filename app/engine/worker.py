@@ -1,95 +1,59 @@
-"""Runs one job at a time on a background thread. It holds no Qt object: the window drains a queue."""
+"""Runs one task at a time on a background thread. It holds no Qt object: its owner drains a queue."""
 
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from app.engine.request import Request
-from app.errors import Cancelled, DraftscopeError, describe
-from app.experiments.results import Plan
-from app.library import unsaved
+from app.errors import Cancelled
 from app.progress import Monitor
-from app.trace.events import Header
 
 if TYPE_CHECKING:
     from app.engine.engine import Engine
 
-Job = Callable[["Engine", Monitor], Iterator[object]]
+GetEngine = Callable[[], "Engine"]  # the first call imports torch
+Task = Callable[[GetEngine, Monitor], Iterator[object]]
 
 _PATIENCE_S = 3.0
 
 
 @dataclass(frozen=True)
-class Notice:
-    message: str
-
-
-@dataclass(frozen=True)
 class Finished:
-    error: str = ""
-
-
-def run_job(request: Request) -> Job:
-    def job(engine: "Engine", monitor: Monitor) -> Iterator[object]:
-        journal = None
-        with ExitStack() as stack:
-            for event in engine.run(request, monitor):
-                try:
-                    if isinstance(event, Header):
-                        journal = stack.enter_context(unsaved.new_journal(event.run_id))
-                    if journal:
-                        journal.write(event)
-                except DraftscopeError as error:
-                    journal = None
-                    yield Notice(f"{error} The run goes on, but wouldn't survive a crash.")
-                yield event
-
-    return job
-
-
-def experiment_job(name: str, plan: Plan) -> Job:
-    def job(engine: "Engine", monitor: Monitor) -> Iterator[object]:
-        from app.experiments.bench import bench
-        from app.experiments.lab import EXPERIMENTS
-
-        yield from (bench if name == "bench" else EXPERIMENTS[name])(engine, plan, monitor)
-
-    return job
+    error: Exception | None = None
 
 
 @dataclass
-class _Shift:
-    """One job's thread, with a queue of its own, so that an abandoned job can't talk to the window."""
+class _Execution:
+    """One task's thread, with a queue of its own, so that an abandoned task can't talk to the window."""
 
     messages: "queue.SimpleQueue[object]" = field(default_factory=queue.SimpleQueue)
     cancelled: threading.Event = field(default_factory=threading.Event)
     engine: "Engine | None" = None
     thread: threading.Thread | None = None
+    abandoned: bool = False
 
 
 class Worker:
     def __init__(self) -> None:
-        self._shift = _Shift()
+        self._execution = _Execution()
         self.threads: list[threading.Thread] = []
 
-    def start(self, job: Job) -> None:
-        previous, self._shift = self._shift, _Shift()
+    def start(self, task: Task) -> None:
+        previous, self._execution = self._execution, _Execution()
         previous.cancelled.set()
         thread = threading.Thread(
-            target=_work, args=(job, self._shift, [previous]), name="draftscope-worker", daemon=True
+            target=_work, args=(task, self._execution, [previous]), name="draftscope-worker", daemon=True
         )
-        self._shift.thread = thread
+        self._execution.thread = thread
         self.threads = [*(other for other in self.threads if other.is_alive()), thread]
         thread.start()
 
     def stop(self) -> None:
-        self._shift.cancelled.set()
+        self._execution.cancelled.set()
 
     def drain(self) -> list[object]:
-        messages = self._shift.messages
+        messages = self._execution.messages
         return [messages.get() for _ in range(messages.qsize())]
 
     def shut_down(self, patience_s: float) -> bool:
@@ -97,29 +61,46 @@ class Worker:
         self.stop()
         for thread in self.threads:
             thread.join(patience_s / len(self.threads))
-        return not any(thread.is_alive() for thread in self.threads)
+        if any(thread.is_alive() for thread in self.threads):
+            return False
+        if self._execution.engine:
+            self._execution.engine.models.close()
+        return True
 
 
-def _inherit_engine(previous: _Shift) -> "Engine | None":
-    """A thread that is stuck, say in a stalled download, keeps its engine, and we start anew."""
+def _inherit_engine(previous: _Execution) -> "Engine | None":
     if previous.thread:
         previous.thread.join(_PATIENCE_S)
-    return None if previous.thread and previous.thread.is_alive() else previous.engine
+    if not (previous.thread and previous.thread.is_alive()):
+        return previous.engine
+    # It is stuck, say in a stalled download. It keeps its engine but not the models, which would be loaded twice.
+    previous.abandoned = True
+    if previous.engine is None:
+        return None
+    engine = type(previous.engine)()
+    engine.models = previous.engine.models.hand_over()
+    return engine
 
 
-def _work(job: Job, shift: _Shift, handover: list[_Shift]) -> None:
-    monitor, error = Monitor(shift.messages.put, shift.cancelled), ""
-    try:
-        shift.engine = _inherit_engine(handover.pop())
-        if shift.engine is None:
+def _work(task: Task, execution: _Execution, handover: list[_Execution]) -> None:
+    monitor, error = Monitor(execution.messages.put, execution.cancelled), None
+
+    def get_engine() -> "Engine":
+        if execution.engine is None:
             monitor.report("Starting torch")
             from app.engine.engine import Engine
 
-            shift.engine = Engine()
-        for message in job(shift.engine, monitor):
-            shift.messages.put(message)
+            execution.engine = Engine()
+        return execution.engine
+
+    try:
+        execution.engine = _inherit_engine(handover.pop())
+        for message in task(get_engine, monitor):
+            execution.messages.put(message)
     except Cancelled:
         pass
     except Exception as failure:
-        error = describe(failure)
-    shift.messages.put(Finished(error))
+        error = failure
+    if execution.abandoned and execution.engine:
+        execution.engine.models.close()  # whatever it finished loading in the end
+    execution.messages.put(Finished(error))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -149,6 +150,22 @@ def own_lessons_folder() -> Path:
 
 def own_lesson_paths() -> list[Path]:
     return sorted(own_lessons_folder().glob("*/lesson.json"))
+
+
+def own_lesson_titles() -> dict[Path, str]:
+    titles = {}
+    for path in own_lesson_paths():
+        try:
+            titles[path] = load_lesson(path).title
+        except DraftscopeError:
+            titles[path] = f"{path.parent.name} (damaged)"  # opening it says how
+    return titles
+
+
+def is_lesson_file(path: Path) -> bool:
+    with suppress(DraftscopeError, msgspec.DecodeError, RecursionError):
+        return "steps" in msgspec.json.decode(read_text(path, MEGABYTE, "lesson"), type=dict)
+    return path.name.endswith("lesson.json")
 
 
 def step_showing(frame: Frame, text: str, views: tuple[str, ...], selection: TokenRef | None) -> Step:

@@ -12,20 +12,39 @@ from app.settings.schema import Settings
 from app.storage.files import MEGABYTE, read_text, write_atomically
 from app.storage.paths import config_folder
 
-PREFERENCES_VERSION = 1
+PREFERENCES_VERSION = 2
 _RECENT_FILES = 8
+
+
+class Place(Struct, frozen=True):
+    """Where the window was left."""
+
+    run: str = ""  # a bundled recording's name, or a trace file's path
+    step: int = 0
+    page: str = "watch"
+    picture: str = ""
+    side: str = ""
+    maximized: str = ""
+    drawer_open: bool = False
+    lab_topic: str = ""
+    lessons: tuple[str, ...] = ()  # the files of the lessons that were playing
+    lesson_step: int = 0
 
 
 class Preferences(Struct):
     version: int = PREFERENCES_VERSION
     settings: Settings | None = None
-    baseline: bool = True
+    baseline: bool = True  # race against plain decoding
     theme: Literal["system", "light", "dark"] = "system"
     zoom: float = 1.0
     pace: int = 1
     tour_offered: bool = False
     recent: list[str] = []
     layout: dict[str, bytes] = {}
+    reduce_motion: bool = False
+    export_folder: str = ""
+    model_folders: list[str] = []
+    place: Place | None = None
 
     def remember_file(self, path: Path) -> None:
         name = str(path.resolve())
@@ -46,7 +65,7 @@ def load_preferences() -> Preferences:
         with suppress(msgspec.ValidationError):
             msgspec.convert({name: value}, Preferences)
             sound[name] = value
-    return msgspec.convert(sound, Preferences)
+    return msgspec.convert(sound | {"version": PREFERENCES_VERSION}, Preferences)
 
 
 def save_preferences(preferences: Preferences) -> None:

@@ -34,11 +34,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         str,
         Setting(
             "Target",
-            "The model whose output you want: a hub name or a folder.",
+            "The model whose output you want: a hub name, a folder, a GGUF file or REPO:QUANT.",
             section="models",
             path="model",
-            placeholder="hub name or folder",
-            applies=lambda settings: not settings.server,
+            placeholder="hub name, folder, GGUF file or REPO:QUANT",
         ),
     ] = ""
     server: str = ""  # the address of the user's own engine, which then decodes in place of `target`
@@ -50,7 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             "A smaller model with the target's tokenizer.",
             section="models",
             path="model",
-            placeholder="hub name or folder",
+            placeholder="hub name, folder, GGUF file or REPO:QUANT",
         ),
     ] = ""
     draft_int8: Annotated[

@@ -19,3 +19,7 @@ def cache_folder() -> Path:
 
 def config_folder() -> Path:
     return _folder("config", platformdirs.user_config_path("draftscope"))
+
+
+def data_folder() -> Path:
+    return _folder("data", platformdirs.user_data_path("draftscope"))

@@ -3,14 +3,16 @@ import threading
 
 import pytest
 from PySide6.QtCore import QEvent
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
-
-from widgets.shell.window import MainWindow
 
 
 @pytest.fixture
 def open_window(qtbot, qapp):
-    """Opens real windows, and fails a test that leaks a worker thread."""
+    """Opens real windows, paused and without motion, and fails a test that leaks a worker thread."""
+    from widgets.shell.window import MainWindow
+
     qapp.setStyle("Fusion")
     gc.disable()  # as in the app, so that no Qt object is collected on the worker thread
     windows = []
@@ -23,18 +25,23 @@ def open_window(qtbot, qapp):
             window.show()
             window.activateWindow()
         window.apply_theme()
-        window.playback.set_playing(False)
+        window.session.playback.animated = False
+        window.session.playback.move(lambda frame: 1)
         return window
 
     yield open_one
     for window in windows:
         window.close()
-        assert window.jobs.worker.shut_down(30)
+        assert window.session.jobs.worker.shut_down(30)
+        assert window.session.relay.jobs.worker.shut_down(30)
         window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
     gc.collect(1)
-    assert not [thread for thread in threading.enumerate() if thread.name == "draftscope-worker"]
+    for thread in threading.enumerate():
+        if thread.name == "draftscope-worker":
+            thread.join(10)
+            assert not thread.is_alive()
 
 
 @pytest.fixture
@@ -43,10 +50,7 @@ def window(open_window):
 
 
 @pytest.fixture
-def press(qtbot):
-    from PySide6.QtGui import QKeySequence
-    from PySide6.QtTest import QTest
-
+def press():
     def send(*keys):
         for key in keys:
             QTest.keySequence(QApplication.focusWidget() or QApplication.activeWindow(), QKeySequence(key))
@@ -57,15 +61,4 @@ def press(qtbot):
 
 @pytest.fixture
 def finish(qtbot):
-    return lambda window: qtbot.waitUntil(lambda: not window.jobs.busy, timeout=600_000)
-
-
-@pytest.fixture
-def run_live(finish):
-    def run(window, settings):
-        window.setup.set_settings(settings)
-        window.setup.run_button.click()
-        finish(window)
-        return window.playback.trace
-
-    return run
+    return lambda window: qtbot.waitUntil(lambda: not window.session.jobs.busy, timeout=600_000)

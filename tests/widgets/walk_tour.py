@@ -21,13 +21,13 @@ def walk(window):
     assert QTest.qWaitForWindowActive(window)
     window.banner.accept.click()
     QTest.keyClick(window, Qt.Key.Key_F5)
-    assert not window.setup.isVisible()
+    assert not window.model_bar.isVisible()
     titles = []
-    while window.lesson_bar.active:
-        assert window.lesson_bar.slide
+    while window.session.lesson.active:
+        assert window.session.lesson.slide
         assert not window.banner.isVisible(), window.banner.message.text()
-        titles.append(window.lesson_bar.title.text().partition("   ")[0])
-        assert len(titles) < 100
+        titles.append(window.session.lesson.places[window.session.lesson.place][0].title)
+        assert len(titles) < 200
         window.grab()
         QTest.qWaitForWindowActive(window)
         QTest.keyClick(window, Qt.Key.Key_PageDown)

@@ -1,15 +1,12 @@
 """Small controls, made the same way everywhere."""
 
+import html
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
-    QAbstractButton,
-    QAbstractItemView,
-    QAbstractSlider,
-    QAbstractSpinBox,
     QBoxLayout,
     QComboBox,
     QFrame,
@@ -19,18 +16,54 @@ from PySide6.QtWidgets import (
     QPushButton,
     QSizePolicy,
     QSlider,
-    QTabBar,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
+from app.analysis.labels import harmless
+
+
+class _Label(QLabel):
+    """Plain text always: Qt would take a token such as <img src=x> for markup."""
+
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setObjectName(role)
+
+    def setText(self, text: str) -> None:
+        super().setText(harmless(text))
+
+
+class ElidedLabel(_Label):
+    """One line that takes what room there is."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(
+            " ".join(self.text().splitlines()), Qt.TextElideMode.ElideRight, self.width()
+        )
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, text)
+
+
+class _ComboBox(QComboBox):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # it scrolls past
+
+
+class _Slider(QSlider):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
-    """Plain text always: Qt would take a token such as <img src=x> for markup."""
-    result = QLabel(text)
-    result.setTextFormat(Qt.TextFormat.PlainText)
-    result.setObjectName(role)
+    result = _Label(role)
+    result.setText(text)
     result.setWordWrap(wrap)
     if wrap:
         result.setMinimumWidth(1)  # or one long word would widen the window
@@ -39,7 +72,12 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 def literal(text: str) -> str:
     """For a button or a menu entry, where & would mark a shortcut."""
-    return text.replace("&", "&&")
+    return harmless(text).replace("&", "&&")
+
+
+def plain_tip(text: str) -> str:
+    """For a tooltip, which wraps only if it is markup, and mustn't read any in the text."""
+    return f"<qt>{html.escape(harmless(text)).replace(chr(10), '<br>')}</qt>"
 
 
 def button(text: str, on_click: Callable[[], object], primary: bool = False) -> QPushButton:
@@ -59,7 +97,7 @@ def tool(text: str, checkable: bool = False) -> QToolButton:
 
 
 def slider(name: str, low: int, high: int, page: int = 10) -> QSlider:
-    result = QSlider(Qt.Orientation.Horizontal)
+    result = _Slider(Qt.Orientation.Horizontal)
     result.setAccessibleName(name)
     result.setRange(low, high)
     result.setPageStep(page)
@@ -69,7 +107,7 @@ def slider(name: str, low: int, high: int, page: int = 10) -> QSlider:
 
 
 def combo(name: str, choices: Mapping[Any, str], editable: bool = False) -> QComboBox:
-    result = QComboBox()
+    result = _ComboBox()
     result.setAccessibleName(name)
     result.setEditable(editable)
     result.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
@@ -77,7 +115,7 @@ def combo(name: str, choices: Mapping[Any, str], editable: bool = False) -> QCom
     result.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
     result.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     for value, text in choices.items():
-        result.addItem(text, value)
+        result.addItem(harmless(text), value)
     return result
 
 
@@ -123,62 +161,3 @@ class Card(QFrame):
         self.setObjectName("card")
         if layout is not None:
             self.setLayout(layout)
-
-
-class Banner(QFrame):
-    """A message in the window that blocks nothing."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setObjectName("banner")
-        self.message = label(wrap=True)
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._offer: Callable[[], object] = self.hide
-        self._refusal: Callable[[], object] | None = None
-        self.accept, self.dismiss = button("", self._accepted, primary=True), button("Dismiss", self._dismissed)
-        self.setLayout(row(self.message, self.accept, self.dismiss, grow=self.message, margin=5))
-        self.message.setIndent(6)
-        self.hide()
-
-    def tell(self, message: str, error: bool = False) -> None:
-        self.message.setText(message[:600])
-        restyle(self, "error", error)
-        self._refusal = None
-        self.accept.hide()
-        self.dismiss.setText("Dismiss")
-        self.show()
-
-    def offer(
-        self, message: str, name: str, action: Callable[[], object], refusal: Callable[[], object] | None = None
-    ) -> None:
-        self.tell(message)
-        self._offer, self._refusal = action, refusal
-        self.accept.setText(name)
-        self.dismiss.setText("Discard" if refusal else "Not now")
-        self.accept.show()
-
-    def _accepted(self) -> None:
-        self.hide()
-        self._offer()
-
-    def _dismissed(self) -> None:
-        self.hide()
-        if self._refusal:
-            self._refusal()
-
-
-class KeyKeeper(QObject):
-    """Arrows and the space bar move the cursor, except while a control that needs them has the focus."""
-
-    _CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSlider, QAbstractSpinBox, QComboBox, QTabBar)
-    _KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Space)
-
-    def watch(self, root: QWidget) -> None:
-        for kind in self._CONTROLS:
-            for control in root.findChildren(kind):
-                control.installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and event.key() in self._KEYS:
-            event.accept()
-        return False

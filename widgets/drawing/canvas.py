@@ -7,6 +7,7 @@ from functools import lru_cache
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPen
 
+from app.analysis.labels import harmless
 from app.analysis.scene import Scene, Values
 from app.trace.rounds import Fate, TokenRef
 from widgets.drawing.theme import Theme, blend, font
@@ -70,7 +71,7 @@ class Canvas:
         mono: bool = False,
     ) -> None:
         """One line, cut with an ellipsis if it doesn't fit."""
-        face = font(self.pixels(size), bold, mono)
+        face, text = font(self.pixels(size), bold, mono), harmless(text)
         if self.width(text, size, bold, mono) > rect.width() + 1:
             text = QFontMetricsF(face).elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
         self.painter.setFont(face)
@@ -81,7 +82,7 @@ class Canvas:
         self, rect: QRectF, text: str, size: float = 1.0, colour: Colour | None = None, align: Qt.AlignmentFlag = LEFT
     ) -> None:
         """Wrapped, and made smaller until it fits."""
-        pixels = self.pixels(size)
+        pixels, text = self.pixels(size), harmless(text)
         while pixels > 9 and self._wrapped_height(text, rect.width(), pixels) > rect.height():
             pixels -= 1
         self.painter.setFont(font(pixels))

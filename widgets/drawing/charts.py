@@ -108,7 +108,7 @@ class RoundsChart(RunChart):
         self.round_clicked.emit(max(0, round(self.getViewBox().mapSceneToView(event.scenePos()).x()) - 1))
 
     def plot_rounds(self, frame: Frame, part: str, whole: str, scale: float) -> list[float]:
-        totals, count = frame.trace.totals, frame.whole_rounds
+        totals, count = frame.trace.totals, frame.judged_rounds
         each, running = {}, {}
         for end in range(count, 0, -(count // _MAX_POINTS + 1))[::-1]:
             above, below = (getattr(totals[end], name) for name in (part, whole))
@@ -120,7 +120,7 @@ class RoundsChart(RunChart):
                 each[end] = value * scale
         self.dots.setData(list(each), list(each.values()))
         self.curve.setData(list(running), list(running.values()))
-        ticks = even_ticks(max(10, count), 5)
+        ticks = even_ticks(max(10, frame.trace.whole_rounds if frame.trace.end else count), 4)
         self.frame_axis("bottom", 0, max(ticks) * 1.02, ticks | {0.0: "round"})
         return list(each.values())
 
@@ -132,7 +132,9 @@ class AcceptanceChart(RoundsChart):
     def show_frame(self, frame: Frame) -> None:
         self.plot_rounds(frame, "accepted", "drafted", 100)
         self.frame_axis("left", -6, 112, _PERCENT_TICKS)
-        self.caption(("Guesses accepted", self.theme.colours.text), ("— so far  • each round", self.theme.colours.blue))
+        colours, told = self.theme.colours, "guesses" not in frame.trace.header.lacks
+        key = "— so far  • each round" if self.width() > 24 * self.theme.unit else "— so far"
+        self.caption(("Guesses accepted", colours.text), (key, colours.blue) if told else ("not told", colours.muted))
 
 
 class ThroughputChart(RoundsChart):
@@ -142,13 +144,13 @@ class ThroughputChart(RoundsChart):
         self.addItem(self.baseline)
 
     def show_frame(self, frame: Frame) -> None:
-        plain, colours = frame.trace.plain_speed, self.theme.colours
+        plain, colours = frame.plain_speed, self.theme.colours
         ticks = even_ticks(max([(plain or 1) * 1.5, *self.plot_rounds(frame, "timed_tokens", "seconds", 1)]), 4)
         self.frame_axis("left", 0, max(ticks) * 1.08, ticks)
         self.baseline.setVisible(plain is not None)
         self.baseline.setPos(plain or 0)
         self.baseline.setPen(self.pen(colours.vermilion, 0.14, dashed=True))
-        label = "" if plain is None else f"- - plain {plain:.1f}{'' if frame.trace.baseline else ', provisional'}"
+        label = "" if plain is None else f"- - plain {plain:.1f}"
         self.caption(("Tokens a second", colours.text), (label, colours.vermilion))
 
 
@@ -160,7 +162,7 @@ class DepthChart(RunChart):
         self.addItem(self.drafted)
 
     def show_frame(self, frame: Frame) -> None:
-        counts, colours = frame.totals.by_depth, self.theme.colours
+        counts, colours = frame.judged_totals.by_depth, self.theme.colours
         for bars, offset, colour, rates in (
             (self.reached, -0.19, colours.blue, [depth.hit_rate for depth in counts]),
             (self.drafted, 0.19, colours.amber, [depth.of_drafted for depth in counts]),

@@ -1,166 +1,164 @@
-"""The Setup panel: a preset, a prompt and a drafter, with the rest folded away."""
+"""The settings of the next run: the main ones in a bar above the stage, and the rest in a drawer."""
 
-from msgspec.structs import replace
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QFormLayout,
-    QLineEdit,
-    QProgressBar,
-    QScrollArea,
-    QSizePolicy,
-    QWidget,
-)
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, get_args
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QScrollArea, QSizePolicy, QWidget
 
 from app.analysis.labels import short_name
-from app.models.hub.cache import is_local
-from app.progress import Progress
-from app.settings.presets import Preset, catalogue, default_preset
-from app.settings.schema import Settings
-from widgets.controls import fields
-from widgets.controls.basic import Card, button, column, combo, holder, label, row, tool
+from app.drafters.registry import DRAFTERS, SETTINGS, applies
+from app.servers.address import public_address
+from app.session.session import Session
+from app.settings.declaration import Section, Setting
+from app.settings.presets import catalogue
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import Card, button, column, combo, holder, label, literal, plain_tip, row
+from widgets.controls.fields import Field, field_for
+from widgets.panels.model_picker import ModelPicker
 
-_ALWAYS_SHOWN = ("drafter", "k", "oracle_error", "drafter_file")
-_FROM_PRESET = ("target", "drafter", "draft_model", "draft_int8", "mtp_head", "k", "branches")
-
-
-def _matching_preset(settings: Settings) -> Preset | None:
-    candidates = [
-        preset
-        for preset in catalogue().presets
-        if preset.settings.target == settings.target
-        and (settings.drafter != "model" or preset.settings.draft_model == settings.draft_model)
-    ]
-    return min(candidates, key=lambda preset: preset.settings.drafter != settings.drafter, default=None)
-
-
-def _footprint(preset: Preset | None, settings: Settings) -> str:
-    needed = [settings.target, *([settings.draft_model] if settings.drafter == "model" else [])]
-    missing = [short_name(name) for name in needed if name and not is_local(name)]
-    if preset is None:
-        return f"Run will download {' and '.join(missing)}." if missing else "Your own choice of models."
-    download = (
-        f"Run downloads up to {preset.download_gb:g} GB" if missing else f"Downloaded ({preset.download_gb:g} GB)"
-    )
-    return f"{download}. Needs {preset.memory_gb:g} GB of memory. {preset.caveat}".strip()
+_HEADINGS: dict[Section, str] = {
+    "models": "Models",
+    "drafting": "Guessing",
+    "prompt": "Prompt",
+    "sampling": "Sampling",
+    "machine": "This machine",
+}
+_TARGET, _DRAFTER, _GUESSES = (SETTINGS[name] for name in ("target", "drafter", "k"))
+_OF_DRAFTERS = tuple(dict.fromkeys(kind.chosen_by for kind in DRAFTERS.values() if kind.chosen_by))
+_LONGEST_NAME = 44
 
 
-class SetupPanel(Card):
-    run_requested = Signal()
-    stop_requested = Signal()
-    skip_requested = Signal()
+def _model_field(setting: Setting, session: Session) -> Field:
+    picker = button("", lambda: ModelPicker(picker, session, setting).open())
+    picker.setAccessibleName(setting.label)
 
-    def __init__(self, settings: Settings | None) -> None:
+    def show(name: str) -> None:
+        server = session.setup.chosen.server if setting is _TARGET else ""
+        server = server and public_address(server)
+        text = server or short_name(name) or "Choose a model"
+        half = _LONGEST_NAME // 2
+        picker.setText(literal(text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}") + "  ▾")
+        picker.setToolTip(plain_tip(f"{server or name}\n{setting.help}"))
+
+    return Field(picker, show)
+
+
+class _Fields:
+    """Controls that follow the session's settings, and change them."""
+
+    def __init__(self, session: Session, settings: Iterable[Setting]) -> None:
+        self._session = session
+        self.fields = {setting: self._field(setting) for setting in settings}
+
+    def _field(self, setting: Setting) -> Field:
+        if setting.path == "model":
+            return _model_field(setting, self._session)
+        return field_for(setting, partial(self._set, setting.name))
+
+    def _set(self, name: str, value: Any) -> None:
+        self._session.setup.set(**{name: value})
+
+    def show(self, set_visible: Callable[[Setting, bool], None]) -> None:
+        chosen = self._session.setup.chosen
+        for setting, field in self.fields.items():
+            field.show(chosen.value(setting))
+            set_visible(setting, setting is _TARGET or applies(setting, chosen))
+
+
+class ModelBar(QWidget):
+    def __init__(self, session: Session, actions: ActionSet) -> None:
         super().__init__()
-        self.fields = fields.new_fields()
-        self._models = ("", "", "")
+        self._session = session
+        self._controls = _Fields(session, (_TARGET, _DRAFTER, *_OF_DRAFTERS, _GUESSES))
+        self.fields = {setting.name: field.widget for setting, field in self._controls.fields.items()}
+        self._captions = {_DRAFTER: label("guessed by", "aside"), _GUESSES: label(_GUESSES.label, "aside")}
+        self.race = QCheckBox("Race plain decoding")
+        self.race.setToolTip(actions["race"].toolTip())
+        self.race.clicked.connect(actions["race"].trigger)
+        self.fields[_DRAFTER.name].setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        items: list[QWidget] = []
+        for setting, field in self._controls.fields.items():
+            items += [*filter(None, [self._captions.get(setting)]), field.widget]
+        self.setLayout(row(*items, None, self.race, actions.tool("drawer", text="Settings")))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        session.setup.changed.connect(self._follow)
+        self._follow()
+
+    def _set_visible(self, setting: Setting, visible: bool) -> None:
+        for widget in filter(None, (self.fields[setting.name], self._captions.get(setting))):
+            widget.setVisible(visible)
+
+    def _follow(self) -> None:
+        self._controls.show(self._set_visible)
+        self.race.setChecked(self._session.setup.race)
+        self.race.setVisible(not self._session.setup.chosen.server)
+
+
+class SettingsDrawer(Card):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, setup = session, session.setup
+        in_bar = (_TARGET, _DRAFTER, *_OF_DRAFTERS, _GUESSES)
+        self._controls = _Fields(session, (setting for setting in SETTINGS.values() if setting not in in_bar))
+        self.fields = {setting.name: field.widget for setting, field in self._controls.fields.items()}
         self.preset = combo("Preset", {preset.name: preset.title for preset in catalogue().presets})
         self.preset.setPlaceholderText("Your own models")
-        self.preset.activated.connect(self._apply_preset)
+        self.preset.setToolTip(plain_tip("A target with a drafter that suits it."))
+        self.preset.activated.connect(lambda index: setup.apply_preset(catalogue().presets[index]))
         self.footprint = label(role="note", wrap=True)
-        examples = catalogue().examples
-        self.example = combo(
-            "Example prompt",
-            {each.prompt: f"{each.title} ({'easy' if each.easy else 'hard'} to guess)" for each in examples},
-        )
+        examples = {
+            each.prompt: f"{each.title} ({'easy' if each.easy else 'hard'} to guess)" for each in catalogue().examples
+        }
+        self.example = combo("Example prompt", examples)
         self.example.setPlaceholderText("Your own prompt")
-        self.example.activated.connect(lambda: fields.write(self.fields["prompt"][1], self.example.currentData()))
-        self.baseline = QCheckBox("Compare with plain")
+        self.example.setToolTip(plain_tip("Puts an example into the prompt."))
+        self.example.activated.connect(lambda: setup.set(prompt=self.example.currentData(), history=()))
 
-        self._forms: dict[str, QFormLayout] = {}
-        self._captions: dict[str, QWidget] = {}
-        basic = self._form(_ALWAYS_SHOWN)
-        self.more = holder(self._form(tuple(name for name in self.fields if name not in (*_ALWAYS_SHOWN, "prompt"))))
-        self.more.hide()
-        self.unfold = tool("More settings", checkable=True)
-        self.unfold.setSizePolicy(self.preset.sizePolicy())
-        self.unfold.toggled.connect(self.more.setVisible)
-        prompt = self.fields["prompt"][1]
-        prompt.setMinimumHeight(90)
-        prompt.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        top = (
-            label("Models", "heading"),
-            self.preset,
-            self.footprint,
-            label("Prompt", "heading"),
-            self.example,
-            prompt,
-        )
-        form = holder(column(*top, basic, self.baseline, self.unfold, self.more, grow=prompt))
+        self._form = QFormLayout()
+        self._form.setContentsMargins(6, 4, 6, 4)
+        self._headings = {section: label(_HEADINGS[section], "heading") for section in get_args(Section)}
+        extras: dict[Section, tuple[QWidget, ...]] = {
+            "models": (self.preset, self.footprint),
+            "prompt": (self.example,),
+        }
+        for section in _HEADINGS:
+            self._headings[section].setContentsMargins(0, 6, 0, 0)
+            for widget in (self._headings[section], *extras.get(section, ())):
+                self._form.addRow(widget)
+            for setting, field in self._controls.fields.items():
+                if setting.section == section:
+                    self._add_row(setting, field.widget)
+        form = holder(self._form)
         form.setObjectName("form")
         scroll = QScrollArea(widgetResizable=True)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(form)
+        self.setLayout(column(scroll, margin=4))
+        setup.changed.connect(self._follow)
+        self._follow()
 
-        self.run_button = button("Run", self.run_requested.emit, primary=True)
-        self.stop_button = button("Stop", self.stop_requested.emit)
-        self.skip_button = button("Skip", self.skip_requested.emit)
-        self.status, self.bar = label(role="note", wrap=True), QProgressBar(textVisible=False)
-        self.bar.setAccessibleName("Progress")
-        actions = row(self.run_button, self.stop_button, grow=self.run_button)
-        self.setLayout(
-            column(
-                scroll, row(self.status, self.skip_button, grow=self.status), self.bar, actions, grow=scroll, margin=8
+    def _add_row(self, setting: Setting, widget: QWidget) -> None:
+        if isinstance(widget, QCheckBox):
+            self._form.addRow(widget)
+            return
+        caption = label(setting.label)
+        caption.setToolTip(widget.toolTip())
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._form.addRow(caption, widget)
+
+    def _follow(self) -> None:
+        setup, preset = self._session.setup, self._session.setup.preset
+        self._controls.show(lambda setting, visible: self._form.setRowVisible(self.fields[setting.name], visible))
+        for section in ("drafting", "machine"):
+            used = any(each.section == section and applies(each, setup.chosen) for each in self._controls.fields)
+            self._form.setRowVisible(self._headings[section], used)
+        self.example.setCurrentIndex(self.example.findData(setup.chosen.prompt))
+        self.preset.setCurrentIndex(self.preset.findData(preset.name) if preset else -1)
+        self._form.setRowVisible(self.footprint, preset is not None)
+        if preset:
+            self.footprint.setText(
+                f"{preset.download_gb:g} GB on disk, and {preset.memory_gb:g} GB of memory. {preset.caveat}"
             )
-        )
-
-        self.set_settings(settings or replace(default_preset().settings, prompt=examples[0].prompt))
-        for _, widget in self.fields.values():
-            fields.on_change(widget, self._follow_fields)
-        self.set_busy(False)
-
-    def _form(self, names: tuple[str, ...]) -> QFormLayout:
-        form = QFormLayout()
-        form.setContentsMargins(0, 0, 0, 0)
-        for name in names:
-            caption, widget = self.fields[name]
-            self._forms[name] = form
-            if isinstance(widget, fields.PathField | QLineEdit):  # too long to stand beside a caption
-                self._captions[name] = label(caption)
-                form.addRow(self._captions[name])
-            if name in self._captions or isinstance(widget, QCheckBox):
-                form.addRow(widget)
-            else:
-                widget.setMinimumWidth(60)
-                form.addRow(label(caption), widget)
-        return form
-
-    def settings(self) -> Settings:
-        return fields.read_settings(self.fields, Settings())
-
-    def set_settings(self, settings: Settings) -> None:
-        for name, (_, widget) in self.fields.items():
-            fields.write(widget, getattr(settings, name))
-        self._follow_fields()
-
-    def _apply_preset(self, index: int) -> None:
-        chosen = catalogue().presets[index].settings
-        self.set_settings(replace(self.settings(), **{name: getattr(chosen, name) for name in _FROM_PRESET}))
-
-    def _follow_fields(self) -> None:
-        settings = self.settings()
-        for name, form in self._forms.items():
-            for widget in filter(None, (self.fields[name][1], self._captions.get(name))):
-                form.setRowVisible(widget, fields.applies(name, settings))
-        self.example.setCurrentIndex(self.example.findData(settings.prompt))
-        models = (settings.target, settings.drafter, settings.draft_model)
-        if models != self._models:
-            preset = _matching_preset(settings)
-            if self._models[2] not in ("", settings.draft_model) and preset is None:
-                fields.write(self.fields["draft_int8"][1], False)  # a user's own draft is left as it is unless they ask
-            self._models = models
-            self.preset.setCurrentIndex(self.preset.findData(preset.name) if preset else -1)
-            self.footprint.setText(_footprint(preset, settings))
-
-    def set_busy(self, busy: bool) -> None:
-        self.run_button.setEnabled(not busy)
-        self.stop_button.setEnabled(busy)
-        for widget in (self.status, self.bar):
-            widget.setVisible(busy)
-        self.skip_button.hide()
-        self.footprint.setText(_footprint(_matching_preset(self.settings()), self.settings()))
-
-    def show_progress(self, progress: Progress, skippable: bool) -> None:
-        self.status.setText(progress.message)
-        self.bar.setValue(round(20 * (progress.fraction or 0)) * 5)  # coarse, so that it seldom repaints
-        self.skip_button.setVisible(skippable)

@@ -11,8 +11,8 @@ from types import TracebackType
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication
 
-from app.errors import describe
-from app.library import unsaved
+from app.session.notices import NoticeHandler
+from app.storage.notices import notices
 from widgets.shell.window import MainWindow
 
 _COLLECT_MS = 300
@@ -25,7 +25,7 @@ class MainThreadCollector(QObject):
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._jobs, self._ticks = window.jobs, 0
+        self._jobs, self._ticks = window.session.jobs, 0
         gc.disable()
         timer = QTimer(self, interval=_COLLECT_MS)
         timer.timeout.connect(self._collect)
@@ -55,19 +55,19 @@ def run_window(trace: Path | None) -> None:
 
     def report(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
         traceback.print_exception(error)
-        window.complain(describe(error))
+        window.session.notices.fail(error)
 
     sys.excepthook = report
-    signal.signal(signal.SIGINT, lambda *_: application.exit(130))  # unsaved runs stay, to be offered back
+    signal.signal(signal.SIGINT, lambda *_: application.exit(130))
+    notices.addHandler(NoticeHandler(window.session.notices))
     window.show()
-    window.greet()
+    window.session.greet()
     if trace:
-        window.filing.open(trace)
+        window.session.runs.open_file(trace)
     status = application.exec()
-    finished = window.jobs.worker.shut_down(_EXIT_PATIENCE_S)
-    if status == 0:
-        unsaved.shelve_own()
-    if not finished or status:
+    workers = (window.session.jobs.worker, window.session.relay.jobs.worker)
+    finished = [worker.shut_down(_EXIT_PATIENCE_S) for worker in workers]
+    if not all(finished) or status:
         # Python would wait for the thread's pools, or abort on tearing torch down under it.
         sys.stderr.flush()
         os._exit(status)

@@ -1,15 +1,28 @@
-"""The one legend."""
+"""The one legend, and the marker that shows where plain decoding would be."""
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor
 
+from app.analysis.labels import counted
 from app.analysis.scene import Scene
 from app.exports.palette import LEGEND
+from app.trace.cursor import Frame
+from app.trace.rounds import Fate
 from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.layout import columns
 
 FULL_ENTROPY_BITS = 5
 
 _SIZE = 0.9
+_MEANINGS = {
+    Fate.DRAFTED: "A guess that the target hasn't judged yet.",
+    Fate.ACCEPTED: "A guess that the target agreed with. It stays in the text.",
+    Fate.REJECTED: "The first wrong guess of a round.",
+    Fate.DISCARDED: "A guess after the rejected one. It is dropped without being judged.",
+    Fate.CORRECTION: "The target's own token, in place of the rejected guess.",
+    Fate.BONUS: "The target's extra token, which the same pass gives when every guess was right.",
+    Fate.REVOKED: "What the target computed to follow a wrong guess. It is thrown away.",
+}
 
 
 def doubt_shade(canvas: Canvas, doubt: float) -> QColor:
@@ -25,22 +38,60 @@ def _scale(canvas: Canvas, rect: QRectF, title: str, steps: dict[str, float]) ->
         canvas.text(box, label, _SIZE, align=CENTRE)
 
 
+def plain_position(frame: Frame) -> int | None:
+    """The number of tokens that plain decoding would have by now, in a run that races it."""
+    return frame.plain_token_count if frame.trace.header.settings.speculates else None
+
+
+def paint_plain_marker(canvas: Canvas, x: float, line: QRectF) -> None:
+    size, painter = 0.42 * canvas.unit, canvas.painter
+    canvas.line(QPointF(x, line.top()), QPointF(x, line.bottom()), canvas.colours.text, 0.2)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(canvas.colours.text))
+    top = line.top() - 0.12 * canvas.unit
+    painter.drawPolygon([QPointF(x - size, top), QPointF(x + size, top), QPointF(x, top + 1.3 * size)])
+
+
+def _race_words(frame: Frame) -> str:
+    plain = plain_position(frame)
+    if plain is None:
+        return ""
+    lead = frame.token_count - plain
+    return (
+        "plain is level" if not lead else f"plain is {counted(abs(lead), 'token')} {'behind' if lead > 0 else 'ahead'}"
+    )
+
+
+def _fates(canvas: Canvas, rect: QRectF) -> None:
+    needed = sum(canvas.width(fate.value, _SIZE) + 1.3 * canvas.unit for fate in LEGEND)
+    scale, left = min(1.0, rect.width() / needed), rect.left()
+    for fate in LEGEND:
+        width = (canvas.width(fate.value, _SIZE) + 0.9 * canvas.unit) * scale
+        chip = QRectF(left, rect.top() + 1, width, rect.height() - 2)
+        canvas.chip(chip, fate.value, fate, _SIZE * scale, mono=False)
+        canvas.tips.append((chip, _MEANINGS[fate]))
+        left += width + canvas.unit * 0.4 * scale
+
+
 def paint_legend(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    if scene.colouring == "probability":
-        _scale(
-            canvas, rect, "The target's probability of each token", {f"{1 - step / 4:g}": step / 4 for step in range(5)}
+    if words := _race_words(scene.frame):
+        rect, marker, label = columns(rect, 0, 1.4 * canvas.unit, canvas.width(words, bold=True) + 2)
+        paint_plain_marker(canvas, marker.center().x(), marker.adjusted(0, 3, 0, -2))
+        canvas.text(label, words, bold=True)
+        canvas.tips.append(
+            (marker.united(label), "Where plain decoding, with one pass for each token, would be after the same time.")
         )
+    if scene.colouring == "probability":
+        steps = {f"{1 - step / 4:g}": step / 4 for step in range(5)}
+        _scale(canvas, rect, "The target's probability of each token", steps)
+        canvas.tips.append((rect, "How likely the target thought the token that it wrote. Darker is less sure."))
     elif scene.colouring == "entropy":
         steps = {str(bits): bits / FULL_ENTROPY_BITS for bits in range(FULL_ENTROPY_BITS + 1)}
         _scale(canvas, rect, "The target's entropy, in bits", steps)
+        canvas.tips.append((rect, "How open the choice was. Each bit doubles the number of equally good tokens."))
     elif scene.colouring == "round":
         canvas.text(
             rect, "The colour changes with each round, so one stretch is one pass.", _SIZE, canvas.colours.muted
         )
     else:
-        needed = sum(canvas.width(fate.value, _SIZE) + 1.5 * canvas.unit for fate in LEGEND)
-        scale, left = min(1.0, rect.width() / needed), rect.left()
-        for fate in LEGEND:
-            width = (canvas.width(fate.value, _SIZE) + canvas.unit) * scale
-            canvas.chip(QRectF(left, rect.top(), width, rect.height()), fate.value, fate, _SIZE * scale, mono=False)
-            left += width + canvas.unit * 0.5 * scale
+        _fates(canvas, rect)

@@ -1,5 +1,6 @@
 """The text: the prompt dimmed, then each token coloured by its fate."""
 
+import math
 from itertools import accumulate
 
 from PySide6.QtCore import QPointF, QRectF
@@ -13,10 +14,11 @@ from app.trace.trace import Trace
 from widgets.drawing.canvas import Canvas, Paint
 from widgets.drawing.layout import rows
 from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
-from widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend
+from widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend, paint_plain_marker, plain_position
 from widgets.views.view import View
 
-TYPE_SIZE = 1.15
+TYPE_SIZE, _LARGEST_TYPE = 1.15, 2.4
+_TOKEN_WIDTH = 3.6  # in type sizes, with its share of what lines leave unused
 
 
 def _prompt_slots(trace: Trace, with_template: bool) -> range:
@@ -98,11 +100,21 @@ def _shade(canvas: Canvas, scene: Scene, word: Word) -> QColor | None:
         return None
     if scene.colouring == "round":
         return canvas.tint(canvas.colours.series[word.ref.round % 3 + 2], 0.32)
+    if "probabilities" in scene.frame.trace.header.lacks:
+        return None
     output = scene.frame.trace.output_behind(word.ref)
     assert output is not None
     if scene.colouring == "entropy":
         return doubt_shade(canvas, output.entropy / FULL_ENTROPY_BITS)
     return doubt_shade(canvas, 1 - (output.p_of(word.token) or 0.0))
+
+
+def _type_size(trace: Trace, rect: QRectF, unit: int) -> float:
+    """Large enough to fill a pane that has room for the whole answer."""
+    tokens = len(trace.tokens) if trace.end else trace.header.settings.max_new_tokens
+    tokens += len(trace.header.settings.prompt) // 5 + 20
+    fitting = math.sqrt(rect.width() * rect.height() / (tokens * _TOKEN_WIDTH * LINE_HEIGHT)) / unit
+    return max(TYPE_SIZE, min(_LARGEST_TYPE, fitting))
 
 
 class TextView:
@@ -124,7 +136,7 @@ class TextView:
         return self._layout
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        frame, pixels = scene.frame, canvas.pixels(TYPE_SIZE)
+        frame, pixels = scene.frame, canvas.pixels(_type_size(scene.frame.trace, rect, canvas.unit))
         layout = self.lay_out(scene, rect.width(), pixels)
         count, pen = layout.settled(frame)
         pending: list[Fragment] = []
@@ -147,6 +159,8 @@ class TextView:
 
         origin = QPointF(rect.left(), rect.top() - round(first * LINE_HEIGHT * pixels))
         self.positions = {each.word.ref: each.word.position for each in shown if each.word.position is not None}
+        plain = plain_position(frame)
+        marker = None
         for fragment in shown:
             box, word = fragment_rect(fragment, origin, pixels), fragment.word
             draw_fragment(canvas, fragment, box, pixels, _shade(canvas, scene, word))
@@ -155,6 +169,10 @@ class TextView:
             if word.position is not None and word.position in self.marked:
                 canvas.box(box, None, canvas.colours.text)
             canvas.mark(box, word.ref, scene.selection)
+            if plain is not None and word.position == len(frame.trace.header.prompt_ids) + plain - 1:
+                marker = box
+        if marker is not None:
+            paint_plain_marker(canvas, marker.right() + 0.75, marker)
 
 
 def _copied_from(fragments: list[Fragment], count: int, sources: set[int | None], first_line: int) -> list[Fragment]:

@@ -5,30 +5,30 @@ from statistics import fmean
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
-from app.analysis.labels import percent
+from app.analysis.labels import harmless, percent
 from app.experiments.results import BenchRow
-from app.trace.trace import Trace
+from app.library.entries import Benchmark
 
 _COLUMNS = ("kind", "prompt", "plain tok/s", "speculative", "speed-up", "accepted", "same")
-_ROW = Qt.ItemDataRole.UserRole
+_RUN = Qt.ItemDataRole.UserRole
 
 
 class _Cell(QTableWidgetItem):
-    def __init__(self, text: str, value: float | str, row: int) -> None:
-        super().__init__(text)
+    def __init__(self, text: str, value: float | str, run: str) -> None:
+        super().__init__(harmless(text))
         self.value = value
-        self.setData(_ROW, row)
+        self.setData(_RUN, run)
 
     def __lt__(self, other: QTableWidgetItem) -> bool:
         return bool(self.value < other.value)  # type: ignore[attr-defined]
 
 
 class BenchTable(QTableWidget):
-    opened = Signal(object)
+    opened = Signal(str)  # a run in the library
 
     def __init__(self) -> None:
         super().__init__(0, len(_COLUMNS))
-        self.results: list[tuple[BenchRow, Trace]] = []
+        self._benchmark: Benchmark | None = None
         self.setAccessibleName("Benchmark")
         self.setHorizontalHeaderLabels(_COLUMNS)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
@@ -38,13 +38,16 @@ class BenchTable(QTableWidget):
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
-        self.itemActivated.connect(lambda item: self.opened.emit(self.results[item.data(_ROW)][1]))
+        self.itemActivated.connect(lambda item: self.opened.emit(item.data(_RUN)))
 
-    def reset_results(self) -> None:
-        self.results = []
-        self.setRowCount(0)
+    def show_benchmark(self, benchmark: Benchmark | None) -> None:
+        if benchmark and benchmark is not self._benchmark:
+            self._benchmark = benchmark
+            self.setRowCount(0)
+            for result, run in zip(benchmark.rows, benchmark.runs, strict=False):
+                self._add(result, run)
 
-    def add(self, result: BenchRow, trace: Trace) -> None:
+    def _add(self, result: BenchRow, run: str) -> None:
         cells: list[tuple[str, float | str]] = [
             (result.kind, result.kind),
             (" ".join(result.prompt[:200].split()), result.prompt),
@@ -53,18 +56,15 @@ class BenchTable(QTableWidget):
             (result.verdict, result.verdict),
         ]
         self.setSortingEnabled(False)  # or the row would move while it is being filled
-        self.insertRow(len(self.results))
+        self.insertRow(row := self.rowCount())
         for place, (text, value) in enumerate(cells):
-            self.setItem(len(self.results), place, _Cell(text, value, len(self.results)))
-        self.results.append((result, trace))
+            self.setItem(row, place, _Cell(text, value, run))
         self.setSortingEnabled(True)
 
     def conclusion(self) -> str:
-        if not self.results:
-            return (
-                "Plain against speculative on each prompt, with the settings of the Setup panel. Press Run to measure."
-            )
-        mean = fmean(result.speed_up for result, _ in self.results)
+        if not self._benchmark:
+            return "Plain against speculative on each prompt, with the models chosen above. Press Run to measure."
+        mean = fmean(result.speed_up for result in self._benchmark.rows)
         return (
             f"The mean speed-up is {mean:.2f}. Cells give the median and the range. Double-click a row to open its run."
         )

@@ -4,10 +4,10 @@ from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 
 from app.analysis import theory
 from app.experiments.results import Result, Series
+from app.session.playback import Playback
 from app.trace.cursor import last_frame
 from widgets.controls.basic import button, column, label, row, slider
-from widgets.panels.lab.chart import ResultChart
-from widgets.shell.playback import Playback
+from widgets.drawing.result_chart import ResultChart
 
 _MAX_K = 16
 # Each slider's caption, range and starting value.

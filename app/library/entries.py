@@ -1,0 +1,95 @@
+"""What the library knows of each thing that it keeps, without opening it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from app.analysis.labels import counted, number, percent, short_name
+from app.analysis.race import run_title
+from app.experiments.results import QUESTIONS, BenchRow, Result
+from app.trace.cursor import last_frame
+from app.trace.trace import Trace
+
+_NAME_CHARACTERS = 60
+_PROMPT_CHARACTERS = 2000
+
+Kind = Literal["run", "result", "benchmark"]
+
+
+class Benchmark(Struct, frozen=True):
+    target: str
+    drafter: str
+    machine: str
+    rows: list[BenchRow]
+    runs: list[str]  # the id of each row's run
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    kind: Kind = "run"
+    name: str = ""
+    prompt: str = ""
+    models: str = ""
+    created: str = ""  # ISO 8601
+    results: str = ""
+    chat: str = ""
+    pinned: bool = False
+    renamed: bool = False
+    size: int = -1  # of the file when it was described, since a run may have grown
+
+    def matches(self, query: str) -> bool:
+        text = " ".join((self.name, self.prompt, self.models, self.results, self.created)).casefold()
+        return all(word in text for word in query.casefold().split())
+
+
+def _shortened(text: str) -> str:
+    words = " ".join(text[: 4 * _NAME_CHARACTERS].split())
+    return words if len(words) <= _NAME_CHARACTERS else words[:_NAME_CHARACTERS].rsplit(" ", 1)[0] + "…"
+
+
+def run_name(trace: Trace) -> str:
+    header = trace.header
+    turn = f"Turn {header.chat.turn}: " if header.chat and header.chat.turn > 1 else ""
+    return header.title or turn + _shortened(header.settings.prompt)
+
+
+def run_models(trace: Trace) -> str:
+    header = trace.header
+    if not header.settings.speculates:
+        return f"{short_name(header.target.name)}, plain"
+    drafter = f" + {short_name(header.drafter.name)}" if header.drafter.memory_bytes else ""
+    return short_name(header.target.name) + drafter + ("" if header.title else f", {run_title(trace)}")
+
+
+def describe_run(trace: Trace) -> Entry:
+    frame, header = last_frame(trace), trace.header
+    totals = frame.totals
+    results = [number(frame.speed_up, 2, "×")] * (frame.speed_up is not None)
+    results += [f"{percent(totals.acceptance_rate)} accepted"] * bool(totals.drafted)
+    results += [counted(len(trace.tokens), "token")]
+    results += ["unfinished"] * (trace.end is None or trace.end.stop in ("cancelled", "error"))
+    return Entry(
+        name=run_name(trace),
+        prompt=header.settings.prompt[:_PROMPT_CHARACTERS],
+        models=run_models(trace),
+        created=header.created,
+        results=", ".join(results),
+        chat=header.chat.id if header.chat else "",
+    )
+
+
+def describe_result(result: Result) -> Entry:
+    name = QUESTIONS.get(result.experiment, result.experiment) + ("" if result.complete else " (incomplete)")
+    return Entry(kind="result", name=f"Lab: {name}", models=short_name(result.target), results=result.conclusion)
+
+
+def describe_benchmark(benchmark: Benchmark) -> Entry:
+    rows = benchmark.rows
+    mean = sum(row.speed_up for row in rows) / max(1, len(rows))
+    return Entry(
+        kind="benchmark",
+        name=f"Benchmark of {counted(len(rows), 'prompt')}",
+        prompt=" ".join(row.prompt for row in rows)[:_PROMPT_CHARACTERS],
+        models=f"{short_name(benchmark.target)} + {short_name(benchmark.drafter)}",
+        results=f"{number(mean, 2, '×')} on average",
+    )

@@ -1,0 +1,44 @@
+"""A chat is a row of runs, each of which has the turns before it as its history."""
+
+import uuid
+from collections.abc import Sequence
+
+from app.settings.schema import Message
+from app.trace.events import Chat
+from app.trace.trace import Trace
+
+
+def conversation(trace: Trace) -> tuple[Message, ...]:
+    """Up to and including this run's answer."""
+    settings = trace.header.settings
+    return (*settings.history, Message("user", settings.prompt), Message("assistant", trace.text))
+
+
+def _leads_to(trace: Trace, history: Sequence[Message]) -> bool:
+    said = conversation(trace) if len(trace.header.settings.history) < len(history) else None
+    return said is not None and said == tuple(history[: len(said)])
+
+
+def turns_of(history: Sequence[Message], runs: Sequence[Trace]) -> tuple[Trace, ...]:
+    """The runs that wrote the answers in this history. Of equal ones, the latest."""
+    by_turn = {len(run.header.settings.history): run for run in runs if _leads_to(run, history)}
+    return tuple(by_turn[length] for length in sorted(by_turn))
+
+
+def earlier_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
+    return turns_of(trace.header.settings.history, runs)
+
+
+def all_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
+    """With the turns after it too, along the latest way in which the chat went on."""
+    later = (run for run in reversed(runs) if _leads_to(trace, run.header.settings.history))
+    last = next(later, trace)
+    return tuple(
+        trace if len(turn.header.settings.history) == len(trace.header.settings.history) else turn
+        for turn in (*earlier_turns(last, runs), last)
+    )
+
+
+def chat_for(history: Sequence[Message], runs: Sequence[Trace]) -> Chat:
+    known = [turn.header.chat.id for turn in turns_of(history, runs) if turn.header.chat]
+    return Chat(known[-1] if known else uuid.uuid4().hex[:12], 1 + sum(message.role == "user" for message in history))

@@ -1,0 +1,24 @@
+"""What can be exported now."""
+
+from app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject, Subject
+from app.session.lab import BENCH
+from app.session.session import Session
+
+
+def exportable(session: Session) -> list[Subject]:
+    """What is on screen comes first."""
+    lab, page, scene = session.lab, session.layout.now.page, session.playback.scene
+    subjects: list[Subject] = []
+    if page == "compare":
+        subjects.append(RaceSubject(*session.comparison.traces, session.comparison.clock))
+    elif page == "lab" and lab.result:
+        subjects.append(ResultSubject(lab.result, lab.group))
+    elif page == "lab" and lab.topic == BENCH and lab.benchmark:
+        subjects.append(BenchSubject(lab.benchmark.rows, lab.benchmark.target, lab.benchmark.machine))
+    shown = tuple(session.layout.shown)
+    subjects.append(RunSubject(scene, shown) if shown else RunSubject(scene))
+    if page != "compare" and scene.frame.trace.baseline:
+        subjects.append(RaceSubject(scene.frame.trace))
+    if session.lesson.active:
+        subjects.append(LessonSubject(session.lesson.lessons))
+    return subjects

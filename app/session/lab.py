@@ -1,0 +1,142 @@
+"""The lab's topic, its prompts and what it has measured."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+from psygnal import Signal
+
+from app.drafters.registry import check_options
+from app.errors import BadInputError
+from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result, bundled_result
+from app.library import store
+from app.library.entries import Benchmark
+from app.session.jobs import Job, Jobs
+from app.session.notices import Notices
+from app.session.setup import Setup
+from app.session.tasks import experiment_task
+from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
+from app.settings.schema import Settings
+from app.trace.trace import Trace
+
+Source = Literal["benchmark", "typed", "file"]
+
+BENCH, CALCULATOR, LOSSLESS = "bench", "calculator", "lossless"
+TOPICS = QUESTIONS | {BENCH: "Benchmark", CALCULATOR: "Calculator (theory)"}
+
+
+class Lab:
+    changed = Signal()
+
+    def __init__(self, setup: Setup, jobs: Jobs, notices: Notices) -> None:
+        self._setup, self._jobs, self._notices = setup, jobs, notices
+        self.topic = next(iter(TOPICS))
+        self.source: Source = "benchmark"
+        self.prompts_file: Path | None = None
+        self.accept_all = False
+        self.benchmark: Benchmark | None = None
+        self.presented: Result | None = None  # by a lesson
+        self.file_prompts: list[Prompt] = []
+        self._group = ""
+        self._measured: dict[str, Result] = {}
+
+    def show(self, topic: str) -> None:
+        self.topic = topic
+        self.changed.emit()
+
+    def show_group(self, group: str) -> None:
+        self._group = group
+        self.changed.emit()
+
+    @property
+    def groups(self) -> list[str]:
+        """The starts of the names of series that can be charted by kind of prompt."""
+        series = self.result.series if self.result and not self.presented else []
+        return list(dict.fromkeys(each.name.partition(": ")[0] + ": " for each in series if ": " in each.name))
+
+    @property
+    def group(self) -> str:
+        return self._group if self._group in self.groups else ""
+
+    def present(self, result: Result | None) -> None:
+        self.presented = result
+        self.changed.emit()
+
+    def set_accept_all(self, accept_all: bool) -> None:
+        self.accept_all = accept_all
+        self.changed.emit()
+
+    def set_source(self, source: Source) -> None:
+        self.source = source if source != "file" or self.prompts_file else self.source
+        self.changed.emit()
+
+    def open_prompts(self, path: Path) -> None:
+        with self._notices.reporting():
+            self.file_prompts, self.prompts_file, self.source = read_prompts(path), path, "file"
+        self.changed.emit()
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        if self.source == "typed":
+            return [Prompt(self._setup.settings.prompt, history=self._setup.settings.history)]
+        return self.file_prompts if self.source == "file" else benchmark_prompts()
+
+    @property
+    def _key(self) -> str:
+        return f"{LOSSLESS}-broken" if self.topic == LOSSLESS and self.accept_all else self.topic
+
+    @property
+    def own_result(self) -> Result | None:
+        return None if self.presented else self._measured.get(self._key)
+
+    @property
+    def result(self) -> Result | None:
+        """What the lab's chart shows: a lesson's result, the user's own, or else the bundled one."""
+        return self.presented or self.own_result or (bundled_result(self._key) if self.topic in QUESTIONS else None)
+
+    def reopen(self, measurement: Result | Benchmark) -> None:
+        if isinstance(measurement, Benchmark):
+            self.benchmark = measurement
+        else:
+            self._measured[measurement.experiment], self.accept_all = measurement, False
+        self.show(BENCH if isinstance(measurement, Benchmark) else measurement.experiment)
+
+    @property
+    def settings(self) -> Settings:
+        settings = self._setup.settings
+        return replace(settings, max_new_tokens=min(settings.max_new_tokens, BENCHMARK_TOKENS))
+
+    def run(self) -> None:
+        key, settings = self._key, self.settings
+        results: list[Result] = []
+        rows: list[tuple[BenchRow, str]] = []
+
+        def add_row(row: BenchRow, trace: Trace) -> None:
+            with self._notices.reporting():
+                store.add_run(trace)
+            rows.append((row, trace.header.run_id))
+            models = (trace.header.target.name, trace.header.drafter.name, trace.header.machine)
+            self.benchmark = Benchmark(*models, [row for row, _ in rows], [run for _, run in rows])
+
+        def receive(messages: list[object]) -> None:
+            for message in messages:
+                if isinstance(message, Result):
+                    self._measured[key], results[:] = message, [message]
+                elif isinstance(message, tuple):
+                    add_row(*message)
+            self.changed.emit()
+
+        def keep() -> None:
+            with self._notices.reporting():
+                for measurement in [self.benchmark] if rows and self.benchmark else results:
+                    store.add_measurement(measurement)
+
+        with self._notices.reporting():
+            if settings.server:
+                raise BadInputError(
+                    "The lab measures with Draftscope's own decoder. Choose a model in place of the server."
+                )
+            check_options(settings)
+            self._notices.dismiss()
+            task = experiment_task(self.topic, Plan(settings, self.prompts, accept_all=self.accept_all))
+            self._jobs.start(Job(task, receive, keep), settings)

@@ -1,0 +1,99 @@
+"""Plays lessons: each step sets the stage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from psygnal import Signal
+
+from app.analysis.scene import Scene
+from app.errors import DraftscopeError
+from app.lessons.lesson import Lesson, Slide, load_lesson, tour_paths
+from app.session.comparison import Comparison
+from app.session.lab import Lab
+from app.session.layout import Layout
+from app.session.notices import Notices
+from app.session.playback import Playback
+from app.trace.cursor import Frame
+
+
+class LessonPlayer:
+    changed = Signal()
+    starting = Signal()
+
+    def __init__(self, playback: Playback, layout: Layout, comparison: Comparison, lab: Lab, notices: Notices) -> None:
+        self._playback, self._layout, self._comparison, self._lab = playback, layout, comparison, lab
+        self._notices = notices
+        self.places: list[tuple[Lesson, int]] = []  # every step of every lesson that is playing
+        self.place = 0
+        self.slide: Slide | None = None  # None if the step can't be shown
+        self.answered_right: bool | None = None  # the question of the step before
+        self._before: Scene | None = None
+
+    @property
+    def active(self) -> bool:
+        return bool(self.places)
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        return [lesson for lesson, index in self.places if index == 0]
+
+    def start_tour(self, first: int = 0) -> None:
+        self.open(tour_paths(), first)
+
+    def open(self, paths: Sequence[Path], first: int = 0) -> None:
+        with self._notices.reporting():
+            self.play([load_lesson(path) for path in paths], first)
+
+    def play(self, lessons: Sequence[Lesson], first: int = 0, step: int = 0) -> None:
+        for lesson in lessons:
+            lesson.check_views(self._layout.views)
+        self._notices.dismiss()
+        self.starting.emit()
+        self._before = self._before or self._playback.scene
+        self.places = [(lesson, index) for lesson in lessons for index in range(len(lesson.steps))]
+        self.go(sum(len(lesson.steps) for lesson in lessons[:first]) + step)
+
+    def finish(self) -> None:
+        before, self._before = self._before, None
+        if before:
+            self.places, self.slide = [], None
+            self._lab.present(None)
+            self._layout.set(page="watch", dictated=None, highlight=None)
+            frame = Frame(before.frame.trace, before.frame.to_step(before.frame.step))
+            self._playback.show(Scene(frame, None, before.colouring, earlier_turns=before.earlier_turns))
+            self.changed.emit()
+
+    def turn(self, offset: int) -> None:
+        if self.place + offset >= len(self.places):
+            self.finish()
+        elif self.place + offset >= 0:
+            self.go(self.place + offset)
+
+    def answer(self, choice: int) -> None:
+        assert self.slide is not None
+        if self.place + 1 < len(self.places):
+            self.go(self.place + 1, choice == self.slide.step.answer)
+        else:
+            self.go(self.place, choice == self.slide.step.answer)
+
+    def go(self, place: int, answered_right: bool | None = None) -> None:
+        self.place, self.answered_right = max(0, min(place, len(self.places) - 1)), answered_right
+        lesson, index = self.places[self.place]
+        try:
+            self.slide = lesson.slide(index)
+        except DraftscopeError as error:
+            self.slide = None
+            self._notices.fail(error)
+        else:
+            self._set_stage(self.slide)
+        self.changed.emit()
+
+    def _set_stage(self, slide: Slide) -> None:
+        step = slide.step
+        self._layout.set(dictated=step.views, highlight=step.highlight, maximized="")
+        self._playback.show(slide.scene, arrive=True)
+        self._lab.present(slide.result if "lab" in step.views else None)
+        if "race" in step.views:
+            self._comparison.race(slide.frame.trace, slide.against)
+        else:
+            self._layout.set(page="lab" if "lab" in step.views else "watch")

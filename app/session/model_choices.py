@@ -1,0 +1,43 @@
+"""The models that a picker offers, each with what speaks for or against it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from app.models.matching import fits_in_memory, mismatch
+from app.models.registry import local_models
+from app.settings.presets import catalogue
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str
+    format: str
+    bytes: int | None  # None if it isn't downloaded
+    remark: str
+    usable: bool = True
+
+
+def model_choices(folders: Sequence[str], drafting_for: str = "") -> Iterator[ModelChoice]:
+    """One by one, since comparing tokenizers takes a moment each."""
+    local = local_models(folders)
+    for model in sorted(local, key=lambda model: model.bytes) if drafting_for else local:
+        kind = " ".join(filter(None, (model.format, model.quantization)))
+        if drafting_for and (reason := mismatch(drafting_for, model.name)):
+            yield ModelChoice(model.name, kind, model.bytes, reason, usable=False)
+        elif not fits_in_memory(model):
+            yield ModelChoice(model.name, kind, model.bytes, "Too large for the free memory")
+        elif model.name == drafting_for:
+            yield ModelChoice(model.name, kind, model.bytes, "The target itself: always right, and never faster")
+        else:
+            yield ModelChoice(
+                model.name, kind, model.bytes, "Matches the target, and fits" if drafting_for else "Fits in memory"
+            )
+    presets = [preset.settings for preset in catalogue().presets]
+    names = (
+        [each.draft_model for each in presets if each.target == drafting_for]
+        if drafting_for
+        else [each.target for each in presets]
+    )
+    for name in dict.fromkeys(filter(None, names)):
+        if name not in [model.name for model in local]:
+            yield ModelChoice(name, "safetensors", None, "Not downloaded yet")

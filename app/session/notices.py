@@ -1,0 +1,74 @@
+"""The one message that the window shows above its pages, which may offer something."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from psygnal import Signal
+
+from app.errors import DraftscopeError, describe
+from app.storage.log import log_failure, log_path
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    is_error: bool = False
+    offer: str = ""  # the label of the button that accepts
+    accept: Callable[[], object] = lambda: None
+
+
+class Notices:
+    changed = Signal()
+
+    def __init__(self) -> None:
+        self.current: Message | None = None
+        self.from_workers: queue.SimpleQueue[str] = queue.SimpleQueue()  # shown at the next poll
+
+    def _show(self, message: Message | None) -> None:
+        self.current = message
+        self.changed.emit()
+
+    def tell(self, text: str) -> None:
+        self._show(Message(text))
+
+    def offer(self, text: str, label: str, accept: Callable[[], object]) -> None:
+        self._show(Message(text, offer=label, accept=accept))
+
+    def fail(self, error: BaseException) -> None:
+        log_failure(error)
+        where = "" if isinstance(error, DraftscopeError) else f" The details are in {log_path()}."
+        self._show(Message(describe(error) + where, is_error=True))
+
+    def dismiss(self) -> None:
+        self._show(None)
+
+    def accept(self) -> None:
+        message = self.current
+        self.dismiss()
+        if message:
+            message.accept()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except DraftscopeError as error:
+            self.fail(error)
+
+
+class NoticeHandler(logging.Handler):
+    """Shows what readers remark on, such as the encoding that a file was taken to have."""
+
+    def __init__(self, notices: Notices) -> None:
+        super().__init__()
+        self._notices = notices
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._notices.tell(record.getMessage())
+        else:
+            self._notices.from_workers.put(record.getMessage())

@@ -1,0 +1,188 @@
+"""The cursor that every view follows, and its motion. It never touches the decoder, and reads no clock."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from psygnal import Signal
+
+from app.analysis.pacing import motion_seconds, real_seconds, rest_seconds
+from app.analysis.scene import Scene, Values
+from app.trace.cursor import Frame, step_of
+from app.trace.rounds import Phase, TokenRef
+from app.trace.trace import Trace
+
+PACES = {"slow": 0.5, "reading": 1.0, "brisk": 2.0, "fast": 4.0, "real time": 1.0}
+REAL_TIME = len(PACES) - 1
+
+_ROUND = len(Phase)
+_OPENING_REST_S = 0.5
+
+
+class Playback:
+    changed = Signal()  # what the views show
+    state_changed = Signal()  # the cursor, playing or the pace
+    grown = Signal()  # the trace, beyond the cursor
+
+    def __init__(self, trace: Trace) -> None:
+        self.scene = Scene(Frame(trace, 0))
+        self.cursor = 0  # the step that is shown, or being moved to
+        self.playing = False
+        self.pace = 1
+        self.animated = True
+        self._position = 0.0  # step 7 at rest is 7.0, and halfway into it 6.5
+        self._rest = 0.0
+
+    @property
+    def trace(self) -> Trace:
+        return self.scene.frame.trace
+
+    @property
+    def frame(self) -> Frame:
+        """At the cursor, once any motion is over."""
+        return Frame(self.trace, self.cursor)
+
+    @property
+    def moving(self) -> bool:
+        return self._position != self.cursor
+
+    @property
+    def in_real_time(self) -> bool:
+        return self.playing and self.pace == REAL_TIME
+
+    def set_options(self, **options: Any) -> None:
+        self.scene = replace(self.scene, **options)
+        self.changed.emit()
+        self.state_changed.emit()
+
+    def set_values(self, values: Values) -> None:
+        self.set_options(values={**self.scene.values, **values})
+
+    def _show(self) -> None:
+        step = math.ceil(self._position)
+        frame = Frame(self.trace, step, self._position - step + 1 if self.animated else 1.0)
+        selection = self.scene.selection
+        if selection and not self.frame.shows(selection):
+            selection = None
+        if (frame, selection) != (self.scene.frame, self.scene.selection):
+            self.scene = replace(self.scene, frame=frame, selection=selection)
+            self.changed.emit()
+
+    def show(self, scene: Scene, play: bool = False, arrive: bool = False) -> None:
+        """With `arrive`, the scene's step is moved into from the one before."""
+        self.scene, self.cursor, self.playing = scene, scene.frame.step, play
+        self._position = max(0, self.cursor - (arrive and self.animated))
+        self._rest = _OPENING_REST_S
+        self._show()
+        self.changed.emit()
+        self.state_changed.emit()
+
+    def open(self, trace: Trace, step: int = 0, play: bool = False, earlier_turns: tuple[Trace, ...] = ()) -> None:
+        values = self.scene.values if trace is self.trace else {}
+        frame = Frame(trace, Frame(trace, 0).to_step(step))
+        self.show(replace(self.scene, frame=frame, selection=None, values=values, earlier_turns=earlier_turns), play)
+
+    def move(self, where: Callable[[Frame], int], jump: bool = False) -> None:
+        """Within a round's distance it moves there, forwards or in reverse. Further away it jumps."""
+        self.playing, self.cursor = False, self.frame.to_step(where(self.frame))
+        if jump or not self.animated or abs(self.cursor - self._position) > _ROUND + 1:
+            self._position = self.cursor
+        self._show()
+        self.state_changed.emit()
+
+    def select(self, ref: TokenRef) -> None:
+        """Goes to the token's round, unless the cursor is in it already."""
+        stays = ref.kind == "prompt" or (ref.round == self.frame.round_index and self.frame.shows(ref))
+        self.move(lambda frame: frame.step if stays else frame.to_round(ref.round), jump=True)
+        self.set_options(selection=ref if self.frame.shows(ref) else None)
+
+    def select_neighbour(self, offset: int) -> None:
+        frame = self.frame
+        count = len(frame.round.guesses) + 1 if frame.round else 1
+        guesses = [TokenRef(frame.round_index, "guess", slot) for slot in range(count - 1)]
+        outputs = [TokenRef(frame.round_index, "output", row) for row in range(count)]
+        if refs := [ref for ref in (*guesses, *outputs) if frame.shows(ref)]:
+            here = refs.index(self.scene.selection) + offset if self.scene.selection in refs else min(0, offset)
+            self.select(refs[here % len(refs)])
+
+    def toggle(self) -> None:
+        if not self.playing and self.frame.at_end:
+            self.move(lambda frame: 0, jump=True)
+        self.set_playing(not self.playing)
+
+    def set_playing(self, playing: bool) -> None:
+        self.playing, self._rest = playing, 0.0
+        self.state_changed.emit()
+
+    def set_pace(self, pace: int) -> None:
+        self.pace = max(0, min(pace, REAL_TIME))
+        self.state_changed.emit()
+
+    def catch_up(self) -> None:
+        self.pace = REAL_TIME
+        self.move(lambda frame: self._playable_end(), jump=True)
+        self.set_playing(True)
+
+    def notice_growth(self) -> None:
+        """A run that was stopped may also have lost its unfinished round."""
+        self.cursor = self.frame.to_step(self.cursor)
+        self._position = min(self._position, self.trace.steps - 1)
+        self._show()
+        self.grown.emit()
+
+    def _playable_end(self) -> int:
+        """A live round is played once it is whole, so that its picture is laid out only once."""
+        trace = self.trace
+        return trace.steps - 1 if trace.end or not trace.rounds else step_of(trace.whole_rounds, Phase.DRAFT) - 1
+
+    @property
+    def idle_seconds(self) -> float | None:
+        """How long nothing will change by itself; None if nothing will."""
+        if self.moving:
+            return 0.0
+        return self._rest if self.playing and (self.cursor < self._playable_end() or self.frame.at_end) else None
+
+    def _step_seconds(self, step: int) -> float:
+        frame = Frame(self.trace, step)
+        if self.in_real_time:
+            return real_seconds(frame)
+        speed = list(PACES.values())[self.pace] if self.playing else 1.0
+        return motion_seconds(frame) / speed / max(1.0, abs(self.cursor - self._position))  # held keys don't queue
+
+    def _travel(self, seconds: float) -> float:
+        """Moves towards the cursor as far as the next whole step, and gives the time that is left over."""
+        forward = self.cursor > self._position
+        goal = math.floor(self._position) + 1 if forward else math.ceil(self._position) - 1
+        duration = self._step_seconds(goal if forward else goal + 1)
+        needed = abs(goal - self._position) * duration
+        if needed > seconds:
+            self._position += seconds / duration * (1 if forward else -1)
+            return 0.0
+        self._position = goal
+        return seconds - needed
+
+    def _play_on(self) -> bool:
+        end = self._playable_end()
+        if self.cursor >= end:
+            self.playing = not self.frame.at_end
+            return False
+        if self.in_real_time and self.trace.end is None and end - self.cursor > 2 * _ROUND:
+            self._position = self.cursor = end - _ROUND  # the stage follows the decoder, without queueing
+        self.cursor += 1
+        speed = list(PACES.values())[self.pace]
+        self._rest = 0.0 if self.in_real_time else rest_seconds(self.frame) / speed
+        return True
+
+    def advance(self, seconds: float) -> None:
+        before = (self.cursor, self.playing)
+        while seconds > 0:
+            if self.moving:
+                seconds = self._travel(seconds)
+            elif self.playing and self._rest > 0:
+                seconds, self._rest = seconds - self._rest, max(0.0, self._rest - seconds)
+            elif not (self.playing and self._play_on()):
+                break
+        self._show()
+        if (self.cursor, self.playing) != before:
+            self.state_changed.emit()

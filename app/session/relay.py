@@ -1,0 +1,82 @@
+"""Watching the chats that a client sends to the user's own server, as they pass through the relay."""
+
+from collections.abc import Iterator
+
+from psygnal import Signal
+
+from app.engine.worker import GetEngine
+from app.library.store import library_folder, run_path
+from app.progress import Monitor
+from app.servers import messages as relayed
+from app.session.jobs import Job, Jobs
+from app.session.layout import Layout
+from app.session.notices import Notices
+from app.session.playback import Playback
+from app.session.runs import Runs
+from app.trace.events import End, Header
+from app.trace.trace import Trace
+
+_OPEN_REPLIES = 20  # older ones are still in the library
+
+
+class Relay:
+    changed = Signal()
+
+    def __init__(self, runs: Runs, playback: Playback, layout: Layout, notices: Notices) -> None:
+        self._runs, self._playback, self._layout, self._notices = runs, playback, layout, notices
+        self.jobs = Jobs(notices)  # its own, since it goes on beside other work
+        self.listening: relayed.Listening | None = None
+        self.totals: relayed.WatchTotals | None = None
+        self._replies: dict[int, Trace] = {}
+
+    def start(self, server: str, port: int, api_key: str = "") -> None:
+        def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+            from app.servers.watch import watch
+
+            return watch(server, port, library_folder(), monitor, api_key)
+
+        self.jobs.start(Job(task, self._receive, self._finish))
+
+    def _receive(self, messages: list[object]) -> None:
+        for message in messages:
+            match message:
+                case relayed.ReplyEvent(event=Header() as header):
+                    self._open(message.reply, Trace(header))
+                case relayed.ReplyEvent() if message.reply in self._replies:
+                    self._replies[message.reply].append(message.event)
+                    self._follow(self._replies[message.reply], message.event)
+                case relayed.ReplyEnded() if message.path and message.reply in self._replies:
+                    self._runs.add(self._replies[message.reply], message.path)
+                case relayed.Listening():
+                    self.listening = message
+                    self.changed.emit()
+                case relayed.WatchTotals():
+                    self.totals = message
+                    self.changed.emit()
+                case relayed.Notice():
+                    self._notices.tell(message.text)
+        if self._playback.trace in self._replies.values():
+            self._playback.notice_growth()
+
+    def _open(self, number: int, trace: Trace) -> None:
+        self._replies[number] = trace
+        self._runs.add(trace, run_path(trace.header.run_id))
+        for old in [each for each, reply in self._replies.items() if reply.end][:-_OPEN_REPLIES]:
+            if self._replies[old] is not self._playback.trace:
+                self._runs.close(self._replies.pop(old))
+
+    def _follow(self, trace: Trace, event: object) -> None:
+        """A reply takes the stage with its first token, unless the user is busy with something there."""
+        now, playback = self._layout.now, self._playback
+        free = now.page == "watch" and now.dictated is None and playback.scene.selection is None
+        if event is trace.prefill and free and playback.trace.end is not None:
+            self._runs.show(trace, 0)
+            playback.catch_up()
+
+    def _finish(self) -> None:
+        for trace in self._replies.values():
+            if trace.end is None:
+                trace.append(End("cancelled", trace.text))
+        self._playback.notice_growth()
+        self.listening, self.totals, self._replies = None, None, {}
+        self.changed.emit()

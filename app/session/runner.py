@@ -1,0 +1,155 @@
+"""Starting runs, replies and branches, and following them live."""
+
+import threading
+from collections.abc import Callable
+
+from msgspec.structs import replace
+from psygnal import Signal
+
+from app.drafters.registry import DRAFTERS, check_options
+from app.engine.branch import Branch, branch_settings
+from app.engine.request import Request
+from app.library import store
+from app.session.chat import chat_for, conversation
+from app.session.jobs import Job, Jobs
+from app.session.notices import Notices
+from app.session.playback import Playback
+from app.session.runs import Runs
+from app.session.setup import Setup
+from app.session.tasks import run_task
+from app.settings.presets import bundled_draft_for
+from app.settings.schema import MAX_SEED, Settings, check_prompt
+from app.trace import events
+from app.trace.cursor import step_of
+from app.trace.rounds import Phase, TokenRef
+from app.trace.trace import Trace
+
+
+class Runner:
+    changed = Signal()
+    starting = Signal()  # the user has asked for a run
+
+    def __init__(self, setup: Setup, jobs: Jobs, runs: Runs, playback: Playback, notices: Notices) -> None:
+        self._setup, self._jobs, self._runs, self._playback, self._notices = setup, jobs, runs, playback, notices
+        self.live: Trace | None = None
+        self.awaited: Settings | None = None  # the run that the stage waits for, while its models load
+        self.loaded_target = ""
+        self._skip = threading.Event()
+
+    def release_stage(self) -> None:
+        """The user has turned to something else, which the run mustn't take away when it starts."""
+        if self.awaited:
+            self.awaited = None
+            self.changed.emit()
+
+    @property
+    def catching_up(self) -> bool:
+        return self.live is not None and self.live.end is not None
+
+    def skip_plain_run(self) -> None:
+        self._skip.set()
+
+    def start(
+        self, settings: Settings, branch: Branch | None = None, then: Callable[[Trace], None] | None = None
+    ) -> None:
+        def begin() -> None:
+            self.starting.emit()
+            self._playback.set_playing(False)
+            self._skip.clear()
+            self.awaited = settings
+            self.changed.emit()
+
+        def finish() -> None:
+            trace = self._finish()
+            if then and trace and trace.tokens:
+                then(trace)
+
+        with self._notices.reporting():
+            check_options(settings)
+            check_prompt(settings)
+            self._notices.dismiss()
+            chat = None if settings.raw else chat_for(settings.history, self._runs.open)
+            request = Request(settings, self._setup.race, self._skip, branch, chat=chat)
+            self._jobs.start(Job(run_task(request, self._setup.api_key), self._receive, finish, begin), settings)
+
+    def _receive(self, messages: list[object]) -> None:
+        for message in messages:
+            if isinstance(message, events.Header):
+                self.live, self.loaded_target = Trace(message), message.settings.target
+                self._runs.add(self.live, store.run_path(message.run_id))
+            elif isinstance(message, events.Event):
+                assert self.live is not None
+                self.live.append(message)
+        live = self.live
+        assert live is not None
+        # A branch is shown from where it parts, and any run once its prompt has been read.
+        first = step_of(live.inherited_rounds, Phase.DRAFT) - 1
+        if self.awaited and (first < live.steps or live.end):
+            self._runs.show(live, first if live.header.parent else 0, play=True)
+            if notes := [*live.header.target.notes, *live.header.drafter.notes]:
+                self._notices.tell(" ".join(notes))
+        if live is self._playback.trace:
+            self._playback.notice_growth()
+        if any(isinstance(message, events.Header | events.End) for message in messages):
+            self.changed.emit()
+
+    def _finish(self) -> Trace | None:
+        trace, self.live, self.awaited = self.live, None, None
+        if trace and trace.end is None:
+            trace.append(events.End("cancelled", trace.text))
+        if trace is self._playback.trace:
+            self._playback.notice_growth()
+        self.changed.emit()
+        return trace
+
+    def run(self) -> None:
+        self.start(self._setup.settings)
+
+    # A chat
+
+    @property
+    def in_chat(self) -> bool:
+        """Whether what is typed next is more likely a reply than a new chat."""
+        return bool(self._playback.trace.header.settings.history) and not self._setup.chosen.history
+
+    def reply(self) -> None:
+        """What is typed answers the run on show."""
+        trace, settings = self._playback.trace, self._setup.settings
+        self.start(replace(settings, history=conversation(trace), system=trace.header.settings.system, raw=False))
+        if self.awaited:
+            self._setup.set(prompt="", history=())
+
+    def edit_message(self) -> None:
+        recorded = self._playback.trace.header.settings
+        self._setup.set(prompt=recorded.prompt, history=recorded.history, system=recorded.system)
+        self._setup.prompt_wanted.emit()
+
+    def regenerate(self) -> None:
+        recorded, settings = self._playback.trace.header.settings, self._setup.settings
+        seed = settings.seed if settings.greedy else (recorded.seed + 1) % (MAX_SEED + 1)
+        self.start(
+            replace(settings, prompt=recorded.prompt, history=recorded.history, system=recorded.system, seed=seed)
+        )
+
+    # What if
+
+    def can_branch(self) -> bool:
+        trace = self._playback.trace
+        return trace.prefill is not None and not trace.header.settings.server and not self._jobs.busy
+
+    def branch_settings(self) -> Settings:
+        """For the run on show, with its kind of drafter. Only the user chooses a file to run or a draft model."""
+        recorded = self._playback.trace.header.settings
+        settings = branch_settings(recorded, self._setup.settings)
+        if recorded.drafter in DRAFTERS and not DRAFTERS[recorded.drafter].runs_user_code:
+            settings = replace(settings, drafter=recorded.drafter, k=recorded.k, branches=recorded.branches)
+        return replace(settings, draft_model=settings.draft_model or bundled_draft_for(settings.target))
+
+    def what_if(self, guess: str = "", settings: Settings | None = None, round_index: int | None = None) -> None:
+        index = max(0, self._playback.frame.round_index) if round_index is None else round_index
+        self.start(settings or self.branch_settings(), Branch.at(self._playback.trace, index, guess))
+
+    def replace_guess(self, ref: TokenRef, text: str) -> None:
+        trace = self._playback.trace
+        after = trace.rounds[ref.round].guesses[ref.slot].parent
+        self.start(self.branch_settings(), Branch.at(trace, ref.round, text, after))

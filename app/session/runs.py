@@ -1,0 +1,87 @@
+"""The runs that are open, and which of them is on show."""
+
+from pathlib import Path
+
+from psygnal import Signal
+
+from app.analysis.race import run_title
+from app.library import store
+from app.library.entries import run_name
+from app.library.recordings import TITLES, recording_path
+from app.session.chat import earlier_turns
+from app.session.layout import Layout
+from app.session.notices import Notices
+from app.session.playback import Playback
+from app.settings.preferences import Preferences
+from app.trace.file import CUT_SHORT, load_trace, save_trace
+from app.trace.trace import Trace
+
+
+class Runs:
+    changed = Signal()
+    showing = Signal()  # the user has asked for a run, so whatever else held the stage gives way
+
+    def __init__(self, playback: Playback, layout: Layout, notices: Notices, preferences: Preferences) -> None:
+        self._playback, self._layout, self._notices, self._preferences = playback, layout, notices, preferences
+        self.sources: dict[Trace, Path] = {}  # every open run, and the file that holds it
+
+    @property
+    def open(self) -> list[Trace]:
+        return list(self.sources)
+
+    def is_recording(self, trace: Trace) -> bool:
+        source = self.sources.get(trace)
+        return source is None or source in map(recording_path, TITLES)
+
+    def title(self, trace: Trace) -> str:
+        return trace.header.title or f"{run_name(trace)} ({run_title(trace)})"
+
+    def add(self, trace: Trace, source: Path) -> None:
+        self.sources[trace] = source
+        self.changed.emit()
+
+    def show(self, trace: Trace, step: int | None = None, play: bool = False) -> None:
+        """By default at its end."""
+        self.showing.emit()
+        self._layout.set(page="watch")
+        self._playback.open(trace, trace.steps - 1 if step is None else step, play, earlier_turns(trace, self.open))
+        self.changed.emit()
+
+    def load(self, path: Path) -> Trace:
+        """Opens it without showing it, with the other turns of its chat."""
+        trace = load_trace(path)
+        for known, source in self.sources.items():
+            if source == path and known.header == trace.header:
+                return known
+        self.sources[trace] = path
+        if trace.header.chat and path.parent == store.library_folder():
+            turns = [store.run_path(entry.id) for entry in store.entries() if entry.chat == trace.header.chat.id]
+            self.sources |= {load_trace(turn): turn for turn in reversed(turns) if turn not in self.sources.values()}
+        return trace
+
+    def open_file(self, path: Path) -> None:
+        with self._notices.reporting():
+            trace = self.load(path)
+            self.show(trace, 1)
+            self._preferences.remember_file(path)
+            if trace.cut_short:
+                self._notices.tell(CUT_SHORT)
+
+    def open_recording(self, name: str) -> None:
+        with self._notices.reporting():
+            self.show(self.load(recording_path(name)), 1, play=True)
+
+    def save(self, path: Path) -> None:
+        with self._notices.reporting():
+            save_trace(self._playback.trace, path)
+            self._preferences.remember_file(path)
+
+    def can_close(self, trace: Trace) -> bool:
+        return trace in self.sources and len(self.sources) > 1 and trace.end is not None
+
+    def close(self, trace: Trace) -> None:
+        if self.can_close(trace):
+            del self.sources[trace]
+            if trace is self._playback.trace:
+                self.show(self.open[-1])
+            self.changed.emit()

@@ -1,0 +1,242 @@
+"""Everything that the window shows and can do. Widgets observe these parts and call them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+from psygnal import Signal
+
+from app.analysis.explanation import explain
+from app.analysis.labels import counted
+from app.analysis.view_info import ViewInfo
+from app.drafters.model import DRAFTER as DRAFT_MODEL
+from app.errors import DraftscopeError
+from app.lessons.lesson import is_lesson_file
+from app.library import store
+from app.library.recordings import OPENING, TITLES, recording_path
+from app.servers.address import parse_address, public_address
+from app.session.comparison import Comparison
+from app.session.jobs import Jobs
+from app.session.lab import TOPICS, Lab
+from app.session.layout import INSPECTOR, Layout, Page
+from app.session.lesson_player import LessonPlayer
+from app.session.library import Library
+from app.session.looks import Looks
+from app.session.notices import Notices
+from app.session.playback import Playback
+from app.session.relay import Relay
+from app.session.runner import Runner
+from app.session.runs import Runs
+from app.session.setup import Setup
+from app.settings.preferences import Place, load_preferences, save_preferences
+from app.settings.presets import default_preset
+from app.settings.prompts import read_conversation
+from app.trace.file import load_trace
+from app.trace.rounds import TokenRef
+
+
+class Session:
+    changed = Signal()  # anything that may enable or disable an action
+
+    def __init__(self, views: Iterable[ViewInfo]) -> None:
+        self.preferences = preferences = load_preferences()
+        opening = load_trace(recording_path(OPENING))
+        first_settings = replace(default_preset().settings, prompt=opening.header.settings.prompt)
+
+        self.notices = notices = Notices()
+        self.layout = layout = Layout(views)
+        self.playback = playback = Playback(opening)
+        self.setup = Setup(preferences.settings or first_settings, preferences.baseline)
+        self.jobs = Jobs(notices)
+        self.runs = Runs(playback, layout, notices, preferences)
+        self.runner = Runner(self.setup, self.jobs, self.runs, playback, notices)
+        self.comparison = Comparison(self.runs, self.runner, layout)
+        self.lab = Lab(self.setup, self.jobs, notices)
+        self.library = Library(self.runs, self.comparison, self.lab, layout, notices)
+        self.lesson = LessonPlayer(playback, layout, self.comparison, self.lab, notices)
+        self.relay = Relay(self.runs, playback, layout, notices)
+        self.looks = Looks(preferences)
+        self.marked_text = ""  # what has been dragged over in the text
+        self._inspected: TokenRef | None = None
+
+        self.runs.showing.connect(self.lesson.finish)
+        self.runs.showing.connect(self.runner.release_stage)
+        self.lesson.starting.connect(self.runner.release_stage)
+        self.runner.starting.connect(self._clear_stage)
+        playback.state_changed.connect(self._inspect_selection)
+        self.jobs.changed.connect(self._follow_jobs)
+        parts = (notices, layout, self.setup, self.jobs, self.runs, self.runner, self.lab, self.library, self.lesson)
+        others = (playback.state_changed, playback.grown, self.library.selection_changed, self.relay.jobs.changed)
+        for signal in (*(part.changed for part in parts), *others):
+            signal.connect(self._announce)
+
+        playback.animated = not preferences.reduce_motion
+        playback.set_pace(preferences.pace)
+        self.runs.add(opening, recording_path(OPENING))
+        self.runs.show(opening, 1, play=True)
+
+    def _announce(self) -> None:
+        self.changed.emit()
+
+    def _clear_stage(self) -> None:
+        self.show_page("watch")
+
+    def _inspect_selection(self) -> None:
+        selection = self.playback.scene.selection
+        if selection and selection != self._inspected and INSPECTOR in self.layout.views:
+            self.layout.set(side=INSPECTOR)
+        self._inspected = selection
+
+    def _follow_jobs(self) -> None:
+        if self.layout.now.page == "runs":
+            self.library.refresh()
+
+    def greet(self) -> None:
+        """Goes back to where the last session was left, and says what there is to say."""
+        with self.notices.reporting():
+            store.adopt_older_runs()
+            if self.preferences.place:
+                self._return_to(self.preferences.place)
+            if interrupted := store.take_interrupted():
+                runs = counted(len(interrupted), "unfinished run")
+                message = f"Draftscope didn't close properly last time. The library has its {runs}."
+                self.notices.offer(message, "Open", lambda: self.library.open_run(interrupted[-1]))
+            elif not self.preferences.tour_offered:
+                self.preferences.tour_offered = True
+                message = "New to speculative decoding? The tour answers it in five steps, and needs no download."
+                self.notices.offer(message, "Take the tour", self.lesson.start_tour)
+
+    def _return_to(self, place: Place) -> None:
+        with suppress(DraftscopeError):  # it may have been deleted since
+            trace = self.runs.load(recording_path(place.run) if place.run in TITLES else Path(place.run))
+            self.runs.show(trace, place.step)
+        views = {"picture": place.picture, "side": place.side}
+        known = {role: name for role, name in views.items() if name in self.layout.named(role)}
+        maximized = place.maximized if place.maximized in self.layout.views else ""
+        self.layout.set(drawer_open=place.drawer_open, maximized=maximized, **known)
+        self.lab.show(place.lab_topic if place.lab_topic in TOPICS else self.lab.topic)
+        if place.page == "lab" or place.page == "runs":
+            self.show_page("lab" if place.page == "lab" else "runs")
+        if place.lessons and all(Path(path).is_file() for path in place.lessons):
+            self.lesson.open([Path(path) for path in place.lessons])
+            if self.lesson.active:
+                self.lesson.go(place.lesson_step)
+
+    def close(self) -> None:
+        self.jobs.stop()
+        self.relay.jobs.stop()
+        lessons, lesson_step = tuple(str(each.path) for each in self.lesson.lessons), self.lesson.place
+        self.lesson.finish()
+        self.playback.set_playing(False)
+        preferences, now, trace = self.preferences, self.layout.now, self.playback.trace
+        source = self.runs.sources.get(trace, recording_path(OPENING))
+        run = source.stem if self.runs.is_recording(trace) else str(source.resolve())
+        views = (now.picture, now.side, now.maximized, now.drawer_open)
+        preferences.place = Place(run, self.playback.cursor, now.page, *views, self.lab.topic, lessons, lesson_step)
+        chosen, preferences.baseline = self.setup.chosen, self.setup.race
+        preferences.settings = replace(chosen, server=chosen.server and public_address(chosen.server))
+        preferences.pace, preferences.reduce_motion = self.playback.pace, not self.playback.animated
+        save_preferences(preferences)
+
+    def show_page(self, page: Page) -> None:
+        self.lesson.finish()
+        if page != "watch":
+            self.playback.set_playing(False)
+            self.runner.release_stage()
+        if page == "runs":
+            self.library.refresh()
+        if page == "compare":
+            self.comparison.compare_with_latest(self.playback.trace)
+        self.layout.set(page=page)
+
+    def on_stage(self) -> bool:
+        """Whether a run is on show."""
+        return self.layout.now.page == "watch" and self.runner.awaited is None
+
+    def run(self) -> None:
+        if self.layout.now.page == "lab":
+            self.lab.run()
+        else:
+            self.runner.run()
+
+    def catch_up(self) -> None:
+        if self.runner.live:
+            self.runs.show(self.runner.live)
+            self.playback.catch_up()
+
+    def connect_server(self, address: str, api_key: str) -> None:
+        with self.notices.reporting():
+            parse_address(address.strip(), api_key)
+            self.setup.api_key = api_key
+            self.setup.set(server=address.strip())
+
+    def open_conversation(self, path: Path) -> None:
+        with self.notices.reporting():
+            conversation = read_conversation(path)
+            self.show_page("watch")
+            self.setup.take_conversation(conversation)
+
+    def open_lesson(self, path: Path) -> None:
+        from app.lessons.archive import find_lessons, import_archive
+
+        with self.notices.reporting():
+            if path.suffix.lower() == ".zip":
+                self.lesson.open(import_archive(path))
+            else:
+                self.lesson.play(find_lessons(str(path)))
+
+    def open_dropped(self, path: Path) -> None:
+        """A model, a lesson, a conversation or a run."""
+        suffix = path.suffix.lower()
+        if suffix == ".gguf" or (path / "config.json").is_file():
+            draft = partial(
+                self.setup.set, target=self.setup.chosen.target, drafter=DRAFT_MODEL.name, draft_model=str(path)
+            )
+            self.setup.set(server="", target=str(path))
+            self.notices.offer(f"{path.name} is now the target.", "Use it as the draft model instead", draft)
+        elif suffix == ".zip" or path.is_dir() or (suffix == ".json" and is_lesson_file(path)):
+            self.open_lesson(path)
+        elif suffix == ".json":
+            self.open_conversation(path)
+        else:
+            self.runs.open_file(path)
+
+    def toggle_playing(self) -> None:
+        if self.layout.now.page == "compare":
+            self.comparison.toggled.emit()
+        else:
+            self.playback.toggle()
+
+    def toggle_motion(self) -> None:
+        self.playback.animated = not self.playback.animated
+        self.playback.move(lambda frame: frame.step)
+
+    def turn(self, offset: int) -> None:
+        """A clicker turns a lesson's pages, and otherwise steps through the run."""
+        if self.lesson.active:
+            self.lesson.turn(offset)
+        else:
+            self.playback.move(lambda frame: frame.step + offset)
+
+    def escape(self) -> None:
+        """Leaves the innermost thing that there is to leave."""
+        now = self.layout.now
+        if now.maximized:
+            self.layout.set(maximized="")
+        elif now.presenting:
+            self.layout.set(presenting=False)
+        elif self.lesson.active:
+            self.lesson.finish()
+        else:
+            self.notices.dismiss()
+            self.playback.set_options(selection=None)
+            self.layout.set(page="watch", drawer_open=False)
+
+    @property
+    def selected_text(self) -> str:
+        frame, selection = self.playback.frame, self.playback.scene.selection
+        if self.marked_text or selection is None:
+            return self.marked_text
+        return frame.trace.pieces.get(explain(frame, selection).token, b"").decode(errors="replace")

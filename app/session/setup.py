@@ -1,0 +1,67 @@
+"""The settings that the next run will have."""
+
+from typing import Any
+
+from msgspec.structs import replace
+from psygnal import Signal
+
+from app.drafters.registry import DRAFTERS, SETTINGS, applies, kind_named
+from app.settings.presets import Preset, catalogue
+from app.settings.prompts import Prompt, parse_conversation
+from app.settings.schema import Settings
+
+_FROM_PRESET = ("server", "target", "drafter", "draft_model", "draft_int8", "mtp_head", "k", "branches", "thinking")
+
+
+class Setup:
+    changed = Signal()
+    prompt_wanted = Signal()  # the user is to type next
+
+    def __init__(self, settings: Settings, race: bool) -> None:
+        self.chosen = settings if settings.drafter in DRAFTERS else replace(settings, drafter=Settings().drafter)
+        self.race = race
+        self.api_key = ""  # never stored
+
+    @property
+    def settings(self) -> Settings:
+        """What is chosen, less a tree that the drafter can't grow."""
+        return self.chosen if applies(SETTINGS["branches"], self.chosen) else replace(self.chosen, branches=1)
+
+    @property
+    def preset(self) -> Preset | None:
+        chosen, own = self.chosen, kind_named(self.chosen.drafter).chosen_by
+        fitting = [
+            preset
+            for preset in catalogue().presets
+            if (preset.settings.target, preset.settings.server) == (chosen.target, chosen.server)
+            and not (own and own.path == "model" and preset.settings.value(own) != chosen.value(own))
+        ]
+        return min(fitting, key=lambda preset: preset.settings.drafter != chosen.drafter, default=None)
+
+    def replace_all(self, settings: Settings) -> None:
+        self.chosen = settings
+        self.changed.emit()
+
+    def set(self, **values: Any) -> None:
+        before, self.chosen = self.chosen, self.chosen.with_values(values)
+        if self.chosen.draft_model != before.draft_model and "draft_int8" not in values and self.preset is None:
+            self.chosen = replace(self.chosen, draft_int8=False)  # a user's own draft is left as it is unless they ask
+        if self.chosen != before:
+            self.changed.emit()
+
+    def take_conversation(self, conversation: Prompt) -> None:
+        self.set(prompt=conversation.text, history=conversation.history, raw=False)
+        self.prompt_wanted.emit()
+
+    def take_pasted(self, text: str) -> bool:
+        """Whether the text was a conversation, and has been taken as one."""
+        if conversation := parse_conversation(text):
+            self.take_conversation(conversation)
+        return conversation is not None
+
+    def apply_preset(self, preset: Preset) -> None:
+        self.set(**{name: getattr(preset.settings, name) for name in _FROM_PRESET})
+
+    def set_race(self, race: bool) -> None:
+        self.race = race
+        self.changed.emit()

@@ -1,0 +1,100 @@
+"""What the session has done on the worker thread."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from app.drafters.registry import SETTINGS, applies
+from app.engine.request import Request
+from app.engine.worker import GetEngine, Task
+from app.errors import DraftscopeError
+from app.experiments.results import Plan
+from app.library import store
+from app.progress import Monitor
+from app.settings.schema import Settings
+from app.trace.events import Event, Header
+
+
+@dataclass(frozen=True)
+class Notice:
+    message: str
+
+
+@dataclass(frozen=True)
+class NeedsDownload:
+    sizes: dict[str, int]  # bytes by model
+
+
+@dataclass(frozen=True)
+class NeedsSoftware:
+    problem: str
+    installable: bool
+
+
+def models_of(settings: Settings) -> list[str]:
+    chosen = (each for each in SETTINGS.values() if each.path == "model" and applies(each, settings))
+    return [] if settings.server else [name for each in chosen if (name := settings.value(each).strip())]
+
+
+def once_prepared(settings: Settings, task: Task) -> Task:
+    """Asks first, if the task needs a download or an installation."""
+
+    def guarded(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        from app.models import prerequisites  # the hub's client is slow to import
+
+        monitor.report("Looking for the models")
+        if problem := prerequisites.missing_software(models_of(settings)):
+            yield NeedsSoftware(problem, prerequisites.install.can_install())
+        elif sizes := prerequisites.missing_downloads(models_of(settings)):
+            yield NeedsDownload(sizes)
+        else:
+            yield from task(get_engine, monitor)
+
+    return guarded
+
+
+def after_installing(task: Task) -> Task:
+    def installing(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        from app.models.llamacpp.install import install
+
+        install(monitor)
+        return task(get_engine, monitor)
+
+    return installing
+
+
+def _kept(stream: Iterator[Event]) -> Iterator[object]:
+    journal = None
+    with ExitStack() as stack:
+        for event in stream:
+            try:
+                if isinstance(event, Header):
+                    journal = stack.enter_context(store.recording(event.run_id))
+                if journal:
+                    journal.write(event)
+            except DraftscopeError as error:
+                journal = None
+                yield Notice(f"{error} The run goes on, but isn't kept unless you save it.")
+            yield event
+
+
+def run_task(request: Request, api_key: str = "") -> Task:
+    def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        if request.settings.server:
+            from app.servers.runs import server_run
+
+            return _kept(server_run(request, monitor, api_key))
+        return _kept(get_engine().run(request, monitor))
+
+    return task
+
+
+def experiment_task(name: str, plan: Plan) -> Task:
+    def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        engine = get_engine()
+        from app.experiments.bench import bench
+        from app.experiments.lab import EXPERIMENTS
+
+        return (EXPERIMENTS | {"bench": bench})[name](engine, plan, monitor)
+
+    return task

@@ -1,0 +1,229 @@
+import gc
+import json
+import weakref
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from app.engine.branch import Branch
+from app.session.chat import all_turns
+from app.settings.schema import Message
+from app.trace.cursor import last_frame
+from app.trace.file import save_trace
+from app.trace.rounds import Fate, TokenRef
+from app.trace.trace import Trace
+from tests import tiny
+from tests.hub import local_hub
+from tests.sessions import finish, message, poll_until, run
+
+
+def test_it_opens_on_a_recording_with_its_prompt_ready_to_run(session):
+    trace = session.playback.trace
+    assert session.runs.is_recording(trace)
+    assert session.setup.settings.prompt == trace.header.settings.prompt
+
+
+def test_settings_change_between_runs_without_reloading(session, pair, monkeypatch):
+    run(session, pair)
+    monkeypatch.setattr("app.models.pytorch.loading.load_model", None)
+    trace = run(session, replace(pair, prompt="other", k=2, temperature=0.5))
+    assert (trace.end.stop, trace.header.settings.k, len(session.runs.open)) == ("length", 2, 3)
+
+
+def test_an_error_is_shown_and_the_session_stays_usable(session, pair, monkeypatch):
+    for broken, cause in ((replace(pair, prompt=""), "prompt is empty"), (replace(pair, drafter="mtp"), "no MTP head")):
+        run(session, broken)
+        assert cause in message(session)
+        assert session.on_stage()
+    assert run(session, pair).end.stop == "length"
+    assert session.notices.current is None
+
+    monkeypatch.setattr("app.engine.engine.Sampler", lambda settings: 1 / 0)
+    run(session, pair)
+    log = Path(message(session).partition("The details are in ")[2].removesuffix("."))
+    assert "ZeroDivisionError" in log.read_text("utf-8")
+
+
+def test_the_old_run_leaves_the_stage_while_models_load_and_a_tour_begun_meanwhile_goes_on(session, pair, held):
+    from app.models.pytorch.networks.lean import LeanNetwork
+
+    entered, released = held(LeanNetwork, "__init__")
+    session.setup.replace_all(pair)
+    session.run()
+    poll_until(session, entered.is_set)
+    assert not session.on_stage()
+    session.lesson.start_tour()
+    slide = session.lesson.slide
+    released.set()
+    finish(session)
+    assert (session.lesson.slide, session.playback.trace) == (slide, slide.frame.trace)
+    assert session.runs.open[-1].end.stop == "length"
+
+
+def test_a_download_is_sized_and_asked_for_first_whatever_starts_it(session, pair, tmp_path, monkeypatch):
+    with local_hub(pair.target, tmp_path / "hub", monkeypatch):
+        session.setup.set_race(False)
+        header, *rest = run(session, replace(pair, drafter="lookup")).events
+        remote = replace(header, settings=replace(header.settings, target="someone/tiny"))
+        save_trace(Trace.of([remote, *rest]), tmp_path / "t.jsonl")
+        session.runs.open_file(tmp_path / "t.jsonl")
+        session.comparison.race_against_plain(session.playback.trace)
+        finish(session)
+        assert message(session) == "This needs a download of 1 MB: tiny."
+        assert not list((tmp_path / "hub").rglob("*.safetensors"))
+        session.notices.accept()
+        finish(session)
+    assert session.layout.now.page == "compare"
+    assert session.comparison.pair[0].tokens == session.comparison.pair[1].tokens
+
+
+@pytest.mark.parametrize("moment", ["load", "pass"])
+def test_stop_frees_the_session_at_any_moment_and_no_model_is_held_twice(session, pair, held, moment, monkeypatch):
+    from app.models.pytorch.networks.lean import LeanNetwork
+
+    monkeypatch.setattr("app.session.jobs._STOP_PATIENCE_S", 0.05)
+    monkeypatch.setattr("app.engine.worker._PATIENCE_S", 0.05)
+    networks, build = [], LeanNetwork.__init__
+
+    def counting(network, *arguments, **named):
+        build(network, *arguments, **named)
+        networks.append(weakref.ref(network))
+
+    monkeypatch.setattr(LeanNetwork, "__init__", counting)
+    if moment == "load":
+        entered, released = held(LeanNetwork, "__init__", lambda network, name, *rest: name == pair.draft_model)
+    else:
+        entered, released = held(LeanNetwork, "forward", lambda network, ids, cache, *rest: cache.length > 30)
+    session.setup.replace_all(pair)
+    session.run()
+    poll_until(session, entered.is_set)
+    session.jobs.stop()
+    stopped = finish(session)
+    if moment == "pass":
+        assert (stopped.end.stop, stopped.whole_rounds > 0) == ("cancelled", True)
+    assert last_frame(run(session, pair)).same_as_plain
+    assert len(networks) == 2  # one target and one draft, although a thread is still stuck
+    released.set()
+    for thread in session.jobs.worker.threads:
+        thread.join(60)
+    gc.collect()
+    assert sum(network() is not None for network in networks) == 2
+
+
+def test_the_rest_of_the_plain_run_can_be_skipped_and_the_speed_up_stays(session, pair, held):
+    from app.engine.plain_run import PlainRun
+
+    entered, released = held(PlainRun, "step", lambda plain: plain.passes == 37)
+    session.setup.replace_all(pair)
+    session.run()
+    poll_until(session, lambda: entered.is_set() and session.runner.catching_up)
+    session.runner.skip_plain_run()
+    released.set()
+    trace = finish(session)
+    assert (trace.end.stop, trace.baseline, len(trace.paired_s) - 1) == ("length", None, trace.whole_rounds)
+    assert last_frame(trace).speed_up > 0
+
+
+def test_an_edited_guess_goes_on_as_a_new_run_and_keeps_the_old(session, pair):
+    original = run(session, pair)
+    index = next(index for index, round_ in enumerate(original.rounds) if index and len(round_.path) > 1)
+    wrong = tiny.LETTERS[(original.rounds[index].emitted[1] + 1) % 62]
+    session.runner.replace_guess(TokenRef(index, "guess", 1), wrong)
+    branch = finish(session)
+    assert session.runs.open[-2:] == [original, branch]
+    assert (branch.tokens, branch.rounds[:index]) == (original.tokens, original.rounds[:index])
+    assert [branch.rounds[index].guess_fate(slot) for slot in (0, 1)] == [Fate.ACCEPTED, Fate.REJECTED]
+    assert session.playback.cursor == 1 + 4 * index
+
+
+@pytest.mark.parametrize(
+    ("after_guess", "typed", "meant"),
+    [
+        (-1, "blue", " blue"),
+        (-1, "green", " green"),
+        (-1, " red", " red"),
+        (-1, ",", ","),
+        (0, "because", " blue because"),
+    ],
+)
+def test_a_typed_guess_gets_the_space_that_is_meant(recording, after_guess, typed, meant):
+    trace = recording("sky")
+    assert trace.text_of(Branch.at(trace, 1).tokens) == "The sky appears"
+    assert Branch.at(trace, 1, typed, after_guess).guess == meant
+
+
+def test_no_trace_can_make_the_app_run_a_file(session, pair, tmp_path):
+    (tmp_path / "other.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    header, *rest = run(session, pair).events
+    settings = replace(header.settings, drafter="custom", drafter_file=str(tmp_path / "other.py"))
+    save_trace(Trace.of([replace(header, settings=settings), *rest]), tmp_path / "t.jsonl")
+    session.runs.open_file(tmp_path / "t.jsonl")
+    session.runner.what_if()
+    assert finish(session).header.settings.drafter_file == ""
+    assert not (tmp_path / "ran").exists()
+
+
+def say(session, text):
+    session.setup.set(prompt=text)
+    session.runner.reply()
+    return finish(session)
+
+
+def test_a_chat_goes_on_reads_only_its_new_tokens_and_can_be_edited(open_session, pair):
+    session = open_session()
+    first = run(session, replace(pair, max_new_tokens=8))
+    second, third = say(session, "more"), say(session, "again")
+    said = [first.header.settings.prompt, first.text, "more", second.text]
+    assert [turn.content for turn in third.header.settings.history] == said
+    chats = [(turn.header.chat.id, turn.header.chat.turn) for turn in (first, second, third)]
+    assert chats == [(first.header.chat.id, number) for number in (1, 2, 3)]
+    assert third.prefill.reused >= len(second.header.prompt_ids)
+    assert third.tokens == tiny.plain_generate(third.header.settings, third.header.prompt_ids)
+    assert session.playback.scene.earlier_turns == (first, second)
+
+    session.runs.show(second)
+    assert all_turns(second, session.runs.open) == (first, second, third)
+    session.runner.edit_message()
+    session.setup.set(prompt="other")
+    session.run()
+    edited = finish(session)
+    assert (edited.header.settings.history, edited.header.chat) == (second.header.settings.history, second.header.chat)
+    session.runner.regenerate()
+    assert finish(session).tokens == edited.tokens
+
+    tomorrow = open_session()
+    tomorrow.library.open_run(third.header.run_id)
+    assert [turn.text for turn in tomorrow.playback.scene.earlier_turns] == [first.text, second.text]
+
+
+def test_a_pasted_or_dropped_conversation_becomes_the_history(session, tmp_path):
+    turns = [{"role": role, "content": text} for role, text in (("user", "a"), ("assistant", "b"), ("user", "c"))]
+    assert not session.setup.take_pasted("just text")
+    assert session.setup.take_pasted(json.dumps(turns))
+    expected = ("c", (Message("user", "a"), Message("assistant", "b")))
+    assert (session.setup.settings.prompt, session.setup.settings.history) == expected
+    session.setup.set(prompt="", history=())
+    (tmp_path / "chat.json").write_text(json.dumps({"messages": turns}))
+    session.open_dropped(tmp_path / "chat.json")
+    assert (session.setup.settings.prompt, session.setup.settings.history) == expected
+
+
+def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session, tmp_path, monkeypatch):
+    from app.models.llamacpp import install
+
+    installed = []
+    monkeypatch.setattr(install, "_installed_version", lambda: installed[0] if installed else None)
+    monkeypatch.setattr(install, "_has_compiler", lambda: True)
+    monkeypatch.setattr(install, "can_install", lambda: True)
+    monkeypatch.setattr(install, "install", lambda monitor: installed.append(install.VERSION))
+    (tmp_path / "model.gguf").write_bytes(b"not a model")
+    session.setup.set(drafter="lookup")
+    session.open_dropped(tmp_path / "model.gguf")
+    session.run()
+    finish(session)
+    assert ("minutes" in message(session), session.notices.current.offer) == (True, "Install")
+    session.notices.accept()
+    finish(session)
+    assert installed
+    assert "model.gguf" in message(session)

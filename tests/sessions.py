@@ -1,0 +1,37 @@
+"""Driving a session as the window's timers do, without Qt."""
+
+import time
+
+from app.analysis.view_info import ViewInfo
+
+_PLACES = {"text": "text", "numbers": "side", "charts": "side", "inspector": "side"}
+_PICTURES = """machine prefixes round tree pass-cost same-output break-even be-the-drafter why text-kinds pipeline
+timeline caches depth"""
+VIEWS = [
+    ViewInfo(name=name, title=name, help="", place=place)
+    for name, place in (_PLACES | dict.fromkeys(_PICTURES.split(), "picture")).items()
+]
+
+
+def poll_until(session, condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, session.notices.current
+        time.sleep(0.005)
+        session.jobs.poll()
+        session.relay.jobs.poll()
+
+
+def finish(session):
+    poll_until(session, lambda: not session.jobs.busy)
+    return session.playback.trace
+
+
+def run(session, settings):
+    session.setup.replace_all(settings)
+    session.run()
+    return finish(session)
+
+
+def message(session):
+    return session.notices.current.text if session.notices.current else ""

@@ -1,0 +1,98 @@
+"""The prompt, and the buttons that run it."""
+
+from PySide6.QtCore import QMimeData, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+from app.analysis.labels import counted
+from app.session.session import Session
+from app.session.setup import Setup
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import label, plain_tip, restyle, row
+from widgets.panels.stage.loading import progress_text
+
+_MAX_LINES = 4
+
+
+class PromptEdit(QPlainTextEdit):
+    submitted = Signal()
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(tabChangesFocus=True, placeholderText="Ask something…")
+        self._setup = setup
+        self.setAccessibleName("Prompt")
+        self.setToolTip(
+            plain_tip("Enter runs it, and Shift+Enter starts a new line. A conversation can be pasted as JSON.")
+        )
+        self.document().setDocumentMargin(1)
+        self.textChanged.connect(lambda: setup.set(prompt=self.toPlainText()))
+        self.document().documentLayout().documentSizeChanged.connect(self.fit)
+
+    def fit(self) -> None:
+        lines = max(1, round(self.document().size().height()))
+        policy = Qt.ScrollBarPolicy
+        self.setVerticalScrollBarPolicy(policy.ScrollBarAsNeeded if lines > _MAX_LINES else policy.ScrollBarAlwaysOff)
+        margins = self.contentsMargins()
+        self.setFixedHeight(
+            min(lines, _MAX_LINES) * self.fontMetrics().lineSpacing() + margins.top() + margins.bottom() + 4
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if (
+            event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+            and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        ):
+            self.submitted.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        if not self._setup.take_pasted(source.text()):
+            super().insertFromMimeData(source)
+
+
+class PromptBar(QWidget):
+    def __init__(self, session: Session, actions: ActionSet) -> None:
+        super().__init__()
+        self._session = session
+        self.prompt, self.status = PromptEdit(session.setup), label(role="note")
+        self.history = actions.button("new-chat")
+        self.reply, self.run = actions.button("reply"), actions.button("run")
+        self.skip, self.stop = actions.button("skip", "Skip"), actions.button("stop")
+        buttons = (self.status, self.skip, self.reply, self.run, self.stop)
+        self.setLayout(row(self.history, self.prompt, *buttons, grow=self.prompt))
+        self.prompt.submitted.connect(lambda: actions["reply" if session.runner.in_chat else "run"].trigger())
+        session.setup.prompt_wanted.connect(self._focus)
+        for signal in (session.setup.changed, session.jobs.changed, session.runner.changed, session.runs.changed):
+            signal.connect(self._follow)
+        session.jobs.progressed.connect(self._show_progress)
+        self._follow()
+
+    def _focus(self) -> None:
+        self.prompt.setFocus()
+        self.prompt.selectAll()
+
+    def _follow(self) -> None:
+        session, settings = self._session, self._session.setup.chosen
+        if settings.prompt != self.prompt.toPlainText():
+            self.prompt.blockSignals(True)
+            self.prompt.setPlainText(settings.prompt)
+            self.prompt.blockSignals(False)
+        self.history.setText(f"After {counted(len(settings.history), 'message')}  ✕")
+        self.history.setVisible(bool(settings.history))
+        for control, shown in ((self.run, False), (self.reply, False), (self.stop, True)):
+            control.setVisible(session.jobs.busy == shown)
+        restyle(self.reply, "primary", session.runner.in_chat)
+        restyle(self.run, "primary", not session.runner.in_chat)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        catching_up = self._session.runner.catching_up
+        self.skip.setVisible(catching_up)
+        self.status.setVisible(catching_up)
+        if catching_up:
+            self.status.setText(progress_text(self._session.jobs))

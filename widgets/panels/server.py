@@ -1,0 +1,73 @@
+"""Connecting to the user's own engine, and the strip that shows while its chats are watched."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QLineEdit, QSpinBox, QWidget
+
+from app.analysis.labels import counted
+from app.servers.messages import DEFAULT_PORT
+from app.session.session import Session
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import column, label, row
+from widgets.controls.dialog import FormDialog
+
+_USUAL_SERVER = "http://localhost:8080"
+
+
+def _server_fields(session: Session) -> tuple[QLineEdit, QLineEdit]:
+    key = QLineEdit(session.setup.api_key, placeholderText="if it asks for one; never stored")
+    key.setEchoMode(QLineEdit.EchoMode.Password)
+    return QLineEdit(session.setup.chosen.server or _USUAL_SERVER), key
+
+
+class ConnectDialog(FormDialog):
+    def __init__(self, parent: QWidget, session: Session) -> None:
+        self.address, self.key = _server_fields(session)
+        intro = "Prompts then go to your llama-server, vLLM or other OpenAI-compatible server."
+        super().__init__(
+            parent, "Connect to a server", intro, {"Address": self.address, "API key": self.key}, "Connect"
+        )
+        self.accepted.connect(lambda: session.connect_server(self.address.text(), self.key.text()))
+
+
+class RelayDialog(FormDialog):
+    def __init__(self, parent: QWidget, session: Session) -> None:
+        self.address, self.key = _server_fields(session)
+        self.port = QSpinBox(minimum=0, maximum=65535, value=DEFAULT_PORT)
+        self.port.setSpecialValueText("any free one")
+        intro = (
+            "Point a chat client or a coding agent at this port in place of your server. "
+            "Each reply then appears here as it is written, and every chat is saved in the library."
+        )
+        entries: dict[str, QWidget] = {"Your server": self.address, "API key": self.key, "Port to listen on": self.port}
+        super().__init__(parent, "Watch chats", intro, entries, "Start")
+        self.accepted.connect(
+            lambda: session.relay.start(self.address.text().strip(), self.port.value(), self.key.text())
+        )
+
+
+class RelayBar(QFrame):
+    def __init__(self, session: Session, actions: ActionSet) -> None:
+        super().__init__()
+        self._relay = session.relay
+        self.setObjectName("banner")
+        self.where, self.totals = label(role="note", wrap=True), label(wrap=True)
+        self.where.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        layout = row(column(self.where, self.totals), actions.button("stop-watching"), margin=6)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self._relay.changed.connect(self._follow)
+        self.hide()
+
+    def _follow(self) -> None:
+        listening, totals = self._relay.listening, self._relay.totals
+        self.setVisible(listening is not None)
+        self.where.setText(listening.in_words if listening else "")
+        self.totals.setVisible(totals is not None)
+        if totals:
+            kinds = "; ".join(
+                f"{kind} {tally.tokens_per_round:.2f}" for kind, tally in totals.by_kind.items() if tally.drafted
+            )
+            by_kind = f" Tokens a round by kind: {kinds}." if kinds else ""
+            self.totals.setText(
+                f"{counted(totals.overall.replies, 'reply', 'replies')}: {totals.overall.in_words}.{by_kind}"
+            )

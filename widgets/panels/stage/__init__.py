@@ -1,0 +1,1 @@
+"""The stage: the text, one large picture, the numbers and the charts."""

@@ -1,0 +1,61 @@
+"""The live charts. They are the dearest thing to draw, so while playing they follow at intervals."""
+
+import time
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QBoxLayout, QWidget
+
+from app.session.playback import Playback
+from widgets.controls.basic import column, plain_tip
+from widgets.controls.style import Appearance
+from widgets.drawing.charts import AcceptanceChart, ThroughputChart
+from widgets.panels.stage.view_widget import still_scene
+
+_SECONDS_BETWEEN = 1.5
+
+
+class ChartsPane(QWidget):
+    def __init__(self, playback: Playback, appearance: Appearance) -> None:
+        super().__init__()
+        self._playback, self._appearance = playback, appearance
+        self.acceptance, self.throughput = AcceptanceChart(), ThroughputChart()
+        self._layout = column(self.acceptance, self.throughput)
+        self.setLayout(self._layout)
+        self.setToolTip(plain_tip("A dot for each round, and a line for the run so far. Click to go to a round."))
+        self._drawn: tuple[object, ...] = (None,)
+        self._drawn_at = 0.0
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._follow)
+        for chart in (self.acceptance, self.throughput):
+            chart.round_clicked.connect(self._go_to_round)
+        for signal in (playback.changed, playback.state_changed, playback.grown):
+            signal.connect(self._follow)
+        appearance.changed.connect(self._follow)
+
+    def _go_to_round(self, index: int) -> None:
+        self._playback.move(lambda frame: frame.to_round(min(index, frame.trace.whole_rounds - 1)), jump=True)
+
+    def _follow(self) -> None:
+        if not self.isVisible() or (self._timer.isActive() and self._playback.playing):
+            return
+        frame, theme = still_scene(self._playback).frame, self._appearance.theme
+        state = (frame.trace, theme, frame.judged_rounds, frame.plain_speed, frame.trace.end)
+        wait = self._drawn_at + _SECONDS_BETWEEN - time.monotonic()
+        if state == self._drawn:
+            return
+        if self._playback.playing and wait > 0 and state[:2] == self._drawn[:2]:
+            self._timer.start(round(wait * 1000) + 1)
+            return
+        self._drawn, self._drawn_at = state, time.monotonic()
+        for chart in (self.acceptance, self.throughput):
+            if chart.theme is not theme:
+                chart.set_theme(theme)
+            chart.show_frame(frame)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._follow()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        wide = self.width() > 1.6 * self.height()
+        self._layout.setDirection(QBoxLayout.Direction.LeftToRight if wide else QBoxLayout.Direction.TopToBottom)

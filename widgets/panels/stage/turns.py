@@ -1,0 +1,56 @@
+"""Above the text: which run is on show, and the other turns of its chat."""
+
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from app.library.entries import run_models, run_name
+from app.session.chat import all_turns
+from app.session.session import Session
+from app.trace.trace import Trace
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import ElidedLabel, combo, plain_tip, row
+
+
+class RunHeader(QWidget):
+    def __init__(self, session: Session, actions: ActionSet) -> None:
+        super().__init__()
+        self._session = session
+        self._turns: tuple[Trace, ...] = ()
+        self._shown: object = None
+        self.origin, self.turns = ElidedLabel("note"), combo("Turn of the chat", {})
+        self.turns.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.turns.setMinimumContentsLength(24)
+        self.turns.activated.connect(lambda index: session.runs.show(self._turns[index]))
+        self._chat_tools = [actions.tool(name, "flat") for name in ("edit-message", "regenerate")]
+        layout = row(
+            self.origin, self.turns, *self._chat_tools, actions.tool("maximize-text", "flat"), grow=self.origin
+        )
+        layout.setContentsMargins(6, 0, 0, 0)
+        layout.setSpacing(2)
+        self.setLayout(layout)
+        for signal in (session.playback.state_changed, session.runs.changed, session.runner.changed):
+            signal.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        session, trace = self._session, self._session.playback.trace
+        live, recorded = trace is session.runner.live, session.runs.is_recording(trace)
+        if self._shown == (state := (trace, live, len(session.runs.sources))):
+            return
+        self._shown, header = state, trace.header
+        origin = "Live" if live else f"Recording: {header.title}" if recorded else "Your run"
+        reused = (
+            f"  ·  {trace.prefill.reused:,} tokens were still cached" if trace.prefill and trace.prefill.reused else ""
+        )
+        self.origin.setText(f"{origin}  ·  {run_models(trace)}{reused}")
+        facts = [
+            f"{role}: {each.name} {each.kernel}"
+            for role, each in (("Target", header.target), ("Drafter", header.drafter))
+        ]
+        self.origin.setToolTip(plain_tip("\n".join([*facts, header.machine, *header.target.notes])))
+        self._turns = all_turns(trace, session.runs.open)
+        self.turns.clear()
+        self.turns.addItems([run_name(turn) for turn in self._turns])
+        self.turns.setCurrentIndex(self._turns.index(trace))
+        self.turns.setVisible(len(self._turns) > 1)
+        for each in self._chat_tools:
+            each.setVisible(not recorded)

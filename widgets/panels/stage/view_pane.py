@@ -1,0 +1,150 @@
+"""One view in the window: its picture, its controls and its sentence."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QVariantAnimation
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from app.analysis.scene import Scene
+from app.session.playback import Playback
+from app.session.session import Session
+from app.trace.cursor import Frame
+from widgets.controls.basic import button, column, holder, label, plain_tip, row, slider
+from widgets.controls.style import Appearance
+from widgets.panels.stage.view_widget import ViewWidget, scene_at, still_scene
+from widgets.views.view import CAPTION_HEIGHT, Button, Control, Entry, Slider, View, paint_caption, paint_picture
+
+_COUNT_UP_MS = 1500
+_MAX_ENTRY = 200
+
+Show = Callable[[Scene], None]
+
+
+def _caption_scene(playback: Playback) -> Scene:
+    """The sentence says what is moving, so it comes with the start of the motion."""
+    frame = playback.scene.frame
+    return still_scene(playback) if playback.in_real_time else scene_at(playback.scene, Frame(frame.trace, frame.step))
+
+
+def _slider(control: Slider, playback: Playback) -> tuple[QWidget, Show]:
+    bar, value = slider(control.label, 0, round((control.high - control.low) / control.step)), label(role="heading")
+    bar.setMinimumWidth(50)
+
+    def moved(position: int) -> None:
+        playback.set_playing(False)
+        playback.set_values({control.name: control.low + position * control.step})
+
+    def show(scene: Scene) -> None:
+        bar.blockSignals(True)
+        bar.setValue(round((control.value(scene) - control.low) / control.step))
+        bar.blockSignals(False)
+        widest = max(
+            value.fontMetrics().horizontalAdvance(control.wording(each)) for each in (control.low, control.high)
+        )
+        value.setMinimumWidth(widest + 10)
+        value.setText(control.wording(control.value(scene)))
+
+    bar.valueChanged.connect(moved)
+    return holder(row(label(control.label), bar, value, grow=bar)), show
+
+
+def _button(control: Button, playback: Playback) -> tuple[QWidget, Show]:
+    def press() -> None:
+        playback.set_playing(False)
+        playback.set_values(control.press(still_scene(playback)))
+        if control.count_up:
+            start = counter.endValue() if counter.state() == counter.State.Running else None
+            start = round(playback.scene.number(control.name, 0)) if start is None else start
+            counter.stop()
+            counter.setStartValue(start)
+            counter.setEndValue(start + control.count_up)
+            counter.setDuration(_COUNT_UP_MS if playback.animated else 1)
+            counter.start()
+
+    result = button(control.label, press)
+    counter = QVariantAnimation(result)
+    counter.valueChanged.connect(
+        lambda count: playback.set_values({control.name: count}) if counter.state() == counter.State.Running else None
+    )
+    return result, lambda scene: None
+
+
+def _entry(control: Entry, session: Session) -> tuple[QWidget, Show]:
+    edit, playback, runner = (
+        QLineEdit(placeholderText=control.label, maxLength=_MAX_ENTRY),
+        session.playback,
+        session.runner,
+    )
+    edit.setAccessibleName(control.label)
+    edit.textEdited.connect(lambda: playback.set_playing(False))
+
+    def submit() -> None:
+        scene, text = still_scene(playback), edit.text()
+        if text.strip():
+            edit.clear()
+            loaded = runner.loaded_target == scene.frame.trace.header.settings.target and runner.can_branch()
+            if loaded and control.needs_model(scene, text):
+                runner.what_if(text, round_index=scene.frame.whole_rounds)
+            else:
+                playback.set_values(control.submit(scene, text))
+
+    edit.returnPressed.connect(submit)
+    return holder(row(edit, button("Check", submit, primary=True), grow=edit)), lambda scene: None
+
+
+def _control(control: Control, session: Session) -> tuple[QWidget, Show]:
+    if isinstance(control, Entry):
+        return _entry(control, session)
+    if isinstance(control, Slider):
+        return _slider(control, session.playback)
+    assert isinstance(control, Button)
+    return _button(control, session.playback)
+
+
+class ViewPane(QWidget):
+    def __init__(self, view: View, session: Session, appearance: Appearance) -> None:
+        super().__init__()
+        self.view, self._playback, self._appearance = view, session.playback, appearance
+        paint = partial(paint_picture, view, view.new_painter())
+        scene = (lambda playback: playback.scene) if view.moves else still_scene
+        self.picture = ViewWidget(view.title, paint, session.playback, appearance, scene, view.zoomable)
+        self.caption = ViewWidget(
+            "What happened", partial(paint_caption, view), session.playback, appearance, _caption_scene
+        )
+        self.caption.setHidden(view.caption is None)
+        self._controls = [(control, *_control(control, session)) for control in view.controls]
+        strip = row(*(widget for _, widget, _ in self._controls))
+        strip.setContentsMargins(6, 0, 6, 0)
+        for index, (control, widget, _) in enumerate(self._controls):
+            widget.setToolTip(plain_tip(control.help))
+            strip.setStretch(index, 0 if isinstance(control, Button) else 100)
+        strip.addStretch(1)
+        layout = column(self.picture, strip, self.caption, grow=self.picture)
+        layout.setSpacing(2)
+        self.setLayout(layout)
+        self._followed: Scene | None = None
+        for signal in (session.playback.changed, session.playback.state_changed):
+            signal.connect(self._follow)
+        appearance.changed.connect(self._fit)
+        self._fit()
+
+    def _fit(self) -> None:
+        self.caption.setFixedHeight(round(CAPTION_HEIGHT * self._appearance.theme.unit) + 4)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._followed = None
+        self._follow()
+
+    def _follow(self) -> None:
+        if not self.isVisible() or (scene := still_scene(self._playback)) == self._followed:
+            return
+        self._followed, usable = scene, not self.view.lacking(scene.frame.trace)
+        for control, widget, show in self._controls:
+            widget.setVisible(usable and control.shown(scene))
+            if not widget.isHidden():
+                show(scene)
+        if not self._playback.in_real_time:
+            describe = self.view.describe or self.view.caption
+            self.picture.setAccessibleDescription(describe(scene) if describe and usable else self.view.help)

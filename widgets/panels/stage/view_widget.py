@@ -1,0 +1,178 @@
+"""A widget that paints a scene, repaints only when that changes, and handles the pointer."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QShowEvent,
+    QTransform,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from app.analysis.scene import Scene
+from app.session.playback import Playback
+from app.trace.cursor import Frame, step_of
+from app.trace.rounds import Phase, TokenRef
+from widgets.controls.basic import plain_tip
+from widgets.controls.style import Appearance
+from widgets.drawing.canvas import Canvas, Drag, Paint
+
+PADDING = 4
+
+_MAX_ZOOM = 6.0
+_CLICK_PIXELS = 4
+
+
+def scene_at(scene: Scene, frame: Frame) -> Scene:
+    selection = scene.selection if scene.selection and frame.shows(scene.selection) else None
+    return replace(scene, frame=frame, selection=selection)
+
+
+def still_scene(playback: Playback) -> Scene:
+    """For what doesn't move. It changes halfway through a step's motion, and in real time once a round."""
+    scene = playback.scene
+    frame = scene.frame
+    if playback.in_real_time and frame.round and not frame.at_end:
+        step = step_of(frame.whole_rounds, Phase.DRAFT) - 1
+    else:
+        step = frame.step - (frame.fraction < 0.5)
+    return scene if (step, 1.0) == (frame.step, frame.fraction) else scene_at(scene, Frame(frame.trace, step))
+
+
+class ViewWidget(QWidget):
+    guess_activated = Signal(object)  # by a double or a right click
+
+    def __init__(
+        self,
+        name: str,
+        paint: Paint,
+        playback: Playback,
+        appearance: Appearance,
+        scene: Callable[[Playback], Scene] = still_scene,
+        zoomable: bool = False,
+    ) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setMouseTracking(True)
+        self.playback, self.appearance, self.zoomable = playback, appearance, zoomable
+        self._paint, self._scene = paint, scene
+        self.targets: list[tuple[QRectF, TokenRef]] = []
+        self.tips: list[tuple[QRectF, str]] = []
+        self.handles: list[tuple[QRectF, Drag]] = []
+        self.transform = QTransform()
+        self._shown: object = None
+        self._pressed_at, self._last_at = QPointF(), QPointF()
+        self._drag: Drag | None = None
+        for signal in (playback.changed, playback.state_changed, playback.grown, appearance.changed):
+            signal.connect(self.refresh)
+
+    @property
+    def scene(self) -> Scene:
+        return self._scene(self.playback)
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            scene = self.scene
+            trace = scene.frame.trace
+            state = (scene, self.appearance.theme, scene.frame.plain_speed, trace.baseline is None, trace.end is None)
+            if state != self._shown:
+                self._shown = state
+                self.update()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._shown = None
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(self.appearance.theme.colours.panel))
+            painter.setTransform(self.transform)
+            canvas = Canvas(painter, self.appearance.theme)
+            area = QRectF(self.rect()).adjusted(PADDING, 2, -PADDING, -2)
+            if area.width() > 8 * canvas.unit and area.height() > canvas.unit:
+                self._paint(canvas, area, self.scene)
+        self.targets, self.tips, self.handles = canvas.targets, canvas.tips, canvas.handles
+
+    def _in_picture(self, point: QPointF) -> QPointF:
+        return self.transform.inverted()[0].map(point)
+
+    def token_at(self, point: QPointF) -> TokenRef | None:
+        point = self._in_picture(point)
+        return next((ref for rect, ref in self.targets if rect.adjusted(-1, -2, 1, 2).contains(point)), None)
+
+    def rect_of(self, ref: TokenRef) -> QRectF | None:
+        return next((self.transform.mapRect(rect) for rect, each in self.targets if each == ref), None)
+
+    def _place(self, zoom: float, origin: QPointF) -> None:
+        x = max(self.width() * (1 - zoom), min(0.0, origin.x()))
+        y = max(self.height() * (1 - zoom), min(0.0, origin.y()))
+        self.transform = QTransform(zoom, 0, 0, zoom, x, y)
+        self.update()
+
+    def zoom(self, factor: float, about: QPointF | None = None) -> None:
+        about = about or QRectF(self.rect()).center()
+        zoom = max(1.0, min(_MAX_ZOOM, self.transform.m11() * factor))
+        self._place(zoom, about - self._in_picture(about) * zoom)
+
+    def pan(self, offset: QPointF) -> None:
+        self._place(self.transform.m11(), QPointF(self.transform.dx(), self.transform.dy()) + offset)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.zoomable:
+            self.zoom(1.2 ** (event.angleDelta().y() / 120), event.position())
+
+    def _handle_at(self, point: QPointF) -> Drag | None:
+        return next((drag for rect, drag in self.handles if rect.contains(self._in_picture(point))), None)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at = self._last_at = event.position()
+        self._drag = self._handle_at(event.position())
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = event.position()
+        if not event.buttons() & Qt.MouseButton.LeftButton:
+            pointing = self._handle_at(point) or self.token_at(point)
+            self.setCursor(Qt.CursorShape.PointingHandCursor if pointing else Qt.CursorShape.ArrowCursor)
+        elif self._drag:
+            self.playback.set_playing(False)
+            self.playback.set_values(self._drag(self._in_picture(point)))
+        elif self.zoomable:
+            self.pan(point - self._last_at)
+        self._last_at = point
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        clicked = (event.position() - self._pressed_at).manhattanLength() <= _CLICK_PIXELS
+        if event.button() == Qt.MouseButton.LeftButton and clicked and not self._drag:
+            if ref := self.token_at(event.position()):
+                self.playback.select(ref)
+            elif self.targets:
+                self.playback.set_options(selection=None)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        # The first click has selected the token, and may have moved the cursor and with it the token.
+        self._pressed_at = QPointF(-100, -100)
+        if (ref := self.playback.scene.selection) and ref.kind == "guess":
+            self.guess_activated.emit(ref)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if (ref := self.token_at(QPointF(event.pos()))) and ref.kind == "guess":
+            self.playback.select(ref)
+            self.guess_activated.emit(ref)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            point = self._in_picture(QPointF(event.pos()))
+            if tip := next((text for rect, text in reversed(self.tips) if rect.contains(point)), ""):
+                QToolTip.showText(event.globalPos(), plain_tip(tip), self)
+                return True
+        return super().event(event)

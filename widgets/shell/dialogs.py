@@ -1,0 +1,85 @@
+"""What the actions need from Qt: dialogs, the clipboard and the window itself."""
+
+from pathlib import Path
+
+from app.storage.log import log_path
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
+
+from app import VERSION
+from app.lessons.lesson import own_lessons_folder
+from app.session.session import Session
+from app.trace.file import SUFFIX
+from widgets.controls.style import Appearance
+from widgets.panels.server import ConnectDialog, RelayDialog
+from widgets.panels.what_if import WhatIfDialog
+
+_TRACES = f"Draftscope traces (*{SUFFIX});;All files (*)"
+
+
+class Dialogs:
+    def __init__(self, window: QWidget, session: Session, appearance: Appearance) -> None:
+        self.window, self._session, self._appearance = window, session, appearance
+
+    def _ask_for_file(self, title: str, kinds: str, folder: Path | None = None) -> Path | None:
+        name = QFileDialog.getOpenFileName(self.window, title, str(folder or self._recent_folder()), kinds)[0]
+        return Path(name) if name else None
+
+    def _recent_folder(self) -> Path:
+        recent = self._session.preferences.recent
+        return Path(recent[0]).parent if recent else Path.home()
+
+    def open_run(self) -> None:
+        if path := self._ask_for_file("Open a run", _TRACES):
+            self._session.runs.open_file(path)
+
+    def open_conversation(self) -> None:
+        if path := self._ask_for_file("Open a conversation", "Conversations (*.json *.jsonl);;All files (*)"):
+            self._session.open_conversation(path)
+
+    def open_lesson(self) -> None:
+        if path := self._ask_for_file("Open a lesson", "Lessons (*.json *.zip)", own_lessons_folder()):
+            self._session.open_lesson(path)
+
+    def save_run(self) -> None:
+        dialog = QFileDialog(self.window, "Save this run", str(self._recent_folder()), _TRACES)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(SUFFIX)  # the dialog adds it, so that it also asks before replacing that name
+        dialog.fileSelected.connect(lambda name: self._session.runs.save(Path(name)))
+        dialog.open()
+
+    def export(self) -> None:
+        from app.session.exporting import exportable
+        from widgets.panels.export_dialog import ExportDialog  # Pillow isn't needed to open the window
+
+        session, preferences = self._session, self._session.preferences
+        session.playback.set_playing(False)
+        folder = Path(preferences.export_folder or Path.home())
+        dialog = ExportDialog(self.window, exportable(session), self._appearance.theme.colours.dark, folder)
+        dialog.exported.connect(lambda path: setattr(preferences, "export_folder", str(path.parent)))
+        dialog.open()
+
+    def what_if(self) -> None:
+        self._session.playback.set_playing(False)
+        WhatIfDialog(self.window, self._session).open()
+
+    def connect_server(self) -> None:
+        ConnectDialog(self.window, self._session).open()
+
+    def watch_chats(self) -> None:
+        RelayDialog(self.window, self._session).open()
+
+    def copy(self, text: str) -> None:
+        QApplication.clipboard().setText(text)
+
+    def show_log(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(log_path()))
+
+    def about(self) -> None:
+        text = f"Draftscope {VERSION} shows speculative decoding token by token.\nFailures are logged in {log_path()}."
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "About Draftscope", text, parent=self.window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.open()
