@@ -22,10 +22,10 @@ MAIN = str(Path(__file__).parents[3] / "main.py")
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capfd):
     def call(*arguments):
         status = execute([str(argument) for argument in arguments], None, None)
-        return status, *capsys.readouterr()
+        return status, *capfd.readouterr()
 
     return call
 
@@ -147,7 +147,7 @@ def test_a_full_disk_leaves_the_old_trace_whole(cli, models, tmp_path, monkeypat
 def test_an_interrupted_or_killed_run_leaves_a_trace(models, tmp_path, name, status, stop):
     source = (
         "import os, signal\ndef draft(token_ids, k):\n    if len(token_ids) > 8: "
-        f"os.kill(os.getpid(), signal.{name})\n    return []"
+        f"os.kill(os.getppid(), signal.{name})\n    return []"
     )
     (tmp_path / "d.py").write_text(source)
     arguments = [
