@@ -126,3 +126,10 @@ def test_a_run_can_be_drawn_while_it_arrives(recording, view):
         if event:
             trace.append(event)
         assert read(view, Frame(trace, trace.steps - 1, 0.6)).texts
+
+
+def test_a_head_tells_its_size_and_what_it_is_fed(recording):
+    frame = at(recording("sky-mtp"), 2, Phase.DRAFT)
+    for size in SIZES:
+        texts = read("machine", frame, size).texts
+        assert "hidden state" in texts and any(text.startswith("18 MB") for text in texts)

@@ -69,7 +69,13 @@ def _paint_head(canvas: Canvas, plan: Plan) -> None:
     heading = QRectF(plan.left.left(), plan.left.top(), width, slab.top() - plan.left.top() - 0.15 * unit)
     lines = [_title(canvas, plan), (_size_line(canvas, plan, width), size, colours.muted, False)]
     spare = heading.height() - sum(1.28 * line[1] * unit for line in lines)
-    paint_lines(canvas, heading.adjusted(0, max(0.0, spare), 0, 0), lines)
+    if spare >= 0:
+        paint_lines(canvas, heading.adjusted(0, spare, 0, 0), lines)
+    else:  # Its size goes beside its name.
+        name, name_size, _, _ = lines[0]
+        canvas.text(heading, name, name_size, bold=True)
+        rest = heading.adjusted(canvas.width(name, name_size, bold=True) + 0.5 * unit, 0.15 * unit, 0.6 * unit, 0)
+        canvas.text(rest, _size_line(canvas, plan, rest.width()), size, colours.muted)
     canvas.tips.append((slab, ", ".join(layers_and_weights(plan.frame.trace.header.drafter)) or lines[0][0]))
 
     side = QRectF(plan.left.left(), plan.stack.top() + 1.3 * unit, plan.left.width() - 1.7 * unit, 0)
