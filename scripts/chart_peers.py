@@ -11,9 +11,10 @@ from PySide6.QtCore import Qt
 
 from app.experiments.results import Result, Series
 from widgets.drawing.theme import Theme
-from widgets.exports.render import Page, paint_chart
+from widgets.exports.page import Page
 from widgets.panels.lab.chart import ResultChart
 from widgets.shell.application import new_application
+from widgets.views.charts import paint_chart
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 CHARTED = ("Draftscope speculative", "llama.cpp speculative", "transformers assisted", "Draftscope plain")

@@ -3,26 +3,31 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from app.errors import BadInputError
 from app.exports.page import replay_page
-from app.exports.table import token_table
-from app.storage.files import write_atomically
-from app.trace.trace import Trace
+from app.exports.subjects import LessonSubject, RunSubject, Subject
+from app.exports.table import table_of
+from app.lessons.archive import pack
+from app.progress import Monitor
+from app.storage.files import replacing
 
-SUFFIXES = (".png", ".svg", ".gif", ".html", ".csv")
+WIDTHS, HEIGHTS = (320, 7680), (180, 4320)
 
 
 @dataclass(frozen=True)
 class Export:
-    trace: Trace
-    path: Path
-    view: str | None = None  # None for the text and the round together
-    step: int | None = None  # None for the end
-    against: Trace | None = None
+    subject: Subject
+    path: Path  # its suffix chooses the format
     dark: bool = False
     size: tuple[int, int] = (1280, 720)
+    rounds: range | None = None  # of a run's GIF, from 0; by default it plays from the start to the cursor
+    titled: bool = True
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
 
 
 class Renderer(Protocol):
@@ -30,20 +35,26 @@ class Renderer(Protocol):
 
     view_names: Sequence[str]
 
-    def render(self, export: Export) -> bytes: ...
+    def write(self, export: Export, file: BinaryIO, monitor: Monitor) -> None: ...
 
 
 Pictures = Callable[[], Renderer]  # Qt is imported on the first call
 
 
-def write_export(export: Export, pictures: Pictures) -> None:
-    suffix = export.path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise BadInputError(f"Can't export to {export.path.name}: the name must end in one of {', '.join(SUFFIXES)}.")
-    if suffix == ".csv":
-        data = token_table(export.trace)
-    elif suffix == ".html":
-        data = replay_page(export.trace)
-    else:
-        data = pictures().render(export)
-    write_atomically(export.path, data)
+def write_export(export: Export, pictures: Pictures, monitor: Monitor | None = None) -> None:
+    """A file that is already there stays as it is until the new one is whole."""
+    subject, suffix = export.subject, export.suffix
+    if suffix not in subject.suffixes:
+        raise BadInputError(
+            f"Can't export to {export.path.name}: the name must end in one of {', '.join(subject.suffixes)}."
+        )
+    if suffix == ".zip" and isinstance(subject, LessonSubject):
+        pack(subject.lessons, export.path)
+        return
+    with replacing(export.path) as file:
+        if suffix == ".csv":
+            file.write(table_of(subject))
+        elif suffix == ".html" and isinstance(subject, RunSubject):
+            file.write(replay_page(subject.trace))
+        else:
+            pictures().write(export, file, monitor or Monitor())

@@ -1,28 +1,27 @@
 """One self-contained HTML file that replays a run."""
 
-import base64
-import hashlib
-import json
-import re
-from dataclasses import asdict
 from typing import Any
 
 from app.analysis.explanation import explain
-from app.analysis.labels import number, percent, running_text, short_name, visible
+from app.analysis.labels import number, percent, running_text, visible
 from app.analysis.narration import narrate
 from app.analysis.race import run_title
-from app.exports.palette import DARK, LIGHT, Palette
-from app.storage.paths import RESOURCES
+from app.exports.template import filled_page
+from app.exports.titles import models_of
 from app.trace.cursor import Frame
+from app.trace.events import UNKNOWN_TOKEN
 from app.trace.rounds import Phase, TokenRef
 from app.trace.trace import Trace
+
+_BLANK = "   "
 
 
 def _round(trace: Trace, index: int, partial: bytes) -> tuple[dict[str, Any], bytes]:
     round_, frame = trace.rounds[index], Frame(trace, trace.steps - 1)
 
     def chip(ref: TokenRef, token: int, fate: str) -> dict[str, Any]:
-        return {"label": visible(trace.pieces.get(token, b"")), "fate": fate, "why": explain(frame, ref).rule}
+        label = _BLANK if token == UNKNOWN_TOKEN else visible(trace.pieces.get(token, b""))
+        return {"label": label, "fate": fate, "why": explain(frame, ref).rule}
 
     guesses = [
         chip(TokenRef(index, "guess", slot), guess.token, round_.guess_fate(slot).value) | {"parent": guess.parent}
@@ -44,12 +43,13 @@ def _round(trace: Trace, index: int, partial: bytes) -> tuple[dict[str, Any], by
 
 
 def _step(frame: Frame) -> dict[str, Any]:
-    totals = frame.totals
+    totals, lacks = frame.judged_totals, frame.trace.header.lacks
+    timed, told = "times" not in lacks, "guesses" not in lacks
     figures = [
-        number(frame.speed_up, 2, "×"),
-        number(totals.tokens_per_s),
-        percent(totals.acceptance_rate),
-        number(totals.tokens_per_round),
+        number(frame.speed_up if timed else None, 2, "×"),
+        number(totals.tokens_per_s if timed else None),
+        percent(totals.acceptance_rate if told else None),
+        number(totals.tokens_per_round if told else None),
     ]
     return {
         "round": frame.round_index,
@@ -57,10 +57,6 @@ def _step(frame: Frame) -> dict[str, Any]:
         "say": narrate(frame),
         "figures": figures,
     }
-
-
-def _variables(palette: Palette) -> str:
-    return "".join(f"--{name}:{colour};" for name, colour in asdict(palette).items() if name != "dark")
 
 
 def replay_page(trace: Trace) -> bytes:
@@ -72,22 +68,11 @@ def replay_page(trace: Trace) -> bytes:
         rounds.append(round_)
     run = {
         "title": run_title(trace),
-        "about": (
-            f"A real run of {short_name(header.target.name)} on {header.machine}. "
-            f"Drafter: {short_name(header.drafter.name)}."
-        ),
+        "about": f"A real run of {models_of(trace)}{f', on {header.machine}' if header.machine else ''}.",
+        "provisional": bool(trace.provisional and not trace.baseline),
         "prompt": header.settings.prompt,
         "first": first,
         "rounds": rounds,
         "steps": [_step(Frame(trace, step)) for step in range(trace.steps)],
     }
-    script = (RESOURCES / "replay" / "replay.js").read_text("utf-8")
-    parts = {
-        "LIGHT": _variables(LIGHT),
-        "DARK": _variables(DARK),
-        "SCRIPT": script,
-        "SCRIPT_HASH": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "RUN": json.dumps(run, separators=(",", ":")).replace("<", "\\u003c"),  # so that no token can end the element
-    }
-    template = (RESOURCES / "replay" / "replay.html").read_text("utf-8")
-    return re.sub(r"@@(\w+)@@", lambda slot: parts[slot[1]], template).encode()
+    return filled_page("replay", run)

@@ -1,58 +1,108 @@
-"""A run as CSV, one row a token."""
+"""Runs, lab results and benchmarks as CSV. What isn't known is an empty cell."""
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from app.analysis.labels import harmless
-from app.trace.events import Output
+from app.experiments.results import BenchRow, Result
+from app.exports.subjects import BenchSubject, ResultSubject, RunSubject, Subject
+from app.trace.events import UNKNOWN_TOKEN, Output
 from app.trace.rounds import Fate
 from app.trace.trace import Trace
 
-_COLUMNS = ("round", "position", "token_id", "text", "fate", "depth", "p", "q", "draw", "entropy_bits", "round_ms")
+_Row = tuple[object, ...]
+
+_TOKEN_COLUMNS = (
+    *("round", "position", "token_id", "text", "fate"),
+    *("depth", "p", "q", "draw", "entropy_bits", "round_ms"),
+)
+_BENCH_COLUMNS = (
+    *("kind", "prompt"),
+    *(
+        f"{figure}{end}"
+        for figure in ("plain_tokens_per_s", "speculative_tokens_per_s", "speed_up")
+        for end in ("", "_min", "_max")
+    ),
+    *("acceptance_rate", "tokens_per_round", "same_output"),
+)
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
-def _as_text(piece: bytes) -> str:
+def _as_text(text: str) -> str:
     """Spreadsheets run a cell that starts like a formula. A leading apostrophe makes it text."""
-    text = harmless(piece.decode(errors="surrogateescape"))
+    text = harmless(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith("\t") else text
 
 
-def _rows(trace: Trace) -> Iterator[tuple[object, ...]]:
-    def cells(
-        token: int, fate: Fate, depth: int | None, output: Output, p: float | None, q: float | None, draw: float | None
-    ) -> tuple[object, ...]:
-        return token, _as_text(trace.pieces[token]), fate.value, depth, p, q, draw, output.entropy
+def _table(columns: Sequence[str], rows: Iterable[_Row]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in (columns, *rows)
+    )
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+
+
+def _token_rows(trace: Trace) -> Iterator[_Row]:
+    lacks = trace.header.lacks
+
+    def token_cells(token: int, fate: Fate) -> _Row:
+        return (
+            None if token == UNKNOWN_TOKEN or "token ids" in lacks else token,
+            trace.pieces[token].decode(errors="surrogateescape"),
+            None if "guesses" in lacks else fate.value,
+        )
+
+    def odds_cells(output: Output, p: float | None, q: float | None, draw: float | None) -> _Row:
+        return (None, q, draw, None) if "probabilities" in lacks else (p, q, draw, output.entropy)
 
     if prefill := trace.prefill:
-        yield (
-            0,
-            1,
-            *cells(prefill.choice.token, Fate.PLAIN, None, prefill.output, prefill.choice.p, None, prefill.choice.draw),
-            None,
-        )
+        odds = odds_cells(prefill.output, prefill.choice.p, None, prefill.choice.draw)
+        yield 0, 1, *token_cells(prefill.choice.token, Fate.PLAIN), None, *odds, None
     for index, round_ in enumerate(trace.rounds[: trace.whole_rounds]):
         assert round_.verified and round_.judged
-        outputs, before, took = (
-            round_.verified.outputs,
-            trace.totals[index].emitted + 1,
-            round(round_.seconds * 1000, 3),
-        )
+        outputs, before = round_.verified.outputs, trace.totals[index].emitted + 1
+        took = None if "times" in lacks else round(round_.seconds * 1000, 3)
         draws = {verdict.guess: verdict.draw for verdict in round_.judged.verdicts}
         for slot, (guess, depth) in enumerate(zip(round_.guesses, round_.depths, strict=True)):
-            fate = round_.guess_fate(slot)
+            fate, output = round_.guess_fate(slot), outputs[guess.parent + 1]
             position = before + depth if fate is Fate.ACCEPTED else None
-            output = outputs[guess.parent + 1]
-            guessed = cells(guess.token, fate, depth, output, output.p_of(guess.token), guess.q, draws.get(slot))
-            yield index + 1, position, *guessed, took
+            odds = odds_cells(output, output.p_of(guess.token), guess.q, draws.get(slot))
+            yield index + 1, position, *token_cells(guess.token, fate), depth, *odds, took
         if choice := round_.judged.choice:
             row = round_.final_row
-            final = cells(choice.token, round_.output_fate(row), None, outputs[row], choice.p, None, choice.draw)
-            yield index + 1, before + len(round_.emitted), *final, took
+            token = token_cells(choice.token, round_.output_fate(row))
+            odds = odds_cells(outputs[row], choice.p, None, choice.draw)
+            yield index + 1, before + len(round_.emitted), *token, None, *odds, took
 
 
 def token_table(trace: Trace) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([_COLUMNS, *_rows(trace)])
-    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+    return _table(_TOKEN_COLUMNS, _token_rows(trace))
+
+
+def result_table(result: Result) -> bytes:
+    names = {float(place): name for place, name in enumerate(result.categories)}
+    rows = (
+        (series.name, names.get(x, x), y, *(ends[place] if ends else None for ends in (series.low, series.high)))
+        for series in result.series
+        for place, (x, y) in enumerate(zip(series.x, series.y, strict=True))
+    )
+    return _table(("series", result.x_label or "category", result.y_label, "low", "high"), rows)
+
+
+def bench_table(rows: Sequence[BenchRow]) -> bytes:
+    def cells(row: BenchRow) -> _Row:
+        speeds = (row.plain, *row.plain_range, row.speculative, *row.speculative_range)
+        rest = (row.acceptance_rate, row.tokens_per_round, row.same_output)
+        return row.kind, row.prompt, *speeds, row.speed_up, *row.speed_up_range, *rest
+
+    return _table(_BENCH_COLUMNS, map(cells, rows))
+
+
+def table_of(subject: Subject) -> bytes:
+    if isinstance(subject, ResultSubject):
+        return result_table(subject.result)
+    if isinstance(subject, BenchSubject):
+        return bench_table(subject.rows)
+    assert isinstance(subject, RunSubject)
+    return token_table(subject.trace)

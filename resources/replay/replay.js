@@ -95,4 +95,6 @@ for (const fate of ["drafted", "accepted", "rejected", "discarded", "correction"
 }
 document.title = byId("title").textContent = run.title;
 byId("about").textContent = run.about;
+if (run.provisional) byId("speed").append(", provisional");
+byId("provisional").hidden = !run.provisional;
 show(0);

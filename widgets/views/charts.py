@@ -12,16 +12,22 @@ from widgets.drawing.layout import columns, rows
 from widgets.views.view import View
 
 
+def keep_off_screen(chart: Chart) -> None:
+    """A chart lays itself out only once it counts as shown."""
+    chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    chart.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+    chart.show()
+
+
 def paint_chart(chart: Chart, canvas: Canvas, rect: QRectF) -> None:
+    chart.getPlotItem().layout.activate()
     chart.scene().render(canvas.painter, rect, QRectF(chart.sceneRect()))
 
 
 def _painter(*kinds: Callable[[], RunChart]) -> Paint:
     charts = [kind() for kind in kinds]
     for chart in charts:
-        chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-        chart.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
-        chart.show()
+        keep_off_screen(chart)
 
     def paint(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         across = rect.width() > rect.height() * 1.4
@@ -30,7 +36,6 @@ def _painter(*kinds: Callable[[], RunChart]) -> Paint:
             chart.set_theme(canvas.theme)
             chart.resize(area.size().toSize())
             chart.show_frame(scene.frame)
-            chart.getPlotItem().layout.activate()
             paint_chart(chart, canvas, area)
 
     return paint

@@ -1,18 +1,27 @@
 """`draftscope export`."""
 
+import math
 import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
+from app.analysis.scene import Colouring, Scene
 from app.cli.command import Command
+from app.cli.console import ProgressLine, monitored
 from app.errors import BadInputError, DraftscopeError
-from app.exports.export import Export, Pictures, write_export
+from app.exports.export import HEIGHTS, WIDTHS, Export, Pictures, write_export
+from app.exports.subjects import DEFAULT_VIEWS, LessonSubject, RaceSubject, RunSubject, Subject
+from app.lessons.archive import bundled_lessons, find_lessons
 from app.settings.declaration import check_range
-from app.trace.cursor import last_frame
-from app.trace.file import CUT_SHORT, load_trace
+from app.storage.files import read_text
+from app.trace.cursor import Frame, last_frame, step_of
+from app.trace.events import FORMAT
+from app.trace.file import CUT_SHORT, MAX_BYTES, load_trace
+from app.trace.rounds import Phase
 
 
 class _ViewNames:
@@ -29,36 +38,99 @@ class _ViewNames:
         return name in self._pictures().view_names
 
 
-def export(options: Namespace) -> None:
-    size = re.fullmatch(r"(\d{1,9})x(\d{1,9})", options.size)
+def _size(text: str) -> tuple[int, int]:
+    size = re.fullmatch(r"(\d{1,9})x(\d{1,9})", text)
     if size is None:
-        raise BadInputError(f"The size must look like 1280x720, not {options.size!r}.")
+        raise BadInputError(f"The size must look like 1280x720, not {text!r}.")
     width, height = int(size[1]), int(size[2])
-    check_range("The width", width, 320, 7680)
-    check_range("The height", height, 180, 4320)
-    trace = load_trace(options.trace)
+    check_range("The width", width, *WIDTHS)
+    check_range("The height", height, *HEIGHTS)
+    return width, height
+
+
+def _control_value(text: str) -> tuple[str, float | str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise BadInputError(f"--set takes NAME=VALUE, not {text!r}.")
+    with suppress(ValueError):
+        if math.isfinite(float(value)):
+            return name, float(value)
+    return name, value
+
+
+def _is_lesson(source: Path, to: Path) -> bool:
+    suffix = source.suffix.lower()
+    if not source.exists():
+        return str(source).lower() in bundled_lessons() or to.suffix.lower() in (".pdf", ".zip")
+    if suffix == ".json" and source.is_file():  # a trace can have any name
+        return f'"{FORMAT}"' not in read_text(source, MAX_BYTES, "file", may_be_cut=True).lstrip().partition("\n")[0]
+    return source.is_dir() or suffix == ".zip"
+
+
+def _lesson(options: Namespace) -> LessonSubject:
+    for name in ("view", "more_views", "round", "from_round", "against"):
+        if getattr(options, name):
+            flag = "with" if name == "more_views" else name.replace("_", "-")
+            raise BadInputError(f"--{flag} is for a trace. A lesson's steps choose their own views and rounds.")
+    return LessonSubject(find_lessons(options.source))
+
+
+def _run(options: Namespace) -> tuple[Subject, range | None]:
+    trace = load_trace(options.source)
     if trace.cut_short:
         print(CUT_SHORT, file=sys.stderr)
-    step = None
+    frame, rounds = last_frame(trace), None
     if options.round is not None:
         check_range("The round", options.round, 1, trace.whole_rounds)
-        step = last_frame(trace).to_round(options.round - 1)
+        frame, rounds = Frame(trace, step_of(options.round - 1, Phase[options.phase.upper()])), range(options.round)
+    if options.from_round is not None:
+        check_range("The first round", options.from_round, 1, options.round or trace.whole_rounds)
+        rounds = range(options.from_round - 1, options.round or trace.whole_rounds)
     against = load_trace(options.against) if options.against else None
-    view = "race" if against else options.view
-    write_export(
-        Export(trace, options.to, view, step, against, options.theme == "dark", (width, height)), options.pictures
-    )
+    views = tuple(dict.fromkeys(filter(None, [options.view, *options.more_views]))) or DEFAULT_VIEWS
+    if (against or "race" in views) and options.to.suffix.lower() not in (".html", ".csv"):
+        if options.more_views:
+            raise BadInputError("A race fills the picture, so it can't go --with another view.")
+        return RaceSubject(trace, against), None
+    values = dict(map(_control_value, options.set))
+    return RunSubject(Scene(frame, None, options.colouring, options.mask, options.template, values), views), rounds
+
+
+def export(options: Namespace) -> None:
+    size = _size(options.size)
+    subject, rounds = (_lesson(options), None) if _is_lesson(options.source, options.to) else _run(options)
+    request = Export(subject, options.to, options.theme == "dark", size, rounds, not options.no_title)
+    with monitored(ProgressLine()) as monitor:
+        write_export(request, options.pictures, monitor)
 
 
 def _add_options(parser: ArgumentParser) -> None:
     add, views = parser.add_argument, _ViewNames(parser.get_default("pictures"))
-    add("trace", type=Path, metavar="TRACE")
-    add("--to", type=Path, required=True, metavar="FILE", help=".png, .svg, .gif, .html or .csv")
-    add("--view", choices=views, metavar="VIEW", help="One of %(choices)s. By default an overview.")
+    add("source", type=Path, metavar="TRACE|LESSON", help="A trace; or a lesson's folder, file or zip, or `tour`.")
+    formats = "For a trace .png, .svg, .gif, .html or .csv. For a lesson .pdf, .html or .zip."
+    add("--to", type=Path, required=True, metavar="FILE", help=formats)
+    overview = "By default the text, the numbers and the machine."
+    add("--view", choices=views, metavar="VIEW", help=f"One of %(choices)s. {overview}")
+    more = "A further view in the same picture. Can be repeated."
+    add("--with", choices=views, metavar="VIEW", action="append", default=[], dest="more_views", help=more)
     add("--round", type=int, metavar="N", help="Show this round; for a GIF, stop after it.")
+    add("--phase", choices=[phase.name.lower() for phase in Phase], default="judge", help="Of a still's --round.")
+    add("--from-round", type=int, metavar="N", help="Start a GIF at this round.")
     add("--against", type=Path, metavar="TRACE", help="The other run of a race; by default the plain one.")
+    add("--colouring", choices=get_args(Colouring), default="fate", help="What the colours of the text mean.")
+    add("--mask", action="store_true", help="Show the attention mask.")
+    add("--template", action="store_true", help="Show the chat template around the prompt.")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="Set a view's control. Can be repeated.")
     add("--theme", choices=("light", "dark"), default="light")
     add("--size", default="1280x720", metavar="WxH")
+    add("--no-title", action="store_true", help="Leave out the line that names the models.")
 
 
-COMMANDS = [Command("export", "Turn a saved run into a picture, a GIF, a page or a table.", export, _add_options)]
+COMMANDS = [
+    Command(
+        "export",
+        "Turn a saved run into a picture, a GIF, a page or a table; or a lesson into slides, a page or a zip.",
+        export,
+        _add_options,
+    )
+]

@@ -1,27 +1,45 @@
 import csv
 import io
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from PIL import Image
+from msgspec.structs import replace
 
 from app.analysis.narration import narrate
-from app.exports.export import Export
+from app.experiments.results import BenchRow, bundled_result
 from app.exports.page import replay_page
-from app.exports.table import token_table
-from app.library.recordings import recording_path
+from app.exports.table import bench_table, result_table, token_table
+from app.trace import events
 from app.trace.cursor import Frame
-from tests.traces import hostile_trace
-from widgets.exports.render import QtRenderer, render
+from app.trace.trace import Trace
+from tests.traces import add_round, hostile_trace, opening
+
+
+def parsed(table):
+    return list(csv.DictReader(io.StringIO(table.decode("utf-8-sig"), newline="")))
 
 
 def rows_of(trace):
-    return list(csv.DictReader(io.StringIO(token_table(trace).decode("utf-8-sig"), newline="")))
+    return parsed(token_table(trace))
+
+
+def server_trace():
+    """One round, in which "a" is accepted and the text of the rejected guess isn't told."""
+    header, pieces, *_ = opening().events
+    lacks = ("guess text", "token ids", "probabilities", "phase times", "times", "caches")
+    caches, unknown = events.Caches(0, None), events.UNKNOWN_TOKEN
+    outputs = [events.Output([token], [], 0) for token in (0, 1, unknown)]
+    return Trace.of(
+        [
+            replace(header, version=2, lacks=lacks),
+            pieces,
+            events.Prefill(outputs[1], events.Choice(1, None), 0, caches),
+            events.Drafted("model", [events.Guess(0, -1), events.Guess(unknown, 0)], 0, caches),
+            events.Verified(outputs, 0, caches),
+            events.Judged([events.Verdict(0, True, None), events.Verdict(1, False, None)], events.Choice(1, None), 0),
+            events.Committed(0, caches),
+            events.End("length", " cata cat"),
+        ]
+    )
 
 
 @pytest.mark.parametrize("name", ["story", "tree", "sampling"])
@@ -34,67 +52,47 @@ def test_the_table_has_a_row_for_each_token(recording, name):
     assert sum(row["fate"] == "rejected" for row in rows) == trace.totals[-1].rejected
 
 
-def test_tokens_stay_text_in_a_table_and_a_picture(qapp):
+def test_text_stays_text_in_every_table():
     assert {"'=1+1", "<img src=x>", "</script>", "‹U+001B›[2J"} <= {row["text"] for row in rows_of(hostile_trace())}
-    picture = ElementTree.fromstring(render(Export(hostile_trace(), Path("x.svg"), "round", step=4)))
-    assert {"<img·src=x>", "</script>", "=1+1"} <= {element.text for element in picture.iter()}
-    assert not [element for element in picture.iter() if element.tag.endswith(("script", "img"))]
+    (row,) = parsed(bench_table([BenchRow("@x", "=1+1", 5, (4, 6), 10, (9, 11), 2, (1.8, 2.2), None, None, None)]))
+    assert (row["kind"], row["prompt"], row["speed_up_min"], row["acceptance_rate"]) == ("'@x", "'=1+1", "1.8", "")
 
 
-@pytest.mark.parametrize("view", [None, *QtRenderer.view_names])
-def test_every_view_exports(qapp, recording, view):
-    image = Image.open(io.BytesIO(render(Export(recording("story"), Path("x.png"), view, size=(800, 450)))))
-    assert image.size == (800, 450)
-    assert len(image.getcolors(100_000)) > 50
-    assert any(
-        each.tag.endswith("text")
-        for each in ElementTree.fromstring(render(Export(recording(), Path("x.svg"), view))).iter()
-    )
+def test_a_results_table_has_every_point_under_its_name():
+    result = bundled_result("drafters")
+    rows = parsed(result_table(result))
+    assert [float(row[result.y_label]) for row in rows] == [y for series in result.series for y in series.y]
+    assert rows[0][result.x_label or "category"] == result.categories[0]
 
 
-@pytest.mark.parametrize(("options", "frames"), [(["--round", "2"], 8), (["--view", "race"], 20)])
-def test_a_gif_is_made_with_no_display(tmp_path, options, frames):
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    }
-    command = [
-        sys.executable,
-        Path(__file__).parents[3] / "main.py",
-        "export",
-        recording_path("mtp"),
-        "--to",
-        tmp_path / "x.gif",
+def test_what_a_server_does_not_tell_is_left_empty(visit):
+    rows = rows_of(server_trace())
+    assert [(row["text"], row["fate"]) for row in rows[1:]] == [
+        ("a", "accepted"),
+        ("", "rejected"),
+        (" cat", "correction"),
     ]
-    subprocess.run([*command, "--size", "640x360", *options], env=environment, check=True)
-    assert Image.open(tmp_path / "x.gif").n_frames >= frames // (2 if "race" in options else 1)
+    assert {row[name] for row in rows for name in ("token_id", "p", "q", "entropy_bits", "round_ms")} == {""}
+    page = visit(replay_page(server_trace()))
+    page.click("#rejection")
+    assert page.text_content("#round .rejected").isspace()
+    assert page.locator("#figures b").all_text_contents() == ["–", "–", "50%", "2.0"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        assert not os.environ.get("CI"), "CI has to have a browser"
-        pytest.skip("needs Chromium or Chrome on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
+def test_the_replay_marks_a_provisional_speed_up(visit):
+    trace = opening()
+    trace.append(events.Provisional(10.0))
+    add_round(trace, [0, 1], 2, 4)
+    page = visit(replay_page(trace))
+    assert "provisional" in page.inner_text("#speed") and page.is_visible("#provisional")
+    trace.append(events.Baseline(list(trace.tokens), 0.5, [0.1] * 3))
+    assert "provisional" not in visit(replay_page(trace)).inner_text("body")
 
 
 @pytest.mark.parametrize("name", ["story", "tree", "hostile"])
-def test_the_replay_steps_in_a_real_browser_and_asks_for_nothing(browser, recording, tmp_path, name):
+def test_the_replay_steps_in_a_real_browser_and_asks_for_nothing(visit, recording, name):
     trace = hostile_trace() if name == "hostile" else recording(name)
-    (tmp_path / "x.html").write_bytes(replay_page(trace))
-    page, requests, errors = browser.new_page(), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: errors.append(message.text))
-    page.goto((tmp_path / "x.html").as_uri())
-
+    page = visit(replay_page(trace))
     page.click("#rejection")
     step = Frame(trace, 0).next_rejection()
     assert page.text_content("#say") == narrate(Frame(trace, step))
@@ -108,4 +106,3 @@ def test_the_replay_steps_in_a_real_browser_and_asks_for_nothing(browser, record
         assert page.locator("img").count() == 0
     else:
         assert kept == trace.text
-    assert (requests, errors) == ([(tmp_path / "x.html").as_uri()], [])

@@ -1,0 +1,142 @@
+"""The things that can be exported. Each knows its formats, its title and a name for its file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from app.analysis.labels import short_name
+from app.analysis.race import Lane, lane_of, plain_lane, run_title
+from app.analysis.scene import Scene
+from app.errors import BadInputError
+from app.experiments.results import QUESTIONS, BenchRow, Result
+from app.exports.titles import file_stem, models_of, one_line
+from app.lessons.lesson import Lesson
+from app.trace.cursor import Frame
+from app.trace.trace import Trace
+
+DEFAULT_VIEWS = ("text", "numbers", "machine")
+
+
+def _measured_on(target: str, machine: str) -> str:
+    return one_line(" on ".join(filter(None, (short_name(target), machine))))
+
+
+@dataclass(frozen=True)
+class RunSubject:
+    """A run as it is on screen: the scene has the cursor, the selection, the colouring and the controls' values."""
+
+    scene: Scene
+    views: tuple[str, ...] = DEFAULT_VIEWS
+
+    suffixes: ClassVar = (".png", ".svg", ".gif", ".html", ".csv")
+
+    @property
+    def trace(self) -> Trace:
+        return self.scene.frame.trace
+
+    @property
+    def title(self) -> str:
+        return models_of(self.trace)
+
+    @property
+    def subtitle(self) -> str:
+        return one_line(run_title(self.trace))
+
+    @property
+    def stem(self) -> str:
+        return file_stem(short_name(self.trace.header.target.name), run_title(self.trace))
+
+    def scene_at(self, frame: Frame) -> Scene:
+        selection = self.scene.selection
+        return replace(self.scene, frame=frame, selection=selection if selection and frame.shows(selection) else None)
+
+    @property
+    def at_rest(self) -> Scene:
+        return self.scene_at(Frame(self.trace, self.scene.frame.to_step(self.scene.frame.step)))
+
+
+@dataclass(frozen=True)
+class RaceSubject:
+    trace: Trace
+    against: Trace | None = None  # by default its own plain run
+    clock: float | None = None  # seconds into the race, for a still picture; by default the finish
+
+    suffixes: ClassVar = (".png", ".svg", ".gif")
+    subtitle: ClassVar = ""
+
+    @property
+    def lanes(self) -> tuple[Lane, Lane]:
+        other = lane_of(self.against) if self.against and self.against is not self.trace else plain_lane(self.trace)
+        if other is None:
+            raise BadInputError(
+                "This run has no plain run to race against. Make it with --baseline, or give --against."
+            )
+        return lane_of(self.trace), other
+
+    @property
+    def title(self) -> str:
+        ours = models_of(self.trace)
+        if self.against is None or self.against is self.trace:
+            return f"{ours}, against plain decoding"
+        return ours if (theirs := models_of(self.against)) == ours else f"{ours}, against {theirs}"
+
+    @property
+    def stem(self) -> str:
+        return file_stem(short_name(self.trace.header.target.name), "race")
+
+
+@dataclass(frozen=True)
+class ResultSubject:
+    result: Result
+    group: str = ""  # charts the series whose names start with this
+
+    suffixes: ClassVar = (".png", ".svg", ".csv")
+
+    @property
+    def title(self) -> str:
+        return one_line(QUESTIONS.get(self.result.experiment, self.result.experiment))
+
+    @property
+    def subtitle(self) -> str:
+        return _measured_on(self.result.target, self.result.machine) + ("" if self.result.complete else ", incomplete")
+
+    @property
+    def stem(self) -> str:
+        return file_stem(short_name(self.result.target), self.result.experiment)
+
+
+@dataclass(frozen=True)
+class BenchSubject:
+    rows: Sequence[BenchRow]
+    target: str = ""
+    machine: str = ""
+
+    suffixes: ClassVar = (".png", ".svg", ".csv")
+    title: ClassVar = "Benchmark"
+
+    @property
+    def subtitle(self) -> str:
+        return _measured_on(self.target, self.machine)
+
+    @property
+    def stem(self) -> str:
+        return file_stem(short_name(self.target), "benchmark")
+
+
+@dataclass(frozen=True)
+class LessonSubject:
+    lessons: Sequence[Lesson]
+    name: str = ""  # for several lessons together
+
+    suffixes: ClassVar = (".pdf", ".zip")
+
+    @property
+    def title(self) -> str:
+        return one_line(self.name or (self.lessons[0].title if len(self.lessons) == 1 else "Speculative decoding"))
+
+    @property
+    def stem(self) -> str:
+        return file_stem(self.title)
+
+
+Subject = RunSubject | RaceSubject | ResultSubject | BenchSubject | LessonSubject

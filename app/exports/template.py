@@ -1,0 +1,29 @@
+"""Fills one of the self-contained HTML pages in resources/replay."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from app.exports.palette import DARK, LIGHT, Palette
+from app.storage.paths import RESOURCES
+
+
+def _variables(palette: Palette) -> str:
+    return "".join(f"--{name}:{colour};" for name, colour in asdict(palette).items() if name != "dark")
+
+
+def filled_page(name: str, data: Mapping[str, object]) -> bytes:
+    """The page's own script is the only one that its security policy lets run, and it may fetch nothing."""
+    script = (RESOURCES / "replay" / f"{name}.js").read_text("utf-8")
+    parts = {
+        "LIGHT": _variables(LIGHT),
+        "DARK": _variables(DARK),
+        "SCRIPT": script,
+        "SCRIPT_HASH": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "DATA": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # so that no token can end the element
+    }
+    template = (RESOURCES / "replay" / f"{name}.html").read_text("utf-8")
+    return re.sub(r"@@(\w+)@@", lambda slot: parts[slot[1]], template).encode()

@@ -1,0 +1,24 @@
+"""What an export says about where it came from."""
+
+import re
+
+from app.analysis.labels import harmless, short_name
+from app.trace.trace import Trace
+
+
+def one_line(text: str) -> str:
+    return " ".join(harmless(text).split())
+
+
+def models_of(trace: Trace) -> str:
+    header = trace.header
+    target = short_name(header.target.name)
+    drafter = short_name(header.drafter.name.partition(" for ")[0])  # a head's name repeats its target's
+    if not header.settings.speculates:
+        return one_line(f"{target}, plain decoding" if not header.settings.server else target)
+    return one_line(f"{target}, guessed by {drafter}" if drafter else target)
+
+
+def file_stem(*words: str) -> str:
+    """A name that any file system takes. It has no dot, which would read as a suffix."""
+    return re.sub(r"\W+", "-", " ".join(words).lower())[:80].strip("-") or "draftscope"

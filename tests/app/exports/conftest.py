@@ -1,0 +1,38 @@
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        assert not os.environ.get("CI"), "CI has to have a browser"
+        pytest.skip("needs Chromium or Chrome on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page, and fails the test if it asks for anything or reports an error."""
+    path, requests, errors, pages = tmp_path / "x.html", [], [], []
+
+    def open_page(html, **options):
+        path.write_bytes(html)
+        pages.append(page := browser.new_page(**options))
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert (requests, errors) == ([path.as_uri()] * len(pages), [])

@@ -1,0 +1,144 @@
+"""Any set of views in a rectangle, as the window has them: the text above, pictures below, side views on the right."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.scene import Scene
+from app.errors import BadInputError
+from widgets.drawing.canvas import RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.views.registry import VIEWS
+from widgets.views.view import CAPTION_HEIGHT, Slider, View, paint_caption, paint_picture
+
+_GAP = 1.2  # in type sizes, like the rest
+_SIDE_WIDTH = 17.0
+_NUMBERS_HEIGHT = 11.0
+_PICTURE_WIDTH, _PICTURE_HEIGHT = 40.0, 16.5  # the least in which every picture is legible
+_SLIDERS_HEIGHT = 1.5
+
+
+@dataclass(frozen=True)
+class Pane:
+    view: View
+    picture: QRectF
+    caption: QRectF | None = None
+
+
+def views_named(names: Sequence[str]) -> list[View]:
+    if unknown := [name for name in names if name not in VIEWS]:
+        raise BadInputError(f"There is no view {unknown[0]!r}.")
+    return [VIEWS[name] for name in dict.fromkeys(names)]
+
+
+def _by_place(views: Sequence[View]) -> tuple[list[View], list[View], list[View]]:
+    texts = [view for view in views if view.place == "text"]
+    sides = sorted((view for view in views if view.place == "side"), key=lambda view: view.name != "numbers")
+    pictures = [view for view in views if view not in texts and view not in sides]
+    return (texts, pictures, sides) if texts or pictures else ([], sides, [])
+
+
+def _numbers_go_beside_text(texts: list[View], pictures: list[View], sides: list[View]) -> bool:
+    """Alone they would leave most of a column empty, and the picture can use its width."""
+    return bool(texts and pictures) and [view.name for view in sides] == ["numbers"]
+
+
+def room_needed(views: Sequence[View]) -> tuple[float, float]:
+    """The width and the height, in type sizes, in which these views look as they should."""
+    texts, pictures, sides = _by_place(views)
+    column = bool(sides) and not _numbers_go_beside_text(texts, pictures, sides)
+    width = max(58.0, min(2, len(pictures)) * (_PICTURE_WIDTH + _GAP) + column * (_SIDE_WIDTH + _GAP))
+    below = math.ceil(len(pictures) / 2) * (_PICTURE_HEIGHT + CAPTION_HEIGHT + 3)
+    return width, max(below + bool(texts) * (11.5 if sides else 8), column * len(sides) * 12.0, 16)
+
+
+def _split(cut: Callable[..., list[QRectF]], rect: QRectF, sizes: Sequence[float], gap: float) -> list[QRectF]:
+    """With gaps between the parts. Those of size 0 share what the others leave."""
+    length = rect.height() if cut is rows else rect.width()
+    share = max(1.0, (length - sum(sizes) - gap * (len(sizes) - 1)) / max(1, sizes.count(0)))
+    return cut(rect, *(each for size in sizes for each in (size or share, gap)))[::2]
+
+
+def _captioned(view: View, rect: QRectF, unit: float) -> Pane:
+    return Pane(view, *rows(rect, 0, CAPTION_HEIGHT * unit)) if view.caption else Pane(view, rect)
+
+
+def _row_of_pictures(views: list[View], rect: QRectF, unit: float) -> list[Pane]:
+    if len(views) == 2 and views[0].caption and views[0].caption is views[1].caption:  # they would say the same
+        above, caption = rows(rect, 0, CAPTION_HEIGHT * unit)
+        left, right = _split(columns, above, (0, 0), _GAP * unit)
+        return [Pane(views[0], left), Pane(views[1], right, caption)]
+    areas = _split(columns, rect, (0,) * len(views), _GAP * unit)
+    return [_captioned(view, area, unit) for view, area in zip(views, areas, strict=True)]
+
+
+def arrange(views: Sequence[View], rect: QRectF, unit: float) -> list[Pane]:
+    texts, pictures, sides = _by_place(views)
+    gap, side_width, panes = _GAP * unit, min(_SIDE_WIDTH * unit, rect.width() / 2), []
+    beside_text = _numbers_go_beside_text(texts, pictures, sides)
+    if sides and not beside_text:
+        rect, column = _split(columns, rect, (0, max(side_width, rect.width() * 0.26)), gap)
+        fixed = min(_NUMBERS_HEIGHT * unit, column.height() / len(sides)) * (len(sides) > 1)
+        areas = _split(rows, column, [fixed * (view.name == "numbers") for view in sides], gap)
+        panes += [_captioned(view, area, unit) for view, area in zip(sides, areas, strict=True)]
+    across = 2 if rect.width() >= rect.height() else 1
+    lines = [pictures[start : start + across] for start in range(0, len(pictures), across)]
+    text_height = rect.height() * (0.32 if len(lines) == 1 else 0.2) if lines else 0
+    areas = _split(rows, rect, [text_height] * len(texts) + [0] * len(lines), gap)
+    if beside_text:
+        areas[0], corner = _split(columns, areas[0], (0, side_width), gap)
+        panes.append(_captioned(sides[0], corner, unit))
+    main = [_captioned(view, area, unit) for view, area in zip(texts, areas, strict=False)]
+    for line, area in zip(lines, areas[len(texts) :], strict=True):
+        main += _row_of_pictures(line, area, unit)
+    return main + panes
+
+
+def slider_values(view: View, scene: Scene) -> str:
+    """An export has no controls, so it says where they stood."""
+    if view.lacking(scene.frame.trace):
+        return ""
+    sliders = [each for each in view.controls if isinstance(each, Slider) and each.shown(scene)]
+    return "     ".join(f"{each.label}: {each.wording(each.value(scene))}" for each in sliders)
+
+
+class ViewPainter:
+    """One view, without its caption."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._paint = view, view.new_painter()
+
+    def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        if values := slider_values(self._view, scene):
+            rect, below = rows(rect, 0, _SLIDERS_HEIGHT * canvas.unit)
+            canvas.paragraph(below, values, 0.9, canvas.colours.muted, RIGHT)
+        canvas.painter.save()
+        slack = 0.3 * canvas.unit  # outlines reach a little past their rectangle
+        canvas.painter.setClipRect(rect.adjusted(-slack, -slack, slack, slack))
+        paint_picture(self._view, self._paint, canvas, rect, scene)
+        canvas.painter.restore()
+
+
+class Arrangement:
+    """Paints views together, with a rule between neighbours."""
+
+    def __init__(self, names: Sequence[str], highlight: str | None = None) -> None:
+        self.views, self._highlight = views_named(names), highlight
+        self._painters = {view.name: ViewPainter(view) for view in self.views}
+
+    def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        half, thin = _GAP * canvas.unit / 2, max(1, round(canvas.unit / 20))
+        for pane in arrange(self.views, rect, canvas.unit):
+            area = pane.picture
+            if area.top() > rect.top() + 1:
+                canvas.block(QRectF(area.left(), round(area.top() - half), area.width(), thin), canvas.colours.line)
+            if area.left() > rect.left() + 1:
+                canvas.block(QRectF(round(area.left() - half), area.top(), thin, area.height()), canvas.colours.line)
+            self._painters[pane.view.name](canvas, area, scene)
+            if pane.caption:
+                paint_caption(pane.view, canvas, pane.caption, scene)
+            if pane.view.name == self._highlight and len(self.views) > 1:
+                whole = area.united(pane.caption) if pane.caption and pane.caption.left() == area.left() else area
+                canvas.box(whole.adjusted(-half, -half, half, half), None, canvas.colours.amber, weight=0.14)

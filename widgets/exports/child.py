@@ -1,0 +1,43 @@
+"""The process that makes an export for the window: charts are widgets, so a thread couldn't paint them.
+
+It is given the file of a pickled `Export`, reports as JSON lines, and stops when its standard input closes.
+"""
+
+import json
+import os
+import pickle
+import sys
+import threading
+from pathlib import Path
+
+from app.errors import Cancelled, describe
+from app.exports.export import write_export
+from app.progress import Monitor
+from widgets.exports.render import QtRenderer
+
+
+def _say(**fields: object) -> None:
+    print(json.dumps(fields), flush=True)
+
+
+def main() -> int:
+    monitor = Monitor(lambda progress: _say(message=progress.message, fraction=progress.fraction))
+
+    def stop_with_input() -> None:
+        os.read(0, 1)
+        monitor.cancelled.set()
+
+    try:
+        export = pickle.loads(Path(sys.argv[1]).read_bytes())
+        threading.Thread(target=stop_with_input, daemon=True).start()
+        write_export(export, QtRenderer, monitor)
+    except Cancelled:
+        return 130
+    except Exception as error:
+        _say(error=describe(error))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    os._exit(main())  # the file is whole, and tearing Qt down would only take time

@@ -1,0 +1,89 @@
+"""A run, a race or a result as a still picture or as the frames of an animation."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QRectF
+
+from app.exports.animation import gif_steps, timed_frames
+from app.exports.export import Export
+from app.exports.palette import DARK, LIGHT
+from app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject
+from widgets.drawing.canvas import RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.theme import Theme
+from widgets.exports.arrangement import Arrangement, room_needed, views_named
+from widgets.exports.page import Page, Painting
+from widgets.exports.results import BENCH_ROW_HEIGHT, MAX_BENCH_ROWS, paint_bench, paint_result
+from widgets.views.race import RaceView
+
+TITLE_HEIGHT = 2.4  # in type sizes
+PAGE_ROOM = (58.0, 20.0)  # for a race or a lab result
+FRAME_MS = 40
+
+_RACE_FRAMES, _RACE_FRAME_MS = 300, 100
+
+
+def fitted_page(export: Export, room: tuple[float, float]) -> Page:
+    """With the largest type that leaves this much room, in type sizes, inside the margins."""
+    (width, height), (across, down) = export.size, room
+    unit = max(4, int(min(width / (across + 2), height / (down + 2))))
+    return Page(export.size, Theme(DARK if export.dark else LIGHT, unit))
+
+
+def paint_title(canvas: Canvas, rect: QRectF, title: str, subtitle: str) -> QRectF:
+    """Gives what is left below it."""
+    line, _, below = rows(rect, 1.5 * canvas.unit, (TITLE_HEIGHT - 1.5) * canvas.unit, 0)
+    size = max(0.85, min(1.2, 1.15 * rect.width() / max(1.0, canvas.width(title, 1.2, bold=True))))
+    left, right = columns(line, min(rect.width(), canvas.width(title, size, bold=True) + canvas.unit), 0)
+    canvas.text(left, title, size, bold=True)
+    if right.width() > 4 * canvas.unit:
+        canvas.text(right, subtitle, 0.95, canvas.colours.muted, RIGHT)
+    return below
+
+
+def page_for(export: Export) -> Page:
+    subject, (across, down) = export.subject, PAGE_ROOM
+    if isinstance(subject, RunSubject):
+        across, down = room_needed(views_named(subject.views))
+    elif isinstance(subject, BenchSubject):
+        across, down = 72, (min(len(subject.rows), MAX_BENCH_ROWS) + 1) * BENCH_ROW_HEIGHT + 3
+    return fitted_page(export, (across, down + TITLE_HEIGHT * export.titled))
+
+
+def _titled(export: Export, body: Callable[..., None], **arguments: object) -> Painting:
+    subject = export.subject
+    assert not isinstance(subject, LessonSubject)
+
+    def paint(canvas: Canvas, rect: QRectF) -> None:
+        body(canvas, paint_title(canvas, rect, subject.title, subject.subtitle) if export.titled else rect, **arguments)
+
+    return paint
+
+
+def still(export: Export) -> Painting:
+    subject = export.subject
+    if isinstance(subject, RunSubject):
+        return _titled(export, Arrangement(subject.views), scene=subject.at_rest)
+    if isinstance(subject, RaceSubject):
+        race = RaceView(*subject.lanes)
+        return _titled(export, race.paint, clock=race.seconds if subject.clock is None else subject.clock)
+    if isinstance(subject, ResultSubject):
+        result = subject.result
+        return _titled(export, paint_result, result=result, group=subject.group, conclusion=result.conclusion)
+    assert isinstance(subject, BenchSubject)
+    return _titled(export, paint_bench, results=subject.rows)
+
+
+def animation(export: Export) -> list[tuple[Painting, int]]:
+    """Each frame's painting, and its milliseconds on show."""
+    subject = export.subject
+    if isinstance(subject, RaceSubject):
+        race = RaceView(*subject.lanes)
+        count = max(1, min(_RACE_FRAMES, round(race.seconds * 1000 / _RACE_FRAME_MS)))
+        at = partial(_titled, export, race.paint)
+        return [(at(clock=race.seconds * (index / count)), _RACE_FRAME_MS) for index in range(count + 1)]
+    assert isinstance(subject, RunSubject)
+    views, steps = Arrangement(subject.views), gif_steps(subject.scene.frame, export.rounds)
+    frames = timed_frames(subject.trace, steps, FRAME_MS, any(view.moves for view in views.views))
+    return [(_titled(export, views, scene=subject.scene_at(frame)), shown_ms) for frame, shown_ms in frames]
