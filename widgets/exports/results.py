@@ -10,7 +10,7 @@ from app.experiments.results import BenchRow, Result
 from app.exports.titles import one_line
 from widgets.drawing.canvas import LEFT, RIGHT, Canvas
 from widgets.drawing.layout import columns, rows
-from widgets.panels.lab.chart import ResultChart
+from widgets.drawing.result_chart import ResultChart
 from widgets.views.charts import keep_off_screen, paint_chart
 
 BENCH_ROW_HEIGHT = 1.7  # in type sizes
