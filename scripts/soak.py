@@ -18,7 +18,7 @@ from app.library.recordings import TITLES
 from app.settings.presets import preset_named
 from app.settings.schema import Settings
 from scripts.driving import open_window, wait
-from widgets.shell.actions import MOVES
+from widgets.shell.actions.go import MOVES
 from widgets.shell.window import MainWindow
 
 _KEPT_RUNS = 8

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from app.storage.log import log_path
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
@@ -10,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 from app import VERSION
 from app.lessons.lesson import own_lessons_folder
 from app.session.session import Session
+from app.storage.log import log_path
 from app.trace.file import SUFFIX
 from widgets.controls.style import Appearance
 from widgets.panels.server import ConnectDialog, RelayDialog

@@ -25,7 +25,8 @@ from widgets.panels.server import RelayBar
 from widgets.panels.setup import ModelBar, SettingsDrawer
 from widgets.panels.stage.stage import Stage
 from widgets.panels.transport import Transport
-from widgets.shell.actions import PAGES, action_table
+from widgets.shell.actions.go import PAGES
+from widgets.shell.actions.table import action_table
 from widgets.shell.clock import Clock
 from widgets.shell.dialogs import Dialogs
 from widgets.views.registry import VIEWS

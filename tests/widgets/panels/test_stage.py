@@ -13,7 +13,7 @@ from tests.traces import traces
 from widgets.drawing.charts import AcceptanceChart
 from widgets.drawing.theme import Theme
 from widgets.panels.stage.guess_editor import GuessEditor
-from widgets.shell.actions import MOVES
+from widgets.shell.actions.go import MOVES
 from widgets.views.headline import headline_figures
 from widgets.views.registry import VIEWS
 from widgets.views.text import TextView

@@ -16,6 +16,7 @@ from widgets.panels.lab.bench import BenchTable
 from widgets.panels.lab.calculator import Calculator
 from widgets.panels.stage.loading import progress_text
 
+_PROMPT_FILES = "Prompts (*.json *.jsonl *.csv *.tsv *.txt);;All files (*)"
 _SOURCES = {
     "benchmark": "The benchmark's ten prompts",
     "typed": "The prompt that you typed",
@@ -72,7 +73,7 @@ class LabPage(Card):
     def _choose_source(self) -> None:
         if source := self.source.currentData():
             self._lab.set_source(source)
-        elif name := QFileDialog.getOpenFileName(self, "Choose a file of prompts")[0]:
+        elif name := QFileDialog.getOpenFileName(self, "Choose a file of prompts", "", _PROMPT_FILES)[0]:
             self._lab.open_prompts(Path(name))
         self._follow_source()
 

@@ -1,0 +1,96 @@
+"""What release 18d54a7 offered and wrote. The files in data/release-18d54a7 were made by that commit."""
+
+import argparse
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from app.cli.dispatch import execute
+from app.cli.parser import build_parser
+from app.lessons.lesson import load_lesson
+from app.library.recordings import TITLES, recording_path
+from app.session.session import Session
+from app.settings.preferences import load_preferences
+from widgets.exports.render import QtRenderer
+from widgets.views.registry import VIEWS
+
+RELEASE = Path(__file__).parent / "data" / "release-18d54a7"
+INTERFACE = json.loads((RELEASE / "interface.json").read_bytes())
+MODELS = ["--target", "target", "--mtp-head", "head", "--kernels", "portable", "--max-new-tokens", "12", "-k", "2"]
+TIMED = ("tokens_per_s", "prefill_s", "baseline", "speed_up")
+
+
+@pytest.fixture
+def printed(capsys, monkeypatch):
+    monkeypatch.chdir(RELEASE)
+
+    def call(*arguments):
+        assert execute([*map(str, arguments), "--json"], None, None) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return call
+
+
+def fields(value, path=""):
+    if isinstance(value, dict):
+        return {field for name, part in value.items() for field in (f"{path}.{name}", *fields(part, f"{path}.{name}"))}
+    return {field for part in value for field in fields(part, path)} if isinstance(value, list) else set()
+
+
+@pytest.mark.parametrize("command", INTERFACE["flags"])
+def test_every_flag_and_choice_is_still_there(command):
+    commands = next(each for each in build_parser(QtRenderer)._actions if isinstance(each, argparse._SubParsersAction))
+    now = {flag: each for each in commands.choices[command]._actions for flag in each.option_strings or [each.dest]}
+    for flag, choices in INTERFACE["flags"][command].items():
+        assert flag in now or (command, flag) == ("export", "trace")  # a positional's name is no part of a call
+        assert [choice for choice in choices if choice not in now[flag].choices] == []
+
+
+def test_its_trace_gives_the_same_json(printed):
+    now = printed("stats", "trace.jsonl")
+    assert {name: now[name] for name in INTERFACE["run"]} == INTERFACE["run"]
+
+
+def test_its_head_guesses_as_it_did_and_run_prints_the_same_fields(printed):
+    now, then = printed("run", *MODELS, "--prompt", "abcdefg", "--baseline", "--device", "cpu"), INTERFACE["run"]
+    assert fields(now) >= fields(then)
+    untimed = [name for name in then if name not in TIMED]
+    assert [now[name] for name in untimed] == [then[name] for name in untimed]
+
+
+@pytest.mark.parametrize("command", [["bench", "--repeats", "1"], ["lab", "depth"]], ids=lambda command: command[0])
+def test_experiments_print_the_same_fields(printed, tmp_path, command):
+    (tmp_path / "prompts.txt").write_text("abc")
+    assert fields(printed(*command, *MODELS, "--prompts", tmp_path / "prompts.txt")) >= fields(INTERFACE[command[0]])
+
+
+def test_its_lessons_play_with_their_views_and_numbers():
+    session = Session(VIEWS.values())
+    session.lesson.open([RELEASE / "lesson" / "lesson.json"])
+    assert session.layout.shown == ["text", "round", "numbers", "timeline", "inspector"]
+    assert (session.playback.cursor, session.playback.scene.selection) == (8, (1, "guess", 0))
+    assert session.lesson.slide.text.startswith(f"{INTERFACE['run']['rounds'][1]['accepted']} of 2 after “")
+    session.turn(1)
+    assert session.layout.now.page == "compare"
+    for path in sorted((RELEASE / "tour").iterdir()):
+        lesson = load_lesson(path)
+        lesson.check_views(VIEWS)
+        assert not [text for index in range(len(lesson.steps)) if "{" in (text := lesson.slide(index).text)]
+
+
+def test_its_preferences_open_whole(home):
+    (home / "config").mkdir(exist_ok=True)
+    shutil.copy(RELEASE / "preferences.json", home / "config")
+    now = load_preferences()
+    assert (now.settings.prompt, now.settings.k, now.settings.temperature) == ("mine", 7, 0.5)
+    assert (now.theme, now.pace, now.baseline, now.recent) == ("dark", 2, False, ["trace.jsonl"])
+    assert now.layout.keys() == {"window", "centre", "right", "across"}
+
+
+def test_its_recordings_have_not_changed():
+    for digest, name in map(str.split, (RELEASE / "recordings.sha256").read_text().splitlines()):
+        assert Path(name).stem in TITLES
+        assert hashlib.sha256(recording_path(Path(name).stem).read_bytes()).hexdigest() == digest

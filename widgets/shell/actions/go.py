@@ -1,0 +1,94 @@
+"""The Go menu."""
+
+from collections.abc import Callable
+from functools import partial
+
+from app.session.layout import Page
+from app.session.playback import REAL_TIME
+from app.session.session import Session
+from app.trace.cursor import Frame
+from widgets.controls.actions import Action, Entry
+
+# Each move's label, key, icon and the step that it goes to.
+MOVES: dict[str, tuple[str, str, str, Callable[[Frame], int]]] = {
+    "start": ("Start", "Home", "skip-previous", lambda frame: 0),
+    "previous-round": ("Previous round", "Shift+Left", "chevron-double-left", Frame.previous_round),
+    "back": ("Back a phase", "Left", "chevron-left", lambda frame: frame.step - 1),
+    "forward": ("Forward a phase", "Right", "chevron-right", lambda frame: frame.step + 1),
+    "next-round": ("Next round", "Shift+Right", "chevron-double-right", Frame.next_round),
+    "end": ("End", "End", "skip-next", lambda frame: frame.trace.steps - 1),
+    "previous-rejection": ("Previous rejection", "P", "", Frame.previous_rejection),
+    "next-rejection": ("Next rejection", "N", "", Frame.next_rejection),
+}
+PAGES: dict[Page, tuple[str, tuple[str, ...]]] = {
+    "watch": ("Watch", ("Ctrl+1",)),
+    "compare": ("Compare", ("Ctrl+2", "C")),
+    "lab": ("Lab", ("Ctrl+3", "Ctrl+L")),
+    "runs": ("Runs", ("Ctrl+4",)),
+}
+
+
+def go_menu(session: Session) -> list[Entry]:
+    playback, layout = session.playback, session.layout
+
+    def leads_elsewhere(move: Callable[[Frame], int]) -> bool:
+        return session.on_stage() and playback.frame.to_step(move(playback.frame)) != playback.cursor
+
+    return [
+        Action(
+            "play",
+            "Play or pause",
+            session.toggle_playing,
+            ("Space",),
+            lambda: session.on_stage() or layout.now.page == "compare",
+            icon=lambda: "pause" if playback.playing else "play",
+        ),
+        *(
+            Action(name, text, partial(playback.move, move), (key,), partial(leads_elsewhere, move), icon=icon)
+            for name, (text, key, icon, move) in MOVES.items()
+        ),
+        Action(
+            "catch-up",
+            "Catch up with the live run",
+            session.catch_up,
+            ("L",),
+            lambda: session.runner.live,
+            icon="broadcast",
+        ),
+        None,
+        Action(
+            "next-token", "Select the next token", partial(playback.select_neighbour, 1), ("Down",), session.on_stage
+        ),
+        Action(
+            "previous-token",
+            "Select the previous token",
+            partial(playback.select_neighbour, -1),
+            ("Up",),
+            session.on_stage,
+        ),
+        Action(
+            "scroll-up", "Scroll the text up", partial(layout.text_scrolled.emit, 3), ("Shift+Up",), session.on_stage
+        ),
+        Action(
+            "scroll-down",
+            "Scroll the text down",
+            partial(layout.text_scrolled.emit, -3),
+            ("Shift+Down",),
+            session.on_stage,
+        ),
+        Action(
+            "faster", "Faster", lambda: playback.set_pace(playback.pace + 1), ("]",), lambda: playback.pace < REAL_TIME
+        ),
+        Action("slower", "Slower", lambda: playback.set_pace(playback.pace - 1), ("[",), lambda: playback.pace > 0),
+        None,
+        *(
+            Action(
+                f"page-{page}",
+                text,
+                partial(session.show_page, page),
+                keys,
+                checked=partial(lambda page: layout.now.page == page, page),
+            )
+            for page, (text, keys) in PAGES.items()
+        ),
+    ]

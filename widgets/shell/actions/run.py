@@ -1,0 +1,80 @@
+"""The Run menu."""
+
+from app.session.lab import CALCULATOR
+from app.session.session import Session
+from widgets.controls.actions import Action, Entry
+from widgets.shell.dialogs import Dialogs
+
+
+def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
+    runner, jobs, setup, playback, layout = (
+        session.runner,
+        session.jobs,
+        session.setup,
+        session.playback,
+        session.layout,
+    )
+
+    def can_run() -> bool:
+        return not jobs.busy and not (layout.now.page == "lab" and session.lab.topic == CALCULATOR)
+
+    def can_chat() -> bool:
+        return not jobs.busy and session.on_stage() and not playback.trace.header.settings.raw
+
+    def can_reply() -> bool:
+        return can_chat() and setup.chosen.prompt.strip() not in ("", playback.trace.header.settings.prompt.strip())
+
+    def can_edit_guess() -> bool:
+        selection = playback.scene.selection
+        return session.on_stage() and selection is not None and selection.kind == "guess" and runner.can_branch()
+
+    return [
+        Action(
+            "run", "Run", session.run, ("Ctrl+Return", "Ctrl+R"), can_run, help="Starts a new chat with this prompt"
+        ),
+        Action("stop", "Stop", jobs.stop, ("Ctrl+.",), lambda: jobs.busy),
+        Action(
+            "race",
+            "Race plain decoding",
+            lambda: setup.set_race(not setup.race),
+            checked=lambda: setup.race,
+            help="One plain pass follows each round. The speed-up is timed against those, and the outputs are compared",
+        ),
+        Action("skip", "Skip the rest of plain decoding", runner.skip_plain_run, (), lambda: runner.catching_up),
+        Action("prompt", "Type a prompt", setup.prompt_wanted.emit, ("/",), lambda: session.layout.shows_controls),
+        None,
+        Action(
+            "reply",
+            "Reply",
+            runner.reply,
+            ("Ctrl+Shift+Return",),
+            can_reply,
+            help="Sends this prompt as the next turn of the chat on show",
+        ),
+        Action("edit-message", "Edit this message", runner.edit_message, ("E",), can_chat, icon="pencil-outline"),
+        Action("regenerate", "Regenerate this answer", runner.regenerate, ("G",), can_chat, icon="refresh"),
+        Action(
+            "new-chat",
+            "Leave out the earlier messages",
+            lambda: setup.set(history=()),
+            (),
+            lambda: setup.chosen.history,
+        ),
+        None,
+        Action("what-if", "What if…", dialogs.what_if, ("W",), lambda: session.on_stage() and runner.can_branch()),
+        Action("edit-guess", "Edit the selected guess", layout.guess_edit_wanted.emit, ("F2",), can_edit_guess),
+        Action(
+            "race-plain",
+            "Replay against plain",
+            lambda: session.comparison.race_against_plain(playback.trace),
+            ("R",),
+            lambda: playback.trace.baseline or runner.can_branch(),
+        ),
+        None,
+        Action("connect", "Connect to a server…", dialogs.connect_server),
+        Action(
+            "disconnect", "Disconnect from the server", lambda: setup.set(server=""), (), lambda: setup.chosen.server
+        ),
+        Action("watch-chats", "Watch a client's chats…", dialogs.watch_chats, (), lambda: not session.relay.jobs.busy),
+        Action("stop-watching", "Stop watching", session.relay.jobs.stop, (), lambda: session.relay.jobs.busy),
+    ]
