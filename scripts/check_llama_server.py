@@ -18,12 +18,11 @@ from typing import Any
 
 import gguf
 from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 
 from app.engine.request import Request
 from app.progress import Monitor
 from app.servers.launch import LaunchedServer
-from app.servers.messages import Listening, ReplyEnded, WatchMessage
+from app.servers.messages import Listening, ReplyEnded
 from app.servers.runs import server_run
 from app.servers.watch import watch
 from app.settings.prompts import benchmark_prompts
@@ -37,9 +36,12 @@ DRAFTERS = {
     "model": ["--spec-type", "draft-simple", "--spec-draft-n-max", "2", "--spec-draft-p-min", "0"],
     "ngram": ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "2"],
 }
+_FINAL_FIELDS = ["content", "tokens", "stop", "stop_type", "truncated", "model", "timings"]
 
 
 def convert(path: Path, kind: gguf.GGMLQuantizationType) -> None:
+    from safetensors.torch import load_file  # only torch reads bfloat16
+
     config, tokenizer, template = (
         json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
@@ -111,7 +113,6 @@ def traces(server: LaunchedServer, tokens: int, folder: Path) -> Iterator[tuple[
     cases = [(prompt.kind, prompt.applied_to(base)) for prompt in benchmark_prompts()]
     for kind, settings in [*cases, ("emoji", base.with_values({"prompt": (EMOJI * 3).strip(), "raw": True}))]:
         yield kind, Trace.of(server_run(Request(settings), Monitor(), server.api_key))
-    messages: Iterator[WatchMessage]
     with closing(watch(server.url, 0, folder, Monitor(), server.api_key)) as messages:
         listening = next(messages)
         assert isinstance(listening, Listening)
@@ -149,9 +150,6 @@ def record(server: LaunchedServer, drafter: str, folder: Path) -> None:
     for name, (path, body) in requests.items():
         stream = post(server.url + path, server.api_key, body | details | {"response_fields": _FINAL_FIELDS})
         (folder / f"{drafter}-{name}.sse").write_bytes(stream)
-
-
-_FINAL_FIELDS = ["content", "tokens", "stop", "stop_type", "truncated", "model", "timings"]
 
 
 def main() -> int:

@@ -13,9 +13,9 @@ from app.servers import sse
 from app.servers.chunks import text_in
 from app.servers.client import VLLM
 from app.servers.faults import ServerError
+from app.servers.requests import Body
 from app.settings.schema import DECLARED, MAX_NEW_TOKENS, Message, Settings
 
-Body = dict[str, Any]
 _GENERATING = ("/completions", "/completion", "/responses", "/messages")
 _API_TEMPERATURE = 1.0  # where a request gives none
 _SETTING_OF = {

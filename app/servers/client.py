@@ -100,13 +100,19 @@ class Client:
         except CONNECTION_FAULTS as error:
             raise connection_fault(self.address, error, patience) from None
 
+    async def fetch(self, path: str, shape: type[T], body: object, patience: float) -> T:
+        async with self._request(path, body, patience) as response, asyncio.timeout(patience):
+            data = await read_body(response)
+        try:
+            return msgspec.json.decode(data, type=shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise RefusedError(f"The server's answer to {path} has an unknown shape.") from error
+
     async def ask(self, path: str, shape: type[T], body: object = None) -> T | None:
         """None if the server has no such endpoint, or answers in another shape."""
-        patience = min(self._stall_seconds, 2 * CONNECT_SECONDS)
         try:
-            async with self._request(path, body, patience) as response, asyncio.timeout(patience):
-                return msgspec.json.decode(await read_body(response), type=shape)
-        except (RefusedError, msgspec.DecodeError, UnicodeError, RecursionError):
+            return await self.fetch(path, shape, body, min(self._stall_seconds, 2 * CONNECT_SECONDS))
+        except RefusedError:
             return None
 
     async def identify(self, wanted: str = "") -> Identity:

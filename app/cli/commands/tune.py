@@ -1,0 +1,106 @@
+"""`draftscope tune`."""
+
+import json
+import shlex
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import psutil
+
+from app.analysis.labels import harmless
+from app.cli.command import Command
+from app.cli.console import ProgressLine, monitored
+from app.cli.options import add_model_options, settings_from
+from app.errors import BadInputError
+from app.settings.prompts import benchmark_prompts
+from app.tuning.prompts import prompts_at
+from app.tuning.results import DEFAULT_MINUTES, LOOKUP, MODEL, Candidate, TunePlan, TuneResult
+
+_BAR_CELLS = 30
+_LONGEST_START_SECONDS = 5.0
+
+
+def _rows(result: TuneResult) -> list[Candidate]:
+    """Those that really ran, and the best of each other drafter."""
+    measured = [each for each in result.candidates if each.measured]
+    best = {each.choice.name: each for each in reversed(result.candidates)}
+    return measured + [each for each in result.candidates if not each.measured and best[each.choice.name] is each]
+
+
+def _chart(result: TuneResult) -> list[str]:
+    rows = [
+        (each.speed_up or 0.0, "measured" if each.measured else "predicted", each.choice.in_words)
+        for each in _rows(result)
+    ]
+    scale = _BAR_CELLS / max(1.0, *(speed_up for speed_up, _, _ in rows))
+    return [
+        f"{('.' if how == 'predicted' else '#') * round(speed_up * scale):{_BAR_CELLS}} {speed_up:.2f} {how:9} {what}"
+        for speed_up, how, what in [(1.0, "", "plain decoding"), *rows]
+    ]
+
+
+def _print(result: TuneResult) -> None:
+    lines = [result.verdict, "", *_chart(result), "", *result.notes, f"Measured with {result.engine}."]
+    for flags in result.flags if result.pays else ():
+        heading = f"{flags.engine} ({'measured' if flags.measured else 'not measured there'}). {flags.remark}"
+        lines += ["", heading.strip(), *([f"  {flags.text}"] if flags.text else [])]
+    print(harmless("\n".join(lines)))
+
+
+def _plan(options: Namespace) -> TunePlan:
+    only = options.drafter or ""
+    if options.draft_model is None and only in ("", MODEL):
+        options.drafter = LOOKUP  # a draft model is ours to find, so none is missing
+    try:
+        arguments = tuple(shlex.split(options.llama_args))
+    except ValueError as error:
+        raise BadInputError(f"Can't read --llama-args: {error}.") from error
+    if arguments and not options.llama_server:
+        raise BadInputError("--llama-args needs --llama-server.")
+    return TunePlan(
+        settings_from(options),
+        prompts_at(options.prompts) if options.prompts else benchmark_prompts(),
+        options.minutes,
+        options.llama_server or "",
+        arguments,
+        find_drafts=options.draft_model is None,
+        only_drafter=only,
+    )
+
+
+def tune(options: Namespace) -> None:
+    started = time.monotonic() - min(_LONGEST_START_SECONDS, max(0.0, time.time() - psutil.Process().create_time()))
+    from app.tuning import search
+
+    plan, engine = _plan(options), None
+    search.check_plan(plan)
+    with monitored(ProgressLine()) as monitor:
+        monitor.report("Starting")
+        if not plan.llama_server:
+            from app.engine.engine import Engine
+
+            engine = Engine()
+        *_, result = search.tune(engine, plan, monitor, started)
+    if options.json:
+        print(json.dumps(result.as_json()))
+    else:
+        _print(result)
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    add_model_options(parser)
+    add = parser.add_argument
+    add("--prompts", type=Path, metavar="PATH", help="A file of prompts, or a folder of chats that `watch` saved.")
+    add(
+        "--minutes",
+        type=float,
+        default=DEFAULT_MINUTES,
+        metavar="X",
+        help=f"The budget. {DEFAULT_MINUTES:g} by default.",
+    )
+    add("--llama-server", metavar="PATH", help="Your own llama-server, to start for each candidate and measure on.")
+    add("--llama-args", default="", metavar="TEXT", help='Flags that you always give it, as --llama-args="-ngl 99".')
+
+
+COMMANDS = [Command("tune", "Find the best drafter and settings for your prompts.", tune, _add_options)]

@@ -1,0 +1,1 @@
+"""Finds the best drafter and settings for a user's target, prompts and engine, within a time budget."""

@@ -1,0 +1,50 @@
+"""The time budget. Work that overruns its part is cancelled, as if the user had stopped it."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from app.errors import Cancelled
+from app.progress import Monitor, Progress
+
+
+class _Alarm(threading.Event):
+    def __init__(self, by_user: threading.Event) -> None:
+        super().__init__()
+        self.by_user, self.deadline = by_user, math.inf
+
+    def is_set(self) -> bool:
+        return self.by_user.is_set() or time.monotonic() >= self.deadline
+
+
+class Clock:
+    def __init__(self, seconds: float, monitor: Monitor, started: float | None = None) -> None:
+        self.seconds, self._started = seconds, time.monotonic() if started is None else started
+        self._alarm = _Alarm(monitor.cancelled)
+        self.monitor = Monitor(lambda progress: monitor.listener(Progress(progress.message, self._used)), self._alarm)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def left(self) -> float:
+        return self.seconds - self.elapsed
+
+    @property
+    def _used(self) -> float:
+        return min(1.0, self.elapsed / self.seconds)
+
+    @contextmanager
+    def at_most(self, seconds: float) -> Iterator[None]:
+        """Leaves the block quietly once the time is up."""
+        self._alarm.deadline = time.monotonic() + seconds
+        try:
+            yield
+        except Cancelled:
+            if self._alarm.by_user.is_set():
+                raise
+        finally:
+            self._alarm.deadline = math.inf

@@ -1,0 +1,91 @@
+"""A choice as llama-server's flags, in the spelling of the build at hand."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.errors import BadInputError
+from app.tuning.results import LOOKUP, MODEL, Choice
+
+_NGRAM = "ngram-simple"
+_TYPES = {MODEL: "draft-simple", LOOKUP: _NGRAM, "mtp": "draft-mtp", "eagle3": "draft-eagle3", "dflash": "draft-dflash"}
+# Each setting's spellings, the newest first.
+_SPELLINGS = {
+    "type": ("--spec-type",),
+    "draft": ("-md",),
+    "most": ("--spec-draft-n-max", "--draft-max"),
+    "fewest": ("--spec-draft-n-min", "--draft-min"),
+    "p_min": ("--spec-draft-p-min", "--draft-p-min"),
+    "match": ("--spec-ngram-simple-size-n", "--spec-ngram-size-n"),
+    "copy": ("--spec-ngram-simple-size-m", "--spec-ngram-size-m"),
+}
+_HELP_SECONDS = 30
+_OPTION_ENTRY = re.compile(r"^(-[\w-]+(?:, +-[\w-]+)*)(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    spelling: dict[str, str]
+    types: frozenset[str]
+
+    @classmethod
+    def from_help(cls, text: str) -> "Dialect":
+        """Builds go on listing the flags that they have removed."""
+        entries = [entry for entry in _OPTION_ENTRY.findall(text) if "been removed" not in " ".join(entry[1].split())]
+        described = {name: rest for names, rest in entries for name in re.split(r", +", names)}
+        spelling = {
+            key: known[0] for key, names in _SPELLINGS.items() if (known := [n for n in names if n in described])
+        }
+        return cls(spelling, frozenset(re.findall(r"[\w-]+", described.get("--spec-type", ""))))
+
+    def takes(self, drafter: str) -> bool:
+        if drafter == MODEL:
+            return {"draft", "most"} <= self.spelling.keys()
+        return _TYPES.get(drafter) in self.types and (drafter != LOOKUP or {"match", "copy"} <= self.spelling.keys())
+
+    def arguments(self, choice: Choice) -> list[str]:
+        """Every value is given, because the defaults differ from build to build."""
+        source, types, values = choice.source, [], dict[str, object]()
+        if source.drafter == LOOKUP or choice.lookup_k:
+            types, values = [_NGRAM], {"match": choice.match, "copy": choice.lookup_k or choice.k}
+            if self.spelling.get("most") == "--draft-max":  # there it caps every drafter
+                values |= {"most": choice.k, "fewest": 0}
+        if source.drafter != LOOKUP:
+            types += [_TYPES[source.drafter]] if _TYPES[source.drafter] in self.types else []
+            values |= {"draft": source.draft_model, "most": choice.k, "fewest": 0, "p_min": f"{choice.p_min:g}"}
+        given = {"type": ",".join(types)} | values
+        return [
+            part
+            for key, value in given.items()
+            if key in self.spelling and value != ""
+            for part in (self.spelling[key], str(value))
+        ]
+
+
+NEWEST = Dialect({key: names[0] for key, names in _SPELLINGS.items()}, frozenset(_TYPES.values()))
+
+
+def find_binary(name: str) -> Path:
+    path = Path(name.strip()).expanduser()
+    found = shutil.which(path / "llama-server" if path.is_dir() else path.absolute()) or shutil.which(name.strip())
+    if found is None:
+        raise BadInputError(f"There is no llama-server program at {name}. Give the path of the binary.")
+    return Path(found)
+
+
+def dialect_of(binary: Path) -> Dialect:
+    try:
+        done = subprocess.run([binary, "--help"], capture_output=True, timeout=_HELP_SECONDS, stdin=subprocess.DEVNULL)
+    except OSError as error:
+        raise BadInputError(f"Can't run {binary}: {error.strerror}.") from error
+    except subprocess.TimeoutExpired as error:
+        raise BadInputError(f"{binary} doesn't answer --help. Is it llama-server?") from error
+    text = (done.stdout + done.stderr).decode(errors="replace")
+    dialect = Dialect.from_help(text)
+    if done.returncode and not dialect.spelling:
+        raise BadInputError(f"{binary} --help failed: {text.strip()[-200:] or f'status {done.returncode}'}")
+    if "--port" not in text or not any(map(dialect.takes, _TYPES)):
+        raise BadInputError(f"{binary} isn't a llama-server that can speculate: its --help names no such flags.")
+    return dialect

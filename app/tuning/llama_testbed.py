@@ -1,0 +1,199 @@
+"""Measures everything on the user's own llama-server, started afresh for each candidate.
+
+Only one runs at a time. A second could push the first out of the GPU's memory, and the timing would be of that.
+"""
+
+import itertools
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from app.errors import BadInputError
+from app.models.llamacpp import names
+from app.models.llamacpp.files import open_files
+from app.models.llamacpp.header import read_header
+from app.models.matching import mismatch
+from app.progress import Monitor
+from app.servers.address import parse_address
+from app.servers.background import produced_by
+from app.servers.client import Client, new_session
+from app.servers.launch import LaunchedServer
+from app.servers.requests import Body, llama_prompt, llama_request
+from app.settings.schema import Settings
+from app.storage.measurements import processor_name
+from app.tuning import flags
+from app.tuning.drafts import draft_models
+from app.tuning.llama_flags import dialect_of, find_binary
+from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
+from app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, Widths, chains_along, ngram_survey
+from app.tuning.testbed import Pair, Testbed, Timing, measured_widths
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 86_400.0  # the time budget ends a request long before
+_RATED_AMONG = 10  # llama.cpp rates a guess by its share of this many likeliest tokens
+_DRAFT_WIDTHS = (1, 4, 16)
+_DRAFT_WIDTHS_SECONDS = 1.0
+_PREFIX_TOKENS = 16
+_CONTEXT_LIMITS = (1024, 32_768)
+_LEARNED_DRAFTERS = ("eagle3", "dflash")
+
+
+class _Timings(Struct):
+    prompt_n: int
+    prompt_ms: float
+    predicted_ms: float
+
+
+class _Likely(Struct):
+    logprob: float | None = None
+
+
+class _Odds(Struct):
+    top_logprobs: list[_Likely] = []
+
+
+class _Completion(Struct):
+    tokens: list[int]
+    timings: _Timings
+    completion_probabilities: list[_Odds] = []
+
+    @property
+    def confidence(self) -> float:
+        likely = self.completion_probabilities[0].top_logprobs if self.completion_probabilities else []
+        chances = [math.exp(each.logprob) for each in likely if each.logprob is not None]
+        return max(chances) / sum(chances) if any(chances) else 0.0
+
+
+def _gguf_file(name: str, monitor: Monitor) -> Path:
+    if not names.opens(name):
+        raise BadInputError(f"llama-server reads only GGUF files, and {name} isn't one.")
+    return names.fetch(name, monitor).absolute()
+
+
+class LlamaTestbed(Testbed):
+    def __init__(self, plan: TunePlan, monitor: Monitor) -> None:
+        super().__init__()
+        self._plan, self._monitor = plan, monitor
+        self._binary = find_binary(plan.llama_server)
+        self._dialect = dialect_of(self._binary)
+        self._target = _gguf_file(plan.settings.target.strip(), monitor)
+        self.name = f"{self._binary} on {processor_name()}"
+        longest = max(len(str(prompt.applied_to(plan.settings).messages()).encode()) for prompt in plan.prompts)
+        wanted = longest // 2 + min(plan.settings.max_new_tokens, 1024) + 256
+        self._context = min(max(wanted, _CONTEXT_LIMITS[0]), _CONTEXT_LIMITS[1])
+        self._server: LaunchedServer | None = None
+        self._serving: list[str] = []
+        self._fillers = itertools.count()
+        self._turns = 0
+
+    def open(self) -> list[Source]:
+        sources = [Source(LOOKUP), *([Source("mtp")] if open_files(self._target).mtp_parameters else [])]
+        for name in draft_models(self._plan):
+            path = _gguf_file(name, self._monitor)
+            kind = read_header(path).architecture
+            if kind not in _LEARNED_DRAFTERS and (reason := mismatch(str(self._target), str(path))):
+                if not self._plan.find_drafts:
+                    raise BadInputError(f"{name} can't draft for {self._plan.settings.target}. {reason}")
+                continue
+            sources.append(Source(kind if kind in _LEARNED_DRAFTERS else MODEL, str(path)))
+        sources = [each for each in sources if self._plan.only_drafter in ("", each.drafter)]
+        self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
+        sources = list(filter(self._takes, sources))
+        self.unsurveyed = [each for each in sources if each.drafter not in (MODEL, LOOKUP)]
+        self._serve(self._target)
+        return [each for each in sources if each not in self.unsurveyed]
+
+    def _takes(self, source: Source) -> bool:
+        return self._dialect.takes(source.drafter)
+
+    def _serve(self, model: Path, speculation: Sequence[str] = ()) -> None:
+        arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._plan.llama_arguments, *speculation]
+        if arguments != self._serving:
+            started = time.monotonic()
+            self.close()
+            self._server = LaunchedServer(self._binary, arguments)
+            self._server.wait_until_ready(Monitor(cancelled=self._monitor.cancelled))
+            self._serving = arguments
+            if model == self._target:
+                self.start_seconds = time.monotonic() - started
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+        self._server, self._serving = None, []
+
+    def _call(self, ask: Callable[[Client], Awaitable[T]]) -> T:
+        assert self._server is not None
+        address = parse_address(self._server.url, self._server.api_key)
+
+        async def answer(put: Callable[[T], None]) -> None:
+            async with new_session() as session:
+                put(await ask(Client(address, session)))
+
+        [result] = produced_by(answer, self._monitor)
+        return result
+
+    def _complete(self, body: Body) -> _Completion:
+        body = {"temperature": 0, "cache_prompt": True, "return_tokens": True} | body | {"stream": False}
+        return self._call(lambda client: client.fetch("/completion", _Completion, body, _PATIENCE_SECONDS))
+
+    def _run(self, settings: Settings) -> tuple[list[int], _Completion]:
+        prompt = self._call(lambda client: llama_prompt(client, settings))
+        if not prompt:
+            raise BadInputError("llama-server couldn't apply the chat template to it.")
+        done = self._complete(llama_request(settings, prompt) | {"cache_prompt": False})
+        return [piece.id or 0 for piece in prompt], done
+
+    def _pass_seconds(self, width: int) -> float:
+        """The prefix is cached, so the server reads just `width` tokens, in one pass."""
+        for _ in range(2):  # the first request also has to read the prefix
+            start = next(self._fillers)
+            fresh = [20 + (start + 7 * index) % 40 for index in range(width)]
+            timings = self._complete({"prompt": [*range(3, 3 + _PREFIX_TOKENS), *fresh], "n_predict": 1}).timings
+            if timings.prompt_n == width:
+                return timings.prompt_ms / 1000
+        # A recurrent model can't go back to the prefix, but it can go on from where it is.
+        longer = [*range(3, 3 + _PREFIX_TOKENS), *fresh, *fresh]
+        return self._complete({"prompt": longer, "n_predict": 1}).timings.prompt_ms / 1000
+
+    def widths(self, seconds: float) -> Widths:
+        self._serve(self._target)
+        return measured_widths(self._pass_seconds, seconds)
+
+    def sample(self, settings: Settings) -> Sample:
+        self._serve(self._target)
+        prompt, done = self._run(settings)
+        return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000)
+
+    def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
+        if source.drafter == LOOKUP:
+            yield [ngram_survey(samples, match) for match in MATCH_LENGTHS]
+            return
+        self._serve(Path(source.draft_model))
+        # The server also gives every checked token to the draft model, in a pass of its own.
+        upkeep = measured_widths(self._pass_seconds, _DRAFT_WIDTHS_SECONDS, _DRAFT_WIDTHS)
+        chains = []
+        for prompt, output, _ in samples:
+            asked = {"n_predict": 1, "n_probs": _RATED_AMONG}
+            guesses = [self._complete(asked | {"prompt": [*prompt, *output[:place]]}) for place in range(len(output))]
+            hits = [guess.tokens == [token] for guess, token in zip(guesses, output, strict=True)]
+            chains.append(chains_along(hits, [guess.confidence for guess in guesses]))
+            yield [Survey(source, list(chains), upkeep.at(1), upkeep)]
+
+    def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
+        """Every other turn goes backwards, which cancels a steady drift and saves a start."""
+        order: list[Choice | None] = [*choices[:1], None, *choices[1:]]
+        self._turns += 1
+        timings = {}
+        for choice in order if self._turns % 2 else reversed(order):
+            self._serve(self._target, self._dialect.arguments(choice) if choice else ())
+            done = self._run(settings)[1]
+            timings[choice] = Timing(done.tokens, done.timings.predicted_ms / 1000)
+        return [Pair(timings[None], timings[choice]) for choice in choices]
+
+    def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
+        return [flags.for_llama_cpp(choice, self._dialect, True), flags.for_vllm(choice), flags.for_lm_studio(choice)]

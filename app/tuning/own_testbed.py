@@ -1,0 +1,221 @@
+"""Measures everything with Draftscope's own decoder."""
+
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+
+import torch
+from msgspec.structs import replace
+
+from app.decoding.depth import Budget, FixedDepth
+from app.decoding.loop import Limits, decode
+from app.decoding.protocols import Drafter
+from app.decoding.sampling import Sampler
+from app.drafters.kind import RunContext
+from app.drafters.registry import DRAFTERS, check_options
+from app.engine.costs import filler, pass_seconds
+from app.engine.engine import Engine
+from app.errors import BadInputError
+from app.models.model import Model
+from app.progress import Monitor
+from app.settings.schema import Settings
+from app.tuning import flags
+from app.tuning.drafts import draft_models
+from app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold
+from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
+from app.tuning.simulation import (
+    GUESS_COUNTS,
+    MATCH_LENGTHS,
+    WIDTHS,
+    Chain,
+    Sample,
+    Survey,
+    Widths,
+    chains_along,
+    ngram_survey,
+    predicted_speed_up,
+    right_guesses,
+)
+from app.tuning.testbed import Pair, Testbed, Timing, measured_widths
+
+_CHUNK = 32  # tokens that a draft model scores at once
+_HEAD_DEPTH = 7  # a head is asked at every place, so its depth is what costs
+_TIMED_DEPTHS = (1, 5) * 4
+
+
+class OwnTestbed(Testbed):
+    def __init__(self, engine: Engine, plan: TunePlan, monitor: Monitor) -> None:
+        super().__init__()
+        self._engine, self._plan, self._monitor = engine, plan, monitor
+        self._settings = replace(plan.settings, branches=1)
+        self.takes_thresholds = plan.settings.greedy  # keeping back a drawn guess would change what is sampled
+        self.name = f"Draftscope on {self._target().machine}"
+
+    def _target(self) -> Model:
+        return self._engine.models.load_target(self._settings, self._monitor)
+
+    def _check_time(self) -> None:
+        Monitor(cancelled=self._monitor.cancelled).report("")
+
+    def _context(self, settings: Settings, source: Source | None) -> RunContext:
+        target = self._target()
+        own = {"drafter": source.drafter, "draft_model": source.draft_model, "branches": 1} if source else None
+        settings = settings.with_values(own) if own else settings.without_guesses()
+        check_options(settings)
+        weights = self._engine.load_drafter(settings, self._monitor)
+        return RunContext(settings, target, Sampler(settings), weights, monitor=self._monitor)
+
+    def _drafter(self, settings: Settings, source: Source) -> tuple[Drafter, RunContext]:
+        context = self._context(settings, source)
+        return DRAFTERS[source.drafter].new_drafter(context), context
+
+    @torch.inference_mode()
+    def open(self) -> list[Source]:
+        kinds = [kind for kind in DRAFTERS.values() if not kind.reference and kind.name not in (MODEL, LOOKUP)]
+        drafts = [Source(MODEL, name) for name in draft_models(self._plan)]
+        sources = [Source(LOOKUP), *drafts[:1], *(Source(kind.name) for kind in kinds), *drafts[1:]]
+        if self._settings.drafter not in (MODEL, LOOKUP) and not self._plan.find_drafts and drafts:
+            sources[1] = Source(self._settings.drafter, drafts[0].draft_model)  # its config chose the drafter
+        return [source for source in sources if self._plan.only_drafter in ("", source.drafter) and self._fits(source)]
+
+    def _fits(self, source: Source) -> bool:
+        if source.draft_model and self._plan.find_drafts:
+            return True  # its files have been compared already
+        try:
+            self._context(self._settings, source)
+        except BadInputError:
+            if source.draft_model or self._plan.only_drafter:
+                raise
+            return False
+        return True
+
+    @torch.inference_mode()
+    def widths(self, seconds: float) -> Widths:
+        target = self._target()
+        widths = [width for width in WIDTHS if width <= max(2, target.context // 2)]
+
+        def time_pass(width: int) -> float:
+            nonlocal cached
+            self._check_time()
+            if cached is None or cached.cache_length + width >= target.context:
+                cached = target.new_cache(max(widths))
+                cached.read(filler(target, 2))
+            return pass_seconds(target, cached, width)
+
+        cached = None
+        return measured_widths(time_pass, seconds, widths)
+
+    def _start(self, settings: Settings, choice: Choice | None) -> tuple[list[int], SteppedRun]:
+        context = self._context(settings, choice.source if choice else None)
+        target, depth = context.target, Threshold(choice.k, choice.p_min) if choice else Threshold(0, 0)
+        prompt = target.encode_prompt(settings)
+        drafter = ConfidentDrafter(DRAFTERS[context.settings.drafter].new_drafter(context), depth.p_min)
+        limits = Limits(target.end_tokens, len(prompt) + settings.max_new_tokens, target.context)
+        cached = target.new_cache(depth.k, self._check_time)
+        return prompt, SteppedRun(decode(prompt, cached, drafter, context.sampler, depth, limits))
+
+    @torch.inference_mode()
+    def sample(self, settings: Settings) -> Sample:
+        prompt, run = self._start(settings, None)
+        while run.advance():
+            self._check_time()
+        return Sample(prompt, run.output, run.prefill_s)
+
+    @torch.inference_mode()
+    def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
+        greedy = replace(self._settings, temperature=0.0)
+        times: dict[int, list[float]] = {}
+        if source.drafter != LOOKUP:
+            first = max(samples[:3], key=lambda each: len(each.output))
+            timed = first._replace(output=first.output[: len(_TIMED_DEPTHS) + 1])
+            for chain, seconds in self._proposals(greedy, source, timed, iter(_TIMED_DEPTHS)):
+                times.setdefault(len(chain.confidences), []).append(seconds)
+        guess_s, round_s = _line_through(times)
+        depth = GUESS_COUNTS[-1] if source.drafter == LOOKUP else _HEAD_DEPTH
+        chains = []
+        for sample in samples:
+            if source.drafter == MODEL:
+                chains.append(self._along(self._context(greedy, source).weights, sample))
+            else:
+                proposals = self._proposals(greedy, source, sample, repeat(depth))
+                chains.append([Chain((), 0), *(chain for chain, _ in proposals)])
+            yield [Survey(source, list(chains), guess_s, Widths({GUESS_COUNTS[-1] + 1: round_s}))]
+
+    def _along(self, draft: Model, sample: Sample) -> list[Chain]:
+        """A draft model sees only tokens, so a few wide passes give its guess at every place."""
+        text = [token if token < draft.vocabulary_size else 0 for token in (*sample.prompt, *sample.output)]
+        start, end = len(sample.prompt), min(len(text) - 1, draft.context)
+        if start > draft.context:
+            return [Chain((), 0)] * len(sample.output)
+        cached = draft.new_cache(_CHUNK, self._check_time)
+        best = [cached.read(text[:start])[0].float().softmax(-1).max(-1)]
+        for place in range(start, end, _CHUNK):
+            self._check_time()
+            chunk = text[place : min(end, place + _CHUNK)]
+            best.append(cached.score(chunk, range(-1, len(chunk) - 1))[0].float().softmax(-1).max(-1))
+            cached.keep(range(len(chunk)))
+        guesses = [token for each in best for token in each.indices.tolist()]
+        hits = [guess == token for guess, token in zip(guesses, sample.output, strict=False)]
+        chains = chains_along(hits, [chance for each in best for chance in each.values.tolist()])
+        return chains + [Chain((), 0)] * (len(sample.output) - len(chains))
+
+    def _proposals(
+        self, settings: Settings, source: Source, sample: Sample, depths: Iterator[int]
+    ) -> Iterator[tuple[Chain, float]]:
+        """Asks the drafter before each token but the first, and then tells it the real one."""
+        drafter, context = self._drafter(settings, source)
+        text, start = [*sample.prompt, *sample.output], len(sample.prompt) + 1
+        if DRAFTERS[source.drafter].reads == "hidden states":
+            hidden = context.target.new_cache(0, self._check_time).read(text[:-1])[1]
+        else:
+            hidden = torch.empty(len(text) - 1, 0)
+        drafter.start(text[:start], hidden[: start - 1])
+        for place, depth in zip(range(start, len(text)), depths, strict=False):
+            self._check_time()
+            room, began = context.target.context - place - 1, time.perf_counter()
+            chain = drafter.propose(text[:place], Budget(FixedDepth(depth), room, context.target.end_tokens))
+            seconds, hits = time.perf_counter() - began, right_guesses([node.token for node in chain], text[place:])
+            yield Chain([node.confidence for node in chain], hits), seconds
+            drafter.commit(text[: place + 1], hidden[place - 1 : place])
+
+    @torch.inference_mode()
+    def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
+        """A round of each in turn. Only one draft model is loaded at a time, so each further one has its own heat."""
+        drafts = [choice.source.draft_model for choice in choices]
+        first = next(filter(None, drafts), "")
+        pairs = {}
+        for draft in dict.fromkeys(each or first for each in drafts):
+            heat = [choice for choice in choices if (choice.source.draft_model or first) == draft]
+            runs = {choice: self._start(settings, choice)[1] for choice in [None, *heat]}
+            running = list(runs.values())
+            while running:
+                self._check_time()
+                if not (last := min(running, key=lambda run: len(run.output))).advance():
+                    running.remove(last)
+            timings = {choice: Timing(run.output, run.seconds) for choice, run in runs.items()}
+            pairs |= {choice: Pair(timings[None], timings[choice]) for choice in heat}
+        return [pairs[choice] for choice in choices]
+
+    def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
+        theirs = _with_match(choice, samples, widths) if choice and choice.source.drafter == LOOKUP else choice
+        others = [flags.for_llama_cpp(theirs), flags.for_vllm(theirs), flags.for_lm_studio(theirs)]
+        return [*others, flags.for_draftscope(choice, self._settings.draft_int8)]
+
+
+def _with_match(choice: Choice, samples: Sequence[Sample], widths: Widths) -> Choice:
+    """Other engines' lookup wants a match of one fixed length."""
+    plain = replace(choice, p_min=0.0)
+    lengths = [match for match in MATCH_LENGTHS if match <= choice.k] or [1]
+    best = max(lengths, key=lambda match: predicted_speed_up(plain, ngram_survey(samples, match), widths))
+    return replace(plain, match=best)
+
+
+def _line_through(times: dict[int, list[float]]) -> tuple[float, float]:
+    """The seconds for each guess and for each round. A block drafter's are nearly all of the second kind."""
+    medians = {guesses: statistics.median(seconds) for guesses, seconds in times.items() if guesses}
+    if not medians:
+        return 0.0, 0.0
+    few, many = min(medians), max(medians)
+    each = max(0.0, (medians[many] - medians[few]) / (many - few)) if many > few else medians[few] / few
+    return each, max(0.0, medians[few] - each * few)

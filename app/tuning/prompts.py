@@ -1,0 +1,52 @@
+"""The prompts to tune on: a file of them, or the chats that `watch` has saved."""
+
+from contextlib import suppress
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import msgspec
+
+from app.errors import BadInputError
+from app.settings.prompts import Prompt, read_prompts
+from app.settings.schema import MAX_PROMPT_CHARACTERS, Message, Settings, check_prompt
+from app.trace.events import Header
+from app.trace.file import SUFFIX
+
+_MOST_CHATS = 200
+_MAX_HEADER_BYTES = 16 * MAX_PROMPT_CHARACTERS
+_ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}  # a tool's answer counts as the user's
+
+
+def _chat_in(path: Path) -> Prompt | None:
+    with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError, BadInputError), path.open("rb") as file:
+        settings = msgspec.json.decode(file.readline(_MAX_HEADER_BYTES), type=Header).settings
+        system = [Message("system", settings.system)] if settings.system else []
+        turns = [Message(_ROLES.get(turn.role, "user"), turn.content) for turn in settings.history]
+        prompt = Prompt(settings.prompt, "watched", (*system, *turns))
+        check_prompt(prompt.applied_to(Settings()))
+        return prompt
+    return None
+
+
+def watched_prompts(folder: Path) -> list[Prompt]:
+    """The latest, each once."""
+    paths = sorted((path for path in folder.glob(f"*{SUFFIX}") if path.is_file()), reverse=True)[:_MOST_CHATS]
+    prompts = list(dict.fromkeys(filter(None, map(_chat_in, paths))))
+    if not prompts:
+        raise BadInputError(f"{folder} holds no watched chats. `draftscope watch` saves them.")
+    return prompts
+
+
+def prompts_at(path: Path) -> list[Prompt]:
+    if path.is_dir():
+        return watched_prompts(path)
+    one_chat = _chat_in(path) if path.is_file() else None
+    return [one_chat] if one_chat else read_prompts(path)
+
+
+def by_turns(prompts: list[Prompt]) -> list[Prompt]:
+    """One of each kind, then a second of each, so that the first few stand for them all."""
+    kinds: dict[str, list[Prompt]] = {}
+    for prompt in prompts:
+        kinds.setdefault(prompt.kind, []).append(prompt)
+    return [prompt for prompt in chain.from_iterable(zip_longest(*kinds.values())) if prompt]

@@ -1,0 +1,130 @@
+"""What tuning takes and gives. Plain data, so that the window can show it without torch."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from app.analysis.labels import counted, short_name
+from app.drafters.registry import kind_named
+from app.settings.prompts import Prompt
+from app.settings.schema import NO_DRAFTER, Settings
+
+DEFAULT_MINUTES = 5.0
+MINUTES_LIMITS = (0.01, 1440)
+MODEL, LOOKUP = "model", "lookup"
+LLAMA_CPP = "llama.cpp"
+
+
+class TunePlan(Struct, frozen=True):
+    settings: Settings  # the target, how it samples, and a draft model to try
+    prompts: list[Prompt]
+    minutes: float = DEFAULT_MINUTES
+    llama_server: str = ""  # the user's binary; without it, Draftscope's own decoder is timed
+    llama_arguments: tuple[str, ...] = ()  # the flags that they always give it, such as -ngl 99
+    find_drafts: bool = True  # also try the draft models on this machine that fit
+    folders: tuple[str, ...] = ()  # to look in, besides the usual caches and the target's own
+    only_drafter: str = ""
+
+
+class Source(Struct, frozen=True):
+    """Where guesses come from."""
+
+    drafter: str
+    draft_model: str = ""
+
+    @property
+    def name(self) -> str:
+        return short_name(self.draft_model).removesuffix(".gguf") or kind_named(self.drafter).noun
+
+
+class Choice(Struct, frozen=True):
+    source: Source
+    k: int
+    p_min: float = 0.0  # guessing stops before a guess that the drafter rates lower
+    match: int = 0  # tokens that lookup has to find, in llama.cpp
+    lookup_k: int = 0  # if lookup gets the first try, and the source guesses only when it finds nothing
+
+    @property
+    def name(self) -> str:
+        return f"lookup, then {self.source.name}" if self.lookup_k else self.source.name
+
+    @property
+    def in_words(self) -> str:
+        sure = f" while at least {self.p_min:.0%} sure" if self.p_min else ""
+        own = f"{self.source.name} with up to {counted(self.k, 'guess', 'guesses')}{sure}"
+        return f"lookup with up to {self.lookup_k} guesses, and otherwise {own}" if self.lookup_k else own
+
+    def as_json(self) -> dict[str, Any]:
+        details = {"draft_model": self.source.draft_model, "p_min": self.p_min, "match": self.match}
+        details |= {"lookup_k": self.lookup_k}
+        return {"drafter": self.source.drafter, "k": self.k} | {name: each for name, each in details.items() if each}
+
+
+class Measurement(Struct, frozen=True):
+    speed_up: float
+    interval: tuple[float, float]
+    turns: int  # prompts on which it ran in turn with plain decoding
+    odds_of_gain: float  # the share of redrawn sets of those turns in which it is faster
+    changed: int  # greedy replies that differed from the plain ones
+
+
+class Candidate(Struct, frozen=True):
+    choice: Choice
+    predicted: float | None  # modelled from its hits along the plain output, and the measured costs
+    measured: Measurement | None = None
+
+    @property
+    def speed_up(self) -> float | None:
+        return self.measured.speed_up if self.measured else self.predicted
+
+
+class Flags(Struct, frozen=True):
+    engine: str
+    arguments: tuple[str, ...]
+    text: str  # to copy
+    measured: bool  # on that engine
+    remark: str = ""
+
+
+class TuneResult(Struct, frozen=True, kw_only=True):
+    """Each one replaces the one before. The last is complete, and has the verdict."""
+
+    target: str
+    engine: str  # what was timed
+    candidates: list[Candidate] = []  # measured ones first, then by speed-up
+    verdict: str = ""
+    notes: list[str] = []
+    flags: list[Flags] = []
+    pays: bool = False
+    seconds: float = 0.0
+    complete: bool = False
+
+    @property
+    def leader(self) -> Candidate | None:
+        """The fastest of those that really ran, whether or not it pays."""
+        return self.candidates[0] if self.candidates and self.candidates[0].measured else None
+
+    def as_json(self) -> dict[str, Any]:
+        assert self.leader and self.leader.measured
+        return {
+            "pays": self.pays,
+            "speed_up": self.leader.measured.speed_up,
+            "interval": list(self.leader.measured.interval),
+            "best": self.leader.choice.as_json() if self.pays else {"drafter": NO_DRAFTER},
+            "flags": {flags.engine: list(flags.arguments) for flags in self.flags},
+            "flags_measured": {flags.engine: flags.measured for flags in self.flags},
+            "candidates": [
+                {
+                    "settings": each.choice.as_json(),
+                    "speed_up": each.speed_up,
+                    "measured": each.measured is not None,
+                    "interval": each.measured and list(each.measured.interval),
+                    "predicted": each.predicted,
+                }
+                for each in self.candidates
+            ],
+            "verdict": self.verdict,
+            "notes": self.notes,
+            "engine": self.engine,
+            "seconds": self.seconds,
+        }

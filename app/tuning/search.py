@@ -1,0 +1,242 @@
+"""Tuning: time wide passes, sample plain replies, survey each drafter along them, and race the leaders."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from itertools import count
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from app.drafters.registry import DRAFTERS, check_options
+from app.errors import BadInputError, DraftscopeError
+from app.progress import Monitor
+from app.settings.declaration import check_range
+from app.settings.prompts import Prompt
+from app.settings.schema import MAX_SEED, Settings, check_prompt
+from app.tuning import ranking, verdict
+from app.tuning.clock import Clock
+from app.tuning.drafts import is_same_model
+from app.tuning.prompts import by_turns
+from app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Source, TunePlan, TuneResult
+from app.tuning.simulation import Sample, Survey, Widths
+from app.tuning.testbed import Pair, Testbed
+
+if TYPE_CHECKING:
+    from app.engine.engine import Engine
+
+# Each stage's share of the time that is left when it starts. The race takes the rest.
+_WIDTHS_SHARE, _SAMPLES_SHARE, _SURVEYS_SHARE = 0.05, 0.27, 0.22
+_OVERRUN = 2.0  # how far the first piece of a stage may go past its share
+_RESERVE_SECONDS = 1.5  # for ending servers and printing
+# A reply's first words echo the prompt, which flatters lookup. Past the upper limit, more prompts tell more.
+_REPLY_TOKENS = (16, 256)
+_MOST_SAMPLES = 12
+_GOOD_REPLY_TOKENS = 40
+_WANTED_TURNS, _MOST_TURNS = 5, 30
+_MOST_LEADERS = 3
+
+
+def check_plan(plan: TunePlan) -> None:
+    """Refuses nonsense before anything is loaded."""
+    check_range("minutes", plan.minutes, *MINUTES_LIMITS)
+    if plan.settings.server:
+        raise BadInputError("A running server can't change its drafter. Give --target and --llama-server instead.")
+    if plan.only_drafter and DRAFTERS[plan.only_drafter].reference:
+        raise BadInputError(f"`{plan.only_drafter}` is only a reference, so there is nothing to tune.")
+    check_options(plan.settings.without_guesses())
+    if not plan.prompts:
+        raise BadInputError("There are no prompts to tune on.")
+    for prompt in plan.prompts:
+        check_prompt(prompt.applied_to(plan.settings))
+
+
+def tune(
+    engine: "Engine | None", plan: TunePlan, monitor: Monitor, started: float | None = None
+) -> Generator[TuneResult, None, None]:
+    """With a llama-server, no engine is needed. `started` is when the budget began, by `time.monotonic`."""
+    check_plan(plan)
+    seconds = 60 * plan.minutes
+    clock = Clock(seconds - min(_RESERVE_SECONDS, seconds / 10), monitor, started)
+    testbed: Testbed | None = None
+    with clock.at_most(clock.left):
+        testbed = _testbed(engine, plan, clock.monitor)
+    if testbed is None:
+        raise _too_short(plan, "loading the target")
+    with closing(testbed):
+        yield from _Search(testbed, plan, clock).results()
+
+
+def _testbed(engine: "Engine | None", plan: TunePlan, monitor: Monitor) -> Testbed:
+    if plan.llama_server:
+        from app.tuning.llama_testbed import LlamaTestbed
+
+        if engine:
+            engine.models.close()  # the server needs the memory
+        return LlamaTestbed(plan, monitor)
+    from app.tuning.own_testbed import OwnTestbed
+
+    assert engine is not None
+    return OwnTestbed(engine, plan, monitor)
+
+
+def _too_short(plan: TunePlan, stage: str) -> DraftscopeError:
+    return BadInputError(f"The time of {plan.minutes:g} minutes ran out while {stage}. Give it more minutes.")
+
+
+class _Search:
+    def __init__(self, testbed: Testbed, plan: TunePlan, clock: Clock) -> None:
+        self._testbed, self._plan, self._clock = testbed, plan, clock
+        self._report: Callable[[str], None] = clock.monitor.report
+        self._prompts = by_turns(plan.prompts)
+        self._notes = testbed.notes
+        self._samples: list[Sample] = []
+        self._surveys: list[Survey] = []
+        self._candidates: list[Candidate] = []
+        self._pairs: dict[Choice, list[Pair]] = {}
+
+    def results(self) -> Iterator[TuneResult]:
+        clock, testbed, widths = self._clock, self._testbed, None
+        with clock.at_most(clock.left):
+            self._report("Loading the target")
+            sources = testbed.open()
+            if not (sources or testbed.unsurveyed):
+                raise BadInputError(f"No such drafter fits {self._plan.settings.target}. Name one with --draft-model.")
+            self._report("Timing wide passes")
+            widths = testbed.widths(_WIDTHS_SHARE * clock.left)
+        if widths is None:
+            raise _too_short(self._plan, "loading and timing the target")
+        self._sample(widths, _SAMPLES_SHARE * clock.left)
+        deadline = clock.elapsed + _SURVEYS_SHARE * clock.left
+        for source in sources:
+            self._survey(source, deadline - clock.elapsed)
+            self._candidates = ranking.rank(self._surveys, widths, testbed.takes_thresholds)
+            yield self._result()
+        yield from self._race(widths)
+        yield self._conclusion(widths)
+
+    def _settings(self, prompt: Prompt, tokens: float, turn: int = 0) -> Settings:
+        settings = prompt.applied_to(self._plan.settings)
+        length = min(max(int(tokens), _REPLY_TOKENS[0]), _REPLY_TOKENS[1], max(2, settings.max_new_tokens))
+        return replace(settings, max_new_tokens=length, seed=(settings.seed + turn) % (MAX_SEED + 1))
+
+    def _leave_out(self, prompt: Prompt, error: DraftscopeError) -> None:
+        self._prompts.remove(prompt)
+        note = f"The prompt {prompt.text[:40]!r} was left out. {error}"
+        if not self._prompts:
+            raise BadInputError(f"No prompt is usable. {note}") from error
+        self._notes += [note] if len(self._plan.prompts) - len(self._prompts) <= _MOST_LEADERS else []
+
+    def _sample(self, widths: Widths, seconds: float) -> None:
+        clock, deadline = self._clock, self._clock.elapsed + seconds
+        affordable = seconds / widths.at(1)
+        wanted = min(len(self._prompts), _MOST_SAMPLES, max(_WANTED_TURNS, int(affordable / _GOOD_REPLY_TOKENS / 1.5)))
+        with clock.at_most(_OVERRUN * seconds):
+            for prompt in list(self._prompts):
+                if (missing := wanted - len(self._samples)) <= 0 or (self._samples and clock.elapsed > deadline):
+                    break
+                self._report(f"Writing plain replies: {len(self._samples) + 1} of {wanted}")
+                tokens = ((deadline - clock.elapsed) / missing - self._prefill_s) / widths.at(1)
+                try:
+                    sample = self._testbed.sample(self._settings(prompt, tokens))
+                    if len(sample.output) < 2:
+                        raise BadInputError("Its reply is a single token, so there is nothing to time.")
+                    self._samples.append(sample)
+                except BadInputError as error:
+                    self._leave_out(prompt, error)
+        if not self._samples:
+            raise _too_short(self._plan, "writing the first plain reply")
+
+    @property
+    def _prefill_s(self) -> float:
+        return fmean([sample.prefill_s for sample in self._samples] or [0])
+
+    def _survey(self, source: Source, seconds: float) -> None:
+        """Only the first network's survey may be partial: others would be compared on different text."""
+        first = all(survey.source.drafter == LOOKUP for survey in self._surveys)
+        surveys: list[Survey] = []
+        try:
+            with self._clock.at_most(
+                self._clock.left if source.drafter == LOOKUP else seconds * (_OVERRUN if first else 1)
+            ):
+                self._report(f"Trying {source.name} along the plain replies")
+                for surveys in self._testbed.survey(source, self._samples):  # noqa: B007 (the last one counts)
+                    self._report(f"Trying {source.name} along the plain replies")
+        except DraftscopeError as error:
+            if source.draft_model and not self._plan.find_drafts:
+                raise
+            self._notes.append(f"{source.name} was left out. {error}")
+            return
+        if surveys and (first or len(surveys[0].chains) == len(self._samples)):
+            self._surveys += surveys
+        else:
+            self._notes.append(f"There was no time to try {source.name}.")
+
+    def _leaders(self, widths: Widths) -> tuple[list[Choice], float]:
+        """As many as leave each a reply of a telling length, and that length."""
+        target, unranked = self._plan.settings.target, ranking.unsurveyed(self._testbed.unsurveyed)
+        # However the noise falls, a model can't gain by drafting for itself.
+        hopeful = [each for each in self._candidates if not is_same_model(each.choice.source.draft_model, target)]
+        leaders = ranking.leaders(hopeful or self._candidates, unranked)
+        self._candidates += unranked
+        for size in range(min(len(leaders), _MOST_LEADERS), 0, -1):
+            run_s = self._clock.left / _WANTED_TURNS / (size + 1)
+            tokens = (run_s - self._testbed.start_seconds - self._prefill_s) / widths.at(1)
+            if tokens >= min(_GOOD_REPLY_TOKENS, self._plan.settings.max_new_tokens) or size == 1:
+                return [each.choice for each in leaders[:size]], tokens
+        raise _too_short(self._plan, "trying the drafters")
+
+    def _race(self, widths: Widths) -> Iterator[TuneResult]:
+        """It starts with the prompts that the ranking hasn't seen, if there are any."""
+        clock, (choices, tokens), longest = self._clock, self._leaders(widths), 0.0
+        for turn in count():
+            if turn >= min(_MOST_TURNS, max(_WANTED_TURNS, 3 * len(self._prompts))) or longest * 0.8 > clock.left:
+                return
+            prompt, began, pairs = self._prompts[(len(self._samples) + turn) % len(self._prompts)], clock.elapsed, []
+            try:
+                with clock.at_most(clock.left):
+                    self._report(f"Racing the leaders against plain decoding: prompt {turn + 1}")
+                    pairs = self._testbed.turn(self._settings(prompt, tokens, turn), choices)
+            except BadInputError as error:
+                self._leave_out(prompt, error)
+            longest = max(longest, clock.elapsed - began)
+            if pairs and all(timing.seconds_a_token for pair in pairs for timing in pair):
+                for choice, pair in zip(choices, pairs, strict=True):
+                    self._pairs.setdefault(choice, []).append(pair)
+                yield self._result()
+
+    def _result(self) -> TuneResult:
+        measured = {each: verdict.measurement(pairs, self._plan.settings.greedy) for each, pairs in self._pairs.items()}
+        candidates = [replace(each, measured=measured.get(each.choice)) for each in self._candidates]
+        known = [each for each in candidates if each.speed_up is not None]
+        return TuneResult(
+            target=self._plan.settings.target,
+            engine=self._testbed.name,
+            candidates=sorted(known, key=lambda each: (not each.measured, -(each.speed_up or 0))),
+            seconds=round(self._clock.elapsed, 1),
+        )
+
+    def _conclusion(self, widths: Widths) -> TuneResult:
+        result, target = self._result(), self._plan.settings.target
+        if not (result.leader and result.leader.measured):
+            raise _too_short(self._plan, "racing against plain decoding")
+        measured, choice = result.leader.measured, result.leader.choice
+        itself = is_same_model(choice.source.draft_model, target)
+        pays = verdict.pays(measured) and not itself
+        order = [each.choice.source for each in result.candidates]
+        telling = min(
+            self._surveys, key=lambda each: (each.source.drafter == LOOKUP, order.index(each.source)), default=None
+        )
+        reason = verdict.obstacle(telling, widths, target) if telling else ""
+        notes = verdict.drafter_notes(self._surveys, result.candidates, widths, target)
+        words = verdict.verdict(result.leader, reason, hopeless=itself)
+        if telling and telling.source.draft_model and not self._plan.find_drafts and reason not in words:
+            words += "".join(f" {note}" for note in notes if note.startswith(f"{telling.source.name} doesn't"))
+        return replace(
+            result,
+            pays=pays,
+            verdict=words,
+            notes=[*verdict.run_notes(measured), *notes, *self._notes],
+            flags=self._testbed.flags(choice if pays else None, self._samples, widths),
+            complete=True,
+        )

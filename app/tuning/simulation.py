@@ -1,0 +1,114 @@
+"""Ranks every setting from one pass of each drafter along the plain output, and the measured costs.
+
+A round goes on only while its guesses are right, and right guesses are the plain output. So the drafter's hits along
+that output give the rounds of every k and threshold.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from statistics import fmean
+from typing import NamedTuple
+
+from app.tuning.results import LOOKUP, Choice, Source
+
+# Kernels work in tiles of 4 tokens, and a pass has one token more than it has guesses.
+GUESS_COUNTS = (1, 2, 3, 4, 5, 6, 7, 11, 15, 23, 31)
+MAX_DRAFTED = 15  # by a network; lookup guesses further, since it is free
+WIDTHS = (1, 2, 4, 3, 5, 8, 6, 7, 9, 12, 16, 13, 24, 32)  # the most telling first, in case time runs out
+THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+MATCH_LENGTHS = (2, 3, 4, 6, 8, 12)
+
+
+class Sample(NamedTuple):
+    prompt: Sequence[int]
+    output: Sequence[int]
+    prefill_s: float = 0.0
+
+
+class Chain(NamedTuple):
+    """What a drafter would guess at one place of the output."""
+
+    confidences: Sequence[float]
+    hits: int  # right guesses before the first wrong one
+
+
+@dataclass(frozen=True)
+class Widths:
+    """What a pass costs, by its number of tokens."""
+
+    seconds: Mapping[int, float]
+
+    def at(self, width: int) -> float:
+        known = sorted(self.seconds)
+        if width > known[-1]:
+            return self.seconds[known[-1]] * width / known[-1]
+        place = bisect_left(known, width)
+        if place == 0 or known[place] == width:
+            return self.seconds[known[place]]
+        low, high = known[place - 1], known[place]
+        return self.seconds[low] + (self.seconds[high] - self.seconds[low]) * (width - low) / (high - low)
+
+    def in_passes(self, width: int) -> float:
+        return self.at(width) / self.at(1)
+
+
+@dataclass(frozen=True)
+class Survey:
+    source: Source
+    chains: Sequence[Sequence[Chain]]  # for each sample, before each token of its output
+    guess_s: float = 0.0
+    upkeep: Widths | None = None  # what the drafter costs in a round besides its guesses
+    match: int = 0
+
+    @property
+    def hit_rate(self) -> float:
+        """Of first guesses. A place without a guess counts as a miss."""
+        return fmean([chain.hits > 0 for chains in self.chains for chain in chains[1:]] or [0])
+
+
+def chains_along(hits: Sequence[bool], confidences: Sequence[float]) -> list[Chain]:
+    """From a guess at each token. Past a miss, the confidences along the real text stand in for the drafter's own."""
+    return [
+        Chain(confidences[place : place + MAX_DRAFTED], len(list(takewhile(bool, hits[place : place + MAX_DRAFTED]))))
+        for place in range(len(hits))
+    ]
+
+
+def right_guesses(guesses: Sequence[int], future: Sequence[int]) -> int:
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(guesses, future, strict=False))))
+
+
+def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
+    """llama.cpp's ngram-simple: it copies what followed the latest earlier use of the last `match` tokens."""
+    surveyed = []
+    for prompt, output, _ in samples:
+        text, chains, after = [*prompt, *output], [], dict[tuple[int, ...], int]()
+        for place in range(match + 1, len(text)):
+            key = tuple(text[place - match : place])
+            source, after[key] = after.get(key, place), place
+            copy = text[source : min(place - 1, source + GUESS_COUNTS[-1])]
+            copy = copy if len(copy) >= match else []
+            chains.append(Chain([1.0] * len(copy), right_guesses(copy, text[place : place + len(copy)])))
+        surveyed.append(([Chain((), 0)] * len(output) + chains)[-len(output) :])
+    return Survey(Source(LOOKUP), surveyed, match=match)
+
+
+def predicted_speed_up(choice: Choice, survey: Survey, widths: Widths, lookup: Survey | None = None) -> float:
+    upkeep = survey.upkeep or Widths({max(GUESS_COUNTS) + 1: 0.0})
+    checking = [widths.at(count + 1) + upkeep.at(count + 1) for count in range(max(choice.k, choice.lookup_k) + 1)]
+    tokens, seconds = 0, 0.0
+    for index, chains in enumerate(survey.chains):
+        place = 1
+        while place < len(chains):
+            room, chain = len(chains) - place - 1, chains[place]
+            if lookup and (copy := lookup.chains[index][place]).confidences:
+                chain, count = copy, min(choice.lookup_k, room, len(copy.confidences))
+            else:
+                offered = chain.confidences[: min(choice.k, room)]
+                count = next((depth for depth, chance in enumerate(offered) if chance < choice.p_min), len(offered))
+                seconds += survey.guess_s * min(count + 1, len(offered))  # the guess that stops it is paid for too
+            emitted = min(count, chain.hits) + 1
+            place, tokens, seconds = place + emitted, tokens + emitted, seconds + checking[count]
+    return tokens * widths.at(1) / seconds if seconds else 1.0

@@ -1,0 +1,81 @@
+"""What tuning needs of an engine."""
+
+import statistics
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from app.settings.schema import Settings
+from app.tuning.results import Choice, Flags, Source
+from app.tuning.simulation import WIDTHS, Sample, Survey, Widths
+
+_SWEEPS = 3
+_FEWEST_WIDTHS = 3
+
+
+class Timing(NamedTuple):
+    """Of one real run, without the pass over the prompt."""
+
+    output: Sequence[int]
+    seconds: float
+
+    @property
+    def seconds_a_token(self) -> float | None:
+        return self.seconds / (len(self.output) - 1) if len(self.output) > 1 and self.seconds > 0 else None
+
+
+class Pair(NamedTuple):
+    plain: Timing
+    speculative: Timing
+
+
+class Testbed(ABC):
+    __test__ = False  # whatever pytest makes of its name
+
+    name: str
+    start_seconds = 0.0  # what each real run costs before it reads its prompt
+    takes_thresholds = True
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self.unsurveyed: list[Source] = []  # drafters that only a real run can judge
+
+    @abstractmethod
+    def open(self) -> list[Source]:
+        """Loads the target. Gives the drafters to survey, the quickest first."""
+
+    @abstractmethod
+    def widths(self, seconds: float) -> Widths: ...
+
+    @abstractmethod
+    def sample(self, settings: Settings) -> Sample:
+        """A plain run."""
+
+    @abstractmethod
+    def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
+        """Each item replaces the one before, and covers more samples."""
+
+    @abstractmethod
+    def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
+        """Runs each choice, and plain decoding, on one prompt."""
+
+    @abstractmethod
+    def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Ends whatever it started."""
+
+
+def measured_widths(time_pass: Callable[[int], float], seconds: float, widths: Sequence[int] = WIDTHS) -> Widths:
+    """Medians of as many sweeps as fit. A single pass is timed more often, since everything is divided by it."""
+    deadline, taken = time.monotonic() + seconds, dict[int, list[float]]()
+    time_pass(2)  # the first pass pays for setting things up
+    for _ in range(_SWEEPS):
+        for place, width in enumerate(widths):
+            if time.monotonic() > deadline and len(taken) >= min(_FEWEST_WIDTHS, len(widths)):
+                break
+            for each in [width, 1] if place % 3 == 2 else [width]:
+                taken.setdefault(each, []).append(time_pass(each))
+    medians = {width: statistics.median(times) for width, times in taken.items()}
+    return Widths({width: max(medians[1], each, 1e-9) for width, each in medians.items()})

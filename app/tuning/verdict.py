@@ -1,0 +1,103 @@
+"""From real runs to a speed-up with its interval, and from the measured costs to the reason in words."""
+
+import random
+import statistics
+from collections.abc import Sequence
+
+from app.analysis.labels import counted, percent
+from app.tuning.drafts import is_same_model
+from app.tuning.results import LOOKUP, Candidate, Measurement
+from app.tuning.simulation import Survey, Widths
+from app.tuning.testbed import Pair
+
+SMALLEST_GAIN = 1.03  # less is within the noise of a quiet machine
+FEWEST_TURNS = 3  # for an interval that means something
+_SUFFICIENT_ODDS = 0.8  # lookup gains on some prompts and nothing on others, so its interval often reaches 1
+_RESAMPLES = 2000
+_EXAMPLE_WIDTH = 4
+
+
+def _speed_up(pairs: Sequence[Pair]) -> float:
+    """Of replies that are all equally long, so that a fast outlier counts for the time that it saves and no more."""
+    plain, speculative = (sum(timing.seconds_a_token or 0 for timing in side) for side in zip(*pairs, strict=True))
+    return float(plain / speculative)
+
+
+def measurement(pairs: Sequence[Pair], greedy: bool) -> Measurement:
+    """The interval holds 90% of the speed-ups that come from drawing the turns again, with replacement."""
+    rng = random.Random(0)
+    redrawn = [_speed_up(rng.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES)]
+    speed_up, (low, *_, high) = _speed_up(pairs), statistics.quantiles(redrawn, n=20)
+    changed = sum(list(pair.plain.output) != list(pair.speculative.output) for pair in pairs) if greedy else 0
+    interval = (round(min(low, speed_up), 2), round(max(high, speed_up), 2))
+    return Measurement(
+        round(speed_up, 2), interval, len(pairs), statistics.fmean(each > 1 for each in redrawn), changed
+    )
+
+
+def pays(measured: Measurement) -> bool:
+    return measured.speed_up >= SMALLEST_GAIN and measured.odds_of_gain >= _SUFFICIENT_ODDS
+
+
+def figure(measured: Measurement) -> str:
+    low, high = measured.interval
+    return f"{measured.speed_up:.2f} times as fast" + (f" ({low:.2f} to {high:.2f})" if measured.turns > 1 else "")
+
+
+def _guess_cost(survey: Survey, widths: Widths) -> float:
+    return survey.guess_s / widths.at(1)
+
+
+def obstacle(survey: Survey, widths: Widths, target: str) -> str:
+    """A guess pays if its chance exceeds the cost of making it and of checking it. This names the largest loss."""
+    name, guess = survey.source.name, _guess_cost(survey, widths)
+    cost = f"a guess costs {guess:.2f} passes of the target and can save one at most"
+    if survey.source.draft_model and is_same_model(survey.source.draft_model, target):
+        return f"the draft model is the same file as the target, so {cost}"
+    wide = widths.in_passes(_EXAMPLE_WIDTH)
+    misses = f"only {percent(survey.hit_rate)} of the first guesses of {name} are right"
+    if survey.source.drafter == LOOKUP:
+        misses = f"the replies repeat too little: lookup finds only {percent(survey.hit_rate)} of their tokens"
+    losses = [
+        (guess, f"{name} is too slow: {cost}"),
+        ((wide - 1) / (_EXAMPLE_WIDTH - 1), f"a pass over {_EXAMPLE_WIDTH} tokens costs {wide:.1f} single ones"),
+        (1 - survey.hit_rate, misses),
+    ]
+    return max(losses)[1]
+
+
+def verdict(leader: Candidate, reason: str, hopeless: bool = False) -> str:
+    assert leader.measured is not None
+    choice, measured = leader.choice.in_words, leader.measured
+    if pays(measured) and not hopeless:
+        return f"Use {choice}: {figure(measured)}."
+    if measured.speed_up >= SMALLEST_GAIN and not hopeless:
+        return f"Speculation doesn't clearly pay here: {choice} was {figure(measured)}. More minutes would tell."
+    return f"Speculation doesn't pay here{f', because {reason}' if reason else ''}. At best it was {figure(measured)}."
+
+
+def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Candidate], widths: Widths, target: str) -> list[str]:
+    notes = [f"A pass over {_EXAMPLE_WIDTH} tokens costs {widths.in_passes(_EXAMPLE_WIDTH):.1f} single ones."]
+    for survey in {each.source: each for each in reversed(surveys)}.values():
+        own = [each for each in candidates if each.choice.source == survey.source and not each.choice.lookup_k]
+        name = "Lookup" if survey.source.drafter == LOOKUP else survey.source.name
+        if not own or (own[0].speed_up or 0) < SMALLEST_GAIN:
+            notes.insert(1, f"{name} doesn't pay, because {obstacle(survey, widths, target)}.")
+        elif survey.source.drafter == LOOKUP:
+            notes.insert(1, f"Lookup finds {percent(survey.hit_rate)} of the tokens.")
+        else:
+            cost = _guess_cost(survey, widths)
+            notes.insert(1, f"{name} gets {percent(survey.hit_rate)} right, at {cost:.2f} passes a guess.")
+    return notes
+
+
+def run_notes(measured: Measurement) -> list[str]:
+    notes = []
+    if measured.changed and pays(measured):
+        notes.append(
+            f"The greedy text changed in {measured.changed} of {counted(measured.turns, 'run')}: "
+            "a wide pass rounds differently from a single one, which can tip a near-tie."
+        )
+    if measured.turns < FEWEST_TURNS:
+        notes.append(f"There was time for only {counted(measured.turns, 'prompt')}, so the figure is rough.")
+    return notes

@@ -1,0 +1,175 @@
+"""The lab's page for tuning: a time budget in, and a verdict, a chart and flags out."""
+
+import shlex
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QLineEdit, QSizePolicy, QStackedWidget, QWidget
+
+from app.analysis.labels import harmless, short_name
+from app.errors import BadInputError
+from app.experiments.results import Result, Series
+from app.servers.messages import watched_folder
+from app.settings.prompts import Prompt, benchmark_prompts
+from app.settings.schema import Settings
+from app.tuning.prompts import prompts_at, watched_prompts
+from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, Candidate, TunePlan, TuneResult
+from widgets.controls.basic import button, column, combo, holder, label, row
+from widgets.drawing.result_chart import ResultChart
+from widgets.drawing.theme import Theme
+
+TITLE = "Which settings should I use?"
+_SOURCES = {
+    "benchmark": "The benchmark's prompts",
+    "watched": "My watched chats",
+    "current": "The current prompt",
+    "file": "Prompts from a file…",
+}
+_INTRODUCTION = (
+    "Tuning tries every drafter that fits your target, ranks their settings, and races the best against plain "
+    "decoding. It ends with one verdict and the flags to copy. Name your own llama-server to have it measured there."
+)
+_CHARTED_DRAFTERS = 3
+_SHORTEST_MINUTES = 0.5
+
+
+def _label(candidate: Candidate, target: str) -> str:
+    """Without the words that a draft model's name shares with the target's."""
+    shared = set(short_name(target).split("-")[:-1])
+    own = "-".join(word for word in candidate.choice.source.name.split("-") if word not in shared)
+    return ("lookup + " if candidate.choice.lookup_k else "") + (own or candidate.choice.source.name)[:24]
+
+
+def chart_of(result: TuneResult) -> Result:
+    """A dashed line for what the model predicts of each leading drafter, and a point for each real run."""
+    names = list(dict.fromkeys(each.choice.name for each in result.candidates))[:_CHARTED_DRAFTERS]
+    shown = [each for each in result.candidates if each.choice.name in names or each.measured]
+    counts = sorted({each.choice.k for each in shown})
+    lines, points = [], []
+    for name in dict.fromkeys(each.choice.name for each in shown):
+        own = sorted((each for each in shown if each.choice.name == name), key=lambda each: each.choice.k)
+        title = _label(own[0], result.target)
+        if predicted := [(float(counts.index(each.choice.k)), each.predicted) for each in own if each.predicted]:
+            x, y = map(list, zip(*predicted, strict=True))
+            lines.append(Series(title, x, y, style="dashed"))
+        for each in own:
+            if each.measured:
+                low, high = each.measured.interval
+                place = float(counts.index(each.choice.k))
+                points.append(Series(f"{title}, measured", [place], [each.measured.speed_up], [low], [high]))
+    return Result(
+        experiment="tune",
+        target=result.target,
+        machine=result.engine,
+        x_label="guesses a round, at most. Dashed lines are predicted",
+        y_label="speed-up",
+        series=[*lines, *points],
+        categories=[str(count) for count in counts],
+        conclusion=result.verdict,
+        complete=result.complete,
+    )
+
+
+def _line(name: str, placeholder: str) -> QLineEdit:
+    line = QLineEdit(placeholderText=placeholder)
+    line.setAccessibleName(name)
+    return line
+
+
+class TunePage(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.result: TuneResult | None = None
+        self.minutes = QDoubleSpinBox(decimals=1, suffix=" minutes")
+        self.minutes.setRange(_SHORTEST_MINUTES, MINUTES_LIMITS[1])
+        self.minutes.setValue(DEFAULT_MINUTES)
+        self.minutes.setAccessibleName("Time budget")
+        self.source = combo("Prompts", _SOURCES)
+        self.llama_server = _line("llama-server", "your llama-server (optional)")
+        self.llama_arguments = _line("Flags for llama-server", "its flags, as -ngl 99")
+        self.llama_arguments.setEnabled(False)
+        self.llama_server.textChanged.connect(lambda text: self.llama_arguments.setEnabled(bool(text.strip())))
+        controls = row(
+            self.minutes, self.source, self.llama_server, button("Browse…", self._browse), self.llama_arguments
+        )
+        for widget, stretch in ((self.source, 3), (self.llama_server, 3), (self.llama_arguments, 2)):
+            controls.setStretchFactor(widget, stretch)
+
+        self.verdict, self.notes = label(role="prose", wrap=True), label(role="note", wrap=True)
+        self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.chart, introduction = ResultChart("Speed-up by guesses"), label(_INTRODUCTION, "prose", wrap=True)
+        introduction.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        introduction.setMargin(24)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(introduction)
+        self._stack.addWidget(self.chart)
+
+        self.engine = combo("Engine", {})
+        self.engine.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.engine.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.engine.currentIndexChanged.connect(self._show_flags)
+        self.flags, self.remark = _line("Flags", ""), label(role="note", wrap=True)
+        self.flags.setReadOnly(True)
+        self.copy_button = button("Copy", self._copy)
+        self._copying = holder(column(row(self.engine, self.flags, self.copy_button, grow=self.flags), self.remark))
+        self.setLayout(column(self.verdict, self._stack, self.notes, self._copying, controls, grow=self._stack))
+        self.show_result(None)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.chart.set_theme(theme)
+
+    def chosen_prompts(self, settings: Settings) -> list[Prompt]:
+        """Empty if the user closes the dialog. Raises BadInputError if they can't be read."""
+        match self.source.currentData():
+            case "watched":
+                return watched_prompts(watched_folder())
+            case "current":
+                return [Prompt(settings.prompt, history=settings.history)]
+            case "file":
+                name = QFileDialog.getOpenFileName(self, "Choose a file of prompts")[0]
+                return prompts_at(Path(name)) if name else []
+        return benchmark_prompts()
+
+    def plan(self, settings: Settings, prompts: list[Prompt], folders: tuple[str, ...] = ()) -> TunePlan:
+        """`folders` are the user's own folders of models."""
+        binary = self.llama_server.text().strip()
+        try:
+            arguments = tuple(shlex.split(self.llama_arguments.text())) if binary else ()
+        except ValueError as error:
+            raise BadInputError(f"Can't read the flags for llama-server: {error}.") from error
+        return TunePlan(settings, prompts, self.minutes.value(), binary, arguments, folders=folders)
+
+    def show_result(self, result: TuneResult | None) -> None:
+        self.result = result
+        charted = result is not None and bool(result.candidates)
+        self._stack.setCurrentIndex(int(charted))
+        if result and charted:
+            self.chart.show_result(chart_of(result))
+        pending = "No verdict yet: the leaders still have to race against plain decoding."
+        self.verdict.setText(harmless(result.verdict or pending) if result else "")
+        self.verdict.setVisible(result is not None)
+        notes = [*result.notes, f"Measured with {result.engine}."] if result else []
+        self.notes.setText(harmless(" ".join(notes))[:900])
+        self.notes.setVisible(result is not None)
+        self.engine.clear()
+        for flags in result.flags if result and result.pays else ():
+            self.engine.addItem(f"{flags.engine} ({'measured' if flags.measured else 'not measured there'})")
+        self._copying.setVisible(self.engine.count() > 0)
+
+    def _show_flags(self, index: int) -> None:
+        flags = self.result.flags[index] if self.result and index >= 0 else None
+        self.flags.setText(flags.text if flags else "")
+        self.flags.setCursorPosition(0)
+        self.remark.setText(harmless(flags.remark) if flags else "")
+        self.remark.setVisible(bool(self.remark.text()))
+        self.copy_button.setEnabled(bool(self.flags.text()))
+        self.copy_button.setText("Copy")
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(self.flags.text())
+        self.copy_button.setText("Copied")
+
+    def _browse(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Choose llama-server")[0]:
+            self.llama_server.setText(name)
