@@ -37,6 +37,7 @@ def test_keys_alone_reach_the_first_rejection_and_its_numbers(window, press, qtb
     for key in ("Down", "Down", "Right", *["Down"] * list(TITLES).index("story"), "Return"):
         qtbot.keyClick(QApplication.activePopupWidget(), getattr(Qt.Key, f"Key_{key}"))
     assert not file_menu.isVisible()
+    QApplication.processEvents()
     window.activateWindow()  # without a window manager, nothing else gives the focus back
     qtbot.waitUntil(window.isActiveWindow)
     trace = playback.trace

@@ -113,7 +113,6 @@ class ViewPane(QWidget):
         self.caption = ViewWidget(
             "What happened", partial(paint_caption, view), session.playback, appearance, _caption_scene
         )
-        self.caption.setHidden(view.caption is None)
         self._controls = [(control, *_control(control, session)) for control in view.controls]
         strip = row(*(widget for _, widget, _ in self._controls))
         strip.setContentsMargins(6, 0, 6, 0)
