@@ -17,6 +17,7 @@ from app.errors import BadInputError, Cancelled, DraftscopeError
 from app.progress import Monitor
 
 _POLL_SECONDS = 0.05
+_WATCH_SECONDS = 1.0
 _SLOW_SECONDS = 2.0  # after which the progress message says who is keeping the run waiting
 
 # Ctrl-C in a terminal must reach only the app, which then ends this process itself.
@@ -36,6 +37,13 @@ class DrafterProcess:
         if isinstance(started, Exception):
             raise DraftscopeError(f"Can't start Python to run {self._name}: {started}") from started
         self._process: subprocess.Popen[bytes] = started
+        threading.Thread(target=self._close_on_stop, daemon=True).start()
+
+    def _close_on_stop(self) -> None:
+        """A stop between two calls ends it too, even if a traceback keeps the run's objects alive."""
+        while self._process.poll() is None:
+            if self._monitor.cancelled.wait(_WATCH_SECONDS):
+                self.close()
 
     def _start_and_listen(self, command: list[str]) -> None:
         """On one thread, because Linux kills the child when the thread that started it ends."""
@@ -59,7 +67,7 @@ class DrafterProcess:
         """Calls a method of the child's DrafterFile. Any failure or a stop ends the process."""
         try:
             assert self._process.stdin
-            with suppress(OSError):  # it has died, which waiting for the reply reports
+            with suppress(OSError, ValueError):  # it has ended, which waiting for the reply reports
                 pickle.dump(request, self._process.stdin)
                 self._process.stdin.flush()
             status, value, *details = self._reply()
@@ -78,9 +86,10 @@ class DrafterProcess:
         while True:
             with suppress(Empty):
                 return self._replies.get(timeout=_POLL_SECONDS)
+            status = self._process.poll()
             if self._monitor.cancelled.is_set():
                 raise Cancelled
-            if (status := self._process.poll()) is not None:
+            if status is not None:
                 how = f"crashed with signal {-status}" if status < 0 else f"exited with status {status}"
                 raise BadInputError(f"{self._name}: its process {how} before it answered.")
             if time.monotonic() - asked > _SLOW_SECONDS:

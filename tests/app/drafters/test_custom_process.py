@@ -14,9 +14,11 @@ from msgspec.structs import replace
 from app.decoding.depth import Budget, FixedDepth
 from app.drafters.custom import DRAFTER
 from app.drafters.kind import RunContext
+from app.engine.request import Request
 from app.errors import BadInputError, Cancelled
 from app.progress import Monitor
 from app.settings.schema import Settings
+from tests.tiny import run
 
 ROOT = Path(__file__).parents[3]
 NOTES_ITS_PID = "import os, pathlib\ndef note(pid): pathlib.Path(__file__).with_name('pid').write_text(str(pid))\n"
@@ -34,7 +36,7 @@ def propose(tmp_path):
 
 
 def eventually(condition):
-    for _ in range(3000):
+    for _ in range(1500):
         with suppress(OSError, ValueError):
             if value := condition():
                 return value
@@ -74,8 +76,6 @@ def test_it_ends_with_its_run_and_its_files_are_flushed(engine, pair, tmp_path):
     source = "out = open(__file__ + '.txt', 'w')\ndef draft(token_ids, k): note(os.getpid()); out.write('x'); return []"
     (tmp_path / "mine.py").write_text(NOTES_ITS_PID + source)
     settings = replace(pair, drafter="custom", drafter_file=str(tmp_path / "mine.py"), kernels="portable")
-    from tests.tiny import run
-
     gc.disable()  # as in the window
     try:
         run(engine, settings, baseline=True)
@@ -83,6 +83,15 @@ def test_it_ends_with_its_run_and_its_files_are_flushed(engine, pair, tmp_path):
     finally:
         gc.enable()
     assert (tmp_path / "mine.py.txt").read_text() == "x" * 38
+
+
+def test_a_stop_between_two_guesses_ends_it(engine, pair, tmp_path):
+    (tmp_path / "mine.py").write_text(NOTES_ITS_PID + "def draft(token_ids, k): note(os.getpid()); return []")
+    settings = replace(pair, drafter="custom", drafter_file=str(tmp_path / "mine.py"), kernels="portable")
+    monitor = Monitor(lambda progress: (tmp_path / "pid").exists() and monitor.cancelled.set())
+    with pytest.raises(Cancelled) as holds_the_run:
+        engine.trace(Request(settings), monitor)
+    assert eventually(lambda: has_ended(noted_pid(tmp_path))), holds_the_run
 
 
 APP = """
