@@ -48,10 +48,20 @@ def _usable_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
+def _own_seconds() -> float:
+    """With the child processes, in which models can run. Those that have ended count through their parents."""
+    app = psutil.Process()
+    seconds = time.process_time() + sum(app.cpu_times()[2:4])
+    for child in app.children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
+
+
 def _others_seconds(cores: list[int]) -> float:
     """The time that these cores have given to other programs, niced ones and other virtual machines included."""
     times = [each for index, each in enumerate(psutil.cpu_times(percpu=True)) if index in cores]
-    return float(sum(getattr(each, state, 0.0) for each in times for state in _BUSY_STATES)) - time.process_time()
+    return float(sum(getattr(each, state, 0.0) for each in times for state in _BUSY_STATES)) - _own_seconds()
 
 
 def _busy_meter() -> Callable[[], bool]:

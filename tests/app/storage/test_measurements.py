@@ -12,7 +12,9 @@ from app.storage.measurements import remembered
 def machine(tmp_path, monkeypatch):
     """Sixteen cores, of which the app may use two, and a clock that only the test moves."""
     cores = [SimpleNamespace(user=0.0, nice=0.0, system=0.0, steal=0.0) for _ in range(16)]
-    state = SimpleNamespace(now=0.0, cores=cores)
+    state = SimpleNamespace(now=0.0, cores=cores, child_seconds=0.0)
+    child = SimpleNamespace(cpu_times=lambda: (state.child_seconds, 0, 0, 0))
+    app = SimpleNamespace(cpu_affinity=lambda: [0, 1], cpu_times=lambda: (0,) * 4, children=lambda recursive: [child])
 
     def cpu_times(percpu=False):
         state.sampled = state.now
@@ -31,7 +33,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(measurements, "_WINDOW_S", 0.001, raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: 16)
     monkeypatch.setattr("psutil.cpu_times", cpu_times)
-    monkeypatch.setattr("psutil.Process", lambda: SimpleNamespace(cpu_affinity=lambda: [0, 1]))
+    monkeypatch.setattr("psutil.Process", lambda: app)
     return state
 
 
@@ -54,6 +56,16 @@ def test_a_disturbed_measurement_is_not_kept(machine, core, kind, quiet_seconds,
 
     remembered("subject", disturbed)
     assert remembered("subject", lambda: {"a": 1.0}) == {"a": 1.5 if kept else 1.0}
+
+
+def test_the_apps_own_child_process_is_no_disturbance(machine, monkeypatch):
+    def in_a_child():
+        machine.cores[0].user = machine.child_seconds = machine.now = 1.0
+        return {"a": 1.5}
+
+    monkeypatch.setattr(measurements, "_WINDOW_S", 60)
+    remembered("subject", in_a_child)
+    assert remembered("subject", lambda: {"a": 1.0}) == {"a": 1.5}
 
 
 def test_an_old_measurement_is_taken_again_only_if_it_expires(machine, tmp_path):
