@@ -10,9 +10,9 @@ from statistics import fmean
 from PySide6.QtCore import Qt
 
 from app.experiments.results import Result, Series
+from widgets.drawing.result_chart import ResultChart
 from widgets.drawing.theme import Theme
 from widgets.exports.page import Page
-from widgets.panels.lab.chart import ResultChart
 from widgets.shell.application import new_application
 from widgets.views.charts import paint_chart
 

@@ -8,16 +8,18 @@ from PySide6.QtCore import QMimeData, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QImage, QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
-from app.errors import DraftscopeError
+from app.errors import BadInputError, DraftscopeError
 from app.exports.export import Export
 from app.exports.subjects import LessonSubject, Subject
 from app.exports.table import table_of
 from app.progress import Progress
-from widgets.controls.basic import Banner, button, column, label, row
+from app.session.notices import Notices
+from widgets.controls.basic import button, column, label, row
 from widgets.exports.form import ExportForm
 from widgets.exports.preview import Preview, preview_of
 from widgets.exports.process import ExportProcess
 from widgets.exports.render import image_of, render
+from widgets.panels.banner import Banner
 
 _NOTES = {
     ".gif": "One frame of the animation, which plays at reading pace.",
@@ -43,13 +45,13 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._closing = False
+        self._closing, self._notices = False, Notices()
         self.form, self.preview, self.note = (
             ExportForm(subjects, dark, Path(folder)),
             Preview(),
             label("", "note", True),
         )
-        self.banner, self.status, self.bar = Banner(), label(), QProgressBar(textVisible=False)
+        self.banner, self.status, self.bar = Banner(self._notices), label(), QProgressBar(textVisible=False)
         self.status.setAccessibleName("Status")
         self.bar.setAccessibleName("Progress")
         self.copy_button = button("Copy", self.copy)
@@ -81,7 +83,7 @@ class ExportDialog(QDialog):
         self._preview_timer.timeout.connect(self._show_preview)
         self.form.changed.connect(self._changed)
         for field in (self.form.name, self.form.folder):
-            field.textChanged.connect(self.banner.hide)  # its offer to replace was about another file
+            field.textChanged.connect(lambda: self._notices.dismiss())  # its offer to replace was about another file
         self._changed()
         self.form.what.setFocus()
         self.resize(self.sizeHint().boundedTo(parent.window().size() * 0.95) if parent else self.sizeHint())
@@ -91,9 +93,9 @@ class ExportDialog(QDialog):
         if self.process.busy:
             return
         if not (self.form.folder.text().strip() and os.path.isdir(request.path.parent)):  # noqa: PTH112 (never raises)
-            self.banner.tell(f"There is no folder “{request.path.parent}”. Choose one that exists.", error=True)
+            self._notices.fail(BadInputError(f"There is no folder “{request.path.parent}”. Choose one that exists."))
         elif os.path.lexists(request.path):
-            self.banner.offer(f"{request.path.name} already exists.", "Replace", lambda: self._start(request))
+            self._notices.offer(f"{request.path.name} already exists.", "Replace", lambda: self._start(request))
             self.banner.dismiss.setFocus()  # so that a second Enter destroys nothing
         else:
             self._start(request)
@@ -108,7 +110,7 @@ class ExportDialog(QDialog):
             if request.suffix == ".svg":
                 data.setData("image/svg+xml", render(request))
         except DraftscopeError as error:
-            self.banner.tell(str(error), error=True)
+            self._notices.fail(error)
             return
         QGuiApplication.clipboard().setMimeData(data)
         self.status.setText("Copied to the clipboard.")
@@ -131,7 +133,7 @@ class ExportDialog(QDialog):
     def _changed(self) -> None:
         notes = _LESSON_NOTES if isinstance(self.form.offer.subject, LessonSubject) else _NOTES
         self.note.setText(notes.get(self.form.suffix, ""))
-        self.banner.hide()
+        self._notices.dismiss()
         self._set_busy(False, "")
         self._preview_timer.start()
 
@@ -140,7 +142,7 @@ class ExportDialog(QDialog):
             self.preview.show_image(preview_of(self.form.export()))
         except DraftscopeError as error:
             self.preview.show_image(QImage())
-            self.banner.tell(str(error), error=True)
+            self._notices.fail(error)
         self.preview.setAccessibleDescription(f"{self.form.offer.label}. {self.form.offer.subject.title}.")
 
     def _set_busy(self, busy: bool, status: str) -> None:
@@ -153,7 +155,7 @@ class ExportDialog(QDialog):
         self.status.setText(status)
 
     def _start(self, request: Export) -> None:
-        self.banner.hide()
+        self._notices.dismiss()
         self.close_button.setFocus()
         self.bar.setRange(0, 0)
         self._set_busy(True, "Exporting…")
@@ -171,7 +173,7 @@ class ExportDialog(QDialog):
             self.reject()
 
     def _failed(self, message: str) -> None:
-        self.banner.tell(message, error=True)
+        self._notices.fail(DraftscopeError(message))
         self._ended("")
 
     def _done(self, path: Path) -> None:
