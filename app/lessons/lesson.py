@@ -24,6 +24,7 @@ from app.trace.trace import Trace
 
 LESSON_FORMAT_VERSION = 2
 
+CHOICE_LETTERS = "ABCD"
 PAGES = ("race", "lab")  # what a step may show in place of the stage's views
 
 Landmark = Literal["start", "first token", "end", "all accepted", "rejection", "first guess rejected", "late rejection"]
@@ -34,7 +35,7 @@ _FINDERS: dict[str, Callable[[Round], bool]] = {
     "first guess rejected": lambda round_: bool(round_.rejected) and not round_.path,
     "late rejection": lambda round_: 0 < len(round_.path) < len(round_.guesses) - 1,
 }
-_PLACEHOLDER = re.compile(r"\{([a-z_0-9]+)\}")
+PLACEHOLDER = re.compile(r"\{([a-z_0-9]+)\}")
 
 
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -124,9 +125,12 @@ class Lesson:
         result = bundled_result(step.experiment) if step.experiment else None
         facts = facts_at(frame) | ({"conclusion": result.conclusion} if result else {})
         facts |= {f"other_{name}": value for name, value in facts_at(last_frame(against)).items()} if against else {}
-        return Slide(
-            step, frame, _PLACEHOLDER.sub(lambda match: facts.get(match[1], match[0]), step.text), against, result
-        )
+
+        def filled(text: str) -> str:
+            return PLACEHOLDER.sub(lambda match: facts.get(match[1], match[0]), text)
+
+        words = {"title": filled(step.title), "notes": filled(step.notes), "choices": tuple(map(filled, step.choices))}
+        return Slide(msgspec.structs.replace(step, **words), frame, filled(step.text), against, result)
 
 
 def load_lesson(path: Path) -> Lesson:

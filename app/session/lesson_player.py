@@ -27,6 +27,7 @@ class LessonPlayer:
         self.place = 0
         self.slide: Slide | None = None  # None if the step can't be shown
         self.answered_right: bool | None = None  # the question of the step before
+        self.previewing = False  # for the editor
         self._before: Scene | None = None
 
     @property
@@ -36,6 +37,9 @@ class LessonPlayer:
     @property
     def lessons(self) -> list[Lesson]:
         return [lesson for lesson, index in self.places if index == 0]
+
+    def can_answer(self, choice: int) -> bool:
+        return self.slide is not None and choice < len(self.slide.step.choices)
 
     def start_tour(self, first: int = 0) -> None:
         self.open(tour_paths(), first)

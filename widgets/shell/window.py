@@ -27,6 +27,7 @@ from widgets.panels.stage.stage import Stage
 from widgets.panels.transport import Transport
 from widgets.shell.actions.go import PAGES
 from widgets.shell.actions.table import action_table
+from widgets.shell.answer_keys import reserve_answer_keys
 from widgets.shell.clock import Clock
 from widgets.shell.dialogs import Dialogs
 from widgets.views.registry import VIEWS
@@ -51,7 +52,7 @@ class MainWindow(QMainWindow):
         self.banner, self.relay_bar, self.lesson_bar = (
             Banner(session.notices),
             RelayBar(session, actions),
-            LessonBar(session),
+            LessonBar(session, appearance),
         )
         self.stage, self.compare = Stage(session, actions, appearance), ComparePage(session, appearance)
         self.transport, self.prompt_bar = Transport(session, actions, appearance), PromptBar(session, actions)
@@ -79,6 +80,7 @@ class MainWindow(QMainWindow):
         session.looks.changed.connect(self.apply_theme)
         session.layout.changed.connect(self._arrange)
         session.runs.showing.connect(self._focus_stage)
+        session.lesson.changed.connect(lambda: reserve_answer_keys(actions, session.lesson.active))
         session.changed.connect(actions.refresh)
         appearance.changed.connect(actions.refresh)
         KeyKeeper(self)

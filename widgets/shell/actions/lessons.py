@@ -7,6 +7,7 @@ from app.session.layout import TEXT
 from app.session.session import Session
 from app.storage.log import log_path
 from widgets.controls.actions import Action, Entry, Submenu
+from widgets.shell.answer_keys import ANSWERS
 from widgets.shell.dialogs import Dialogs
 from widgets.views.registry import VIEWS
 
@@ -54,6 +55,13 @@ def lessons_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
             partial(session.turn, -1),
             ("PgUp",),
             lambda: player.active or session.on_stage(),
+        ),
+        Submenu(
+            "Answer",
+            [
+                Action(name, f"Choice {key}", partial(player.answer, index), (key,), partial(player.can_answer, index))
+                for index, (name, key) in enumerate(ANSWERS.items())
+            ],
         ),
         Action("leave", "Leave", session.escape, ("Esc",)),
     ]
