@@ -1,53 +1,215 @@
-"""The numbers and tokens that a lesson's text can quote, by name."""
+"""The numbers and tokens that a lesson's text can quote, by name. A name that a trace can't fill is absent."""
 
+from collections.abc import Callable, Mapping
+
+from app.analysis.break_even import break_even_facts
+from app.analysis.diagnosis import diagnosis_facts
 from app.analysis.labels import milliseconds, number, percent, quoted, short_name
-from app.trace.cursor import Frame
+from app.analysis.machine import memory_size, round_times
+from app.analysis.pass_cost import pass_cost_facts
+from app.analysis.scene import Scene
+from app.analysis.text_kinds import KINDS, text_kinds_facts
+from app.analysis.timeline import timeline_facts
+from app.settings.schema import MAX_K
+from app.trace.cursor import Frame, last_frame
+from app.trace.events import Detail
 from app.trace.metrics import ratio
 
+_Facts = Mapping[str, str | None]
 
-def _duration(seconds: float | None) -> str:
-    return "–" if seconds is None else milliseconds(seconds)
+FACT_HELP: dict[str, str] = {
+    "target": "the target's name",
+    "drafter": "the drafter's name",
+    "target_size": "the memory that the target's weights take",
+    "drafter_size": "the memory that the drafter's weights take",
+    "vocabulary": "how many different tokens there are",
+    "plain_tokens_per_s": "plain decoding's tokens a second",
+    "plain_pass_time": "a plain pass's time, on average over the whole run",
+    "run_speed_up": "the whole run's speed-up, as in Numbers",
+    "tokens": "tokens in the text so far",
+    "rounds": "rounds so far",
+    "drafted": "guesses so far",
+    "accepted": "accepted guesses so far",
+    "acceptance_rate": "the share of all guesses so far that were accepted",
+    "hit_rate": "how often a guess was right when those before it were",
+    "tokens_per_round": "tokens gained a round so far",
+    "tokens_per_s": "tokens a second so far",
+    "speed_up": "the speed-up so far",
+    "mean_pass_time": "the target's pass, on average so far",
+    "guess_time": "the time to draft one guess, on average so far",
+    "round": "this round's number",
+    "round_guesses": "this round's guesses",
+    "round_width": "the tokens in this round's pass: the last one and the guesses",
+    "round_accepted": "this round's accepted guesses",
+    "round_tokens": "the tokens that this round gains",
+    "round_time": "this round's time",
+    "draft_time": "this round's time for guessing",
+    "pass_time": "the time of this round's pass",
+    "round_plain_pass_time": "a plain pass's time, as The machine shows it in this round",
+    "round_plain_time": "plain decoding's time for this round's tokens",
+    "last_token": "the token before this round",
+    "first_guess": "this round's first guess",
+    "guess": "this round's rejected guess, or else its first",
+    "own_token": "this round's correction or bonus",
+    "last_output": "what the pass computed after the last guess",
+    "pass_tokens": "The cost of a pass: the tokens in it",
+    "pass_measured_cost": "The cost of a pass: its measured time, in single passes",
+    "pass_arithmetic": "The cost of a pass: its modelled arithmetic, in single passes",
+    "pass_free_tokens": "The cost of a pass: the most tokens that are nearly free",
+    "pass_weights": "The cost of a pass: the size of the weights",
+    "even_hit_rate": "Break-even: the hit rate on its slider",
+    "even_guess_cost": "Break-even: the cost of a guess on its slider",
+    "even_guesses": "Break-even: the guesses on its slider",
+    "even_tokens_per_round": "Break-even: the formula's tokens a round",
+    "even_round_cost": "Break-even: the formula's cost of a round, in plain passes",
+    "even_speed_up": "Break-even: the formula's speed-up",
+    "even_break_even": "Break-even: where the formula breaks even, in words",
+    "even_best_guesses": "Break-even: the number of guesses that would be fastest",
+    "even_last_survivors": "Break-even: of 100 rounds, those that get past the last guess",
+    "even_run_speed_up": "Break-even: this run's measured speed-up",
+    "even_losing_speed_up": "Break-even: the speed-up of the recorded run that loses",
+    "why_tokens": "Why this speed: the tokens that were timed",
+    "why_time": "Why this speed: their time",
+    "why_plain_time": "Why this speed: plain decoding's time for them",
+    "why_speed_up": "Why this speed: the speed-up",
+    "why_hit_rate": "Why this speed: the hit rate",
+    "why_break_even": "Why this speed: where this run breaks even, in words",
+    "why_ceiling": "Why this speed: the speed-up if every guess were right",
+    "why_main_loss": "Why this speed: what lost the most time",
+    "why_main_loss_share": "Why this speed: its share of the time",
+    "why_wrong_share": "Why this speed: the wrong guesses' share of the time",
+    "timeline_rounds": "Timeline: the rounds in it",
+    "timeline_tokens": "Timeline: the tokens in it",
+    "timeline_time": "Timeline: their time",
+    "timeline_plain_time": "Timeline: plain decoding's time for them",
+    **{
+        f"{kind}_{name}": f"Where the drafter does well, {kind}: {words}"
+        for kind in KINDS
+        for name, words in {
+            "acceptance": "the share of guesses accepted",
+            "tokens": "tokens",
+            "drafted": "guesses",
+            "accepted": "accepted guesses",
+        }.items()
+    },
+    **{
+        f"{name}_{depth}": f"guess {depth} of a round: how often it was accepted, {words}"
+        for depth in range(1, MAX_K + 1)
+        for name, words in {"hit_rate": "when it was judged", "survival": "of all that were drafted"}.items()
+    },
+}
+
+
+def _worded(value: float | None, wording: Callable[[float], str]) -> str | None:
+    return None if value is None else wording(value)
+
+
+def _speed_up(frame: Frame) -> str | None:
+    return _worded(frame.speed_up, lambda value: number(value, 2))
+
+
+def _if_told(frame: Frame, details: set[Detail], facts: _Facts) -> _Facts:
+    """A server's trace holds zeros and blanks for what the server doesn't tell."""
+    return facts if details.isdisjoint(frame.trace.header.lacks) else {}
+
+
+def _model_facts(frame: Frame) -> _Facts:
+    header = frame.trace.header
+    target, drafter = header.target, header.drafter
+    return {
+        "target": short_name(target.name),
+        "drafter": short_name(drafter.name),
+        "target_size": memory_size(target.memory_bytes) if target.memory_bytes else None,
+        "drafter_size": memory_size(drafter.memory_bytes) if drafter.memory_bytes else None,
+        "vocabulary": f"{header.vocabulary_size:,}" if header.vocabulary_size > 1 else None,
+    }
+
+
+def _run_facts(frame: Frame) -> _Facts:
+    trace, totals = frame.trace, frame.judged_totals
+    guesses = {
+        "rounds": f"{totals.rounds:,}",
+        "drafted": f"{totals.drafted:,}",
+        "accepted": f"{totals.accepted:,}",
+        "acceptance_rate": _worded(totals.acceptance_rate, percent),
+        "hit_rate": _worded(totals.hit_rate, percent),
+        "tokens_per_round": _worded(totals.tokens_per_round, number),
+    }
+    for depth, counts in enumerate(totals.by_depth[:MAX_K], 1):
+        guesses[f"hit_rate_{depth}"] = _worded(counts.hit_rate, percent)
+        guesses[f"survival_{depth}"] = _worded(counts.of_drafted, percent)
+    speeds = {
+        "tokens_per_s": _worded(totals.tokens_per_s, number),
+        "plain_tokens_per_s": _worded(trace.plain_speed, number),
+        "plain_pass_time": _worded(ratio(1, trace.plain_speed), milliseconds),
+        "speed_up": _speed_up(frame),
+        "run_speed_up": _speed_up(last_frame(trace) if trace.end else frame),
+    }
+    phases = {
+        "mean_pass_time": _worded(ratio(totals.verify_s, totals.rounds - trace.inherited_rounds), milliseconds),
+        "guess_time": _worded(totals.seconds_per_guess, milliseconds),
+    }
+    return {
+        "tokens": f"{frame.token_count:,}",
+        **_if_told(frame, {"guesses"}, guesses),
+        **_if_told(frame, {"times"}, speeds),
+        **_if_told(frame, {"times", "phase times"}, phases),
+    }
+
+
+def _round_facts(frame: Frame) -> _Facts:
+    trace, index = frame.trace, frame.round_index
+    round_ = trace.rounds[index] if frame.round else None
+    if not (round_ and round_.verified and round_.judged):
+        return {}
+
+    def token(token_id: int) -> str | None:
+        piece = trace.pieces.get(token_id)
+        return quoted(piece) if piece else None
+
+    count, plain_s = len(round_.guesses), round_times(frame).plain_pass
+    guesses = {
+        "round_guesses": str(count),
+        "round_width": str(count + 1),
+        "round_accepted": str(len(round_.path)),
+        "last_output": token(round_.output_token(count)),
+        "first_guess": token(round_.guesses[0].token) if count else None,
+        "guess": token(round_.guesses[(round_.rejected or [0])[-1]].token) if count else None,
+    }
+    times = {
+        "round_time": milliseconds(round_.seconds),
+        "round_plain_pass_time": _worded(plain_s, milliseconds),
+        "round_plain_time": _worded(plain_s, lambda each: milliseconds(each * len(round_.emitted))),
+    }
+    phases = {"draft_time": milliseconds(round_.drafted.seconds), "pass_time": milliseconds(round_.verified.seconds)}
+    return {
+        "round": str(index + 1),
+        "round_tokens": str(len(round_.emitted)),
+        "last_token": token(trace.tokens[trace.totals[index].emitted]),
+        "own_token": token(round_.emitted[-1]),
+        **_if_told(frame, {"guesses"}, guesses),
+        **_if_told(frame, {"times"}, times),
+        **_if_told(frame, {"times", "phase times"}, phases),
+    }
+
+
+def _filled(facts: _Facts) -> dict[str, str]:
+    return {name: value for name, value in facts.items() if value}
 
 
 def facts_at(frame: Frame) -> dict[str, str]:
     """A round's facts are those of the whole round, so that a question can quote what isn't shown yet."""
-    trace, totals = frame.trace, frame.totals
-    facts = {
-        "target": short_name(trace.header.target.name),
-        "drafter": short_name(trace.header.drafter.name),
-        "target_size": f"{trace.header.target.memory_bytes / 1e9:.1f} GB",
-        "drafter_size": f"{trace.header.drafter.memory_bytes / 1e6:,.0f} MB",
-        "vocabulary": f"{trace.header.vocabulary_size:,}",
-        "tokens": f"{frame.token_count:,}",
-        "rounds": f"{totals.rounds:,}",
-        "drafted": f"{totals.drafted:,}",
-        "accepted": f"{totals.accepted:,}",
-        "acceptance_rate": percent(totals.acceptance_rate),
-        "hit_rate": percent(totals.hit_rate),
-        "tokens_per_round": number(totals.tokens_per_round),
-        "tokens_per_s": number(totals.tokens_per_s),
-        "plain_tokens_per_s": number(trace.plain_speed),
-        "plain_pass_time": _duration(ratio(1, trace.plain_speed)),
-        "mean_pass_time": _duration(ratio(totals.verify_s, totals.rounds - trace.inherited_rounds)),
-        "guess_time": _duration(totals.seconds_per_guess),
-        "speed_up": number(frame.speed_up, 2),
+    return _filled({**_model_facts(frame), **_run_facts(frame), **_round_facts(frame)})
+
+
+def scene_facts(scene: Scene) -> dict[str, str]:
+    """Those of the frame, and what each picture would show with the scene's controls."""
+    frame = scene.frame
+    pictures = {
+        **break_even_facts(scene),
+        **diagnosis_facts(scene),
+        **_if_told(frame, {"guesses"}, text_kinds_facts(scene)),
+        **_if_told(frame, {"times"}, timeline_facts(scene)),
+        **_if_told(frame, {"guesses", "times", "phase times"}, pass_cost_facts(scene)),
     }
-    for depth, counts in enumerate(totals.by_depth, 1):
-        facts |= {f"hit_rate_{depth}": percent(counts.hit_rate), f"survival_{depth}": percent(counts.of_drafted)}
-    round_ = trace.rounds[frame.round_index] if frame.round else None
-    if round_ and round_.verified and round_.judged:
-        facts |= {
-            "round": str(frame.round_index + 1),
-            "round_guesses": str(len(round_.guesses)),
-            "round_accepted": str(len(round_.path)),
-            "round_tokens": str(len(round_.emitted)),
-            "round_time": milliseconds(round_.seconds),
-            "draft_time": milliseconds(round_.drafted.seconds),
-            "pass_time": milliseconds(round_.verified.seconds),
-            "last_token": quoted(trace.pieces[trace.tokens[trace.totals[frame.round_index].emitted]]),
-            "own_token": quoted(trace.pieces[round_.emitted[-1]]),
-            "last_output": quoted(trace.pieces.get(round_.output_token(len(round_.guesses)), b"")),
-        }
-        if round_.guesses:
-            facts["guess"] = quoted(trace.pieces[round_.guesses[(round_.rejected or [0])[-1]].token])
-    return facts
+    return facts_at(frame) | _filled(pictures)
