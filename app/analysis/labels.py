@@ -79,7 +79,16 @@ def probability(value: float) -> str:
     return f"{value:.0e}".replace("e-0", "e-")
 
 
+def chance(value: float) -> str:
+    """A probability in everyday terms. Only the impossible reads 0%, and only the certain 100%."""
+    if 0 < value < 0.001 or 0.999 < value < 1:
+        return "<0.1%" if value < 0.5 else ">99.9%"
+    return f"{value:.1%}" if 0 < value < 0.0995 or 0.99 < value < 1 else f"{value:.0%}"
+
+
 def milliseconds(seconds: float) -> str:
+    if 0 < seconds < 0.00005:
+        return "<0.1 ms"
     return f"{seconds * 1000:.1f} ms" if seconds < 0.01 else f"{seconds * 1000:,.0f} ms"
 
 

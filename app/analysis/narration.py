@@ -1,11 +1,14 @@
 """One sentence for each step of a run, from the trace alone."""
 
-from app.analysis.labels import counted, milliseconds, number, quoted
-from app.analysis.summary import sameness
+from app.analysis.contrast import quoted_apart
+from app.analysis.labels import counted, milliseconds, number, one_line, quoted
+from app.analysis.summary import sameness, split_of
 from app.drafters.registry import kind_named
 from app.settings.schema import NO_DRAFTER
 from app.trace.cursor import Frame
+from app.trace.events import UNKNOWN_TOKEN, Detail
 from app.trace.rounds import Fate, Phase, Round
+from app.trace.trace import Trace
 
 _ENDINGS = {
     "eos": "The target ended its answer after",
@@ -14,91 +17,137 @@ _ENDINGS = {
     "cancelled": "The run was stopped after",
     "error": "The run broke off after",
 }
+_NAMED_GUESSES = 2  # of a tree's rejected ones; more are only counted
 
 
 def _guesses(count: int) -> str:
     return counted(count, "guess", "guesses")
 
 
+def _took(trace: Trace, seconds: float, needs: Detail = "phase times") -> str:
+    """Nothing where the time wasn't measured."""
+    lacks = trace.header.lacks
+    return f" in {milliseconds(seconds)}" if seconds > 0 and needs not in lacks and "times" not in lacks else ""
+
+
 def _draft(frame: Frame, round_: Round) -> str:
     header, drafted = frame.trace.header, round_.drafted
-    count, took = len(drafted.guesses), milliseconds(drafted.seconds)
+    count, note = len(drafted.guesses), one_line(drafted.note)
     if not count:
         if drafted.drafter == NO_DRAFTER:
             return "Plain decoding makes no guesses: only the last token goes into the next pass."
-        return f"No guess this round: {drafted.note}." if drafted.note else "No guess this round."
+        return f"No guess this round: {note}." if note else "No guess this round."
     what = f"a tree of {count} tokens" if round_.is_tree else counted(count, "token")
-    sentence = kind_named(drafted.drafter).narration.format(what=what, took=took, header=header)
-    return f"{sentence}; it stops because {drafted.note}." if drafted.note else f"{sentence}."
+    template = kind_named(drafted.drafter).narration.replace(" in {took}", _took(frame.trace, drafted.seconds))
+    sentence = template.format(what=what, took="an unknown time", header=header)
+    return f"{sentence}; it stops because {note}." if note else f"{sentence}."
 
 
-def _verify(round_: Round) -> str:
+def _verify(frame: Frame, round_: Round) -> str:
     assert round_.verified is not None
-    count, took = len(round_.guesses), milliseconds(round_.verified.seconds)
+    count, took = len(round_.guesses), _took(frame.trace, round_.verified.seconds)
     if not count:
-        return f"One pass of the target reads all its weights, takes {took}, and yields one token."
+        return f"One pass of the target reads all its weights{took}, and yields one token."
     return (
-        f"One pass of {took} takes the last token and {_guesses(count)}, "
-        f"and gives the target's own next token after each of the {count + 1}."
+        f"One pass of the target takes the last token and {_guesses(count)} together{took}, "
+        f"and works out what comes next after each of the {count + 1}."
     )
+
+
+def _rejection(trace: Trace, round_: Round, token: int) -> str:
+    missed = [
+        round_.guesses[slot].token for slot in round_.rejected if round_.guesses[slot].parent == round_.final_row - 1
+    ]
+    named = len(missed) <= _NAMED_GUESSES and UNKNOWN_TOKEN not in missed
+    own, *others = quoted_apart(trace.pieces, [token, *missed * named])
+    wrong = " or ".join(others) or (f"the {_guesses(len(missed))}" if len(missed) > 1 else "the guess")
+    accepted = len(round_.path)
+    opening = f"After {counted(accepted, 'right guess', 'right guesses')}, the" if accepted else "The"
+    if trace.header.settings.greedy:
+        sentence = f"{opening} target wanted {own}, not {wrong}"
+    else:
+        sentence = f"{opening} dice went against {wrong}, and {own} was drawn instead"
+    followed = any(guess.parent in round_.rejected for guess in round_.guesses)
+    return f"{sentence}; what followed is thrown away." if followed else f"{sentence}."
 
 
 def _judge(frame: Frame, round_: Round) -> str:
     assert round_.judged is not None
-    pieces, choice, accepted = frame.trace.pieces, round_.judged.choice, len(round_.path)
+    choice, accepted = round_.judged.choice, len(round_.path)
     if choice is None:
-        return "The target agrees that the text ends here, so nothing after that guess counts."
-    own, fate = quoted(pieces[choice.token]), round_.output_fate(round_.final_row)
+        return "The target accepts a guess that ends the text, so nothing after it counts."
+    own, fate = quoted(frame.trace.pieces[choice.token]), round_.output_fate(round_.final_row)
     if fate is Fate.PLAIN:
         return f"There is nothing to judge, and the target's token is {own}."
     if fate is Fate.BONUS:
-        right = "The guess was" if accepted == 1 else f"All {accepted} guesses were"
+        right = {1: "The guess was", 2: "Both guesses were"}.get(accepted, f"All {accepted} guesses were")
         right = f"A path of {_guesses(accepted)} was" if round_.is_tree else right
         return f"{right} accepted, and the same pass already gave the next token, {own}, as a bonus."
-    missed = [index for index in round_.rejected if round_.guesses[index].parent == round_.final_row - 1]
-    wrong = " or ".join(quoted(pieces[round_.guesses[index].token]) for index in missed) or "the guess"
-    opening = f"After {counted(accepted, 'right guess', 'right guesses')}, the" if accepted else "The"
-    if choice.draw is None:
-        middle = f"{opening} target wanted {own}, not {wrong}"
-    else:
-        middle = f"{opening} draw went against {wrong}, and {own} was drawn in its place"
-    return f"{middle}; what followed is thrown away."
+    return _rejection(frame.trace, round_, choice.token)
+
+
+def _yield(frame: Frame, round_: Round, subject: str) -> str:
+    won, took = len(round_.emitted), _took(frame.trace, round_.seconds, "times")
+    sentence = f"{subject} {counted(won, 'token')}{took}"
+    if took and round_.guesses and (speed := frame.plain_speed):
+        sentence += f", where plain decoding takes {milliseconds(won / speed)}"
+    return sentence
 
 
 def _commit(frame: Frame, round_: Round) -> str:
-    assert round_.verified is not None and round_.committed is not None
-    won, dropped = len(round_.emitted), round_.verified.caches.target - round_.committed.caches.target
-    sentence = f"The round yields {counted(won, 'token')} in {milliseconds(round_.seconds)}"
-    if round_.guesses and (speed := frame.trace.plain_speed):
-        sentence += f", where plain decoding takes {milliseconds(won / speed)}"
-    return f"{sentence}; the cache is cut back by {dropped}." if dropped > 0 else f"{sentence}."
+    sentence, unused = _yield(frame, round_, "The round yields"), len(round_.guesses) - len(round_.path)
+    if not unused:
+        return f"{sentence}."
+    return f"{sentence}. The target forgets {counted(unused, 'unused guess', 'unused guesses')}."
+
+
+def _opaque(frame: Frame, round_: Round) -> str:
+    """A server's round of which only the outcome is known."""
+    if round_.drafted.merged:
+        caveat = "Several of the server's rounds arrived together, so they can't be told apart."
+    else:
+        caveat = "The server doesn't tell what was guessed."
+    if round_.judged is None:
+        return caveat
+    return f"{_yield(frame, round_, 'The server sends')}. {caveat}"
 
 
 def _ending(frame: Frame) -> str:
     trace = frame.trace
     assert trace.end is not None
     sentence = f"{_ENDINGS[trace.end.stop]} {counted(frame.token_count, 'token')}"
-    if frame.totals.rounds:
+    if not trace.end.message and split_of(trace):
+        return sameness(trace)  # it matters most, and fills both lines
+    countable = "guesses" not in trace.header.lacks and not any(round_.drafted.merged for round_ in trace.rounds)
+    if frame.totals.rounds and countable:
         sentence += f" in {counted(frame.totals.rounds, 'round')}"
-    if frame.speed_up is not None and trace.baseline:
+    if frame.speed_up is not None and (trace.baseline or len(trace.paired_s) > 1) and "times" not in trace.header.lacks:
         sentence += f", at {number(frame.speed_up, 2)} times plain speed"
-    return f"{sentence}. {trace.end.message or (sameness(trace) if trace.baseline else '')}".strip()
+    return f"{sentence}. {one_line(trace.end.message) or (sameness(trace) if trace.baseline else '')}".strip()
+
+
+def _opening(frame: Frame) -> str:
+    trace = frame.trace
+    size = len(trace.header.prompt_ids)
+    prompt = "the prompt" if "prompt" in trace.header.lacks else f"the prompt's {counted(size, 'token')}"
+    if frame.step == 0 or trace.prefill is None:
+        return f"The target reads {prompt} in one go."
+    if trace.prefill.reused and "prompt" not in trace.header.lacks:
+        prompt = f"the prompt's {counted(size - trace.prefill.reused, 'new token')}"
+    first = quoted(trace.pieces[trace.prefill.choice.token])
+    return f"The target read {prompt}{_took(trace, trace.prefill.seconds, 'times')} and gave the first token, {first}."
 
 
 def narrate(frame: Frame) -> str:
-    trace, round_ = frame.trace, frame.round
+    round_ = frame.round
     if frame.at_end:
         return _ending(frame)
     if round_ is None:
-        size = counted(len(trace.header.prompt_ids), "token")
-        if frame.step == 0 or trace.prefill is None:
-            return f"The prompt is {size} long, and the target reads it in one go."
-        first = quoted(trace.pieces[trace.prefill.choice.token])
-        return (
-            f"Reading the prompt's {size} took {milliseconds(trace.prefill.seconds)} and gave the first token, {first}."
-        )
+        return _opening(frame)
+    if round_.drafted.merged or ("guesses" in frame.trace.header.lacks and round_.drafted.drafter != NO_DRAFTER):
+        return _opaque(frame, round_)
     if frame.phase == Phase.DRAFT:
         return _draft(frame, round_)
     if frame.phase == Phase.VERIFY:
-        return _verify(round_)
+        return _verify(frame, round_)
     return _judge(frame, round_) if frame.phase == Phase.JUDGE else _commit(frame, round_)

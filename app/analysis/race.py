@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
-from os.path import commonprefix
 
 from app.analysis.contrast import contrasted
 from app.analysis.labels import counted, milliseconds, number, one_line, percent, short_name
@@ -82,12 +81,12 @@ def comparable_by_token(left: Lane, right: Lane) -> bool:
 
 
 def _text_comparison(one: str, other: str) -> str:
-    shared = len(commonprefix([one, other]))
+    position = first_difference([*map(ord, one)], [*map(ord, other)])
     if one == other:
         return "The texts are the same."
-    if shared == min(len(one), len(other)):
-        return f"The same for {counted(shared, 'character')}, where one of them stops."
-    return f"The texts first differ at character {shared + 1:,}."
+    if position is None:
+        return f"The same for {counted(min(len(one), len(other)), 'character')}, where one of them stops."
+    return f"The texts first differ at character {position + 1:,}."
 
 
 def comparison(left: Lane, right: Lane) -> str:

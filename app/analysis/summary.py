@@ -1,9 +1,11 @@
 """A finished run as the JSON that `run` and `stats` print."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
+from app.analysis.contrast import quoted_apart
 from app.trace.cursor import last_frame
-from app.trace.events import UNKNOWN_TOKEN
+from app.trace.events import UNKNOWN_TOKEN, ModelInfo, Output
 from app.trace.metrics import first_difference
 from app.trace.trace import Trace
 
@@ -12,33 +14,90 @@ _NEAR_TIE_MARGINS = {"bfloat16": 0.5, "float16": 0.0625}
 _FLOAT32_NEAR_TIE_MARGIN = 1e-3
 
 
-def divergence(trace: Trace) -> dict[str, Any] | None:
-    """Where a greedy run left the plain output, and whether rounding explains it."""
+class Split(NamedTuple):
+    """Where a greedy run left the plain output."""
+
+    position: int
+    token: int
+    plain_token: int
+    margin: float | None  # between the two best scores there
+    lead: float | None  # of this run's token over the plain run's, if the pass scored both
+    limit: float  # the largest lead that rounding can overturn
+    limit_measured: bool
+    scored: bool  # False where a server tells no scores, so that nothing can be concluded
+
+    @property
+    def near_tie(self) -> bool:
+        return self.lead is not None and 0 <= self.lead <= self.limit
+
+
+def _rounding_limit(target: ModelInfo) -> float:
+    if target.rounding_margin is not None:
+        return target.rounding_margin
+    device, dtype, *_ = *target.kernel.split(), "", ""
+    return _FLOAT32_NEAR_TIE_MARGIN if device == "fbgemm" else _NEAR_TIE_MARGINS.get(dtype, _FLOAT32_NEAR_TIE_MARGIN)
+
+
+def _lead(output: Output, token: int, rival: int) -> float | None:
+    if output.tokens[:2] == [token, rival] and output.margin is not None:
+        return output.margin
+    ours, theirs = output.p_of(token), output.p_of(rival)
+    return round(math.log(ours / theirs), 6) if ours and theirs else None
+
+
+def split_of(trace: Trace) -> Split | None:
     if trace.baseline is None or not trace.header.settings.greedy:
         return None
     position = first_difference(trace.tokens, trace.baseline.token_ids)
     if position is None:
         return None
-    output = trace.output_behind(trace.locate(position))
+    output, target = trace.output_behind(trace.locate(position)), trace.header.target
     assert output is not None
-    device, dtype, *_ = *trace.header.target.kernel.split(), "", ""
-    limit = _FLOAT32_NEAR_TIE_MARGIN if device == "fbgemm" else _NEAR_TIE_MARGINS.get(dtype, _FLOAT32_NEAR_TIE_MARGIN)
-    close = output.margin is not None and output.margin <= limit
-    near_tie = close and trace.baseline.token_ids[position] in output.tokens
-    return {"position": position, "margin": output.margin, "near_tie": near_tie}
+    token, rival = trace.tokens[position], trace.baseline.token_ids[position]
+    limit, measured = _rounding_limit(target), target.rounding_margin is not None
+    return Split(position, token, rival, output.margin, _lead(output, token, rival), limit, measured, bool(output.p))
+
+
+def divergence(trace: Trace) -> dict[str, Any] | None:
+    """Where a greedy run left the plain output, and whether rounding explains it."""
+    split = split_of(trace)
+    if split is None:
+        return None
+    tokens = {"token": split.token, "plain_token": split.plain_token}
+    return {
+        "position": split.position,
+        "margin": split.margin,
+        "near_tie": split.near_tie,
+        **{f"{name}_id": token for name, token in tokens.items()},
+        **{name: trace.pieces[token].decode(errors="replace") for name, token in tokens.items()},
+        "lead": split.lead,
+        "rounding_margin": split.limit,
+    }
+
+
+def split_in_words(trace: Trace, split: Split) -> str:
+    ours, plain = quoted_apart(trace.pieces, [split.token, split.plain_token])
+    place = f"the plain output at token {split.position + 1}: {ours} where plain has {plain}"
+    if split.near_tie:
+        return f"Left {place}, a near-tie (margin {split.lead:.2g}). Rounding, up to {split.limit:.2g}, explains it."
+    if not split.scored:
+        return f"Differs from {place}. The server tells no scores, so rounding can't be ruled in or out."
+    if split.lead is None or split.lead < 0:
+        return f"Differs from {place}. Rounding doesn't explain it. This is a fault."
+    return (
+        f"Differs from {place}. The margin, {split.lead:.2g}, is beyond rounding ({split.limit:.2g}). This is a fault."
+    )
 
 
 def sameness(trace: Trace) -> str:
     """The verdict on the output, in words."""
     if not trace.header.settings.greedy:
         return "Sampled: the same distribution as plain, but the text may differ."
-    same, split = last_frame(trace).same_as_plain, divergence(trace)
+    same, split = last_frame(trace).same_as_plain, split_of(trace)
     if same is None:
         return "No plain run to compare with."
-    if split and split["near_tie"]:
-        return f"Left the plain output at token {split['position'] + 1}, a near-tie (margin {split['margin']:.2g})."
     if split:
-        return f"Differs from the plain output at token {split['position'] + 1}. This is a fault."
+        return split_in_words(trace, split)
     return "Same as plain: yes." if same else "Differs from the plain output in length. This is a fault."
 
 

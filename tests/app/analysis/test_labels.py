@@ -40,7 +40,7 @@ def test_a_name_stays_on_one_line():
     assert short_name("org/one\ntwo") == "one↵two"
 
 
-@pytest.mark.parametrize("text", ["שלום\u200f (1)", "می\u200cخواهم", "\u0600١٢ سنة\u061c", "two\n\tlines"])
+@pytest.mark.parametrize("text", ["שלום\u200f (1)", "می\u200cرفت", "\u0600٢٣ سنة\u061c", "two\n\tlines"])
 def test_right_to_left_languages_stay_as_written(text):
     assert harmless(text) == text
     assert harmless(f"{text}\u202e") == f"{text}‹U+202E›"

@@ -18,3 +18,14 @@ def test_a_difference_from_plain_is_a_near_tie_only_within_rounding(kernel, marg
     trace.append(events.Baseline([0], 0.1, []))
     assert verdict in sameness(trace)
     assert summarize(trace)["baseline"]["same_output"] is False
+
+
+@pytest.mark.parametrize(("limit", "near_tie"), [(0.3, True), (0.1, False)])
+def test_a_measured_rounding_margin_is_the_limit_and_both_tokens_are_named(limit, near_tie):
+    header, pieces, prefill = opening().events
+    header = replace(header, target=events.ModelInfo("m", rounding_margin=limit))
+    prefill = replace(prefill, output=events.Output([1, 0], [0.5, 0.4], 1.0, 0.22))
+    trace = Trace.of([header, pieces, prefill, events.Baseline([0], 0.1, [])])
+    found = summarize(trace)["baseline"]["divergence"]
+    assert (found["near_tie"], found["token"], found["plain_token"]) == (near_tie, " cat", "a")
+    assert "“cat” where plain has “a”" in sameness(trace)
