@@ -1,0 +1,228 @@
+"""You be the drafter: the audience's guesses, judged by what the target wrote."""
+
+import random
+import re
+from typing import NamedTuple
+
+import msgspec
+
+from app.analysis.contrast import contrasted
+from app.analysis.labels import counted, quoted
+from app.analysis.scene import Scene, Values
+from app.analysis.spacing import with_intended_space
+from app.drafters.typed import TYPED
+from app.trace.cursor import Frame
+from app.trace.events import UNKNOWN_TOKEN
+from app.trace.rounds import Fate
+from app.trace.trace import Trace
+
+TURNS = "your-turns"  # among the scene's values
+OPTIONS = 4
+
+_LONGEST_GUESS = 200  # in characters
+_WORDS = re.compile(r"\s*\w+|\s*\S")
+
+
+class Turn(NamedTuple):
+    """As kept in the scene's values."""
+
+    anchor: int  # where the cursor's round began
+    start: int  # the position of the first guessed token
+    guess: str | int  # the text, or the token
+
+
+class Play(NamedTuple):
+    start: int
+    accepted: int  # tokens
+    wrong: bytes | None = None
+    wrong_token: int = UNKNOWN_TOKEN
+    discarded: tuple[bytes, ...] = ()
+    unjudged: bytes = b""  # what reached past the end of the recording
+    supplied: bool = False  # whether the target added a token of its own
+    options: int = 0  # how many there were to pick from; 0 if it was typed
+
+    @property
+    def end(self) -> int:
+        return self.start + self.accepted + self.supplied
+
+    @property
+    def judged(self) -> int:
+        return self.accepted + (self.wrong is not None)
+
+
+class Score(NamedTuple):
+    right: float
+    judged: int
+
+    @property
+    def share(self) -> float | None:
+        return self.right / self.judged if self.judged else None
+
+
+class Game(NamedTuple):
+    position: int  # of the token to guess next
+    last: Play | None
+    plays: tuple[Play, ...]  # those that count: a position's first try
+
+    @property
+    def score(self) -> Score:
+        return Score(sum(play.accepted for play in self.plays), sum(play.judged for play in self.plays))
+
+
+def _anchor(frame: Frame) -> int:
+    return frame.trace.totals[max(0, frame.round_index)].emitted + 1 if frame.trace.tokens else 0
+
+
+def options_at(trace: Trace, position: int) -> list[int]:
+    """The target's own likeliest tokens there, the written one among them, in an order that tells nothing."""
+    if not 0 <= position < len(trace.tokens):
+        return []
+    output = trace.output_behind(trace.locate(position))
+    likely = [token for token in output.tokens if trace.pieces.get(token)] if output else []
+    options = sorted(list(dict.fromkeys([trace.tokens[position], *likely]))[:OPTIONS])
+    random.Random(f"{position} {options}").shuffle(options)
+    return options if len(options) > 1 else []
+
+
+def _judge_typed(trace: Trace, start: int, text: str) -> Play:
+    ahead = trace.tokens[start : start + _LONGEST_GUESS]
+    before = trace.text_of(trace.tokens[max(0, start - 8) : start])
+    typed = with_intended_space(text.rstrip(), before, trace.text_of(ahead)).encode(errors="replace")
+    ends = [0]
+    for token in ahead:
+        piece = trace.pieces[token]
+        if not piece or not typed.startswith(piece, ends[-1]):
+            break
+        ends.append(ends[-1] + len(piece))
+
+    def splits_word(offset: int) -> bool:
+        within_character = typed[offset] & 0xC0 == 0x80
+        return within_character or typed[offset - 1 : offset + 1].isalpha()
+
+    if ends[-1] < len(typed) and len(ends) > len(ahead):
+        return Play(start, len(ahead), unjudged=typed[ends[-1] :])
+    while 0 < ends[-1] < len(typed) and splits_word(ends[-1]):  # " there" earns nothing for beginning like " the"
+        ends.pop()
+    accepted = len(ends) - 1
+    wrong, *discarded = [word.encode() for word in _WORDS.findall(typed[ends[-1] :].decode(errors="replace"))] or [b""]
+    return Play(start, accepted, wrong or None, discarded=tuple(discarded), supplied=accepted < len(ahead))
+
+
+def judge(trace: Trace, turn: Turn) -> Play:
+    if isinstance(turn.guess, str):
+        return _judge_typed(trace, turn.start, turn.guess)
+    options = len(options_at(trace, turn.start))
+    if turn.guess == trace.tokens[turn.start]:
+        return Play(turn.start, 1, options=options)
+    return Play(turn.start, 0, trace.pieces.get(turn.guess, b""), turn.guess, supplied=True, options=options)
+
+
+def _turns(scene: Scene) -> list[Turn]:
+    try:
+        turns = msgspec.json.decode(scene.text(TURNS) or "[]", type=list[Turn])
+    except msgspec.DecodeError:  # a lesson may set any value
+        return []
+    written = len(scene.frame.trace.tokens)
+    return [turn for turn in turns if 0 <= turn.start < written + isinstance(turn.guess, str)]
+
+
+def _live_plays(frame: Frame) -> list[Play]:
+    """Typed guesses that the model itself judged."""
+    plays, trace = [], frame.trace
+    for round_, totals in zip(trace.rounds[: frame.judged_rounds], trace.totals, strict=False):
+        if round_.drafted.drafter == TYPED.name:
+            missed = [guess.token for guess in round_.guesses[len(round_.path) :]] if round_.rejected else []
+            play = Play(totals.emitted + 1, len(round_.path), supplied=len(round_.emitted) > len(round_.path))
+            if missed:
+                wrong, *discarded = (trace.pieces[token] for token in missed)
+                play = play._replace(wrong=wrong, wrong_token=missed[0], discarded=tuple(discarded))
+            plays.append(play)
+    return plays
+
+
+def game_at(scene: Scene) -> Game:
+    frame, turns = scene.frame, _turns(scene)
+    live, own, anchor = _live_plays(frame), [judge(frame.trace, turn) for turn in turns], _anchor(frame)
+    last = own[-1] if turns and turns[-1].anchor == anchor else live[-1] if live and live[-1].start == anchor else None
+    counting: list[Play] = []
+    revealed: set[int] = set()
+    for play in [*live, *own]:
+        if play.start not in revealed:
+            counting.append(play)
+        revealed.update(range(play.start, play.end))
+    return Game(last.end if last else anchor, last, tuple(counting))
+
+
+def _with_turn(scene: Scene, guess: str | int) -> Values:
+    turn = Turn(_anchor(scene.frame), game_at(scene).position, guess)
+    return {TURNS: msgspec.json.encode([*_turns(scene), turn]).decode()}
+
+
+def type_guess(scene: Scene, text: str) -> Values:
+    text = text[:_LONGEST_GUESS].encode(errors="replace").decode()
+    return _with_turn(scene, text) if text.strip() and scene.frame.trace.tokens else {}
+
+
+def pick_option(scene: Scene, index: int) -> Values:
+    options = options_at(scene.frame.trace, game_at(scene).position)
+    return _with_turn(scene, options[index]) if index < len(options) else {}
+
+
+def needs_model(scene: Scene, text: str) -> bool:
+    """Whether a guess at the cursor's round is right as far as a run that was stopped early goes."""
+    trace, anchor = scene.frame.trace, _anchor(scene.frame)
+    could_go_on = trace.end is None or trace.end.stop in ("cancelled", "error")
+    if not (could_go_on and trace.tokens and text.strip()) or trace.header.lacks:
+        return False
+    turns = _turns(scene)
+    submitted = bool(turns) and turns[-1] == Turn(anchor, anchor, text[:_LONGEST_GUESS])
+    return (submitted or game_at(scene).position == anchor) and bool(_judge_typed(trace, anchor, text).unjudged)
+
+
+def drafter_score(trace: Trace) -> Score:
+    """Over the whole run, by position: a tree's guesses at one position count as one."""
+    if "guesses" in trace.header.lacks:
+        return Score(0, 0)
+    right = judged = 0
+    for round_ in trace.rounds[: trace.whole_rounds]:
+        if round_.guesses and round_.drafted.drafter != TYPED.name:
+            right += len(round_.path)
+            judged += len(round_.path) + (round_.output_fate(round_.final_row) is Fate.CORRECTION)
+    return Score(right, judged)
+
+
+def luck_score(trace: Trace, game: Game) -> Score | None:
+    """What guessing at random would expect, with the same choices. A server doesn't tell its vocabulary."""
+    if trace.header.lacks and not (game.plays and all(play.options for play in game.plays)):
+        return None
+    size = trace.header.vocabulary_size
+    tries = [(play.judged, play.options or size) for play in game.plays if play.judged] or [(1, size)]
+    return Score(sum(count / choices for count, choices in tries), sum(count for count, _ in tries))
+
+
+def _outcome(trace: Trace, play: Play) -> str:
+    right = f"{counted(play.accepted, 'token')} right"
+    if play.unjudged:
+        ending = "the text ends here" if trace.end and trace.end.stop == "eos" else "the recording can't judge the rest"
+        return f"{right}, and {ending}." if play.accepted else f"{ending.capitalize()}."
+    if not play.supplied:
+        return "Right!" if play.options else f"{right}!"
+    token = trace.tokens[play.end - 1]
+    if play.wrong is None:
+        return f"{right}! One pass would check it all, and give {quoted(trace.pieces[token])} as a bonus."
+    own, wrong = contrasted([trace.pieces[token], play.wrong], [token, play.wrong_token])
+    verb = "wanted" if trace.header.settings.greedy else "drew"
+    opening = f"{right}, then the" if play.accepted else "The"
+    return f"{opening} target {verb} {own}, not {wrong}. Its token goes in, so the text is unharmed."
+
+
+def game_caption(scene: Scene) -> str:
+    trace, game = scene.frame.trace, game_at(scene)
+    if game.last:
+        return _outcome(trace, game.last)
+    if not trace.tokens:
+        return "The game begins once the target has written its first token."
+    if game.position >= len(trace.tokens):
+        return "The recorded text goes no further. Step back to an earlier round to play."
+    offer = ", or pick one" if options_at(trace, game.position) else ""
+    return f"What will the target write next? Type a few words{offer}. Guesses count up to the first wrong one."

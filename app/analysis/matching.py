@@ -1,0 +1,70 @@
+"""A greedy run held against the plain one, token by token."""
+
+from typing import NamedTuple
+
+from app.analysis.labels import counted
+from app.analysis.summary import Split, sameness, split_in_words, split_of
+from app.trace.cursor import Frame
+from app.trace.rounds import Fate
+from app.trace.trace import Trace
+
+
+class Match(NamedTuple):
+    compared: int  # tokens on show, counting a round from its verdicts on
+    before: int  # of those, how many were on show a step earlier
+    same: int
+    passes: int | None  # of the target, if the rounds can be told apart
+    split: Split | None  # once it is on show
+
+
+def can_match(trace: Trace) -> bool:
+    """Without a plain run there is still the target's first choice at each position, unless a server hides it."""
+    return trace.baseline is not None or not trace.header.lacks
+
+
+def reference_token(trace: Trace, position: int) -> int | None:
+    if trace.baseline:
+        plain = trace.baseline.token_ids
+        return plain[position] if position < len(plain) else None
+    output = trace.output_behind(trace.locate(position)) if position < len(trace.tokens) else None
+    return output.tokens[0] if output else None
+
+
+def fate_at(trace: Trace, position: int) -> Fate:
+    ref = trace.locate(position)
+    if ref.round < 0 or trace.rounds[ref.round].drafted.merged:
+        return Fate.PLAIN
+    return Fate.ACCEPTED if ref.kind == "guess" else trace.rounds[ref.round].output_fate(ref.slot)
+
+
+def _count(frame: Frame) -> int:
+    return frame.judged_totals.emitted + 1 if frame.token_count else 0
+
+
+def match_at(frame: Frame) -> Match:
+    trace, compared = frame.trace, _count(frame)
+    split = split_of(trace)
+    split = split if split and split.position < compared else None
+    same = split.position if split else min(compared, len(trace.baseline.token_ids)) if trace.baseline else compared
+    countable = not trace.header.lacks or not (
+        "guesses" in trace.header.lacks or any(round_.drafted.merged for round_ in trace.rounds)
+    )
+    passes = frame.judged_rounds + bool(compared) if countable else None
+    return Match(compared, _count(Frame(trace, max(0, frame.step - 1))), same, passes, split)
+
+
+def match_caption(frame: Frame) -> str:
+    trace, match = frame.trace, match_at(frame)
+    if not can_match(trace):
+        return ""
+    if match.split:
+        return split_in_words(trace, match.split)
+    if frame.same_as_plain is False:
+        return sameness(trace)
+    rule = "A guess stays only if it is the very token that the target would have picked"
+    if trace.baseline is None:
+        return f"{rule}. There is no plain run to compare with, so the upper row is the target's pick in this run."
+    if not match.compared:
+        return f"{rule}. So this run should write what the plain run did, token for token."
+    so_far = "the first token is" if match.same == 1 else f"all {counted(match.same, 'token')} are"
+    return f"{rule}, so {so_far} the same as in the plain run."

@@ -1,0 +1,195 @@
+"""You be the drafter: guess the next words, and see your score beside the drafter's and blind luck's."""
+
+from functools import partial
+
+from PySide6.QtCore import QPointF, QRectF
+
+from app.analysis import guessing_game as rules
+from app.analysis.contrast import visible_apart
+from app.analysis.guessing_game import Game, Score, game_at, options_at
+from app.analysis.labels import chance, harmless, percent
+from app.analysis.scene import Scene, Values
+from app.drafters.registry import kind_named
+from app.trace.rounds import Fate, TokenRef
+from app.trace.trace import Trace
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.scaling import enlarged
+from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
+from widgets.views.view import Button, Entry, View
+
+_LETTERS = "ABCD"
+_TOKENS_BACK, _DISCARDED_SHOWN = 60, 3
+_BLANK = b"  ?  "
+_NOWHERE = TokenRef(-1, "output", 0)
+
+
+def _words(trace: Trace, game: Game) -> list[tuple[bytes, Fate, bool]]:
+    """The text so far, with the last guess and its verdicts: each piece, its fate, and whether it is in the text."""
+    play = game.last
+    start = play.start if play else game.position
+    first = max(0, start // _TOKENS_BACK - 1) * _TOKENS_BACK  # seldom moves, so that lines stay as they are
+    words = [(trace.pieces[token], Fate.PLAIN, True) for token in trace.tokens[first:start]]
+    if play:
+        words += [(trace.pieces[token], Fate.ACCEPTED, True) for token in trace.tokens[start : start + play.accepted]]
+        if play.wrong is not None:
+            words += [(play.wrong[:30], Fate.REJECTED, False)]
+        words += [(piece[:30], Fate.DISCARDED, False) for piece in play.discarded[:_DISCARDED_SHOWN]]
+        if play.unjudged:
+            words += [(play.unjudged[:30], Fate.DISCARDED, False)]
+        if play.supplied:
+            fate = Fate.BONUS if play.wrong is None else Fate.CORRECTION
+            words += [(trace.pieces[trace.tokens[play.end - 1]], fate, True)]
+    return words
+
+
+def _paint_text(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
+    words = _words(trace, game)
+    if game.position < len(trace.tokens):
+        words.append((_BLANK, Fate.DRAFTED, False))
+    for size in (1.7, 1.45, 1.2):  # a short text is set larger
+        pixels, pen = canvas.pixels(size), Pen()
+        fragments: list[Fragment] = []
+        for index, (piece, fate, in_text) in enumerate(words):
+            pen = place(
+                Word(_NOWHERE, 0, fate, index if in_text else None), piece, pen, rect.width(), pixels, fragments
+            )
+        lines = max(1, int(rect.height() / (LINE_HEIGHT * pixels)))
+        if pen.line < lines:
+            break
+    first = max(0, fragments[-1].line + 1 - lines) if fragments else 0
+    origin = QPointF(rect.left(), rect.top() - round(first * LINE_HEIGHT * pixels))
+    for fragment in fragments:
+        if fragment.line < first:
+            continue
+        box = fragment_rect(fragment, origin, pixels)
+        if fragment.word.fate is Fate.DRAFTED:
+            canvas.chip_shape(box, Fate.DRAFTED)
+            canvas.text(box, "?", size, canvas.colours.blue, CENTRE, bold=True)
+        else:
+            draw_fragment(canvas, fragment, box, pixels)
+
+
+def _option_labels(trace: Trace, game: Game) -> list[str]:
+    return visible_apart(trace.pieces, options_at(trace, game.position))
+
+
+def _click(scene: Scene, index: int, _: QPointF) -> Values:
+    return rules.pick_option(scene, index)
+
+
+def _paint_options(canvas: Canvas, rect: QRectF, scene: Scene, labels: list[str], across: int) -> None:
+    unit, colours, gap = canvas.unit, canvas.colours, 0.4 * canvas.unit
+    width, height = (rect.width() + gap) / across, (rect.height() + gap) / -(-len(labels) // across)
+    for index, label in enumerate(labels):
+        line, column = divmod(index, across)
+        card = QRectF(rect.left() + column * width, rect.top() + line * height, width - gap, height - gap)
+        canvas.box(card, canvas.tint(colours.blue, 0.07), colours.line)
+        letter, text = columns(card, 1.8 * unit, 0)
+        canvas.text(letter, _LETTERS[index], 1.05, colours.blue, CENTRE, bold=True)
+        size = max(0.85, min(1.15, 0.95 * text.width() / canvas.width(label, mono=True)))
+        canvas.text(text, label, size, mono=True)
+        canvas.handles.append((card, partial(_click, scene, index)))
+
+
+def _standings(trace: Trace, game: Game) -> list[tuple[str, float | None, str, str]]:
+    """Who, their share of right guesses, that in words, and what it rests on."""
+
+    def counts(score: Score) -> str:
+        return f"{score.right:,.0f} of {score.judged:,} right"
+
+    own, drafter, luck = game.score, rules.drafter_score(trace), rules.luck_score(trace, game)
+    standings = [("You", own.share, percent(own.share), counts(own) if own.judged else "no guess yet")]
+    if drafter.judged:
+        noun = kind_named(trace.header.settings.drafter).noun if not trace.header.lacks else "server's drafter"
+        standings.append(
+            (noun[0].upper() + noun[1:], drafter.share, percent(drafter.share), f"{counts(drafter)}, whole run")
+        )
+    if luck and luck.share is not None:
+        standings.append(("Blind luck", luck.share, chance(luck.share), f"expected: 1 in {1 / luck.share:,.0f}"))
+    return standings
+
+
+def _paint_scores(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
+    unit, colours, standings = canvas.unit, canvas.colours, _standings(trace, game)
+    canvas.box(rect, canvas.tint(colours.muted, 0.06))
+    inner = rect.adjusted(0.8 * unit, 0.3 * unit, -0.8 * unit, -0.3 * unit)
+    areas = rows(inner, *[inner.height() / len(standings)] * len(standings))
+    for (name, share, figure, basis), area in zip(standings, areas, strict=True):
+        colour = {"You": colours.blue, "Blind luck": colours.muted}.get(name, colours.purple)
+        _, title, bar, note = rows(
+            area, max(0.01, (area.height() - 3.9 * unit) / 2), 1.8 * unit, 0.7 * unit, 1.4 * unit
+        )
+        who, value = columns(title, 0, canvas.width(figure, 1.4, bold=True) + 0.3 * unit)
+        canvas.text(who, name, 1.05, bold=True)
+        canvas.text(value, figure, 1.4, colour, RIGHT, bold=True)
+        canvas.box(bar, canvas.tint(colours.muted, 0.18))
+        canvas.box(QRectF(bar.left(), bar.top(), bar.width() * (share or 0), bar.height()), colour)
+        canvas.text(note, basis, 0.9, colours.muted)
+
+
+def paint_game(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    trace, game = scene.frame.trace, game_at(scene)
+    labels = _option_labels(trace, game)
+    with enlarged(canvas, rect, 48, 16):
+        unit = canvas.unit
+        board, _, scores = columns(rect, 0, unit, max(13.5 * unit, 0.26 * rect.width()))
+        widest = max((canvas.width(label, 1.05, mono=True) for label in labels), default=0) + 2.6 * unit
+        across = len(labels) if widest * len(labels) <= board.width() else 2
+        height = (2.5 if across == len(labels) else 4.4) * unit if labels else 0.01
+        prompt, text, options = rows(board, 1.7 * unit, 0, height)
+        asked = " ".join(harmless(trace.header.settings.prompt[:400]).split())
+        canvas.text(prompt.adjusted(0, 0, 0, -0.3 * unit), asked and f"Asked: {asked}", 0.95, canvas.colours.muted)
+        _paint_text(canvas, text, trace, game)
+        if labels:
+            _paint_options(canvas, options, scene, labels, across)
+        _paint_scores(canvas, scores, trace, game)
+
+
+def describe_game(scene: Scene) -> str:
+    trace, game = scene.frame.trace, game_at(scene)
+    so_far = harmless(trace.text_of(trace.tokens[max(0, game.position - 20) : game.position]))
+    options = [f"{letter}: {label}" for letter, label in zip(_LETTERS, _option_labels(trace, game), strict=False)]
+    scores = [f"{name}: {figure}, {basis}" for name, _, figure, basis in _standings(trace, game)]
+    return "\n".join([rules.game_caption(scene), f"So far: {so_far}", *options, *scores])
+
+
+def _pick_button(index: int) -> Button:
+    letter = _LETTERS[index]
+    return Button(
+        name=f"pick-{letter.lower()}",
+        label=letter,
+        help=f"Guess the token on card {letter}.",
+        press=lambda scene: rules.pick_option(scene, index),
+        shown=lambda scene: index < len(options_at(scene.frame.trace, game_at(scene).position)),
+    )
+
+
+VIEWS = [
+    View(
+        name="be-the-drafter",
+        title="You be the drafter",
+        help="Guess the next words yourself, and let the target judge them.",
+        order=65,
+        hides_future=True,
+        new_painter=lambda: paint_game,
+        caption=rules.game_caption,
+        describe=describe_game,
+        controls=(
+            Entry(
+                name="your-guess",
+                label="Your guess",
+                help="Type the next few words, and press Enter.",
+                submit=rules.type_guess,
+                needs_model=rules.needs_model,
+            ),
+            *map(_pick_button, range(rules.OPTIONS)),
+            Button(
+                name="game-reset",
+                label="Start again",
+                help="Clears your score, and goes back to the round at the cursor.",
+                press=lambda scene: {rules.TURNS: ""},
+            ),
+        ),
+    )
+]

@@ -1,0 +1,191 @@
+"""The plain run's tokens sliding over the speculative run's."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.contrast import visible_apart
+from app.analysis.labels import counted, visible
+from app.analysis.matching import Match, can_match, fate_at, match_at, reference_token
+from app.analysis.scene import Scene
+from app.analysis.summary import Split, split_of
+from app.trace.trace import Trace
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.motion import during, ease, mix
+from widgets.drawing.scaling import enlarged
+
+# In type sizes. A band is a row of plain tokens, the signs, and a row of speculative tokens.
+_CHIP, _SIGNS, _BAND, _GUTTER = 1.6, 1.0, 5.1, 6.0
+_ARRIVE, _SLIDE_SHARE = 0.25, 0.45  # of a step's motion
+
+
+class _Cell(NamedTuple):
+    line: int
+    x: float
+    width: float
+    plain: str | None
+    ours: str | None  # None where it is, or will be, the plain token
+
+
+class MatchPainter:
+    def __init__(self) -> None:
+        self._key: tuple[object, ...] = ()
+        self._cells: list[_Cell] = []
+
+    def _lay_out(self, canvas: Canvas, trace: Trace, width: float) -> list[_Cell]:
+        split = split_of(trace)
+        key = (trace, trace.baseline is None, width, canvas.unit, split and len(trace.tokens))
+        if key != self._key:
+            self._key, self._cells = key, []
+        cells, unit = self._cells, canvas.unit
+        for position in range(
+            len(cells), max(len(trace.tokens), len(trace.baseline.token_ids) if trace.baseline else 0)
+        ):
+            token, own = (
+                reference_token(trace, position),
+                trace.tokens[position] if position < len(trace.tokens) else None,
+            )
+            plain, ours = None if token is None else visible(trace.pieces.get(token, b"")), None
+            if own is not None and own != token:
+                ours = visible(trace.pieces[own])
+                if token is not None:
+                    plain, ours = visible_apart(trace.pieces, [token, own])
+            size = min(width, round(max(canvas.width(each or "", mono=True) for each in (plain, ours)) + 0.7 * unit))
+            line, x = (cells[-1].line, cells[-1].x + cells[-1].width + round(0.2 * unit)) if cells else (0, 0.0)
+            cells.append(
+                _Cell(line + 1, 0.0, size, plain, ours) if x + size > width else _Cell(line, x, size, plain, ours)
+            )
+        return cells
+
+    def paint(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        frame, trace = scene.frame, scene.frame.trace
+        if not can_match(trace):
+            canvas.hint(rect, "There is no plain run to compare with.")
+            return
+        match = match_at(frame)
+        with enlarged(canvas, rect, 44, 2.4 + 3 * _BAND):
+            unit = canvas.unit
+            head, body = rows(rect, (4.4 if match.split else 2.4) * unit, 0)
+            cells = self._lay_out(canvas, trace, body.width() - _GUTTER * unit)
+            if match.split:
+                _paint_split(canvas, head, match.split)
+            else:
+                _paint_count(canvas, head, trace, match, frame.fraction)
+            if cells:
+                _paint_bands(canvas, body, scene, cells, match)
+
+
+def _slide(match: Match, position: int, fraction: float) -> float:
+    """How far the plain token has come down, from 0 to 1. A round's tokens set off from left to right."""
+    if not match.before <= position < match.compared:
+        return float(position < match.before)
+    start = _ARRIVE + (1 - _ARRIVE - _SLIDE_SHARE) * (position - match.before) / (match.compared - match.before)
+    return during(fraction, start, start + _SLIDE_SHARE)
+
+
+def _paint_count(canvas: Canvas, rect: QRectF, trace: Trace, match: Match, fraction: float) -> None:
+    landed = match.before + sum(_slide(match, each, fraction) >= 0.7 for each in range(match.before, match.compared))
+    rect, colours = rect.adjusted(0, 0, 0, -0.5 * canvas.unit), canvas.colours
+    verdict = f"{min(match.same, landed):,} of {counted(landed, 'token')} the same" if landed else "Nothing written yet"
+    left, right = columns(rect, canvas.width(verdict, 1.25, bold=True) + canvas.unit, 0)
+    canvas.text(left, verdict, 1.25, colours.green if landed else colours.muted, bold=True)
+    if match.passes and landed == match.compared:
+        passes = f"{counted(match.passes, 'pass', 'passes')} of the target, where plain takes {match.compared:,}"
+        canvas.text(right, passes, 1.0, colours.muted, RIGHT)
+
+
+def _paint_split(canvas: Canvas, rect: QRectF, split: Split) -> None:
+    unit, colours = canvas.unit, canvas.colours
+    colour = colours.amber if split.near_tie or not split.scored else colours.vermilion
+    verdict = (
+        "a near-tie, tipped by rounding"
+        if split.near_tie
+        else "more than rounding"
+        if split.scored
+        else "cause unknown"
+    )
+    title, *gauges, _ = rows(rect, 1.7 * unit, 1.15 * unit, 1.15 * unit, 0)
+    canvas.text(title, f"The runs part at token {split.position + 1:,}: {verdict}", 1.2, colour, bold=True)
+    if split.lead is None:
+        reason = (
+            "The plain token wasn't among the target's likeliest." if split.scored else "The server tells no scores."
+        )
+        canvas.text(gauges[0].united(gauges[1]), reason, colour=colours.muted)
+        return
+    reach = f"rounding can tip ({'measured' if split.limit_measured else 'rule of thumb'})"
+    bars = (("margin between the two tokens", abs(split.lead), colour), (reach, split.limit, colours.muted))
+    longest = max(abs(split.lead), split.limit, 1e-12)
+    for row, (name, value, fill) in zip(gauges, bars, strict=True):
+        label, figure, _, track = columns(row, 14.5 * unit, 4 * unit, 0.6 * unit, 0)
+        canvas.text(label, name, 0.9)
+        canvas.text(figure, f"{value:.2g}", 0.9, align=RIGHT, bold=True)
+        length = max(2.0, track.width() * value / longest)
+        canvas.block(QRectF(track.left(), track.top() + 0.25 * unit, length, 0.65 * unit), fill)
+
+
+def _first_line(cells: list[_Cell], count: int, match: Match, bands: int) -> int:
+    """The newest token stays in view, or the place where the runs part."""
+    count = min(count, match.split.position + 1) if match.split else count
+    line = cells[min(len(cells), count) - 1].line if count else 0
+    return max(0, min(line - max(0, bands - 2), cells[-1].line + 1 - bands))
+
+
+def _paint_bands(canvas: Canvas, rect: QRectF, scene: Scene, cells: list[_Cell], match: Match) -> None:
+    unit, frame = canvas.unit, scene.frame
+    bands = max(1, int(rect.height() / unit / _BAND + 0.17))
+    pitch = (rect.height() + 0.8 * unit) / bands
+    old, new = (_first_line(cells, count, match, bands) for count in (match.before, match.compared))
+    scroll = mix(old, new, ease(during(frame.fraction, 0, _ARRIVE)))
+    lines = range(int(scroll), min(cells[-1].line + 1, int(scroll + bands + 0.999)))
+    start, end = (bisect_left(cells, line, key=lambda cell: cell.line) for line in (lines.start, lines.stop))
+    canvas.painter.save()
+    canvas.painter.setClipRect(rect.adjusted(-3, -3, 3, 3))
+    for line in lines:
+        top = rect.top() + round((line - scroll) * pitch)
+        upper, _, lower = rows(
+            QRectF(rect.left(), top, _GUTTER * unit, pitch), _CHIP * unit, _SIGNS * unit, _CHIP * unit
+        )
+        canvas.text(upper, "plain run" if frame.trace.baseline else "target's pick", 0.9, canvas.colours.muted)
+        canvas.text(lower, "this run", 0.9, bold=True)
+    for position in range(start, end):
+        cell = cells[position]
+        left, top = rect.left() + _GUTTER * unit + cell.x, rect.top() + round((cell.line - scroll) * pitch)
+        _paint_cell(
+            canvas, QRectF(round(left), round(top), cell.width, round(_CHIP * unit)), scene, cell, position, match
+        )
+    canvas.painter.restore()
+
+
+def _paint_cell(canvas: Canvas, upper: QRectF, scene: Scene, cell: _Cell, position: int, match: Match) -> None:
+    frame, colours, drop = scene.frame, canvas.colours, round((_CHIP + _SIGNS) * canvas.unit)
+    lower, written, slide = (
+        upper.translated(0, drop),
+        position < match.compared,
+        _slide(match, position, frame.fraction),
+    )
+    if cell.plain is not None and (written or frame.trace.baseline):
+        canvas.block(upper, canvas.tint(colours.muted, 0.16 if slide else 0.07))
+        canvas.text(upper, cell.plain, colour=None if slide else colours.muted, align=CENTRE, mono=True)
+    if not written:
+        return
+    with canvas.faded(1.0 if position < match.before else during(frame.fraction, 0, _ARRIVE)):
+        fate = fate_at(frame.trace, position)
+        canvas.chip_shape(lower, fate)
+        canvas.text(lower, cell.ours or cell.plain or "", align=CENTRE, mono=True)
+    canvas.mark(lower, frame.trace.locate(position), scene.selection)
+    if match.split and position > match.split.position:
+        return  # the texts before them differ, so these can't be compared
+    same = cell.ours is None
+    colour = colours.green if same else colours.vermilion
+    if 0 < slide < 1 and cell.plain is not None:
+        ghost = upper.translated(0, drop * ease(during(slide, 0, 0.7)))
+        with canvas.faded(1 - during(slide, 0.8, 1)):
+            canvas.box(ghost, canvas.tint(colour if slide >= 0.7 else colours.muted, 0.2), colour, weight=0.13)
+            canvas.text(ghost, cell.plain, align=CENTRE, mono=True)
+    if slide >= 0.7:
+        sign = QRectF(upper.left(), upper.bottom(), upper.width(), lower.top() - upper.bottom())
+        canvas.text(sign, "=" if same else "≠", 1.1, colour, CENTRE, bold=True)
+        if not same:
+            canvas.box(upper.united(lower).adjusted(-1, -1, 1, 1), None, colour, weight=0.14)
