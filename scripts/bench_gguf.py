@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 from msgspec.structs import replace
 
@@ -112,6 +113,11 @@ def _contenders(options: argparse.Namespace, stack: ExitStack) -> dict[str, Call
     return contenders
 
 
+def _stolen_seconds() -> float:
+    """What a virtual machine's host has given to others, which shows a disturbed timing."""
+    return float(getattr(psutil.cpu_times(), "steal", 0.0))
+
+
 def _speed(rows: list[Row]) -> float:
     return float(sum(len(row["tokens"]) - 1 for row in rows) / sum(row["seconds"] for row in rows))
 
@@ -159,13 +165,15 @@ def main() -> None:
             contender(replace(settings, prompt="Hello", max_new_tokens=3))
         for index, prompt in enumerate(prompts):
             for name, contender in turns[:: -1 if index % 2 else 1]:
-                row = {
+                row: Row = {
                     "target": Path(options.target).name,
                     "contender": name,
                     "kind": prompt.kind,
                     "prompt": prompt.text,
                 }
-                print(json.dumps(row | contender(prompt.applied_to(settings))), file=out, flush=True)
+                stolen = _stolen_seconds()
+                row |= contender(prompt.applied_to(settings))
+                print(json.dumps(row | {"stolen_seconds": _stolen_seconds() - stolen}), file=out, flush=True)
     rows = [json.loads(line) for line in options.out.read_text().splitlines()]
     print_table([row for row in rows if row["target"] == Path(options.target).name], timed=not options.output_only)
 

@@ -1,6 +1,6 @@
 """What draft models and MTP heads share: growing a chain or a tree from a network's logits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -30,11 +30,15 @@ class NeuralDrafter(Drafter):
         raise NotImplementedError
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
-        if not budget.allows([]):
-            return []
-        return self._tree(tokens, budget) if self._shape.branches > 1 else self._chain(tokens, budget)
+        if self._shape.branches > 1:
+            return self._tree(tokens, budget) if budget.allows([]) else []
+        if self._sampler.greedy:
+            return budget.trimmed(self._chain(tokens, budget.allows_a_look))
+        return self._chain(tokens, budget.allows)
 
-    def _chain(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
+    def _chain(self, tokens: Sequence[int], allows: Callable[[Sequence[Node]], bool]) -> list[Node]:
+        if not allows([]):
+            return []
         sampler, logits = self._sampler, self.first_logits(tokens)
         chain: list[Node] = []
         while True:
@@ -43,7 +47,7 @@ class NeuralDrafter(Drafter):
             # A drawn guess passes if p is near q, however small both are, so q alone says less about it.
             confidence = float(q[token]) if sampler.greedy else (1 + 3 * float(q[token])) / 4
             chain.append(Node(token, len(chain) - 1, confidence, q, drawn=not sampler.greedy))
-            if not budget.allows(chain):
+            if not allows(chain):
                 return chain
             logits = self.next_logits([token], [len(chain) - 2])
 

@@ -37,4 +37,5 @@ class Backend:
     load_mtp_head: Callable[[str, Model, bool], Any]  # from a folder, or else the model's own; perhaps in int8
     find_local: Callable[[], list[LocalModel]]
     is_local: Callable[[str], bool]  # whether loading this name needs no download
+    download_size: Callable[[str], int | None]  # the bytes still to fetch, if the hub tells; it waits for the hub
     report: Callable[[Monitor], dict[str, str]]  # rows for `doctor`

@@ -30,3 +30,8 @@ def local_models(folders: Iterable[str | Path] = ()) -> list[LocalModel]:
 
 def is_local(name: str) -> bool:
     return backend_for(name).is_local(name)
+
+
+def download_size(name: str) -> int | None:
+    """The bytes that loading this name would fetch. None if that can't be told, and then loading says why."""
+    return backend_for(name).download_size(name)

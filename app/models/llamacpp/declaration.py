@@ -43,5 +43,6 @@ BACKEND = Backend(
     load_mtp_head=_load_mtp_head,
     find_local=finding.stored_models,
     is_local=_is_local,
+    download_size=names.download_size,
     report=_report,
 )

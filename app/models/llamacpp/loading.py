@@ -79,17 +79,17 @@ def _checked(
 ) -> tuple[str | None, float]:
     """What stands in the way of trees, and the rounding margin."""
     stamps = [(status.st_size, status.st_mtime_ns) for status in (Path(path).stat() for path in files.paths)]
-    found = remembered(f"self-check {VERSION} of {files.paths} {stamps} on {subject}", run_check)
+    found = remembered(f"self-check in {VERSION} of {files.paths} {stamps} on {subject}", run_check)
     if not found["finite"]:
         raise BadInputError(f"The scores of {name} aren't numbers (NaN). Its weights may be damaged.")
-    if max(found["rollback"], found["prompt"]) > selfcheck.TOLERANCE:
+    if not found["rollback"]:
         raise BadInputError(
             f"{name} ({files.header.architecture}) can't roll back its state or check several tokens in one pass."
         )
     obstacle = None
     if shape.recurrent:
         obstacle = "its recurrent layers read tokens strictly one after another"
-    elif found["tree"] > selfcheck.TOLERANCE:
+    elif not found["tree"]:
         obstacle = "its cache can't keep one path of a tree"
     return obstacle, max(_SMALLEST_MARGIN, float(f"{found['margin']:.2g}"))
 

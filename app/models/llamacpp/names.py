@@ -109,15 +109,29 @@ def _listed_choice(repo: str, wanted: str) -> str:
     raise BadInputError(f"{repo} has no GGUF model. For its safetensors, leave out the colon and what follows.")
 
 
+def _hub_files(name: str) -> tuple[str, list[str]]:
+    repo, wanted = _on_hub(name) or ("", "")
+    return repo, part_names(wanted if is_gguf_name(wanted) else _listed_choice(repo, wanted))
+
+
+def download_size(name: str) -> int | None:
+    from app.models.hub import download
+
+    try:
+        return 0 if local_path(name) else download.download_size(*_hub_files(name))
+    except DraftscopeError:
+        return None
+
+
 def fetch(name: str, monitor: Monitor) -> Path:
     if path := local_path(name):
         return path
     from app.models.hub.download import download_file
 
-    repo, wanted = _on_hub(name) or ("", "")
     monitor.report(f"Looking for {name}")
+    repo, parts = monitor.wait_for(lambda: _hub_files(name))
     paths = []
-    for part in part_names(wanted if is_gguf_name(wanted) else monitor.wait_for(lambda: _listed_choice(repo, wanted))):
+    for part in parts:
         if (path := download_file(repo, part, monitor)) is None:
             raise BadInputError(f"The hub has no file {part} in {repo}. Check the spelling.")
         paths.append(path)

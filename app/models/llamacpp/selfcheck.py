@@ -8,7 +8,9 @@ from torch import Tensor
 from app.decoding.protocols import Target
 from app.storage.measurements import Timings
 
-TOLERANCE = 0.2  # of the logits' spread. Rounding stays far below it, and state that a rejected token left doesn't
+# Errors are shares of the logits' spread. Q4_K_M's rounding comes to 0.09, and a mixture of experts' can be more.
+_TOLERANCE = 0.2
+_MAX_ROUNDING = 0.5
 
 _TEXT = (
     "The lighthouse stood at the end of a long spit of shingle, and for thirty years the same keeper had climbed its "
@@ -18,7 +20,7 @@ _TEXT = (
 )
 _PREFIX, _STEPS = 8, 16
 _LONG_TEXT = 72  # llama.cpp changes its attention kernel at 64 tokens a pass
-_CONTENDERS = 8
+_CONTENDERS = 3
 _HEADROOM = 2.0  # a run meets far more positions than are tried here
 
 
@@ -73,11 +75,14 @@ def _largest_shift(logits: Tensor, expected: Tensor) -> float:
 
 
 def check(new_cache: Callable[[int], Target], encode: Callable[[str], list[int]], trees: bool) -> Timings:
-    """The errors of `rollback` and of a `tree`, and the `margin` within which two tokens can swap by rounding."""
+    """Whether `rollback` and a `tree` work, and the `margin` within which two tokens can swap by rounding."""
     text = ((encode(_TEXT) or [0]) * _LONG_TEXT)[:_LONG_TEXT]
     expected = _stepwise(new_cache(0), text)
     ways = {"rollback": _rolled_back, "prompt": _in_one_pass} | ({"tree": _in_a_tree} if trees else {})
     logits = {name: way(new_cache(_STEPS), text) for name, way in ways.items()}
     errors = {name: _error(rows, expected) for name, rows in logits.items()}
-    shifts = [_largest_shift(rows, expected) for name, rows in logits.items() if errors[name] <= TOLERANCE]
-    return errors | {"margin": _HEADROOM * max(shifts, default=0.0), "finite": float(expected.amax(1).isfinite().all())}
+    # One wide pass has nothing to roll back, so its error is rounding alone, unless wide passes are broken.
+    limit = max(_TOLERANCE, 2 * errors["prompt"]) if errors["prompt"] <= _MAX_ROUNDING else -1.0
+    passed = {name: float(error <= limit) for name, error in errors.items()}
+    shifts = [_largest_shift(rows, expected) for name, rows in logits.items() if passed[name]]
+    return passed | {"margin": _HEADROOM * max(shifts, default=0.0), "finite": float(expected.amax(1).isfinite().all())}

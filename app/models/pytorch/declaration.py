@@ -22,6 +22,12 @@ def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
     return load_head(folder, target, int8)
 
 
+def _download_size(name: str) -> int | None:
+    from app.models.hub.download import download_size
+
+    return download_size(name)
+
+
 def _report(monitor: Monitor) -> dict[str, str]:
     from app.models.pytorch.devices import choose_device, machine_description
     from app.models.pytorch.probe import kernel_timings
@@ -42,5 +48,6 @@ BACKEND = Backend(
     load_mtp_head=_load_mtp_head,
     find_local=cached_models,
     is_local=lambda name: Path(name).expanduser().is_dir() or name in [model.name for model in cached_models()],
+    download_size=_download_size,
     report=_report,
 )

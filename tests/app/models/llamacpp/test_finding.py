@@ -13,7 +13,7 @@ from app.errors import BadInputError
 from app.models.backend import LocalModel
 from app.models.llamacpp import names, stores
 from app.models.matching import fits_in_memory, mismatch
-from app.models.registry import backend_for, is_local, local_models
+from app.models.registry import backend_for, download_size, is_local, local_models
 from app.progress import Monitor
 from app.storage.paths import RESOURCES
 from tests import tiny, tiny_gguf
@@ -86,11 +86,12 @@ def test_repo_and_quantization_download_every_part_once(user, tmp_path, llama, m
     listing = ["mmproj-F16.gguf", "tiny-BF16.gguf", *(path.name for path in served.iterdir())]
     monkeypatch.setattr(HfApi, "list_repo_files", lambda self, repo: listing)
     with local_hub(served, user / "hub", monkeypatch) as hub:
+        assert download_size("owner/tiny:Q4_K_M") == sum(part.stat().st_size for part in served.iterdir())
         path = names.fetch("owner/tiny:q4_k_m", Monitor())
         assert sorted(each.name for each in path.parent.iterdir()) == sorted(listing[2:])
         hub.requests.clear()
         assert names.fetch("owner/tiny:Q4_K_M", Monitor()) == path
-        assert not hub.requests
+        assert (download_size("owner/tiny:Q4_K_M"), hub.requests) == (0, [])
         assert names.fetch("owner/tiny-GGUF", Monitor()).name == path.name
         with pytest.raises(BadInputError, match=r"has no F16. It has tiny-BF16.gguf, tiny-Q4_K_M-00001-of-00002.gguf"):
             names.fetch("owner/tiny:F16", Monitor())
