@@ -24,10 +24,11 @@ class CustomDrafter(Drafter):
         from app.drafters.custom.process import DrafterProcess
 
         source = read_text(path, MEGABYTE, "drafter file")
-        self._process = DrafterProcess(path, vocabulary_size, monitor)
-        weakref.finalize(self, self._process.close)  # when its run drops it, or at exit
-        if self._process.call("load", source, sys.path):
-            self._process.call("take_tokenizer", pickle.dumps(tokenizer))
+        self._process = process = DrafterProcess.acquire(path, vocabulary_size, monitor)
+        weakref.finalize(self, process.release)  # when its run drops it
+        if process.call("load", source, sys.path) and process.tokenizer is not tokenizer:
+            process.call("take_tokenizer", pickle.dumps(tokenizer))
+            process.tokenizer = tokenizer
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         if budget.limit < 1:

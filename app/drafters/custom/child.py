@@ -6,6 +6,7 @@ A reply is ("ok", value) or ("error", message, traceback).
 
 import ctypes
 import faulthandler
+import importlib
 import inspect
 import operator
 import os
@@ -35,13 +36,18 @@ class WrongResultError(Exception):
 class DrafterFile:
     def __init__(self, path: str, vocabulary_size: int) -> None:
         self._path, self._size = Path(path), vocabulary_size
-        self._extras: dict[str, Any] = {}
+        self._folder = self._path.resolve().parent
+        self._tokenizer: Any = None
+        self._wants_tokenizer = False
+        self._search_path: list[str] = [*sys.path]
+        self._libraries = set(sys.modules)
         self._draft: Any = None
 
     def load(self, source: str, search_path: list[str]) -> bool:
-        """Runs the file. Gives whether its function takes a tokenizer."""
+        """Runs the file and its neighbours afresh. Gives whether its function takes a tokenizer."""
         # After the libraries, so that a neighbour such as tokenize.py can't break them.
-        sys.path += [str(self._path.resolve().parent), *search_path]
+        sys.path[:] = [*self._search_path, str(self._folder), *search_path]
+        self._forget_neighbours()
         sys.dont_write_bytecode = True  # a stale .pyc would hide a quick edit to a neighbour
         module = sys.modules["draftscope_custom_drafter"] = ModuleType("draftscope_custom_drafter")
         module.__file__ = str(self._path)
@@ -49,13 +55,24 @@ class DrafterFile:
         self._draft = getattr(module, "draft", None)
         if not callable(self._draft):
             raise WrongResultError(f"{self._path.name} has no function draft(token_ids, k).")
-        return "tokenizer" in inspect.signature(self._draft).parameters
+        self._wants_tokenizer = "tokenizer" in inspect.signature(self._draft).parameters
+        return self._wants_tokenizer
+
+    def _forget_neighbours(self) -> None:
+        """Only new modules are looked at, since there are thousands once transformers is imported."""
+        for name in sys.modules.keys() - self._libraries:
+            origin = inspect.getattr_static(sys.modules[name], "__file__", None)
+            if isinstance(origin, str) and self._is_users(origin):
+                del sys.modules[name]
+            else:
+                self._libraries.add(name)
+        importlib.invalidate_caches()
 
     def take_tokenizer(self, pickled: bytes) -> None:
-        self._extras["tokenizer"] = pickle.loads(pickled)
+        self._tokenizer = pickle.loads(pickled)
 
     def draft(self, tokens: list[int], k: int) -> list[int]:
-        guesses = self._draft(tokens, k, **self._extras)
+        guesses = self._draft(tokens, k, **({"tokenizer": self._tokenizer} if self._wants_tokenizer else {}))
         if hasattr(guesses, "tolist"):  # an array or a tensor
             guesses = guesses.tolist()
         if not isinstance(guesses, list | tuple | range):
@@ -80,11 +97,11 @@ class DrafterFile:
 
     def _is_users(self, filename: str) -> bool:
         """The file itself or one beside it, but not a library in an environment that is kept there."""
-        path, folder = Path(filename), self._path.resolve().parent
+        path = Path(filename)
         if path == self._path:
             return True
         is_library = "site-packages" in path.parts or path.is_relative_to(Path(os.__file__).parent)
-        return path.is_relative_to(folder) and not is_library and filename != __file__
+        return path.is_relative_to(self._folder) and not is_library and filename != __file__
 
     def explain(self, error: BaseException) -> str:
         if isinstance(error, WrongResultError):

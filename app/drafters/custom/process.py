@@ -1,5 +1,7 @@
 """Starts, calls and ends the process that runs a user's drafter file."""
 
+import atexit
+import math
 import pickle
 import subprocess
 import sys
@@ -17,7 +19,7 @@ from app.errors import BadInputError, Cancelled, DraftscopeError
 from app.progress import Monitor
 
 _POLL_SECONDS = 0.05
-_WATCH_SECONDS = 1.0
+_IDLE_SECONDS = 0.5  # an experiment makes thousands of runs in a row, and a start can take seconds
 _SLOW_SECONDS = 2.0  # after which the progress message says who is keeping the run waiting
 
 # Ctrl-C in a terminal must reach only the app, which then ends this process itself.
@@ -30,6 +32,9 @@ else:
 class DrafterProcess:
     def __init__(self, path: Path, vocabulary_size: int, monitor: Monitor) -> None:
         self._name, self._monitor = path.name, monitor
+        self.purpose = (path.absolute(), vocabulary_size)
+        self.tokenizer: object = None  # the one that it has a copy of
+        self._idle_since = math.inf
         self._replies: SimpleQueue[Any] = SimpleQueue()
         command = [sys.executable, "-P", child.__file__, str(path), str(vocabulary_size)]
         threading.Thread(target=self._start_and_listen, args=(command,), daemon=True).start()
@@ -37,13 +42,42 @@ class DrafterProcess:
         if isinstance(started, Exception):
             raise DraftscopeError(f"Can't start Python to run {self._name}: {started}") from started
         self._process: subprocess.Popen[bytes] = started
-        threading.Thread(target=self._close_on_stop, daemon=True).start()
+        _running.append(self)
+        threading.Thread(target=self._watch, daemon=True).start()
 
-    def _close_on_stop(self) -> None:
+    @classmethod
+    def acquire(cls, path: Path, vocabulary_size: int, monitor: Monitor) -> "DrafterProcess":
+        """The process of a run that has only just ended, or else a new one."""
+        for process in [*_idle]:
+            if process.purpose == (path.absolute(), vocabulary_size) and process._claim():
+                process._monitor = monitor
+                return process
+        return cls(path, vocabulary_size, monitor)
+
+    def release(self) -> None:
+        """Its run is over. It ends soon, unless another run acquires it."""
+        if self._monitor.cancelled.is_set():
+            self.close()
+        elif self._process.poll() is None:
+            self._monitor, self._idle_since = Monitor(), time.monotonic()
+            _idle.append(self)
+
+    def _claim(self) -> bool:
+        """Takes no lock, since the garbage collector can call `release` at any point."""
+        with suppress(ValueError):
+            _idle.remove(self)
+            return self._process.poll() is None
+        return False
+
+    def _watch(self) -> None:
         """A stop between two calls ends it too, even if a traceback keeps the run's objects alive."""
         while self._process.poll() is None:
-            if self._monitor.cancelled.wait(_WATCH_SECONDS):
+            time.sleep(2 * _POLL_SECONDS)
+            stopped = self._monitor.cancelled.is_set()
+            if stopped or (time.monotonic() - self._idle_since > _IDLE_SECONDS and self._claim()):
                 self.close()
+        self._claim()
+        _running.remove(self)
 
     def _start_and_listen(self, command: list[str]) -> None:
         """On one thread, because Linux kills the child when the thread that started it ends."""
@@ -113,3 +147,13 @@ class DrafterProcess:
         self._process.wait()
         with suppress(OSError):
             self._process.stdin.close()
+
+
+_running: list[DrafterProcess] = []
+_idle: list[DrafterProcess] = []
+
+
+@atexit.register
+def _close_all() -> None:
+    for process in [*_running]:
+        process.close()

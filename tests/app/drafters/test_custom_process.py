@@ -79,7 +79,7 @@ def test_it_ends_with_its_run_and_its_files_are_flushed(engine, pair, tmp_path):
     gc.disable()  # as in the window
     try:
         run(engine, settings, baseline=True)
-        assert has_ended(noted_pid(tmp_path))
+        assert eventually(lambda: has_ended(noted_pid(tmp_path)))
     finally:
         gc.enable()
     assert (tmp_path / "mine.py.txt").read_text() == "x" * 38
@@ -126,6 +126,14 @@ def test_it_can_import_a_file_beside_it_which_is_read_afresh(propose, tmp_path):
     (tmp_path / "beside.py").write_text("def guess():\n    return 1 / 0")
     with pytest.raises(BadInputError, match=r"beside\.py, line 2: ZeroDivisionError"):
         propose(source)
+
+
+def test_runs_in_a_row_share_a_process_but_no_state(propose, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.drafters.custom.process._IDLE_SECONDS", 60)
+    (tmp_path / "beside.py").write_text("calls = []")
+    source = "from beside import calls\ndef draft(ids, k): note(os.getpid()); calls.append(1); return calls"
+    runs = [(propose(NOTES_ITS_PID + source), noted_pid(tmp_path)) for _ in range(3)]
+    assert runs == [([1], runs[0][1])] * 3
 
 
 def test_it_can_return_an_array(propose):
