@@ -5,6 +5,7 @@ Only one runs at a time. A second could push the first out of the GPU's memory, 
 
 import itertools
 import math
+import statistics
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
@@ -167,7 +168,7 @@ class LlamaTestbed(Testbed):
     def sample(self, settings: Settings) -> Sample:
         self._serve(self._target)
         prompt, done = self._run(settings)
-        return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000)
+        return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000, done.timings.predicted_ms / 1000)
 
     def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
         if source.drafter == LOOKUP:
@@ -176,13 +177,15 @@ class LlamaTestbed(Testbed):
         self._serve(Path(source.draft_model))
         # The server also gives every checked token to the draft model, in a pass of its own.
         upkeep = measured_widths(self._pass_seconds, _DRAFT_WIDTHS_SECONDS, _DRAFT_WIDTHS)
-        chains = []
-        for prompt, output, _ in samples:
+        chains, passes = [], list[float]()
+        for prompt, output, *_ in samples:
             asked = {"n_predict": 1, "n_probs": _RATED_AMONG}
             guesses = [self._complete(asked | {"prompt": [*prompt, *output[:place]]}) for place in range(len(output))]
             hits = [guess.tokens == [token] for guess, token in zip(guesses, output, strict=True)]
             chains.append(chains_along(hits, [guess.confidence for guess in guesses]))
-            yield [Survey(source, list(chains), upkeep.at(1), upkeep)]
+            passes += [guess.timings.prompt_ms / 1000 for guess in guesses if guess.timings.prompt_n == 1]
+            guess_s = statistics.median(passes or [upkeep.at(1)])
+            yield [Survey(source, list(chains), guess_s, upkeep.scaled_to(guess_s))]
 
     def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
         """Every other turn goes backwards, which cancels a steady drift and saves a start."""

@@ -120,7 +120,7 @@ class OwnTestbed(Testbed):
         prompt, run = self._start(settings, None)
         while run.advance():
             self._check_time()
-        return Sample(prompt, run.output, run.prefill_s)
+        return Sample(prompt, run.output, run.prefill_s, run.seconds)
 
     @torch.inference_mode()
     def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:

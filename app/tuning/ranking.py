@@ -9,7 +9,9 @@ from app.tuning.simulation import GUESS_COUNTS, MAX_DRAFTED, THRESHOLDS, Survey,
 _UNSURVEYED_K = 3
 _WORTH_COMBINING = 1.02
 _LOOKUPS_COMBINED = 4
-_CONTENDER = 0.85  # of the best prediction: the model is seldom further off
+# Shares of the best prediction that earn a real run. The model's errors are much alike for drafters of one kind,
+# and a weaker one that raced could win by noise alone.
+_NEAR, _NEAR_OF_ITS_KIND = 0.85, 0.95
 
 
 def _alone(survey: Survey, widths: Widths, thresholds: bool) -> Iterator[Candidate]:
@@ -56,7 +58,7 @@ def unsurveyed(sources: Iterable[Source]) -> list[Candidate]:
 
 
 def leaders(ranked: Sequence[Candidate], unranked: Sequence[Candidate]) -> list[Candidate]:
-    """In the order in which they deserve a run: the best of each drafter that comes near, then another k."""
+    """In the order in which they deserve a run: the best, and the other drafters and k that come near it."""
     best_of_each: dict[tuple[Source, bool], Candidate] = {}
     for each in ranked:
         best_of_each.setdefault((each.choice.source, bool(each.choice.lookup_k)), each)
@@ -66,5 +68,10 @@ def leaders(ranked: Sequence[Candidate], unranked: Sequence[Candidate]) -> list[
     other_k = [
         each for each in ranked if each.choice.name == best.choice.name and abs(each.choice.k - best.choice.k) > 2
     ]
-    bar = max(_CONTENDER * (best.predicted or 0), _CONTENDER)
-    return [*unranked, best, *(each for each in [*others, *other_k[:1]] if (each.predicted or 0) >= bar)]
+
+    def comes_near(each: Candidate) -> bool:
+        share = _NEAR_OF_ITS_KIND if each.choice.source.drafter == best.choice.source.drafter else _NEAR
+        return (each.predicted or 0) >= share * max(1, best.predicted or 0)
+
+    contenders = _by_prediction(filter(comes_near, [*others, *other_k[:1]]))
+    return [*unranked, best, *contenders]

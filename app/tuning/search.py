@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from itertools import count
-from statistics import fmean
+from statistics import fmean, median
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from app.engine.engine import Engine
 
 # Each stage's share of the time that is left when it starts. The race takes the rest.
-_WIDTHS_SHARE, _SAMPLES_SHARE, _SURVEYS_SHARE = 0.05, 0.27, 0.22
+_WIDTHS_SHARE, _SAMPLES_SHARE, _SURVEYS_SHARE = 0.07, 0.27, 0.18
 _OVERRUN = 2.0  # how far the first piece of a stage may go past its share
 _RESERVE_SECONDS = 1.5  # for ending servers and printing
 # A reply's first words echo the prompt, which flatters lookup. Past the upper limit, more prompts tell more.
@@ -107,6 +106,7 @@ class _Search:
         if widths is None:
             raise _too_short(self._plan, "loading and timing the target")
         self._sample(widths, _SAMPLES_SHARE * clock.left)
+        widths = widths.scaled_to(median(each.seconds / (len(each.output) - 1) for each in self._samples))
         deadline = clock.elapsed + _SURVEYS_SHARE * clock.left
         for source in sources:
             self._survey(source, deadline - clock.elapsed)
@@ -180,30 +180,33 @@ class _Search:
         leaders = ranking.leaders(hopeful or self._candidates, unranked)
         self._candidates += unranked
         for size in range(min(len(leaders), _MOST_LEADERS), 0, -1):
-            run_s = self._clock.left / _WANTED_TURNS / (size + 1)
-            tokens = (run_s - self._testbed.start_seconds - self._prefill_s) / widths.at(1)
+            tokens = self._tokens_within(self._clock.left / _WANTED_TURNS, size, widths)
             if tokens >= min(_GOOD_REPLY_TOKENS, self._plan.settings.max_new_tokens) or size == 1:
                 return [each.choice for each in leaders[:size]], tokens
         raise _too_short(self._plan, "trying the drafters")
 
     def _race(self, widths: Widths) -> Iterator[TuneResult]:
         """It starts with the prompts that the ranking hasn't seen, if there are any."""
-        clock, (choices, tokens), longest = self._clock, self._leaders(widths), 0.0
-        for turn in count():
-            if turn >= min(_MOST_TURNS, max(_WANTED_TURNS, 3 * len(self._prompts))) or longest * 0.8 > clock.left:
+        clock, (choices, tokens) = self._clock, self._leaders(widths)
+        for turn in range(min(_MOST_TURNS, max(_WANTED_TURNS, 3 * len(self._prompts)))):
+            affordable = self._tokens_within(clock.left, len(choices), widths)
+            if self._pairs and affordable < min(tokens, _REPLY_TOKENS[0]):
                 return
-            prompt, began, pairs = self._prompts[(len(self._samples) + turn) % len(self._prompts)], clock.elapsed, []
+            prompt, pairs = self._prompts[(len(self._samples) + turn) % len(self._prompts)], []
             try:
                 with clock.at_most(clock.left):
                     self._report(f"Racing the leaders against plain decoding: prompt {turn + 1}")
-                    pairs = self._testbed.turn(self._settings(prompt, tokens, turn), choices)
+                    pairs = self._testbed.turn(self._settings(prompt, min(tokens, affordable), turn), choices)
             except BadInputError as error:
                 self._leave_out(prompt, error)
-            longest = max(longest, clock.elapsed - began)
             if pairs and all(timing.seconds_a_token for pair in pairs for timing in pair):
                 for choice, pair in zip(choices, pairs, strict=True):
                     self._pairs.setdefault(choice, []).append(pair)
                 yield self._result()
+
+    def _tokens_within(self, seconds: float, choices: int, widths: Widths) -> float:
+        """The length of reply for which a turn takes this long, if no choice is faster than plain decoding."""
+        return (seconds / (choices + 1) - self._testbed.start_seconds - self._prefill_s) / widths.at(1)
 
     def _result(self) -> TuneResult:
         measured = {each: verdict.measurement(pairs, self._plan.settings.greedy) for each, pairs in self._pairs.items()}

@@ -25,6 +25,7 @@ class Sample(NamedTuple):
     prompt: Sequence[int]
     output: Sequence[int]
     prefill_s: float = 0.0
+    seconds: float = 0.0  # for the tokens after the first
 
 
 class Chain(NamedTuple):
@@ -49,6 +50,10 @@ class Widths:
             return self.seconds[known[place]]
         low, high = known[place - 1], known[place]
         return self.seconds[low] + (self.seconds[high] - self.seconds[low]) * (width - low) / (high - low)
+
+    def scaled_to(self, single_s: float) -> "Widths":
+        """With the same ratios, and a better-known time for a single pass."""
+        return Widths({width: seconds * single_s / self.at(1) for width, seconds in self.seconds.items()})
 
     def in_passes(self, width: int) -> float:
         return self.at(width) / self.at(1)
@@ -83,7 +88,7 @@ def right_guesses(guesses: Sequence[int], future: Sequence[int]) -> int:
 def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
     """llama.cpp's ngram-simple: it copies what followed the latest earlier use of the last `match` tokens."""
     surveyed = []
-    for prompt, output, _ in samples:
+    for prompt, output, *_ in samples:
         text, chains, after = [*prompt, *output], [], dict[tuple[int, ...], int]()
         for place in range(match + 1, len(text)):
             key = tuple(text[place - match : place])
