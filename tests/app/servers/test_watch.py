@@ -1,0 +1,216 @@
+import http.client
+import json
+import queue
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import psutil
+import pytest
+
+from app.errors import BadInputError
+from app.progress import Monitor
+from app.servers.messages import Listening, Notice, ReplyEnded, ReplyEvent, WatchTotals
+from app.servers.watch import watch
+from app.trace.file import load_trace
+from app.tuning.prompts import prompts_at
+from tests.app.servers.fake import DONE, HANG_UP, STALL, as_llama, delta, event, parsed, recorded, vllm_reply
+
+CHAT = "/v1/chat/completions"
+ASKED = {"model": "m", "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]}
+STREAMED = ASKED | {"stream": True}
+CALL = {"index": 0, "id": "c", "type": "function", "function": {"name": "look", "arguments": '{"at":1}'}}
+
+
+class Watching:
+    def __init__(self, url, folder):
+        self.monitor, self.folder, self._messages = Monitor(), folder, queue.SimpleQueue()
+        messages = watch(url, 0, folder, self.monitor)
+        self._thread = threading.Thread(target=lambda: [self._messages.put(each) for each in messages])
+        self._thread.start()
+        self.url = self.next(Listening).url
+
+    def next(self, kind):
+        while not isinstance(message := self._messages.get(timeout=20), kind):
+            pass
+        return message
+
+    def stop(self):
+        self.monitor.cancelled.set()
+        self._thread.join()
+
+
+@pytest.fixture
+def start(server, tmp_path):
+    started = []
+
+    def start(chat, owner="llamacpp"):
+        server.serves(chat, owner)
+        started.append(Watching(server.url, tmp_path / "chats"))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()
+
+
+def send(url, body=STREAMED, path=CHAT, headers=None):
+    connection = http.client.HTTPConnection(url.split("/")[2], timeout=20)
+    connection.request("POST", path, json.dumps(body), headers or {})
+    response = connection.getresponse()
+    response.connection = connection
+    return response
+
+
+@pytest.mark.parametrize(
+    ("chat", "owner"), [(as_llama(recorded("model-chat")), "llamacpp"), (vllm_reply, "vllm")], ids=["llama", "vllm"]
+)
+def test_the_client_gets_the_very_bytes_that_it_would_get_directly(server, start, chat, owner):
+    relay = start(chat, owner)
+    asks_itself = {"timings_per_token": True, "logprobs": True, "stream_options": {"include_usage": True}}
+    for body in (STREAMED, STREAMED | asks_itself):
+        assert send(relay.url, body).read() == send(server.url, body).read()
+        trace = load_trace(relay.next(ReplyEnded).path)
+        assert trace.totals[-1].accepted > 0
+        assert (trace.header.settings.system, trace.header.settings.prompt) == ("Be brief.", "Hi")
+
+
+def test_eight_openai_clients_at_once_with_totals_across_their_replies(server, start):
+    events = recorded("ngram-chat")
+    told = parsed(events)[-1]["timings"]
+    message = {"role": "assistant", "content": None, "tool_calls": [CALL]}
+    whole = {"choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}], "timings": told}
+    relay = start(lambda body: as_llama(events)(body) if body.get("stream") else whole)
+
+    def replies(url):
+        def ask(stream):
+            reply = client.chat.completions.create(**ASKED, stream=stream)
+            return [each.to_dict() for each in (reply if stream else [reply])]
+
+        with openai.OpenAI(base_url=url, api_key="key") as client, ThreadPoolExecutor(8) as pool:
+            return list(pool.map(ask, [True, False] * 4))
+
+    assert replies(relay.url) == replies(f"{server.url}/v1")
+    totals = [relay.next(WatchTotals) for _ in range(8)][-1]
+    assert {kind: tally.replies for kind, tally in totals.by_kind.items()} == {"prose": 4, "tool call": 4}
+    assert (totals.overall.drafted, totals.overall.accepted) == (8 * told["draft_n"], 8 * told["draft_n_accepted"])
+    assert 'look{"at":1}' in {load_trace(path).text for path in relay.folder.iterdir()}
+    [prompt] = prompts_at(relay.folder)
+    assert (prompt.text, prompt.history[0].content) == ("Hi", "Be brief.")
+
+
+@pytest.mark.parametrize(
+    ("path", "chunks"),
+    [
+        (CHAT, [{"choices": [{"delta": {"tool_calls": [{"function": {"name": "ab"}}]}}]}, delta(finish="tool_calls")]),
+        ("/v1/messages", [{"delta": {"type": "text_delta", "text": "ab"}}, {"delta": {"stop_reason": "end_turn"}}]),
+        ("/v1/responses", [{"type": "response.output_text.delta", "delta": "ab"}, {"type": "response.completed"}]),
+    ],
+)
+def test_agents_apis_pass_and_are_recorded(server, start, path, chunks):
+    relay = start([])
+    server.routes[path] = events = [b"event: e\n" + event(chunk) for chunk in chunks]
+    assert send(relay.url, path=path).read() == b"".join(events)
+    trace = load_trace(relay.next(ReplyEnded).path)
+    assert (trace.text, trace.end.stop) == ("ab", "eos")
+
+
+def test_errors_pass_as_they_are_and_the_key_is_kept_nowhere(server, start):
+    refusal = {"error": {"message": "sk-secret is over its quota"}}
+    relay, key = start((429, refusal, ("Retry-After", "3"))), {"Authorization": "Bearer sk-secret"}
+    response = send(relay.url, headers=key)
+    assert (response.status, response.headers["Retry-After"], json.load(response)) == (429, "3", refusal)
+    assert server.requests[-1][1]["Authorization"] == "Bearer sk-secret"
+    assert "*** is over its quota" in relay.next(Notice).text
+    server.serves([event(delta("a")), event(refusal)])
+    assert send(relay.url, headers=key).read().endswith(event(refusal))
+    saved = relay.next(ReplyEnded).path.read_text()
+    assert "over its quota" in saved and "sk-secret" not in saved
+
+
+def test_a_strict_server_gets_the_request_as_the_client_wrote_it(start):
+    reply = [event(delta("a", "stop")), DONE]
+    relay = start(lambda body: reply if body == STREAMED else (400, {"error": "unknown field"}), "someone")
+    assert send(relay.url).read() == b"".join(reply)
+
+
+def test_only_local_clients_get_through(server, start):
+    relay = start([event(delta("a", "stop"))])
+    port = int(relay.url.split(":")[2].partition("/")[0])
+    listening = [each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]
+    assert {address.ip for address in listening if address.port == port} == {"127.0.0.1"}
+    foreign = [{"Host": "site.test"}, {"Host": "localhost.site.test"}, {"Origin": "http://site.test"}]
+    for headers in [*foreign, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}]:
+        assert send(relay.url, headers=headers).status == 403
+    assert not any(path == CHAT for path, _, _ in server.requests)
+    assert send(relay.url, headers={"Host": f"localhost:{port}", "Origin": "http://localhost:3000"}).status == 200
+
+
+def test_a_request_cannot_name_another_server(server, start):
+    relay, other = start((307, b"", ("Location", "/moved"))), type(server)()
+    try:
+        host = {"Host": "localhost"}
+        statuses = [
+            send(relay.url, path=path, headers=host).status for path in (other.url + CHAT, other.url[5:] + CHAT)
+        ]
+        assert (statuses, other.requests) == ([307, 404], [])
+        assert all(path != "/moved" for path, _, _ in server.requests)
+    finally:
+        other.close()
+
+
+@pytest.mark.parametrize("who", ["client", "relay"])
+def test_hanging_up_cancels_the_request_and_keeps_the_rounds(server, start, who):
+    relay = start([*recorded("model-chat")[:9], STALL])
+    response = send(relay.url)
+    for _ in range(18):
+        response.readline()
+    relay.next(ReplyEvent)
+    (response.connection.close if who == "client" else relay.stop)()
+    assert server.abandoned.wait(10)
+    trace = load_trace(relay.next(ReplyEnded).path)
+    assert (trace.end.stop, len(trace.tokens)) == ("cancelled", 8)
+
+
+@pytest.mark.parametrize(("ending", "words"), [(HANG_UP, "hung up"), (STALL, "stalled")])
+def test_a_server_that_fails_midway_is_reported_to_both_sides(start, monkeypatch, ending, words):
+    monkeypatch.setenv("DRAFTSCOPE_STALL_SECONDS", "0.1" if ending is STALL else "20")
+    relay = start([*recorded("model-chat")[:9], ending])
+    with openai.OpenAI(base_url=relay.url, api_key="key") as client, pytest.raises(openai.APIError, match=words):
+        list(client.chat.completions.create(**STREAMED))
+    trace = load_trace(relay.next(ReplyEnded).path)
+    assert words in trace.end.message and len(trace.tokens) == 8
+
+
+def test_a_server_that_is_down_is_reported_to_both_sides(server, start):
+    relay = start([])
+    server.close()
+    response = send(relay.url)
+    assert response.status == 502 and "Is it running?" in json.load(response)["error"]["message"]
+    assert "server" in relay.next(Notice).text
+
+
+def test_no_fault_in_recording_reaches_the_client(server, start):
+    relay = start(junk := [event(delta("a")), b"data: {oops\n\n", b"\xff\xfe\n\n", event(delta("b", "stop")), b"tail"])
+    assert send(relay.url).read() == b"".join(junk)
+    assert load_trace(relay.next(ReplyEnded).path).text == "a"
+    shutil.rmtree(relay.folder)
+    server.serves(as_llama(recorded("model-chat")))
+    assert send(relay.url).read() == send(server.url).read()
+    assert "isn't being saved" in relay.next(Notice).text
+    ended = relay.next(ReplyEnded)
+    assert ended.path is None and ended.tally.accepted > 0
+
+
+def test_a_bad_port_or_folder_is_refused(server, start, tmp_path):
+    taken = int(start([]).url.split(":")[2].partition("/")[0])
+    (tmp_path / "file").touch()
+    cases = [
+        (taken, tmp_path, "Can't listen"),
+        (70_000, tmp_path, "port must be"),
+        (0, tmp_path / "file", "Can't save"),
+    ]
+    for port, folder, words in [*cases, (int(server.url.split(":")[2]), tmp_path, "port of its own")]:
+        with pytest.raises(BadInputError, match=words):
+            next(watch(server.url, port, folder, Monitor()))

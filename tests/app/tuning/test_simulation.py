@@ -1,0 +1,45 @@
+import pytest
+from msgspec.structs import replace
+
+from app.progress import Monitor
+from app.settings.prompts import Prompt
+from app.tuning import ranking
+from app.tuning.own_testbed import OwnTestbed
+from app.tuning.results import Choice, Source, TunePlan
+from app.tuning.simulation import Sample, Survey, Widths, chains_along, ngram_survey, predicted_speed_up
+from tests import tiny
+
+FREE = Widths({1: 1.0, 32: 1.0})
+DRAFT = Source("model", "draft.gguf")
+
+
+@pytest.mark.parametrize("drafter", ["model", "lookup"])
+def test_one_survey_gives_the_rounds_of_the_real_decoder_for_every_k(engine, pair, drafter):
+    settings = replace(pair, drafter=drafter, prompt=tiny.PROMPT * 2, max_new_tokens=30)
+    testbed = OwnTestbed(engine, TunePlan(settings, [Prompt(settings.prompt)]), Monitor())
+    source = Source(drafter, pair.draft_model if drafter == "model" else "")
+    *_, [survey] = testbed.survey(source, [testbed.sample(settings)])
+    for k in (1, 3, 7):
+        real = tiny.run(engine, replace(settings, k=k)).totals[-1]
+        predicted = predicted_speed_up(Choice(source, k), Survey(source, survey.chains), FREE)
+        assert predicted == pytest.approx(real.tokens_per_round)
+
+
+def test_a_threshold_saves_the_check_but_not_the_guess_that_met_it():
+    survey = Survey(DRAFT, [chains_along([True, True, False, True, True], [0.9, 0.9, 0.2, 0.9, 0.9])], guess_s=0.1)
+    widths = Widths({1: 1.0, 4: 1.6})
+    assert predicted_speed_up(Choice(DRAFT, 3), survey, widths) == pytest.approx(4 / (1.6 + 0.3 + 1.2 + 0.1))
+    assert predicted_speed_up(Choice(DRAFT, 3, 0.5), survey, widths) == pytest.approx(4 / (1.2 + 0.2 + 1.2 + 0.1))
+
+
+def test_ngram_lookup_copies_what_followed_the_latest_match():
+    [chains] = ngram_survey([Sample([0, 1, 2, 3, 4, 5, 6, 1], [2, 3, 4, 9, 9])], 2).chains
+    assert [(len(chain.confidences), chain.hits) for chain in chains] == [(0, 0), (5, 2), (5, 1), (5, 0), (0, 0)]
+
+
+def test_lookup_goes_first_where_it_adds_to_a_draft_model():
+    copying, fresh = Sample([0, *range(1, 41), 99], list(range(1, 41))), Sample([0], list(range(100, 140)))
+    survey = Survey(DRAFT, [chains_along([True] * 40, [0.9] * 40)] * 2, guess_s=0.3)
+    ranked = ranking.rank([ngram_survey([copying, fresh], 2), survey], FREE, thresholds=True)
+    assert ranked[0].choice.source == DRAFT and ranked[0].choice.lookup_k > 15
+    assert all(each.predicted >= 0.85 * ranked[0].predicted for each in ranking.leaders(ranked, []))

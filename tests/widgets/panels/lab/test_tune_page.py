@@ -1,0 +1,33 @@
+import pytest
+from msgspec.structs import replace
+from PySide6.QtGui import QGuiApplication
+
+from app.errors import BadInputError
+from app.settings.schema import Settings
+from app.tuning import flags
+from app.tuning.results import Candidate, Choice, Measurement, Source, TuneResult
+from widgets.panels.lab.tune_page import TunePage
+
+
+def test_the_page_makes_a_plan_and_shows_a_verdict_with_flags_to_copy(qtbot):
+    qtbot.addWidget(page := TunePage())
+    page.minutes.setValue(2)
+    page.llama_server.setText(" /bin/llama-server ")
+    page.llama_arguments.setText("-ngl 99")
+    plan = page.plan(Settings(), page.chosen_prompts(Settings()))
+    assert (plan.minutes, plan.llama_server, plan.llama_arguments) == (2, "/bin/llama-server", ("-ngl", "99"))
+    page.source.setCurrentIndex(page.source.findData("watched"))
+    with pytest.raises(BadInputError, match="no watched chats"):
+        page.chosen_prompts(Settings())
+
+    choice = Choice(Source("model", "<b>.gguf"), 5)
+    candidates = [Candidate(choice, 1.5, Measurement(1.6, (1.5, 1.7), 5, 1, 0)), Candidate(replace(choice, k=3), 1.4)]
+    given = [flags.for_llama_cpp(choice, measured=True), flags.for_vllm(choice)]
+    result = TuneResult(target="t", engine="e", candidates=candidates, verdict="Use <b>.", flags=given, pays=True)
+    page.show_result(result)
+    assert [each.y for each in page.chart.result.series] == [[1.4, 1.5], [1.6]]
+    page.engine.setCurrentIndex(1)
+    page.copy_button.click()
+    assert QGuiApplication.clipboard().text() == given[1].text and "not measured" in page.engine.currentText()
+    page.show_result(replace(result, pays=False))
+    assert not page.copy_button.isVisibleTo(page)
