@@ -1,6 +1,7 @@
 """Lessons: small data files whose steps point into traces. docs/lessons.md has the format."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,16 +10,17 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from app.analysis.facts import facts_at
+from app.analysis.facts import facts_at, scene_facts
 from app.analysis.scene import Colouring, Scene
 from app.errors import BadInputError, DraftscopeError
 from app.experiments.results import Result, bundled_result
 from app.library.recordings import TITLES, recording_path
-from app.storage.files import MEGABYTE, read_text, write_atomically
+from app.storage.files import MEGABYTE, read_text
 from app.storage.paths import RESOURCES, config_folder
 from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.file import SUFFIX, load_trace, save_trace
+from app.trace.file import load_trace
 from app.trace.rounds import Phase, Round, TokenRef
 from app.trace.trace import Trace
 
@@ -38,6 +40,11 @@ _FINDERS: dict[str, Callable[[Round], bool]] = {
 PLACEHOLDER = re.compile(r"\{([a-z_0-9]+)\}")
 
 
+def _can_be_charted(result: Result) -> bool:
+    lists = ((each.x, each.y, each.low or each.x, each.high or each.x) for each in result.series)
+    return all(len(set(map(len, group))) == 1 for group in lists)
+
+
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     text: Annotated[str, Meta(max_length=2000)]
     trace: str  # a bundled recording's name, or a file beside the lesson
@@ -55,6 +62,18 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     notes: Annotated[str, Meta(max_length=10_000)] = ""  # for the speaker
     colouring: Colouring = "fate"
     values: dict[str, float | str] = {}  # for the views' controls
+    show_mask: bool = False
+    show_template: bool = False
+    result: Result | None = None  # the author's own measurement, in place of an `experiment`
+
+    def __post_init__(self) -> None:
+        if self.result and not _can_be_charted(self.result):
+            raise ValueError("`result` needs series whose lists have one length")
+
+    @property
+    def picture(self) -> "Step":
+        """Without its words."""
+        return replace(self, text="", title="", notes="", choices=(), answer=0)
 
 
 class LessonFile(Struct, frozen=True):
@@ -65,16 +84,18 @@ class LessonFile(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Slide:
-    step: Step
+    step: Step  # with the names in its title, choices and notes filled in
     frame: Frame
     text: str
     against: Trace | None
     result: Result | None
+    facts: dict[str, str] = field(default_factory=dict)  # what the names in braces stand for
 
     @property
     def scene(self) -> Scene:
-        selection = self.step.select if self.step.select and self.frame.shows(self.step.select) else None
-        return Scene(self.frame, selection, self.step.colouring, values=self.step.values)
+        step = self.step
+        selection = step.select if step.select and self.frame.shows(step.select) else None
+        return Scene(self.frame, selection, step.colouring, step.show_mask, step.show_template, step.values)
 
 
 def _locate(step: Step, trace: Trace) -> int:
@@ -97,8 +118,9 @@ class Lesson:
     title: str
     steps: list[Step]
     _traces: dict[str, Trace] = field(default_factory=dict)
+    _facts: dict[bytes, dict[str, str]] = field(default_factory=dict)  # by a step's picture
 
-    def _trace(self, name: str) -> Trace:
+    def trace(self, name: str) -> Trace:
         if name not in self._traces:
             if "\0" in name or not (name in TITLES or (self.path.parent / name).is_file()):
                 raise BadInputError(f"{name!r} is neither a bundled recording nor a file beside the lesson")
@@ -111,26 +133,35 @@ class Lesson:
                 raise BadInputError(f"{self.path.name}, step {number}: there is no view {min(unknown)!r}.")
 
     def slide(self, index: int) -> Slide:
-        step = self.steps[index]
         try:
-            trace = self._trace(step.trace)
-            frame = Frame(trace, _locate(step, trace))
-            against = self._trace(step.against) if step.against else None
-            if "race" in step.views and not (against or trace.baseline):
-                raise BadInputError(f"{step.trace} has no plain run to race against")
-            if "lab" in step.views and not step.experiment:
-                raise BadInputError("the view `lab` needs an `experiment`")
+            return self.slide_of(self.steps[index])
         except (BadInputError, OSError) as error:
             raise BadInputError(f"{self.path.name}, step {index + 1}: {str(error).rstrip('.')}.") from error
-        result = bundled_result(step.experiment) if step.experiment else None
-        facts = facts_at(frame) | ({"conclusion": result.conclusion} if result else {})
-        facts |= {f"other_{name}": value for name, value in facts_at(last_frame(against)).items()} if against else {}
+
+    def slide_of(self, step: Step) -> Slide:
+        trace = self.trace(step.trace)
+        frame = Frame(trace, _locate(step, trace))
+        against = self.trace(step.against) if step.against else None
+        result = step.result or (bundled_result(step.experiment) if step.experiment else None)
+        if "race" in step.views and not (against or trace.baseline):
+            raise BadInputError(f"{step.trace} has no plain run to race against")
+        if "lab" in step.views and not result:
+            raise BadInputError("the view `lab` needs an `experiment`")
+        key = msgspec.json.encode(step.picture)
+        if key not in self._facts:
+            other = facts_at(last_frame(against)) if against else {}
+            self._facts[key] = (
+                scene_facts(Slide(step, frame, "", against, result).scene)
+                | ({"conclusion": result.conclusion} if result else {})
+                | {f"other_{name}": value for name, value in other.items()}
+            )
+        facts = self._facts[key]
 
         def filled(text: str) -> str:
             return PLACEHOLDER.sub(lambda match: facts.get(match[1], match[0]), text)
 
         words = {"title": filled(step.title), "notes": filled(step.notes), "choices": tuple(map(filled, step.choices))}
-        return Slide(msgspec.structs.replace(step, **words), frame, filled(step.text), against, result)
+        return Slide(replace(step, **words), frame, filled(step.text), against, result, facts)
 
 
 def load_lesson(path: Path) -> Lesson:
@@ -163,6 +194,10 @@ def own_lesson_titles() -> dict[Path, str]:
             titles[path] = load_lesson(path).title
         except DraftscopeError:
             titles[path] = f"{path.parent.name} (damaged)"  # opening it says how
+    seen = Counter[str]()
+    for path, title in titles.items():
+        seen[title] += 1
+        titles[path] = (title or "Untitled") + f" ({seen[title]})" * (seen[title] > 1)
     return titles
 
 
@@ -170,34 +205,3 @@ def is_lesson_file(path: Path) -> bool:
     with suppress(DraftscopeError, msgspec.DecodeError, RecursionError):
         return "steps" in msgspec.json.decode(read_text(path, MEGABYTE, "lesson"), type=dict)
     return path.name.endswith("lesson.json")
-
-
-def step_showing(frame: Frame, text: str, views: tuple[str, ...], selection: TokenRef | None) -> Step:
-    at: int | Landmark = (
-        "end" if frame.at_end else frame.round_index + 1 if frame.round else "first token" if frame.step else "start"
-    )
-    phase = (Phase.JUDGE if frame.phase is None else frame.phase).name.lower()
-    return msgspec.convert(
-        {"text": text, "trace": "", "at": at, "phase": phase, "views": views, "select": selection}, Step
-    )
-
-
-def add_step(title: str, step: Step, trace: Trace, against: Trace | None = None) -> Path:
-    """Appends to the user's lesson of this title. Its folder gets a copy of the runs, so it can be passed on whole."""
-    folder = own_lessons_folder() / (re.sub(r"\W+", "-", title).strip("-").lower()[:60] or "lesson")
-    path = folder / "lesson.json"
-    steps = load_lesson(path).steps if path.exists() else []
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DraftscopeError(f"Can't create {folder}: {error.strerror}.") from error
-
-    def copied(run: Trace) -> str:
-        name = "run-" + re.sub(r"\W", "", run.header.run_id)[:32] + SUFFIX
-        save_trace(run, folder / name)
-        return name
-
-    step = msgspec.structs.replace(step, trace=copied(trace), against=copied(against) if against else "")
-    lesson = LessonFile(LESSON_FORMAT_VERSION, title[:200], [*steps, step])
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(lesson)))
-    return path
