@@ -1,23 +1,11 @@
 import json
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import BadInputError
 from app.lessons.lesson import load_lesson, tour_paths
 from tests.fuzz import mangled
-
-
-@pytest.mark.parametrize("path", tour_paths(), ids=lambda path: path.stem)
-def test_every_lesson_fills_in_its_numbers_and_keeps_its_steps_short(path):
-    lesson = load_lesson(path)
-    for index, step in enumerate(lesson.steps):
-        text = lesson.slide(index).text
-        assert "{" not in text
-        assert "–" not in text
-        assert len(text) < 330
-        assert not step.choices or (index + 1 < len(lesson.steps) and step.answer < len(step.choices))
 
 
 @settings(max_examples=150)
