@@ -128,7 +128,7 @@ class LessonSubject:
     lessons: Sequence[Lesson]
     name: str = ""  # for several lessons together
 
-    suffixes: ClassVar = (".pdf", ".zip")
+    suffixes: ClassVar = (".pdf", ".html", ".zip")
 
     @property
     def title(self) -> str:

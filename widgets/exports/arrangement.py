@@ -104,6 +104,10 @@ def slider_values(view: View, scene: Scene) -> str:
     return "     ".join(f"{each.label}: {each.wording(each.value(scene))}" for each in sliders)
 
 
+def _caption(view: View, scene: Scene) -> str:
+    return view.caption(scene) if view.caption and not view.lacking(scene.frame.trace) else ""
+
+
 class ViewPainter:
     """One view, without its caption."""
 
@@ -130,6 +134,7 @@ class Arrangement:
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         half, thin = _GAP * canvas.unit / 2, max(1, round(canvas.unit / 20))
+        said = set()
         for pane in arrange(self.views, rect, canvas.unit):
             area = pane.picture
             if area.top() > rect.top() + 1:
@@ -137,7 +142,8 @@ class Arrangement:
             if area.left() > rect.left() + 1:
                 canvas.block(QRectF(round(area.left() - half), area.top(), thin, area.height()), canvas.colours.line)
             self._painters[pane.view.name](canvas, area, scene)
-            if pane.caption:
+            if pane.caption and (words := _caption(pane.view, scene)) not in said:
+                said.add(words)
                 paint_caption(pane.view, canvas, pane.caption, scene)
             if pane.view.name == self._highlight and len(self.views) > 1:
                 whole = area.united(pane.caption) if pane.caption and pane.caption.left() == area.left() else area

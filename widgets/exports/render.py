@@ -13,6 +13,7 @@ from app.exports.export import Export
 from app.exports.gif import GifWriter
 from app.exports.subjects import LessonSubject
 from app.progress import Monitor
+from widgets.exports.lesson_page import lesson_page
 from widgets.exports.pictures import animation, page_for, still
 from widgets.exports.slides import page_for_slides, slide_pages, write_pdf
 from widgets.views.registry import VIEWS
@@ -48,7 +49,9 @@ class QtRenderer:
     def write(self, export: Export, file: BinaryIO, monitor: Monitor) -> None:
         ensure_application()
         subject = export.subject
-        if isinstance(subject, LessonSubject):
+        if isinstance(subject, LessonSubject) and export.suffix == ".html":
+            file.write(lesson_page(subject, monitor))
+        elif isinstance(subject, LessonSubject):
             write_pdf(export, subject, file, monitor)
         elif export.suffix == ".gif":
             _write_gif(export, file, monitor)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPaintEngine
 
 from app.analysis.scene import Scene
 from widgets.drawing.canvas import Canvas, Paint
@@ -21,6 +22,11 @@ def keep_off_screen(chart: Chart) -> None:
 
 def paint_chart(chart: Chart, canvas: Canvas, rect: QRectF) -> None:
     chart.getPlotItem().layout.activate()
+    # In export mode pyqtgraph draws dots as shapes, instead of copying small bitmaps.
+    as_shapes = canvas.painter.paintEngine().type() != QPaintEngine.Type.Raster
+    for item in chart.getPlotItem().items:
+        item.setExportMode(as_shapes, {"antialias": True})
+    canvas.painter.setBrush(Qt.BrushStyle.NoBrush)
     chart.scene().render(canvas.painter, rect, QRectF(chart.sceneRect()))
 
 

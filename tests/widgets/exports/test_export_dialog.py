@@ -47,7 +47,7 @@ def test_it_offers_the_screen_first_then_each_view_with_its_own_formats_and_name
         ("table of tokens", [".csv"], "smollm2-1-7b-a-story-hard-to-guess.csv"),
         ("The race", [".png", ".svg", ".gif"], "smollm2-1-7b-race.png"),
         ("Which k", [".png", ".svg", ".csv"], "smollm2-1-7b-sweep.png"),
-        ("Lesson", [".pdf", ".zip"], ".pdf"),
+        ("Lesson", [".pdf", ".html", ".zip"], ".pdf"),
     ):
         before = dialog.preview.image
         choose(form.what, what)

@@ -1,0 +1,170 @@
+"""A lesson as one HTML file. Each view is painted as SVG for a desktop and a phone, light and dark."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.labels import harmless
+from app.analysis.scene import Scene
+from app.exports.animation import lesson_steps, timed_frames
+from app.exports.palette import DARK, LIGHT
+from app.exports.reel import Reel
+from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
+from app.exports.template import filled_page
+from app.exports.titles import one_line
+from app.lessons.lesson import Slide
+from app.progress import Monitor
+from app.trace.cursor import Frame
+from widgets.drawing.canvas import Canvas
+from widgets.drawing.theme import Theme
+from widgets.exports.arrangement import Pane, ViewPainter, arrange, room_needed, views_named
+from widgets.exports.page import Page
+from widgets.exports.results import paint_result
+from widgets.exports.slides import checked_slides, source_of
+from widgets.views.race import RaceView
+from widgets.views.view import View
+
+_UNIT = 16
+_FRAME_MS, _FIRST_FRAME_MS = 50, 400
+_TEXT_FRAMES = 4  # for each move; the text has by far the most shapes
+_RACE_FRAMES = 30
+# Sizes are in type sizes. A picture is wider than a phone's line of text, so the page can enlarge it.
+_DESKTOP_WIDTH, _LEAST_HEIGHT = 70, 24
+_PHONE_SIZES = {"text": (33, 13), "side": (25, 20), "numbers": (25, 10), "picture": (41, 24), "page": (44, 34)}
+
+_Paint = Callable[[Canvas, QRectF, Any], None]
+
+
+@dataclass(frozen=True)
+class _Track:
+    """One pane through the frames of a step."""
+
+    title: str
+    kind: str  # a key of _PHONE_SIZES
+    area: QRectF
+    new_painter: Callable[[], _Paint]
+    states: Sequence[Any]  # what is painted in each frame; neighbours are often the same object
+    description: str
+    caption_area: QRectF | None = None
+    captions: Sequence[str] = ()
+    highlighted: bool = False
+
+
+def _states(view: View, run: RunSubject, frames: Sequence[Frame]) -> list[Scene]:
+    scenes: dict[Hashable, Scene] = {}
+
+    def scene_for(frame: Frame) -> Scene:
+        fraction = frame.fraction if view.moves else 1.0
+        if view.place == "text":
+            fraction = math.floor(fraction * _TEXT_FRAMES) / _TEXT_FRAMES
+        return scenes.setdefault((frame.step, fraction), run.scene_at(replace(frame, fraction=fraction)))
+
+    return [scene_for(frame) for frame in frames]
+
+
+def _view_track(pane: Pane, slide: Slide, frames: Sequence[Frame], alone: bool) -> _Track:
+    view, run = pane.view, RunSubject(slide.scene)
+    states, describe, lacking = _states(view, run, frames), view.describe or view.caption, view.lacking(run.trace)
+    return _Track(
+        view.title,
+        "numbers" if view.name == "numbers" else "picture" if view.place == "export" else view.place,
+        pane.picture,
+        partial(ViewPainter, view),
+        states,
+        lacking or (describe(slide.scene) if describe else view.help),
+        pane.caption,
+        [harmless(view.caption(scene)) for scene in states] if pane.caption and view.caption and not lacking else (),
+        view.name == slide.step.highlight and not alone,
+    )
+
+
+def _tracks(slide: Slide, before: Frame | None) -> tuple[QRectF, list[_Track], list[int]]:
+    """The desktop's stage, the panes on it, and each frame's milliseconds."""
+    stage = QRectF(0, 0, _DESKTOP_WIDTH * _UNIT, 28 * _UNIT)
+    if "race" in slide.step.views:
+        race = RaceView(*RaceSubject(slide.frame.trace, slide.against).lanes)
+        clocks = [race.seconds * (index / _RACE_FRAMES) for index in range(_RACE_FRAMES + 1)]
+        track = _Track("The race", "page", stage, lambda: RaceView(*race.lanes).paint, clocks, race.verdict)
+        return stage, [track], [round(race.seconds * 1000 / _RACE_FRAMES)] * len(clocks)
+    if "lab" in slide.step.views and (result := slide.result):
+        title = ResultSubject(result).title
+        return stage, [_Track(title, "page", stage, lambda: paint_result, [result], result.conclusion)], [0]
+    views = views_named(slide.step.views)
+    across, down = room_needed(views)
+    stage = QRectF(0, 0, max(_DESKTOP_WIDTH, across) * _UNIT, max(_LEAST_HEIGHT, down) * _UNIT)
+    steps, moving = lesson_steps(slide.frame, before), any(view.moves for view in views)
+    timed = list(timed_frames(slide.frame.trace, steps, _FRAME_MS)) if moving else [(slide.frame, 0)]
+    frames = [frame for frame, _ in timed]
+    tracks = [_view_track(pane, slide, frames, len(views) == 1) for pane in arrange(views, stage, _UNIT)]
+    return stage, tracks, [_FIRST_FRAME_MS, *(shown_ms for _, shown_ms in timed[1:])]
+
+
+def _sizes(track: _Track) -> dict[str, tuple[int, int]]:
+    across, down = _PHONE_SIZES[track.kind]
+    return {"desktop": (round(track.area.width()), round(track.area.height())), "phone": (across * _UNIT, down * _UNIT)}
+
+
+def _filmed(track: _Track, reel: Reel, scope: str, tick: Callable[[], None]) -> dict[str, list[int]]:
+    """The picture's number for each frame, by device and theme."""
+    takes = {}
+    for device, size in _sizes(track).items():
+        paint = track.new_painter()
+        for theme, colours in (("light", LIGHT), ("dark", DARK)):
+            page, numbers = Page(size, Theme(colours, _UNIT), margin=0.2), {}
+            for state in track.states:
+                if id(state) not in numbers:
+                    tick()
+                    svg = page.svg(lambda canvas, rect, paint=paint, state=state: paint(canvas, rect, state))  # type: ignore[misc]
+                    numbers[id(state)] = reel.add(svg.decode(), scope)
+            takes[f"{device} {theme}"] = [numbers[id(state)] for state in track.states]
+    return takes
+
+
+def _pictures(slide: Slide, before: Frame | None, tick: Callable[[], None]) -> dict[str, object]:
+    (stage, tracks, durations), reel = _tracks(slide, before), Reel()
+
+    def box(area: QRectF) -> list[float]:
+        across, down = 100 / stage.width(), 100 / stage.height()
+        shares = (area.left() * across, area.top() * down, area.width() * across, area.height() * down)
+        return [round(share, 2) for share in shares]
+
+    panes = [
+        {
+            "label": harmless(f"{track.title}: {track.description}"),
+            "kind": track.kind,
+            "highlighted": track.highlighted,
+            "box": box(track.area),
+            "captionBox": box(track.caption_area) if track.caption_area else None,
+            "captions": track.captions,
+            "sizes": _sizes(track),
+            "takes": _filmed(track, reel, f"pane{place}", tick),
+        }
+        for place, track in enumerate(tracks)
+    ]
+    return {
+        "stage": [stage.width() / _UNIT, stage.height() / _UNIT],
+        "durations": durations,
+        "reel": reel.packed(panes=panes),
+    }
+
+
+def lesson_page(subject: LessonSubject, monitor: Monitor) -> bytes:
+    slides, steps = list(checked_slides(subject.lessons)), []
+    for number, (lesson, index, slide) in enumerate(slides):
+        tick = partial(monitor.report, f"Drawing steps: {number + 1} of {len(slides)}", number / len(slides))
+        before = slides[number - 1][2].frame if index else None
+        words = {
+            "lesson": one_line(lesson.title),
+            "first": index == 0,
+            "title": one_line(slide.step.title),
+            "text": [{"text": harmless(slide.text)}],
+            "choices": [one_line(choice) for choice in slide.step.choices],
+            "answer": slide.step.answer,
+            "source": source_of(slide),
+        }
+        steps.append(words | _pictures(slide, before, tick))
+    return filled_page("lesson", {"title": subject.title, "steps": steps})
