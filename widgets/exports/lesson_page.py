@@ -16,6 +16,7 @@ from app.exports.reel import Reel
 from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
 from app.exports.template import filled_page
 from app.exports.titles import one_line
+from app.lessons.glossary import terms_in
 from app.lessons.lesson import Slide
 from app.progress import Monitor
 from app.trace.cursor import Frame
@@ -152,8 +153,20 @@ def _pictures(slide: Slide, before: Frame | None, tick: Callable[[], None]) -> d
     }
 
 
+def _linked(text: str, glossary: dict[str, str]) -> list[dict[str, str]]:
+    """The text in parts, with the first use of each term marked. Their definitions are added to the glossary."""
+    parts: list[dict[str, str]] = []
+    done = 0
+    for start, end, term in terms_in(text):
+        if all(part.get("term") != term.name for part in parts):
+            parts += [{"text": text[done:start]}, {"text": text[start:end], "term": term.name}]
+            glossary[term.name], done = term.definition, end
+    return [*parts, {"text": text[done:]}]
+
+
 def lesson_page(subject: LessonSubject, monitor: Monitor) -> bytes:
     slides, steps = list(checked_slides(subject.lessons)), []
+    glossary: dict[str, str] = {}
     for number, (lesson, index, slide) in enumerate(slides):
         tick = partial(monitor.report, f"Drawing steps: {number + 1} of {len(slides)}", number / len(slides))
         before = slides[number - 1][2].frame if index else None
@@ -161,10 +174,10 @@ def lesson_page(subject: LessonSubject, monitor: Monitor) -> bytes:
             "lesson": one_line(lesson.title),
             "first": index == 0,
             "title": one_line(slide.step.title),
-            "text": [{"text": harmless(slide.text)}],
+            "text": _linked(harmless(slide.text), glossary),
             "choices": [one_line(choice) for choice in slide.step.choices],
             "answer": slide.step.answer,
             "source": source_of(slide),
         }
         steps.append(words | _pictures(slide, before, tick))
-    return filled_page("lesson", {"title": subject.title, "steps": steps})
+    return filled_page("lesson", {"title": subject.title, "steps": steps, "glossary": glossary})

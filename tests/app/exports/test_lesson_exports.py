@@ -12,6 +12,7 @@ from app.exports.export import Export
 from app.exports.palette import DARK, LIGHT
 from app.exports.subjects import LessonSubject
 from app.lessons.archive import find_lessons
+from app.lessons.glossary import GLOSSARY
 from app.trace.cursor import Frame
 from app.trace.file import save_trace
 from tests.traces import hostile_trace
@@ -69,6 +70,8 @@ def test_a_lesson_works_from_the_keyboard_in_a_real_browser(visit, html, width, 
 
     assert page.text_content("#title") == "<i>Two" and page.text_content("#text").startswith(TEXT[:40])
     assert "<img" in page.text_content("#stage") and page.locator("img, i, u, #stage script").count() == 0
+    page.press("#text a:text-is('drafter')", "Enter")
+    assert next(term.definition for term in GLOSSARY if term.name == "drafter") in page.inner_text("#definition")
     assert f'fill="{colours.panel}"' in resting
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     type_pixels = page.evaluate("[...document.querySelectorAll('#stage svg')].map(svg => 16 * svg.getScreenCTM().a)")
