@@ -105,7 +105,7 @@ def replies(url: str, key: str, stream: bool) -> list[Any]:
         reply = client.chat.completions.create(
             **request, temperature=0, stream=stream, extra_body={"cache_prompt": False}
         )
-        return _comparable([each.to_dict() for each in (reply if stream else [reply])])  # type: ignore[union-attr, list-item]
+        return _comparable([each.to_dict() for each in (reply if stream else [reply])])  # type: ignore[union-attr]
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         return list(pool.map(ask, [prompt.text for prompt in benchmark_prompts()[:CLIENTS]]))

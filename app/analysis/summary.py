@@ -5,13 +5,19 @@ from typing import Any, NamedTuple
 
 from app.analysis.contrast import quoted_apart
 from app.trace.cursor import last_frame
-from app.trace.events import UNKNOWN_TOKEN, ModelInfo, Output
+from app.trace.events import Detail, ModelInfo, Output
+from app.trace.ids import told_id
 from app.trace.metrics import first_difference
 from app.trace.trace import Trace
 
 # A 16-bit score of 16 to 32 moves in steps of 1/8, and two passes can each be a step or two off.
 _NEAR_TIE_MARGINS = {"bfloat16": 0.5, "float16": 0.0625}
 _FLOAT32_NEAR_TIE_MARGIN = 1e-3
+_FIELDS_OF: dict[Detail, tuple[str, ...]] = {
+    "guesses": ("rounds", "drafted", "accepted", "rejected", "by_depth", "tokens_per_round"),
+    "prompt": ("prompt_ids",),
+    "times": ("prefill_s",),
+}
 
 
 class Split(NamedTuple):
@@ -109,18 +115,19 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "same_output": frame.same_as_plain,
         "divergence": divergence(trace),
     }
-    return {
+    summary = {
         "prompt_ids": header.prompt_ids,
-        "token_ids": trace.tokens,
+        "token_ids": list(map(told_id, trace.tokens)),
         "text": trace.text,
         "stop": trace.end.stop if trace.end else None,
         "rounds": [
             {
-                "drafted": [None if guess.token == UNKNOWN_TOKEN else guess.token for guess in round_.guesses],
+                "drafted": [told_id(guess.token) for guess in round_.guesses],
                 "parents": [guess.parent for guess in round_.guesses],
                 "accepted": len(round_.path),
-                "emitted": round_.emitted,
+                "emitted": list(map(told_id, round_.emitted)),
             }
+            | ({"merged": True} if round_.drafted.merged else {})
             for round_ in trace.rounds[: trace.whole_rounds]
         ],
         "drafted": totals.drafted,
@@ -139,3 +146,7 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "drafter_kernel": header.drafter.kernel or None,
         "cut_short": trace.cut_short,
     }
+    untold = [name for detail in header.lacks for name in _FIELDS_OF.get(detail, ())]
+    if "token ids" in header.lacks and "guesses" in header.lacks:  # then even their number is in doubt
+        untold.append("token_ids")
+    return summary | dict.fromkeys(untold) | ({"lacks": list(header.lacks)} if header.lacks else {})

@@ -58,10 +58,12 @@ def _described(model: ModelInfo) -> str:
 def print_summary(trace: Trace) -> None:
     frame, header = last_frame(trace), trace.header
     totals = frame.totals
-    prefill = f"; {trace.prefill.seconds:.2f} s for the prompt" if trace.prefill else ""
+    timed = "times" not in header.lacks
+    prefill = f"; {trace.prefill.seconds:.2f} s for the prompt" if trace.prefill and timed else ""
+    k = f", k = {header.settings.k}" if header.settings.speculates and not header.settings.server else ""
     rows = {
         "target": _described(header.target),
-        "drafter": _described(header.drafter) + (f", k = {header.settings.k}" if header.settings.speculates else ""),
+        "drafter": _described(header.drafter) + k,
         "output": (
             f"{counted(len(trace.tokens), 'token')} in {counted(totals.rounds, 'round')}; "
             f"stop: {trace.end and trace.end.stop}"
@@ -70,13 +72,19 @@ def print_summary(trace: Trace) -> None:
         f"hit rate {percent(totals.hit_rate)}; {number(totals.tokens_per_round, 2)} tokens a round",
         "speed": f"{number(totals.tokens_per_s)} tokens/s{prefill}",
     }
+    if "guesses" in header.lacks:
+        rows |= {"output": f"{counted(len(trace.tokens), 'piece')}; stop: {trace.end and trace.end.stop}"}
+        rows["guesses"] = "not told"
     if trace.baseline:
         rows["plain"] = f"{number(trace.plain_speed)} tokens/s; speed-up {number(frame.speed_up, 2)}. {sameness(trace)}"
     if notes := [round_.drafted.note for round_ in trace.rounds[-1:] if "context" in round_.drafted.note]:
         rows["note"] = f"Guessing stopped: {notes[0]}."
     if trace.end and trace.end.message and not trace.cut_short:
         rows["note"] = trace.end.message
-    for name, value in rows.items():
+    remarks = [*header.target.notes, *header.drafter.notes]
+    if merged := sum(round_.drafted.merged for round_ in trace.rounds):
+        remarks.append(f"{counted(merged, 'round')} arrived merged, so only their sums are known.")
+    for name, value in [*rows.items(), *(("note", remark) for remark in remarks)]:
         print(f"{name:8} {harmless(value)}")
 
 

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 
 from app.servers.faults import ServerError, complaint_in, junk
 from app.trace.events import Stop
+from app.trace.ids import OWN_IDS
 
-OWN_IDS = 2**30  # ids from here up are ours, for tokens whose id the server doesn't tell
 _Count = Annotated[int, Meta(ge=0, le=10_000_000)]
 _Milliseconds = Annotated[float, Meta(ge=0, le=1e11)]
 _Id = Annotated[int, Meta(ge=0, lt=OWN_IDS)]

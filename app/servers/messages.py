@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.analysis.labels import counted, number, percent
-from app.storage.paths import cache_folder
+from app.library.store import library_folder
 from app.trace.events import Event, Stop
 from app.trace.metrics import ratio
 
@@ -12,7 +12,7 @@ DEFAULT_PORT = 8484
 
 
 def watched_folder() -> Path:
-    return cache_folder() / "watched"
+    return library_folder()
 
 
 @dataclass(frozen=True)

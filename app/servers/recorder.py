@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from app import VERSION
-from app.servers.chunks import OWN_IDS, Chunk, Piece
+from app.servers.chunks import Chunk, Piece
 from app.servers.client import VLLM, Identity
 from app.servers.llama_rounds import LlamaRoundReader
 from app.servers.rounds import RoundReader, ServerRound
@@ -17,6 +17,7 @@ from app.settings.declaration import AUTO
 from app.settings.schema import Settings
 from app.trace import events
 from app.trace.events import UNKNOWN_TOKEN, Caches, Choice, Detail, Event, Guess, ModelInfo, Output, Stop, Verdict
+from app.trace.ids import OWN_IDS
 from app.trace.pieces import PieceLedger
 
 SERVER_DRAFTER = "server"  # no server says in time which drafter it uses

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from app.servers.chunks import OWN_IDS, Piece
+from app.servers.chunks import Piece
 from app.servers.client import VLLM, Client
 from app.settings.schema import Settings
+from app.trace.ids import OWN_IDS
 
 Body = dict[str, Any]
 _USAGE: Body = {"stream_options": {"include_usage": True}}

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, closing
 from dataclasses import replace as changed
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -35,7 +36,7 @@ def server_run(request: Request, monitor: Monitor, api_key: str = "") -> Iterato
     if request.branch:
         raise BadInputError("A server can't be given a guess to check. Load the model here to try your own.")
     monitor.report(f"Connecting to {address.public}")
-    with closing(produced_by(lambda put: _run(address, request, put), monitor)) as items:
+    with closing(produced_by(partial(_run, address, request), monitor)) as items:
         for item in items:
             if isinstance(item, Progress):
                 monitor.listener(item)

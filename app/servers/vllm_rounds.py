@@ -21,7 +21,7 @@ def _tokens(chunk: Chunk) -> list[Piece]:
         return [Piece(text) for text in chunk.pieces]
     if len(chunk.ids) > 1:
         return [*(Piece(b"", token) for token in chunk.ids[:-1]), Piece(chunk.text.encode(), chunk.ids[-1])]
-    return [Piece(chunk.text.encode(), *chunk.ids)] if chunk.text or chunk.ids else []
+    return [Piece(chunk.text.encode(), next(iter(chunk.ids), None))] if chunk.text or chunk.ids else []
 
 
 def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:

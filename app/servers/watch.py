@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -44,7 +45,7 @@ def watch(
     except OSError as error:
         raise BadInputError(f"Can't save chats in {folder}: {error.strerror}.") from error
     with suppress(Cancelled):
-        yield from produced_by(lambda put: _serve(address, port, folder, put), monitor)
+        yield from produced_by(partial(_serve, address, port, folder), monitor)
 
 
 async def _serve(address: Address, port: int, folder: Path, put: Callable[[WatchMessage], None]) -> None:

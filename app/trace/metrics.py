@@ -51,6 +51,9 @@ class Totals(NamedTuple):
     drafted_by_depth: tuple[int, ...] = ()
     reached_by_depth: tuple[int, ...] = ()
     accepted_by_depth: tuple[int, ...] = ()
+    # A server's merged rounds have true sums and no true depths, so their positions are counted apart.
+    merged_drafted: int = 0
+    merged_judged: int = 0
 
     def plus(self, round_: Round, timed: bool = True) -> "Totals":
         drafted, verified, judged, committed = round_
@@ -58,6 +61,7 @@ class Totals(NamedTuple):
         depths, accepted = round_.depths, len(round_.path)
         emitted = accepted + (judged.choice is not None)
         reached = depths[judged.verdicts[-1].guess] if judged.verdicts else 0
+        deepest, whole = max(depths, default=0), not drafted.merged
         rest = judged.seconds + committed.seconds
         return Totals(
             self.rounds + 1,
@@ -70,9 +74,11 @@ class Totals(NamedTuple):
             self.draft_s + drafted.seconds * timed,
             self.verify_s + verified.seconds * timed,
             self.other_s + rest * timed,
-            _count_down_to(self.drafted_by_depth, max(depths, default=0)),
-            _count_down_to(self.reached_by_depth, reached),
-            _count_down_to(self.accepted_by_depth, accepted),
+            _count_down_to(self.drafted_by_depth, deepest * whole),
+            _count_down_to(self.reached_by_depth, reached * whole),
+            _count_down_to(self.accepted_by_depth, accepted * whole),
+            self.merged_drafted + deepest * drafted.merged,
+            self.merged_judged + reached * drafted.merged,
         )
 
     def since(self, earlier: "Totals") -> "Totals":
@@ -91,11 +97,11 @@ class Totals(NamedTuple):
     @property
     def drafted_positions(self) -> int:
         """The rounds' depths, summed. A tree has several guesses for a position, and a chain has one."""
-        return sum(self.drafted_by_depth)
+        return sum(self.drafted_by_depth) + self.merged_drafted
 
     @property
     def judged_positions(self) -> int:
-        return sum(self.reached_by_depth)
+        return sum(self.reached_by_depth) + self.merged_judged
 
     @property
     def misses(self) -> int:

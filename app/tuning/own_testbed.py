@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from app.decoding.depth import Budget, FixedDepth
 from app.decoding.loop import Limits, decode
-from app.decoding.protocols import Drafter
+from app.decoding.protocols import Drafter, Target
 from app.decoding.sampling import Sampler
 from app.drafters.kind import RunContext
 from app.drafters.registry import DRAFTERS, check_options
@@ -94,6 +94,7 @@ class OwnTestbed(Testbed):
     def widths(self, seconds: float) -> Widths:
         target = self._target()
         widths = [width for width in WIDTHS if width <= max(2, target.context // 2)]
+        cached: Target | None = None
 
         def time_pass(width: int) -> float:
             nonlocal cached
@@ -103,7 +104,6 @@ class OwnTestbed(Testbed):
                 cached.read(filler(target, 2))
             return pass_seconds(target, cached, width)
 
-        cached = None
         return measured_widths(time_pass, seconds, widths)
 
     def _start(self, settings: Settings, choice: Choice | None) -> tuple[list[int], SteppedRun]:
@@ -184,7 +184,7 @@ class OwnTestbed(Testbed):
         """A round of each in turn. Only one draft model is loaded at a time, so each further one has its own heat."""
         drafts = [choice.source.draft_model for choice in choices]
         first = next(filter(None, drafts), "")
-        pairs = {}
+        pairs: dict[Choice, Pair] = {}
         for draft in dict.fromkeys(each or first for each in drafts):
             heat = [choice for choice in choices if (choice.source.draft_model or first) == draft]
             runs = {choice: self._start(settings, choice)[1] for choice in [None, *heat]}

@@ -1,12 +1,13 @@
 """The prompts to tune on: a file of them, or the chats that `watch` has saved."""
 
 from contextlib import suppress
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import msgspec
 
 from app.errors import BadInputError
+from app.servers.messages import watched_folder
 from app.settings.prompts import Prompt, read_prompts
 from app.settings.schema import MAX_PROMPT_CHARACTERS, Message, Settings, check_prompt
 from app.trace.events import Header
@@ -17,21 +18,22 @@ _MAX_HEADER_BYTES = 16 * MAX_PROMPT_CHARACTERS
 _ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}  # a tool's answer counts as the user's
 
 
-def _chat_in(path: Path) -> Prompt | None:
+def _chat_in(path: Path, of_servers: bool = False) -> Prompt | None:
     with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError, BadInputError), path.open("rb") as file:
         settings = msgspec.json.decode(file.readline(_MAX_HEADER_BYTES), type=Header).settings
         system = [Message("system", settings.system)] if settings.system else []
         turns = [Message(_ROLES.get(turn.role, "user"), turn.content) for turn in settings.history]
         prompt = Prompt(settings.prompt, "watched", (*system, *turns))
         check_prompt(prompt.applied_to(Settings()))
-        return prompt
+        return prompt if settings.server or not of_servers else None
     return None
 
 
 def watched_prompts(folder: Path) -> list[Prompt]:
-    """The latest, each once."""
-    paths = sorted((path for path in folder.glob(f"*{SUFFIX}") if path.is_file()), reverse=True)[:_MOST_CHATS]
-    prompts = list(dict.fromkeys(filter(None, map(_chat_in, paths))))
+    """The latest, each once. The library also holds runs of our own decoder, which are left out."""
+    files = (path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
+    paths, of_servers = sorted(files, key=lambda path: -path.stat().st_mtime), folder == watched_folder()
+    prompts = list(dict.fromkeys(islice(filter(None, (_chat_in(path, of_servers) for path in paths)), _MOST_CHATS)))
     if not prompts:
         raise BadInputError(f"{folder} holds no watched chats. `draftscope watch` saves them.")
     return prompts

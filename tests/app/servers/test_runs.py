@@ -1,14 +1,15 @@
 import pytest
 
+from app.analysis.summary import summarize
 from app.engine.request import Request
 from app.errors import BadInputError, Cancelled, DraftscopeError
 from app.progress import Monitor
 from app.servers.address import parse_address, public_address
-from app.servers.chunks import OWN_IDS
 from app.servers.runs import server_run
 from app.settings.schema import Settings
 from app.trace.events import UNKNOWN_TOKEN, Committed
 from app.trace.file import encode, parse
+from app.trace.ids import OWN_IDS
 from app.trace.trace import Trace
 from tests.app.servers.fake import DONE, HANG_UP, STALL, FakeServer, delta, event, parsed, recorded, vllm_reply
 
@@ -52,6 +53,11 @@ def test_rounds_of_a_recorded_llama_server_add_up_to_its_totals(server, name):
     assert all(each.guesses[index].token == UNKNOWN_TOKEN for each in trace.rounds for index in each.rejected)
     assert ("token ids" in trace.header.lacks) == ("prompt" in trace.header.lacks) == ("chat" in name)
     assert any(each.drafted.merged for each in trace.rounds) == (name == "model-native")
+    summary = summarize(trace)
+    assert all(None in each["drafted"] for each in summary["rounds"] if each["accepted"] < len(each["drafted"]))
+    assert None in summary["token_ids"] and (summary["prompt_ids"] is None) == ("chat" in name)
+    assert "ngram" in name or len(summary["by_depth"]) == 2  # its k, although merged rounds hold more guesses
+    assert summary["hit_rate"] == totals.accepted / (totals.accepted + totals.rejected)
     if "native" in name:
         sent = {chunk["timings"]["predicted_n"] - 1: chunk["tokens"][0] for chunk in chunks[:-1]}
         assert trace.header.prompt_ids == [5, 6]
@@ -81,6 +87,8 @@ def test_any_other_server_gives_tokens_and_times_even_if_it_is_strict(server):
     trace = run(f"{server.url}/v1/")
     assert (trace.text, trace.end.stop, rounds_of(trace)) == ("Hello", "eos", [(0, 0)])
     assert "guesses" in trace.header.lacks and "no more" in trace.end.message
+    summary = summarize(trace)
+    assert {summary[name] for name in ("token_ids", "rounds", "drafted", "accepted", "tokens_per_round")} == {None}
 
 
 @pytest.mark.parametrize(

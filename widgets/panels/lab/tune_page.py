@@ -1,74 +1,27 @@
 """The lab's page for tuning: a time budget in, and a verdict, a chart and flags out."""
 
 import shlex
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QLineEdit, QSizePolicy, QStackedWidget, QWidget
 
-from app.analysis.labels import harmless, short_name
+from app.analysis.labels import harmless
 from app.errors import BadInputError
-from app.experiments.results import Result, Series
-from app.servers.messages import watched_folder
-from app.settings.prompts import Prompt, benchmark_prompts
+from app.settings.prompts import Prompt
 from app.settings.schema import Settings
-from app.tuning.prompts import prompts_at, watched_prompts
-from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, Candidate, TunePlan, TuneResult
+from app.tuning.chart import chart_of
+from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, TunePlan, TuneResult
 from widgets.controls.basic import button, column, combo, holder, label, row
 from widgets.drawing.result_chart import ResultChart
 from widgets.drawing.theme import Theme
 
 TITLE = "Which settings should I use?"
-_SOURCES = {
-    "benchmark": "The benchmark's prompts",
-    "watched": "My watched chats",
-    "current": "The current prompt",
-    "file": "Prompts from a file…",
-}
 _INTRODUCTION = (
     "Tuning tries every drafter that fits your target, ranks their settings, and races the best against plain "
     "decoding. It ends with one verdict and the flags to copy. Name your own llama-server to have it measured there."
 )
-_CHARTED_DRAFTERS = 3
 _SHORTEST_MINUTES = 0.5
-
-
-def _label(candidate: Candidate, target: str) -> str:
-    """Without the words that a draft model's name shares with the target's."""
-    shared = set(short_name(target).split("-")[:-1])
-    own = "-".join(word for word in candidate.choice.source.name.split("-") if word not in shared)
-    return ("lookup + " if candidate.choice.lookup_k else "") + (own or candidate.choice.source.name)[:24]
-
-
-def chart_of(result: TuneResult) -> Result:
-    """A dashed line for what the model predicts of each leading drafter, and a point for each real run."""
-    names = list(dict.fromkeys(each.choice.name for each in result.candidates))[:_CHARTED_DRAFTERS]
-    shown = [each for each in result.candidates if each.choice.name in names or each.measured]
-    counts = sorted({each.choice.k for each in shown})
-    lines, points = [], []
-    for name in dict.fromkeys(each.choice.name for each in shown):
-        own = sorted((each for each in shown if each.choice.name == name), key=lambda each: each.choice.k)
-        title = _label(own[0], result.target)
-        if predicted := [(float(counts.index(each.choice.k)), each.predicted) for each in own if each.predicted]:
-            x, y = map(list, zip(*predicted, strict=True))
-            lines.append(Series(title, x, y, style="dashed"))
-        for each in own:
-            if each.measured:
-                low, high = each.measured.interval
-                place = float(counts.index(each.choice.k))
-                points.append(Series(f"{title}, measured", [place], [each.measured.speed_up], [low], [high]))
-    return Result(
-        experiment="tune",
-        target=result.target,
-        machine=result.engine,
-        x_label="guesses a round, at most. Dashed lines are predicted",
-        y_label="speed-up",
-        series=[*lines, *points],
-        categories=[str(count) for count in counts],
-        conclusion=result.verdict,
-        complete=result.complete,
-    )
 
 
 def _line(name: str, placeholder: str) -> QLineEdit:
@@ -85,15 +38,12 @@ class TunePage(QWidget):
         self.minutes.setRange(_SHORTEST_MINUTES, MINUTES_LIMITS[1])
         self.minutes.setValue(DEFAULT_MINUTES)
         self.minutes.setAccessibleName("Time budget")
-        self.source = combo("Prompts", _SOURCES)
         self.llama_server = _line("llama-server", "your llama-server (optional)")
         self.llama_arguments = _line("Flags for llama-server", "its flags, as -ngl 99")
         self.llama_arguments.setEnabled(False)
         self.llama_server.textChanged.connect(lambda text: self.llama_arguments.setEnabled(bool(text.strip())))
-        controls = row(
-            self.minutes, self.source, self.llama_server, button("Browse…", self._browse), self.llama_arguments
-        )
-        for widget, stretch in ((self.source, 3), (self.llama_server, 3), (self.llama_arguments, 2)):
+        controls = row(self.minutes, self.llama_server, button("Browse…", self._browse), self.llama_arguments)
+        for widget, stretch in ((self.llama_server, 3), (self.llama_arguments, 2)):
             controls.setStretchFactor(widget, stretch)
 
         self.verdict, self.notes = label(role="prose", wrap=True), label(role="note", wrap=True)
@@ -118,18 +68,6 @@ class TunePage(QWidget):
 
     def set_theme(self, theme: Theme) -> None:
         self.chart.set_theme(theme)
-
-    def chosen_prompts(self, settings: Settings) -> list[Prompt]:
-        """Empty if the user closes the dialog. Raises BadInputError if they can't be read."""
-        match self.source.currentData():
-            case "watched":
-                return watched_prompts(watched_folder())
-            case "current":
-                return [Prompt(settings.prompt, history=settings.history)]
-            case "file":
-                name = QFileDialog.getOpenFileName(self, "Choose a file of prompts")[0]
-                return prompts_at(Path(name)) if name else []
-        return benchmark_prompts()
 
     def plan(self, settings: Settings, prompts: list[Prompt], folders: tuple[str, ...] = ()) -> TunePlan:
         """`folders` are the user's own folders of models."""

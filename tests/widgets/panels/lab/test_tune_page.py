@@ -1,8 +1,7 @@
-import pytest
 from msgspec.structs import replace
 from PySide6.QtGui import QGuiApplication
 
-from app.errors import BadInputError
+from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.tuning import flags
 from app.tuning.results import Candidate, Choice, Measurement, Source, TuneResult
@@ -14,11 +13,8 @@ def test_the_page_makes_a_plan_and_shows_a_verdict_with_flags_to_copy(qtbot):
     page.minutes.setValue(2)
     page.llama_server.setText(" /bin/llama-server ")
     page.llama_arguments.setText("-ngl 99")
-    plan = page.plan(Settings(), page.chosen_prompts(Settings()))
+    plan = page.plan(Settings(), [Prompt("Hi")])
     assert (plan.minutes, plan.llama_server, plan.llama_arguments) == (2, "/bin/llama-server", ("-ngl", "99"))
-    page.source.setCurrentIndex(page.source.findData("watched"))
-    with pytest.raises(BadInputError, match="no watched chats"):
-        page.chosen_prompts(Settings())
 
     choice = Choice(Source("model", "<b>.gguf"), 5)
     candidates = [Candidate(choice, 1.5, Measurement(1.6, (1.5, 1.7), 5, 1, 0)), Candidate(replace(choice, k=3), 1.4)]

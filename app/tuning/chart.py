@@ -1,0 +1,44 @@
+"""A tuning result as one of the lab's charts."""
+
+from app.analysis.labels import short_name
+from app.experiments.results import Result, Series
+from app.tuning.results import Candidate, TuneResult
+
+_CHARTED_DRAFTERS = 3
+
+
+def _label(candidate: Candidate, target: str) -> str:
+    """Without the words that a draft model's name shares with the target's."""
+    shared = set(short_name(target).split("-")[:-1])
+    own = "-".join(word for word in candidate.choice.source.name.split("-") if word not in shared)
+    return ("lookup + " if candidate.choice.lookup_k else "") + (own or candidate.choice.source.name)[:24]
+
+
+def chart_of(result: TuneResult) -> Result:
+    """A dashed line for what the model predicts of each leading drafter, and a point for each real run."""
+    names = list(dict.fromkeys(each.choice.name for each in result.candidates))[:_CHARTED_DRAFTERS]
+    shown = [each for each in result.candidates if each.choice.name in names or each.measured]
+    counts = sorted({each.choice.k for each in shown})
+    lines, points = [], []
+    for name in dict.fromkeys(each.choice.name for each in shown):
+        own = sorted((each for each in shown if each.choice.name == name), key=lambda each: each.choice.k)
+        title = _label(own[0], result.target)
+        if predicted := [(float(counts.index(each.choice.k)), each.predicted) for each in own if each.predicted]:
+            x, y = map(list, zip(*predicted, strict=True))
+            lines.append(Series(title, x, y, style="dashed"))
+        for each in own:
+            if each.measured:
+                low, high = each.measured.interval
+                place = float(counts.index(each.choice.k))
+                points.append(Series(f"{title}, measured", [place], [each.measured.speed_up], [low], [high]))
+    return Result(
+        experiment="tune",
+        target=result.target,
+        machine=result.engine,
+        x_label="guesses a round, at most. Dashed lines are predicted",
+        y_label="speed-up",
+        series=[*lines, *points],
+        categories=[str(count) for count in counts],
+        conclusion=result.verdict,
+        complete=result.complete,
+    )
