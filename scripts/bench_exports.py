@@ -18,7 +18,6 @@ STORY = str(recording_path("story"))
 CASES = {
     "3-rounds-720p.gif": [STORY, "--round", "3"],
     "3-rounds-2160p.gif": [STORY, "--round", "3", "--size", "3840x2160"],
-    "10-rounds-2160p.gif": [STORY, "--round", "10", "--size", "3840x2160"],
     "tour.pdf": ["tour"],
     "tour.html": ["tour"],
 }

@@ -84,7 +84,8 @@ class GifWriter:
     def _flush(self) -> None:
         if self._pending:
             options = {"transparency": _UNCHANGED, "disposal": _KEEP, "include_color_table": True}
-            pieces = GifImagePlugin.getdata(*self._pending, duration=min(self._pending_ms, 655_350), **options)
+            patch, corner = self._pending
+            pieces = GifImagePlugin.getdata(patch, corner, duration=min(self._pending_ms, 655_350), **options)
             self._file.writelines(pieces)
             pieces.clear()  # they belong to a class that only the garbage collector would free
         self._pending, self._pending_ms = None, 0

@@ -27,7 +27,8 @@ _GIF_ROUNDS = 3  # by default
 
 
 def _number(name: str, low: int, high: int) -> QSpinBox:
-    box = QSpinBox(minimum=low, maximum=high, keyboardTracking=False)
+    box = QSpinBox(minimum=low, maximum=high)
+    box.setKeyboardTracking(False)
     box.setAccessibleName(name)
     return box
 
