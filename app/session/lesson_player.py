@@ -53,14 +53,22 @@ class LessonPlayer:
             lesson.check_views(self._layout.views)
         self._notices.dismiss()
         self.starting.emit()
-        self._before = self._before or self._playback.scene
+        self._before, self.previewing = self._before or self._playback.scene, False
         self.places = [(lesson, index) for lesson in lessons for index in range(len(lesson.steps))]
         self.go(sum(len(lesson.steps) for lesson in lessons[:first]) + step)
+
+    def preview(self, lesson: Lesson, index: int) -> None:
+        """While only its words change, the stage stays as it is."""
+        staged = self.slide.step.picture if self.previewing and self.slide and self.place == index else None
+        self.starting.emit()
+        self._before, self.previewing = self._before or self._playback.scene, True
+        self.places = [(lesson, each) for each in range(len(lesson.steps))]
+        self.go(index, restage=staged != lesson.steps[index].picture)
 
     def finish(self) -> None:
         before, self._before = self._before, None
         if before:
-            self.places, self.slide = [], None
+            self.places, self.slide, self.previewing = [], None, False
             self._lab.present(None)
             self._layout.set(page="watch", dictated=None, highlight=None)
             frame = Frame(before.frame.trace, before.frame.to_step(before.frame.step))
@@ -80,15 +88,16 @@ class LessonPlayer:
         else:
             self.go(self.place, choice == self.slide.step.answer)
 
-    def go(self, place: int, answered_right: bool | None = None) -> None:
+    def go(self, place: int, answered_right: bool | None = None, restage: bool = True) -> None:
         self.place, self.answered_right = max(0, min(place, len(self.places) - 1)), answered_right
         lesson, index = self.places[self.place]
         try:
             self.slide = lesson.slide(index)
         except DraftscopeError as error:
             self.slide = None
-            self._notices.fail(error)
-        else:
+            if not self.previewing:  # the editor says why
+                self._notices.fail(error)
+        if self.slide and restage:
             self._set_stage(self.slide)
         self.changed.emit()
 

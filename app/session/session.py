@@ -21,6 +21,7 @@ from app.session.comparison import Comparison
 from app.session.jobs import Jobs
 from app.session.lab import TOPICS, Lab
 from app.session.layout import INSPECTOR, Layout, Page
+from app.session.lesson_editor import LessonEditor
 from app.session.lesson_player import LessonPlayer
 from app.session.library import Library
 from app.session.looks import Looks
@@ -30,6 +31,8 @@ from app.session.relay import Relay
 from app.session.runner import Runner
 from app.session.runs import Runs
 from app.session.setup import Setup
+from app.session.speaker import Speaker
+from app.session.step_capture import StepCapture
 from app.settings.preferences import Place, load_preferences, save_preferences
 from app.settings.presets import default_preset
 from app.settings.prompts import read_conversation
@@ -56,6 +59,9 @@ class Session:
         self.lab = Lab(self.setup, self.jobs, notices)
         self.library = Library(self.runs, self.comparison, self.lab, layout, notices)
         self.lesson = LessonPlayer(playback, layout, self.comparison, self.lab, notices)
+        capture = StepCapture(playback, layout, self.comparison, self.lab, self.runner)
+        self.editor = LessonEditor(self.lesson, capture, layout, notices)
+        self.speaker = Speaker(self.lesson, layout)
         self.relay = Relay(self.runs, playback, layout, notices)
         self.looks = Looks(preferences)
         self.marked_text = ""  # what has been dragged over in the text
@@ -69,7 +75,7 @@ class Session:
         self.jobs.changed.connect(self._follow_jobs)
         parts = (notices, layout, self.setup, self.jobs, self.runs, self.runner, self.lab, self.library, self.lesson)
         others = (playback.state_changed, playback.grown, self.library.selection_changed, self.relay.jobs.changed)
-        for signal in (*(part.changed for part in parts), *others):
+        for signal in (*(part.changed for part in (*parts, self.editor, self.speaker)), *others):
             signal.connect(self._announce)
 
         playback.animated = not preferences.reduce_motion
@@ -127,6 +133,7 @@ class Session:
     def close(self) -> None:
         self.jobs.stop()
         self.relay.jobs.stop()
+        self.editor.close()
         lessons, lesson_step = tuple(str(each.path) for each in self.lesson.lessons), self.lesson.place
         self.lesson.finish()
         self.playback.set_playing(False)

@@ -1,6 +1,7 @@
 """A lesson's step: its title, a few sentences, perhaps a question, and back and next."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from PySide6.QtCore import Qt
@@ -8,6 +9,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QPushButton, QScrollArea, QSizePolicy, QToolTip
 
 from app.analysis.labels import harmless
+from app.errors import DraftscopeError
 from app.lessons.lesson import CHOICE_LETTERS, PLACEHOLDER
 from app.session.session import Session
 from widgets.controls.basic import button, column, holder, label, plain_tip, row
@@ -18,7 +20,7 @@ _VERDICTS = {True: "Right.", False: "Not quite."}
 _TITLE_SIZE, _TEXT_SIZES = 1.35, (1.2, 1.1, 1.0, 0.9)  # in type sizes; a long text takes the first that fits
 _STEADY_SHARE, _LARGEST_SHARE = 0.22, 0.34  # of the window's height, for the text and the choices
 _MARGIN, _GAP, _PADDING, _SCROLL_BAR = 12, 6, 7, 10
-_TYPICAL_FACT = "0" * 7
+_TYPICAL_FACT = "0" * 9
 
 
 def _choice_markup(number: int, text: str) -> str:
@@ -63,9 +65,11 @@ class LessonBar(QFrame):
         self.place = label(role="aside")
         self.choices = [Choice(partial(player.answer, index)) for index in range(len(CHOICE_LETTERS))]
         self.back, self.next = button("Back", partial(player.turn, -1)), button("Next", partial(player.turn, 1), True)
+        for letter, choice in zip(CHOICE_LETTERS, self.choices, strict=True):
+            choice.setAccessibleName(f"Choice {letter}")
         body = holder(column(self.text, row(*self.choices), grow=self.text))
         body.setObjectName("form")
-        self.body = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.body = QScrollArea(widgetResizable=True)
         self.body.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.body.setWidget(body)
         heading = row(self.title, self.place, self.back, self.next, button("Close", player.finish), grow=self.title)
@@ -100,13 +104,17 @@ class LessonBar(QFrame):
         self.body.verticalScrollBar().setValue(0)
 
     def _steady_height(self, pixels: int, width: int) -> int:
-        """That of the tallest step, so that the picture stays put. Filling in their names would load every run."""
-        heights, after_question = [], False
+        """That of the tallest step, so that the picture stays put. Other lessons' runs aren't loaded for this."""
+        heights, after_question, current = [], False, self._player.places[self._player.place][0]
         for lesson, index in self._player.places:
             step = lesson.steps[index]
-            text = f"{_VERDICTS[False]} " * after_question + PLACEHOLDER.sub(_TYPICAL_FACT, step.text)
-            choices = tuple(PLACEHOLDER.sub(_TYPICAL_FACT, choice) for choice in step.choices)
-            heights.append(_body_height(escaped(text), choices, pixels, width))
+            text, *choices = (PLACEHOLDER.sub(_TYPICAL_FACT, each) for each in (step.text, *step.choices))
+            if lesson is current:
+                with suppress(DraftscopeError):
+                    slide = lesson.slide(index)
+                    text, choices = slide.text, list(slide.step.choices)
+            markup = f"<b>{_VERDICTS[False]}</b> " * after_question + escaped(text)
+            heights.append(_body_height(markup, tuple(choices), pixels, width))
             after_question = bool(choices)
         return max((height for height in heights if height <= _STEADY_SHARE * self.window().height()), default=0)
 

@@ -1,4 +1,4 @@
-"""While a lesson plays, the letters of a question's choices do nothing else."""
+"""While a lesson plays, the letters of a question's choices answer it, and do nothing else."""
 
 from PySide6.QtGui import QKeySequence
 
@@ -11,6 +11,8 @@ ANSWERS = {f"answer-{letter.lower()}": letter for letter in CHOICE_LETTERS}
 def reserve_answer_keys(actions: ActionSet, reserved: bool) -> None:
     letters = set(ANSWERS.values())
     for action in actions.declared.values():
-        if action.id not in ANSWERS and letters & set(action.keys):
+        if action.id in ANSWERS:
+            actions[action.id].setShortcuts([QKeySequence(ANSWERS[action.id])] * reserved)
+        elif letters & set(action.keys):
             keys = [key for key in action.keys if not (reserved and key in letters)]
             actions[action.id].setShortcuts([QKeySequence(key) for key in keys])

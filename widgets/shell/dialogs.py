@@ -1,5 +1,6 @@
 """What the actions need from Qt: dialogs, the clipboard and the window itself."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
@@ -7,13 +8,16 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from app import VERSION
-from app.lessons.lesson import own_lessons_folder
+from app.lessons.lesson import Lesson, own_lessons_folder
 from app.session.session import Session
 from app.storage.log import log_path
 from app.trace.file import SUFFIX
+from widgets.controls.actions import Entry
 from widgets.controls.style import Appearance
 from widgets.panels.server import ConnectDialog, RelayDialog
 from widgets.panels.what_if import WhatIfDialog
+from widgets.shell.help_windows import ListWindow, glossary_items, key_items
+from widgets.shell.lesson_dialogs import StartLessonDialog
 
 _TRACES = f"Draftscope traces (*{SUFFIX});;All files (*)"
 
@@ -21,6 +25,7 @@ _TRACES = f"Draftscope traces (*{SUFFIX});;All files (*)"
 class Dialogs:
     def __init__(self, window: QWidget, session: Session, appearance: Appearance) -> None:
         self.window, self._session, self._appearance = window, session, appearance
+        self.table: Mapping[str, Sequence[Entry]] = {}  # of actions, which is made with these dialogs
 
     def _ask_for_file(self, title: str, kinds: str, folder: Path | None = None) -> Path | None:
         name = QFileDialog.getOpenFileName(self.window, title, str(folder or self._recent_folder()), kinds)[0]
@@ -50,16 +55,28 @@ class Dialogs:
         dialog.fileSelected.connect(lambda name: self._session.runs.save(Path(name)))
         dialog.open()
 
-    def export(self) -> None:
+    def export(self, lessons: Sequence[Lesson] = ()) -> None:
+        from app.exports.subjects import LessonSubject
         from app.session.exporting import exportable
         from widgets.panels.export_dialog import ExportDialog  # Pillow isn't needed to open the window
 
         session, preferences = self._session, self._session.preferences
         session.playback.set_playing(False)
         folder = Path(preferences.export_folder or Path.home())
-        dialog = ExportDialog(self.window, exportable(session), self._appearance.theme.colours.dark, folder)
+        subjects = [LessonSubject(lessons)] if lessons else exportable(session)
+        dialog = ExportDialog(self.window, subjects, self._appearance.theme.colours.dark, folder)
         dialog.exported.connect(lambda path: setattr(preferences, "export_folder", str(path.parent)))
         dialog.open()
+
+    def start_lesson(self, offers_existing: bool = False) -> None:
+        self._session.playback.set_playing(False)
+        StartLessonDialog(self.window, self._session.editor, offers_existing).open()
+
+    def glossary(self) -> None:
+        ListWindow(self.window, "Glossary", glossary_items()).show()
+
+    def keys(self) -> None:
+        ListWindow(self.window, "Keys", key_items(self.table)).show()
 
     def what_if(self) -> None:
         self._session.playback.set_playing(False)

@@ -19,6 +19,7 @@ from widgets.panels.banner import Banner
 from widgets.panels.compare_page import ComparePage
 from widgets.panels.lab.page import LabPage
 from widgets.panels.lesson_bar import LessonBar
+from widgets.panels.lesson_editor.panel import LessonEditorPanel
 from widgets.panels.library_page import LibraryPage
 from widgets.panels.prompt_bar import PromptBar
 from widgets.panels.server import RelayBar
@@ -30,6 +31,7 @@ from widgets.shell.actions.table import action_table
 from widgets.shell.answer_keys import reserve_answer_keys
 from widgets.shell.clock import Clock
 from widgets.shell.dialogs import Dialogs
+from widgets.shell.screens import Screens
 from widgets.views.registry import VIEWS
 
 _PRESENTATION_ZOOM = 1.3
@@ -46,7 +48,10 @@ class MainWindow(QMainWindow):
         self.session = session = Session(VIEWS.values())
         self.appearance = appearance = Appearance()
         self.dialogs = Dialogs(self, session, appearance)
-        self.commands = actions = ActionSet(self, action_table(session, self.dialogs), appearance)
+        self.dialogs.table = action_table(session, self.dialogs)
+        self.commands = actions = ActionSet(self, self.dialogs.table, appearance)
+        self.screens = Screens(self, session, actions, appearance)
+        self.editor: LessonEditorPanel | None = None  # built on first use
 
         self.model_bar, self.drawer = ModelBar(session, actions), SettingsDrawer(session)
         self.banner, self.relay_bar, self.lesson_bar = (
@@ -70,15 +75,19 @@ class MainWindow(QMainWindow):
         middle = holder(row(self._stack, self.drawer, grow=self._stack))
         bars = (self.model_bar, self.banner, self.relay_bar, self.lesson_bar)
         layout = column(*bars, middle, self.transport, self.prompt_bar, grow=middle)
-        layout.setContentsMargins(6, 3, 6, 6)
-        self.setCentralWidget(holder(layout))
+        rest = holder(layout)
+        self._across = row(rest, grow=rest)
+        self._across.setContentsMargins(6, 3, 6, 6)
+        self.setCentralWidget(holder(self._across))
 
         self._presenting, self._state_before = False, Qt.WindowState.WindowNoState
         self._resized = QTimer(self, singleShot=True, interval=100)
         self._resized.timeout.connect(self.apply_theme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self.apply_theme)
         session.looks.changed.connect(self.apply_theme)
-        session.layout.changed.connect(self._arrange)
+        session.layout.changed.connect(self._arrange, priority=1)  # before the speaker's window moves this one
+        session.editor.changed.connect(self._place_editor)
+        session.lesson.changed.connect(self._leave_editor)
         session.runs.showing.connect(self._focus_stage)
         session.lesson.changed.connect(lambda: reserve_answer_keys(actions, session.lesson.active))
         session.changed.connect(actions.refresh)
@@ -100,15 +109,31 @@ class MainWindow(QMainWindow):
     def _focus_stage(self) -> None:
         self.stage.setFocus()  # away from any field, so that single keys move the cursor
 
+    def _place_editor(self) -> None:
+        shown = self.session.editor.lesson is not None and not self.session.layout.now.presenting
+        if shown and self.editor is None:
+            self.editor = LessonEditorPanel(self.session, self.commands, self.appearance)
+            self._across.insertWidget(0, self.editor)
+            self.editor.refresh()
+            self.commands.refresh()
+        if self.editor:
+            self.editor.setVisible(shown)
+
+    def _leave_editor(self) -> None:
+        if self.editor and self.editor.isVisible() and not self.session.lesson.active:
+            self._focus_stage()
+
     def _arrange(self) -> None:
         layout, now = self.session.layout, self.session.layout.now
         if now.page in self._unbuilt:
             self.pages[now.page] = self._unbuilt.pop(now.page)(self.session, self.commands, self.appearance)
             self._stack.addWidget(self.pages[now.page])
             self.commands.refresh()
+        self._place_editor()
         if self._stack.currentWidget() is not self.pages[now.page]:
             self._stack.setCurrentWidget(self.pages[now.page])
-            self.pages[now.page].setFocus()
+            if now.presenting or not self.session.lesson.previewing:  # the editor keeps the keyboard
+                self.pages[now.page].setFocus()
         chooses = layout.shows_controls and now.page != "compare"
         self.model_bar.setVisible(chooses)
         if chooses and now.drawer_open and self.drawer.isHidden() and self.isVisible():
@@ -119,7 +144,7 @@ class MainWindow(QMainWindow):
         self.transport.setVisible(now.page == "watch" and now.dictated is None)
         self.compare.controls.setVisible(now.dictated is None)
         if (focused := QApplication.focusWidget()) is None or not focused.isVisible():
-            self._stack.currentWidget().setFocus()
+            self.pages[now.page].setFocus()
         if now.presenting != self._presenting:
             self._present(now.presenting)
 
@@ -128,7 +153,10 @@ class MainWindow(QMainWindow):
         self.menuBar().setVisible(not presenting)
         if presenting:
             self._state_before = self.windowState()
+            self.screens.remember_place()
         self.setWindowState(Qt.WindowState.WindowFullScreen if presenting else self._state_before)
+        if not presenting:
+            self.screens.go_back()
         self.apply_theme()
 
     def apply_theme(self) -> None:
@@ -162,4 +190,5 @@ class MainWindow(QMainWindow):
         states["window"] = self.saveGeometry()
         self.session.preferences.layout = {name: bytes(state.data()) for name, state in states.items()}
         self.session.close()
+        self.screens.close()
         super().closeEvent(event)

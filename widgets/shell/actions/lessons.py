@@ -1,19 +1,109 @@
 """The Lessons and Help menus."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from app.lessons.lesson import load_lesson, own_lesson_titles, tour_paths
+from app.lessons.lesson import Lesson, load_lesson, own_lesson_titles, tour_paths
 from app.session.layout import TEXT
 from app.session.session import Session
 from app.storage.log import log_path
 from widgets.controls.actions import Action, Entry, Submenu
 from widgets.shell.answer_keys import ANSWERS
 from widgets.shell.dialogs import Dialogs
+from widgets.shell.screens import has_second_screen
 from widgets.views.registry import VIEWS
 
 
+def _step_actions(session: Session) -> list[Entry]:
+    editor = session.editor
+
+    def editing(condition: Callable[[], object] = lambda: True) -> Callable[[], object]:
+        return lambda: editor.lesson and not session.layout.now.presenting and condition()
+
+    def moving(action_id: str, label: str, key: str, offset: int) -> Action:
+        can = editing(lambda: 0 <= editor.index + offset < len(editor.edited.steps))
+        return Action(
+            action_id,
+            label,
+            lambda: editor.move(editor.index + offset),
+            (f"Alt+Shift+{key}",),
+            can,
+            icon=f"arrow-{key.lower()}",
+        )
+
+    return [
+        Action("undo", "Undo", editor.undo, ("Ctrl+Z",), editing(lambda: editor.can_undo), icon="undo"),
+        Action("redo", "Redo", editor.redo, ("Ctrl+Shift+Z",), editing(lambda: editor.can_redo), icon="redo"),
+        None,
+        Action(
+            "duplicate-step", "Duplicate the step", editor.duplicate, ("Ctrl+Shift+D",), editing(), icon="content-copy"
+        ),
+        moving("step-up", "Move the step up", "Up", -1),
+        moving("step-down", "Move the step down", "Down", 1),
+        Action(
+            "delete-step",
+            "Delete the step",
+            editor.remove,
+            ("Ctrl+Shift+Del",),
+            editing(lambda: len(editor.edited.steps) > 1),
+            icon="trash-can-outline",
+        ),
+        Action(
+            "use-screen",
+            "Use what is on screen",
+            editor.use_screen,
+            ("Ctrl+U",),
+            editing(lambda: editor.capture.possible),
+            help="The step takes the run, cursor, views, selection, colouring and sliders as they are now",
+        ),
+        None,
+        Action("delete-lesson", "Delete the lesson…", editor.ask_to_delete, (), editing()),
+        Action("close-editor", "Close the editor", editor.close, (), editing()),
+    ]
+
+
+def _writing(session: Session, dialogs: Dialogs) -> list[Entry]:
+    editor, player = session.editor, session.lesson
+
+    def edit_this() -> None:
+        if editor.lesson and not player.active:
+            editor.go(editor.index)
+        else:
+            editor.take(*player.places[player.place])
+        editor.writing_wanted.emit()
+
+    def opening(titles: Callable[[], dict[Path, str]]) -> Callable[[], list[Action]]:
+        return lambda: [Action("", title, partial(editor.open, path)) for path, title in titles().items()]
+
+    def in_use() -> list[Lesson]:
+        return player.lessons or ([editor.lesson] if editor.lesson else [])
+
+    return [
+        Action("new-lesson", "New lesson…", dialogs.start_lesson, ("Ctrl+N",)),
+        Action(
+            "add-step",
+            "Add this view as a step",
+            lambda: editor.add_view() if editor.lesson else dialogs.start_lesson(offers_existing=True),
+            ("Ctrl+D",),
+            lambda: editor.capture.possible and not session.layout.now.presenting,
+            icon="plus",
+        ),
+        Action("edit-step", "Edit this step", edit_this, ("F4",), in_use, help="A bundled lesson is copied first"),
+        Submenu("Edit my lesson", opening(own_lesson_titles)),
+        Submenu("Edit a copy of", opening(lambda: {path: load_lesson(path).title for path in tour_paths()})),
+        Submenu("Editor", _step_actions(session)),
+        Action("export-lesson", "Export the lesson…", lambda: dialogs.export(in_use()), (), in_use),
+    ]
+
+
 def lessons_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
-    player, layout = session.lesson, session.layout
+    player, layout, editor, speaker = session.lesson, session.layout, session.editor, session.speaker
+
+    def toggle_presenting() -> None:
+        if editor.lesson and not (player.active or layout.now.presenting):
+            editor.go(editor.index)
+        layout.set(presenting=not layout.now.presenting)
 
     def bundled() -> list[Action]:
         return [
@@ -38,12 +128,25 @@ def lessons_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         ),
         Action("open-lesson", "Open a lesson…", dialogs.open_lesson),
         None,
+        *_writing(session, dialogs),
+        None,
         Action(
             "present",
             "Present",
-            lambda: layout.set(presenting=not layout.now.presenting),
+            toggle_presenting,
             ("F5",),
             checked=lambda: layout.now.presenting,
+        ),
+        Action(
+            "speaker",
+            "The speaker's window",
+            lambda: speaker.set_opened(not speaker.opened),
+            ("F7",),
+            lambda: not (speaker.lecturing and has_second_screen()),
+            lambda: speaker.opened,
+        ),
+        Action(
+            "swap-screens", "Swap the screens", speaker.swap, ("F6",), lambda: speaker.lecturing and has_second_screen()
         ),
         Submenu("Present beside the picture", [*map(presented, (TEXT, *layout.named("side")))]),
         Action(
@@ -59,7 +162,7 @@ def lessons_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         Submenu(
             "Answer",
             [
-                Action(name, f"Choice {key}", partial(player.answer, index), (key,), partial(player.can_answer, index))
+                Action(name, f"Choice {key}", partial(player.answer, index), (), partial(player.can_answer, index))
                 for index, (name, key) in enumerate(ANSWERS.items())
             ],
         ),
@@ -70,6 +173,8 @@ def lessons_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
 def help_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
     return [
         Action("help-tour", "Why is it faster? The tour", session.lesson.start_tour),
+        Action("glossary", "Glossary", dialogs.glossary, ("Ctrl+G",)),
+        Action("keys", "Keys", dialogs.keys, ("?", "Ctrl+/")),
         Action(
             "accept",
             "Accept the offer in the message",

@@ -1,0 +1,45 @@
+"""What an author should hear about before an audience sees it."""
+
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from app.analysis.facts import FACT_HELP
+from app.errors import DraftscopeError
+from app.lessons.lesson import CHOICE_LETTERS, Lesson
+
+_MEANT_AS_A_NAME = re.compile(r"\{( ?[A-Za-z][\w -]{0,40})\}")
+
+
+def fact_help(name: str) -> str:
+    if name.startswith("other_"):
+        return f"the other run: {fact_help(name.removeprefix('other_'))}"
+    return "the lab result's conclusion" if name == "conclusion" else FACT_HELP.get(name, "")
+
+
+def _about_name(name: str, fillable: Collection[str]) -> str:
+    if name.removeprefix("other_") in FACT_HELP or name == "conclusion":
+        return f"{{{name}}} can't be filled in at this place of this run."
+    nearest = get_close_matches(name.lower().strip(), list(dict.fromkeys([*fillable, *FACT_HELP])), 1)
+    return f"There is no name {{{name}}}." + (f" Did you mean {{{nearest[0]}}}?" if nearest else "")
+
+
+def problems(lesson: Lesson, index: int) -> list[str]:
+    step = lesson.steps[index]
+    try:
+        facts = lesson.slide_of(step).facts
+    except DraftscopeError as error:
+        found = [f"This step can't be shown: {str(error).rstrip('.')}."]
+    else:
+        names = _MEANT_AS_A_NAME.findall("\n".join((step.title, step.text, *step.choices, step.notes)))
+        found = [_about_name(name, facts) for name in dict.fromkeys(names) if name not in facts]
+    if step.choices:
+        letters = zip(CHOICE_LETTERS, step.choices, strict=False)
+        found += [f"Choice {letter} is empty." for letter, choice in letters if not choice.strip()]
+        if len(step.choices) == 1:
+            found.append("A question needs two choices or more.")
+        if not 0 <= step.answer < len(step.choices):
+            found.append("None of the choices is marked as right.")
+        if index == len(lesson.steps) - 1:
+            found.append("A question needs a step after it, which gives the answer.")
+    return found

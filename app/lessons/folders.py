@@ -1,0 +1,72 @@
+"""The user's own lessons on disk: a folder for each, with its file and copies of its runs."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from app.errors import BadInputError, DraftscopeError
+from app.lessons.lesson import LESSON_FORMAT_VERSION, LessonFile, Step, own_lessons_folder
+from app.library.recordings import TITLES, recording_path
+from app.storage.files import MEGABYTE, write_atomically
+from app.trace.file import SUFFIX, encode, load_trace
+from app.trace.trace import Trace
+
+_WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]")
+
+
+def new_lesson_path(title: str) -> Path:
+    """In a new, empty folder. The title is only a hint for its name, so no two lessons ever share one."""
+    name = re.sub(r"\W+", "-", title.lower())[:50].strip("-") or "lesson"
+    name += "-lesson" if _WINDOWS_DEVICES.fullmatch(name) else ""
+    home, numbers = own_lessons_folder(), count(1)
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        while True:
+            folder = home / (name if (number := next(numbers)) == 1 else f"{name}-{number}")
+            with suppress(FileExistsError):
+                folder.mkdir()
+                return folder / "lesson.json"
+    except OSError as error:
+        raise DraftscopeError(f"Can't create a lesson in {home}: {error.strerror}.") from error
+
+
+def is_own(path: Path) -> bool:
+    return path.name == "lesson.json" and path.parent.parent.resolve() == own_lessons_folder().resolve()
+
+
+def keep_run(trace: Trace, folder: Path) -> str:
+    """The name by which a step finds it. A bundled recording never changes, so it needs no copy."""
+    for name, title in TITLES.items():
+        if title == trace.header.title and load_trace(recording_path(name)).events == trace.events:
+            return name
+    data = encode(trace)
+    path = folder / f"run-{hashlib.sha256(data).hexdigest()[:12]}{SUFFIX}"
+    if not path.exists():
+        write_atomically(path, data)
+    return path.name
+
+
+def encoded(title: str, steps: Sequence[Step]) -> bytes:
+    """Refuses whatever wouldn't open again."""
+    try:
+        data = msgspec.json.format(msgspec.json.encode(LessonFile(LESSON_FORMAT_VERSION, title, list(steps))))
+        msgspec.json.decode(data, type=LessonFile)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInputError(f"A lesson can't hold that: {error}.") from error
+    if len(data) > MEGABYTE:
+        raise BadInputError("A lesson holds up to 1 MB, apart from its runs. Start another one.")
+    return data
+
+
+def delete_lesson(path: Path) -> None:
+    assert is_own(path)
+    try:
+        path.parent.unlink() if path.parent.is_symlink() else shutil.rmtree(path.parent)
+    except OSError as error:
+        raise DraftscopeError(f"Can't delete {path.parent}: {error.strerror}.") from error

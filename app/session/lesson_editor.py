@@ -1,0 +1,259 @@
+"""Edits one of the user's lessons. Each change is saved at once, and the stage shows the step as it will look."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+from psygnal import Signal
+
+from app.errors import DraftscopeError
+from app.lessons import folders
+from app.lessons.lesson import Lesson, Step, load_lesson
+from app.library.recordings import TITLES
+from app.session.layout import Layout
+from app.session.lesson_player import LessonPlayer
+from app.session.notices import Notices
+from app.session.step_capture import StepCapture
+from app.storage.files import write_atomically
+from app.trace.trace import Trace
+
+_TYPING_PAUSE_S = 2.0  # typing in one field is undone as a whole, up to such a pause
+
+
+class _State(NamedTuple):
+    title: str
+    steps: tuple[Step, ...]
+    current: int
+
+
+class LessonEditor:
+    changed = Signal()
+    writing_wanted = Signal()  # the step's fields should take the keyboard
+
+    def __init__(self, player: LessonPlayer, capture: StepCapture, layout: Layout, notices: Notices) -> None:
+        self._player, self.capture, self._layout, self._notices = player, capture, layout, notices
+        self.lesson: Lesson | None = None
+        self.index = 0
+        self.saved = True
+        self._past: list[_State] = []
+        self._future: list[_State] = []
+        self._typing: tuple[object, float] = (None, 0.0)
+        self._files_before: set[Path] = set()
+        player.changed.connect(self._follow_player)
+
+    @property
+    def edited(self) -> Lesson:
+        assert self.lesson is not None
+        return self.lesson
+
+    @property
+    def step(self) -> Step:
+        return self.edited.steps[self.index]
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._future)
+
+    @property
+    def _state(self) -> _State:
+        return _State(self.edited.title, tuple(self.edited.steps), self.index)
+
+    def _follow_player(self) -> None:
+        if self.lesson and self._player.previewing and self._player.place != self.index:
+            self.index = self._player.place
+            self.changed.emit()
+
+    def open(self, path: Path, index: int = 0) -> None:
+        """A lesson that is bundled, or kept somewhere else, is copied first. Opening alone rewrites nothing."""
+        with self._notices.reporting():
+            self.take(load_lesson(path), index)
+
+    def take(self, lesson: Lesson, index: int = 0) -> None:
+        with self._notices.reporting():
+            lesson.check_views(self._layout.views)
+            if self.lesson and self.lesson.path == lesson.path:
+                self.go(index)
+            elif folders.is_own(lesson.path):
+                self._begin(lesson, index)
+            else:
+                self._create(f"{lesson.title[:190]} (copy)", lambda folder: _copied_steps(lesson, folder), index)
+
+    def new(self, title: str) -> None:
+        """It starts with what is on screen."""
+        first = Step("", next(iter(TITLES)), views=(self._layout.now.picture,))
+        with self._notices.reporting():
+            self._create(
+                title.strip()[:200] or "Untitled",
+                lambda folder: [self.capture.step(folder) if self.capture.possible else first],
+            )
+
+    def add_view_to(self, path: Path) -> None:
+        with self._notices.reporting():
+            lesson = load_lesson(path)
+            lesson.check_views(self._layout.views)
+            step = self.capture.step(path.parent)
+            if self._begin(lesson, len(lesson.steps) - 1):
+                self._insert(step)
+
+    def _create(self, title: str, steps_in: Callable[[Path], list[Step]], index: int = 0) -> None:
+        path = folders.new_lesson_path(title)
+        try:
+            steps = steps_in(path.parent)
+            write_atomically(path, folders.encoded(title, steps))
+        except DraftscopeError:
+            folders.delete_lesson(path)
+            raise
+        self._begin(Lesson(path, title, steps), index)
+
+    def _begin(self, lesson: Lesson, index: int) -> bool:
+        if not self._put_away():
+            return False
+        self.lesson, self._files_before = lesson, set(lesson.path.parent.iterdir())
+        self._notices.dismiss()
+        self._layout.set(presenting=False)
+        self.go(index)
+        self.writing_wanted.emit()
+        return True
+
+    def _put_away(self) -> bool:
+        """Not while there are changes that can't be saved."""
+        if self.lesson and (self.saved or self._save()):
+            used = {name for step in self.lesson.steps for name in (step.trace, step.against)}
+            for copy in set(self.lesson.path.parent.glob("run-*")) - self._files_before:
+                if copy.name not in used:  # tried in a step, and dropped again
+                    with suppress(OSError):
+                        copy.unlink()
+            self.lesson, self._past, self._future = None, [], []
+        return self.lesson is None
+
+    def close(self) -> None:
+        if self._put_away() and self._player.previewing:
+            self._player.finish()
+        self.changed.emit()
+
+    def ask_to_delete(self) -> None:
+        lesson = self.edited
+
+        def delete() -> None:
+            if self.lesson and self.lesson.path == lesson.path:
+                self.saved = True
+                self.close()
+            with self._notices.reporting():
+                folders.delete_lesson(lesson.path)
+
+        question = f"Delete the lesson “{lesson.title}” and its copies of runs? This can't be undone."
+        self._notices.offer(question, "Delete", delete)
+
+    def go(self, index: int) -> None:
+        self.index = max(0, min(index, len(self.edited.steps) - 1))
+        self._player.preview(self.edited, self.index)
+        self.changed.emit()
+
+    def _save(self) -> bool:
+        self.saved = False
+        with self._notices.reporting():
+            write_atomically(self.edited.path, folders.encoded(self.edited.title, self.edited.steps))
+            self.saved = True
+        return self.saved
+
+    def _adopt(self, state: _State) -> None:
+        self.edited.title, self.edited.steps = state.title, list(state.steps)
+        self._save()
+        self.go(state.current)
+
+    def _change(self, steps: Sequence[Step], index: int, title: str | None = None, typing: object = None) -> None:
+        before, after = self._state, _State(self.edited.title if title is None else title, tuple(steps), index)
+        if (before.title, before.steps) == (after.title, after.steps):
+            return
+        try:
+            folders.encoded(after.title, after.steps)
+        except DraftscopeError as error:
+            self._notices.fail(error)
+            self.changed.emit()
+            return
+        field, when = self._typing
+        if typing is None or typing != field or time.monotonic() - when > _TYPING_PAUSE_S:
+            self._past.append(before)
+        self._future, self._typing = [], (typing, time.monotonic())
+        self._adopt(after)
+
+    def _travel(self, source: list[_State], other: list[_State]) -> None:
+        if source:
+            other.append(self._state)
+            self._typing = (None, 0.0)
+            self._adopt(source.pop())
+
+    def undo(self) -> None:
+        self._travel(self._past, self._future)
+
+    def redo(self) -> None:
+        self._travel(self._future, self._past)
+
+    def rename(self, title: str) -> None:
+        self._change(self.edited.steps, self.index, title, typing="the lesson's title")
+
+    def _put(self, step: Step, typing: object = None) -> None:
+        steps = self.edited.steps
+        self._change([*steps[: self.index], step, *steps[self.index + 1 :]], self.index, typing=typing)
+
+    def set(self, **fields: Any) -> None:
+        step = replace(self.step, **fields)
+        self._put(step if step.highlight in step.views else replace(step, highlight=None))
+
+    def type(self, **fields: Any) -> None:
+        self._put(replace(self.step, **fields), typing=(self.index, *fields))
+
+    def use_run(self, run: Trace | str, field: str = "trace") -> None:
+        """A step whose place that run hasn't got goes to its end."""
+        with self._notices.reporting():
+            name = run if isinstance(run, str) else folders.keep_run(run, self.edited.path.parent)
+            if field != "trace":
+                self.set(against=name)
+            elif name != self.step.trace:
+                at = self.step.at
+                beyond = isinstance(at, int) and at > self.edited.trace(name).whole_rounds
+                self.set(trace=name, at="end" if beyond else at, select=None, values={})
+
+    def use_screen(self) -> None:
+        """The step keeps its words."""
+        words = {name: getattr(self.step, name) for name in ("title", "text", "notes", "choices", "answer")}
+        with self._notices.reporting():
+            self._put(replace(self.capture.step(self.edited.path.parent), **words))
+
+    def _insert(self, step: Step) -> None:
+        steps, after = self.edited.steps, self.index + 1
+        self._change([*steps[:after], step, *steps[after:]], after)
+        self.writing_wanted.emit()
+
+    def add_view(self) -> None:
+        with self._notices.reporting():
+            self._insert(self.capture.step(self.edited.path.parent))
+
+    def duplicate(self) -> None:
+        self._insert(self.step)
+
+    def remove(self) -> None:
+        if len(steps := self.edited.steps) > 1:
+            self._change([*steps[: self.index], *steps[self.index + 1 :]], min(self.index, len(steps) - 2))
+
+    def move(self, to: int) -> None:
+        steps = list(self.edited.steps)
+        if 0 <= to < len(steps):
+            steps.insert(to, steps.pop(self.index))
+            self._change(steps, to)
+
+
+def _copied_steps(lesson: Lesson, folder: Path) -> list[Step]:
+    used = {name for step in lesson.steps for name in (step.trace, step.against) if name and name not in TITLES}
+    names = {name: folders.keep_run(lesson.trace(name), folder) for name in used}
+    return [
+        replace(step, trace=names.get(step.trace, step.trace), against=names.get(step.against, step.against))
+        for step in lesson.steps
+    ]

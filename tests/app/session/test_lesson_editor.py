@@ -1,0 +1,126 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from app.errors import DraftscopeError
+from app.lessons.checks import problems
+from app.lessons.lesson import load_lesson, own_lesson_paths, own_lesson_titles, own_lessons_folder, tour_paths
+from app.trace.file import save_trace
+from tests.sessions import message
+from tests.traces import hostile_trace
+
+RELEASED = Path(__file__).parents[2] / "data" / "release-18d54a7" / "lesson"
+
+
+@pytest.fixture
+def editor(session):
+    session.playback.move(lambda frame: frame.next_rejection(), jump=True)
+    session.editor.new("Mine")
+    return session.editor
+
+
+def saved(editor):
+    return load_lesson(editor.lesson.path).steps
+
+
+def test_no_two_titles_share_a_lesson_and_any_system_takes_their_folders(session):
+    titles = ["C++", "C#", "Trees", "trees", "x" * 70 + "1", "x" * 70 + "2", "???", "!!!", "CON", "com¹", "𠮷" * 200]
+    for title in [*titles, "C++"]:
+        session.editor.new(title)
+    assert sorted(own_lesson_titles().values()) == sorted([*titles, "C++ (2)"])
+    names = {path.parent.name.casefold() for path in own_lesson_paths()}
+    assert len(names) == len(titles) + 1
+    assert not names & {"con", "com¹"}
+
+
+def test_every_change_is_on_disk_at_once_and_can_be_undone_and_redone(editor):
+    history = [saved(editor)]
+    changes = [lambda: editor.set(text="a"), editor.duplicate, lambda: editor.set(text="b"), lambda: editor.move(0)]
+    for change in (*changes, editor.remove):
+        change()
+        history.append(saved(editor))
+    texts = [[step.text for step in steps] for steps in history]
+    assert texts == [[""], ["a"], ["a", "a"], ["a", "b"], ["b", "a"], ["a"]]
+    for travel, states in ((editor.undo, history[-2::-1]), (editor.redo, history[1:])):
+        for steps in states:
+            travel()
+            assert saved(editor) == steps
+    for text in ("ab", "abc"):
+        editor.type(text=text)
+    editor.undo()
+    assert editor.step.text == "a"
+
+
+def test_a_step_keeps_what_was_on_screen_and_outlives_the_run(session, editor, tmp_path):
+    save_trace(hostile_trace(), tmp_path / "run.jsonl")
+    session.runs.open_file(tmp_path / "run.jsonl")
+    session.playback.move(lambda frame: 4, jump=True)
+    session.playback.select_neighbour(1)
+    session.playback.set_options(colouring="round", values={"pass_tokens": 9.0}, show_mask=True)
+    scene, views = session.playback.scene, tuple(session.layout.shown)
+    editor.add_view()
+    (tmp_path / "run.jsonl").unlink()
+    session.comparison.race(scene.frame.trace, session.runs.open[0])
+    editor.add_view()
+    session.show_page("lab")
+    measured = replace(session.lab.result, conclusion="My own.")
+    session.lab.reopen(measured)
+    editor.add_view()
+
+    view, race, lab = map(load_lesson(editor.lesson.path).slide, (1, 2, 3))
+    assert (view.frame.step, view.step.views, view.frame.trace.text) == (4, views, scene.frame.trace.text)
+    assert scene.selection is not None
+    assert (view.scene.selection, view.scene.colouring) == (scene.selection, "round")
+    assert (view.scene.values, view.scene.show_mask) == ({"pass_tokens": 9}, True)
+    assert (race.step.views, race.step.trace, race.step.against) == (("race",), view.step.trace, "sky")
+    assert lab.result == measured
+
+
+def test_it_warns_of_names_and_questions(editor):
+    editor.set(text="{own_tokn} {own_token} {other_tokens}", choices=("x", "y"))
+    assert problems(editor.lesson, 0) == [
+        "There is no name {own_tokn}. Did you mean {own_token}?",
+        "{other_tokens} can't be filled in at this place of this run.",
+        "A question needs a step after it, which gives the answer.",
+    ]
+    editor.set(text="{own_token}")
+    editor.duplicate()
+    assert not problems(editor.lesson, 0)
+
+
+def test_an_older_lesson_is_rewritten_only_by_an_edit_and_others_are_copied(session):
+    path = shutil.copytree(RELEASED, own_lessons_folder() / "old") / "lesson.json"
+    session.editor.open(path)
+    session.editor.go(1)
+    session.editor.close()
+    assert path.read_bytes() == (RELEASED / "lesson.json").read_bytes()
+    for source in (tour_paths()[0], RELEASED / "lesson.json"):
+        before = source.read_bytes()
+        session.editor.open(source)
+        session.editor.rename("Changed")
+        assert source.read_bytes() == before
+        assert load_lesson(session.editor.lesson.path).slide(0).text == load_lesson(source).slide(0).text
+
+
+def test_a_change_that_cannot_be_saved_is_kept_and_one_past_a_limit_is_refused(session, editor, monkeypatch):
+    def full(path, data):
+        raise DraftscopeError("The disk is full.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("app.session.lesson_editor.write_atomically", full)
+        editor.set(text="kept")
+        editor.close()
+        assert (editor.step.text, message(session)) == ("kept", "The disk is full.")
+    editor.set(text="x" * 2001)
+    assert "2000" in message(session)
+    editor.close()
+    assert load_lesson(own_lesson_paths()[0]).steps[0].text == "kept"
+
+
+def test_a_lesson_is_deleted_only_after_asking(session, editor):
+    editor.ask_to_delete()
+    assert own_lesson_paths()
+    session.notices.accept()
+    assert (own_lesson_paths(), editor.lesson, session.lesson.active) == ([], None, False)

@@ -1,0 +1,127 @@
+"""The lesson's title and steps, the fields of the chosen step, and what is wrong with it."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QListWidget, QScrollArea, QStackedWidget
+
+from app.analysis.labels import harmless
+from app.lessons.checks import problems
+from app.session.lesson_editor import LessonEditor
+from app.session.session import Session
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import Card, column, label, plain_tip, row, tool
+from widgets.controls.style import Appearance, icon
+from widgets.panels.lesson_editor.picture import PictureForm
+from widgets.panels.lesson_editor.words import Line, NotesForm, QuestionForm, WordsForm
+
+_WIDTH = 23  # in type sizes
+_MAX_WARNINGS = 2
+
+
+class StepList(QListWidget):
+    def __init__(self, editor: LessonEditor) -> None:
+        super().__init__()
+        self._editor = editor
+        self.setAccessibleName("Steps")
+        self.setDragDropMode(QListWidget.DragDropMode.InternalMove)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(50)
+        self.currentRowChanged.connect(editor.go)
+        self.clicked.connect(lambda: editor.go(self.currentRow()))  # shows it again after the stage was left
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        onto, source = self.indexAt(event.position().toPoint()).row(), self._editor.index
+        gap = self.count() if onto < 0 else onto + (self.dropIndicatorPosition().name == "BelowItem")
+        event.setDropAction(Qt.DropAction.IgnoreAction)  # the rows follow the session
+        self._editor.move(gap - (gap > source))
+
+
+class LessonEditorPanel(Card):
+    def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
+        super().__init__()
+        self._session, self._appearance = session, appearance
+        self._editor = editor = session.editor
+        self.setAccessibleName("Lesson editor")
+        self.title, self.steps = Line("The lesson's title", editor.rename), StepList(editor)
+        self.words, self.picture = WordsForm(editor), PictureForm(session, actions)
+        self.question, self.notes = QuestionForm(editor), NotesForm(editor)
+        forms = {"Text": self.words, "Picture": self.picture, "Question": self.question, "Notes": self.notes}
+        self.tabs, self._forms = {name: tool(name, checkable=True) for name in forms}, QStackedWidget()
+        for index, (name, form) in enumerate(forms.items()):
+            form.setObjectName("form")
+            area = QScrollArea(widgetResizable=True)
+            area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            area.setWidget(form)
+            self._forms.addWidget(area)
+            self.tabs[name].setObjectName("tab")
+            self.tabs[name].setAccessibleName(f"The step's {name.lower()}")
+            self.tabs[name].clicked.connect(partial(self._show_form, index))
+        self.warnings, self.status = label(wrap=True), label(role="note", wrap=True)
+        changes = ("duplicate-step", "step-up", "step-down", "delete-step")
+        layout = column(
+            row(self.title, actions.tool("undo", "flat"), actions.tool("redo", "flat"), grow=self.title),
+            self.steps,
+            row(actions.tool("add-step", text="Add this view"), None, *(actions.tool(each) for each in changes)),
+            row(*self.tabs.values(), None),
+            self._forms,
+            self.warnings,
+            self.status,
+            row(
+                actions.button("present", "Present"),
+                actions.button("export-lesson", "Export…"),
+                None,
+                actions.button("close-editor", "Done", primary=True),
+            ),
+            margin=8,
+        )
+        layout.setStretchFactor(self.steps, 2)
+        layout.setStretchFactor(self._forms, 3)
+        self.setLayout(layout)
+        for signal in (editor.changed, appearance.changed, session.runs.changed, session.lesson.changed):
+            signal.connect(self.refresh)
+        editor.writing_wanted.connect(self._start_writing)
+        self._show_form(0)
+
+    def _show_form(self, index: int, *_: object) -> None:
+        self._forms.setCurrentIndex(index)
+        for each, tab in enumerate(self.tabs.values()):
+            tab.setChecked(each == index)
+        (self.words, self.picture, self.question, self.notes)[index].setFocus()
+
+    def _start_writing(self) -> None:
+        self._show_form(0)
+
+    def refresh(self) -> None:
+        editor, lesson, theme = self._editor, self._editor.lesson, self._appearance.theme
+        self.setFixedWidth(_WIDTH * theme.unit)
+        if lesson is None or editor.index >= len(lesson.steps):
+            return
+        self.title.show_text(lesson.title)
+        found = [problems(lesson, index) for index in range(len(lesson.steps))]
+        self.steps.blockSignals(True)
+        while self.steps.count() > len(lesson.steps):
+            self.steps.takeItem(self.steps.count() - 1)
+        self.steps.addItems([""] * (len(lesson.steps) - self.steps.count()))
+        for index, step in enumerate(lesson.steps):
+            item, words = self.steps.item(index), " ".join((step.title or step.text[:100]).split())
+            item.setText(harmless(f"{index + 1}.  {words or '(no text yet)'}"))
+            kind = "help-circle-outline" if step.choices else "text"
+            item.setIcon(icon("alert", theme.colours.vermilion) if found[index] else icon(kind, theme.colours.muted))
+            item.setToolTip(plain_tip("\n".join(found[index])) if found[index] else "")
+            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, " ".join(found[index]))
+        self.steps.setCurrentRow(editor.index)
+        self.steps.blockSignals(False)
+        for form in (self.words, self.picture, self.question, self.notes):
+            form.show_step(editor.step)
+        warnings = ["The last changes couldn't be saved."] * (not editor.saved) + found[editor.index]
+        self.warnings.setText("\n".join(warnings[:_MAX_WARNINGS]))
+        self.warnings.setStyleSheet(f"color: {theme.colours.vermilion}")
+        self.warnings.setVisible(bool(warnings))
+        self.status.setText(
+            "Saved. Esc frees the stage for the next view."
+            if self._session.lesson.previewing
+            else "Saved. Set the stage, then press Ctrl+D."
+        )
+        self.status.setVisible(not warnings)

@@ -1,0 +1,136 @@
+"""The fields for what a step shows: the run, the place in it and the views."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, get_args
+
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSpinBox, QWidget
+
+from app.analysis.labels import harmless
+from app.errors import DraftscopeError
+from app.experiments.results import QUESTIONS
+from app.lessons.lesson import PAGES, Landmark, Step
+from app.library.entries import run_name
+from app.library.recordings import TITLES
+from app.session.layout import NUMBERS, TEXT
+from app.session.session import Session
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import column, combo, holder, label, row
+
+_ROUND = "round"
+_PLACES = {_ROUND: "Round"} | {name: name.capitalize() for name in get_args(Landmark)}
+_PHASES = {"draft": "drafting", "verify": "verifying", "judge": "judging", "commit": "committing"}
+_PAGES = {"race": "A race", "lab": "A result of the lab"}
+
+
+def _fill(box: QComboBox, choices: Mapping[Any, str], current: object) -> None:
+    box.clear()
+    for value, text in choices.items():
+        box.addItem(harmless(text), value)
+    box.setCurrentIndex(list(choices).index(current) if current in choices else -1)
+
+
+class PictureForm(QWidget):
+    def __init__(self, session: Session, actions: ActionSet) -> None:
+        super().__init__()
+        self._session, self._editor, layout = session, session.editor, session.layout
+        editor, titles = session.editor, {name: view.title for name, view in layout.views.items()}
+        self.run, self.against = combo("Run", {}), combo("Against", {})
+        self.place, self.phase = combo("Place in the run", _PLACES), combo("Phase", _PHASES)
+        self.round = QSpinBox(minimum=1)
+        self.round.setKeyboardTracking(False)
+        self.round.setAccessibleName("Round")
+        pictures = {"": "None"} | {name: titles[name] for name in layout.named("picture")} | _PAGES
+        sides = {"": "Nothing"} | {name: titles[name] for name in layout.named("side") if name != NUMBERS}
+        self.picture, self.side = combo("Picture", pictures), combo("Beside it", sides)
+        self.highlight, self.experiment = combo("Outline", {}), combo("Result", {})
+        self.ticks = {name: QCheckBox(titles[name]) for name in (TEXT, NUMBERS)}
+        self._ticks = holder(row(*self.ticks.values(), None))
+        self._place = holder(row(self.place, self.round, self.phase))
+        self._form = QFormLayout(verticalSpacing=4)
+        rows = {"Run": self.run, "Place": self._place, "Picture": self.picture, "Against": self.against}
+        rows |= {"Result": self.experiment, "With": self._ticks, "Beside it": self.side, "Outline": self.highlight}
+        for caption, widget in rows.items():
+            self._form.addRow(label(caption), widget)
+        self.setLayout(column(self._form, actions.button("use-screen"), None))
+        self.setFocusProxy(self.run)
+
+        self.run.activated.connect(lambda: self._use_run(self.run, "trace"))
+        self.against.activated.connect(lambda: self._use_run(self.against, "against"))
+        self.place.activated.connect(self._choose_place)
+        self.round.valueChanged.connect(lambda number: editor.set(at=number))
+        self.phase.activated.connect(lambda: editor.set(phase=self.phase.currentData()))
+        self.highlight.activated.connect(lambda: editor.set(highlight=self.highlight.currentData() or None))
+        self.experiment.activated.connect(self._choose_result)
+        self.picture.activated.connect(lambda: self._swap(pictures, self.picture.currentData()))
+        self.side.activated.connect(lambda: self._swap(sides, self.side.currentData()))
+        for name, tick in self.ticks.items():
+            tick.setAccessibleName(titles[name])
+            tick.clicked.connect(partial(self._toggle, name))
+
+    def _use_run(self, box: QComboBox, field: str) -> None:
+        chosen = box.currentData()
+        self._editor.use_run(self._session.runs.open[chosen] if isinstance(chosen, int) else chosen, field)
+
+    def _choose_place(self) -> None:
+        place = self.place.currentData()
+        self._editor.set(at=self.round.value() if place == _ROUND else place, after=0)
+
+    def _choose_result(self) -> None:
+        if experiment := self.experiment.currentData():
+            self._editor.set(experiment=experiment, result=None)
+
+    def _toggle(self, name: str, *_: object) -> None:
+        self._swap({name: ""}, "" if name in self._editor.step.views else name)
+
+    def _swap(self, rivals: Mapping[str, str], name: str) -> None:
+        step = self._editor.step
+        views = tuple(each for each in (*(each for each in step.views if each not in rivals), name) if each)
+        if name == "lab" and not (step.experiment or step.result):
+            self._editor.set(views=(name,), experiment=next(iter(QUESTIONS)))
+        else:
+            self._editor.set(views=(name,) if name in PAGES else views or (TEXT,))
+        self.show_step(self._editor.step)
+
+    def _runs(self) -> dict[str | int, str]:
+        """The lesson's own, then those that are open, by their place in that list, then the recordings."""
+        lesson, runs, own, held = self._editor.edited, self._session.runs, dict[str | int, str](), set()
+        for name in (name for step in lesson.steps for name in (step.trace, step.against)):
+            if name and name not in TITLES and name not in own:
+                own[name] = name
+                with suppress(DraftscopeError):
+                    own[name] = run_name(lesson.trace(name))
+                    held.add(lesson.trace(name).header.run_id)
+        for index, run in enumerate(runs.open):
+            if run.end and not runs.is_recording(run) and run.header.run_id not in held:
+                own[index] = runs.title(run)
+        own.update(TITLES.items())
+        return own
+
+    def show_step(self, step: Step) -> None:
+        views, runs = self._session.layout.views, self._runs()
+        page = next((name for name in PAGES if name in step.views), "")
+        _fill(self.run, runs, step.trace)
+        _fill(self.against, {"": "Its plain run", **runs}, step.against)
+        own = {"": "As it was on screen"} if step.result else {}
+        _fill(self.experiment, own | QUESTIONS, "" if step.result else step.experiment)
+        outlines = {"": "Nothing"} | {name: views[name].title for name in step.views if name in views}
+        _fill(self.highlight, outlines, step.highlight or "")
+        for box in (self.picture, self.side):
+            box.setCurrentIndex(max([0, *map(box.findData, step.views)]))
+        for name, tick in self.ticks.items():
+            tick.setChecked(name in step.views)
+        numbered = isinstance(step.at, int)
+        self.place.setCurrentIndex(self.place.findData(_ROUND if numbered else step.at))
+        self.phase.setCurrentIndex(self.phase.findData(step.phase))
+        self.phase.setVisible(step.at not in ("start", "first token", "end"))
+        self.round.setVisible(numbered)
+        self.round.blockSignals(True)
+        with suppress(DraftscopeError):
+            self.round.setMaximum(max(1, self._editor.edited.trace(step.trace).whole_rounds))
+            self.round.setValue(self._editor.edited.slide_of(step).frame.round_index + 1)
+        self.round.blockSignals(False)
+        shown = {self.run: page != "lab", self.against: page == "race", self.experiment: page == "lab"}
+        for widget in (*shown, self._place, self._ticks, self.side, self.highlight):
+            self._form.setRowVisible(widget, shown.get(widget, not page))  # type: ignore[call-overload]

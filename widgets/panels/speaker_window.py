@@ -1,0 +1,144 @@
+"""What only the speaker sees: the notes, the next step and a clock."""
+
+from contextlib import suppress
+
+from PySide6.QtCore import QRectF, Qt, QTime, QTimer
+from PySide6.QtGui import QCloseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
+
+from app.errors import DraftscopeError
+from app.lessons.lesson import CHOICE_LETTERS, Slide
+from app.session.session import Session
+from widgets.controls.actions import ActionSet
+from widgets.controls.basic import Card, ElidedLabel, button, column, label, row
+from widgets.controls.style import Appearance, style_sheet
+from widgets.drawing.canvas import Canvas
+from widgets.drawing.theme import Theme, unit_for
+from widgets.exports.arrangement import Arrangement, room_needed
+from widgets.exports.pictures import PAGE_ROOM
+from widgets.exports.slides import whole_page
+from widgets.panels.lesson_text import LessonText, escaped
+from widgets.shell.answer_keys import ANSWERS
+
+_KEYS = ("next-step", "previous-step", "present", "leave", "swap-screens", "speaker", "back", "forward", "play")
+_DRAWN_UNIT = 16
+
+
+class SmallPicture(QWidget):
+    """Drawn at an ordinary size and scaled down, so that it is laid out as it will be."""
+
+    def __init__(self, appearance: Appearance) -> None:
+        super().__init__()
+        self._appearance = appearance
+        self.slide: Slide | None = None
+        self.setAccessibleName("The next step's picture")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.slide is None:
+            return
+        page, step = whole_page(self.slide), self.slide.step
+        views = Arrangement(() if page else step.views, step.highlight)
+        across, down = (each * _DRAWN_UNIT for each in (PAGE_ROOM if page else room_needed(views.views)))
+        scale = min(self.width() / (across + _DRAWN_UNIT), self.height() / (down + _DRAWN_UNIT))
+        if scale <= 0:
+            return
+        rect = QRectF(0, 0, self.width() / scale, self.height() / scale).adjusted(8, 8, -8, -8)
+        with QPainter(self) as painter:
+            painter.scale(scale, scale)
+            canvas = Canvas(painter, Theme(self._appearance.theme.colours, _DRAWN_UNIT))
+            page(canvas, rect) if page else views(canvas, rect, self.slide.scene)
+
+
+def _scrolled(text: LessonText, name: str) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    area.setAccessibleName(name)
+    area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    text.setObjectName("form")
+    area.setWidget(text)
+    return area
+
+
+def _words(slide: Slide) -> str:
+    step = slide.step
+    choices = [
+        f"{letter}  {escaped(choice)}" + "  <b>✓ right</b>" * (index == step.answer)
+        for index, (letter, choice) in enumerate(zip(CHOICE_LETTERS, step.choices, strict=False))
+    ]
+    return "<br>".join([f"<b>{escaped(step.title)}</b>"] * bool(step.title) + [escaped(slide.text), *choices])
+
+
+class SpeakerWindow(QWidget):
+    def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
+        super().__init__()
+        self._session, self._appearance, self._theme = session, appearance, Theme()
+        self.setWindowTitle("Draftscope: the speaker's window")
+        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        self.addActions([actions[name] for name in (*_KEYS, *ANSWERS)])
+        self.place, self.elapsed, self.time = ElidedLabel("heading"), label(role="display"), label(role="aside")
+        self.now, self.notes, self.next = LessonText(), LessonText(), LessonText()
+        self.picture = SmallPicture(appearance)
+        left = column(label("On screen", "note"), _scrolled(self.now, "On screen"), label("Notes", "note"), margin=12)
+        left.addWidget(_scrolled(self.notes, "Notes"), 3)
+        left.setStretch(1, 2)
+        right = column(label("Next", "note"), _scrolled(self.next, "Next step"), self.picture, margin=12)
+        right.setStretch(1, 2)
+        right.setStretch(2, 3)
+        cards = row()
+        cards.addWidget(Card(left), 1)
+        cards.addWidget(Card(right), 1)
+        restart = button("Restart the clock", self._restart_clock)
+        turns = (actions.button("previous-step", "Back"), actions.button("next-step", "Next", primary=True))
+        top = row(self.place, self.elapsed, self.time, grow=self.place)
+        layout = column(top, cards, row(actions.button("swap-screens"), restart, None, *turns), margin=12)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.resize(1000, 620)
+        timer = QTimer(self, interval=250)
+        timer.timeout.connect(self._tick)
+        timer.start()
+        session.lesson.changed.connect(self.refresh)
+        appearance.changed.connect(self.refresh)
+
+    def _restart_clock(self) -> None:
+        self._session.speaker.restart_clock()
+        self._tick()
+
+    def _tick(self) -> None:
+        minutes, seconds = divmod(self._session.speaker.seconds, 60)
+        self.elapsed.setText(f"{minutes}:{seconds:02}")
+        self.time.setText(QTime.currentTime().toString("  'at' HH:mm"))
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        player, theme = self._session.lesson, Theme(self._appearance.theme.colours, unit_for(*self.size().toTuple()))
+        if theme != self._theme or not self.styleSheet():
+            self._theme = theme
+            self.setStyleSheet(style_sheet(theme))
+        slide, coming, instead = player.slide, None, "The end." * player.active
+        if player.place + 1 < len(player.places):
+            lesson, index = player.places[player.place + 1]
+            instead = "This step can't be shown."
+            with suppress(DraftscopeError):
+                coming = lesson.slide(index)
+        if player.active:
+            lesson, index = player.places[player.place]
+            self.place.setText(f"{lesson.title}  ·  {index + 1} of {len(lesson.steps)}")
+        else:
+            self.place.setText("No lesson is playing")
+        self.now.show_markup(_words(slide) if slide else "", round(1.2 * theme.unit))
+        self.notes.show_markup(escaped(slide.step.notes) if slide else "", round(1.6 * theme.unit))
+        self.next.show_markup(_words(coming) if coming else instead, round(1.2 * theme.unit))
+        self.picture.slide = coming
+        self.picture.update()
+        self._tick()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.refresh()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        super().closeEvent(event)
+        self._session.speaker.opened = False
+        self._session.changed.emit()
