@@ -2,19 +2,21 @@
 
     python -m scripts.bench_gguf --llama-server PATH --target A.gguf --draft-model B.gguf --out rows.jsonl
 
-All contenders stay loaded and take turns on each prompt, forwards and then backwards, since a machine's speed drifts.
+A machine's speed drifts within seconds, so all contenders write the same answer side by side, in turns of a quarter
+of a second, and a server is suspended between its turns. Times are by the wall clock.
 Each result is appended to the file at once, and the table covers all that the file holds for this target.
 """
 
 import argparse
 import json
+import signal
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,90 +29,114 @@ from app.engine.request import Request
 from app.progress import Monitor
 from app.settings.prompts.sets import benchmark_prompts
 from app.settings.schema import Settings
-from app.trace.events import Prefill
+from app.trace.events import Committed, Header, Prefill
 from app.trace.metrics import first_difference
 from app.trace.trace import Trace
 
 Row = dict[str, Any]
 
-SERVER_PLAIN, PLAIN, AUTOMATIC = "llama-server plain", "Draftscope plain", "Draftscope automatic k"
+SERVER_PLAIN = "llama-server plain"
 SERVER_SETTINGS = ((3, 0.0), (7, 0.5), (16, 0.75))
 
+_TURN_SECONDS = 0.25
 
-def _ask(url: str, body: Row | None = None) -> Any:
+
+def _post(url: str, body: Row | None) -> Any:
     data = None if body is None else json.dumps(body).encode()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(urllib.request.Request(url, data, {"Content-Type": "application/json"})) as response:
-        return json.load(response)
+    return opener.open(urllib.request.Request(url, data, {"Content-Type": "application/json"}))
 
 
-@contextmanager
-def _server(command: list[str]) -> Iterator[str]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    options = ["--host", "127.0.0.1", "--port", str(port), "-c", "1024", "-t", str(torch.get_num_threads())]
-    process = subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    url = f"http://127.0.0.1:{port}"
-    try:
-        while process.poll() is None:
-            with suppress(OSError):
-                _ask(f"{url}/health")
-                break
+class Server:
+    def __init__(self, command: list[str], stack: ExitStack) -> None:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        options = ["--host", "127.0.0.1", "--port", str(port), "-c", "1024", "-t", str(torch.get_num_threads())]
+        self._process = psutil.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        stack.callback(self._process.kill)
+        self._url = f"http://127.0.0.1:{port}"
+        while self._process.poll() is None:
+            with suppress(OSError), _post(f"{self._url}/health", None):
+                return
             time.sleep(0.2)
-        else:
-            raise SystemExit(f"This ended with status {process.returncode}: {' '.join(command)}")
-        yield url
-    finally:
-        process.kill()
-        process.wait()
+        raise SystemExit(f"This ended with status {self._process.returncode}: {' '.join(command)}")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._process.resume()
+        yield
+        self._process.suspend()
+
+    def answer(self, settings: Settings, row: Row) -> Iterator[None]:
+        """It applies the chat template and tokenizes by itself."""
+        with _post(f"{self._url}/apply-template", {"messages": settings.messages()}) as response:
+            body = {"prompt": json.load(response)["prompt"], "n_predict": settings.max_new_tokens, "temperature": 0}
+        with _post(f"{self._url}/completion", body | {"cache_prompt": False, "stream": True}) as response:
+            for line in response:
+                if line.startswith(b"data: ") and (tokens := json.loads(line[6:])["tokens"]):
+                    row["tokens"] += tokens
+                    yield
 
 
-def _theirs(url: str, settings: Settings) -> Row:
-    """The server applies the chat template and tokenizes by itself. Its clock starts at the first token, as ours."""
-    prompt = _ask(f"{url}/apply-template", {"messages": settings.messages()})["prompt"]
-    body = {"prompt": prompt, "n_predict": settings.max_new_tokens, "temperature": 0, "cache_prompt": False}
-    reply = _ask(f"{url}/completion", body | {"return_tokens": True})
-    return {"tokens": reply["tokens"], "seconds": reply["timings"]["predicted_ms"] / 1000}
+class Draftscope:
+    running = staticmethod(nullcontext)
+
+    def __init__(self, engine: Engine, **settings: Any) -> None:
+        self._engine, self._settings = engine, settings
+
+    def answer(self, settings: Settings, row: Row) -> Iterator[None]:
+        for event in self._engine.run(Request(replace(settings, **self._settings)), Monitor()):
+            if isinstance(event, Header):
+                trace = Trace(event)
+                continue
+            trace.append(event)
+            if isinstance(event, Prefill | Committed):
+                row["tokens"] = list(trace.tokens)
+                yield
+        outputs = [trace.output_behind(trace.locate(position)) for position in range(len(trace.tokens))]
+        row["margins"] = [output.margin if output else None for output in outputs]
+        row["rounding_margin"] = trace.header.target.rounding_margin
+        row["drafted"], row["accepted"] = trace.totals[-1].drafted, trace.totals[-1].accepted
 
 
-def _ours(engine: Engine, settings: Settings) -> Row:
-    """By the wall clock, so that building the trace counts too."""
-    events = []
-    for event in engine.run(Request(settings), Monitor()):
-        events.append(event)
-        if isinstance(event, Prefill):
-            start = time.perf_counter()
-    seconds, trace = time.perf_counter() - start, Trace.of(events)
-    outputs = [trace.output_behind(trace.locate(position)) for position in range(len(trace.tokens))]
-    return {
-        "tokens": list(trace.tokens),
-        "seconds": seconds,
-        "margins": [output.margin if output else None for output in outputs],
-        "rounding_margin": trace.header.target.rounding_margin,
-        "drafted": trace.totals[-1].drafted,
-        "accepted": trace.totals[-1].accepted,
-    }
+Contenders = dict[str, Server | Draftscope]
 
 
-def _contenders(options: argparse.Namespace, stack: ExitStack) -> dict[str, Callable[[Settings], Row]]:
+def _contenders(options: argparse.Namespace, stack: ExitStack) -> Contenders:
     engine = Engine()
     stack.callback(engine.models.close)
     plain = [options.llama_server, "-m", options.target]
-    contenders: dict[str, Callable[[Settings], Row]] = {
-        SERVER_PLAIN: partial(_theirs, stack.enter_context(_server(plain))),
-        PLAIN: lambda settings: _ours(engine, settings.without_guesses()),
+    contenders: Contenders = {
+        SERVER_PLAIN: Server(plain, stack),
+        "Draftscope plain": Draftscope(engine, drafter="none"),
     }
     if options.output_only:
-        return contenders | {"Draftscope k = 4": lambda settings: _ours(engine, replace(settings, k=4))}
-    contenders[AUTOMATIC] = partial(_ours, engine)
+        return contenders | {"Draftscope k = 4": Draftscope(engine, k=4)}
+    contenders["Draftscope automatic k"] = Draftscope(engine, k="auto")
     for k, p in SERVER_SETTINGS:
-        drafting = ["-md", options.draft_model, "--spec-type", "draft-simple"]
-        url = stack.enter_context(
-            _server([*plain, *drafting, "--spec-draft-n-max", str(k), "--spec-draft-p-min", str(p)])
-        )
-        contenders[f"llama-server K {k}, P {p:g}"] = partial(_theirs, url)
+        limits = ["--spec-draft-n-max", str(k), "--spec-draft-p-min", str(p)]
+        command = [*plain, "-md", options.draft_model, "--spec-type", "draft-simple", *limits]
+        contenders[f"llama-server K {k}, P {p:g}"] = Server(command, stack)
     return contenders
+
+
+def race(contenders: Contenders, settings: Settings) -> dict[str, Row]:
+    """Whoever is behind gets the next turn. Each one's seconds are those of its own turns after its first token."""
+    rows: dict[str, Row] = {name: {"tokens": [], "seconds": 0.0} for name in contenders}
+    answers = {name: contender.answer(settings, rows[name]) for name, contender in contenders.items()}
+    while answers:
+        name = min(answers, key=lambda name: len(rows[name]["tokens"]))
+        row = rows[name]
+        with contenders[name].running():
+            start, timed = time.perf_counter(), bool(row["tokens"])
+            for _ in answers[name]:
+                if not timed or time.perf_counter() - start >= _TURN_SECONDS:
+                    break
+            else:
+                del answers[name]
+        row["seconds"] += time.perf_counter() - start if timed else 0.0
+    return rows
 
 
 def _stolen_seconds() -> float:
@@ -155,25 +181,23 @@ def main() -> None:
         "--output-only", action="store_true", help="compare the text alone, with k = 4; any machine will do"
     )
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers are ended too
 
     first_of_kind = {prompt.kind: prompt for prompt in reversed(benchmark_prompts())}
     prompts = [first_of_kind[kind] for kind in options.kinds or sorted(first_of_kind)] * options.repeats
-    settings = Settings(target=options.target, draft_model=options.draft_model, k="auto", max_new_tokens=options.tokens)
+    settings = Settings(target=options.target, draft_model=options.draft_model, max_new_tokens=options.tokens)
     with ExitStack() as stack, options.out.open("a") as out:
-        turns = list(_contenders(options, stack).items())
-        for _, contender in turns:  # loads, and measures automatic k's costs
-            contender(replace(settings, prompt="Hello", max_new_tokens=3))
-        for index, prompt in enumerate(prompts):
-            for name, contender in turns[:: -1 if index % 2 else 1]:
-                row: Row = {
-                    "target": Path(options.target).name,
-                    "contender": name,
-                    "kind": prompt.kind,
-                    "prompt": prompt.text,
-                }
-                stolen = _stolen_seconds()
-                row |= contender(prompt.applied_to(settings))
-                print(json.dumps(row | {"stolen_seconds": _stolen_seconds() - stolen}), file=out, flush=True)
+        contenders = _contenders(options, stack)
+        race(
+            contenders, replace(settings, prompt="Hi", raw=True, max_new_tokens=4)
+        )  # also measures automatic k's costs
+        for prompt in prompts:
+            stolen = _stolen_seconds()
+            results = race(contenders, prompt.applied_to(settings))
+            facts = {"target": Path(options.target).name, "kind": prompt.kind, "prompt": prompt.text}
+            for name, row in results.items():
+                row |= {"contender": name, "stolen_seconds": _stolen_seconds() - stolen}
+                print(json.dumps(facts | row), file=out, flush=True)
     rows = [json.loads(line) for line in options.out.read_text().splitlines()]
     print_table([row for row in rows if row["target"] == Path(options.target).name], timed=not options.output_only)
 

@@ -1,5 +1,6 @@
 """Loads a GGUF model into a process of its own, and refuses one that would give wrong tokens."""
 
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from app.errors import BadInputError, DraftscopeError
 from app.models.llamacpp import install, selfcheck
 from app.models.llamacpp.cached_model import RemoteCache
 from app.models.llamacpp.files import ModelFiles, open_files
-from app.models.llamacpp.messages import WEIGHTS, Build, Shape, Tokens
+from app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
 from app.models.llamacpp.names import fetch
 from app.models.llamacpp.process import LlamaProcess
 from app.models.llamacpp.vocabulary import GgufVocabulary
@@ -23,7 +24,7 @@ from app.storage.measurements import Timings, processor_name, remembered
 from app.trace.events import ModelInfo
 
 _UNLIMITED_CONTEXT = 1 << 30
-_SMALLEST_MARGIN = 1e-3  # that of float32
+_SMALLEST_MARGIN = 0.0625  # the cache has 16 bits whatever the weights have, and a long text rounds more than a short
 
 
 @dataclass(frozen=True)
@@ -102,10 +103,10 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monito
         raise BadInputError(f"The installed llama.cpp finds no {spec.device} device here. Choose auto or cpu.")
     if not on_gpu:
         _check_memory(name, files)
-    mtp = files.mtp_parameters > 0
-    process.call(
-        WEIGHTS, "load", files.paths, on_gpu, mtp, progress=lambda part: monitor.report(f"Loading {name}", part)
-    )
+    # Linux gives a copy huge pages, which makes a pass faster. A mapped file is kinder where memory is short.
+    copied = sys.platform == "linux" and not on_gpu and 2 * files.bytes < psutil.virtual_memory().available
+    how = Loading(on_gpu, files.mtp_parameters > 0, copied)
+    process.call(WEIGHTS, "load", files.paths, how, progress=lambda part: monitor.report(f"Loading {name}", part))
     shape: Shape = process.call(WEIGHTS, "shape")
     if not shape.causal:
         raise BadInputError(f"{name} ({files.header.architecture}) isn't a causal language model.")

@@ -32,6 +32,14 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Loading:
+    on_gpu: bool = False
+    mtp: bool = False
+    copied: bool = False  # into memory, instead of mapping the file
+    vocabulary_only: bool = False
+
+
+@dataclass(frozen=True)
 class Tokens:
     pieces: list[bytes]
     special: set[int]

@@ -25,7 +25,7 @@ _PROGRAM = (
 )
 # OpenMP's idle threads spin for milliseconds by default, on the cores that the other model's process needs next.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1"}
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # for the weights that llama.cpp repacks
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _PIPE_BYTES = 1 << 20
 _WATCH_S = 0.1
 _PATIENCE_S = 1.5  # after Stop, for a pass to end by itself, which keeps the model loaded

@@ -20,7 +20,7 @@ _TEXT = (
 )
 _PREFIX, _STEPS = 8, 16
 _LONG_TEXT = 72  # llama.cpp changes its attention kernel at 64 tokens a pass
-_CONTENDERS = 3
+_CONTENDERS = 8
 _HEADROOM = 2.0  # a run meets far more positions than are tried here
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from app.errors import BadInputError, first_line
 from app.models.llamacpp.files import ModelFiles
-from app.models.llamacpp.messages import WEIGHTS, Tokens
+from app.models.llamacpp.messages import WEIGHTS, Loading, Tokens
 from app.models.llamacpp.process import LlamaProcess
 from app.models.model import Vocabulary
 
@@ -27,7 +27,7 @@ class GgufTokenizer:
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         if self._process is None:
             self._process = LlamaProcess(self._paths[0])
-            self._process.call(WEIGHTS, "load", self._paths, False, False, True)
+            self._process.call(WEIGHTS, "load", self._paths, Loading(vocabulary_only=True))
         return list(self._process.call(WEIGHTS, "encode", text, add_special_tokens))
 
     def decode(self, token_ids: Sequence[int] | int, skip_special_tokens: bool = False) -> str:

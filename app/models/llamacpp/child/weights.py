@@ -11,7 +11,7 @@ import llama_cpp
 from app.models.llamacpp.child import log
 from app.models.llamacpp.child.cache import Cache
 from app.models.llamacpp.child.context import Context
-from app.models.llamacpp.messages import WEIGHTS, Build, Shape, Tokens
+from app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
 
 llama: Any = llama_cpp  # its annotations don't tell a null from a pointer
 
@@ -32,7 +32,7 @@ class Weights:
         features = llama.llama_print_system_info().decode()
         return Build(llama.__version__, features, bool(llama.llama_supports_gpu_offload()))
 
-    def load(self, paths: Sequence[str], on_gpu: bool, mtp: bool, vocabulary_only: bool = False) -> None:
+    def load(self, paths: Sequence[str], how: Loading) -> None:
         reported = 0.0
 
         def progress(fraction: float, _: object) -> bool:
@@ -43,7 +43,10 @@ class Weights:
             return True
 
         options = llama.llama_model_default_params()
-        options.n_gpu_layers, options.load_mtp, options.vocab_only = -1 if on_gpu else 0, mtp, vocabulary_only
+        options.n_gpu_layers = -1 if how.on_gpu else 0
+        options.load_mtp, options.vocab_only = how.mtp, how.vocabulary_only
+        if how.copied:
+            options.load_mode = llama.LLAMA_LOAD_MODE_NONE
         options.progress_callback = callback = llama.llama_progress_callback(progress)
         names = (ctypes.c_char_p * len(paths))(*map(os.fsencode, paths))
         self._model = llama.llama_model_load_from_splits(names, len(paths), options)
@@ -51,7 +54,7 @@ class Weights:
         if not self._model:
             raise log.failure("it gave no reason")
         self._vocabulary = llama.llama_model_get_vocab(self._model)
-        self._on_gpu, self._mtp = on_gpu, mtp
+        self._on_gpu, self._mtp = how.on_gpu, how.mtp
 
     def shape(self) -> Shape:
         model = self._model
