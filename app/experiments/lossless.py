@@ -96,8 +96,10 @@ class RememberingModel:
 class Continuations:
     """Samples what follows the prompt and its likeliest first token, through the real round loop."""
 
-    def __init__(self, target: Model, weights: Weights | None, settings: Settings) -> None:
-        self._model, self._weights, self._settings = target, weights, settings
+    def __init__(
+        self, target: Model, weights: Weights | None, settings: Settings, monitor: Monitor | None = None
+    ) -> None:
+        self._model, self._weights, self._settings, self._monitor = target, weights, settings, monitor
         self._prompt = target.encode_prompt(settings)
         self._target = RememberingModel(target, self._prompt)
         self._draft = RememberingModel(weights, self._prompt) if isinstance(weights, Model) else self._target
@@ -116,7 +118,14 @@ class Continuations:
 
     def sample(self, sampler: Sampler, speculate: bool) -> Path:
         settings = self._settings if speculate else self._settings.without_guesses()
-        context = RunContext(settings, self._model, sampler, self._weights, new_cache=lambda _: self._draft.restarted())
+        context = RunContext(
+            settings,
+            self._model,
+            sampler,
+            self._weights,
+            new_cache=lambda _: self._draft.restarted(),
+            monitor=self._monitor,
+        )
         drafter = DRAFTERS[settings.drafter].new_drafter(context)
         limits = Limits(frozenset(), len(self._prompt) + _COUNTED + 2, self._model.context + _COUNTED + 2)
         tokens: list[int] = []
@@ -141,7 +150,7 @@ def lossless(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     target = engine.models.load_target(settings, monitor)
     weights = engine.load_drafter(settings, monitor)
     monitor.report("Computing the exact probabilities")
-    continuations = Continuations(target, weights, settings)
+    continuations = Continuations(target, weights, settings, monitor)
     exact = continuations.exact()
     shown = sorted(exact, key=lambda path: -exact[path])[:_SHOWN]
     names = [visible(b"".join(map(target.vocabulary.piece, path))) for path in shown]

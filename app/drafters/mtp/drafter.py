@@ -9,7 +9,7 @@ from app.decoding.protocols import CachedHead
 from app.decoding.sampling import Sampler
 from app.drafters.neural import NeuralDrafter, TreeShape
 from app.models.llamacpp.mtp import FileHead
-from app.models.pytorch.cached_model import CachedTorchHead
+from app.models.pytorch.heads.cached_head import CachedTorchHead
 from app.models.pytorch.heads.protocol import Head
 
 

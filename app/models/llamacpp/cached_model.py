@@ -56,7 +56,7 @@ class RemoteCache:
         self._committed, self._pending = self._committed + len(path), 0
 
     def rewind(self, length: int) -> int:
-        self._committed, self._pending = self._process.call(self._handle, "rewind", length), 0
+        self._committed, self._pending = int(self._process.call(self._handle, "rewind", length)), 0
         return self._committed
 
     def admit(self, tokens: Sequence[int]) -> None:

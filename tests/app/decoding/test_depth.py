@@ -1,6 +1,6 @@
 import pytest
 
-from app.decoding.depth import AutoDepth, Budget, Costs
+from app.decoding.depth import AutoDepth, Budget, Costs, FixedDepth
 from app.decoding.nodes import Node
 from app.trace.events import Verdict
 
@@ -34,3 +34,39 @@ def test_it_learns_to_distrust_a_drafter_and_later_tries_it_again():
         counts.append(len(nodes))
     assert counts[0] >= 4
     assert 0 < sum(counts[50:]) <= 10
+
+
+DEAR = [1.0, 1.6, 2.0, 2.3, 3.1, 3.6, 4.1, 5.5, 5.8, 6.1, 6.8, 7.1, 7.2, 7.2, 7.2, 7.2]  # much as Q4_K_M's
+
+
+def looked(policy, confidences):
+    """A greedy chain as a network drafts it: how many guesses were made, those that are checked, and the note."""
+    budget, chain = Budget(policy, 100, ()), []
+    while budget.allows_a_look(chain):
+        chain.append(Node(1, len(chain) - 1, confidences(len(chain))))
+    return len(chain), budget.trimmed(chain), budget.note
+
+
+def test_an_unsure_guess_is_left_out_only_where_width_is_dear():
+    def confidences(depth):
+        return 0.99 if depth < 3 else 0.3
+
+    made, checked, note = looked(AutoDepth(Costs(0.05, DEAR)), confidences)
+    assert (made, len(checked)) == (4, 3)
+    assert note.startswith("the drafter was 30% sure")
+    assert len(looked(AutoDepth(Costs(0.05, FLAT_TO_FIVE)), confidences)[1]) >= 4
+    assert len(looked(FixedDepth(6), confidences)[1]) == 6
+
+
+@pytest.mark.parametrize(
+    ("confidence", "right", "lowest"), [(0.99, False, 0.95), (0.3, False, 0.95), (0.99, True, 1.3)]
+)
+def test_where_width_is_dear_a_poor_drafter_loses_little_and_a_good_one_wins(confidence, right, lowest):
+    policy, tokens, passes = AutoDepth(Costs(0.18, DEAR)), 0, 0.0
+    while tokens < 256:
+        made, checked, _ = looked(policy, lambda depth: confidence)
+        verdicts = [Verdict(index, right, 0.0) for index in range(len(checked))][: None if right else 1]
+        policy.observe(checked, verdicts)
+        tokens += 1 + right * len(checked)
+        passes += made * 0.18 + DEAR[len(checked)]
+    assert tokens / passes >= lowest

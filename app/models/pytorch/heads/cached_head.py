@@ -1,0 +1,33 @@
+"""An MTP head's cache for one text."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from app.models.pytorch.cached_model import PathCache
+from app.models.pytorch.heads.protocol import Head
+
+
+class CachedTorchHead:
+    """An MTP head and its cache for one run; the decoder's `CachedHead`."""
+
+    def __init__(self, head: Head) -> None:
+        self._head, self._path, self._output = head, PathCache(head.new_cache()), head.new_output()
+
+    @property
+    def cache_length(self) -> int:
+        return self._path.cache.length
+
+    def admit(self, tokens: Sequence[int]) -> None:
+        self._output.admit(tokens)
+
+    def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+        states = self._head.forward(hidden, tokens, self._path.cache)
+        return self._output.logits(states[-1:]), states
+
+    def score(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+        states = self._head.forward(hidden, tokens, self._path.cache, self._path.extend(parents))
+        return self._output.logits(states), states
+
+    def keep(self, path: Sequence[int]) -> None:
+        self._path.keep(path)
