@@ -1,8 +1,9 @@
-"""What the window costs. Run nothing else meanwhile.
+"""What the window costs. Run nothing else meanwhile, on a screen of at least 1920x1080.
 
-python -m scripts.bench_window launch | stepping | live [REPEATS]
+python -m scripts.bench_window launch | playback | live | speed-up
 """
 
+import json
 import statistics
 import subprocess
 import sys
@@ -13,25 +14,50 @@ from pathlib import Path
 
 import psutil
 from msgspec.structs import replace
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication
 
 from app.library.recordings import recording_path
+from app.session.playback import PACES, REAL_TIME
 from app.settings.presets import preset_named
 from app.settings.prompts import benchmark_prompts
+from app.trace.cursor import last_frame
 from app.trace.events import End, Pieces
 from app.trace.file import load_trace, save_trace
 from app.trace.trace import Trace
 from scripts.driving import open_window, wait
-from widgets.shell.playback import REAL_TIME
+from widgets.shell.window import MainWindow
 
-_TICK_S = 0.016
+_SHOWCASE = replace(preset_named("showcase").settings, prompt=benchmark_prompts()[4].text, max_new_tokens=96)
+_SHOWCASE_FLAGS = ["--preset", "showcase", "--max-new-tokens", "96", "--json"]
+_REPEATS = 5
 _EXIT_ON_FIRST_PAINT = """
-import os, main, widgets.controls.view_widget as canvas
-paint = canvas.TextCanvas.paintEvent
-canvas.TextCanvas.paintEvent = lambda *arguments: (paint(*arguments), os._exit(0))
+import os, main
+from widgets.panels.stage.text_widget import TextWidget
+paint = TextWidget.paintEvent
+TextWidget.paintEvent = lambda *arguments: (paint(*arguments), os._exit(0))
 main.main()
 """
+
+
+class FrameCounter(QObject):
+    """When the picture was painted, and whether it was then in motion."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._playback = window.session.playback
+        self.paints: list[tuple[float, bool]] = []
+        window.stage.pictures[0].installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint:
+            self.paints.append((time.perf_counter(), self._playback.moving))
+        return False
+
+    def take(self, rests_count: bool = False) -> str:
+        pairs, self.paints = pairwise(self.paints), []
+        gaps = sorted(after - before for (before, moving), (after, _) in pairs if moving or rests_count)
+        return f"{len(gaps) / sum(gaps):.1f} frames a second, 95% within {gaps[len(gaps) * 95 // 100] * 1000:.0f} ms"
 
 
 def launch() -> None:
@@ -57,87 +83,82 @@ def _long_trace(tokens: int) -> Trace:
     return trace
 
 
-def stepping() -> None:
-    window = open_window()
+def playback() -> None:
+    window = open_window(1920, 1080)
+    session, frames = window.session, FrameCounter(window)
+
+    def play(name: str, step: int) -> None:
+        for pace in (1, REAL_TIME):
+            session.playback.set_pace(pace)
+            session.playback.open(session.playback.trace, step, play=True)
+            wait(seconds=0.1)
+            frames.paints.clear()
+            wait(seconds=4 if pace == REAL_TIME else 8)
+            print(f"{name}, {list(PACES)[pace]}: {frames.take()}")
+
+    play("the opening recording", 1)
     with tempfile.TemporaryDirectory() as folder:
         save_trace(_long_trace(10_000), path := Path(folder) / "long.jsonl")
         start = time.perf_counter()
-        window.filing.open(path)
+        session.runs.open_file(path)
         QApplication.processEvents()
-        print(f"opening {path.stat().st_size / 1e6:.1f} MB: {time.perf_counter() - start:.2f} s")
-    last = window.playback.trace.steps - 1
-    walks = {
-        "steps at the start": range(2, 122),
-        "steps at the end": range(last - 120, last),
-        "jumps": [(index * 7919) % last for index in range(120)],
-    }
-    for name, steps in walks.items():
-        times = []
-        for step in steps:
-            start = time.perf_counter()
-            window.playback.move(lambda frame, step=step: step)  # type: ignore[misc]
-            for _ in range(3):  # a chart's repaint is posted by its scene's update, which is itself posted
-                QApplication.processEvents()
-            times.append((time.perf_counter() - start) * 1000)
-        print(
-            f"{name}: median {statistics.median(times):.1f} ms, "
-            f"95% {sorted(times)[113]:.1f} ms, slowest {max(times):.1f} ms"
-        )
+        print(f"opening 10,000 tokens, {path.stat().st_size / 1e6:.1f} MB: {time.perf_counter() - start:.2f} s")
+    play("10,000 tokens, near the end", session.playback.trace.steps - 200)
 
 
-def _lateness(ticks: list[float]) -> str:
-    late = sorted((after - before - _TICK_S) * 1000 for before, after in pairwise(ticks))
-    return f"99% of ticks under {late[int(len(late) * 0.99)]:.0f} ms late, worst {late[-1]:.0f} ms"
+def _run(window: MainWindow) -> Trace:
+    window.session.runner.run()
+    wait(lambda: not window.session.jobs.busy, seconds=0.25)
+    window.session.playback.set_playing(False)
+    return window.session.playback.trace
 
 
 def live() -> None:
-    """The same job in turns with the window at work and with it asleep, which is the command line's case."""
-    from app.engine.request import Request
-    from app.engine.worker import run_job
+    """In turns with `draftscope run`, which is suspended between its runs."""
+    window = open_window(1920, 1080)
+    session, frames = window.session, FrameCounter(window)
+    session.setup.replace_all(_SHOWCASE)
+    session.setup.set_race(False)
+    start = time.perf_counter()
+    session.runner.run()
+    wait(lambda: session.runner.awaited is None, seconds=0.05)
+    memory = psutil.Process().memory_info().rss / 1e9
+    print(f"Run to the first token, imports included: {time.perf_counter() - start:.1f} s, {memory:.1f} GB")
+    session.jobs.stop()
+    wait(lambda: not session.jobs.busy)
+    session.playback.set_playing(False)
 
-    window, ticks, peak = open_window(), list[float](), [0]
+    command = [sys.executable, "main.py", "run", *_SHOWCASE_FLAGS, "--prompt", _SHOWCASE.prompt, "--samples", "99"]
+    shares: dict[int, list[float]] = {1: [], REAL_TIME: []}
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as command_line:
+        for _ in range(_REPEATS):
+            command_line.resume()
+            theirs = json.loads(command_line.stdout.readline())["tokens_per_s"]
+            command_line.suspend()
+            for pace, measured in shares.items():
+                session.playback.set_pace(pace)
+                frames.paints.clear()
+                measured.append((_run(window).totals[-1].tokens_per_s or 0) / theirs)
+                drawn = frames.take(rests_count=pace == REAL_TIME)
+                print(f"{list(PACES)[pace]}: {measured[-1]:.0%} of {theirs:.1f} tokens/s; {drawn}", flush=True)
+        command_line.kill()
+    for pace, measured in shares.items():
+        print(f"{list(PACES)[pace]}: median {statistics.median(measured):.0%} of the command line's throughput")
 
-    def tick() -> None:
-        ticks.append(time.perf_counter())
-        if window.jobs.live is None:
-            peak[0] = max(peak[0], psutil.Process().memory_info().rss)
 
-    timer = QTimer(window, interval=round(_TICK_S * 1000), timerType=Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(tick)
-    timer.start()
-    settings = replace(preset_named("showcase").settings, prompt=benchmark_prompts()[0].text, max_new_tokens=96)
-    window.setup.set_settings(settings)
-    window.setup.baseline.setChecked(False)
-    imports = []  # the ticks until the weights start to load
-    window.jobs.progressed.connect(
-        lambda progress: imports.append(len(ticks)) if progress.fraction is not None else None
-    )
-    window.running.run()
-    wait(lambda: window.jobs.live or not window.jobs.busy)
-    print(f"Run to decoding, imports included: {ticks[-1] - ticks[0]:.1f} s, peak {peak[0] / 1e9:.2f} GB")
-    print(f"importing: {_lateness(ticks[: imports[0]])}\nloading weights: {_lateness(ticks[imports[0] :])}")
-    wait(lambda: not window.jobs.busy)
-
-    speeds: dict[str, list[float]] = {"asleep": [], "reading pace": [], "real time": []}
-    for _ in range(int(sys.argv[2]) if sys.argv[2:] else 4):
-        for name, measured in speeds.items():
-            window.playback.set_pace(REAL_TIME if name == "real time" else 1)
-            timer.stop()
-            ticks.clear()
-            window.jobs.start(run_job(Request(settings)))
-            if name == "asleep":
-                while any(thread.is_alive() for thread in window.jobs.worker.threads):
-                    time.sleep(0.5)
-            elif not measured:
-                timer.start()
-            wait(lambda: not window.jobs.busy, seconds=0.25)
-            measured.append(window.playback.trace.totals[-1].tokens_per_s or 0.0)
-            if ticks:
-                print(f"decoding, {name}: {_lateness(ticks)}")
-    for name, measured in speeds.items():
-        share = statistics.median(ours / asleep for ours, asleep in zip(measured, speeds["asleep"], strict=True))
-        print(f"{name}: {' '.join(f'{speed:.1f}' for speed in measured)} tokens/s, {share:.0%} of asleep")
+def speed_up() -> None:
+    window = open_window(1920, 1080)
+    window.session.setup.replace_all(_SHOWCASE)
+    speed_ups = [last_frame(_run(window)).speed_up or 0 for _ in range(_REPEATS)]
+    window.session.jobs.worker.shut_down(10)
+    with tempfile.TemporaryDirectory() as folder:
+        (prompts := Path(folder) / "prompts.txt").write_text(_SHOWCASE.prompt)
+        command = [sys.executable, "main.py", "bench", *_SHOWCASE_FLAGS, "--prompts", str(prompts)]
+        bench = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["mean_speed_up"]
+    print(f"in the window: {', '.join(f'{each:.2f}' for each in speed_ups)}; bench: {bench:.2f}")
+    for name, reference in (("their median", statistics.median(speed_ups)), ("bench's", bench)):
+        print(f"at most {max(abs(each / reference - 1) for each in speed_ups):.1%} from {name}")
 
 
 if __name__ == "__main__":
-    {"launch": launch, "stepping": stepping, "live": live}[sys.argv[1]]()
+    {"launch": launch, "playback": playback, "live": live, "speed-up": speed_up}[sys.argv[1]]()

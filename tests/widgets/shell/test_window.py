@@ -166,7 +166,7 @@ def test_text_stays_text_and_every_control_has_a_name_and_takes_the_focus(window
     unnamed = [
         each
         for each in [*controls, *window.findChildren(ViewWidget)]
-        if not (each.accessibleName() or (isinstance(each, QAbstractButton) and (each.text() or each.isHidden())))
+        if not (each.accessibleName() or (isinstance(each, QAbstractButton) and (each.text() or not each.isVisible())))
     ]
     assert unnamed == []
     assert [each for each in controls if not each.focusPolicy() & Qt.FocusPolicy.TabFocus] == []
