@@ -1,5 +1,6 @@
 """The lab's topic, its prompts and what it has measured."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -14,15 +15,29 @@ from app.library.entries import Benchmark
 from app.session.jobs import Job, Jobs
 from app.session.notices import Notices
 from app.session.setup import Setup
-from app.session.tasks import experiment_task
+from app.session.tasks import experiment_task, tuning_task
 from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from app.settings.schema import Settings
+from app.servers.messages import watched_folder
+from app.tuning.chart import chart_of
+from app.tuning.prompts import watched_prompts
+from app.tuning.results import TunePlan, TuneResult
 from app.trace.trace import Trace
 
-Source = Literal["benchmark", "typed", "file"]
+Source = Literal["benchmark", "typed", "watched", "file"]
 
-BENCH, CALCULATOR, LOSSLESS = "bench", "calculator", "lossless"
-TOPICS = QUESTIONS | {BENCH: "Benchmark", CALCULATOR: "Calculator (theory)"}
+BENCH, TUNE, CALCULATOR, LOSSLESS = "bench", "tune", "calculator", "lossless"
+TOPICS = QUESTIONS | {BENCH: "Benchmark", TUNE: "Which settings should I use?", CALCULATOR: "Calculator (theory)"}
+
+
+def _default_tuning(settings: Settings, prompts: list[Prompt], folders: tuple[str, ...]) -> TunePlan:
+    return TunePlan(settings, prompts, folders=folders)
+
+
+def _as_result(tuning: TuneResult) -> Result:
+    """To keep and to export: the chart, with the verdict and the flags as its conclusion."""
+    flags = [f"{each.engine}: {each.text}" for each in tuning.flags if tuning.pays and each.text]
+    return replace(chart_of(tuning), conclusion=" ".join([tuning.verdict, *flags[:1]]))
 
 
 class Lab:
@@ -37,6 +52,8 @@ class Lab:
         self.benchmark: Benchmark | None = None
         self.presented: Result | None = None  # by a lesson
         self.file_prompts: list[Prompt] = []
+        self.tuning: TuneResult | None = None
+        self.plan_tuning: Callable[[Settings, list[Prompt], tuple[str, ...]], TunePlan] = _default_tuning
         self._group = ""
         self._measured: dict[str, Result] = {}
 
@@ -79,6 +96,8 @@ class Lab:
     def prompts(self) -> list[Prompt]:
         if self.source == "typed":
             return [Prompt(self._setup.settings.prompt, history=self._setup.settings.history)]
+        if self.source == "watched":
+            return watched_prompts(watched_folder())
         return self.file_prompts if self.source == "file" else benchmark_prompts()
 
     @property
@@ -96,14 +115,17 @@ class Lab:
 
     def reopen(self, measurement: Result | Benchmark) -> None:
         if isinstance(measurement, Benchmark):
-            self.benchmark = measurement
+            self.benchmark, topic = measurement, BENCH
         else:
-            self._measured[measurement.experiment], self.accept_all = measurement, False
-        self.show(BENCH if isinstance(measurement, Benchmark) else measurement.experiment)
+            self._measured[measurement.experiment], self.accept_all, topic = measurement, False, measurement.experiment
+        self.tuning = None if topic == TUNE else self.tuning
+        self.show(topic if topic in TOPICS else self.topic)
 
     @property
     def settings(self) -> Settings:
         settings = self._setup.settings
+        if self.topic == TUNE:
+            return settings
         return replace(settings, max_new_tokens=min(settings.max_new_tokens, BENCHMARK_TOKENS))
 
     def run(self) -> None:
@@ -120,6 +142,8 @@ class Lab:
 
         def receive(messages: list[object]) -> None:
             for message in messages:
+                if isinstance(message, TuneResult):
+                    self.tuning, message = message, _as_result(message)
                 if isinstance(message, Result):
                     self._measured[key], results[:] = message, [message]
                 elif isinstance(message, tuple):
@@ -138,5 +162,8 @@ class Lab:
                 )
             check_options(settings)
             self._notices.dismiss()
-            task = experiment_task(self.topic, Plan(settings, self.prompts, accept_all=self.accept_all))
+            if self.topic == TUNE:
+                task = tuning_task(self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders)))
+            else:
+                task = experiment_task(self.topic, Plan(settings, self.prompts, accept_all=self.accept_all))
             self._jobs.start(Job(task, receive, keep), settings)

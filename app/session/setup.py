@@ -20,6 +20,7 @@ class Setup:
     def __init__(self, settings: Settings, race: bool) -> None:
         self.chosen = settings if settings.drafter in DRAFTERS else replace(settings, drafter=Settings().drafter)
         self.race = race
+        self.model_folders: list[str] = []  # to look for models in, besides the usual caches
         self.api_key = ""  # never stored
 
     @property

@@ -13,6 +13,7 @@ from app.library import store
 from app.progress import Monitor
 from app.settings.schema import Settings
 from app.trace.events import Event, Header
+from app.tuning.results import TunePlan
 
 
 @dataclass(frozen=True)
@@ -96,5 +97,17 @@ def experiment_task(name: str, plan: Plan) -> Task:
         from app.experiments.lab import EXPERIMENTS
 
         return (EXPERIMENTS | {"bench": bench})[name](engine, plan, monitor)
+
+    return task
+
+
+def tuning_task(plan: TunePlan) -> Task:
+    def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        from app.tuning.search import tune
+
+        engine = get_engine()
+        if plan.llama_server:
+            engine.models.close()  # the user's own binary needs the memory
+        return tune(engine, plan, monitor)
 
     return task

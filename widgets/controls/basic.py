@@ -1,7 +1,7 @@
 """Small controls, made the same way everywhere."""
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QSlider,
     QToolButton,
+    QTreeWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -161,3 +162,15 @@ class Card(QFrame):
         self.setObjectName("card")
         if layout is not None:
             self.setLayout(layout)
+
+
+def table(name: str, columns: Sequence[str]) -> QTreeWidget:
+    """A list with columns, in which whole rows are chosen."""
+    result = QTreeWidget()
+    result.setAccessibleName(name)
+    result.setHeaderLabels(columns)
+    result.setRootIsDecorated(False)
+    result.setUniformRowHeights(True)
+    result.setAllColumnsShowFocus(True)
+    result.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
+    return result

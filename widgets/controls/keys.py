@@ -31,7 +31,7 @@ class KeyKeeper(QObject):
         application.focusChanged.connect(self._watch)
 
     def _watch(self, before: QWidget | None, focused: QWidget | None) -> None:
-        if isinstance(focused, tuple(_NEEDS)):
+        if focused and isinstance(focused, tuple(_NEEDS)):
             focused.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

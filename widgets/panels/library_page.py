@@ -10,7 +10,7 @@ from app.analysis.labels import counted, harmless
 from app.library.entries import Entry
 from app.session.session import Session
 from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, column, label, plain_tip, row
+from widgets.controls.basic import Card, column, label, plain_tip, row, table
 from widgets.controls.style import Appearance, icon
 
 _COLUMNS = ("Name", "Models", "Date", "Results")
@@ -32,11 +32,8 @@ class LibraryPage(Card):
         self.search = QLineEdit(placeholderText="Search names, prompts, models and results", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the library")
         self.search.textChanged.connect(self._library.search)
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
-        self.table.setAccessibleName("Library")
-        self.table.setHeaderLabels(_COLUMNS)
+        self.table = table("Library", _COLUMNS)
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
-        self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.header().setSectionResizeMode(2, QHeaderView.ResizeMode.ResizeToContents)
         self.table.itemSelectionChanged.connect(self._select)

@@ -12,7 +12,7 @@ from app.session.jobs import Job, Jobs
 from app.session.model_choices import ModelChoice, model_choices
 from app.session.session import Session
 from app.settings.declaration import Setting
-from widgets.controls.basic import button, column, label, plain_tip, row
+from widgets.controls.basic import button, column, label, plain_tip, row, table
 
 _COLUMNS = ("Model", "Format", "Size", "")
 _CHOICE = Qt.ItemDataRole.UserRole
@@ -26,9 +26,7 @@ class ModelPicker(QDialog):
         self._target = "" if setting.name == "target" else session.setup.chosen.target
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"Choose the {setting.label.lower()}")
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
-        self.table.setAccessibleName("Models on this machine")
-        self.table.setHeaderLabels(_COLUMNS)
+        self.table = table("Models on this machine", _COLUMNS)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setSectionResizeMode(3, QHeaderView.ResizeMode.Stretch)
         self.table.currentItemChanged.connect(self._pick)

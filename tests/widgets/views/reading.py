@@ -33,6 +33,7 @@ class Reading(Canvas):
         width, height = min(needed, rect.width()), 0.8 * size * self.unit
         share = 0.5 if align & Qt.AlignmentFlag.AlignHCenter else float(bool(align & Qt.AlignmentFlag.AlignRight))
         ink = QRectF(rect.left() + share * (rect.width() - width), rect.center().y() - height / 2, width, height)
+        ink = self.painter.transform().mapRect(ink)
         if text.strip():
             self.written.append(Written(text, ink, size, needed > rect.width() + 1))
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QListWidget, QProgressBar, QStackedWidget, QWidget
 
 from app.analysis.labels import counted, harmless, short_name
-from app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS
+from app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS, TUNE
 from app.session.session import Session
 from widgets.controls.actions import ActionSet
 from widgets.controls.basic import Card, column, combo, holder, label, row
@@ -14,12 +14,14 @@ from widgets.controls.style import Appearance
 from widgets.drawing.result_chart import ResultChart
 from widgets.panels.lab.bench import BenchTable
 from widgets.panels.lab.calculator import Calculator
+from widgets.panels.lab.tune_page import TunePage
 from widgets.panels.stage.loading import progress_text
 
 _PROMPT_FILES = "Prompts (*.json *.jsonl *.csv *.tsv *.txt);;All files (*)"
 _SOURCES = {
     "benchmark": "The benchmark's ten prompts",
     "typed": "The prompt that you typed",
+    "watched": "My watched chats",
     "file": "",
     "": "Prompts from a file…",
 }
@@ -39,9 +41,12 @@ class LabPage(Card):
         self.heading, self.provenance = label(role="heading"), label(role="note", wrap=True)
         self.conclusion, self.status = label(role="prose", wrap=True), label(role="note", wrap=True)
         self.chart, self.table, self.calculator = ResultChart(), BenchTable(), Calculator(session.playback)
-        self._pages: dict[str, QWidget] = {BENCH: self.table, CALCULATOR: self.calculator}
+        self.tune = TunePage()
+        self._lab.plan_tuning = self.tune.plan
+        self._pages: dict[str, QWidget] = {BENCH: self.table, TUNE: self.tune, CALCULATOR: self.calculator}
         self._stack = QStackedWidget()
-        for page in (self.chart, *self._pages.values()):
+        self._stack.addWidget(self.chart)
+        for page in self._pages.values():
             self._stack.addWidget(page)
 
         self.group, self.source = combo("Series", {}), combo("Prompts", _SOURCES)
@@ -92,6 +97,7 @@ class LabPage(Card):
         self.topics.setFixedWidth(16 * theme.unit)
         self.chart.set_theme(theme)
         self.calculator.chart.set_theme(theme)
+        self.tune.set_theme(theme)
 
     def _follow(self) -> None:
         lab, result = self._lab, self._lab.result
@@ -101,12 +107,15 @@ class LabPage(Card):
         self.topics.blockSignals(False)
         self.topics.setVisible(lab.presented is None)
         self.heading.setText(TOPICS.get(topic, topic))
-        self._stack.setCurrentWidget(self._pages.get(topic, self.chart))
-        for widget in (self.controls, self.conclusion):
-            widget.setVisible(topic != CALCULATOR and not lab.presented)
+        charted = result is not None and not (topic == TUNE and lab.tuning)
+        self._stack.setCurrentWidget(self.chart if charted else self._pages[topic])
+        self.controls.setVisible(topic != CALCULATOR and not lab.presented)
+        self.conclusion.setVisible((charted or topic == BENCH) and not lab.presented)
+        if lab.tuning is not self.tune.result:
+            self.tune.show_result(lab.tuning)
         self.accept_all.setVisible(topic == LOSSLESS)
         self.accept_all.setChecked(lab.accept_all)
-        self.provenance.setVisible(result is not None)
+        self.provenance.setVisible(charted)
         self._follow_source()
         self.table.show_benchmark(lab.benchmark)
         self.conclusion.setText(result.conclusion if result else self.table.conclusion())
@@ -116,7 +125,7 @@ class LabPage(Card):
             self.group.addItem(f"By kind of prompt: {harmless(group.removesuffix(': '))}", group)
         self.group.setCurrentIndex(self.group.findData(lab.group))
         self.group.setVisible(bool(lab.groups))
-        if result:
+        if result and charted:
             origin = "Bundled result" if own is None else "Your result" if own.complete else "Your result, incomplete"
             self.provenance.setText(f"{origin}: {short_name(result.target)} on {result.machine}.")
             self.chart.show_result(result, lab.group)
