@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from app.analysis.labels import counted, number, percent, short_name
-from app.analysis.race import run_title
+from app.drafters.registry import kind_named
 from app.experiments.results import QUESTIONS, BenchRow, Result
 from app.trace.cursor import last_frame
 from app.trace.trace import Trace
@@ -54,11 +54,17 @@ def run_name(trace: Trace) -> str:
 
 
 def run_models(trace: Trace) -> str:
-    header = trace.header
-    if not header.settings.speculates:
-        return f"{short_name(header.target.name)}, plain"
-    drafter = f" + {short_name(header.drafter.name)}" if header.drafter.memory_bytes else ""
-    return short_name(header.target.name) + drafter + ("" if header.title else f", {run_title(trace)}")
+    header, settings, target = trace.header, trace.header.settings, short_name(trace.header.target.name)
+    if not settings.speculates:
+        return f"{target}, plain"
+    if settings.server:
+        return f"{target}, on your server"
+    kind = kind_named(settings.drafter)
+    drafter = short_name(header.drafter.name) if kind.reads == "tokens" else kind.noun
+    details = [counted(settings.k, "guess", "guesses") if isinstance(settings.k, int) else "automatic guesses"]
+    details += ["tree"] * (settings.branches > 1) + ["sampled"] * (not settings.greedy)
+    details += [f"from round {header.parent.rounds + 1}"] if header.parent else []
+    return ", ".join([f"{target} + {drafter}", *details])
 
 
 def describe_run(trace: Trace) -> Entry:

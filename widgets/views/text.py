@@ -18,7 +18,7 @@ from widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend, p
 from widgets.views.view import View
 
 TYPE_SIZE, _LARGEST_TYPE = 1.15, 2.4
-_TOKEN_WIDTH = 3.6  # in type sizes, with its share of what lines leave unused
+_TOKEN_WIDTH = 4.6  # in type sizes, with its share of rejected guesses and of what lines leave unused
 
 
 def _prompt_slots(trace: Trace, with_template: bool) -> range:
