@@ -1,7 +1,7 @@
 """Everything that a view draws from. The same scene always gives the same picture."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from app.trace.cursor import Frame
@@ -21,6 +21,11 @@ class Scene:
     show_template: bool = False
     values: Values = field(default_factory=dict)  # what was set on the views' controls; another run starts afresh
     earlier_turns: tuple[Trace, ...] = ()  # of the same chat
+
+    def at(self, frame: Frame) -> "Scene":
+        return replace(
+            self, frame=frame, selection=self.selection if self.selection and frame.shows(self.selection) else None
+        )
 
     def number(self, name: str, default: float) -> float:
         value = self.values.get(name)

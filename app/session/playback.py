@@ -33,6 +33,7 @@ class Playback:
         self.animated = True
         self._position = 0.0  # step 7 at rest is 7.0, and halfway into it 6.5
         self._rest = 0.0
+        self._still = (self.scene, False, self.scene)  # a dozen widgets ask for it at every frame
 
     @property
     def trace(self) -> Trace:
@@ -50,6 +51,18 @@ class Playback:
     @property
     def in_real_time(self) -> bool:
         return self.playing and self.pace == REAL_TIME
+
+    @property
+    def still_scene(self) -> Scene:
+        """For what doesn't move. It changes halfway through a step's motion, and in real time once a round."""
+        scene, frame = self.scene, self.scene.frame
+        if self._still[0] is not scene or self._still[1] != self.in_real_time:
+            if self.in_real_time and frame.round and not frame.at_end:
+                step = step_of(frame.whole_rounds, Phase.DRAFT) - 1
+            else:
+                step = frame.step - (frame.fraction < 0.5)
+            self._still = (scene, self.in_real_time, scene.at(Frame(frame.trace, step)))
+        return self._still[2]
 
     def set_options(self, **options: Any) -> None:
         self.scene = replace(self.scene, **options)
@@ -174,8 +187,13 @@ class Playback:
         self._rest = 0.0 if self.in_real_time else rest_seconds(self.frame) / speed
         return True
 
+    @property
+    def _state(self) -> tuple[int, bool]:
+        """In real time, steps go by too fast to be worth announcing one by one."""
+        return self.cursor // _ROUND if self.in_real_time else self.cursor, self.playing
+
     def advance(self, seconds: float) -> None:
-        before = (self.cursor, self.playing)
+        before = self._state
         while seconds > 0:
             if self.moving:
                 seconds = self._travel(seconds)
@@ -184,5 +202,5 @@ class Playback:
             elif not (self.playing and self._play_on()):
                 break
         self._show()
-        if (self.cursor, self.playing) != before:
+        if self._state != before:
             self.state_changed.emit()

@@ -14,10 +14,11 @@ from app.trace.rounds import Phase, Round, TokenRef
 from app.trace.trace import Trace
 
 _FIRST_ROUND_STEP = 2
+_PHASES = tuple(Phase)  # views ask for a frame's phase hundreds of times a frame, and an enum is slow to index
 
 
 def step_of(round_index: int, phase: Phase) -> int:
-    return _FIRST_ROUND_STEP + len(Phase) * round_index + phase
+    return _FIRST_ROUND_STEP + len(_PHASES) * round_index + phase
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,12 @@ class Frame:
     @property
     def round_index(self) -> int:
         """-1 before the first round. The end goes on showing the last round."""
-        return max(-1, (self.step - self.at_end - _FIRST_ROUND_STEP) // len(Phase))
+        return max(-1, (self.step - self.at_end - _FIRST_ROUND_STEP) // len(_PHASES))
 
     @property
     def phase(self) -> Phase | None:
-        return Phase((self.step - self.at_end - _FIRST_ROUND_STEP) % len(Phase)) if self.round_index >= 0 else None
+        offset = self.step - self.at_end - _FIRST_ROUND_STEP
+        return _PHASES[offset % len(_PHASES)] if offset >= 0 else None
 
     @cached_property
     def round(self) -> Round | None:

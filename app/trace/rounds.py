@@ -1,6 +1,6 @@
 """A round, as far as it has got, and what became of each token in it."""
 
-from enum import Enum, IntEnum
+from enum import IntEnum, StrEnum
 from typing import Literal, NamedTuple
 
 from app.trace.events import Committed, Drafted, Event, Guess, Judged, Verified
@@ -13,7 +13,7 @@ class Phase(IntEnum):
     COMMIT = 3
 
 
-class Fate(Enum):
+class Fate(StrEnum):
     PROMPT = "prompt"
     PLAIN = "plain"  # from the target, with no guess involved
     DRAFTED = "drafted"

@@ -1,6 +1,6 @@
 """Drawing in the app's own terms: text, boxes and token chips. Text is never read as markup."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -50,6 +50,10 @@ class Canvas:
         self.painter.setOpacity(before * opacity)
         yield
         self.painter.setOpacity(before)
+
+    def still(self, name: str, key: Hashable, rect: QRectF, paint: Callable[["Canvas"], object]) -> None:
+        """Paints a part that stays within `rect`, and looks the same for as long as `key` does."""
+        paint(self)
 
     def pixels(self, size: float) -> int:
         return round(self.unit * size)

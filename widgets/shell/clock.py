@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from app.session.session import Session
 
 _FRAME_MS = 16
-_BUSY_FRAME_MS = 45  # while one of its cores draws, the whole decoder waits
+_BUSY_FRAME_MS = 46  # while one of its cores draws, the whole decoder waits
 _POLL_MS = 90
 _LONGEST_FRAME_S = 0.25  # after a stall, motion goes on from where it was
 
@@ -40,7 +40,8 @@ class Clock(QObject):
         if idle is not None:
             self._waited_s = idle
             frame_ms = _BUSY_FRAME_MS if self._all_jobs[0].busy else _FRAME_MS
-            self._frames.start(max(frame_ms, round(1000 * idle)))
+            spent_ms = round(1000 * (time.monotonic() - self._ticked_at))
+            self._frames.start(max(1, frame_ms - spent_ms, round(1000 * idle)))
 
     def _wake(self) -> None:
         resting = self._frames.isActive() and self._waited_s > 0

@@ -10,7 +10,6 @@ from app.session.playback import Playback
 from widgets.controls.basic import column, plain_tip
 from widgets.controls.style import Appearance
 from widgets.drawing.charts import AcceptanceChart, ThroughputChart
-from widgets.panels.stage.view_widget import still_scene
 
 _SECONDS_BETWEEN = 1.5
 
@@ -39,7 +38,7 @@ class ChartsPane(QWidget):
     def _follow(self) -> None:
         if not self.isVisible() or (self._timer.isActive() and self._playback.playing):
             return
-        frame, theme = still_scene(self._playback).frame, self._appearance.theme
+        frame, theme = self._playback.still_scene.frame, self._appearance.theme
         state = (frame.trace, theme, frame.judged_rounds, frame.plain_speed, frame.trace.end)
         wait = self._drawn_at + _SECONDS_BETWEEN - time.monotonic()
         if state == self._drawn:

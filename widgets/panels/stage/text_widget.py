@@ -9,7 +9,7 @@ from app.session.session import Session
 from app.trace.cursor import Frame, step_of
 from app.trace.rounds import Phase
 from widgets.controls.style import Appearance
-from widgets.panels.stage.view_widget import ViewWidget, scene_at, still_scene
+from widgets.panels.stage.view_widget import ViewWidget
 from widgets.views.text import TextView
 
 
@@ -26,14 +26,12 @@ class TextWidget(ViewWidget):
     def _text_scene(self, playback: Playback) -> Scene:
         scene, frame = playback.scene, playback.scene.frame
         if frame.round is None or frame.at_end or playback.in_real_time:
-            return still_scene(playback)
+            return playback.still_scene
         if self._session.layout.hides_future:
-            return scene_at(scene, Frame(frame.trace, step_of(frame.whole_rounds, Phase.DRAFT) - 1))
+            return scene.at(Frame(frame.trace, step_of(frame.whole_rounds, Phase.DRAFT) - 1))
         if frame.phase == Phase.DRAFT and frame.round.guesses:  # they appear one by one
-            return scene_at(
-                scene, Frame(frame.trace, frame.step, frame.shown_guesses / len(frame.round.guesses) - 1e-9)
-            )
-        return still_scene(playback)
+            return scene.at(Frame(frame.trace, frame.step, frame.shown_guesses / len(frame.round.guesses) - 1e-9))
+        return playback.still_scene
 
     def _mark(self, marked: range) -> None:
         trace, self.text.marked = self.playback.trace, marked

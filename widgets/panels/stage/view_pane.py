@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 
 from PySide6.QtCore import QVariantAnimation
 from PySide6.QtGui import QShowEvent
@@ -13,7 +14,7 @@ from app.session.session import Session
 from app.trace.cursor import Frame
 from widgets.controls.basic import button, column, holder, label, plain_tip, row, slider
 from widgets.controls.style import Appearance
-from widgets.panels.stage.view_widget import ViewWidget, scene_at, still_scene
+from widgets.panels.stage.view_widget import ViewWidget
 from widgets.views.view import CAPTION_HEIGHT, Button, Control, Entry, Slider, View, paint_caption, paint_picture
 
 _COUNT_UP_MS = 1500
@@ -25,7 +26,7 @@ Show = Callable[[Scene], None]
 def _caption_scene(playback: Playback) -> Scene:
     """The sentence says what is moving, so it comes with the start of the motion."""
     frame = playback.scene.frame
-    return still_scene(playback) if playback.in_real_time else scene_at(playback.scene, Frame(frame.trace, frame.step))
+    return playback.still_scene if playback.in_real_time else playback.scene.at(Frame(frame.trace, frame.step))
 
 
 def _slider(control: Slider, playback: Playback) -> tuple[QWidget, Show]:
@@ -53,7 +54,7 @@ def _slider(control: Slider, playback: Playback) -> tuple[QWidget, Show]:
 def _button(control: Button, playback: Playback) -> tuple[QWidget, Show]:
     def press() -> None:
         playback.set_playing(False)
-        playback.set_values(control.press(still_scene(playback)))
+        playback.set_values(control.press(playback.still_scene))
         if control.count_up:
             start = counter.endValue() if counter.state() == counter.State.Running else None
             start = round(playback.scene.number(control.name, 0)) if start is None else start
@@ -81,7 +82,7 @@ def _entry(control: Entry, session: Session) -> tuple[QWidget, Show]:
     edit.textEdited.connect(lambda: playback.set_playing(False))
 
     def submit() -> None:
-        scene, text = still_scene(playback), edit.text()
+        scene, text = playback.still_scene, edit.text()
         if text.strip():
             edit.clear()
             loaded = runner.loaded_target == scene.frame.trace.header.settings.target and runner.can_branch()
@@ -108,7 +109,7 @@ class ViewPane(QWidget):
         super().__init__()
         self.view, self._playback, self._appearance = view, session.playback, appearance
         paint = partial(paint_picture, view, view.new_painter())
-        scene = (lambda playback: playback.scene) if view.moves else still_scene
+        scene = attrgetter("scene" if view.moves else "still_scene")
         self.picture = ViewWidget(view.title, paint, session.playback, appearance, scene, view.zoomable)
         self.caption = ViewWidget(
             "What happened", partial(paint_caption, view), session.playback, appearance, _caption_scene
@@ -137,7 +138,7 @@ class ViewPane(QWidget):
         self._follow()
 
     def _follow(self) -> None:
-        if not self.isVisible() or (scene := still_scene(self._playback)) == self._followed:
+        if not self.isVisible() or (scene := self._playback.still_scene) == self._followed:
             return
         self._followed, usable = scene, not self.view.lacking(scene.frame.trace)
         for control, widget, show in self._controls:

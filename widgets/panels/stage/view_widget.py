@@ -1,7 +1,6 @@
 """A widget that paints a scene, repaints only when that changes, and handles the pointer."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
@@ -19,32 +18,16 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from app.analysis.scene import Scene
 from app.session.playback import Playback
-from app.trace.cursor import Frame, step_of
-from app.trace.rounds import Phase, TokenRef
+from app.trace.rounds import TokenRef
 from widgets.controls.basic import plain_tip
 from widgets.controls.style import Appearance
 from widgets.drawing.canvas import Canvas, Drag, Paint
+from widgets.drawing.layers import LayeredCanvas, Layers
 
 PADDING = 4
 
 _MAX_ZOOM = 6.0
 _CLICK_PIXELS = 4
-
-
-def scene_at(scene: Scene, frame: Frame) -> Scene:
-    selection = scene.selection if scene.selection and frame.shows(scene.selection) else None
-    return replace(scene, frame=frame, selection=selection)
-
-
-def still_scene(playback: Playback) -> Scene:
-    """For what doesn't move. It changes halfway through a step's motion, and in real time once a round."""
-    scene = playback.scene
-    frame = scene.frame
-    if playback.in_real_time and frame.round and not frame.at_end:
-        step = step_of(frame.whole_rounds, Phase.DRAFT) - 1
-    else:
-        step = frame.step - (frame.fraction < 0.5)
-    return scene if (step, 1.0) == (frame.step, frame.fraction) else scene_at(scene, Frame(frame.trace, step))
 
 
 class ViewWidget(QWidget):
@@ -56,7 +39,7 @@ class ViewWidget(QWidget):
         paint: Paint,
         playback: Playback,
         appearance: Appearance,
-        scene: Callable[[Playback], Scene] = still_scene,
+        scene: Callable[[Playback], Scene] = lambda playback: playback.still_scene,
         zoomable: bool = False,
     ) -> None:
         super().__init__()
@@ -70,6 +53,7 @@ class ViewWidget(QWidget):
         self.tips: list[tuple[QRectF, str]] = []
         self.handles: list[tuple[QRectF, Drag]] = []
         self.transform = QTransform()
+        self._layers: Layers = {}
         self._shown: object = None
         self._pressed_at, self._last_at = QPointF(), QPointF()
         self._drag: Drag | None = None
@@ -96,7 +80,8 @@ class ViewWidget(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(self.appearance.theme.colours.panel))
             painter.setTransform(self.transform)
-            canvas = Canvas(painter, self.appearance.theme)
+            theme = self.appearance.theme
+            canvas = Canvas(painter, theme) if self.zoomable else LayeredCanvas(painter, theme, self._layers)
             area = QRectF(self.rect()).adjusted(PADDING, 2, -PADDING, -2)
             if area.width() > 8 * canvas.unit and area.height() > canvas.unit:
                 self._paint(canvas, area, self.scene)

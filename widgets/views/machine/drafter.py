@@ -47,9 +47,15 @@ def _above(canvas: Canvas, plan: Plan) -> QRectF:
 
 
 def _paint_small_stack(canvas: Canvas, plan: Plan) -> None:
-    info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
+    info, body = plan.frame.trace.header.drafter, plan.drafter
     front = None if plan.moment.beat is None else mix(body.bottom(), body.top(), plan.moment.beat * 1.8)
     paint_stack(canvas, body, 0.55 * DEPTH * canvas.unit, info.layers, canvas.colours.purple, front, 0.6 + _flash(plan))
+    key = (plan.frame.trace, body.getRect())
+    canvas.still("drafter", key, _above(canvas, plan), lambda canvas: _describe_small_stack(canvas, plan))
+
+
+def _describe_small_stack(canvas: Canvas, plan: Plan) -> None:
+    info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
     facts = [short_name(harmless(info.name)), *layers_and_weights(info)]
     lines = [_title(canvas, plan)]
     lines += [(fact, plan.note_size, canvas.colours.muted, False) for fact in facts]

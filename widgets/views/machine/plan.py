@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF
 
@@ -9,6 +10,7 @@ from app.analysis.lanes import Lane, lanes_at
 from app.analysis.machine import Shape, drafter_of, shape_of, size_ratio
 from app.analysis.recent_text import TextToken, backwards
 from app.trace.cursor import Frame
+from app.trace.trace import Trace
 from widgets.drawing.canvas import Canvas
 from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, fold
 from widgets.drawing.layout import columns, rows
@@ -106,10 +108,11 @@ def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, st
     return QRectF(left.left(), top, width, height)
 
 
-def _recent(frame: Frame, letters: int) -> list[TextToken]:
-    """The round's own tokens, and enough before them to fill the line."""
-    own, tokens = len(frame.round.emitted) if frame.round else 1, list[TextToken]()
-    for token in backwards(frame.trace, frame.token_count):
+@lru_cache(maxsize=4)
+def _recent(trace: Trace, count: int, own: int, letters: int, known: int) -> list[TextToken]:
+    """The round's own tokens, and enough before them to fill the line. `known` tells a live trace's states apart."""
+    tokens = list[TextToken]()
+    for token in backwards(trace, count):
         tokens.append(token)
         letters -= max(1, len(token.text)) * (len(tokens) > own)
         if letters < 0:
@@ -136,5 +139,7 @@ def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     )
     drafter = _drafter_body(unit, shape, size_ratio(frame.trace), left, stack, tokens)
     parts = (text, answer_words, answers, stack, tokens, token_words, strip, left, right, drafter)
-    recent = _recent(frame, int(rect.width() / (0.6 * unit)))
+    own = len(frame.round.emitted) if frame.round and frame.round.committed else 1
+    known = 0 if frame.trace.prefill else len(frame.trace.pieces)
+    recent = _recent(frame.trace, frame.token_count, own, int(rect.width() / (0.6 * unit)), known)
     return Plan(frame, Moment.of(frame), recent, lanes, laid, size, roomy, shape, *parts)

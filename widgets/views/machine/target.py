@@ -78,7 +78,7 @@ def paint_note(canvas: Canvas, rect: QRectF, text: str, size: float) -> None:
     canvas.paragraph(rect, text, size, canvas.colours.muted, _TOP_LEFT)
 
 
-def _describe(canvas: Canvas, plan: Plan) -> None:
+def _describe(canvas: Canvas, plan: Plan, being_read: bool) -> None:
     info, colours, size, unit = plan.frame.trace.header.target, canvas.colours, plan.note_size, canvas.unit
     room = QRectF(plan.right.left(), plan.stack.top(), plan.right.width(), plan.stack.height())
     room.adjust(0, -0.6 * unit, 0, 0.6 * unit)
@@ -86,7 +86,7 @@ def _describe(canvas: Canvas, plan: Plan) -> None:
     about: list[Line] = [(fact, size, colours.muted, False) for fact in (name, *layers_and_weights(info))]
     read: list[Line] = []
     if info.memory_bytes:
-        reading = colours.blue if plan.moment.passing > 0 and not plan.moment.judging else colours.text
+        reading = colours.blue if being_read else colours.text
         amount = memory_size(info.memory_bytes)
         heading = first_fitting(canvas, (f"{amount} of weights", amount), room.width(), size * 1.12, True)
         each = first_fitting(canvas, ("all read in every pass", "read every pass"), room.width(), size)
@@ -121,5 +121,7 @@ def paint_target(canvas: Canvas, plan: Plan) -> None:
     paint_stack(
         canvas, plan.stack, DEPTH * canvas.unit, plan.frame.trace.header.target.layers, canvas.colours.blue, front, glow
     )
-    _describe(canvas, plan)
+    reading = plan.moment.passing > 0 and not plan.moment.judging
+    key = (plan.frame.trace, plan.stack.getRect(), reading)
+    canvas.still("target", key, plan.right, lambda canvas: _describe(canvas, plan, reading))
     _name_rows(canvas, plan)

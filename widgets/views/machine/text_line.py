@@ -1,7 +1,5 @@
 """The end of the text, along the top. It moves left to make room for the tokens that a round adds."""
 
-from itertools import islice
-
 from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis.lanes import kept_lanes
@@ -43,21 +41,11 @@ def _paint_step(canvas: Canvas, plan: Plan) -> None:
     canvas.text(room, first_fitting(canvas, options, room.width(), size, True) or options[-1], size, bold=True)
 
 
-def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
-    """Gives the places of the tokens that are on their way into the text."""
+def _paint_settled(
+    canvas: Canvas, plan: Plan, row: QRectF, x: float, tokens: list[TextToken], selection: TokenRef | None
+) -> None:
+    """From the newest token, which ends at `x`, leftwards."""
     frame, unit, size = plan.frame, canvas.unit, text_size(plan)
-    _paint_step(canvas, plan)
-    row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))
-    canvas.line(row.bottomLeft(), row.bottomRight(), canvas.colours.line, 0.07)
-    row.adjust(0, 0.05 * unit, 0, -0.25 * unit)
-    tokens = iter(plan.recent)
-    arriving = list(islice(tokens, len(kept_lanes(frame, plan.lanes)) if plan.moment.committing < 1 else 0))
-    landings, x = [], row.right()
-    for token in arriving:
-        width = _width(canvas, token, size)
-        x -= width
-        landings.append((QRectF(x, row.top(), width - 1.5, row.height()), token))
-    x = mix(row.right(), x, ease(during(plan.moment.committing, 0, 0.7)))
     left, fade_from = row.left(), row.left() + 3 * unit
     last_of_prompt = TokenRef(-1, "prompt", own_prompt(frame.trace).stop - 1)
     for token in tokens:
@@ -72,4 +60,26 @@ def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> l
         else:
             _paint_token(canvas, cell, token, size)
         canvas.mark(cell, token.ref, selection)
+
+
+def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
+    """Gives the places of the tokens that are on their way into the text."""
+    frame, unit, size = plan.frame, canvas.unit, text_size(plan)
+    _paint_step(canvas, plan)
+    row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))
+    canvas.line(row.bottomLeft(), row.bottomRight(), canvas.colours.line, 0.07)
+    row.adjust(0, 0.05 * unit, 0, -0.25 * unit)
+    arriving = plan.recent[: len(kept_lanes(frame, plan.lanes)) if plan.moment.committing < 1 else 0]
+    landings, x = [], row.right()
+    for token in arriving:
+        width = _width(canvas, token, size)
+        x -= width
+        landings.append((QRectF(x, row.top(), width - 1.5, row.height()), token))
+    x = mix(row.right(), x, ease(during(plan.moment.committing, 0, 0.7)))
+    settled = plan.recent[len(arriving) :]
+    if 0 < plan.moment.committing < 1:
+        _paint_settled(canvas, plan, row, x, settled, selection)
+    else:
+        key = (frame.trace, settled[0].ref if settled else None, x, size, selection)
+        canvas.still("text", key, row, lambda canvas: _paint_settled(canvas, plan, row, x, settled, selection))
     return landings[::-1]
