@@ -18,6 +18,7 @@ REAL_TIME = len(PACES) - 1
 
 _ROUND = len(Phase)
 _OPENING_REST_S = 0.5
+_SAMPLE_S = 0.5  # nobody reads faster, and while one of its cores draws, the whole decoder waits
 
 
 class Playback:
@@ -33,6 +34,7 @@ class Playback:
         self.animated = True
         self._position = 0.0  # step 7 at rest is 7.0, and halfway into it 6.5
         self._rest = 0.0
+        self._sampled_step, self._sampled_s = 0, 0.0  # what still views show in real time, and since when
         self._still = (self.scene, False, self.scene)  # a dozen widgets ask for it at every frame
 
     @property
@@ -54,13 +56,11 @@ class Playback:
 
     @property
     def still_scene(self) -> Scene:
-        """For what doesn't move. It changes halfway through a step's motion, and in real time once a round."""
+        """For what doesn't move. It changes halfway through a step's motion, and in real time with whole rounds."""
         scene, frame = self.scene, self.scene.frame
         if self._still[0] is not scene or self._still[1] != self.in_real_time:
-            if self.in_real_time and frame.round and not frame.at_end:
-                step = step_of(frame.whole_rounds, Phase.DRAFT) - 1
-            else:
-                step = frame.step - (frame.fraction < 0.5)
+            hurried = self.in_real_time and frame.round and not frame.at_end
+            step = min(frame.step, self._sampled_step) if hurried else frame.step - (frame.fraction < 0.5)
             self._still = (scene, self.in_real_time, scene.at(Frame(frame.trace, step)))
         return self._still[2]
 
@@ -86,7 +86,7 @@ class Playback:
         """With `arrive`, the scene's step is moved into from the one before."""
         self.scene, self.cursor, self.playing = scene, scene.frame.step, play
         self._position = max(0, self.cursor - (arrive and self.animated))
-        self._rest = _OPENING_REST_S
+        self._rest, self._sampled_step = _OPENING_REST_S, self.cursor
         self._show()
         self.changed.emit()
         self.state_changed.emit()
@@ -125,11 +125,11 @@ class Playback:
         self.set_playing(not self.playing)
 
     def set_playing(self, playing: bool) -> None:
-        self.playing, self._rest = playing, 0.0
+        self.playing, self._rest, self._sampled_step = playing, 0.0, self.cursor
         self.state_changed.emit()
 
     def set_pace(self, pace: int) -> None:
-        self.pace = max(0, min(pace, REAL_TIME))
+        self.pace, self._sampled_step = max(0, min(pace, REAL_TIME)), self.cursor
         self.state_changed.emit()
 
     def catch_up(self) -> None:
@@ -190,10 +190,10 @@ class Playback:
     @property
     def _state(self) -> tuple[int, bool]:
         """In real time, steps go by too fast to be worth announcing one by one."""
-        return self.cursor // _ROUND if self.in_real_time else self.cursor, self.playing
+        return self._sampled_step if self.in_real_time else self.cursor, self.playing
 
     def advance(self, seconds: float) -> None:
-        before = self._state
+        before, self._sampled_s = self._state, self._sampled_s + seconds
         while seconds > 0:
             if self.moving:
                 seconds = self._travel(seconds)
@@ -201,6 +201,9 @@ class Playback:
                 seconds, self._rest = seconds - self._rest, max(0.0, self._rest - seconds)
             elif not (self.playing and self._play_on()):
                 break
+        whole = step_of(Frame(self.trace, math.floor(self._position)).whole_rounds, Phase.DRAFT) - 1
+        if whole > self._sampled_step and self._sampled_s >= _SAMPLE_S:
+            self._sampled_step, self._sampled_s = whole, 0.0
         self._show()
         if self._state != before:
             self.state_changed.emit()

@@ -24,11 +24,11 @@ class LayeredCanvas(Canvas):
 
     def __init__(self, painter: QPainter, theme: Theme, layers: dict[str, _Layer]) -> None:
         super().__init__(painter, theme)
-        self._layers = layers
+        self._layers, self._ratio = layers, painter.device().devicePixelRatioF()
 
     def _render(self, key: Hashable, rect: QRectF, paint: Callable[[Canvas], object]) -> _Layer:
         area = rect.toAlignedRect().adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
-        ratio = self.painter.device().devicePixelRatioF()
+        ratio = self._ratio
         pixmap = QPixmap(area.size() * ratio)
         pixmap.setDevicePixelRatio(ratio)
         pixmap.fill(Qt.GlobalColor.transparent)
@@ -38,7 +38,7 @@ class LayeredCanvas(Canvas):
         return _Layer(key, area.topLeft(), pixmap, canvas)
 
     def still(self, name: str, key: Hashable, rect: QRectF, paint: Callable[[Canvas], object]) -> None:
-        key = (key, rect.getRect(), self.theme, self.painter.device().devicePixelRatioF())
+        key = (key, rect.getRect(), self.theme, self._ratio)
         if name not in self._layers or self._layers[name].key != key:
             self._layers[name] = self._render(key, rect, paint)
         layer = self._layers[name]

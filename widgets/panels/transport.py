@@ -18,7 +18,7 @@ _MOVES = ("start", "previous-round", "back", "play", "forward", "next-round", "e
 
 
 def _round_scene(playback: Playback) -> Scene:
-    frame = playback.scene.frame
+    frame = (playback.still_scene if playback.in_real_time else playback.scene).frame
     return Scene(Frame(frame.trace, frame.to_round(frame.round_index)))
 
 
@@ -31,7 +31,7 @@ class Scrubber(ViewWidget):
         playback.grown.connect(self._follow_growth)
 
     def _follow_growth(self) -> None:
-        if self._rounds != self.playback.trace.whole_rounds:
+        if self._rounds != self.playback.trace.whole_rounds and not self.playback.in_real_time:
             self._rounds = self.playback.trace.whole_rounds
             self.update()
 

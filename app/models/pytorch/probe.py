@@ -19,7 +19,8 @@ from app.models.pytorch.kernels.linear import (
     stock_kernel,
 )
 from app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
-from app.models.pytorch.layers.stack import Stack, build_stack
+from app.models.pytorch.layers.building import build_stack
+from app.models.pytorch.layers.stack import Stack
 from app.progress import Monitor
 from app.storage.measurements import Timings, remembered
 

@@ -122,6 +122,6 @@ def paint_target(canvas: Canvas, plan: Plan) -> None:
         canvas, plan.stack, DEPTH * canvas.unit, plan.frame.trace.header.target.layers, canvas.colours.blue, front, glow
     )
     reading = plan.moment.passing > 0 and not plan.moment.judging
-    key = (plan.frame.trace, plan.stack.getRect(), reading)
-    canvas.still("target", key, plan.right, lambda canvas: _describe(canvas, plan, reading))
+    key = (plan.frame.trace, plan.stack.getRect())
+    canvas.still(f"target, being read: {reading}", key, plan.right, lambda canvas: _describe(canvas, plan, reading))
     _name_rows(canvas, plan)

@@ -1,4 +1,4 @@
-"""A model's layers in a row: as CUDA graphs, compiled where they were packed for that, or on torch."""
+"""A model's layers in a row."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -31,16 +31,3 @@ class TorchStack:
         for block, slots in zip(self._blocks, cache.append(x.shape[1]), strict=True):
             x = block(x, slots, placement)
         return x
-
-
-def build_stack(blocks: Sequence[Block], frequencies: Tensor, graphs: bool = False) -> Stack:
-    if graphs:
-        from app.models.pytorch.layers.cuda_graphs import GraphedStack
-
-        return GraphedStack(blocks, frequencies)
-    if hasattr(blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
-        from app.models.pytorch.layers.compiled.stack import CompiledStack
-
-        if all(map(CompiledStack.suits, blocks)):
-            return CompiledStack(blocks, frequencies)
-    return TorchStack(blocks, frequencies)

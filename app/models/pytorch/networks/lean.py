@@ -13,7 +13,7 @@ from app.errors import BadInputError
 from app.models.pytorch.checkpoint import Checkpoint
 from app.models.pytorch.kernels.linear import Linear, Packer
 from app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
-from app.models.pytorch.layers.stack import build_stack
+from app.models.pytorch.layers.building import build_stack
 from app.models.pytorch.network import Cache, TreeLayout
 from app.progress import Monitor
 

@@ -1,0 +1,20 @@
+"""Chooses how a model's layers run: as CUDA graphs, compiled where they were packed for that, or on torch."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from app.models.pytorch.layers.block import Block
+from app.models.pytorch.layers.cuda_graphs import GraphedStack
+from app.models.pytorch.layers.stack import Stack, TorchStack
+
+
+def build_stack(blocks: Sequence[Block], frequencies: Tensor, graphs: bool = False) -> Stack:
+    if graphs:
+        return GraphedStack(blocks, frequencies)
+    if hasattr(blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
+        from app.models.pytorch.layers.compiled.stack import CompiledStack
+
+        if all(map(CompiledStack.suits, blocks)):
+            return CompiledStack(blocks, frequencies)
+    return TorchStack(blocks, frequencies)
