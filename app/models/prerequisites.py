@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from app.models.hub.download import download_size
 from app.models.llamacpp import install, names
-from app.models.registry import is_local
+from app.models.registry import download_size, is_local
 
 
 def missing_software(models: Sequence[str]) -> str | None:
