@@ -21,6 +21,7 @@ class Scene:
     show_template: bool = False
     values: Values = field(default_factory=dict)  # what was set on the views' controls; another run starts afresh
     earlier_turns: tuple[Trace, ...] = ()  # of the same chat
+    hurried: bool = False  # a live run is being followed in real time, so finer motion may be left out
 
     def at(self, frame: Frame) -> "Scene":
         return replace(

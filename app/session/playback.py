@@ -78,8 +78,9 @@ class Playback:
         selection = self.scene.selection
         if selection and not self.frame.shows(selection):
             selection = None
-        if (frame, selection) != (self.scene.frame, self.scene.selection):
-            self.scene = replace(self.scene, frame=frame, selection=selection)
+        hurried = self.in_real_time and self.trace.end is None
+        if (frame, selection, hurried) != (self.scene.frame, self.scene.selection, self.scene.hurried):
+            self.scene = replace(self.scene, frame=frame, selection=selection, hurried=hurried)
             self.changed.emit()
 
     def show(self, scene: Scene, play: bool = False, arrive: bool = False) -> None:
@@ -126,6 +127,7 @@ class Playback:
 
     def set_playing(self, playing: bool) -> None:
         self.playing, self._rest, self._sampled_step = playing, 0.0, self.cursor
+        self._show()
         self.state_changed.emit()
 
     def set_pace(self, pace: int) -> None:

@@ -88,7 +88,8 @@ class Runner:
             self._runs.show(live, first if live.header.parent else 0, play=True)
             if notes := [*live.header.target.notes, *live.header.drafter.notes]:
                 self._notices.tell(" ".join(notes))
-        if live is self._playback.trace:
+        shows = events.Prefill | events.Committed | events.End | events.Baseline  # a round is played once it is whole
+        if live is self._playback.trace and any(isinstance(message, shows) for message in messages):
             self._playback.notice_growth()
         if any(isinstance(message, events.Header | events.End) for message in messages):
             self.changed.emit()

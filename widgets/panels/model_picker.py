@@ -63,7 +63,7 @@ class ModelPicker(QDialog):
                 monitor.report("Looking for models")
                 yield choice
 
-        self.search.start(Job(task, self._add, self._pick, self.table.clear))
+        self.search.start(Job(task, self._add, self._describe, self.table.clear))
 
     def _add(self, choices: list[object]) -> None:
         for choice in choices:
@@ -83,12 +83,14 @@ class ModelPicker(QDialog):
             if choice.name == self.name.text():
                 self.table.setCurrentItem(item)
 
-    def _pick(self) -> None:
+    def _describe(self) -> None:
         item = self.table.currentItem()
-        choice = item.data(0, _CHOICE) if item else None
-        self.remark.setText(choice.remark if choice else "Or give a hub name, REPO:QUANT, a folder or a GGUF file.")
-        if choice and self.table.hasFocus():
-            self.name.setText(choice.name)
+        self.remark.setText(item.text(3) if item else "Or give a hub name, REPO:QUANT, a folder or a GGUF file.")
+
+    def _pick(self) -> None:
+        self._describe()
+        if item := self.table.currentItem():
+            self.name.setText(item.data(0, _CHOICE).name)
 
     def _browse_file(self) -> None:
         self.name.setText(

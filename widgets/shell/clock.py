@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from app.session.session import Session
 
 _FRAME_MS = 16
-_BUSY_FRAME_MS = 46  # while one of its cores draws, the whole decoder waits
-_POLL_MS = 90
+_BUSY_FRAME_MS = 44  # while one of its cores draws, the whole decoder waits
+_POLL_MS = 44
 _LONGEST_FRAME_S = 0.25  # after a stall, motion goes on from where it was
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from PySide6.QtCore import QRectF
 
 from app.analysis.scene import Scene
-from app.trace.cursor import Frame
+from app.trace.cursor import Frame, step_of
+from app.trace.rounds import Phase
 from widgets.drawing.canvas import Canvas
 from widgets.drawing.moment import Moment, StepLayouts
 from widgets.drawing.motion import during
@@ -14,7 +15,7 @@ from widgets.views.machine.plan import Plan, plan_for
 from widgets.views.machine.riders import paint_riders
 from widgets.views.machine.strip import paint_strip
 from widgets.views.machine.target import paint_target
-from widgets.views.machine.text_line import paint_text_line
+from widgets.views.machine.text_line import paint_step, paint_text_line
 from widgets.views.view import View
 
 _HANDOVER = 0.3  # the share of the drafting step in which the round before fades away
@@ -28,11 +29,27 @@ class MachinePainter:
         plan = self._plans.get(frame, (rect.getRect(), canvas.unit), lambda: plan_for(canvas, rect, frame))
         return replace(plan, frame=frame, moment=Moment.of(frame))
 
+    def _paint_hurried(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        """A round lasts a few frames, too few for fading and sliding, so its text and its times stand still."""
+        frame = scene.frame
+        judged = self._plan(canvas, rect, Frame(frame.trace, step_of(frame.round_index, Phase.JUDGE)))
+        plan = replace(judged, moment=Moment.of(frame)._replace(committing=0.0, turns=judged.moment.turns))
+        paint_target(canvas, plan)
+        paint_drafter(canvas, plan)
+        paint_step(canvas, replace(plan, frame=frame))
+        paint_text_line(canvas, plan, scene.selection)
+        canvas.still("strip", judged.frame, judged.strip, lambda canvas: paint_strip(canvas, judged))
+        paint_riders(canvas, plan, [], scene.selection)
+
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         frame = scene.frame
+        if scene.hurried and frame.round and frame.round_index < frame.trace.whole_rounds:
+            self._paint_hurried(canvas, rect, scene)
+            return
         plan = self._plan(canvas, rect, frame)
         paint_target(canvas, plan)
         paint_drafter(canvas, plan)
+        paint_step(canvas, plan)
         landings = paint_text_line(canvas, plan, scene.selection)
         arrived = during(plan.moment.drafting, 0, _HANDOVER)
         if arrived < 1:

@@ -27,7 +27,7 @@ def _paint_token(canvas: Canvas, rect: QRectF, token: TextToken, size: float) ->
     canvas.text(rect.adjusted(-2, 0, 2, 0), token.text, size, canvas.chip_text_colour(token.fate), CENTRE, mono=True)
 
 
-def _paint_step(canvas: Canvas, plan: Plan) -> None:
+def paint_step(canvas: Canvas, plan: Plan) -> None:
     frame = plan.frame
     room = QRectF(plan.right.left(), plan.text.top(), plan.right.width(), plan.text.height())
     if frame.at_end or frame.phase is None:
@@ -65,7 +65,6 @@ def _paint_settled(
 def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
     """Gives the places of the tokens that are on their way into the text."""
     frame, unit, size = plan.frame, canvas.unit, text_size(plan)
-    _paint_step(canvas, plan)
     row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))
     canvas.line(row.bottomLeft(), row.bottomRight(), canvas.colours.line, 0.07)
     row.adjust(0, 0.05 * unit, 0, -0.25 * unit)

@@ -1,0 +1,102 @@
+import http.client
+import json
+import threading
+
+import pytest
+from PySide6.QtWidgets import QDialog
+
+from app.library import store
+from app.trace.events import UNKNOWN_TOKEN
+from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
+from widgets.panels.model_picker import ModelPicker
+from widgets.views.registry import VIEWS
+
+PLAIN = [event(delta("Hel")), event(delta("lo")), event(delta(" you")), event(delta(finish="stop")), DONE]
+
+
+@pytest.fixture
+def server():
+    yield (fake := FakeServer())
+    fake.close()
+
+
+def answer_dialog(window, action, address):
+    window.commands[action].trigger()
+    dialog = window.findChild(QDialog)
+    dialog.address.setText(address)
+    if action == "watch-chats":
+        dialog.port.setValue(0)
+    dialog.accept()
+
+
+@pytest.mark.parametrize(
+    ("chat", "owner"), [(recorded("model-chat"), "llamacpp"), (PLAIN, "someone")], ids=["llama", "other"]
+)
+def test_a_prompt_goes_to_the_server_and_every_view_draws_its_rounds_or_says_what_it_lacks(
+    window, finish, server, chat, owner
+):
+    server.serves(chat, owner)
+    answer_dialog(window, "connect", server.url)
+    assert not window.model_bar.fields["drafter"].isVisible()
+    window.commands["run"].trigger()
+    finish(window)
+    session, trace = window.session, window.session.playback.trace
+    assert (trace.header.settings.server, trace.whole_rounds > 1, session.notices.current) == (server.url, True, None)
+    assert any(guess.token == UNKNOWN_TOKEN for each in trace.rounds for guess in each.guesses) == (owner == "llamacpp")
+    assert not window.commands["what-if"].isEnabled()
+    for name in session.layout.named("picture"):
+        session.layout.show_view(name)
+        for step in (0, 1, 2, 3, 4, 5, *(4 + 4 * index for index in trace.rejections[:1]), trace.steps - 1):
+            session.playback.move(lambda frame, step=step: step)
+            session.playback.select_neighbour(1)
+            window.grab()
+    assert "which the server doesn't tell" in VIEWS["caches"].lacking(trace)
+
+
+def test_a_watched_reply_appears_on_the_stage_with_totals_and_is_kept(window, qtbot, server):
+    server.serves(as_llama(recorded("model-chat")), "llamacpp")
+    answer_dialog(window, "watch-chats", server.url)
+    relay = window.session.relay
+    qtbot.waitUntil(window.relay_bar.isVisible, timeout=30_000)
+    assert f"saved in {store.library_folder()}" in window.relay_bar.where.text()
+
+    def chat():
+        connection = http.client.HTTPConnection(relay.listening.url.split("/")[2], timeout=20)
+        body = {"model": "m", "messages": [{"role": "user", "content": "From a client"}], "stream": True}
+        connection.request("POST", "/v1/chat/completions", json.dumps(body))
+        connection.getresponse().read()
+        connection.close()
+
+    (client := threading.Thread(target=chat)).start()
+    qtbot.waitUntil(lambda: relay.totals is not None, timeout=30_000)
+    client.join()
+    trace = window.session.playback.trace
+    assert (trace.header.settings.prompt, trace.totals[-1].accepted) == ("From a client", relay.totals.overall.accepted)
+    assert window.relay_bar.totals.text().startswith("1 reply: ")
+    assert [entry.name for entry in store.entries()] == ["From a client"]
+    window.commands["stop-watching"].trigger()
+    qtbot.waitUntil(window.relay_bar.isHidden, timeout=30_000)
+
+
+def test_the_picker_lists_the_drafters_that_match_first_and_says_why_another_does_not(
+    window, qtbot, tmp_path, monkeypatch
+):
+    from huggingface_hub import constants
+
+    from tests import tiny
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    for name, letters in (("a-foreign", tiny.LETTERS[::-1]), ("b-fitting", tiny.LETTERS), ("target", tiny.LETTERS)):
+        tiny.save(tiny.random_model(), tmp_path / name, letters)
+    window.session.preferences.model_folders.append(str(tmp_path))
+    window.session.setup.set(target=str(tmp_path / "target"))
+    window.model_bar.fields["draft_model"].click()
+    picker = window.findChild(ModelPicker)
+    qtbot.waitUntil(lambda: not picker.search.busy, timeout=30_000)
+    items = map(picker.table.topLevelItem, range(picker.table.topLevelItemCount()))
+    rows = {item.text(0): item for item in items if item.text(0) in ("a-foreign", "b-fitting")}
+    assert list(rows) == ["b-fitting", "a-foreign"]
+    assert "tokenizer isn't the target's" in rows["a-foreign"].text(3)
+    picker.table.setCurrentItem(rows["b-fitting"])
+    picker.accept()
+    assert window.session.setup.settings.draft_model == str(tmp_path / "b-fitting")
