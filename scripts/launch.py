@@ -38,7 +38,8 @@ def install_packages(extras: str) -> None:
     stamp = ENVIRONMENT / f"installed{extras}-{wanted.hexdigest()[:12]}"
     if stamp.exists():
         return
-    print(f"Installing into {ENVIRONMENT}. This takes a few minutes, once.", file=sys.stderr)
+    compiling = " The tests need llama.cpp, and compiling it takes about ten more." if extras else ""
+    print(f"Installing into {ENVIRONMENT}. This takes a few minutes, once.{compiling}", file=sys.stderr)
     if not (PYTHON.exists() and any(PYTHON.parent.glob("pip*"))):
         venv.create(ENVIRONMENT, with_pip=True)
     command = [str(PYTHON), "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{extras}"]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from app.analysis.labels import harmless
+from app.cli.notices import printing_notices
 from app.cli.parser import all_commands, build_parser
 from app.errors import BadInputError, Cancelled, DraftscopeError, describe
 from app.exports.export import Pictures
@@ -34,7 +35,8 @@ def execute(arguments: Sequence[str], open_window: Callable[[Path | None], None]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console's code page may lack what a model writes
     try:
-        _dispatch(arguments, open_window, pictures)
+        with printing_notices():
+            _dispatch(arguments, open_window, pictures)
         sys.stdout.flush()
     except (Cancelled, KeyboardInterrupt):
         print("Interrupted.", file=sys.stderr)

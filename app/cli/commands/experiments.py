@@ -10,7 +10,6 @@ import msgspec
 from app.analysis.labels import harmless, percent
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
-from app.cli.notices import printing_notices
 from app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
 from app.errors import BadInputError
 from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result
@@ -56,7 +55,6 @@ def _print_result(result: Result) -> None:
     print(f"\n{harmless(result.conclusion)}{'' if result.complete else ' (Stopped early.)'}")
 
 
-@printing_notices()
 def lab(options: Namespace) -> None:
     check_range("samples", options.samples, 100, 1_000_000)
     plan = msgspec.structs.replace(_plan(options), samples=options.samples, accept_all=options.accept_all)
@@ -89,7 +87,6 @@ def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
     print(f"\nMean speed-up: {fmean(row.speed_up for row in rows):.2f}")
 
 
-@printing_notices()
 def bench(options: Namespace) -> None:
     plan = _plan(options)
     rows: list[BenchRow] = []

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
-from app.cli.notices import printing_notices
 from app.cli.options import add_messages_option, add_model_options, settings_from
 from app.cli.report import TokenPrinter, print_json, print_summary
 from app.engine.request import Request
@@ -82,7 +81,6 @@ def _decoder(settings: Settings) -> Callable[[Request, Monitor], Iterator[events
     return Engine().run
 
 
-@printing_notices()
 def run(options: Namespace) -> None:
     settings = _settings(options)
     check_prompt(settings)

@@ -5,13 +5,11 @@ from pathlib import Path
 
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
-from app.cli.notices import printing_notices
 from app.cli.options import add_setting_flags
 from app.settings.declaration import check_range
 from app.settings.schema import DECLARED
 
 
-@printing_notices()
 def train_mtp(options: Namespace) -> None:
     check_range("minutes", options.minutes, 0.01, 100_000)
     if options.width is not None:
