@@ -70,6 +70,14 @@ def _paint_text(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
             draw_fragment(canvas, fragment, box, pixels)
 
 
+def _paint_prompt(canvas: Canvas, rect: QRectF, prompt: str) -> None:
+    """As many of its first words as fit on a line."""
+    words, size = harmless(prompt[:400]).split(), 0.95
+    lines = (f"Asked: {' '.join(words[:count])}{' …' * (count < len(words))}" for count in range(len(words), 0, -1))
+    line = next((line for line in lines if canvas.width(line, size) <= rect.width()), "")
+    canvas.text(rect, line, size, canvas.colours.muted)
+
+
 def _option_labels(trace: Trace, game: Game) -> list[str]:
     return visible_apart(trace.pieces, options_at(trace, game.position))
 
@@ -138,8 +146,7 @@ def paint_game(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         across = len(labels) if widest * len(labels) <= board.width() else 2
         height = (2.5 if across == len(labels) else 4.4) * unit if labels else 0.01
         prompt, text, options = rows(board, 1.7 * unit, 0, height)
-        asked = " ".join(harmless(trace.header.settings.prompt[:400]).split())
-        canvas.text(prompt.adjusted(0, 0, 0, -0.3 * unit), asked and f"Asked: {asked}", 0.95, canvas.colours.muted)
+        _paint_prompt(canvas, prompt.adjusted(0, 0, 0, -0.3 * unit), trace.header.settings.prompt)
         _paint_text(canvas, text, trace, game)
         if labels:
             _paint_options(canvas, options, scene, labels, across)

@@ -11,6 +11,7 @@ from app.analysis.diagnosis import break_even_words
 from app.analysis.labels import harmless, number, percent
 from app.analysis.scene import Scene, Values
 from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import columns, rows
 from widgets.drawing.xy_plot import SMALL, Plot, dot, dots
 from widgets.views.view import Slider, View
@@ -106,7 +107,7 @@ def _paint_key(canvas: Canvas, rect: QRectF) -> None:
     canvas.line(QPointF(line.left(), y), QPointF(line.right() - 0.4 * unit, y), colours.blue, 0.18)
     canvas.text(formula, names[1], SMALL)
     dot(canvas, QPointF(spot.left() + 0.35 * unit, y), 0.3 * unit, colours.muted)
-    canvas.text(runs, names[2], SMALL)
+    canvas.text(runs, first_fitting(canvas, [f"{names[2]}, at their own costs", names[2]], runs.width(), SMALL), SMALL)
 
 
 def _name_slower(plot: Plot, zone: QRectF) -> None:

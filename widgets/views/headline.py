@@ -9,6 +9,7 @@ from app.analysis.scene import Scene
 from app.analysis.summary import divergence
 from app.trace.cursor import Frame, last_frame
 from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import columns, rows
 from widgets.views.view import View
 
@@ -54,7 +55,7 @@ def headline_figures(frame: Frame) -> list[Figure]:
         ),
         Figure(
             number(totals.tokens_per_round if guessed else None),
-            "a round",
+            "tokens a round",
             "Tokens gained by each pass of the target so far. Plain decoding gains 1.",
         ),
     ]
@@ -79,7 +80,8 @@ def _tile(canvas: Canvas, rect: QRectF, figure: Figure, colour: str | None, smal
     spare = max(0.01, (rect.height() - (size * 1.1 + 1.25 * small) * unit) / 2)
     _, value, caption = rows(rect, spare, size * 1.1 * unit, 1.25 * small * unit)
     canvas.text(value, figure.value, size, colour, CENTRE, bold=True)
-    canvas.text(caption, figure.caption, small, canvas.colours.muted, CENTRE)
+    text = first_fitting(canvas, [figure.caption, figure.caption.removeprefix("tokens ")], 0.9 * rect.width(), small)
+    canvas.text(caption, text, small, canvas.colours.muted, CENTRE)
     canvas.tips.append((rect, figure.help))
 
 

@@ -30,7 +30,7 @@ def answer_dialog(window, action, address):
 
 
 @pytest.mark.parametrize(
-    ("chat", "owner"), [(recorded("model-chat"), "llamacpp"), (PLAIN, "someone")], ids=["llama", "other"]
+    ("chat", "owner"), [(recorded("ngram-chat"), "llamacpp"), (PLAIN, "someone")], ids=["llama", "other"]
 )
 def test_a_prompt_goes_to_the_server_and_every_view_draws_its_rounds_or_says_what_it_lacks(
     window, finish, server, chat, owner
@@ -54,7 +54,7 @@ def test_a_prompt_goes_to_the_server_and_every_view_draws_its_rounds_or_says_wha
 
 
 def test_a_watched_reply_appears_on_the_stage_with_totals_and_is_kept(window, qtbot, server):
-    server.serves(as_llama(recorded("model-chat")), "llamacpp")
+    server.serves(as_llama(recorded("ngram-chat")), "llamacpp")
     answer_dialog(window, "watch-chats", server.url)
     relay = window.session.relay
     qtbot.waitUntil(window.relay_bar.isVisible, timeout=30_000)
