@@ -166,7 +166,7 @@ def simulate(p: Shares, offers: tuple[Shares, ...], draws: int, seed: int = 0) -
 
     def pick(odds: Shares, uniform: np.ndarray) -> np.ndarray:
         edges = np.cumsum(odds)
-        return np.searchsorted(edges, uniform * edges[-1], side="right")
+        return np.asarray(np.searchsorted(edges, uniform * edges[-1], side="right"))
 
     accepted, still_open = np.zeros(len(p), int), np.ones(draws, bool)
     for turn, q in enumerate(offers):

@@ -1,7 +1,7 @@
 """The things that can be exported. Each knows its formats, its title and a name for its file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from app.analysis.labels import short_name
@@ -46,13 +46,9 @@ class RunSubject:
     def stem(self) -> str:
         return file_stem(short_name(self.trace.header.target.name), run_title(self.trace))
 
-    def scene_at(self, frame: Frame) -> Scene:
-        selection = self.scene.selection
-        return replace(self.scene, frame=frame, selection=selection if selection and frame.shows(selection) else None)
-
     @property
     def at_rest(self) -> Scene:
-        return self.scene_at(Frame(self.trace, self.scene.frame.to_step(self.scene.frame.step)))
+        return self.scene.at(Frame(self.trace, self.scene.frame.to_step(self.scene.frame.step)))
 
 
 @dataclass(frozen=True)

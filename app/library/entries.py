@@ -85,7 +85,9 @@ def describe_run(trace: Trace) -> Entry:
 
 
 def describe_result(result: Result) -> Entry:
-    name = QUESTIONS.get(result.experiment, result.experiment.capitalize()) + ("" if result.complete else " (incomplete)")
+    name = QUESTIONS.get(result.experiment, result.experiment.capitalize()) + (
+        "" if result.complete else " (incomplete)"
+    )
     return Entry(kind="result", name=f"Lab: {name}", models=short_name(result.target), results=result.conclusion)
 
 

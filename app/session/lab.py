@@ -12,17 +12,17 @@ from app.errors import BadInputError
 from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result, bundled_result
 from app.library import store
 from app.library.entries import Benchmark
+from app.servers.messages import watched_folder
 from app.session.jobs import Job, Jobs
 from app.session.notices import Notices
 from app.session.setup import Setup
 from app.session.tasks import experiment_task, tuning_task
 from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from app.settings.schema import Settings
-from app.servers.messages import watched_folder
+from app.trace.trace import Trace
 from app.tuning.chart import chart_of
 from app.tuning.prompts import watched_prompts
 from app.tuning.results import TunePlan, TuneResult
-from app.trace.trace import Trace
 
 Source = Literal["benchmark", "typed", "watched", "file"]
 

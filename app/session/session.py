@@ -13,6 +13,7 @@ from app.analysis.labels import counted
 from app.analysis.view_info import ViewInfo
 from app.drafters.model import DRAFTER as DRAFT_MODEL
 from app.errors import DraftscopeError
+from app.lessons.archive import find_lessons, import_archive
 from app.lessons.lesson import is_lesson_file
 from app.library import store
 from app.library.recordings import OPENING, TITLES, recording_path
@@ -51,7 +52,7 @@ class Session:
         self.notices = notices = Notices()
         self.layout = layout = Layout(views)
         self.playback = playback = Playback(opening)
-        self.setup = Setup(preferences.settings or first_settings, preferences.baseline)
+        self.setup = Setup(preferences.settings or first_settings, preferences.baseline, preferences.model_folders)
         self.jobs = Jobs(notices)
         self.runs = Runs(playback, layout, notices, preferences)
         self.runner = Runner(self.setup, self.jobs, self.runs, playback, notices)
@@ -186,8 +187,6 @@ class Session:
             self.setup.take_conversation(conversation)
 
     def open_lesson(self, path: Path) -> None:
-        from app.lessons.archive import find_lessons, import_archive
-
         with self.notices.reporting():
             if path.suffix.lower() == ".zip":
                 self.lesson.open(import_archive(path))

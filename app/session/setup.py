@@ -17,10 +17,10 @@ class Setup:
     changed = Signal()
     prompt_wanted = Signal()  # the user is to type next
 
-    def __init__(self, settings: Settings, race: bool) -> None:
+    def __init__(self, settings: Settings, race: bool, model_folders: list[str]) -> None:
         self.chosen = settings if settings.drafter in DRAFTERS else replace(settings, drafter=Settings().drafter)
         self.race = race
-        self.model_folders: list[str] = []  # to look for models in, besides the usual caches
+        self.model_folders = model_folders  # the preferences' own list, to look in besides the usual caches
         self.api_key = ""  # never stored
 
     @property

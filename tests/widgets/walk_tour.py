@@ -8,6 +8,8 @@ import sys
 import traceback
 from pathlib import Path
 
+ARGUMENTS = sys.argv[1:]
+
 
 def forbid_network(event, arguments):
     assert event not in ("socket.connect", "socket.getaddrinfo")
@@ -33,7 +35,26 @@ def walk(window):
         QTest.keyClick(window, Qt.Key.Key_PageDown)
     assert not {"torch", "transformers"} & sys.modules.keys()
     print("\n".join(dict.fromkeys(titles)), flush=True)
+    if "--installed" in ARGUMENTS:
+        export_a_picture(window)
     window.close()
+
+
+def export_a_picture(window):
+    """The export's child process has to find the installed code too."""
+    from PySide6.QtCore import QEventLoop
+
+    from app.exports.export import Export
+    from app.exports.subjects import RunSubject
+    from widgets.exports.process import ExportProcess
+
+    process, loop, path = ExportProcess(window), QEventLoop(), Path("exported.png").absolute()
+    for signal in (process.done, process.failed):
+        signal.connect(loop.quit)
+    process.start(Export(RunSubject(window.session.playback.scene), path))
+    loop.exec()
+    assert path.read_bytes().startswith(b"\x89PNG")
+    path.unlink()
 
 
 def walk_once_open():
@@ -53,7 +74,7 @@ def walk_once_open():
 
 sys.addaudithook(forbid_network)
 walk_once_open()
-if "--installed" in sys.argv:
+if "--installed" in ARGUMENTS:
     from draftscope.main import main
 else:
     sys.path.insert(0, str(Path(__file__).parents[2]))

@@ -62,7 +62,7 @@ def _states(view: View, run: RunSubject, frames: Sequence[Frame]) -> list[Scene]
         fraction = frame.fraction if view.moves else 1.0
         if view.place == "text":
             fraction = math.floor(fraction * _TEXT_FRAMES) / _TEXT_FRAMES
-        return scenes.setdefault((frame.step, fraction), run.scene_at(replace(frame, fraction=fraction)))
+        return scenes.setdefault((frame.step, fraction), run.scene.at(replace(frame, fraction=fraction)))
 
     return [scene_for(frame) for frame in frames]
 

@@ -86,4 +86,4 @@ def animation(export: Export) -> list[tuple[Painting, int]]:
     assert isinstance(subject, RunSubject)
     views, steps = Arrangement(subject.views), gif_steps(subject.scene.frame, export.rounds)
     frames = timed_frames(subject.trace, steps, FRAME_MS, any(view.moves for view in views.views))
-    return [(_titled(export, views, scene=subject.scene_at(frame)), shown_ms) for frame, shown_ms in frames]
+    return [(_titled(export, views, scene=subject.scene.at(frame)), shown_ms) for frame, shown_ms in frames]

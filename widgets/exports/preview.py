@@ -49,7 +49,7 @@ def preview_of(export: Export) -> QImage:
     elif isinstance(subject, RunSubject) and export.suffix == ".gif":
         steps = gif_steps(subject.scene.frame, export.rounds)
         if subject.scene.frame.step not in steps:
-            export = replace(export, subject=replace(subject, scene=subject.scene_at(Frame(subject.trace, steps[-1]))))
+            export = replace(export, subject=replace(subject, scene=subject.scene.at(Frame(subject.trace, steps[-1]))))
     return image_of(export)
 
 

@@ -10,6 +10,7 @@ from app.errors import DraftscopeError
 from app.lessons.lesson import CHOICE_LETTERS, Slide
 from app.session.session import Session
 from widgets.controls.actions import ActionSet
+from widgets.controls.answer_keys import ANSWERS
 from widgets.controls.basic import Card, ElidedLabel, button, column, label, row
 from widgets.controls.style import Appearance, style_sheet
 from widgets.drawing.canvas import Canvas
@@ -18,7 +19,6 @@ from widgets.exports.arrangement import Arrangement, room_needed
 from widgets.exports.pictures import PAGE_ROOM
 from widgets.exports.slides import whole_page
 from widgets.panels.lesson_text import LessonText, escaped
-from widgets.shell.answer_keys import ANSWERS
 
 _KEYS = ("next-step", "previous-step", "present", "leave", "swap-screens", "speaker", "back", "forward", "play")
 _DRAWN_UNIT = 16

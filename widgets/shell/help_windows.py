@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QTextBrowser, QWidget
 
 from app.lessons.glossary import GLOSSARY
 from widgets.controls.actions import Action, Entry, Submenu
+from widgets.controls.answer_keys import ANSWERS
 from widgets.controls.basic import button, column, row
-from widgets.shell.answer_keys import ANSWERS
 
 
 class Item(NamedTuple):

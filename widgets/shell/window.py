@@ -11,6 +11,7 @@ from app.session.layout import Page
 from app.session.session import Session
 from app.storage.paths import RESOURCES
 from widgets.controls.actions import ActionSet
+from widgets.controls.answer_keys import reserve_answer_keys
 from widgets.controls.basic import column, holder, row
 from widgets.controls.keys import KeyKeeper
 from widgets.controls.style import Appearance, qt_palette, style_sheet
@@ -28,7 +29,6 @@ from widgets.panels.stage.stage import Stage
 from widgets.panels.transport import Transport
 from widgets.shell.actions.go import PAGES
 from widgets.shell.actions.table import action_table
-from widgets.shell.answer_keys import reserve_answer_keys
 from widgets.shell.clock import Clock
 from widgets.shell.dialogs import Dialogs
 from widgets.shell.screens import Screens

@@ -9,7 +9,7 @@ from app.session.layout import TEXT
 from app.session.session import Session
 from app.storage.log import log_path
 from widgets.controls.actions import Action, Entry, Submenu
-from widgets.shell.answer_keys import ANSWERS
+from widgets.controls.answer_keys import ANSWERS
 from widgets.shell.dialogs import Dialogs
 from widgets.shell.screens import has_second_screen
 from widgets.views.registry import VIEWS
