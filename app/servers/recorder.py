@@ -166,6 +166,8 @@ class ReplyRecorder:
         for round_ in rounds:
             tokens = [self._ids.of(piece) for piece in round_.tokens]
             recorded += self._ledger.introduce(tokens)
+            if special := tuple(self._ids.special.intersection(tokens)):  # its text may have come with the prompt
+                recorded.append(events.Pieces({}, special))
             recorded += self._events(round_, tokens)
             self._recorded_tokens += len(tokens)
             self._recorded_accepted += round_.accepted

@@ -51,7 +51,7 @@ class Totals(NamedTuple):
     drafted_by_depth: tuple[int, ...] = ()
     reached_by_depth: tuple[int, ...] = ()
     accepted_by_depth: tuple[int, ...] = ()
-    # A server's merged rounds have true sums and no true depths, so their positions are counted apart.
+    # A server's merged rounds have true sums and no true depths, so positions past their first are counted apart.
     merged_drafted: int = 0
     merged_judged: int = 0
 
@@ -61,7 +61,7 @@ class Totals(NamedTuple):
         depths, accepted = round_.depths, len(round_.path)
         emitted = accepted + (judged.choice is not None)
         reached = depths[judged.verdicts[-1].guess] if judged.verdicts else 0
-        deepest, whole = max(depths, default=0), not drafted.merged
+        deepest, known = max(depths, default=0), 1 if drafted.merged else len(depths)
         rest = judged.seconds + committed.seconds
         return Totals(
             self.rounds + 1,
@@ -74,11 +74,11 @@ class Totals(NamedTuple):
             self.draft_s + drafted.seconds * timed,
             self.verify_s + verified.seconds * timed,
             self.other_s + rest * timed,
-            _count_down_to(self.drafted_by_depth, deepest * whole),
-            _count_down_to(self.reached_by_depth, reached * whole),
-            _count_down_to(self.accepted_by_depth, accepted * whole),
-            self.merged_drafted + deepest * drafted.merged,
-            self.merged_judged + reached * drafted.merged,
+            _count_down_to(self.drafted_by_depth, min(deepest, known)),
+            _count_down_to(self.reached_by_depth, min(reached, known)),
+            _count_down_to(self.accepted_by_depth, min(accepted, known)),
+            self.merged_drafted + max(0, deepest - known),
+            self.merged_judged + max(0, reached - known),
         )
 
     def since(self, earlier: "Totals") -> "Totals":

@@ -89,6 +89,7 @@ class _Search:
         self._report: Callable[[str], None] = clock.monitor.report
         self._prompts = by_turns(plan.prompts)
         self._notes = testbed.notes
+        self._untried: list[str] = []
         self._samples: list[Sample] = []
         self._surveys: list[Survey] = []
         self._candidates: list[Candidate] = []
@@ -170,7 +171,7 @@ class _Search:
         if surveys and (first or len(surveys[0].chains) == len(self._samples)):
             self._surveys += surveys
         else:
-            self._notes.append(f"There was no time to try {source.name}.")
+            self._untried.append(source.name)
 
     def _leaders(self, widths: Widths) -> tuple[list[Choice], float]:
         """As many as leave each a reply of a telling length, and that length."""
@@ -232,6 +233,7 @@ class _Search:
         )
         reason = verdict.obstacle(telling, widths, target) if telling else ""
         notes = verdict.drafter_notes(self._surveys, result.candidates, widths, target)
+        notes += [f"There was no time to try {', '.join(self._untried)}."] if self._untried else []
         words = verdict.verdict(result.leader, reason, hopeless=itself)
         if telling and telling.source.draft_model and not self._plan.find_drafts and reason not in words:
             words += "".join(f" {note}" for note in notes if note.startswith(f"{telling.source.name} doesn't"))

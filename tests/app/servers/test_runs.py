@@ -64,6 +64,18 @@ def test_rounds_of_a_recorded_llama_server_add_up_to_its_totals(server, name):
         assert all(token >= OWN_IDS or token == sent[place] for place, token in enumerate(trace.tokens))
 
 
+def test_an_end_token_that_the_prompt_spells_out_is_no_part_of_the_text(server):
+    chunks = [
+        {"content": text, "tokens": [token], "timings": {"predicted_n": count, "predicted_ms": count}}
+        for count, (token, text) in enumerate([(9, "Yes"), (2, "")], 1)
+    ]
+    server.serves([], "llamacpp")
+    server.routes |= {"/tokenize": {"tokens": [{"id": 2, "piece": "<end>"}]}}
+    server.routes |= {"/completion": [*map(event, chunks), event({"stop": True, "stop_type": "eos"})]}
+    trace = run(server.url, raw=True)
+    assert (trace.tokens, trace.text_of(trace.tokens), trace.end.stop) == ([9, 2], "Yes", "eos")
+
+
 def test_vllm_gives_rounds_with_the_passes_that_had_no_guesses(server):
     server.serves(vllm_reply, "vllm")
     trace = run(server.url)

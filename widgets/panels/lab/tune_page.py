@@ -38,11 +38,18 @@ class TunePage(QWidget):
         self.minutes.setRange(_SHORTEST_MINUTES, MINUTES_LIMITS[1])
         self.minutes.setValue(DEFAULT_MINUTES)
         self.minutes.setAccessibleName("Time budget")
-        self.llama_server = _line("llama-server", "your llama-server (optional)")
-        self.llama_arguments = _line("Flags for llama-server", "its flags, as -ngl 99")
+        self.llama_server = _line("llama-server", "Draftscope, or the path of your llama-server")
+        self.llama_arguments = _line("Flags for llama-server", "its flags, such as -ngl 99")
         self.llama_arguments.setEnabled(False)
         self.llama_server.textChanged.connect(lambda text: self.llama_arguments.setEnabled(bool(text.strip())))
-        controls = row(self.minutes, self.llama_server, button("Browse…", self._browse), self.llama_arguments)
+        controls = row(
+            label("Time"),
+            self.minutes,
+            label("Measure on"),
+            self.llama_server,
+            button("Browse…", self._browse),
+            self.llama_arguments,
+        )
         for widget, stretch in ((self.llama_server, 3), (self.llama_arguments, 2)):
             controls.setStretchFactor(widget, stretch)
 
@@ -59,8 +66,8 @@ class TunePage(QWidget):
         self.engine.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.engine.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.engine.currentIndexChanged.connect(self._show_flags)
-        self.flags, self.remark = _line("Flags", ""), label(role="note", wrap=True)
-        self.flags.setReadOnly(True)
+        self.flags, self.remark = label(wrap=True), label(role="note", wrap=True)
+        self.flags.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.copy_button = button("Copy", self._copy)
         self._copying = holder(column(row(self.engine, self.flags, self.copy_button, grow=self.flags), self.remark))
         self.setLayout(column(self.verdict, self._stack, self.notes, self._copying, controls, grow=self._stack))
@@ -98,7 +105,6 @@ class TunePage(QWidget):
     def _show_flags(self, index: int) -> None:
         flags = self.result.flags[index] if self.result and index >= 0 else None
         self.flags.setText(flags.text if flags else "")
-        self.flags.setCursorPosition(0)
         self.remark.setText(harmless(flags.remark) if flags else "")
         self.remark.setVisible(bool(self.remark.text()))
         self.copy_button.setEnabled(bool(self.flags.text()))
