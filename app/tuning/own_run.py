@@ -1,6 +1,6 @@
 """A real run of our own decoder with a choice's threshold, a round at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from torch import Tensor
 
@@ -18,6 +18,17 @@ class Threshold(FixedDepth):
     def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         latest = [*confidences[-1:], *([] if upcoming is None else [upcoming])]
         return "the drafter was unsure" if min(latest, default=1) < self.p_min else None
+
+
+class UntilWrong(Budget):
+    """Ends a chain at its first wrong guess, since nothing after that can be accepted."""
+
+    def __init__(self, k: int, room: int, end_tokens: Container[int], future: Sequence[int]) -> None:
+        super().__init__(FixedDepth(k), room, end_tokens)
+        self._future = list(future[:k])
+
+    def allows(self, chain: Sequence[Node], upcoming: float | None = None) -> bool:
+        return [node.token for node in chain] == self._future[: len(chain)] and super().allows(chain, upcoming)
 
 
 class ConfidentDrafter(Drafter):

@@ -22,7 +22,7 @@ from app.progress import Monitor
 from app.settings.schema import Settings
 from app.tuning import flags
 from app.tuning.drafts import draft_models
-from app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold
+from app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold, UntilWrong
 from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
 from app.tuning.simulation import (
     GUESS_COUNTS,
@@ -33,6 +33,7 @@ from app.tuning.simulation import (
     Survey,
     Widths,
     chains_along,
+    continued,
     ngram_survey,
     predicted_speed_up,
     right_guesses,
@@ -138,8 +139,9 @@ class OwnTestbed(Testbed):
             if source.drafter == MODEL:
                 chains.append(self._along(self._context(greedy, source).weights, sample))
             else:
-                proposals = self._proposals(greedy, source, sample, repeat(depth))
-                chains.append([Chain((), 0), *(chain for chain, _ in proposals)])
+                costly = DRAFTERS[source.drafter].load is not None
+                own = [chain for chain, _ in self._proposals(greedy, source, sample, repeat(depth), costly)]
+                chains.append([Chain((), 0), *(continued(own, depth) if costly else own)])
             yield [Survey(source, list(chains), guess_s, Widths({GUESS_COUNTS[-1] + 1: round_s}))]
 
     def _along(self, draft: Model, sample: Sample) -> list[Chain]:
@@ -161,7 +163,7 @@ class OwnTestbed(Testbed):
         return chains + [Chain((), 0)] * (len(sample.output) - len(chains))
 
     def _proposals(
-        self, settings: Settings, source: Source, sample: Sample, depths: Iterator[int]
+        self, settings: Settings, source: Source, sample: Sample, depths: Iterator[int], until_wrong: bool = False
     ) -> Iterator[tuple[Chain, float]]:
         """Asks the drafter before each token but the first, and then tells it the real one."""
         drafter, context = self._drafter(settings, source)
@@ -173,8 +175,10 @@ class OwnTestbed(Testbed):
         drafter.start(text[:start], hidden[: start - 1])
         for place, depth in zip(range(start, len(text)), depths, strict=False):
             self._check_time()
-            room, began = context.target.context - place - 1, time.perf_counter()
-            chain = drafter.propose(text[:place], Budget(FixedDepth(depth), room, context.target.end_tokens))
+            limits = (context.target.context - place - 1, context.target.end_tokens)
+            budget = UntilWrong(depth, *limits, text[place:]) if until_wrong else Budget(FixedDepth(depth), *limits)
+            began = time.perf_counter()
+            chain = drafter.propose(text[:place], budget)
             seconds, hits = time.perf_counter() - began, right_guesses([node.token for node in chain], text[place:])
             yield Chain([node.confidence for node in chain], hits), seconds
             drafter.commit(text[: place + 1], hidden[place - 1 : place])

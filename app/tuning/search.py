@@ -153,7 +153,7 @@ class _Search:
         return fmean([sample.prefill_s for sample in self._samples] or [0])
 
     def _survey(self, source: Source, seconds: float) -> None:
-        """Only the first network's survey may be partial: others would be compared on different text."""
+        """After the first network's, a survey counts only if it covers half of the text that the others saw."""
         first = all(survey.source.drafter == LOOKUP for survey in self._surveys)
         surveys: list[Survey] = []
         try:
@@ -168,7 +168,7 @@ class _Search:
                 raise
             self._notes.append(f"{source.name} was left out. {error}")
             return
-        if surveys and (first or len(surveys[0].chains) == len(self._samples)):
+        if surveys and (first or 2 * len(surveys[0].chains) >= len(self._samples)):
             self._surveys += surveys
         else:
             self._untried.append(source.name)

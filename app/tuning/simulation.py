@@ -81,6 +81,15 @@ def chains_along(hits: Sequence[bool], confidences: Sequence[float]) -> list[Cha
     ]
 
 
+def continued(chains: Sequence[Chain], depth: int) -> list[Chain]:
+    """Chains that were ended at their first miss, with the first guesses of later places standing in for the rest."""
+    firsts = [chain.confidences[0] if chain.confidences else 0.0 for chain in chains]
+    return [
+        Chain([*confidences, *firsts[place + len(confidences) : place + depth]] if confidences else (), hits)
+        for place, (confidences, hits) in enumerate(chains)
+    ]
+
+
 def right_guesses(guesses: Sequence[int], future: Sequence[int]) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(guesses, future, strict=False))))
 

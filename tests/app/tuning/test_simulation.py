@@ -1,12 +1,23 @@
 import pytest
 from msgspec.structs import replace
 
+from app.decoding.nodes import Node
 from app.progress import Monitor
 from app.settings.prompts import Prompt
 from app.tuning import ranking
+from app.tuning.own_run import UntilWrong
 from app.tuning.own_testbed import OwnTestbed
 from app.tuning.results import Choice, Source, TunePlan
-from app.tuning.simulation import Sample, Survey, Widths, chains_along, ngram_survey, predicted_speed_up
+from app.tuning.simulation import (
+    Chain,
+    Sample,
+    Survey,
+    Widths,
+    chains_along,
+    continued,
+    ngram_survey,
+    predicted_speed_up,
+)
 from tests import tiny
 
 FREE = Widths({1: 1.0, 32: 1.0})
@@ -23,6 +34,17 @@ def test_one_survey_gives_the_rounds_of_the_real_decoder_for_every_k(engine, pai
         real = tiny.run(engine, replace(settings, k=k)).totals[-1]
         predicted = predicted_speed_up(Choice(source, k), Survey(source, survey.chains), FREE)
         assert predicted == pytest.approx(real.tokens_per_round)
+
+
+def test_a_chain_that_was_ended_at_its_miss_is_not_taken_for_a_drafter_that_knew_when_to_stop():
+    ended = [Chain([0.9, 0.2], 1), Chain([0.3], 0), Chain([0.8], 1)]
+    assert continued(ended, 3) == [Chain([0.9, 0.2, 0.8], 1), Chain([0.3, 0.8], 0), Chain([0.8], 1)]
+    budget = UntilWrong(3, 9, (), [5, 6, 7])
+    assert [budget.allows([Node(token, -1, 1.0) for token in chain]) for chain in ([], [5], [5, 9])] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_a_threshold_saves_the_check_but_not_the_guess_that_met_it():
