@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup"]
 
 
 def install_system_libraries() -> None:
@@ -54,7 +55,8 @@ def main(arguments: list[str]) -> int:
     testing = arguments[:1] == ["test"]
     install_system_libraries()
     install_packages("[test]" if testing else "")
-    command = [str(PYTHON), *(["-m", "pytest", *arguments[1:]] if testing else [str(ROOT / "main.py"), *arguments])]
+    pytest = ["-m", "pytest", *(arguments[1:] or IN_PARALLEL)]
+    command = [str(PYTHON), *(pytest if testing else [str(ROOT / "main.py"), *arguments])]
     if testing:
         os.chdir(ROOT)
     if os.name == "posix":

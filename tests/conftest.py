@@ -12,12 +12,24 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # Threads that spin while they wait make tiny models up to a hundred times slower on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("DRAFTSCOPE_DEBUG", None)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel, one process has the keyboard's focus, and one the memory for real weights."""
+    for item in items:
+        if "qapp" in item.fixturenames or item.nodeid.startswith("tests/widgets/"):
+            item.add_marker(pytest.mark.xdist_group("screen"))
+        elif item.get_closest_marker("weights"):
+            item.add_marker(pytest.mark.xdist_group("weights"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -152,38 +152,3 @@ class ThroughputChart(RoundsChart):
         self.baseline.setPen(self.pen(colours.vermilion, 0.14, dashed=True))
         label = "" if plain is None else f"- - plain {plain:.1f}"
         self.caption(("Tokens a second", colours.text), (label, colours.vermilion))
-
-
-class DepthChart(RunChart):
-    def __init__(self) -> None:
-        super().__init__("Hit rate by depth")
-        self.reached, self.drafted = (pg.BarGraphItem(x=[0], height=[0], width=0.36) for _ in range(2))
-        self.addItem(self.reached)
-        self.addItem(self.drafted)
-
-    def show_frame(self, frame: Frame) -> None:
-        counts, colours = frame.judged_totals.by_depth, self.theme.colours
-        for bars, offset, colour, rates in (
-            (self.reached, -0.19, colours.blue, [depth.hit_rate for depth in counts]),
-            (self.drafted, 0.19, colours.amber, [depth.of_drafted for depth in counts]),
-        ):
-            heights = [100 * (rate or 0) for rate in rates] or [0]
-            bars.setOpts(
-                x=[depth + 1 + offset for depth in range(len(heights))],
-                height=heights,
-                brush=colour,
-                pen=pg.mkPen(None),
-            )
-        deepest = max(4, len(counts))
-        self.frame_axis(
-            "bottom",
-            0.4,
-            deepest + 0.6,
-            {depth: f"guess {depth}" if deepest < 9 else str(depth) for depth in range(1, deepest + 1)},
-        )
-        self.frame_axis("left", 0, 108, _PERCENT_TICKS)
-        self.caption(
-            ("Accepted:", colours.text),
-            ("■ of rounds that got that far", colours.blue),
-            ("■ of all that guessed that deep", colours.amber),
-        )

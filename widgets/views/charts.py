@@ -8,7 +8,7 @@ from PySide6.QtGui import QPaintEngine
 
 from app.analysis.scene import Scene
 from widgets.drawing.canvas import Canvas, Paint
-from widgets.drawing.charts import AcceptanceChart, Chart, DepthChart, RunChart, ThroughputChart
+from widgets.drawing.charts import AcceptanceChart, Chart, RunChart, ThroughputChart
 from widgets.drawing.layout import columns, rows
 from widgets.views.view import View
 
@@ -72,15 +72,6 @@ VIEWS = [
         place="export",
         needs=("times",),
         new_painter=partial(_painter, ThroughputChart),
-        caption=None,
-    ),
-    View(
-        name="depth",
-        title="Hit rate by depth",
-        help="How often the first, second and later guesses of a round are right.",
-        order=86,
-        needs=("guesses",),
-        new_painter=partial(_painter, DepthChart),
         caption=None,
     ),
 ]

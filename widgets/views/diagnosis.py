@@ -180,9 +180,7 @@ def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
             canvas.mark(cell, ref, scene.selection)
             canvas.tips.append((cell, f"Round {ref.round + 1}: {label}"))
         if miss.near is not None:
-            canvas.text(
-                verdict, "near" if miss.near else "confident", SMALL, None if miss.near else colours.muted, RIGHT
-            )
+            canvas.text(verdict, "near" if miss.near else "far off", SMALL, None if miss.near else colours.muted, RIGHT)
             canvas.tips.append((verdict, NEAR_MEANS))
 
 

@@ -14,7 +14,7 @@ from widgets.drawing.theme import font
 from widgets.views.registry import VIEWS
 
 REFERENCES = Path(__file__).parent / "references"
-PICTURES = [name for name, view in VIEWS.items() if view.place == "picture" and name != "depth"]
+PICTURES = [name for name, view in VIEWS.items() if view.place == "picture"]
 
 
 @pytest.fixture(autouse=True)

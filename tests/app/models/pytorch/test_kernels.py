@@ -17,6 +17,15 @@ from tests import tiny
 CPU = torch.device("cpu")
 
 
+@pytest.fixture(autouse=True, scope="module")
+def two_threads():
+    """Tests that run in parallel have one each, and the kernels must split their work."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @settings(max_examples=60)
 @given(
     rows=st.integers(1, 110),

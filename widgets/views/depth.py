@@ -1,0 +1,83 @@
+"""How often the first, second and later guesses of a round are right."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.labels import percent
+from app.analysis.scene import Scene
+from app.trace.metrics import DepthCounts
+from widgets.drawing.canvas import CENTRE, Canvas
+from widgets.drawing.lanes import first_fitting
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.scaling import enlarged
+from widgets.views.view import View
+
+_DEEPEST = 16
+_KEY = ("Accepted:", "■ of rounds that got that far", "■ of all that guessed that deep")
+
+
+def _paint_key(canvas: Canvas, rect: QRectF) -> None:
+    colours = (canvas.colours.text, canvas.colours.blue, canvas.colours.amber)
+    cells = columns(rect, *(canvas.width(text, 0.95, True) + canvas.unit for text in _KEY[:2]), 0)
+    for cell, text, colour in zip(cells, _KEY, colours, strict=True):
+        canvas.text(cell, text, 0.95, colour, bold=True)
+
+
+def _paint_bar(canvas: Canvas, rect: QRectF, accepted: int, rounds: int, colour: str) -> None:
+    room, track = rows(rect, 1.5 * canvas.unit, 0)
+    canvas.box(track, canvas.tint(canvas.colours.muted, 0.08))
+    if not rounds:
+        return
+    height = track.height() * accepted / rounds
+    canvas.box(QRectF(track.left(), track.bottom() - height, track.width(), height), colour)
+    share, label = percent(accepted / rounds), room.translated(0, track.height() - height)
+    options = [f"{share}: {accepted:,} of {rounds:,}", share, share.removesuffix("%")]
+    canvas.text(label, first_fitting(canvas, options, label.width(), 0.95, True), 0.95, align=CENTRE, bold=True)
+    canvas.tips.append((track, f"{accepted:,} of {rounds:,} rounds"))
+
+
+def _paint_bars(canvas: Canvas, rect: QRectF, counts: Sequence[DepthCounts]) -> None:
+    colours, width = canvas.colours, rect.width() / len(counts)
+    for depth, (each, column) in enumerate(zip(counts, columns(rect, *[width] * len(counts)), strict=True), 1):
+        bars, name = rows(column.adjusted(0.05 * width, 0, -0.05 * width, 0), 0, 1.6 * canvas.unit)
+        left, _, right = columns(bars, 0.49 * bars.width(), 0, 0.49 * bars.width())
+        _paint_bar(canvas, left, each.accepted, each.reached, colours.blue)
+        _paint_bar(canvas, right, each.accepted, each.drafted, colours.amber)
+        canvas.text(name, first_fitting(canvas, [f"guess {depth}", str(depth)], name.width(), 1), align=CENTRE)
+
+
+def paint_depth(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    counts = scene.frame.judged_totals.by_depth[:_DEEPEST]
+    if not counts:
+        guesses = scene.frame.trace.header.settings.speculates and not scene.frame.at_end
+        canvas.hint(rect, "This starts with the first guesses." if guesses else "This run makes no guesses.")
+        return
+    with enlarged(canvas, rect, 52, 16):
+        key, bars = rows(rect, 1.6 * canvas.unit, 0)
+        _paint_key(canvas, key)
+        _paint_bars(canvas, bars, counts)
+
+
+def _caption(scene: Scene) -> str:
+    counts = scene.frame.judged_totals.by_depth
+    if not counts:
+        return ""
+    first = f"A round's first guess is accepted {percent(counts[0].of_drafted)} of the time."
+    if len(counts) == 1:
+        return first
+    last = f"Guess {len(counts)} needs all before it to be right, and counts in {percent(counts[-1].of_drafted)}."
+    return f"{first} {last}" + f" The first {_DEEPEST} are shown." * (len(counts) > _DEEPEST)
+
+
+VIEWS = [
+    View(
+        name="depth",
+        title="Hit rate by depth",
+        help="How often the first, second and later guesses of a round are right.",
+        order=86,
+        needs=("guesses",),
+        new_painter=lambda: paint_depth,
+        caption=_caption,
+    )
+]
