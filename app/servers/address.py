@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from app.errors import BadInputError
 
-KEY_VARIABLES = ("DRAFTSCOPE_API_KEY", "OPENAI_API_KEY")
+KEY_VARIABLE = "DRAFTSCOPE_API_KEY"  # not OPENAI_API_KEY, which would hand that key to whatever server is named
 _ENDPOINTS = ("/chat/completions", "/completions", "/completion", "/models")
 _SHORTEST_SECRET = 4  # hiding anything shorter would garble ordinary words
 
@@ -55,7 +55,7 @@ def parse_address(url: str, api_key: str = "") -> Address:
 
     user, password = unquote(parts.username or ""), unquote(parts.password or "")
     basic = b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
-    key = api_key.strip() or ("" if basic else _key_from_environment())
+    key = api_key.strip() or ("" if basic else os.environ.get(KEY_VARIABLE, "").strip())
     if not (key.isascii() and key.isprintable()):
         raise BadInputError("The API key holds characters that no key has. Copy it again.")
     authorization = f"Bearer {key}" if key else f"Basic {basic}" if basic else ""
@@ -69,7 +69,3 @@ def public_address(url: str) -> str:
         return parse_address(url, api_key="unused").public
     except BadInputError:
         return ""
-
-
-def _key_from_environment() -> str:
-    return next((key for name in KEY_VARIABLES if (key := os.environ.get(name, "").strip())), "")

@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 
 from app.errors import BadInputError, DraftscopeError, describe, first_line
-from app.servers.address import KEY_VARIABLES, Address
+from app.servers.address import KEY_VARIABLE, Address
 
 CONNECTION_FAULTS = (aiohttp.ClientError, TimeoutError)
 _MAX_QUOTE = 300
@@ -54,7 +54,7 @@ def status_fault(address: Address, status: int, body: bytes, *more_secrets: str)
     server, quote = f"The server at {address.public}", f": {said}" if said else ""
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         problem = "refused the API key" if address.authorization else "asks for an API key"
-        return ServerError(f"{server} {problem}. Put its key in {' or '.join(KEY_VARIABLES)}.")
+        return ServerError(f"{server} {problem}. Put its key in {KEY_VARIABLE}.")
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
         return ServerError(f"{server} is still loading or is busy{quote}. Try again in a moment.")
     if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:

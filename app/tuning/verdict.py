@@ -53,7 +53,7 @@ def obstacle(survey: Survey, widths: Widths, target: str) -> str:
     name, guess = survey.source.name, _guess_cost(survey, widths)
     cost = f"a guess costs {guess:.2f} passes of the target and can save one at most"
     if survey.source.draft_model and is_same_model(survey.source.draft_model, target):
-        return f"the draft model is the same file as the target, so {cost}"
+        return "the draft model is the same file as the target, so a guess costs as much as the pass it could save"
     wide = widths.in_passes(_EXAMPLE_WIDTH)
     misses = f"only {percent(survey.hit_rate)} of the first guesses of {name} are right"
     if survey.source.drafter == LOOKUP:
@@ -73,7 +73,8 @@ def verdict(leader: Candidate, reason: str, hopeless: bool = False) -> str:
         return f"Use {choice}: {figure(measured)}."
     if measured.speed_up >= SMALLEST_GAIN and not hopeless:
         return f"Speculation doesn't clearly pay here: {choice} was {figure(measured)}. More minutes would tell."
-    return f"Speculation doesn't pay here{f', because {reason}' if reason else ''}. At best it was {figure(measured)}."
+    because = f", because {reason}" if reason else ""
+    return f"Speculation doesn't pay here{because}. The best try, {leader.choice.name}, was {figure(measured)}."
 
 
 def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Candidate], widths: Widths, target: str) -> list[str]:

@@ -1,13 +1,12 @@
 import pytest
 
-from app.servers.address import KEY_VARIABLES
+from app.servers.address import KEY_VARIABLE
 from tests.app.servers.fake import FakeServer
 
 
 @pytest.fixture
 def server(monkeypatch):
-    for name in KEY_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv(KEY_VARIABLE, raising=False)
     fake = FakeServer()
     yield fake
     fake.close()

@@ -165,7 +165,10 @@ def test_stopping_ends_the_trace_and_the_request(server):
 
 def test_secrets_reach_the_server_and_nothing_else(server, monkeypatch):
     server.serves([*PLAIN[:3], event({"error": "sk-secret, hunter2 and tok3n ran out"})])
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-someone-else")
+    until_failure(stream(server.url))
+    assert "Authorization" not in server.requests[-1][1]
+    monkeypatch.setenv("DRAFTSCOPE_API_KEY", "sk-secret")
     trace, message = until_failure(stream(server.url))
     assert server.requests[-1][1]["Authorization"] == "Bearer sk-secret"
     assert "sk-secret" not in encode(trace).decode() + message
