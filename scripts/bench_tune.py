@@ -3,12 +3,15 @@
     draftscope tune --target T.gguf --llama-server BIN --json > tuned.json
     python -m scripts.bench_tune BIN T.gguf DRAFT.gguf tuned.json timings.json
 
-The settings take turns, and the speeds are the server's own. Timings are saved as they come, so it can be resumed.
+Every setting has a server of its own, and they take turns reply by reply, since a machine's speed can drift by half
+within a minute. The speeds are the servers' own, and are saved as they come.
 """
 
 import argparse
 import json
 import statistics
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 from app.progress import Monitor
@@ -26,16 +29,10 @@ PROMPTS = (
 )
 
 
-def time_replies(binary: Path, arguments: list[str], tokens: int) -> list[float]:
-    """Seconds a token, for each prompt."""
-    with LaunchedServer(binary, arguments) as server:
-        server.wait_until_ready(Monitor())
-        seconds = []
-        for prompt in PROMPTS:
-            body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "max_tokens": tokens}
-            timings = json.loads(post(f"{server.url}/v1/chat/completions", server.api_key, body))["timings"]
-            seconds.append(timings["predicted_ms"] / 1000 / (timings["predicted_n"] - 1))
-    return seconds
+def seconds_a_token(server: LaunchedServer, prompt: str, tokens: int) -> float:
+    body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "max_tokens": tokens}
+    timings = json.loads(post(f"{server.url}/v1/chat/completions", server.api_key, body))["timings"]
+    return float(timings["predicted_ms"] / 1000 / (timings["predicted_n"] - 1))
 
 
 def main() -> None:
@@ -52,13 +49,17 @@ def main() -> None:
         variants[name] = ["-md", str(options.draft), "--spec-type", "draft-simple", *limits]
     names = [name for name in variants if name not in options.leave_out]
 
-    timings = json.loads(options.timings.read_text()) if options.timings.exists() else {}
-    for repeat in range(options.repeats):
-        for name in reversed(names) if repeat % 2 else names:
-            if len(timings.setdefault(name, [])) <= repeat:
-                arguments = ["-m", str(options.target), "-c", "1024", "-np", "1", *variants[name]]
-                timings[name].append(time_replies(options.binary, arguments, options.tokens))
-                options.timings.write_text(json.dumps(timings))
+    timings: dict[str, list[list[float]]] = {name: [[] for _ in range(options.repeats)] for name in names}
+    with ExitStack() as stack:
+        common = ["-m", str(options.target), "-c", "1024", "-np", "1"]
+        servers = {name: stack.enter_context(LaunchedServer(options.binary, common + variants[name])) for name in names}
+        for server in servers.values():
+            server.wait_until_ready(Monitor())
+        for turn, (prompt, repeat) in enumerate(product(PROMPTS, range(options.repeats))):
+            first = turn % len(names)
+            for name in names[first:] + names[:first]:
+                timings[name][repeat].append(seconds_a_token(servers[name], prompt, options.tokens))
+            options.timings.write_text(json.dumps(timings))
     for name in names:
         speeds = [1 / statistics.fmean(seconds) for seconds in timings[name]]
         print(f"{name:14} {statistics.median(speeds):6.2f} tokens/s ({min(speeds):.2f} to {max(speeds):.2f})")
