@@ -6,6 +6,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QFontMetricsF
 
 from app.trace.cursor import Frame
 from app.trace.metrics import ratio
@@ -48,9 +49,13 @@ class Chart(pg.PlotWidget):
 
     def caption(self, *parts: tuple[str, str]) -> None:
         """Coloured words in place of a legend. pyqtgraph reads titles as HTML, so they are escaped."""
+        size = self.theme.unit - 1
+        # A title that is too wide would push the plot out of the widget.
+        room = self.width() - 3.4 * self.theme.unit - 24
+        needed = QFontMetricsF(font(size)).horizontalAdvance("   ".join(text for text, _ in parts))
+        size = max(round(0.7 * size), min(size, int(size * room / max(needed, 1))))
         spans = (
-            f'<span style="color:{colour}; font-size:{self.theme.unit - 1}px">{html.escape(text)}</span>'
-            for text, colour in parts
+            f'<span style="color:{colour}; font-size:{size}px">{html.escape(text)}</span>' for text, colour in parts
         )
         title, item = " &nbsp; ".join(spans), self.getPlotItem()
         if title != item.titleLabel.text:
@@ -134,7 +139,8 @@ class AcceptanceChart(RoundsChart):
         self.frame_axis("left", -6, 112, _PERCENT_TICKS)
         colours, told = self.theme.colours, "guesses" not in frame.trace.header.lacks
         key = "— so far  • each round" if self.width() > 24 * self.theme.unit else "— so far"
-        self.caption(("Guesses accepted", colours.text), (key, colours.blue) if told else ("not told", colours.muted))
+        name = "Guesses accepted" if self.width() > 16 * self.theme.unit else "Accepted"
+        self.caption((name, colours.text), (key, colours.blue) if told else ("not told", colours.muted))
 
 
 class ThroughputChart(RoundsChart):
@@ -151,4 +157,5 @@ class ThroughputChart(RoundsChart):
         self.baseline.setPos(plain or 0)
         self.baseline.setPen(self.pen(colours.vermilion, 0.14, dashed=True))
         label = "" if plain is None else f"- - plain {plain:.1f}"
-        self.caption(("Tokens a second", colours.text), (label, colours.vermilion))
+        name = "Tokens a second" if self.width() > 16 * self.theme.unit else "Tokens/s"
+        self.caption((name, colours.text), (label, colours.vermilion))

@@ -39,12 +39,13 @@ def _paint_bar(canvas: Canvas, rect: QRectF, accepted: int, rounds: int, colour:
 
 def _paint_bars(canvas: Canvas, rect: QRectF, counts: Sequence[DepthCounts]) -> None:
     colours, width = canvas.colours, rect.width() / len(counts)
+    spelt_out = canvas.width(f"guess {len(counts)}") < 0.85 * width
     for depth, (each, column) in enumerate(zip(counts, columns(rect, *[width] * len(counts)), strict=True), 1):
         bars, name = rows(column.adjusted(0.05 * width, 0, -0.05 * width, 0), 0, 1.6 * canvas.unit)
         left, _, right = columns(bars, 0.49 * bars.width(), 0, 0.49 * bars.width())
         _paint_bar(canvas, left, each.accepted, each.reached, colours.blue)
         _paint_bar(canvas, right, each.accepted, each.drafted, colours.amber)
-        canvas.text(name, first_fitting(canvas, [f"guess {depth}", str(depth)], name.width(), 1), align=CENTRE)
+        canvas.text(name, f"guess {depth}" if spelt_out else str(depth), align=CENTRE)
 
 
 def paint_depth(canvas: Canvas, rect: QRectF, scene: Scene) -> None:

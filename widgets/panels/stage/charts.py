@@ -39,7 +39,7 @@ class ChartsPane(QWidget):
         if not self.isVisible() or (self._timer.isActive() and self._playback.playing):
             return
         frame, theme = self._playback.still_scene.frame, self._appearance.theme
-        state = (frame.trace, theme, frame.judged_rounds, frame.plain_speed, frame.trace.end)
+        state = (frame.trace, theme, frame.judged_rounds, frame.plain_speed, frame.trace.end, self.acceptance.width())
         wait = self._drawn_at + _SECONDS_BETWEEN - time.monotonic()
         if state == self._drawn:
             return
@@ -58,3 +58,4 @@ class ChartsPane(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         wide = self.width() > 1.6 * self.height()
         self._layout.setDirection(QBoxLayout.Direction.LeftToRight if wide else QBoxLayout.Direction.TopToBottom)
+        self._timer.start(0)  # the captions depend on the width
