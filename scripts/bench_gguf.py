@@ -114,7 +114,7 @@ def _contenders(options: argparse.Namespace, stack: ExitStack) -> Contenders:
     if options.output_only:
         return contenders | {"Draftscope k = 4": Draftscope(engine, k=4)}
     contenders["Draftscope automatic k"] = Draftscope(engine, k="auto")
-    for k, p in SERVER_SETTINGS:
+    for k, p in () if options.plain_server else SERVER_SETTINGS:
         limits = ["--spec-draft-n-max", str(k), "--spec-draft-p-min", str(p)]
         command = [*plain, "-md", options.draft_model, "--spec-type", "draft-simple", *limits]
         contenders[f"llama-server K {k}, P {p:g}"] = Server(command, stack)
@@ -180,6 +180,7 @@ def main() -> None:
     parser.add_argument(
         "--output-only", action="store_true", help="compare the text alone, with k = 4; any machine will do"
     )
+    parser.add_argument("--plain-server", action="store_true", help="leave out llama-server's speculative settings")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers are ended too
 

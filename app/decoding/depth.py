@@ -21,9 +21,10 @@ _SURE, _TYPICAL_SURE = 0.7, 0.98
 _PRIOR_SURE_SHARE = 0.85
 _CURIOSITY = 0.05  # how fast that share returns to its prior while nothing is guessed
 
+_CLEAR_WIN = 1.3  # measured costs can be a quarter off
 _FIRST_CREDIT = 1.0  # in passes
-_AFFORDABLE_LOSS = 0.02  # in passes a token
-_READING_COST = 0.2  # in guesses, for each token that a drafter has to catch up on
+_AFFORDABLE_LOSS = 0.01  # in passes a token
+_READING_COST = 0.3  # in guesses, for each token that a drafter has to catch up on
 
 
 class FixedDepth:
@@ -53,11 +54,11 @@ class Costs:
     guess: float
     by_guesses: Sequence[float]  # a pass that checks 0, 1, 2... guesses
 
-    def pays_at(self, hit_rate: float) -> bool:
+    def clearly_pays_at(self, hit_rate: float) -> bool:
         """With any fixed k."""
         tokens = accumulate(hit_rate**depth for depth in range(len(self.by_guesses)))
         rounds = enumerate(zip(tokens, self.by_guesses, strict=True))
-        return any(won > count * self.guess + cost for count, (won, cost) in rounds if count)
+        return any(won > _CLEAR_WIN * (count * self.guess + cost) for count, (won, cost) in rounds if count)
 
 
 class _Credit:
@@ -65,7 +66,7 @@ class _Credit:
 
     def __init__(self, costs: Costs) -> None:
         self._guess_cost = costs.guess
-        self._passes = math.inf if costs.pays_at(_PRIOR_HIT_RATE) else _FIRST_CREDIT
+        self._passes = math.inf if costs.clearly_pays_at(_PRIOR_HIT_RATE) else _FIRST_CREDIT
         self._catching_up = 0.0  # what the drafter's next guess costs on top, for the tokens that it sat out
 
     @property
@@ -74,7 +75,9 @@ class _Credit:
 
     def record(self, tokens: int, spent: float, guessed: bool) -> None:
         self._passes += tokens * (1 + _AFFORDABLE_LOSS) - spent - (self._catching_up if guessed else 0.0)
-        self._catching_up = 0.0 if guessed else self._catching_up + _READING_COST * self._guess_cost
+        # Any pass over several tokens costs a quantized drafter about one guess more than a single one.
+        behind = max(self._catching_up, self._guess_cost) + _READING_COST * self._guess_cost
+        self._catching_up = (self._guess_cost if tokens > 1 else 0.0) if guessed else behind
 
 
 class AutoDepth(FixedDepth):

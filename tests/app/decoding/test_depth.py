@@ -70,3 +70,9 @@ def test_where_width_is_dear_a_poor_drafter_loses_little_and_a_good_one_wins(con
         tokens += 1 + right * len(checked)
         passes += made * 0.18 + DEAR[len(checked)]
     assert tokens / passes >= lowest
+
+
+def test_a_gain_within_the_noise_of_the_costs_does_not_lift_the_limit_on_losses():
+    """One timing of Q4_K_M put a pass over two tokens at 1.37, and another at 1.76."""
+    assert not Costs(0.2, [1.0, 1.37, 2.08, 2.78, 3.41]).clearly_pays_at(0.75)
+    assert Costs(0.2, FLAT_TO_FIVE).clearly_pays_at(0.75)
