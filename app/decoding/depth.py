@@ -23,8 +23,8 @@ _CURIOSITY = 0.05  # how fast that share returns to its prior while nothing is g
 
 _CLEAR_WIN = 1.3  # measured costs can be a quarter off
 _FIRST_CREDIT = 1.0  # in passes
-_AFFORDABLE_LOSS = 0.01  # in passes a token
-_READING_COST = 0.3  # in guesses, for each token that a drafter has to catch up on
+_AFFORDABLE_LOSS = 0.02  # in passes a token
+_READING_COST = 0.2  # in guesses, for each token that a drafter has to catch up on
 
 
 class FixedDepth:
@@ -75,9 +75,7 @@ class _Credit:
 
     def record(self, tokens: int, spent: float, guessed: bool) -> None:
         self._passes += tokens * (1 + _AFFORDABLE_LOSS) - spent - (self._catching_up if guessed else 0.0)
-        # Any pass over several tokens costs a quantized drafter about one guess more than a single one.
-        behind = max(self._catching_up, self._guess_cost) + _READING_COST * self._guess_cost
-        self._catching_up = (self._guess_cost if tokens > 1 else 0.0) if guessed else behind
+        self._catching_up = 0.0 if guessed else self._catching_up + _READING_COST * self._guess_cost
 
 
 class AutoDepth(FixedDepth):
