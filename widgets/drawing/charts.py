@@ -63,6 +63,8 @@ class Chart(pg.PlotWidget):
             item.titleLabel.setMinimumWidth(0)
             item.titleLabel.setMaximumHeight(self.theme.unit * 1.7)
             item.layout.setRowFixedHeight(0, self.theme.unit * 1.7)
+            item.layout.activate()
+            self.resizeEvent(None)  # a wider title may have kept the plot from shrinking
 
     def frame_axis(self, side: str, low: float, high: float, ticks: dict[float, str]) -> None:
         axis, levels = self.getAxis(side), [list(ticks.items())]
