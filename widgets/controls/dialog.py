@@ -15,7 +15,8 @@ class FormDialog(QDialog):
         for caption, widget in entries.items():
             widget.setAccessibleName(caption)
             form.addRow(label(caption), widget)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons = QDialogButtonBox()
+        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)  # the standard one brings an icon
         confirm = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         confirm.setObjectName("primary")
         confirm.setDefault(True)
