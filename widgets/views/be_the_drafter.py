@@ -13,6 +13,7 @@ from app.drafters.registry import kind_named
 from app.trace.rounds import Fate, TokenRef
 from app.trace.trace import Trace
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import columns, rows
 from widgets.drawing.scaling import enlarged
 from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
@@ -73,9 +74,8 @@ def _paint_text(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
 def _paint_prompt(canvas: Canvas, rect: QRectF, prompt: str) -> None:
     """As many of its first words as fit on a line."""
     words, size = harmless(prompt[:400]).split(), 0.95
-    lines = (f"Asked: {' '.join(words[:count])}{' …' * (count < len(words))}" for count in range(len(words), 0, -1))
-    line = next((line for line in lines if canvas.width(line, size) <= rect.width()), "")
-    canvas.text(rect, line, size, canvas.colours.muted)
+    lines = [f"Asked: {' '.join(words[:count])}{' …' * (count < len(words))}" for count in range(len(words), 0, -1)]
+    canvas.text(rect, first_fitting(canvas, lines, rect.width(), size), size, canvas.colours.muted)
 
 
 def _option_labels(trace: Trace, game: Game) -> list[str]:

@@ -11,6 +11,7 @@ from app.analysis.misses import NEAR_MEANS, latest_misses
 from app.analysis.scene import Scene
 from app.trace.rounds import Fate
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import columns, rows
 from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
 from widgets.views.view import View
@@ -43,7 +44,7 @@ def _paint_passes(canvas: Canvas, bar: QRectF, count: int, note: str) -> None:
             canvas.block(QRectF(round(bar.left() + index * pitch), top, 1, notch), canvas.colours.panel)
     passes = counted(count, "pass", "passes")
     labels = (f"{passes}, {note}", passes, f"{count:,}")
-    label = next((each for each in labels if canvas.width(each, 0.95) + 4 < bar.width()), "")
+    label = first_fitting(canvas, labels, bar.width() - 4, 0.95)
     canvas.text(bar, label, 0.95, align=CENTRE)
 
 
@@ -97,7 +98,7 @@ def _paint_gauge(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
         canvas.block(zone, canvas.tint(colour, 0.25))
         if zone.left() < mark < zone.right():  # the name takes the roomier side of the mark
             (zone.setRight if mark > zone.center().x() else zone.setLeft)(mark)
-        label = next((each for each in (f"{name} than plain", name) if canvas.width(each) < zone.width()), "")
+        label = first_fitting(canvas, (f"{name} than plain", name), zone.width(), 1)
         canvas.text(zone, label, SMALL, align=CENTRE)
     canvas.block(
         QRectF(mark - 0.11 * unit, bar.top() - 0.2 * unit, 0.22 * unit, bar.height() + 0.2 * unit), colours.text

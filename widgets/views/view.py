@@ -9,7 +9,6 @@ from app.analysis.narration import narrate
 from app.analysis.scene import Scene, Values
 from app.analysis.view_info import ViewInfo
 from widgets.drawing.canvas import Canvas, Paint
-from widgets.drawing.layout import rows
 
 CAPTION_HEIGHT = 2.9  # in type sizes: two lines
 
@@ -69,9 +68,3 @@ def paint_picture(view: View, paint: Paint, canvas: Canvas, rect: QRectF, scene:
 def paint_caption(view: View, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     if view.caption and not view.lacking(scene.frame.trace):
         canvas.paragraph(rect, view.caption(scene), 1.15)
-
-
-def paint_with_caption(view: View, paint: Paint, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    picture, caption = rows(rect, 0, CAPTION_HEIGHT * canvas.unit) if view.caption else (rect, rect)
-    paint_picture(view, paint, canvas, picture, scene)
-    paint_caption(view, canvas, caption, scene)

@@ -16,7 +16,6 @@ from widgets.controls.basic import button, column, combo, holder, label, row
 from widgets.drawing.result_chart import ResultChart
 from widgets.drawing.theme import Theme
 
-TITLE = "Which settings should I use?"
 _INTRODUCTION = (
     "Tuning tries every drafter that fits your target, ranks their settings, and races the best against plain "
     "decoding. It ends with one verdict and the flags to copy. Name your own llama-server to have it measured there."
