@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
+Taps = tuple[int, ...]  # the layers whose inputs a drafter reads; the number of layers stands for the last one's output
+
 
 class TreeLayout(NamedTuple):
     """Where the tokens of a pass stand, when they don't simply follow one another."""
@@ -39,9 +41,12 @@ class Network(Protocol):
         """An empty cache from which up to `rollback` entries can be dropped after each pass."""
 
     def forward(
-        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None
+        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
-        """ids [batch, tokens] -> logits of the last `logit_rows` tokens, and all hidden states."""
+        """ids [batch, tokens] -> logits of the last `logit_rows` tokens, and all hidden states.
+
+        A token's hidden state is its tapped states and then its final, normed one, side by side.
+        """
 
     def embed(self, ids: Tensor) -> Tensor: ...
 

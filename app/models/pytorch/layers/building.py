@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from app.models.pytorch.kernels.batch import BatchMatrix
 from app.models.pytorch.layers.block import Block
 from app.models.pytorch.layers.cuda_graphs import GraphedStack
 from app.models.pytorch.layers.stack import Stack, TorchStack
@@ -17,4 +18,9 @@ def build_stack(blocks: Sequence[Block], frequencies: Tensor, graphs: bool = Fal
 
         if all(map(CompiledStack.suits, blocks)):
             return CompiledStack(blocks, frequencies)
+    if isinstance(blocks[0].qkv, BatchMatrix):
+        from app.models.pytorch.layers.compiled.stack import CompiledAttentionStack
+
+        if CompiledAttentionStack.suits(blocks[0]):
+            return CompiledAttentionStack(blocks, frequencies)
     return TorchStack(blocks, frequencies)

@@ -6,6 +6,7 @@ a power of two under a mask, and the cache that is in use lives in one store tha
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,8 +14,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from app.models.pytorch.layers.block import Block, BlockCache, masked_placement
-from app.models.pytorch.layers.stack import TorchStack
-from app.models.pytorch.network import Cache, TreeLayout
+from app.models.pytorch.layers.stack import TorchStack, run_tapped
+from app.models.pytorch.network import Cache, Taps, TreeLayout
 
 WIDTHS = (16, 80)
 _FIRST_SPANS = (256, 512, 1024)  # recorded on loading, so that a usual run's timing never includes that
@@ -23,7 +24,7 @@ _FIRST_SPANS = (256, 512, 1024)  # recorded on loading, so that a usual run's ti
 class _Graph(NamedTuple):
     x: Tensor  # [1, width, model width]
     places: Tensor  # [2, width]: each token's slot in the cache, and its position
-    visible: Tensor  # [width, span]
+    visible: Tensor  # [width, span, taps]
     replay: Callable[[], Tensor]
 
 
@@ -50,12 +51,12 @@ def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
 class GraphedStack(TorchStack):
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
         super().__init__(blocks, frequencies)
-        self._graphs: dict[tuple[int, int], _Graph] = {}
+        self._graphs: dict[tuple[int, int, Taps], _Graph] = {}
         self._active_cache: Callable[[], BlockCache | None] = lambda: None
         self._allocate(max(_FIRST_SPANS))
         for span in _FIRST_SPANS:
             for width in WIDTHS:
-                self._graphs[width, span] = self._record(width, span)
+                self._graphs[width, span, ()] = self._record(width, span, ())
 
     @torch.inference_mode(False)
     def _allocate(self, capacity: int) -> None:
@@ -63,7 +64,7 @@ class GraphedStack(TorchStack):
         self._store = pad(self.new_cache().store, (0, 0, 0, capacity))
 
     @torch.inference_mode(False)
-    def _record(self, width: int, span: int) -> _Graph:
+    def _record(self, width: int, span: int, taps: Taps) -> _Graph:
         """Overwrites the last `width` slots of the span."""
         x = self._store.new_zeros(1, width, self._shape.width)
         places = torch.arange(span - width, span, device=self._device).repeat(2, 1)
@@ -73,9 +74,11 @@ class GraphedStack(TorchStack):
         def compute() -> Tensor:
             placement = masked_placement(shape, frequencies, places[1], visible, x.dtype)._replace(slots=places[0])
             out = x.clone()
-            for block, entries in zip(blocks, store, strict=True):
-                out = block(out, (entries, *entries.chunk(2, dim=1)), placement)
-            return out
+            layers = (
+                partial(block, out, (entries, *entries.chunk(2, dim=1)), placement)
+                for block, entries in zip(blocks, store, strict=True)
+            )
+            return run_tapped(layers, out, taps)
 
         return _Graph(x, places, visible, record(compute))
 
@@ -94,17 +97,17 @@ class GraphedStack(TorchStack):
             self._store[:, :, :, cache.length :] = 0  # a mask can't hide another run's NaN
             cache.store, self._active_cache = self._store, weakref.ref(cache)
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         assert isinstance(cache, BlockCache)
         batch, count, _ = x.shape
         if batch > 1 or count > max(WIDTHS):
-            return super().run(x, cache, tree)
+            return super().run(x, cache, tree, taps)
         width, start = next(width for width in WIDTHS if width >= count), cache.length
         span = max(min(_FIRST_SPANS), 1 << (start + width - 1).bit_length())
         self._swap_in(cache, span)
-        if (width, span) not in self._graphs:
-            self._graphs[width, span] = self._record(width, span)
-        graph = self._graphs[width, span]
+        if (width, span, taps) not in self._graphs:
+            self._graphs[width, span, taps] = self._record(width, span, taps)
+        graph = self._graphs[width, span, taps]
 
         places = torch.arange(start, start + width).repeat(2, 1)
         visible = torch.arange(span) <= places[0, :, None]

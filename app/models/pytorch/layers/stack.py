@@ -1,19 +1,31 @@
 """A model's layers in a row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from app.models.pytorch.layers.block import Block, BlockCache, place
-from app.models.pytorch.network import Cache, TreeLayout
+from app.models.pytorch.network import Cache, Taps, TreeLayout
 
 
 class Stack(Protocol):
     def new_cache(self) -> Cache: ...
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
-        """x is [batch, tokens, width], and may be overwritten."""
+    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+        """x is [batch, tokens, width], and may be overwritten. Gives the tapped states and the output, side by side."""
+
+
+def run_tapped(layers: Iterable[Callable[[], object]], x: Tensor, taps: Taps) -> Tensor:
+    """Runs layers that each update x in place."""
+    inputs = {}
+    for number, layer in enumerate(layers):
+        if number in taps:
+            inputs[number] = x.clone()
+        layer()
+    return torch.cat([*(inputs.get(tap, x) for tap in taps), x], -1) if taps else x
 
 
 class TorchStack:
@@ -25,9 +37,8 @@ class TorchStack:
     def new_cache(self) -> BlockCache:
         return BlockCache(len(self._blocks), self._shape, self._device, self._dtype)
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         assert isinstance(cache, BlockCache)
         placement = place(self._shape, self._frequencies, cache.length, x.shape[1], tree, self._dtype)
-        for block, slots in zip(self._blocks, cache.append(x.shape[1]), strict=True):
-            x = block(x, slots, placement)
-        return x
+        layers = zip(self._blocks, cache.append(x.shape[1]), strict=True)
+        return run_tapped((partial(block, x, slots, placement) for block, slots in layers), x, taps)

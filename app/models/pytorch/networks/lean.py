@@ -14,7 +14,7 @@ from app.models.pytorch.checkpoint import Checkpoint
 from app.models.pytorch.kernels.linear import Linear, Packer
 from app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
 from app.models.pytorch.layers.building import build_stack
-from app.models.pytorch.network import Cache, TreeLayout
+from app.models.pytorch.network import Cache, Taps, TreeLayout
 from app.progress import Monitor
 
 _EMBEDDING = "model.embed_tokens.weight"
@@ -130,13 +130,14 @@ class LeanNetwork:
         return self._stack.new_cache()
 
     def forward(
-        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None
+        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
-        x = self._stack.run(self.embed(ids), cache, tree)
-        hidden = torch.rms_norm(x, (self.hidden_size,), self._norm, self._shape.epsilon)
+        x = self._stack.run(self.embed(ids), cache, tree, taps)
+        final = torch.rms_norm(x[..., -self.hidden_size :], (self.hidden_size,), self._norm, self._shape.epsilon)
+        hidden = torch.cat([x[..., : -self.hidden_size], final], -1) if taps else final
         if logit_rows == 0:
             return hidden.new_empty(len(ids), 0, self.vocabulary_size), hidden
-        logits = self._output(hidden[:, -logit_rows:])
+        logits = self._output(final[:, -logit_rows:])
         return logits if self.logit_bias is None else logits + self.logit_bias, hidden
 
     def embed(self, ids: Tensor) -> Tensor:

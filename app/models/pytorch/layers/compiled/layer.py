@@ -165,6 +165,29 @@ def _attend(tasks: int, qkv: Array, keys: Array, values: Array, cached: int, vis
 
 
 @_jit
+def attention(
+    projected: Array,
+    qk_norm: Array,
+    keys: Array,
+    values: Array,
+    cached: int,
+    rotation: Array,
+    visible: Array,
+    epsilon: float,
+) -> Array:
+    """From each row's queries, keys and values. `visible` has no columns unless it is a tree's mask."""
+    batch, kv_heads, tokens, size = len(keys), keys.shape[1], len(rotation), rotation.shape[1]
+    qkv = projected.reshape(batch, tokens, -1, size)
+    heads = qkv.shape[2] - 2 * kv_heads
+    _rotate(qkv, heads + kv_heads, qk_norm, rotation, epsilon)
+    _store(qkv, heads, keys, values, cached)
+    attended = np.empty((batch, tokens, heads, size), np.float32)
+    tasks = batch * kv_heads * -(-tokens * (heads // kv_heads) // MAX_ROWS)
+    _attend(tasks, qkv, keys, values, cached, visible, attended)
+    return attended.reshape(len(projected), -1)
+
+
+@_jit
 def run_layer(
     x: Array,
     norms: tuple[Array, Array, Array],
@@ -176,15 +199,8 @@ def run_layer(
     visible: Array,
     epsilon: float,
 ) -> None:
-    """Updates x [batch * tokens, width] in place. `visible` has no columns unless it is a tree's mask."""
+    """Updates x [batch * tokens, width] in place."""
     attention_norm, mlp_norm, qk_norm = norms
-    batch, kv_heads, tokens, size = len(keys), keys.shape[1], len(rotation), rotation.shape[1]
-    qkv = multiply(matrices[0], _normalized(x, attention_norm, epsilon)).reshape(batch, tokens, -1, size)
-    heads = qkv.shape[2] - 2 * kv_heads
-    _rotate(qkv, heads + kv_heads, qk_norm, rotation, epsilon)
-    _store(qkv, heads, keys, values, cached)
-    attended = np.empty((batch, tokens, heads, size), np.float32)
-    tasks = batch * kv_heads * -(-tokens * (heads // kv_heads) // MAX_ROWS)
-    _attend(tasks, qkv, keys, values, cached, visible, attended)
-    _add(x, multiply(matrices[1], attended.reshape(len(x), -1)))
+    qkv = multiply(matrices[0], _normalized(x, attention_norm, epsilon))
+    _add(x, multiply(matrices[1], attention(qkv, qk_norm, keys, values, cached, rotation, visible, epsilon)))
     _add(x, multiply(matrices[3], _gated(multiply(matrices[2], _normalized(x, mlp_norm, epsilon)))))
