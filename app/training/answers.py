@@ -4,30 +4,46 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 import torch
+from torch import Tensor
 
 from app.models.pytorch.loading import TorchModel
+from app.models.pytorch.network import Taps
 from app.training.examples import Example, Text
 
 _TEMPERATURE = 0.7
 _TOP_K = 20
-_STATE_TYPE = torch.float16
+_LARGEST_STATE = torch.finfo(torch.float16).max
+
+
+def _stored(states: Tensor) -> Tensor:
+    return states.float().clamp(-_LARGEST_STATE, _LARGEST_STATE).to("cpu", torch.float16)
+
+
+def _shared_length(texts: Sequence[list[int]]) -> int:
+    """A chat template's opening is computed once. Each text keeps a token of its own."""
+    places = zip(*(text[:-1] for text in texts), strict=False)
+    return len(list(takewhile(lambda tokens: len(set(tokens)) == 1, places)))
 
 
 @torch.inference_mode()
 def answer(
-    target: TorchModel, prompts: Sequence[list[int]], new_tokens: int, seed: int, on_step: Callable[[], None]
+    target: TorchModel,
+    prompts: Sequence[list[int]],
+    new_tokens: int,
+    seed: int,
+    on_step: Callable[[], None],
+    taps: Taps = (),
 ) -> list[Example]:
     """All rows advance together, and those still inside their prompt are fed from it. That needs
     no padding, so it suits every family, and a wide batch is limited by arithmetic either way."""
     network, generator = target.network, torch.Generator().manual_seed(seed)
-    places = zip(*(prompt[:-1] for prompt in prompts), strict=False)
-    shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, places)))  # a chat template's opening
+    shared = _shared_length(prompts)
     cache = network.new_cache(rollback=0)
     texts = [list(prompt) for prompt in prompts]
-    states: list[list[torch.Tensor]] = [[] for _ in prompts]
+    states: list[list[Tensor]] = [[] for _ in prompts]
     if shared:
-        _, hidden = network.forward(torch.tensor([prompts[0][:shared]]), cache, logit_rows=0)
-        states = [list(hidden[0].to("cpu", _STATE_TYPE)) for _ in prompts]
+        _, hidden = network.forward(torch.tensor([prompts[0][:shared]]), cache, logit_rows=0, taps=taps)
+        states = [list(_stored(hidden[0])) for _ in prompts]
     cache.select_rows(torch.zeros(len(prompts), dtype=torch.long))
 
     def finished(row: int, position: int) -> bool:
@@ -40,12 +56,12 @@ def answer(
     while len(done) < len(prompts):
         on_step()
         ids = torch.tensor([[texts[row][min(position, len(texts[row]) - 1)]] for row in rows])
-        logits, hidden = network.forward(ids, cache, logit_rows=1)
+        logits, hidden = network.forward(ids, cache, logit_rows=1, taps=taps)
         top = logits[:, 0].float().cpu().topk(min(_TOP_K, logits.shape[-1]))
         picks = torch.multinomial((top.values / _TEMPERATURE).softmax(-1), 1, generator=generator)
         chosen = top.indices.gather(1, picks)[:, 0].tolist()
         position += 1
-        for row, token, state in zip(rows, chosen, hidden[:, 0].to("cpu", _STATE_TYPE), strict=True):
+        for row, token, state in zip(rows, chosen, _stored(hidden[:, 0]), strict=True):
             if row not in done:
                 states[row].append(state)
                 if position >= len(prompts[row]):
@@ -60,8 +76,18 @@ def answer(
 
 
 @torch.inference_mode()
-def read(target: TorchModel, text: Text) -> Example:
-    """The hidden states for text that exists already."""
-    network = target.network
-    _, hidden = network.forward(torch.tensor([text.ids[:-1]]), network.new_cache(rollback=0), logit_rows=0)
-    return Example(text, hidden[0].to("cpu", _STATE_TYPE))
+def read(target: TorchModel, texts: Sequence[Text], taps: Taps = ()) -> list[Example]:
+    """The hidden states for texts that exist already."""
+    network, shared = target.network, _shared_length([text.ids[:-1] for text in texts]) if len(texts) > 1 else 0
+    if network.tree_obstacle:  # its cache can't go back to the shared tokens
+        shared = 0
+    cache, examples = network.new_cache(rollback=0), list[Example]()
+    for text in texts:
+        known = [examples[0].states[:shared]] if examples and shared else []
+        if known:
+            cache.drop(cache.length - shared)
+        else:
+            cache = network.new_cache(rollback=0)
+        _, hidden = network.forward(torch.tensor([text.ids[cache.length : -1]]), cache, logit_rows=0, taps=taps)
+        examples.append(Example(text, torch.cat([*known, _stored(hidden[0])])))
+    return examples

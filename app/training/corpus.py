@@ -82,7 +82,7 @@ def _restored(target: TorchModel, shards: _Shards, texts: Corpus, report: Callab
     lacking = shards.lacking(texts)
     while batch := _batch(lacking, _LARGEST_BATCH):
         report()
-        shards.add([answers.read(target, text) for text in batch])
+        shards.add(answers.read(target, batch))
     stored = {_key(example.text): example for example in shards.examples}
     return [stored[_key(text)] for text in texts]
 
@@ -112,7 +112,7 @@ def gather(
         started = time.monotonic()
         if unread is not None:
             report()
-            new = [answers.read(target, text) for text in _batch(unread, batch)]
+            new = answers.read(target, _batch(unread, batch))
         else:
             chosen = (
                 _own_prompts(target, prompts, examples, batch) if prompts else _fresh_prompts(target, examples, batch)
