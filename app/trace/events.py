@@ -10,6 +10,7 @@ FORMAT = "draftscope-trace"
 FORMAT_VERSION = 2
 UNKNOWN_TOKEN = -1  # a rejected guess whose text a server doesn't tell
 MAX_GUESSES = 256  # in a round; other engines guess further than ours
+MAX_TAPS = 64
 
 Token = Annotated[int, Meta(ge=0, lt=2**31)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -36,6 +37,9 @@ class ModelInfo(Record, frozen=True):
     parameters: Count = 0
     rounding_margin: Amount | None = None  # how far a wide pass and a single one can differ, if that was measured
     notes: tuple[str, ...] = ()  # such as what its checkpoint asks for and doesn't get
+    # A drafter's: the target's layers whose inputs it reads, from 0. Their number stands for the last one's output.
+    taps: Annotated[tuple[Annotated[int, Meta(ge=0, le=10_000)], ...], Meta(max_length=MAX_TAPS)] = ()
+    block_size: Annotated[int, Meta(ge=0, le=4096)] = 0  # the last token and the masks that one pass of DFlash fills
 
 
 class Parent(Record, frozen=True):
