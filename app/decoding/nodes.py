@@ -20,6 +20,13 @@ class Node(NamedTuple):
     source: int | None = None  # the position that it was copied from
 
 
+class TreeShape(NamedTuple):
+    """What the settings ask for. With fewer than two branches, a fixed k guesses a chain."""
+
+    branches: int = 1
+    nodes: int = 0
+
+
 def guessed_before(nodes: Sequence[Node]) -> list[list[int]]:
     """For each row of the pass that checks these nodes, the guesses that lead up to it."""
     paths: list[list[int]] = [[]]

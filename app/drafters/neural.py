@@ -1,20 +1,14 @@
 """What draft models and MTP heads share: growing a chain or a tree from a network's logits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from torch import Tensor
 
 from app.decoding.depth import Budget
 from app.decoding.nodes import Node, guessed_before
+from app.decoding.nodes import TreeShape as TreeShape
 from app.decoding.protocols import Drafter
 from app.decoding.sampling import Sampler, likeliest
-
-
-@dataclass(frozen=True)
-class TreeShape:
-    branches: int = 1
-    nodes: int = 0
 
 
 class NeuralDrafter(Drafter):

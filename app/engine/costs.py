@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from app import VERSION
-from app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
+from app.decoding.depth import AUTO_MAX_K, AutoDepth, Budget, Costs, FixedDepth
 from app.decoding.protocols import Drafter, Target
 from app.decoding.sampling import Sampler
 from app.drafters.kind import RunContext
@@ -94,3 +94,10 @@ def measure_costs(run: RunContext, monitor: Monitor) -> Costs:
 
     guess = remembered(f"{run.weights.info} x {run.settings.branches} for {_subject(run.target)}", time_guesses)
     return Costs(guess["guess"], by_guesses)
+
+
+def new_policy(run: RunContext, monitor: Monitor) -> FixedDepth:
+    settings = run.settings
+    if not settings.speculates:
+        return FixedDepth(0)
+    return AutoDepth(measure_costs(run, monitor)) if settings.k == "auto" else FixedDepth(settings.k)
