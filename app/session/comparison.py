@@ -42,9 +42,9 @@ class Comparison:
             if plain := plain_lane(run):
                 lanes[run, True] = (f"Plain, for {self._runs.title(run)}", plain)
         keys, other = list(lanes), (rival, False) if rival else (trace, trace.baseline is not None)
-        self.lanes = list(lanes.values())
+        self.lanes, self.chosen = list(lanes.values()), (keys.index((trace, False)), keys.index(other))
         self._layout.set(page="compare")
-        self.choose(keys.index((trace, False)), keys.index(other))
+        self.changed.emit()
 
     def race_against_plain(self, trace: Trace) -> None:
         """Without a plain run, one is made first."""

@@ -115,7 +115,7 @@ class LessonEditor:
     def _begin(self, lesson: Lesson, index: int) -> bool:
         if not self._put_away():
             return False
-        self.lesson, self._files_before = lesson, set(lesson.path.parent.iterdir())
+        self.lesson, self.index, self._files_before = lesson, 0, set(lesson.path.parent.iterdir())
         self._notices.dismiss()
         self._layout.set(presenting=False)
         self.go(index)
@@ -164,7 +164,7 @@ class LessonEditor:
         return self.saved
 
     def _adopt(self, state: _State) -> None:
-        self.edited.title, self.edited.steps = state.title, list(state.steps)
+        self.edited.title, self.edited.steps, self.index = state.title, list(state.steps), state.current
         self._save()
         self.go(state.current)
 
