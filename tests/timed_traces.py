@@ -30,3 +30,32 @@ def retimed(trace, draft_s=0.02, verify_s=0.1, plain_s=0.1, parent=None, lacks=(
         return event
 
     return Trace.of(filter(None, map(changed, trace.events)))
+
+
+def tapping(trace, drafter, taps, layers=1, block_size=0, target_layers=32, share=0.05):
+    """As if its guesses had come from a drafter that reads the target's inner layers."""
+
+    def changed(event):
+        match event:
+            case e.Header():
+                whole = event.target.parameters or 10**9
+                own = e.ModelInfo(drafter, "", int(whole * share), layers, int(whole * share))
+                return replace(
+                    event,
+                    settings=replace(event.settings, drafter=drafter),
+                    target=replace(event.target, layers=target_layers, parameters=whole),
+                    drafter=replace(own, taps=taps, block_size=block_size),
+                )
+            case e.Drafted():
+                return replace(event, drafter=drafter)
+        return event
+
+    return Trace.of(map(changed, trace.events))
+
+
+def as_eagle3(trace, taps=(2, 16, 29), **options):
+    return tapping(trace, "eagle3", taps, **options)
+
+
+def as_dflash(trace, taps=(2, 9, 16, 23, 30), block_size=16, **options):
+    return tapping(trace, "dflash", taps, layers=5, block_size=block_size, **options)

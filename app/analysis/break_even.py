@@ -16,18 +16,21 @@ from app.trace.cursor import Frame, last_frame
 from app.trace.file import SUFFIX, load_trace
 
 HIT_RATE, GUESS_COST, GUESSES = "even_hit_rate", "even_guess_cost", "even_guesses"
-LIMITS = {HIT_RATE: (0, 100), GUESS_COST: (0, 150), GUESSES: (1, 50)}  # the first two in percent
+BLOCK_COST = "even_block_cost"  # only for a run whose drafter makes all of a round's guesses in one pass
+LIMITS = {HIT_RATE: (0, 100), GUESS_COST: (0, 150), BLOCK_COST: (0, 300), GUESSES: (1, 50)}  # but for guesses, percent
 
-_EXAMPLE = {HIT_RATE: 70, GUESS_COST: 20, GUESSES: 4}  # for whatever a run hasn't measured
+_EXAMPLE = {HIT_RATE: 70, GUESS_COST: 20, BLOCK_COST: 20, GUESSES: 4}  # for whatever a run hasn't measured
 
 
 class Formula(NamedTuple):
     hit_rate: float
     guess_cost: float  # of drafting and checking one more position, in plain passes
     guesses: int
+    block_cost: float = 0.0  # of a drafter's pass that makes all the guesses; `guess_cost` is then for checking alone
+    most_guesses: int = LIMITS[GUESSES][1]
 
     def speed_up_at(self, hit_rate: float) -> float:
-        return theory.speed_up(hit_rate, self.guesses, self.guess_cost)
+        return theory.speed_up(hit_rate, self.guesses, self.guess_cost, 1 + self.block_cost)
 
     @property
     def speed_up(self) -> float:
@@ -39,7 +42,7 @@ class Formula(NamedTuple):
 
     @property
     def round_cost(self) -> float:
-        return 1 + self.guesses * self.guess_cost
+        return 1 + self.block_cost + self.guesses * self.guess_cost
 
     @property
     def survivors(self) -> list[float]:
@@ -52,7 +55,7 @@ class Formula(NamedTuple):
 
     @property
     def best_guesses(self) -> int:
-        return theory.best_k(self.hit_rate, self.guess_cost, LIMITS[GUESSES][1])
+        return theory.best_k(self.hit_rate, self.guess_cost, self.most_guesses, self.block_cost)
 
 
 class RunPoint(NamedTuple):
@@ -77,6 +80,8 @@ def measured_values(frame: Frame) -> dict[str, int]:
     values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: totals.drafted_positions / totals.drafted_by_depth[0]}
     if found:
         values[GUESS_COST] = 100 * found.guess_cost
+    if found and found.block_size:
+        values[BLOCK_COST] = 100 * found.block_cost
     return {name: _within_limits(name, value) for name, value in values.items()}
 
 
@@ -84,17 +89,25 @@ def starting_value(name: str, scene: Scene) -> float:
     return measured_values(scene.frame).get(name, _EXAMPLE[name])
 
 
+def drafts_blocks(scene: Scene) -> bool:
+    return scene.frame.trace.header.drafter.block_size > 0
+
+
 def formula_of(scene: Scene) -> Formula:
     starts = _EXAMPLE | measured_values(scene.frame)
     values = {name: _within_limits(name, scene.number(name, start)) for name, start in starts.items()}
-    return Formula(values[HIT_RATE] / 100, values[GUESS_COST] / 100, values[GUESSES])
+    formula = Formula(values[HIT_RATE] / 100, values[GUESS_COST] / 100, values[GUESSES])
+    if not drafts_blocks(scene):
+        return formula
+    most = min(formula.most_guesses, scene.frame.trace.header.drafter.block_size - 1)
+    return formula._replace(block_cost=values[BLOCK_COST] / 100, most_guesses=most)
 
 
 def point_of(frame: Frame) -> RunPoint | None:
     found, header = diagnose(frame), frame.trace.header
     if found is None:
         return None
-    target, values = short_name(header.target.name), measured_values(frame)
+    target, values = short_name(header.target.name), {BLOCK_COST: 0} | measured_values(frame)
     return RunPoint(header.run_id, run_title(frame.trace), target, found.hit_rate, found.speed_up, values)
 
 
@@ -118,15 +131,19 @@ def break_even_caption(scene: Scene) -> str:
     formula, measured = formula_of(scene), measured_values(scene.frame)
     best, even = formula.best_guesses, formula.break_even
     if even is None:
-        verdict = "A guess costs more than the pass that it could save, so no hit rate pays."
+        dear = "The block and its checking cost" if formula.block_cost else "A guess costs"
+        saved = "passes that they" if formula.block_cost else "pass that it"
+        verdict = f"{dear} more than the {saved} could save, so no hit rate pays."
     elif even == 0:
         verdict = "Guesses that cost nothing can't lose."
     else:
         verdict = f"In the formula, guessing is slower than plain below a hit rate of {percent(max(even, 0.01))}."
     fastest = f"{counted(best, 'guess', 'guesses')} a round" if best else "not guessing"
-    unmeasured = any(name not in measured and name not in scene.values for name in LIMITS)
+    unmeasured = any(name not in measured and name not in scene.values for name in (HIT_RATE, GUESS_COST, GUESSES))
     note = " Sliders that this run hasn't measured start at examples." if unmeasured else ""
     curve = curve_of(scene.frame.trace)
+    if drafts_blocks(scene) and formula.guesses > formula.most_guesses:
+        note = f" This drafter's block holds only {counted(formula.most_guesses, 'guess', 'guesses')}."
     if not note and curve.free_width < min(best, curve.widest) and best > formula.guesses:
         note = f" But past {counted(curve.free_width, 'token')}, real passes grow dearer than it assumes."
     return f"{verdict} At {percent(formula.hit_rate)}, {fastest} would be fastest.{note}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.analysis.lanes import token_label
-from app.analysis.machine import drafter_of
+from app.analysis.machine import drafter_of, shape_at
 from app.trace.cursor import Frame
 from app.trace.rounds import Fate, Phase, TokenRef
 
@@ -69,7 +69,8 @@ def caches_at(frame: Frame, slots: list[Slot]) -> list[Cache]:
     caches = [Cache("target", header.target.layers, now.target, peak.target, min(settled, now.target), states)]
     if now.drafter is not None:
         kind, most = drafter_of(frame), max(peak.drafter or 0, now.drafter)
-        offset = int(kind.reads == "hidden states")  # A head's entry pairs a state with the next token.
+        # A head's entry pairs a state with the next token. A block's drafter keeps the target's states alone.
+        offset = int(shape_at(frame) in ("head", "taps"))
         states = [_state(slot.position - offset, settled - offset, now.drafter, most) for slot in slots]
         if round_ and round_.is_tree:  # The trace doesn't say which of a tree's nodes the drafter went on from.
             states[len(slots) - len(round_.guesses) :] = ["empty"] * len(round_.guesses)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from app.analysis import theory
 from app.analysis.labels import counted, milliseconds, number, percent
+from app.analysis.plain_run import is_plain, plain_caption
 from app.analysis.scene import Scene
 from app.drafters.registry import kind_named
 from app.settings.schema import DECLARED, MAX_K, Settings
@@ -18,6 +19,7 @@ CAVEAT = "Hit rates carry over to another engine or machine. Timings don't."
 
 PASSES = "one pass a round"
 DRAFTING, WIDENING = "drafting right guesses", "checking right guesses"
+BLOCKS = "drafting the blocks"  # which costs the same however many of a block's guesses are used, or right
 RIGHT_GUESSES = "right guesses"  # both of those, where a server doesn't time them apart
 WRONG_GUESSES, OVERHEAD = "wrong guesses", "bookkeeping"
 
@@ -40,6 +42,7 @@ class Diagnosis(NamedTuple):
     break_even: float | None  # a hit rate; None if none would pay, and 0 if any would
     ceiling: float
     settings: Settings
+    block_size: int = 0  # if one pass of the drafter makes all of a round's guesses
 
     @property
     def speed_up(self) -> float:
@@ -59,9 +62,20 @@ class Diagnosis(NamedTuple):
         return self.totals.tokens_per_round / self.speed_up if self.totals.tokens_per_round else 0.0
 
     @property
+    def block_cost(self) -> float:
+        """Of drafting one block, in plain passes. 0 for a drafter that guesses one token at a time."""
+        pass_s = self.plain_s / self.totals.emitted
+        return self.totals.draft_s / pass_s / self.totals.drafted_by_depth[0] if self.block_size else 0.0
+
+    @property
     def guess_cost(self) -> float:
-        """What drafting and checking one more position added to a round, in plain passes."""
-        return max(0.0, self.round_cost - 1) * self.totals.rounds / self.totals.drafted_positions
+        """What one more position added to a round, in plain passes: checking it, and drafting it unless in a block."""
+        added = (self.round_cost - 1) * self.totals.rounds - self.block_cost * self.totals.drafted_by_depth[0]
+        return max(0.0, added) / self.totals.drafted_positions
+
+    @property
+    def most_guesses(self) -> int:
+        return min(MAX_K, self.block_size - 1) if self.block_size else MAX_K
 
     @property
     def doubtful(self) -> bool:
@@ -81,18 +95,15 @@ def _whole_percents(amounts: Sequence[float]) -> list[int]:
     return [int(share) + (index in rounded_up) for index, share in enumerate(exact)]
 
 
-def _split_time(totals: Totals, pass_s: float, by_phase: bool) -> tuple[Part, ...]:
-    """Each guess bears an equal share of the drafting, and of what the passes took beyond plain ones."""
+def _split_time(totals: Totals, pass_s: float, by_phase: bool, in_blocks: bool) -> tuple[Part, ...]:
+    """Each guess bears an equal share of what the passes took beyond plain ones, and of drafting that grows with it."""
     right = totals.accepted / totals.drafted
     passes_s = min(totals.verify_s, totals.rounds * pass_s)
     widening_s = totals.verify_s - passes_s
-    guessing_s = totals.draft_s + widening_s
+    guessing_s = totals.draft_s * (not in_blocks) + widening_s
     seconds = {PASSES: passes_s}
-    seconds |= (
-        {DRAFTING: totals.draft_s * right, WIDENING: widening_s * right}
-        if by_phase
-        else {RIGHT_GUESSES: guessing_s * right}
-    )
+    drafting = {BLOCKS: totals.draft_s} if in_blocks else {DRAFTING: totals.draft_s * right}
+    seconds |= drafting | {WIDENING: widening_s * right} if by_phase else {RIGHT_GUESSES: guessing_s * right}
     seconds[WRONG_GUESSES] = guessing_s * (1 - right)
     if by_phase or totals.other_s:
         seconds[OVERHEAD] = totals.other_s
@@ -127,9 +138,11 @@ def diagnose(frame: Frame) -> Diagnosis | None:
     def speed_up_at(hit_rate: float) -> float:
         return (totals.emitted - totals.accepted + _accepted_at(totals, hit_rate)) / speed / totals.seconds
 
-    parts = _split_time(totals, 1 / speed, "phase times" not in header.lacks)
+    by_phase = "phase times" not in header.lacks
+    block_size = header.drafter.block_size * by_phase
+    parts = _split_time(totals, 1 / speed, by_phase, block_size > 0)
     break_even = theory.lowest_paying_hit_rate(speed_up_at)
-    return Diagnosis(totals, totals.emitted / speed, parts, break_even, speed_up_at(1), header.settings)
+    return Diagnosis(totals, totals.emitted / speed, parts, break_even, speed_up_at(1), header.settings, block_size)
 
 
 def duration(seconds: float) -> str:
@@ -154,8 +167,8 @@ def loss_words(found: Diagnosis) -> str:
 def _better_guesses(found: Diagnosis) -> int:
     """How many more guesses the formula would make, or fewer if negative. 0 if that wouldn't be worth it."""
     now = round(found.totals.drafted_positions / found.totals.drafted_by_depth[0])
-    best = theory.best_k(found.hit_rate, found.guess_cost, MAX_K)
-    speeds = [theory.speed_up(found.hit_rate, k, found.guess_cost) for k in (now, best)]
+    best = theory.best_k(found.hit_rate, found.guess_cost, found.most_guesses, found.block_cost)
+    speeds = [theory.speed_up(found.hit_rate, k, found.guess_cost, 1 + found.block_cost) for k in (now, best)]
     return best - now if best and speeds[1] > _WORTHWHILE * speeds[0] else 0
 
 
@@ -170,7 +183,7 @@ def _remedy(found: Diagnosis) -> str:
     loss = found.main_loss.name if found.main_loss.percent >= _SMALL_LOSS else None
     if loss == WIDENING and settings.kernels != "auto":
         return f"Set {DECLARED['kernels'].label} to auto, which makes a wide pass cheaper."
-    if loss == DRAFTING and DECLARED["draft_int8"] in kind.settings and not settings.draft_int8:
+    if loss in (DRAFTING, BLOCKS) and DECLARED["draft_int8"] in kind.settings and not settings.draft_int8:
         return f"Turn on “{DECLARED['draft_int8'].label}”, which makes guesses cheaper."
     if loss == WRONG_GUESSES and settings.branches > 1:
         return f"Lower {DECLARED['tree_nodes'].label}: only one branch of a tree can count."
@@ -178,12 +191,17 @@ def _remedy(found: Diagnosis) -> str:
         change = _better_guesses(found)
         if change < 0 and settings.k > 1:
             return f"Lower {_GUESSES}, or set it to auto, so that fewer guesses follow a wrong one."
+        if change > 0 and found.block_size:
+            return f"A block costs the same however much of it is checked: raise {_GUESSES}, or set it to auto."
         if found.speed_up < 1:
             return f"Try another drafter, or set {_GUESSES} to auto, which stops guessing when it loses."
         if change > 0 and settings.k < MAX_K:
             return f"The hit rate is high enough to go further: raise {_GUESSES}, or set it to auto."
+    if loss == BLOCKS:
+        return "Fewer guesses wouldn't make a block cheaper. Try a smaller drafter, such as a head or lookup."
     if loss == DRAFTING and kind.reads != "text":
-        return f"Try a cheaper drafter, such as {'' if kind.reads == 'hidden states' else 'an MTP head or '}lookup."
+        is_head = kind.reads in ("hidden states", "layers")
+        return f"Try a cheaper drafter, such as {'' if is_head else 'an MTP head or '}lookup."
     return "More speed needs a drafter that is cheaper or right more often."
 
 
@@ -197,13 +215,15 @@ def advice(found: Diagnosis) -> str:
 
 def diagnosis_caption(scene: Scene) -> str:
     found = diagnose(scene.frame)
-    return f"{loss_words(found)} {advice(found)}" if found else ""
+    if found is None:
+        return plain_caption(scene.frame) if is_plain(scene.frame) else ""
+    return f"{loss_words(found)} {advice(found)}"
 
 
 def diagnosis_description(scene: Scene) -> str:
     found = diagnose(scene.frame)
     if found is None:
-        return "No round with guesses has been timed against plain decoding."
+        return diagnosis_caption(scene) or "No round with guesses has been timed against plain decoding."
     parts = ", ".join(f"{part.name} {part.percent}%" for part in found.parts)
     return (
         f"{counted(found.totals.emitted, 'token')} took {duration(found.totals.seconds)}, against "

@@ -12,7 +12,7 @@ from app.trace.cursor import Frame
 from app.trace.events import ModelInfo
 from app.trace.trace import Trace
 
-Shape = Literal["none", "stack", "head", "text", "future", "nothing", "unknown"]
+Shape = Literal["none", "stack", "head", "taps", "block", "text", "future", "nothing", "unknown"]
 
 _SHAPES: dict[str, Shape] = {"tokens": "stack", "hidden states": "head", "text": "text", "future": "future"}
 _PLAIN_PASSES_IN_VIEW = 6
@@ -24,10 +24,19 @@ def drafter_of(frame: Frame) -> DrafterKind:
     return kind_named(round_.drafted.drafter if round_ and round_.guesses else frame.trace.header.settings.drafter)
 
 
-def shape_of(kind: DrafterKind) -> Shape:
+def shape_at(frame: Frame) -> Shape:
+    kind, header = drafter_of(frame), frame.trace.header
     if kind.name == NO_DRAFTER:
         return "none"
+    # The header describes only the run's own drafter, and a branch may have copied another's rounds.
+    if header.drafter.taps and header.target.layers and kind.name == header.settings.drafter:
+        return "block" if header.drafter.block_size else "taps"
     return _SHAPES.get(kind.reads, "nothing" if kind.reference else "unknown")
+
+
+def tap_name(layer: int) -> str:
+    """By the layer that its state comes out of, counted from 1."""
+    return f"layer {layer:,}" if layer else "the input"
 
 
 def size_ratio(trace: Trace) -> float | None:

@@ -4,19 +4,20 @@ from app.trace.cursor import Frame
 from app.trace.rounds import Phase
 
 _GUESS_SECONDS, _LONGEST_DRAFT_SECONDS = 0.18, 1.3
+_BLOCK_SECONDS = 1.1
 _MOTION_SECONDS = {Phase.VERIFY: 0.8, Phase.JUDGE: 0.7, Phase.COMMIT: 0.4}
 _REST_SECONDS = {Phase.DRAFT: 0.35, Phase.VERIFY: 0.45, Phase.JUDGE: 1.3, Phase.COMMIT: 0.35}
 
 
 def motion_seconds(frame: Frame) -> float:
-    """Of the move into this step. A pass takes the same time on screen whatever its width."""
+    """Of the move into this step. A pass takes the same time on screen whatever its width, and so does a block."""
     if frame.step == 0 or frame.at_end:
         return 0.0
     if frame.round is None or frame.phase is None:
         return _MOTION_SECONDS[Phase.VERIFY]
     count = len(frame.round.guesses)
     if frame.phase == Phase.DRAFT:
-        return min(_LONGEST_DRAFT_SECONDS, _GUESS_SECONDS * (count + 1))
+        return _BLOCK_SECONDS if frame.drafts_a_block else min(_LONGEST_DRAFT_SECONDS, _GUESS_SECONDS * (count + 1))
     return _MOTION_SECONDS[frame.phase] if count or frame.phase != Phase.JUDGE else _GUESS_SECONDS
 
 

@@ -49,10 +49,13 @@ def lane_of(trace: Trace) -> Lane:
     frame = last_frame(trace)
     totals, guess_s = frame.totals, frame.totals.seconds_per_guess
     lacks, memory = trace.header.lacks, trace.header.drafter.memory_bytes
+    drafted = "a guess"
+    if trace.header.drafter.block_size and guess_s is not None:
+        drafted, guess_s = "a block", totals.draft_s / totals.drafted_by_depth[0]
     facts = {
         "tokens/s": number(totals.tokens_per_s),
         "speed-up": number(frame.speed_up, 2, "×"),
-        "a guess": "–" if guess_s is None or "phase times" in lacks or "times" in lacks else milliseconds(guess_s),
+        drafted: "–" if guess_s is None or "phase times" in lacks or "times" in lacks else milliseconds(guess_s),
         "extra memory": "–" if lacks and not memory else f"{memory / 1e6:,.0f} MB",
         "hit rate by depth": " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5]) or "–",
     }

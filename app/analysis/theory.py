@@ -12,9 +12,9 @@ def speed_up(hit_rate: float, k: float, guess_cost: float = 0.0, pass_cost: floa
     return tokens_per_round(hit_rate, k) / (k * guess_cost + pass_cost)
 
 
-def best_k(hit_rate: float, guess_cost: float, most: int) -> int:
-    """The fewest guesses that reach the highest speed-up, to two decimals."""
-    return max(range(most + 1), key=lambda k: round(speed_up(hit_rate, k, guess_cost), 2))
+def best_k(hit_rate: float, guess_cost: float, most: int, block_cost: float = 0.0) -> int:
+    """The fewest guesses that reach the highest speed-up, to two decimals. A round that guesses pays for a block."""
+    return max(range(most + 1), key=lambda k: round(speed_up(hit_rate, k, guess_cost, 1 + block_cost * (k > 0)), 2))
 
 
 def operations(hit_rate: float, k: float, guess_share: float = 0.0) -> float:

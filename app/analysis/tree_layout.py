@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from app.analysis.lanes import Chip, round_lanes, token_label
 from app.trace.cursor import Frame
-from app.trace.rounds import Fate
+from app.trace.rounds import Fate, TokenRef
 
 _RUNNERS_UP = 2
+_PLAIN_RUNNERS_UP = 3
 
 
 @dataclass(frozen=True)
@@ -15,8 +16,8 @@ class Node:
     parent: int  # an earlier node, or -1 for the root
     depth: int
     chip: Chip | None  # none if it isn't on show: the target's own token before the judging, or a runner-up
-    q: float | None = None  # how likely the drafter thought it
-    runner_up: bool = False  # a candidate that the drafter didn't send
+    q: float | None = None  # how likely the drafter thought it, or in a round without guesses the target
+    runner_up: bool = False  # a candidate that the drafter didn't send, or that the target didn't choose
 
 
 def tree_nodes(frame: Frame, with_runners_up: bool) -> list[Node]:
@@ -36,6 +37,28 @@ def tree_nodes(frame: Frame, with_runners_up: bool) -> list[Node]:
         pairs = zip(guess.odds.tokens, guess.odds.probabilities, strict=True) if guess.odds else ()
         others = [(token, q) for token, q in pairs if token != guess.token and token in trace.pieces]
         nodes += [Node(token_label(trace, token), slot, slot + 1, None, q, True) for token, q in others[:_RUNNERS_UP]]
+    return nodes
+
+
+def plain_nodes(frame: Frame, passes: int) -> list[Node]:
+    """The latest passes without guesses: each one's token, and the target's runners-up for the same place."""
+    trace, first = frame.trace, frame.round_index
+    while first > max(0, frame.round_index + 1 - passes) and not trace.rounds[first - 1].guesses:
+        first -= 1
+    position = trace.totals[first].emitted
+    label = token_label(trace, trace.tokens[position])
+    nodes, tip = [Node(label, -1, 0, Chip(label, Fate.PLAIN, trace.locate(position)))], 0
+    for depth, index in enumerate(range(first, frame.round_index + 1), 1):
+        round_ = trace.rounds[index]
+        if round_.verified is None:
+            break
+        token, output = round_.output_token(0), round_.verified.outputs[0]
+        label, chosen = token_label(trace, token), len(nodes)
+        nodes.append(Node(label, tip, depth, Chip(label, Fate.PLAIN, TokenRef(index, "output", 0)), output.p_of(token)))
+        pairs = zip(output.tokens, output.p, strict=False)
+        others = [(other, p) for other, p in pairs if other != token and other in trace.pieces][:_PLAIN_RUNNERS_UP]
+        nodes += [Node(token_label(trace, other), tip, depth, None, p, True) for other, p in others]
+        tip = chosen
     return nodes
 
 

@@ -13,6 +13,8 @@ from app.trace.metrics import Totals, first_difference, ratio
 from app.trace.rounds import Phase, Round, TokenRef
 from app.trace.trace import Trace
 
+BLOCK_FILLED = 0.8  # the share of the drafting step after which a block's guesses show, all at once
+
 _FIRST_ROUND_STEP = 2
 _PHASES = tuple(Phase)  # views ask for a frame's phase hundreds of times a frame, and an enum is slow to index
 
@@ -47,9 +49,18 @@ class Frame:
         return None if self.phase is None else self.trace.rounds[self.round_index].as_of(self.phase)
 
     @property
+    def drafts_a_block(self) -> bool:
+        """Whether one pass of the drafter made all of this round's guesses. A typed guess is no block."""
+        header, round_ = self.trace.header, self.round
+        own = round_ and round_.guesses and round_.drafted.drafter == header.settings.drafter
+        return bool(header.drafter.block_size and own)
+
+    @property
     def shown_guesses(self) -> int:
         count = len(self.round.guesses) if self.round else 0
-        return math.ceil(count * self.fraction) if self.phase == Phase.DRAFT else count
+        if self.phase != Phase.DRAFT:
+            return count
+        return count * (self.fraction >= BLOCK_FILLED) if self.drafts_a_block else math.ceil(count * self.fraction)
 
     @property
     def whole_rounds(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
 from app.analysis.lanes import Chip, turns
-from app.trace.cursor import Frame
+from app.trace.cursor import BLOCK_FILLED, Frame
 from app.trace.rounds import Fate, Phase
 from widgets.drawing.motion import during, progress
 
@@ -23,6 +23,7 @@ class Moment(NamedTuple):
     committing: float
     beats: int = 1  # of the drafting: one for the newest token, and one for each level of guesses
     turns: int = 1  # of the judging
+    at_once: bool = False  # the guesses are a block, which takes one beat
 
     @classmethod
     def of(cls, frame: Frame) -> "Moment":
@@ -30,11 +31,20 @@ class Moment(NamedTuple):
             share = 0.0 if not frame.token_count else 1.0 if frame.at_end else frame.fraction
             return cls(1.0, during(share, 0, _PROMPT_PASS), 0.0, during(share, _PROMPT_PASS, 1))
         drafting, passing, judging, committing = (progress(frame, phase) for phase in Phase)
-        return cls(drafting, passing, judging, committing, max(frame.round.depths, default=0) + 1, turns(frame.round))
+        at_once = frame.drafts_a_block
+        beats = 2 if at_once else max(frame.round.depths, default=0) + 1
+        return cls(drafting, passing, judging, committing, beats, turns(frame.round), at_once)
 
     def arrived(self, depth: int) -> float:
         """How far the tokens at this depth are on their way in."""
+        if self.at_once and depth:
+            return during(self.drafting, BLOCK_FILLED, 1)
         return 1.0 if self.drafting == 1 else during(self.drafting * self.beats, depth, depth + 1)
+
+    @property
+    def filling(self) -> float:
+        """How far a block's one pass has got."""
+        return during(self.drafting, 1 / 2, BLOCK_FILLED)
 
     @property
     def beat(self) -> float | None:

@@ -1,12 +1,13 @@
 """Break-even: gates that fewer guesses survive, and the formula's curve among real runs."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis import break_even
-from app.analysis.break_even import GUESS_COST, GUESSES, HIT_RATE, LIMITS, Formula, RunPoint
+from app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, HIT_RATE, LIMITS, Formula, RunPoint
 from app.analysis.diagnosis import break_even_words
 from app.analysis.labels import harmless, number, percent
 from app.analysis.scene import Scene, Values
@@ -16,6 +17,8 @@ from widgets.drawing.layout import columns, rows
 from widgets.drawing.xy_plot import SMALL, Plot, dot, dots
 from widgets.views.view import Slider, View
 
+_GUESS_COST_HELP = "Drafting and checking one, as a share of a plain pass. In a block, only checking it."
+_BLOCK_COST_HELP = "The drafter's one pass, which makes all of a round's guesses, as a share of a plain pass."
 _CURVE_STEPS = 50
 _LEAST_DOT_PITCH = 4.5  # pixels; a crowd that would be finer is drawn as a bar
 _HIGHEST_AXIS = 5  # a speed-up; above it the line at 1 would be lost
@@ -188,7 +191,8 @@ VIEWS = [
         caption=break_even.break_even_caption,
         controls=(
             _slider(HIT_RATE, "Hit rate", "How often a guess is right, when those before it were.", "%"),
-            _slider(GUESS_COST, "Cost of a guess", "Drafting and checking one, as a share of a plain pass.", "%"),
+            _slider(GUESS_COST, "Cost of a guess", _GUESS_COST_HELP, "%"),
+            replace(_slider(BLOCK_COST, "Of a block", _BLOCK_COST_HELP, "%"), shown=break_even.drafts_blocks),
             _slider(GUESSES, "Guesses", "How many tokens ahead a round guesses."),
         ),
     )

@@ -4,15 +4,19 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 
 from app.analysis.caches import Cache, Slot, State, caches_at, full_length, slots_at
 from app.analysis.labels import counted
-from app.analysis.machine import drafter_of, shape_of
+from app.analysis.machine import shape_at
 from app.analysis.scene import Scene
 from app.trace.cursor import Frame
 from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, first_fitting, fold, paint_chip
+from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, first_fitting, fitting_size, fold, paint_chip
 from widgets.drawing.layout import columns, rows
 from widgets.views.view import View
 
 _EARLIER_TOKENS = 8
+_OF_BLOCKS = (
+    "The drafter keeps an entry for each token that the target has read, and none for a mask.",
+    "The drafter keeps no entry for a mask.",
+)
 _KEY: tuple[tuple[State, str], ...] = (("committed", "committed"), ("guess", "a guess"), ("cut", "rolled back"))
 
 
@@ -80,7 +84,8 @@ def _paint_cache(
         _paint_entry(canvas, column.cell(cells), state, colour, cache.layers)
     _paint_bar(canvas, bar, cache, colour, whole)
     line = QRectF(side.left(), cells.center().y() - 2 * unit, side.width() - 0.3 * unit, 1.35 * unit)
-    canvas.text(line, cache.name[:1].upper() + cache.name[1:], 1.1, bold=True)
+    name = cache.name[:1].upper() + cache.name[1:]
+    canvas.text(line, name, fitting_size(canvas, name, line.width(), 1.1, True), bold=True)
     canvas.text(line.translated(0, 1.35 * unit), counted(cache.length, "entry", "entries"), 1.0)
     if cache.peak > cache.length:
         cut = f"{cache.peak - cache.length} rolled back"
@@ -93,7 +98,7 @@ def _paint_cache(
     )
 
 
-def _paint_key(canvas: Canvas, rect: QRectF) -> None:
+def _paint_key(canvas: Canvas, rect: QRectF, of_blocks: bool) -> None:
     unit, x = canvas.unit, rect.right()
     for state, word in reversed(_KEY):
         x -= canvas.width(word, 0.92) + 2.3 * unit
@@ -104,6 +109,7 @@ def _paint_key(canvas: Canvas, rect: QRectF) -> None:
             QRectF(x + 2.3 * unit, rect.top(), rect.right() - x, rect.height()), word, 0.92, canvas.colours.muted
         )
     options = (
+        *_OF_BLOCKS * of_blocks,
         "A cache keeps what each layer worked out for each token, so it is never worked out again.",
         "Each token leaves an entry, for every layer.",
         "An entry for each token.",
@@ -116,7 +122,7 @@ def paint_caches(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     size, gutter = min(1.3, rect.height() / unit / 16), 7.6 * unit
     key, _, labels, _, body = rows(rect, 1.3 * unit, 0.4 * unit, 1.7 * size * unit, 0.35 * unit, 0)
     slots, laid, size = _lay_out(canvas, labels.adjusted(gutter, 0, 0, 0), frame, size)
-    _paint_key(canvas, key)
+    _paint_key(canvas, key, shape_at(frame) == "block")
     canvas.text(labels, "the latest tokens", 0.87, canvas.colours.muted)
     for slot, column in zip(slots, laid, strict=True):
         if slot.fate:
@@ -125,8 +131,8 @@ def paint_caches(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
             canvas.tips.append((cell, f"Entry {slot.position + 1:,}: {slot.label}"))
             if slot.ref:
                 canvas.mark(cell, slot.ref, scene.selection)
-    caches, shape = caches_at(frame, slots), shape_of(drafter_of(frame))
-    has_two = len(caches) > 1 or shape in ("stack", "head")
+    caches, shape = caches_at(frame, slots), shape_at(frame)
+    has_two = len(caches) > 1 or shape in ("stack", "head", "taps", "block")
     upper, _, lower = rows(body, 0, 0.7 * unit, (body.height() - 0.7 * unit) / 2 if has_two else 1.2 * unit)
     _paint_cache(
         canvas, body if shape == "none" else upper, gutter, caches[0], canvas.colours.blue, laid, full_length(frame)

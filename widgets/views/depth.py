@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF
 
 from app.analysis.labels import percent
+from app.analysis.plain_run import LIKELY, is_plain, replayed_likely, replayed_lookup, why_empty
 from app.analysis.scene import Scene
+from app.trace.cursor import Frame
 from app.trace.metrics import DepthCounts
 from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.lanes import first_fitting
@@ -48,20 +50,39 @@ def _paint_bars(canvas: Canvas, rect: QRectF, counts: Sequence[DepthCounts]) -> 
         canvas.text(name, f"guess {depth}" if spelt_out else str(depth), align=CENTRE)
 
 
+def _paint_replays(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    left, _, right = columns(rect, rect.width() * 0.48, 0, rect.width() * 0.48)
+    likely = f"wherever the target gives {percent(LIKELY)} or more"
+    for area, replay, names in (
+        (left, replayed_lookup(frame), ("A lookup, replayed on this text",)),
+        (right, replayed_likely(frame), (f"Modelled: right {likely}", "Modelled: right on likely tokens")),
+    ):
+        heading, bars = rows(area, 1.6 * canvas.unit, 0)
+        canvas.text(heading, first_fitting(canvas, names, area.width(), 1.0, True), align=CENTRE, bold=True)
+        _paint_bars(canvas, bars, replay.by_depth)
+
+
 def paint_depth(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    counts = scene.frame.judged_totals.by_depth[:_DEEPEST]
-    if not counts:
-        guesses = scene.frame.trace.header.settings.speculates and not scene.frame.at_end
-        canvas.hint(rect, "This starts with the first guesses." if guesses else "This run makes no guesses.")
+    frame = scene.frame
+    counts = frame.judged_totals.by_depth[:_DEEPEST]
+    if not (counts or is_plain(frame)):
+        canvas.hint(rect, why_empty(frame))
         return
     with enlarged(canvas, rect, 52, 16):
         key, bars = rows(rect, 1.6 * canvas.unit, 0)
         _paint_key(canvas, key)
-        _paint_bars(canvas, bars, counts)
+        if counts:
+            _paint_bars(canvas, bars, counts)
+        else:
+            _paint_replays(canvas, bars, frame)
 
 
 def _caption(scene: Scene) -> str:
     counts = scene.frame.judged_totals.by_depth
+    if is_plain(scene.frame):
+        return (
+            "This run makes no guesses. The bars count what two drafters would have guessed right on its text so far."
+        )
     if not counts:
         return ""
     first = f"A round's first guess is accepted {percent(counts[0].of_drafted)} of the time."

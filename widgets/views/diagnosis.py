@@ -8,20 +8,23 @@ from app.analysis import diagnosis
 from app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
 from app.analysis.labels import counted, percent, visible
 from app.analysis.misses import NEAR_MEANS, latest_misses
+from app.analysis.plain_run import is_plain, why_empty
 from app.analysis.scene import Scene
 from app.trace.rounds import Fate
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import columns, rows
 from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
+from widgets.views.plain_diagnosis import paint_plain_diagnosis
 from widgets.views.view import View
 
 _MEANINGS = {
     diagnosis.PASSES: "One plain pass of the target for each round: what even free guesses would need.",
     diagnosis.DRAFTING: "The drafter's time for the guesses that were accepted.",
+    diagnosis.BLOCKS: "The drafter's one pass a round, which takes as long however many guesses are used.",
     diagnosis.WIDENING: "What the passes took beyond plain ones, for the guesses that were accepted.",
     diagnosis.RIGHT_GUESSES: "Drafting and checking the guesses that were accepted.",
-    diagnosis.WRONG_GUESSES: "Drafting and checking the guesses that were rejected or discarded.",
+    diagnosis.WRONG_GUESSES: "The time that only the rejected and discarded guesses took.",
     diagnosis.OVERHEAD: "Judging, committing and rolling back.",
 }
 
@@ -187,9 +190,11 @@ def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 
 def paint_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     unit, found = canvas.unit, diagnosis.diagnose(scene.frame)
+    if is_plain(scene.frame):
+        paint_plain_diagnosis(canvas, rect, scene.frame)
+        return
     if not scene.frame.judged_totals.drafted:
-        over = scene.frame.at_end or not scene.frame.trace.header.settings.speculates
-        canvas.hint(rect, "This run makes no guesses to weigh." if over else "This starts with the first guesses.")
+        canvas.hint(rect, why_empty(scene.frame))
         return
     account, _, misses = columns(rect, 0, 0.03 * rect.width(), max(14 * unit, 0.31 * rect.width()))
     if found:

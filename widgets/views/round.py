@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis.labels import counted, milliseconds
 from app.analysis.lanes import Chip, Lane, prompt_lanes, round_lanes
+from app.analysis.machine import shape_at
 from app.analysis.scene import Scene
 from app.drafters.registry import kind_named
 from app.trace.cursor import Frame
@@ -30,6 +31,8 @@ from widgets.drawing.round_header import paint_round_header, timed
 from widgets.views.tree import paint_tree
 from widgets.views.view import View
 
+_TAPPED = ("tapped states", "states")
+_STATES = {"head": ("hidden state", "state"), "taps": _TAPPED, "block": _TAPPED}
 _GAP, _GUTTER, _MAX_STRETCH, _MAX_SCALE = 0.5, 2.6, 2.4, 1.9
 # The heights, in type sizes, of the drafter, the verdicts, the inputs, the pass, the outputs and their fates.
 _ONE_LINE = (1.6, 1.1, 1.9, 3.0, 1.9, 1.2)
@@ -99,9 +102,8 @@ def _drafter_band(canvas: Canvas, row: QRectF, places: list[_Place], frame: Fram
     canvas.text(band, label, size, align=CENTRE)
     state = QRectF(row.left(), band.top(), band.left() - row.left() - 1.4 * canvas.unit, band.height())
     state.setLeft(max(state.left(), state.right() - 9 * size * canvas.unit))
-    if kind.reads == "hidden states" and (
-        text := first_fitting(canvas, ("hidden state", "state"), state.width(), size)
-    ):
+    names = _STATES.get(shape_at(frame), ())
+    if text := first_fitting(canvas, names, state.width(), size):
         canvas.box(state, canvas.tint(canvas.colours.blue, 0.2))
         canvas.text(state, text, size, align=CENTRE)
         middle = band.center().y()

@@ -102,7 +102,8 @@ def paint_timeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     longest = max(stretch.seconds, sum(stretch.plain_seconds), 1e-6)
     scale = (rect.width() - 6.2 * unit) / longest
 
-    kinds = {"drafting": colours.purple, "the target's pass": colours.blue, "the rest": colours.amber}
+    drafting = "the drafter's one pass" if trace.header.drafter.block_size else "drafting"
+    kinds = {drafting: colours.purple, "the target's pass": colours.blue, "the rest": colours.amber}
     if "phase times" in trace.header.lacks:
         kinds = {"a whole round": colours.blue}
     title, *cells = columns(heading, 0, *(swatch_width(canvas, name) + 0.8 * unit for name in kinds))

@@ -4,10 +4,10 @@ from itertools import accumulate
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
-from app.analysis.labels import percent
+from app.analysis.labels import chance
 from app.analysis.lanes import Lane, round_lanes
 from app.analysis.scene import Scene
-from app.analysis.tree_layout import Node, is_kept, packed_lines, spread_lines, tree_nodes
+from app.analysis.tree_layout import Node, is_kept, packed_lines, plain_nodes, spread_lines, tree_nodes
 from app.trace.rounds import Fate
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from widgets.drawing.lanes import (
@@ -29,6 +29,12 @@ from widgets.views.view import View
 _LOWEST_LINE, _HIGHEST_LINE = 1.6, 5.5  # in type sizes
 _LEAST_GAP, _WIDEST_GAP = 1.3, 7.0
 _NOTE_SIZE = 0.9
+_PLAIN_PASS_WIDTH = 14  # in type sizes, with its runners-up
+_OF_A_CHAIN = ("This round’s guesses are one chain. In grey: the drafter’s runners-up, which a tree could send too.",)
+_OF_PLAIN_PASSES = (
+    "No guesses, so no tree: each pass gives one token. In grey: the target’s runners-up, with their chances.",
+    "No guesses. In grey: the target’s runners-up for each token.",
+)
 
 
 def _mask_size(canvas: Canvas, height: float, count: int) -> tuple[float, float, int]:
@@ -69,7 +75,7 @@ def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], l
 
 
 def _runner_up_label(node: Node) -> str:
-    return f"{node.label} {percent(node.q)}"
+    return f"{node.label} {chance(node.q or 0.0)}"
 
 
 def _place(canvas: Canvas, rect: QRectF, nodes: list[Node]) -> tuple[list[QRectF], list[bool], float]:
@@ -151,10 +157,17 @@ def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool
         labels = turns * (max(canvas.width(lane.token.label, size, mono=True) for lane in lanes) + 0.5 * unit)
         rect, _, side = columns(rect, 0, unit, labels + min(cell * len(lanes), 0.24 * rect.width()))
         _paint_mask(canvas, side, scene, lanes, labels)
-    nodes = tree_nodes(frame, with_runners_up and not scene.show_mask and rect.width() > 50 * unit)
+    with_runners_up = with_runners_up and not scene.show_mask
+    plain = with_runners_up and frame.round is not None and not frame.round.guesses
+    if plain:
+        nodes = plain_nodes(frame, max(1, int(rect.width() / (_PLAIN_PASS_WIDTH * unit))))
+        shown_depth = max(node.depth for node in nodes if node.chip and frame.shows(node.chip.ref))
+    else:
+        nodes = tree_nodes(frame, with_runners_up and rect.width() > 50 * unit)
+        shown_depth = frame.shown_guesses
     if any(node.runner_up for node in nodes):
         rect, foot = rows(rect, 0, 1.3 * unit)
-        note = "This round’s guesses are one chain. In grey: the drafter’s runners-up, which a tree could send too."
+        note = first_fitting(canvas, _OF_PLAIN_PASSES if plain else _OF_A_CHAIN, foot.width(), _NOTE_SIZE)
         canvas.text(foot, note, _NOTE_SIZE, canvas.colours.muted, CENTRE)
     elif frame.round and not frame.round.guesses:
         rect, foot = rows(rect, 0, rect.height() / 3)
@@ -167,7 +180,7 @@ def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool
         index
         for index, node in enumerate(nodes)
         if (node.chip and frame.shows(node.chip.ref))
-        or (node.runner_up and node.depth <= frame.shown_guesses and labelled[index])
+        or (node.runner_up and node.depth <= shown_depth and labelled[index])
     ]
     for index in sorted(shown, key=lambda index: is_kept(nodes[index])):
         if index:

@@ -16,6 +16,7 @@ _SLIDERS = {
     "k": ("Guesses, k", 1, _MAX_K, 5),
     "guess_cost": ("A guess, % of a pass", 0, 100, 0),
     "width_cost": ("Checking a guess, % of a pass", 0, 100, 0),
+    "block_cost": ("A block of guesses (DFlash), % of a pass", 0, 100, 0),
 }
 
 
@@ -46,11 +47,13 @@ class Calculator(QWidget):
             self.sentence.setText("The current run has no guesses of its own, or no plain speed, to start from.")
             return
         widening = (totals.verify_s + totals.other_s) * speed - totals.rounds
+        drafting, in_blocks = 100 * totals.draft_s * speed, trace.header.drafter.block_size > 0
         values = (
             100 * (totals.hit_rate or 0),
             totals.drafted_positions / totals.rounds,
-            100 * totals.draft_s * speed / totals.drafted_positions,
+            0 if in_blocks else drafting / totals.drafted_positions,
             100 * widening / totals.drafted_positions,
+            drafting / totals.rounds if in_blocks else 0,
         )
         for control, value in zip(self.sliders.values(), values, strict=True):
             control.setValue(round(max(0, min(100, value))))
@@ -58,9 +61,9 @@ class Calculator(QWidget):
     def _compute(self) -> None:
         for name, control in self.sliders.items():
             self._values[name].setText(str(control.value()))
-        hit_rate, guess, check = (self.sliders[name].value() / 100 for name in ("hit_rate", "guess_cost", "width_cost"))
+        hit_rate, guess, check, block = (each.value() / 100 for name, each in self.sliders.items() if name != "k")
         k, ks = self.sliders["k"].value(), list(map(float, range(1, _MAX_K + 1)))
-        speeds = [theory.speed_up(hit_rate, each, guess, 1 + check * each) for each in ks]
+        speeds = [theory.speed_up(hit_rate, each, guess, 1 + block + check * each) for each in ks]
         series = [Series("theory", ks, speeds), Series(f"k = {k}", [k], [speeds[k - 1]])]
         self.chart.show_result(
             Result(experiment="calculator", x_label="k, guesses a round", y_label="speed-up, in theory", series=series)

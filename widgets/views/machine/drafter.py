@@ -12,6 +12,7 @@ from widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
 from widgets.drawing.layout import rows
 from widgets.drawing.motion import mix
 from widgets.views.machine.plan import DEPTH, Plan
+from widgets.views.machine.taps import paint_tapping_drafter
 from widgets.views.machine.target import Line, paint_lines, paint_note, paint_stack
 
 _NOTES = {
@@ -110,6 +111,11 @@ def _paint_head(canvas: Canvas, plan: Plan) -> None:
     canvas.arrow(wire.currentPosition(), QPointF(state.right() + 2, y), colours.blue, 0.14)
 
 
+def _describe_tapping_drafter(canvas: Canvas, plan: Plan, room: QRectF) -> None:
+    size = _size_line(canvas, plan, room.width())
+    paint_lines(canvas, room, [_title(canvas, plan), (size, plan.note_size, canvas.colours.muted, False)])
+
+
 def _paint_die(canvas: Canvas, plan: Plan, card: QRectF) -> None:
     side = card.height() * 0.6
     canvas.box(centred(card.center(), side, side), canvas.colours.panel, canvas.colours.purple)
@@ -172,6 +178,11 @@ def paint_drafter(canvas: Canvas, plan: Plan) -> None:
         return
     if plan.shape == "stack":
         _paint_small_stack(canvas, plan)
+    elif plan.shape in ("taps", "block"):
+        paint_tapping_drafter(canvas, plan, _flash(plan))
+        room = QRectF(plan.left.topLeft(), QPointF(plan.left.right(), plan.stack.top()))
+        key = (plan.frame.trace, plan.drafter.getRect())
+        canvas.still("drafter", key, room, lambda canvas: _describe_tapping_drafter(canvas, plan, room))
     else:
         _paint_card(canvas, plan)
     y = plan.tokens.center().y()

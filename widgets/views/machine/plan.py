@@ -7,7 +7,7 @@ from functools import lru_cache
 from PySide6.QtCore import QPointF, QRectF
 
 from app.analysis.lanes import Lane, lanes_at
-from app.analysis.machine import Shape, drafter_of, shape_of, size_ratio
+from app.analysis.machine import Shape, shape_at, size_ratio
 from app.analysis.recent_text import TextToken, backwards
 from app.trace.cursor import Frame
 from app.trace.trace import Trace
@@ -98,6 +98,10 @@ def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, st
         height = max(2.0, min(2.1 * unit, area / width))
         return QRectF(stack.left() + _HEAD_OVERLAP * unit - width, stack.top() - height - 0.15 * unit, width, height)
     widest, floor = left.width() - 2.2 * unit, left.bottom() - 0.1 * unit
+    if shape in ("taps", "block"):  # Level with the guesses, under the wires from the target.
+        height = max(1.35 * unit, min(tokens.bottom() - stack.bottom() - 0.45 * unit, area / (6.5 * unit)))
+        width = max(5 * unit, min(widest + 0.3 * unit, area / height))
+        return QRectF(left.left(), min(tokens.bottom() - height, tokens.center().y() - height / 2), width, height)
     if shape != "stack" or ratio is None:
         height = min(left.height() - 6.2 * unit, 4.4 * unit)
         return QRectF(left.left(), floor - height, widest, height)
@@ -123,7 +127,7 @@ def _recent(trace: Trace, count: int, own: int, letters: int, known: int) -> lis
 def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     unit = canvas.unit
     roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 59)
-    shape, lanes = shape_of(drafter_of(frame)), lanes_at(frame)
+    shape, lanes = shape_at(frame), lanes_at(frame)
     chip, word, gap = mix(1.65, 2.2, roomy) * unit, mix(1.15, 1.4, roomy) * unit, mix(0.5, 0.9, roomy) * unit
     text, body, _, strip = rows(rect, chip, 0, mix(0.2, 1.0, roomy) * unit, mix(2.8, 3.9, roomy) * unit)
     body.adjust(0, mix(0.05, 0.6, roomy) * unit, 0, 0)

@@ -27,8 +27,10 @@ from widgets.views.machine.plan import Plan
 from widgets.views.machine.text_line import text_size
 
 _KEPT = (Fate.PLAIN, Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
+_BLOCK_WORDS = ("one pass of the drafter fills all the masks", "filled by one pass", "one pass")
 _AFTERGLOW = 0.55  # how strongly a finished round stays in the machine
 _CURVE_POINTS = 12
+_MASKS_APPEAR = (0.25, 0.45)  # within the drafting, once the round before has faded
 
 
 def _paint_rails(canvas: Canvas, plan: Plan, pairs: list[tuple[Lane, Column]]) -> None:
@@ -91,6 +93,10 @@ def _paint_captions(canvas: Canvas, plan: Plan) -> None:
     ]
     below[0] = ("known" if len(lanes) > 1 and plan.moment.arrived(0) == 1 else "", canvas.colours.muted)
     above = [_word(canvas, plan, lane.answer) for lane in lanes]
+    if plan.moment.at_once and _MASKS_APPEAR[1] <= plan.moment.drafting < 1:
+        block = plan.columns[1].cell(plan.token_words).united(plan.columns[-1].cell(plan.token_words))
+        words = first_fitting(canvas, _BLOCK_WORDS, block.width(), plan.note_size, True)
+        canvas.text(block, words, plan.note_size, canvas.colours.purple, CENTRE, bold=True)
     if plan.frame.round.is_tree:  # Its fates are mixed, so only those that decided the round are named.
         quiet = (Fate.DISCARDED.value, Fate.REVOKED.value)
         below, above = (
@@ -112,10 +118,25 @@ def _dropped(canvas: Canvas, plan: Plan, cell: QRectF, chip: Chip) -> tuple[QRec
     return cell.translated(0, 1.6 * canvas.unit * share**2), 1 - during(share, 0, 0.85)
 
 
+def _paint_mask(canvas: Canvas, plan: Plan, column: Column) -> None:
+    """The place of a guess in a block. All of them fill together."""
+    cell, purple = column.cell(plan.tokens), canvas.colours.purple
+    canvas.box(cell, canvas.tint(purple, 0.1))
+    if plan.moment.filling:
+        canvas.box(cell.adjusted(0, cell.height() * (1 - plan.moment.filling), 0, 0), canvas.tint(purple, 0.45))
+    size = min(plan.size, plan.note_size)
+    canvas.text(cell, first_fitting(canvas, ("mask", "?"), cell.width() - 2, size), size, align=CENTRE)
+
+
 def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | None) -> None:
     chip, column, share = plan.lanes[index].token, plan.columns[index], plan.moment.arrived(plan.lanes[index].depth)
     cell = column.cell(plan.tokens)
-    if share < 1:
+    if share < 1 and index and plan.moment.at_once:
+        if veil := during(plan.moment.drafting, *_MASKS_APPEAR) * (1 - during(share, 0, 0.4)):
+            with canvas.faded(veil):
+                _paint_mask(canvas, plan, column)
+        opacity = during(share, 0, 0.6)
+    elif share < 1:
         if index:
             start = centred(plan.outlet + QPointF(cell.width() / 2, 0), cell.width(), cell.height())
             share = during(share, 0.2, 1)
@@ -170,7 +191,7 @@ def paint_riders(
     for kept in (True, False) if plan.moment.passing else ():
         with canvas.faded(mix(1, 0.75, plan.moment.judging) * (1 if kept else 1 - during(leaving, 0, 0.25))):
             _paint_rails(canvas, plan, [pair for pair in pairs if (pair[0].token.fate in _KEPT) == kept])
-    for index in range(len(pairs)):
+    for index in range(len(pairs))[:: -1 if plan.moment.at_once else 1]:  # The newest token flies in over the masks.
         _paint_token(canvas, plan, index, selection)
     for lane, column in pairs if plan.moment.passing else ():
         if plan.moment.passing < 1:

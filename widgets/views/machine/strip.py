@@ -80,11 +80,12 @@ def _paint_round(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
         spent = whole * plan.moment.passing
     else:
         guessing, checking = milliseconds(times.draft), milliseconds(times.verify)
-        names_draft = row.bar(times.draft, drafting, colours.purple, f"guessing: {guessing}")
+        what = "the block" if frame.drafts_a_block else "guessing"
+        names_draft = row.bar(times.draft, drafting, colours.purple, f"{what}: {guessing}")
         names_pass = row.bar(times.verify, plan.moment.passing, colours.blue, f"one pass: {checking}", checking)
         row.bar(times.rest, judging, colours.amber, f"the rest: {milliseconds(times.rest)}")
         if frame.round.guesses and drafting == 1 and not names_draft:
-            row.note(f"after {guessing} of guessing" if names_pass else f"guessing: {guessing}", colours.purple)
+            row.note(f"after {guessing} of guessing" if names_pass else f"{what}: {guessing}", colours.purple)
         if plan.moment.passing == 1 and not names_pass:
             row.note(f"one pass: {checking}", colours.blue)
         spent = times.draft * drafting + times.verify * plan.moment.passing + times.rest * judging

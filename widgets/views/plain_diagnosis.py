@@ -1,0 +1,76 @@
+"""Why this speed, for a run without guesses: its passes, the passes that guessing would save, and the easy tokens."""
+
+import math
+
+from PySide6.QtCore import QRectF
+
+from app.analysis.diagnosis import duration
+from app.analysis.labels import counted, milliseconds, percent
+from app.analysis.plain_run import REPLAYED_GUESSES, SURENESS, replayed_lookup, sureness
+from app.trace.cursor import Frame
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import first_fitting
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.scaling import enlarged
+from widgets.drawing.xy_plot import SMALL
+
+
+def _paint_passes(canvas: Canvas, rect: QRectF, name: str, passes: int, most: int, strength: float) -> None:
+    unit = canvas.unit
+    heading, bar, _ = rows(rect, 1.4 * unit, 0, 0.14 * rect.height())
+    canvas.text(heading, name, 0.95)
+    bar.setWidth((bar.width() - 6.4 * unit) * passes / most)
+    canvas.block(bar, canvas.tint(canvas.colours.blue, strength))
+    pitch = bar.width() / passes
+    for index in range(1, passes if pitch >= 4 else 0):
+        canvas.block(QRectF(round(bar.left() + index * pitch), bar.top(), 1, bar.height()), canvas.colours.panel)
+    count = QRectF(bar.right() + 0.4 * unit, bar.top(), 6 * unit, bar.height())
+    canvas.text(count, counted(passes, "pass", "passes"), bold=True)
+
+
+def _paint_account(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    unit, totals = canvas.unit, frame.judged_totals
+    title, body, note = rows(rect, 2.2 * unit, 0, 1.2 * unit)
+    figure = milliseconds(totals.elapsed_s / totals.rounds)
+    number, words = columns(title, canvas.width(figure, 1.5, bold=True) + 0.5 * unit, 0)
+    canvas.text(number, figure, 1.5, canvas.colours.blue, bold=True)
+    canvas.text(words, "a pass, and a pass for every token")
+    lanes = (
+        (f"This run: {counted(totals.emitted, 'token')} in {duration(totals.elapsed_s)}", totals.rounds, 0.6),
+        (f"With a lookup guessing {REPLAYED_GUESSES} ahead", replayed_lookup(frame).rounds, 0.3),
+        (f"With {REPLAYED_GUESSES} guesses, always right", math.ceil(totals.emitted / (REPLAYED_GUESSES + 1)), 0.3),
+    )
+    for row, (name, passes, strength) in zip(
+        rows(body, *[body.height() / len(lanes)] * len(lanes)), lanes, strict=True
+    ):
+        _paint_passes(canvas, row, name, passes, totals.rounds, strength)
+    canvas.text(note, "The last two are counted on this text, and not timed.", SMALL, canvas.colours.muted)
+
+
+def _paint_sureness(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    colours, unit, counts = canvas.colours, canvas.unit, sureness(frame)
+    title, body, names, bounds = rows(rect, 2.2 * unit, 0, 1.3 * unit, 1.2 * unit)
+    whole, width = max(1, sum(counts.values())), rect.width() / len(SURENESS)
+    canvas.text(title, "How sure the target was", bold=True)
+    if canvas.width("How sure the target was", bold=True) + 6 * unit < title.width():
+        canvas.text(title, counted(whole, "token"), SMALL, colours.muted, RIGHT)
+    inks = (colours.green, colours.amber, colours.vermilion)
+    for index, ((name, least), ink) in enumerate(zip(SURENESS, inks, strict=True)):
+        lane, label, bound = (
+            QRectF(rect.left() + index * width, row.top(), width, row.height()) for row in (body, names, bounds)
+        )
+        figure, track = rows(lane.adjusted(0.08 * width, 0, -0.08 * width, 0), 1.4 * unit, 0)
+        drop = track.height() * (1 - counts[name] / max(1, *counts.values()))
+        canvas.block(track.adjusted(0, min(drop, track.height() - 1), 0, 0), canvas.tint(ink, 0.55))
+        canvas.text(figure.translated(0, drop), percent(counts[name] / whole), align=CENTRE, bold=True)
+        canvas.text(label, name, 0.95, align=CENTRE)
+        options = (f"{percent(least)} or more", f"≥ {percent(least)}") if least else ("less",)
+        canvas.text(bound, first_fitting(canvas, options, 0.9 * width, SMALL), SMALL, colours.muted, CENTRE)
+        canvas.tips.append((lane, f"{counted(counts[name], 'token')}. The surer the target, the easier to guess."))
+
+
+def paint_plain_diagnosis(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    with enlarged(canvas, rect, 52, 17):
+        account, _, side = columns(rect, 0, 0.03 * rect.width(), max(14 * canvas.unit, 0.31 * rect.width()))
+        _paint_account(canvas, account, frame)
+        _paint_sureness(canvas, side, frame)
