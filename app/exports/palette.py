@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 from app.trace.rounds import Fate
 
+_COLOUR_NAMES = {
+    Fate.ACCEPTED: "blue",
+    Fate.REJECTED: "vermilion",
+    Fate.CORRECTION: "amber",
+    Fate.BONUS: "green",
+    Fate.REVOKED: "purple",
+    Fate.DRAFTED: "text",
+}
+
 
 @dataclass(frozen=True)
 class Palette:
@@ -20,15 +29,8 @@ class Palette:
     purple: str
 
     def of(self, fate: Fate) -> str:
-        colours = {
-            Fate.ACCEPTED: self.blue,
-            Fate.REJECTED: self.vermilion,
-            Fate.CORRECTION: self.amber,
-            Fate.BONUS: self.green,
-            Fate.REVOKED: self.purple,
-            Fate.DRAFTED: self.text,
-        }
-        return colours.get(fate, self.muted)
+        colour: str = getattr(self, _COLOUR_NAMES.get(fate, "muted"))
+        return colour
 
     @property
     def series(self) -> tuple[str, ...]:

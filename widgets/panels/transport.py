@@ -27,6 +27,9 @@ class Scrubber(ViewWidget):
         super().__init__("Scrubber", paint_scrubber, playback, appearance, _round_scene)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip(plain_tip("One bar a round, as tall as the tokens it won. Click or drag to go there."))
+        policy = self.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.setSizePolicy(policy)
         self._rounds = 0
         playback.grown.connect(self._follow_growth)
 
@@ -65,4 +68,4 @@ class Transport(Card):
     def _follow(self) -> None:
         self.pace.setCurrentIndex(self._session.playback.pace)
         self.live.setVisible(self._session.runner.live is not None)
-        self.scrubber.setEnabled(self._session.runner.awaited is None)
+        self.scrubber.setVisible(self._session.runner.awaited is None)  # its bars are those of the run before

@@ -8,9 +8,13 @@ from app.analysis.labels import counted
 from app.analysis.race import Lane, comparable_by_token, comparison
 from app.trace.metrics import first_difference
 from app.trace.rounds import TokenRef
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
 from widgets.drawing.layout import columns, rows
+from widgets.drawing.scaling import enlarged
 from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+
+_TEXT_SIZES = (2.2, 2.0, 1.8, 1.6, 1.45, 1.3, 1.15, 1.0)
+_USUAL_TEXT_SIZE = 1.15  # for a text that has to scroll anyway
 
 
 class RaceView:
@@ -20,6 +24,7 @@ class RaceView:
         self.verdict = comparison(left, right)
         self._split = first_difference(left.tokens, right.tokens) if comparable_by_token(left, right) else None
         self._layouts: dict[Lane, tuple[tuple[float, int], list[Fragment]]] = {}
+        self._fitted: dict[tuple[float, float, int], int] = {}
 
     def _fragments(self, lane: Lane, width: float, pixels: int) -> list[Fragment]:
         if lane not in self._layouts or self._layouts[lane][0] != (width, pixels):
@@ -31,8 +36,23 @@ class RaceView:
             self._layouts[lane] = ((width, pixels), fragments)
         return self._layouts[lane][1]
 
+    def _text_pixels(self, canvas: Canvas, rect: QRectF) -> int:
+        """The largest type in which both texts fit whole."""
+
+        def fits(lane: Lane, pixels: int) -> bool:
+            lines = int(rect.height() / (LINE_HEIGHT * pixels))
+            if len(lane.tokens) * text_width("m", pixels, False, True) > lines * rect.width():
+                return False  # without laying out a long text
+            return all(last.line < lines for last in self._fragments(lane, rect.width(), pixels)[-1:])
+
+        key = (round(rect.width(), 2), rect.height(), canvas.unit)
+        if key not in self._fitted:
+            fitting = (each for each in map(canvas.pixels, _TEXT_SIZES) if all(fits(lane, each) for lane in self.lanes))
+            self._fitted = {key: next(fitting, canvas.pixels(_USUAL_TEXT_SIZE))}
+        return self._fitted[key]
+
     def _paint_text(self, canvas: Canvas, rect: QRectF, lane: Lane, tokens: int) -> None:
-        pixels = canvas.pixels(1.2)
+        pixels = self._text_pixels(canvas, rect)
         fragments = self._fragments(lane, rect.width(), pixels)
         count = bisect_left(fragments, tokens, key=lambda each: each.word.ref.slot)
         last = fragments[count - 1].line if count else 0
@@ -70,6 +90,10 @@ class RaceView:
             canvas.text(depths, f"{depth_caption}:  {depth_values}", 0.95, align=CENTRE)
 
     def paint(self, canvas: Canvas, rect: QRectF, clock: float) -> None:
+        with enlarged(canvas, rect, 66, 32):
+            self._paint(canvas, rect, clock)
+
+    def _paint(self, canvas: Canvas, rect: QRectF, clock: float) -> None:
         body, footer = rows(rect, 0, 2 * canvas.unit)
         left, gap, right = columns(body, body.width() / 2 - canvas.unit, 2 * canvas.unit, 0)
         canvas.line(QPointF(gap.center().x(), gap.top()), QPointF(gap.center().x(), gap.bottom()), canvas.colours.line)
