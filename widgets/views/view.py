@@ -1,6 +1,6 @@
 """What a view declares about itself. Its tab, its menu entry, its key and its export come from this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF
@@ -33,6 +33,14 @@ class Slider(Control):
 
     def value(self, scene: Scene) -> float:
         return max(self.low, min(self.high, scene.number(self.name, self.start(scene))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Control):
+    options: Mapping[str, str]  # the values and their labels; the first is chosen until another is
+
+    def value(self, scene: Scene) -> str:
+        return scene.text(self.name) if scene.text(self.name) in self.options else next(iter(self.options))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,20 @@ from app.analysis.scene import Scene
 from app.session.playback import Playback
 from app.session.session import Session
 from app.trace.cursor import Frame
-from widgets.controls.basic import button, column, holder, label, plain_tip, row, slider
+from widgets.controls.basic import button, column, holder, label, plain_tip, row, slider, tool
 from widgets.controls.style import Appearance
 from widgets.panels.stage.view_widget import ViewWidget
-from widgets.views.view import CAPTION_HEIGHT, Button, Control, Entry, Slider, View, paint_caption, paint_picture
+from widgets.views.view import (
+    CAPTION_HEIGHT,
+    Button,
+    Choice,
+    Control,
+    Entry,
+    Slider,
+    View,
+    paint_caption,
+    paint_picture,
+)
 
 _COUNT_UP_MS = 1500
 _MAX_ENTRY = 200
@@ -49,6 +59,16 @@ def _slider(control: Slider, playback: Playback) -> tuple[QWidget, Show]:
 
     bar.valueChanged.connect(moved)
     return holder(row(label(control.label), bar, value, grow=bar)), show
+
+
+def _choice(control: Choice, playback: Playback) -> tuple[QWidget, Show]:
+    buttons = {value: tool(text, checkable=True) for value, text in control.options.items()}
+    for value, each in buttons.items():
+        each.setAutoExclusive(True)
+        each.clicked.connect(lambda _=False, value=value: playback.set_values({control.name: value}))
+    result = holder(row(*buttons.values(), None))
+    result.setAccessibleName(control.label)
+    return result, lambda scene: buttons[control.value(scene)].setChecked(True)
 
 
 def _button(control: Button, playback: Playback) -> tuple[QWidget, Show]:
@@ -100,6 +120,8 @@ def _control(control: Control, session: Session) -> tuple[QWidget, Show]:
         return _entry(control, session)
     if isinstance(control, Slider):
         return _slider(control, session.playback)
+    if isinstance(control, Choice):
+        return _choice(control, session.playback)
     assert isinstance(control, Button)
     return _button(control, session.playback)
 
