@@ -128,5 +128,5 @@ def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float
 
 
 def forget_all() -> None:
-    for path in _folder().glob("*.json"):
+    for path in _folder().rglob("*.json"):
         path.unlink()

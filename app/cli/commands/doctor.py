@@ -6,10 +6,12 @@ from argparse import ArgumentParser, Namespace
 import psutil
 
 from app import VERSION
+from app.analysis.labels import harmless
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
 from app.cli.qt_libraries import library_problem, window_problem
-from app.models.registry import BACKENDS, local_models
+from app.errors import BadInputError
+from app.models.registry import BACKENDS, backend_for, local_models
 from app.settings.presets import default_preset
 from app.storage.log import log_path
 from app.storage.measurements import forget_all
@@ -26,14 +28,19 @@ def _version(package: str) -> str:
 
 
 def doctor(options: Namespace) -> None:
+    from app.models.pytorch.device_report import device_report
+
+    if options.target and backend_for(options.target).name != "transformers":
+        raise BadInputError("The device check is for safetensors models. A GGUF file is checked when it is loaded.")
     if options.reprobe:
         forget_all()
-    packages = ("torch", "transformers", "numba", "PySide6-Essentials", "pyqtgraph")
+    packages = ("torch", "transformers", "numba", "triton", "PySide6-Essentials", "pyqtgraph")
     rows = {"draftscope": VERSION, "python": f"{platform.python_version()} on {platform.platform()}"}
     rows |= {package: _version(package) for package in packages}
     with monitored(ProgressLine()) as monitor:
         for backend in BACKENDS:
             rows |= backend.report(monitor)
+        rows |= device_report(options.target, monitor)
     memory = psutil.virtual_memory()
     rows |= {
         "free memory": (
@@ -46,11 +53,13 @@ def doctor(options: Namespace) -> None:
         "window": window_problem() or "can open",
     }
     for name, value in rows.items():
-        print(f"{name:19} {value}")
+        print(f"{name:19}", harmless(value).replace("\n", "\n" + " " * 20))
 
 
 def _add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--reprobe", action="store_true", help="Forget this machine's remembered timings first.")
+    add = parser.add_argument
+    add("--target", default="", metavar="MODEL", help="Check the device with this model, and not with a small one.")
+    add("--reprobe", action="store_true", help="Forget this machine's remembered timings and checks first.")
 
 
-COMMANDS = [Command("doctor", "Report versions, device, kernels, memory and missing libraries.", doctor, _add_options)]
+COMMANDS = [Command("doctor", "Check the device, and print a report to paste into a bug.", doctor, _add_options)]

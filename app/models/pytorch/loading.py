@@ -3,23 +3,26 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 import transformers
 
-from app.errors import DraftscopeError
 from app.models.hub import download as hub
 from app.models.model import Model, ModelSpec
 from app.models.pytorch.cached_model import CachedModel
 from app.models.pytorch.checkpoint import Checkpoint
 from app.models.pytorch.config import choose_dtype, context_length, read_config
+from app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
 from app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
 from app.models.pytorch.generation import read_generation
 from app.models.pytorch.kernels.linear import Packer
+from app.models.pytorch.layers import fused
 from app.models.pytorch.network import Network
 from app.models.pytorch.networks import lean
 from app.models.pytorch.probe import choose_kernels
+from app.models.pytorch.source import Built, Source
 from app.models.pytorch.tokenizer import HubVocabulary
 from app.progress import Monitor
 from app.settings.presets import preset_fitting
@@ -33,6 +36,7 @@ class TorchModel(Model):
     config: Any
     device: torch.device
     dtype: torch.dtype
+    kernels: str  # those of the spec, unless they failed on this device
 
     @property
     def vocabulary_size(self) -> int:
@@ -54,7 +58,7 @@ class TorchModel(Model):
         return context_length(self.config)
 
     def new_packer(self, int8: bool = False) -> Packer:
-        return choose_kernels(self.spec.kernels, self.device, self.dtype, int8, Monitor())
+        return choose_kernels(self.kernels, self.device, self.dtype, int8, Monitor())
 
     def fingerprint(self) -> str:
         """Tells these weights from any others, under whatever name or folder they are loaded."""
@@ -71,47 +75,68 @@ def _check_memory(name: str, needed: int, device: torch.device) -> None:
     if needed > free:
         preset = preset_fitting(free)
         advice = f"The preset `{preset.name}` fits." if preset else "Close other programs to make room."
-        raise DraftscopeError(
-            f"{name} needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. {advice}"
-        )
+        sizes = f"needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free"
+        raise TooLargeError(f"{name} {sizes}. {advice}", sizes)
+
+
+def open_source(name: str, monitor: Monitor) -> Source:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
+    folder = hub.fetch(name, monitor)
+    monitor.report(f"Loading {name}")
+    config = read_config(name, folder)
+    checkpoint = Checkpoint(folder)
+    return Source(name, config, checkpoint, HubVocabulary(name, folder, config.whole))
+
+
+@torch.no_grad()
+def build_network(source: Source, device: torch.device, kernels: str, int8: bool, monitor: Monitor) -> Built:
+    name, config, checkpoint, _ = source
+    dtype = choose_dtype(device, config)
+    pack = choose_kernels(kernels, device, dtype, int8, monitor)
+    network: Network
+    if kernels != "stock" and lean.supports(config.whole, checkpoint):
+        size = pack.kernels[0].bytes_per_weight
+        _check_memory(name, checkpoint.parameters * size if size else checkpoint.stored_bytes, device)
+        network = lean.LeanNetwork(name, config.text, checkpoint, pack, monitor)
+        graphs = (" graphs" if fused.obstacle(device) else " fused graphs") if pack.graphs else ""
+    else:
+        from app.models.pytorch.networks.stock import load_stock  # seconds of imports that the lean pass can do without
+
+        _check_memory(name, checkpoint.parameters * dtype.itemsize, device)
+        packed = kernels != "stock" and device.type == "cpu"
+        network, graphs = load_stock(name, checkpoint.folder, config.whole, pack, packed, monitor), ""
+    release_freed_memory(device)
+    return Built(network, pack, kernels, pack.label + graphs)
 
 
 @torch.no_grad()
 def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     device = choose_device(spec.device)
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
-    folder = hub.fetch(spec.name, monitor)
-    monitor.report(f"Loading {spec.name}")
-    config = read_config(spec.name, folder)
-    checkpoint = Checkpoint(folder)
-    vocabulary = HubVocabulary(spec.name, folder, config.whole)
-    generation = read_generation(spec.name, folder, config, vocabulary.tokenizer.eos_token_id)
-    dtype = choose_dtype(device, config)
-    pack = choose_kernels(spec.kernels, device, dtype, spec.int8, monitor)
-
-    network: Network
-    if spec.kernels != "stock" and lean.supports(config.whole, checkpoint):
-        size = pack.kernels[0].bytes_per_weight
-        _check_memory(spec.name, checkpoint.parameters * size if size else checkpoint.stored_bytes, device)
-        network = lean.LeanNetwork(spec.name, config.text, checkpoint, pack, monitor)
-    else:
-        from app.models.pytorch.networks.stock import load_stock  # seconds of imports that the lean pass can do without
-
-        _check_memory(spec.name, checkpoint.parameters * dtype.itemsize, device)
-        packed = spec.kernels != "stock" and device.type == "cpu"
-        network = load_stock(spec.name, folder, config.whole, pack, packed, monitor)
-    network.logit_bias = generation.logit_bias(network.vocabulary_size, device)
-    release_freed_memory(device)
-    memory = pack.packed_bytes or checkpoint.parameters * dtype.itemsize
-    graphed = pack.graphs and isinstance(network, lean.LeanNetwork)
+    source = open_source(spec.name, monitor)
+    _, config, checkpoint, vocabulary = source
+    generation = read_generation(spec.name, checkpoint.folder, config, vocabulary.tokenizer.eos_token_id)
+    build = partial(build_network, source, int8=spec.int8, monitor=monitor)
+    (network, pack, kernels, label), fallback = build_with_fallbacks(source, spec, device, build, monitor)
+    network.logit_bias = generation.logit_bias(network.vocabulary_size, pack.device)
     info = ModelInfo(
         spec.name,
-        f"{pack.label} graphs" if graphed else pack.label,
-        memory,
+        label,
+        pack.packed_bytes or checkpoint.parameters * pack.dtype.itemsize,
         getattr(config.text, "num_hidden_layers", 0),
         checkpoint.parameters,
-        notes=config.notes + generation.notes,
+        notes=fallback + config.notes + generation.notes,
     )
-    return TorchModel(spec, vocabulary, info, generation.end_tokens, network, checkpoint, config.text, device, dtype)
+    return TorchModel(
+        spec,
+        vocabulary,
+        info,
+        generation.end_tokens,
+        network,
+        checkpoint,
+        config.text,
+        pack.device,
+        pack.dtype,
+        kernels,
+    )

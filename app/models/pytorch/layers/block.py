@@ -54,16 +54,45 @@ class BlockCache:
 class Placement(NamedTuple):
     """What every layer of one pass shares."""
 
-    rotation: Tensor  # complex [query, key and value heads, tokens, head size / 2]; 1 for values
+    # Complex [query, key and value heads, tokens, head size / 2]; 1 for values. On MPS, pairs of real numbers.
+    rotation: Tensor
     mask: Tensor | None  # [query heads that share a key * tokens, keys]; None for one token, or the very first ones
     slots: Tensor | None = None  # where new entries go, if a layer is given the whole cache
 
 
 def _rotation(shape: Shape, frequencies: Tensor, positions: Tensor) -> Tensor:
-    rotated = shape.heads + shape.kv_heads
-    angles = torch.zeros(rotated + shape.kv_heads, len(positions), len(frequencies), device=frequencies.device)
-    angles[:rotated] = positions[:, None].float() * frequencies
+    turning = shape.heads + shape.kv_heads
+    angles = torch.zeros(turning + shape.kv_heads, len(positions), len(frequencies), device=frequencies.device)
+    angles[:turning] = positions[:, None].float() * frequencies
+    if angles.device.type == "mps":  # it supports complex numbers only in part
+        return torch.stack((angles.cos(), angles.sin()), -1)
     return torch.complex(angles.cos(), angles.sin())
+
+
+def rotated(x: Tensor, rotation: Tensor) -> Tensor:
+    """The complex product, on pairs of real numbers."""
+    (real, imaginary), (cos, sin) = x.float().unflatten(-1, (-1, 2)).unbind(-1), rotation.unbind(-1)
+    return torch.stack((real * cos - imaginary * sin, real * sin + imaginary * cos), -1).flatten(-2).to(x.dtype)
+
+
+def rotate_in_place(x: Tensor, rotation: Tensor) -> None:
+    if not rotation.is_complex():
+        x.copy_(rotated(x, rotation))
+    elif x.dtype == torch.float32:
+        x.view(torch.complex64).mul_(rotation)
+    else:
+        x.copy_((x.float().view(torch.complex64) * rotation).view(torch.float32))
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+    """[batch, heads, tokens, head size] -> [batch, tokens, heads * head size], with the mask of a `Placement`."""
+    batch, _, count, size = queries.shape
+    if count > 1 and mask is None:
+        attended = scaled_dot_product_attention(queries, keys, values, is_causal=True, enable_gqa=True)
+    else:
+        # Heads that share keys go in as one longer query, so that the keys are read once.
+        attended = scaled_dot_product_attention(queries.reshape(batch, keys.shape[1], -1, size), keys, values, mask)
+    return attended.unflatten(2, (-1, count)).permute(0, 3, 1, 2, 4).reshape(batch, count, -1)
 
 
 def masked_placement(
@@ -118,24 +147,13 @@ class Block:
         if self.qk_norm is not None:
             qk = qkv[:, : len(self.qk_norm)]
             qk.copy_(torch.rms_norm(qk, (shape.head_size,), None, shape.epsilon) * self.qk_norm)
-        if qkv.dtype == torch.float32:
-            qkv.view(torch.complex64).mul_(placement.rotation)
-        else:
-            qkv.copy_((qkv.float().view(torch.complex64) * placement.rotation).view(torch.float32))
+        rotate_in_place(qkv, placement.rotation)
         queries, entries = qkv.split_with_sizes((shape.heads, 2 * shape.kv_heads), 1)
         if placement.slots is None:
             new_entries.copy_(entries)
         else:
             new_entries.index_copy_(2, placement.slots, entries)
-
-        if count > 1 and placement.mask is None:
-            attended = scaled_dot_product_attention(queries, keys, values, is_causal=True, enable_gqa=True)
-        else:
-            # Heads that share keys go in as one longer query, so that the keys are read once.
-            queries = queries.reshape(batch, shape.kv_heads, -1, shape.head_size)
-            attended = scaled_dot_product_attention(queries, keys, values, placement.mask)
-        by_token = attended.unflatten(2, (-1, count)).permute(0, 3, 1, 2, 4)
-        x.add_(self.out(by_token.reshape(batch, count, -1)))
+        x.add_(self.out(attend(queries, keys, values, placement.mask)))
 
         gate, up = self.gate_up(torch.rms_norm(x, (width,), self.mlp_norm, shape.epsilon)).chunk(2, -1)
         return x.add_(self.down(silu(gate).mul_(up)))

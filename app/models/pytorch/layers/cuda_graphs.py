@@ -6,26 +6,44 @@ a power of two under a mask, and the cache that is in use lives in one store tha
 
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from app.models.pytorch.layers.block import Block, BlockCache, masked_placement
+from app.models.pytorch.layers import fused
+from app.models.pytorch.layers.block import Block, BlockCache, Placement, masked_placement
 from app.models.pytorch.layers.stack import TorchStack, run_tapped
 from app.models.pytorch.network import Cache, Taps, TreeLayout
 
-WIDTHS = (16, 80)
+WIDTHS = (1, 8, 16, 80)
+_WIDEST_FUSED = 16  # each width is compiled by itself, and wider passes are rare
 _FIRST_SPANS = (256, 512, 1024)  # recorded on loading, so that a usual run's timing never includes that
 
 
-class _Graph(NamedTuple):
+@dataclass
+class _Graph:
+    """Its inputs stay on the device, so that a chain of tokens needs nothing from the host but where it starts."""
+
     x: Tensor  # [1, width, model width]
-    places: Tensor  # [2, width]: each token's slot in the cache, and its position
-    visible: Tensor  # [width, span, taps]
+    start: Tensor  # the first token's slot in the cache
+    lags: Tensor  # [width]: how far a token's position is behind its slot
+    hidden: Tensor  # [width, span]: the earlier slots that a token may not see
     replay: Callable[[], Tensor]
+    holds_tree: bool = False
+
+    def arrange(self, start: int, tree: TreeLayout | None) -> None:
+        self.start.fill_(start)
+        if self.holds_tree:
+            self.lags.zero_()
+            self.hidden.zero_()
+        self.holds_tree = tree is not None
+        if tree is not None:
+            count, end = tree.visible.shape
+            self.lags[:count].copy_(torch.arange(start, end) - tree.positions)
+            self.hidden[:count, :end].copy_(~tree.visible)
 
 
 def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
@@ -48,39 +66,54 @@ def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
     return replay
 
 
+def _run_layers(blocks: Sequence[Block], x: Tensor, store: Tensor, placement: Placement, taps: Taps) -> Tensor:
+    out = x.clone()
+    layers = (
+        partial(block, out, (entries, *entries.chunk(2, dim=1)), placement)
+        for block, entries in zip(blocks, store, strict=True)
+    )
+    return run_tapped(layers, out, taps)
+
+
 class GraphedStack(TorchStack):
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
         super().__init__(blocks, frequencies)
         self._graphs: dict[tuple[int, int, Taps], _Graph] = {}
         self._active_cache: Callable[[], BlockCache | None] = lambda: None
+        self._fuses = all(type(block) is Block for block in blocks) and fused.obstacle(self._device) is None
         self._allocate(max(_FIRST_SPANS))
-        for span in _FIRST_SPANS:
-            for width in WIDTHS:
-                self._graphs[width, span, ()] = self._record(width, span, ())
+        self._prepared: set[Taps] = set()
+        self._prepare(())
 
     @torch.inference_mode(False)
     def _allocate(self, capacity: int) -> None:
         self._graphs.clear()
         self._store = pad(self.new_cache().store, (0, 0, 0, capacity))
 
+    def _prepare(self, taps: Taps) -> None:
+        self._swap_out()
+        for span in _FIRST_SPANS:
+            for width in WIDTHS:
+                self._graphs[width, span, taps] = self._record(width, span, taps)
+        self._prepared.add(taps)
+
     @torch.inference_mode(False)
     def _record(self, width: int, span: int, taps: Taps) -> _Graph:
         """Overwrites the last `width` slots of the span."""
         x = self._store.new_zeros(1, width, self._shape.width)
-        places = torch.arange(span - width, span, device=self._device).repeat(2, 1)
-        visible = torch.ones(width, span, dtype=torch.bool, device=self._device)
+        start = torch.full((1,), span - width, device=self._device)
+        offsets, all_slots = torch.arange(width, device=self._device), torch.arange(span, device=self._device)
+        lags, hidden = torch.zeros_like(offsets), torch.zeros(width, span, dtype=torch.bool, device=self._device)
         blocks, shape, frequencies, store = self._blocks, self._shape, self._frequencies, self._store[:, :, :, :span]
+        run_layers = fused.run_layers if self._fuses and width <= _WIDEST_FUSED else _run_layers
 
         def compute() -> Tensor:
-            placement = masked_placement(shape, frequencies, places[1], visible, x.dtype)._replace(slots=places[0])
-            out = x.clone()
-            layers = (
-                partial(block, out, (entries, *entries.chunk(2, dim=1)), placement)
-                for block, entries in zip(blocks, store, strict=True)
-            )
-            return run_tapped(layers, out, taps)
+            slots = start + offsets
+            visible = (all_slots <= slots[:, None]) & ~hidden
+            placement = masked_placement(shape, frequencies, slots - lags, visible, x.dtype)._replace(slots=slots)
+            return run_layers(blocks, x, store, placement, taps)
 
-        return _Graph(x, places, visible, record(compute))
+        return _Graph(x, start, lags, hidden, record(compute))
 
     def _swap_out(self) -> None:
         active = self._active_cache()
@@ -104,17 +137,13 @@ class GraphedStack(TorchStack):
             return super().run(x, cache, tree, taps)
         width, start = next(width for width in WIDTHS if width >= count), cache.length
         span = max(min(_FIRST_SPANS), 1 << (start + width - 1).bit_length())
+        if taps not in self._prepared:
+            self._prepare(taps)
         self._swap_in(cache, span)
         if (width, span, taps) not in self._graphs:
             self._graphs[width, span, taps] = self._record(width, span, taps)
         graph = self._graphs[width, span, taps]
-
-        places = torch.arange(start, start + width).repeat(2, 1)
-        visible = torch.arange(span) <= places[0, :, None]
-        if tree is not None:
-            places[1, :count], visible[:count, : start + count] = tree
-        graph.places.copy_(places)
-        graph.visible.copy_(visible)
+        graph.arrange(start, tree)
         graph.x[:, :count] = x
         cache.length += count
         return graph.replay()[:, :count].clone()

@@ -1,17 +1,22 @@
 """Tries a family's cache and mask on a few tokens, since no list could keep up with transformers."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from app.models.pytorch.cached_model import CachedModel
 from app.models.pytorch.network import Network
 
-_PREFIX = 3
+ROWS = 5  # each function gives the logits after this many last tokens of a text
+_WIDE = 12
 
 
-def _sample(network: Network) -> tuple[list[int], list[int]]:
+def _sample(network: Network, text: Sequence[int]) -> tuple[Sequence[int], Sequence[int], Sequence[int]]:
+    """A prompt, the tokens after it, and wrong guesses."""
     ids = [(5 + 7 * index) % network.vocabulary_size for index in range(11)]
-    return ids[:8], ids[8:]
+    text = text or ids[:8]
+    return text[:-ROWS], text[-ROWS:], ids[8:]
 
 
 def agree(one: Tensor, other: Tensor, dtype: torch.dtype) -> bool:
@@ -20,29 +25,36 @@ def agree(one: Tensor, other: Tensor, dtype: torch.dtype) -> bool:
     return one.shape == other.shape and bool((one - other).abs().max() <= tolerance * other.std(dim=-1).mean())
 
 
-def stepwise_logits(network: Network) -> Tensor:
+def stepwise_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
     """As plain decoding computes them."""
-    text, _ = _sample(network)
+    prompt, right, _ = _sample(network, text)
     model = CachedModel(network, rollback=0)
-    return torch.cat([model.read(text[:_PREFIX])[0], *(model.read([token])[0] for token in text[_PREFIX:])])[1:]
+    model.read(prompt)
+    return torch.cat([model.read([token])[0] for token in right])
 
 
-def rolled_back_logits(network: Network) -> Tensor:
+def wide_logits(network: Network, text: Sequence[int]) -> Tensor:
+    model = CachedModel(network, rollback=_WIDE)
+    model.read(text[:-_WIDE])
+    return model.score(text[-_WIDE:], range(-1, _WIDE - 1))[0][-ROWS:]
+
+
+def rolled_back_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
     """The same logits as a target and as a draft model get them: in wide and single passes, partly undone."""
-    text, wrong = _sample(network)
+    prompt, right, wrong = _sample(network, text)
     model = CachedModel(network, rollback=4)
-    model.read(text[:_PREFIX])
-    first = model.score([*text[3:5], *wrong], range(-1, 4))[0][:2]
+    model.read(prompt)
+    first = model.score([*right[:2], *wrong], range(-1, 4))[0][:2]
     model.keep([0, 1])
-    second = [model.score([token], [index - 1])[0] for index, token in enumerate([text[5], *wrong[:2]])][0]  # noqa: RUF015
+    second = [model.score([token], [index - 1])[0] for index, token in enumerate([right[2], *wrong[:2]])][0]  # noqa: RUF015
     model.keep([0])
-    return torch.cat([first, second, model.score(text[6:], [-1, 0])[0]])
+    return torch.cat([first, second, model.score(right[3:], [-1, 0])[0]])
 
 
-def tree_logits(network: Network) -> Tensor:
-    text, wrong = _sample(network)
+def tree_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
+    prompt, right, wrong = _sample(network, text)
     model = CachedModel(network, rollback=5)
-    model.read(text[:_PREFIX])
-    logits = model.score([text[3], wrong[0], text[4], wrong[1], wrong[2], text[5]], [-1, 0, 0, 1, 2, 2])[0]
+    model.read(prompt)
+    logits = model.score([right[0], wrong[0], right[1], wrong[1], wrong[2], right[2]], [-1, 0, 0, 1, 2, 2])[0]
     model.keep([0, 2, 5])
-    return torch.cat([logits[[0, 2, 5]], model.score(text[6:], [-1, 0])[0]])
+    return torch.cat([logits[[0, 2, 5]], model.score(right[3:], [-1, 0])[0]])

@@ -1,47 +1,79 @@
-"""CUDA graphs. Without a GPU, the same padding and housing run with each graph replaced by a call."""
+"""CUDA graphs. Without a GPU, the same padding, masks and fused steps run on a simulated one."""
+
+from contextlib import nullcontext
 
 import pytest
 import torch
 from msgspec.structs import replace
 
 from app.experiments.interleaving import run_interleaved
-from app.models.pytorch.kernels.linear import Packer, stock_kernel
+from app.models.model import ModelSpec
+from app.models.pytorch.layers import cuda_graphs, fused
+from app.models.pytorch.loading import load_model
+from app.models.pytorch.network import TreeLayout
 from app.progress import Monitor
 from tests import tiny
+from tests.simulated_gpu import simulated_gpu
 
 
 @pytest.fixture
-def graphed(pair, monkeypatch):
-    monkeypatch.setattr("app.models.pytorch.layers.cuda_graphs._FIRST_SPANS", (128,))
-    if torch.cuda.is_available():
-        return replace(pair, device="cuda")
-    monkeypatch.setattr("app.models.pytorch.layers.cuda_graphs.record", lambda compute: compute)
-    monkeypatch.setattr(
-        "app.models.pytorch.loading.choose_kernels",
-        lambda _, device, dtype, *rest: Packer([stock_kernel(device, dtype)], device, dtype, graphs=True),
-    )
-    return pair
+def on_cuda(pair, head):
+    with nullcontext() if torch.cuda.is_available() else simulated_gpu():
+        yield replace(pair, device="cuda", mtp_head=head)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"branches": 3, "tree_nodes": 30}, {"drafter": "mtp"}, {"prompt": tiny.PROMPT * 6, "max_new_tokens": 150}],
+    [{}, {"branches": 3, "tree_nodes": 30}, {"drafter": "mtp"}, {"prompt": tiny.PROMPT * 6}],
     ids=["chain", "tree", "mtp", "outgrowing the store"],
 )
-def test_graphs_give_the_plain_output(engine, graphed, head, options):
-    trace = tiny.run_exactly(engine, replace(graphed, mtp_head=head, **options))
+def test_graphs_give_the_plain_output(engine, on_cuda, options):
+    trace = tiny.run_exactly(engine, replace(on_cuda, **options))
     assert trace.header.target.kernel.endswith(" graphs")
     assert trace.rejections
 
 
-def test_runs_that_take_turns_keep_their_own_caches(engine, graphed):
-    variants = [replace(graphed, prompt=prompt, max_new_tokens=130) for prompt in ("ab", tiny.PROMPT * 5)]
+def test_runs_that_take_turns_keep_their_own_caches(engine, on_cuda):
+    variants = [replace(on_cuda, prompt=prompt) for prompt in ("ab", tiny.PROMPT * 6)]
     for settings, trace in zip(variants, run_interleaved(engine, variants, Monitor(), "", (0, 1)), strict=True):
         assert trace.tokens == tiny.plain_generate(settings, trace.header.prompt_ids)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("kernels", ["portable", "stock"])
-def test_cuda_gives_the_plain_output_without_graphs_too(engine, pair, kernels):
-    trace = tiny.run_exactly(engine, replace(pair, device="cuda", kernels=kernels, branches=2))
-    assert trace.header.target.kernel == "cuda float32"
+def test_cuda_gives_the_plain_output_without_graphs_too(engine, on_cuda, kernels):
+    trace = tiny.run_exactly(engine, replace(on_cuda, kernels=kernels, branches=2, max_new_tokens=12))
+    assert (trace.header.target.kernel, trace.header.target.notes) == ("cuda float32", ())
+
+
+def test_tapped_states_match_the_cpus_even_after_a_tree_and_other_taps(on_cuda, tmp_path):
+    folder, states = tiny.save(tiny.random_model("qwen3"), tmp_path), []
+    for device in ("cuda", "cpu"):
+        network = load_model(ModelSpec(folder, device, "auto" if device == "cuda" else "portable"), Monitor()).network
+        cache, siblings = network.new_cache(2), torch.tensor([[True] * 121 + [False], [True] * 120 + [False, True]])
+        passes = [
+            network.forward(torch.arange(120)[None] % 60, cache, 0, None, (1,)),
+            network.forward(torch.tensor([[1, 2]]), cache, 0, TreeLayout(torch.tensor([120, 120]), siblings), (0, 2)),
+            network.forward(torch.tensor([[3, 4]]), cache, 0, None, (0, 2)),
+            network.forward(torch.tensor([[5]]), cache, 0, None, (1,)),
+        ]
+        states.append([hidden.cpu() for _, hidden in passes])
+    torch.testing.assert_close(*states, atol=1e-3, rtol=1e-3)
+
+
+def test_a_plain_pass_is_not_padded(engine, on_cuda, monkeypatch):
+    widths, arrange = [], cuda_graphs._Graph.arrange
+    monkeypatch.setattr(
+        cuda_graphs._Graph, "arrange", lambda graph, *rest: (widths.append(graph.x.shape[1]), arrange(graph, *rest))
+    )
+    tiny.run_exactly(engine, replace(on_cuda, drafter="none", max_new_tokens=6))
+    assert widths[-5:] == [1] * 5
+
+
+@pytest.mark.parametrize("broken", [lambda step: 1 / 0, lambda step: lambda x, *rest: x], ids=["raises", "miscompiles"])
+def test_graphs_do_without_a_broken_compiler(engine, on_cuda, monkeypatch, broken):
+    with monkeypatch.context() as patch:
+        patch.setattr(fused, "compiled", broken)
+        fused.obstacle.cache_clear()
+        trace = tiny.run_exactly(engine, replace(on_cuda, max_new_tokens=12))
+    fused.obstacle.cache_clear()
+    assert trace.header.target.kernel == "cuda float32 graphs"

@@ -1,0 +1,64 @@
+"""What the check has found, kept for each model, device, choice of kernels and version of torch."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import torch
+
+from app import VERSION
+from app.errors import DraftscopeError
+from app.models.hub.layout import CONFIG, weight_files
+from app.models.pytorch.devices import device_name
+from app.models.pytorch.source import Source
+from app.storage.files import write_atomically
+from app.storage.paths import cache_folder
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    model: str
+    label: str
+    problem: str = ""  # empty if it passed
+    errors: dict[str, float] = {}  # by the kind of pass
+
+
+def _folder(device: torch.device) -> Path:
+    import transformers  # a model on the CPU can do without
+
+    setting = (device_name(device), torch.__version__, transformers.__version__, VERSION)
+    return cache_folder() / "measurements" / f"check-{_digest(setting)}"
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def _read(path: Path) -> Verdict | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=Verdict)
+    return None
+
+
+def all_verdicts(device: torch.device) -> list[Verdict]:
+    return sorted(filter(None, map(_read, _folder(device).glob("*.json"))), key=lambda each: (each.model, each.label))
+
+
+class VerdictFile:
+    def __init__(self, source: Source, device: torch.device, kernels: str) -> None:
+        folder = source.checkpoint.folder
+        files = [(path.resolve(), path.stat()) for path in (folder / CONFIG, *weight_files(folder))]
+        stamps = [(path, facts.st_size, facts.st_mtime_ns) for path, facts in files]
+        self._path = _folder(device) / f"{_digest((stamps, kernels))}.json"
+
+    def read(self) -> Verdict | None:
+        return _read(self._path)
+
+    def write(self, verdict: Verdict) -> None:
+        with suppress(OSError, DraftscopeError):  # an unwritable cache only means checking again
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._path, msgspec.json.encode(verdict))
+
+    def forget(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()

@@ -1,0 +1,82 @@
+"""The device check for `doctor`: run afresh, with what it has found before."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from app.models.pytorch.config import choose_dtype
+from app.models.pytorch.device_check.comparison import Comparison, tolerance
+from app.models.pytorch.device_check.fallback import check, failure, ways_to_run
+from app.models.pytorch.device_check.verdicts import Verdict, VerdictFile, all_verdicts
+from app.models.pytorch.devices import choose_device, missing_cuda_advice, try_device
+from app.models.pytorch.layers import fused
+from app.models.pytorch.loading import build_network, open_source
+from app.models.pytorch.source import Source
+from app.progress import Monitor
+
+_SAMPLE = "a small random Llama"
+_SAMPLE_SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2}
+
+
+def _save_sample(folder: Path) -> None:
+    transformers.logging.disable_progress_bar()
+    # The default weights are so small that a fault in attention would barely show.
+    config = AutoConfig.for_model("llama", vocab_size=128, num_hidden_layers=2, initializer_range=0.1, **_SAMPLE_SIZES)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    letters = Tokenizer(models.BPE({chr(code): code for code in range(128)}, []))
+    PreTrainedTokenizerFast(tokenizer_object=letters).save_pretrained(folder)
+
+
+def _in_words(verdict: Verdict) -> str:
+    errors = ", ".join(f"{kind} {error:.2g}" for kind, error in verdict.errors.items())
+    return f"{verdict.model}, {verdict.label}: {verdict.problem or 'passed'}" + (f" ({errors})" if errors else "")
+
+
+def _check_afresh(source: Source, device: torch.device, remember: bool, monitor: Monitor) -> list[str]:
+    dtype = choose_dtype(device, source.config)
+    comparison, lines = Comparison(source, dtype), []
+    for kernels in ways_to_run(source, "auto"):
+        monitor.report(f"Checking {source.name}")
+        file = VerdictFile(source, device, kernels)
+        try:
+            verdict = check(source.name, build_network(source, device, kernels, False, monitor), comparison, file)
+        except Exception as error:
+            verdict = Verdict(source.name, kernels, failure(error))
+        if not remember:
+            file.forget()
+        lines.append(_in_words(verdict))
+    return [*lines, f"errors are shares of the logits' spread, and the limit is {tolerance(dtype)}"]
+
+
+def _cuda_rows(device: torch.device) -> dict[str, str]:
+    capability = ".".join(map(str, torch.cuda.get_device_capability(device)))
+    return {
+        "CUDA": f"{torch.version.cuda}, for {' '.join(torch.cuda.get_arch_list())}; this GPU is {capability}",
+        "fused layers": fused.obstacle(device) or "available",
+    }
+
+
+def device_report(target: str, monitor: Monitor) -> dict[str, str]:
+    """Checks the target on the default device, or else a model that needs no download."""
+    device = choose_device("auto")
+    rows = {"CUDA": advice} if (advice := missing_cuda_advice()) else {}
+    try:
+        rows |= _cuda_rows(device) if device.type == "cuda" else {}
+        try_device(device)
+    except Exception as error:
+        return rows | {"device check": f"{device.type.upper()} {failure(error)}, so models run on the CPU"}
+    if earlier := all_verdicts(device):
+        rows["earlier checks"] = "\n".join(map(_in_words, earlier))
+    if target:
+        lines = _check_afresh(open_source(target, monitor), device, device.type != "cpu", monitor)
+    else:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            _save_sample(Path(folder))
+            lines = _check_afresh(open_source(folder, monitor)._replace(name=_SAMPLE), device, False, monitor)
+    return rows | {"device check": "\n".join(lines)}
