@@ -45,6 +45,7 @@ class LaunchedServer:
             stderr=subprocess.STDOUT,
             env=os.environ | {"LLAMA_API_KEY": self.api_key},
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, this too keeps Ctrl-C from it
         )
 
     @property

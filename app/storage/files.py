@@ -1,10 +1,14 @@
 """Reading text as people save it, and writing without ever leaving half a file."""
 
 import codecs
+import errno
 import io
 import os
+import re
 import shutil
 import stat
+import sys
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +40,9 @@ _FORMAT_NAMES = {
 _UNWRITTEN = bytes(8)  # text never has this many NULs in a row, even in UTF-32
 _BLOCK_BYTES = 1 << 16
 _PARTIAL_NAME_CHARACTERS = 50  # of up to four bytes each, which leaves room in a name of 255
+_ON_WINDOWS = sys.platform == "win32"
+_BARRED_ON_WINDOWS = re.compile(r'[<>:"|?*]')  # after a colon, the data would go into a hidden stream of another file
+_PAUSES_WHILE_OPEN = (0.01, 0.03, 0.1, 0.3, 0.6)  # a virus scanner or another of our windows holds a file briefly
 
 
 def _read_bytes(path: Path, limit: int, what: str) -> bytes:
@@ -107,6 +114,8 @@ def read_text(path: Path, limit: int, what: str, may_be_cut: bool = False) -> st
 
 def destination(path: Path) -> Path:
     """Where a write really goes. Renaming over a link, a device or a read-only file would destroy it."""
+    if _ON_WINDOWS and (barred := _BARRED_ON_WINDOWS.search(path.name)):
+        raise BadInputError(f"Can't write {path}: on Windows, a file's name can't contain {barred[0]}")
     real = Path(os.path.realpath(path.expanduser()))
     with suppress(OSError):
         mode = real.stat().st_mode
@@ -125,7 +134,22 @@ def take_place(new: Path, path: Path) -> None:
     """Keeps the permissions of the file that is replaced."""
     with suppress(OSError):
         shutil.copymode(path, new)
-    new.replace(path)
+    for pause in (*_PAUSES_WHILE_OPEN, None):
+        try:
+            new.replace(path)
+            return
+        except PermissionError as error:
+            if not _ON_WINDOWS:
+                raise
+            if pause is None:  # Windows only says "Access is denied"
+                raise PermissionError(errno.EACCES, "another program has it open") from error
+            time.sleep(pause)
+
+
+def is_broken_pipe(error: BaseException) -> bool:
+    """Whether the reader of standard output, such as `head`, has gone. Windows calls that an invalid argument."""
+    invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (_ON_WINDOWS and invalid and not sys.stdout.isatty())
 
 
 @contextmanager

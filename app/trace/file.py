@@ -9,7 +9,15 @@ from types import TracebackType
 import msgspec
 
 from app.errors import BadInputError, DraftscopeError
-from app.storage.files import MEGABYTE, destination, partial_beside, read_text, take_place, write_atomically
+from app.storage.files import (
+    MEGABYTE,
+    destination,
+    is_broken_pipe,
+    partial_beside,
+    read_text,
+    take_place,
+    write_atomically,
+)
 from app.storage.notices import notices
 from app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
 from app.trace.trace import InconsistentTraceError, Trace
@@ -132,8 +140,8 @@ def saving(path: Path | None) -> Iterator[Callable[[Event], None]]:
         with journal:
             yield journal.write
         undisturbed = True
-    except BrokenPipeError:  # only the printing failed
-        undisturbed = True
+    except OSError as error:
+        undisturbed = is_broken_pipe(error)  # only the printing failed
         raise
     finally:
         finished = journal.whole and journal.end is not None and journal.end.stop not in ("cancelled", "error")

@@ -23,8 +23,12 @@ def _say(**fields: object) -> None:
 def main() -> int:
     monitor = Monitor(lambda progress: _say(message=progress.message, fraction=progress.fraction))
 
+    # On Windows, numpy's import would hang while a thread waits on standard input itself.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
     def stop_with_input() -> None:
-        os.read(0, 1)
+        os.read(pipe, 1)
         monitor.cancelled.set()
 
     try:

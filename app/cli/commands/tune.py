@@ -1,7 +1,6 @@
 """`draftscope tune`."""
 
 import json
-import shlex
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -14,6 +13,7 @@ from app.cli.console import ProgressLine, monitored
 from app.cli.options import add_model_options, settings_from
 from app.errors import BadInputError
 from app.settings.prompts import benchmark_prompts
+from app.tuning.arguments import split_arguments
 from app.tuning.prompts import prompts_at
 from app.tuning.results import DEFAULT_MINUTES, LOOKUP, MODEL, Candidate, TunePlan, TuneResult
 
@@ -53,7 +53,7 @@ def _plan(options: Namespace) -> TunePlan:
     if options.draft_model is None and only in ("", MODEL):
         options.drafter = LOOKUP  # a draft model is ours to find, so none is missing
     try:
-        arguments = tuple(shlex.split(options.llama_args))
+        arguments = split_arguments(options.llama_args)
     except ValueError as error:
         raise BadInputError(f"Can't read --llama-args: {error}.") from error
     if arguments and not options.llama_server:

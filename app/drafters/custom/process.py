@@ -21,12 +21,19 @@ from app.progress import Monitor
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 0.5  # an experiment makes thousands of runs in a row, and a start can take seconds
 _SLOW_SECONDS = 2.0  # after which the progress message says who is keeping the run waiting
+_WINDOWS_CRASHES = 0xC0000000  # exit statuses from here on
 
 # Ctrl-C in a terminal must reach only the app, which then ends this process itself.
 if sys.platform == "win32":
     _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 else:
     _OWN_GROUP: dict[str, Any] = {"start_new_session": True}
+
+
+def _ending(status: int) -> str:
+    if status >= _WINDOWS_CRASHES:
+        return f"crashed with code 0x{status:X}"
+    return f"crashed with signal {-status}" if status < 0 else f"exited with status {status}"
 
 
 class DrafterProcess:
@@ -124,8 +131,7 @@ class DrafterProcess:
             if self._monitor.cancelled.is_set():
                 raise Cancelled
             if status is not None:
-                how = f"crashed with signal {-status}" if status < 0 else f"exited with status {status}"
-                raise BadInputError(f"{self._name}: its process {how} before it answered.")
+                raise BadInputError(f"{self._name}: its process {_ending(status)} before it answered.")
             if time.monotonic() - asked > _SLOW_SECONDS:
                 self._monitor.report(f"Waiting for {self._name}")
 

@@ -10,6 +10,7 @@ from app.models.pytorch.cached_model import CachedModel
 from app.progress import Monitor
 from app.trace.events import Chat, Verified
 from tests import tiny, tiny_gguf
+from tests.extras import require_llama_cpp
 from tests.tiny import run
 
 CHAT = Chat("chat", 1)
@@ -19,6 +20,7 @@ CHAT = Chat("chat", 1)
 def setup(request, tmp_path_factory):
     model, folder = tiny_gguf.endless_model(max_position_embeddings=1024), tmp_path_factory.mktemp("chat")
     if request.param == "llama.cpp":
+        require_llama_cpp()
         settings = tiny_gguf.write_pair(model, folder)
     else:
         settings = replace(tiny.save_pair(model, folder), kernels="stock" if request.param == "stock" else "portable")

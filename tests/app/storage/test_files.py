@@ -1,6 +1,7 @@
 import errno
 import gzip
 import os
+import threading
 
 import pytest
 
@@ -83,3 +84,27 @@ def test_a_replaced_file_keeps_its_permissions_however_long_its_name(tmp_path):
     path.touch(0o600)
     write_atomically(path, b"new")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_file_that_is_open_for_a_moment_is_replaced(tmp_path):
+    (tmp_path / "f").write_text("old")
+    with (tmp_path / "f").open() as reader:
+        threading.Timer(0.02, reader.close).start()
+        write_atomically(tmp_path / "f", b"new")
+    assert (tmp_path / "f").read_text() == "new"
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace an open file")
+def test_a_file_that_stays_open_is_kept_and_the_cause_named(tmp_path):
+    (tmp_path / "f").write_text("old")
+    with (tmp_path / "f").open(), pytest.raises(DraftscopeError, match="another program has it open"):
+        write_atomically(tmp_path / "f", b"new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["run 12:30.jsonl", "why?.png"])
+def test_a_name_that_windows_bars_is_refused_there(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("app.storage.files._ON_WINDOWS", True)
+    with pytest.raises(BadInputError, match="name can't contain"):
+        write_atomically(tmp_path / name, b"new")
+    assert not list(tmp_path.iterdir())

@@ -1,4 +1,5 @@
 import json
+import os
 from contextlib import suppress
 
 import pytest
@@ -9,7 +10,7 @@ from app.analysis.diagnosis import diagnose
 from app.analysis.facts import facts_at
 from app.analysis.race import comparison, lane_of, plain_lane
 from app.analysis.summary import summarize
-from app.errors import BadInputError, Cancelled
+from app.errors import BadInputError, Cancelled, DraftscopeError
 from app.exports.page import replay_page
 from app.exports.table import token_table
 from app.trace import events
@@ -134,3 +135,13 @@ def test_a_finished_run_replaces_the_older_file_unless_that_is_read_only(tmp_pat
     with pytest.raises(BadInputError, match="read-only"), saving(path):
         pass
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [encode(three_rounds)]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace an open file")
+def test_a_run_that_cannot_replace_an_open_file_is_kept_beside_it(three_rounds, tmp_path):
+    (tmp_path / "t.jsonl").write_text("old")
+    refused = pytest.raises(DraftscopeError, match=r"another program has it open\. The run is in")
+    with (tmp_path / "t.jsonl").open(), refused, saving(tmp_path / "t.jsonl") as write:
+        for event in three_rounds.events:
+            write(event)
+    assert load_trace(next(tmp_path.glob("*.partial.jsonl"))).tokens == three_rounds.tokens

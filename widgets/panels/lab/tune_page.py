@@ -1,7 +1,5 @@
 """The lab's page for tuning: a time budget in, and a verdict, a chart and flags out."""
 
-import shlex
-
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QLineEdit, QSizePolicy, QStackedWidget, QWidget
@@ -10,6 +8,7 @@ from app.analysis.labels import harmless
 from app.errors import BadInputError
 from app.settings.prompts import Prompt
 from app.settings.schema import Settings
+from app.tuning.arguments import split_arguments
 from app.tuning.chart import chart_of
 from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, TunePlan, TuneResult
 from widgets.controls.basic import button, column, combo, holder, label, row
@@ -79,7 +78,7 @@ class TunePage(QWidget):
         """`folders` are the user's own folders of models."""
         binary = self.llama_server.text().strip()
         try:
-            arguments = tuple(shlex.split(self.llama_arguments.text())) if binary else ()
+            arguments = split_arguments(self.llama_arguments.text()) if binary else ()
         except ValueError as error:
             raise BadInputError(f"Can't read the flags for llama-server: {error}.") from error
         return TunePlan(settings, prompts, self.minutes.value(), binary, arguments, folders=folders)

@@ -3,6 +3,7 @@ import torch
 
 from app.engine.engine import Engine
 from tests import tiny, tiny_gguf
+from tests.extras import require_llama_cpp
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -33,6 +34,7 @@ def files(llama, tmp_path_factory):
 @pytest.fixture(scope="module")
 def engine():
     """One for a module, since each load starts a process."""
+    require_llama_cpp()
     shared = Engine()
     yield shared
     shared.models.close()

@@ -19,6 +19,7 @@ from app.progress import Monitor
 from app.storage.paths import RESOURCES
 from app.trace.events import Committed, End
 from tests import tiny_gguf
+from tests.extras import require_llama_cpp
 from tests.tiny import run
 
 
@@ -123,6 +124,7 @@ def test_stop_ends_a_pass_that_hangs(engine, files, monkeypatch):
 
 
 def test_the_process_never_outlives_the_app():
+    require_llama_cpp()
     program = (
         "import os; from app.models.llamacpp.process import LlamaProcess; "
         "child = LlamaProcess(''); child.call(0, 'build'); print(child.id, flush=True); os._exit(9)"

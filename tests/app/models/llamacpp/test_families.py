@@ -10,6 +10,7 @@ from app.models.llamacpp.cached_model import RemoteCache
 from app.settings.schema import Settings
 from app.trace.events import Chat
 from tests import tiny, tiny_gguf
+from tests.extras import require_llama_cpp
 from tests.tiny import run
 
 FAMILIES = {"qwen3_5_text": tiny.QWEN3_5, "mamba": tiny_gguf.MAMBA, "gemma2": tiny_gguf.GEMMA}
@@ -44,6 +45,7 @@ def test_recurrent_and_sliding_window_models_roll_back_exactly(engine, tmp_path,
 
 
 def test_a_model_whose_rejected_tokens_stay_is_refused_by_name(llama, files, tmp_path, monkeypatch):
+    require_llama_cpp()
     keep = RemoteCache.keep
     monkeypatch.setattr(RemoteCache, "keep", lambda self, path: keep(self, range(self._pending)))
     monkeypatch.setattr(selfcheck, "_in_a_tree", selfcheck._in_one_pass)

@@ -3,9 +3,11 @@ import sys
 import psutil
 import pytest
 
+from app.engine.engine import Engine
 from app.errors import BadInputError, Cancelled, DraftscopeError
 from app.models.llamacpp import install
 from app.progress import Monitor
+from tests.extras import require_llama_cpp
 from tests.tiny import run
 
 
@@ -20,13 +22,14 @@ def missing(monkeypatch):
 
 
 def test_the_tested_version_is_the_one_that_is_installed():
+    require_llama_cpp()
     assert install.problem() is None
     assert f"{install.PACKAGE}=={install.VERSION}" in install._command()
 
 
-def test_a_gguf_file_without_the_extra_says_what_it_takes(missing, engine, files):
+def test_a_gguf_file_without_the_extra_says_what_it_takes(missing, files):
     with pytest.raises(BadInputError, match=r"\[gguf\].*8 minutes"):
-        run(engine, files)
+        run(Engine(), files)
 
 
 def test_a_missing_compiler_comes_first(monkeypatch):
