@@ -1,5 +1,6 @@
 """Progress on standard error, and Ctrl-C."""
 
+import io
 import signal
 import sys
 import time
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
 
 _PIPE_SECONDS = 10.0
 _TERMINAL_SECONDS = 0.1
+
+
+def prepare_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console's code page may lack what a model writes
+    if sys.platform == "win32":
+        import colorama
+
+        colorama.just_fix_windows_console()  # the classic console prints colour codes until it is asked to obey them
 
 
 class ProgressLine:

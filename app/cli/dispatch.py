@@ -1,17 +1,18 @@
 """Runs one command, and turns whatever happens into a message and an exit status."""
 
 import difflib
-import io
 import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from app.analysis.labels import harmless
+from app.cli.console import prepare_output
 from app.cli.notices import printing_notices
 from app.cli.parser import all_commands, build_parser
 from app.errors import BadInputError, Cancelled, DraftscopeError, describe
 from app.exports.export import Pictures
+from app.storage.files import is_broken_pipe
 from app.storage.log import log_failure
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -32,8 +33,7 @@ def _dispatch(arguments: Sequence[str], open_window: Callable[[Path | None], Non
 
 
 def execute(arguments: Sequence[str], open_window: Callable[[Path | None], None], pictures: Pictures) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a console's code page may lack what a model writes
+    prepare_output()
     try:
         with printing_notices():
             _dispatch(arguments, open_window, pictures)
@@ -41,10 +41,10 @@ def execute(arguments: Sequence[str], open_window: Callable[[Path | None], None]
     except (Cancelled, KeyboardInterrupt):
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FAILED
     except Exception as error:
+        if is_broken_pipe(error):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return FAILED
         if os.environ.get("DRAFTSCOPE_DEBUG"):
             raise
         print(harmless(describe(error)), file=sys.stderr)

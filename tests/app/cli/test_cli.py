@@ -142,12 +142,20 @@ def test_a_full_disk_leaves_the_old_trace_whole(cli, models, tmp_path, monkeypat
     assert "No space left" in err
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-@pytest.mark.parametrize(("name", "status", "stop"), [("SIGINT", 130, "cancelled"), ("SIGKILL", -9, "error")])
-def test_an_interrupted_or_killed_run_leaves_a_trace(models, tmp_path, name, status, stop):
+if sys.platform == "win32":
+    # Ctrl-C goes to a whole console, so the run gets its own.
+    CTRL_C, KILLED, APART = "os.kill(0, signal.CTRL_C_EVENT)", 15, {"creationflags": subprocess.CREATE_NO_WINDOW}
+else:
+    CTRL_C, KILLED = "app.send_signal(signal.SIGINT)", -9
+    APART = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+
+
+@pytest.mark.parametrize(("end", "status", "stop"), [(CTRL_C, 130, "cancelled"), ("app.kill()", KILLED, "error")])
+def test_an_interrupted_or_killed_run_leaves_a_trace(models, tmp_path, end, status, stop):
     source = (
-        "import os, signal\ndef draft(token_ids, k):\n    if len(token_ids) > 8: "
-        f"os.kill(os.getppid(), signal.{name})\n    return []"
+        "import os, psutil, signal, time\n"
+        "app = next(each for each in psutil.Process().parents() if '--out' in each.cmdline())\n"
+        f"def draft(token_ids, k):\n    if len(token_ids) > 8: {end}; time.sleep(60)\n    return []"
     )
     (tmp_path / "d.py").write_text(source)
     arguments = [
@@ -166,11 +174,21 @@ def test_an_interrupted_or_killed_run_leaves_a_trace(models, tmp_path, name, sta
         [sys.executable, MAIN, *arguments],
         capture_output=True,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **APART,
     )
     trace = load_trace(tmp_path / "t.jsonl")
     assert (done.returncode, trace.end.stop, len(trace.tokens) >= 8) == (status, stop, True)
     assert "Traceback" not in done.stderr
+
+
+def test_a_reader_that_has_gone_ends_a_command_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        done = subprocess.run(
+            [sys.executable, MAIN, "stats", recording_path("code")], stdout=pipe, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 @pytest.mark.parametrize(

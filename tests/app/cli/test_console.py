@@ -1,6 +1,6 @@
 import io
 
-from app.cli.console import ProgressLine
+from app.cli.console import ProgressLine, prepare_output
 from app.progress import Progress
 
 
@@ -26,3 +26,10 @@ def test_a_pipe_gets_a_line_for_each_activity(capsys):
     for progress in (Progress("Downloading: 1 MB", 0.1), Progress("Downloading: 2 MB", 0.2), Progress("Loading")):
         line(progress)
     assert capsys.readouterr().err == "Downloading: 1 MB (10%)\nLoading\n"
+
+
+def test_what_a_code_page_lacks_is_replaced(monkeypatch):
+    monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp437"))
+    prepare_output()
+    print("ü 猫", end="", flush=True)
+    assert console.buffer.getvalue().decode("cp437") == "ü ?"
