@@ -3,9 +3,11 @@
 import argparse
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from app.drafters.choosing import recognized, with_drafter
 from app.drafters.registry import DRAFTERS, SETTINGS, check_options
 from app.errors import BadInputError
 from app.settings.declaration import AUTO, Setting
@@ -22,6 +24,10 @@ def _number_or_auto(text: str) -> int | str:
         raise argparse.ArgumentTypeError(f"must be a whole number or auto, not {text!r}") from None
 
 
+def _lowest_if_auto(lowest: int, text: str) -> int | str:
+    return lowest if text == AUTO else _number_or_auto(text)
+
+
 def add_setting_flags(parser: ArgumentParser, settings: Iterable[Setting]) -> None:
     for setting in settings:
         kind = type(setting.default)
@@ -32,6 +38,8 @@ def add_setting_flags(parser: ArgumentParser, settings: Iterable[Setting]) -> No
             details = {"choices": setting.choices}
         elif setting.allows_auto:
             details = {"type": _number_or_auto, "metavar": "N|auto"}
+        elif setting.lowest_means == AUTO and setting.limits:
+            details = {"type": partial(_lowest_if_auto, int(setting.limits[0])), "metavar": "N|auto"}
         else:
             details = {"type": kind, "metavar": _METAVARS.get(setting.path or kind, "TEXT")}
         dashes = "-" if len(setting.name) == 1 else "--"
@@ -72,6 +80,8 @@ def settings_from(options: Namespace, **defaults: object) -> Settings:
             defaults.setdefault("drafter", kind.name)
             if kind.load:
                 defaults["draft_int8"] = False  # a user's own drafter is left as it is unless they ask
-    settings = base.with_values(defaults | given)
+    if "drafter" in given and "draft_model" not in given:
+        base = with_drafter(base.with_values({"target": given.get("target", base.target)}), given["drafter"])
+    settings = recognized(base.with_values(defaults | given))
     check_options(settings)
     return settings

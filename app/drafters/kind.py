@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from app.decoding.nodes import TreeShape
 from app.decoding.protocols import Drafter, Target
 from app.models.model import Model
 from app.models.store import ModelStore
@@ -23,6 +24,10 @@ class Weights(Protocol):
     def info(self) -> ModelInfo: ...
 
 
+def taps_of(weights: Weights | None) -> tuple[int, ...]:
+    return weights.info.taps if weights else ()
+
+
 @dataclass(frozen=True)
 class RunContext:
     """All that a drafter is built from, afresh for each run."""
@@ -34,6 +39,15 @@ class RunContext:
     plain_text: Sequence[int] = ()  # the prompt and the plain output, for a drafter that reads the future
     new_cache: Callable[[Model], Target] = lambda model: model.new_cache(MAX_K)
     monitor: Monitor | None = None  # for a drafter that can wait long enough to need stopping
+
+    @property
+    def taps(self) -> tuple[int, ...]:
+        """What the target's cache must be opened with."""
+        return taps_of(self.weights)
+
+    @property
+    def tree_shape(self) -> TreeShape:
+        return TreeShape(self.settings.branches, self.settings.tree_nodes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +62,9 @@ class DrafterKind:
     chosen_by: Setting | None = None  # giving this setting chooses this drafter
     missing: str = ""  # what to ask for if that setting is empty; nothing if it may be
     load: Callable[[ModelStore, Settings, Monitor], Weights] | None = None  # if it has weights
-    reads: Literal["nothing", "text", "tokens", "hidden states", "future"] = "nothing"  # what it guesses from
+    # What it guesses from. Hidden states are the target's last, and layers are its inner ones.
+    reads: Literal["nothing", "text", "tokens", "hidden states", "layers", "future"] = "nothing"
+    one_pass: bool = False  # a round's guesses are all made at once
     reference: bool = False  # a floor, a ceiling or no guessing: never a drafter to recommend
     runs_user_code: bool = False
 

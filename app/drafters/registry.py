@@ -14,6 +14,8 @@ from app.settings.schema import DECLARED, Settings
 _MODULES = (
     "model",
     "mtp",
+    "eagle3",
+    "dflash",
     "lookup",
     "oracle",
     "blind",

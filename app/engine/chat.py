@@ -20,13 +20,13 @@ def _shared_length(one: Sequence[int], other: Sequence[int]) -> int:
 class ReusedCache:
     """To a run it is an empty cache, but its first `read` skips what the run before has left in it."""
 
-    def __init__(self, model: Model, rollback: int) -> None:
-        self.rollback = rollback
+    def __init__(self, model: Model, rollback: int, taps: tuple[int, ...] = ()) -> None:
+        self.rollback, self.taps = rollback, taps
         self.reused = 0
         self.sound = True  # not after a failure in the middle of a pass
         self._between_chunks: list[Callable[[], None]] = []  # a list, since a cycle would keep a model in memory
         hooks = self._between_chunks
-        self._cache: Target = model.new_cache(rollback, lambda: hooks[0]())
+        self._cache: Target = model.new_cache(rollback, lambda: hooks[0](), taps)
         self._tokens: list[int] = []
         self._states: list[Tensor] = []  # the hidden state of each, for drafters that start from them
         self._scored: list[tuple[int, Tensor]] = []
@@ -90,15 +90,15 @@ class RunCaches:
         self._models, self._chat, self._between_chunks = models, chat, between_chunks
         self._borrowed: dict[str, tuple[dict[str, ReusedCache], ReusedCache]] = {}
 
-    def open(self, purpose: str, model: Model, rollback: int) -> Target:
+    def open(self, purpose: str, model: Model, rollback: int, taps: tuple[int, ...] = ()) -> Target:
         if not self._chat:
-            return model.new_cache(rollback, self._between_chunks)
+            return model.new_cache(rollback, self._between_chunks, taps)
         shelf: dict[str, ReusedCache] = self._models.kept_with(model)
         cache = self._borrowed[purpose][1] if purpose in self._borrowed else shelf.pop(purpose, None)
         # A cache that can hold a tree goes back any distance, as long as it was made to go back at all.
         any_distance = model.tree_obstacle is None
-        if cache is None or not cache.sound or not (any_distance or rollback <= cache.rollback):
-            cache = ReusedCache(model, max(1, rollback) if any_distance else rollback)
+        if cache is None or not cache.sound or cache.taps != taps or not (any_distance or rollback <= cache.rollback):
+            cache = ReusedCache(model, max(1, rollback) if any_distance else rollback, taps)
         cache.restart(self._between_chunks)
         self._borrowed[purpose] = (shelf, cache)
         return cache

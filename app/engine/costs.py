@@ -53,8 +53,8 @@ def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> 
     return {str(width): float(value / rising[0]) for width, value in zip(widths, rising, strict=True)}
 
 
-def _guess_ratios(target: Model, drafter: Drafter) -> Iterator[float]:
-    cached, tokens = target.new_cache(0), filler(target, min(_CONTEXT, target.context // 4))
+def _guess_ratios(target: Model, drafter: Drafter, taps: tuple[int, ...]) -> Iterator[float]:
+    cached, tokens = target.new_cache(0, taps=taps), filler(target, min(_CONTEXT, target.context // 4))
     drafter.start(tokens, cached.read(tokens[:-1])[1])
     for token in filler(target, _REPEATS):
         start = time.perf_counter()
@@ -90,7 +90,7 @@ def measure_costs(run: RunContext, monitor: Monitor) -> Costs:
 
     def time_guesses() -> Timings:
         drafter = DRAFTERS[run.settings.drafter].new_drafter(replace(run, sampler=Sampler(Settings())))
-        return {"guess": statistics.median(_guess_ratios(run.target, drafter))}
+        return {"guess": statistics.median(_guess_ratios(run.target, drafter, run.taps))}
 
     guess = remembered(f"{run.weights.info} x {run.settings.branches} for {_subject(run.target)}", time_guesses)
     return Costs(guess["guess"], by_guesses)

@@ -9,16 +9,17 @@ import torch
 from msgspec import structs
 
 from app import VERSION
-from app.decoding.depth import AutoDepth, FixedDepth
+from app.decoding.depth import FixedDepth
 from app.decoding.loop import Limits, decode
 from app.decoding.sampling import Sampler
+from app.drafters.choosing import recognized
 from app.drafters.kind import RunContext, Weights
 from app.drafters.none import NoDrafter
 from app.drafters.registry import DRAFTERS, check_options
 from app.drafters.typed import TypedDrafter
 from app.engine.branch import Branch
 from app.engine.chat import RunCaches
-from app.engine.costs import measure_costs, measure_widths
+from app.engine.costs import measure_widths, new_policy
 from app.engine.plain_run import PlainRun
 from app.engine.request import Request
 from app.engine.threads import on_one_thread
@@ -48,6 +49,7 @@ class Engine:
 
     def load_drafter(self, settings: Settings, monitor: Monitor) -> Weights | None:
         """For the target that is loaded. Refuses a drafter that doesn't fit it."""
+        settings = recognized(settings, monitor)
         load = DRAFTERS[settings.drafter].load
         weights = load(self.models, settings, monitor) if load else None
         if settings.branches > 1:
@@ -71,6 +73,8 @@ class Engine:
         if branch:
             branch.check(target.vocabulary_size)
         prompt = branch.prompt_ids if branch else target.encode_prompt(settings)
+        settings = recognized(settings, monitor)
+        request = replace(request, settings=settings)
         weights = self.load_drafter(settings, monitor)
         self._warm_up(monitor)
         stream = self._decode(settings, weights, prompt, caches, monitor, branch)
@@ -134,8 +138,8 @@ class Engine:
             raise BadInputError(f"The guess has {len(typed)} tokens, and the limit is {MAX_K}.")
         future = self._plain_output(settings, prompt, caches, monitor) if kind.reads == "future" else []
         context = RunContext(settings, target, sampler, weights, [*prompt, *future], monitor=monitor)
-        depth = _depth(context, monitor)
-        cached = caches.open(purpose, target, max(len(typed), depth.k))
+        depth = new_policy(context, monitor)
+        cached = caches.open(purpose, target, max(len(typed), depth.k), context.taps)
         context = replace(context, new_cache=lambda draft: caches.open("draft", draft, MAX_K))
         drafter, limits = kind.new_drafter(context), _limits(target, settings, prompt)
         if branch is None:
@@ -169,13 +173,6 @@ class Engine:
             limits = Limits(frozenset(), 1 + _WARM_UP_TOKENS, target.context)
             list(decode([0], target.new_cache(0), NoDrafter(), Sampler(Settings()), FixedDepth(0), limits))
             self._warm = target.spec
-
-
-def _depth(context: RunContext, monitor: Monitor) -> FixedDepth:
-    settings = context.settings
-    if not settings.speculates:
-        return FixedDepth(0)
-    return AutoDepth(measure_costs(context, monitor)) if settings.k == "auto" else FixedDepth(settings.k)
 
 
 def _header(request: Request, target: Model, weights: Weights | None, prompt: list[int]) -> Header:

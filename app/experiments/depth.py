@@ -6,6 +6,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
+from app.drafters.choosing import recognized, with_drafter
 from app.drafters.registry import DRAFTERS
 from app.engine.engine import Engine
 from app.engine.request import Request
@@ -55,13 +56,14 @@ def _conclusion(drafter: str, totals: Totals) -> str:
 def depth(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     check_plan(engine, plan, monitor)
     drafters = fitting_drafters(engine, plan.settings, monitor)[::-1]
-    main = plan.settings.drafter if plan.settings.drafter in drafters else drafters[0]
+    chosen = recognized(plan.settings).drafter
+    main = chosen if chosen in drafters else drafters[0]
     result = blank_result(engine, "depth", "depth of the guess", "hit rate (%), of rounds that got that far")
     totals = {(drafter, ""): Totals() for drafter in drafters}
     runs = list(product(plan.prompts, drafters))
     for index, (prompt, drafter) in enumerate(runs):
         monitor.report(f"{DRAFTERS[drafter].label}, run {index + 1} of {len(runs)}", index / len(runs))
-        settings = replace(prompt.applied_to(plan.settings), drafter=drafter, k=DEEPEST, branches=1)
+        settings = replace(with_drafter(prompt.applied_to(plan.settings), drafter), k=DEEPEST, branches=1)
         for round_ in engine.trace(Request(settings), quiet(monitor)).rounds:
             for key in ((drafter, ""), (drafter, prompt.kind)):
                 totals[key] = totals.get(key, Totals()).plus(round_)

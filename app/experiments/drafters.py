@@ -6,6 +6,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from app.drafters.blind import DRAFTER as BLIND
+from app.drafters.choosing import with_drafter
 from app.drafters.oracle import DRAFTER as ORACLE
 from app.drafters.registry import DRAFTERS
 from app.engine.engine import Engine
@@ -24,7 +25,7 @@ def drafters(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
     for index, prompt in enumerate(plan.prompts):
         # With automatic k the blind drafter would rightly never guess, and show nothing.
         base = replace(prompt.applied_to(plan.settings), branches=1)
-        variants = [replace(base, drafter=kind, k=1 if kind == BLIND.name else base.k) for kind in kinds]
+        variants = [replace(with_drafter(base, kind), k=1 if kind == BLIND.name else base.k) for kind in kinds]
         label = f"Prompt {index + 1} of {len(plan.prompts)}, every drafter at once"
         traces = run_interleaved(engine, variants, monitor, label, share(index, len(plan.prompts)))
         for kind, trace in zip(kinds, traces, strict=True):

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from app.drafters.choosing import with_drafter
 from app.drafters.registry import DRAFTERS, check_options
 from app.engine.engine import Engine
 from app.engine.request import Request
@@ -78,7 +79,7 @@ def fitting_drafters(engine: Engine, settings: Settings, monitor: Monitor) -> li
     engine.load_drafter(settings, monitor)
     fitting = []
     for kind in reversed(DRAFTERS.values()):
-        variant = replace(settings, drafter=kind.name, branches=1)
+        variant = replace(with_drafter(settings, kind.name), branches=1)
         if not kind.reference:
             with suppress(BadInputError):
                 check_options(variant)

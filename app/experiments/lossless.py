@@ -13,7 +13,8 @@ from app.analysis.labels import visible
 from app.decoding.depth import FixedDepth
 from app.decoding.loop import Limits, decode
 from app.decoding.sampling import Sampler, likeliest
-from app.drafters.kind import RunContext, Weights
+from app.drafters.choosing import recognized
+from app.drafters.kind import RunContext, Weights, taps_of
 from app.drafters.registry import DRAFTERS
 from app.engine.engine import Engine
 from app.errors import BadInputError
@@ -55,8 +56,8 @@ class AcceptingSampler(Sampler):
 class RememberingModel:
     """Computes each continuation of one prompt once, so that thousands of runs take seconds."""
 
-    def __init__(self, model: Model, prompt: Sequence[int]) -> None:
-        self._model, self._prompt = model.new_cache(_COUNTED + 2), tuple(prompt)
+    def __init__(self, model: Model, prompt: Sequence[int], taps: tuple[int, ...] = ()) -> None:
+        self._model, self._prompt = model.new_cache(_COUNTED + 2, taps=taps), tuple(prompt)
         logits, self._prompt_states = self._model.read(prompt)
         self._rows: dict[Path, tuple[Tensor, Tensor]] = {(): (logits[0], self._prompt_states[-1])}
         self.restarted()
@@ -101,7 +102,7 @@ class Continuations:
     ) -> None:
         self._model, self._weights, self._settings, self._monitor = target, weights, settings, monitor
         self._prompt = target.encode_prompt(settings)
-        self._target = RememberingModel(target, self._prompt)
+        self._target = RememberingModel(target, self._prompt, taps_of(weights))
         self._draft = RememberingModel(weights, self._prompt) if isinstance(weights, Model) else self._target
         self.first = likeliest(self._target.row(())[0].float())
 
@@ -148,6 +149,7 @@ def lossless(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
         raise BadInputError(f"This experiment samples with guesses, which the drafter `{settings.drafter}` can't do.")
     settings = replace(settings, temperature=settings.temperature or 1.0, top_k=min(settings.top_k or _TOP_K, 8))
     target = engine.models.load_target(settings, monitor)
+    settings = recognized(settings, monitor)
     weights = engine.load_drafter(settings, monitor)
     monitor.report("Computing the exact probabilities")
     continuations = Continuations(target, weights, settings, monitor)

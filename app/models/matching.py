@@ -65,7 +65,7 @@ def _read_spelling(path: Path, gguf: bool, changed: int) -> _Spelling:
     return _Spelling(dict(enumerate(header.items("tokenizer.ggml.tokens"))), added)
 
 
-def _location(name: str) -> Path | None:
+def location(name: str) -> Path | None:
     """Of the GGUF file or the folder."""
     if names.opens(name):
         path = names.local_path(name)
@@ -77,10 +77,10 @@ def _location(name: str) -> Path | None:
 
 
 def _spelling(name: str) -> _Spelling | None:
-    if (location := _location(name)) is None:
+    if (place := location(name)) is None:
         return None
-    gguf = location.is_file()
-    for path in [location] if gguf else [location / "tokenizer.json", location / "vocab.json"]:
+    gguf = place.is_file()
+    for path in [place] if gguf else [place / "tokenizer.json", place / "vocab.json"]:
         if path.is_file():
             try:
                 return _read_spelling(path, gguf, path.stat().st_mtime_ns)
@@ -103,9 +103,9 @@ def mismatch(target_name: str, draft_name: str) -> str | None:
 
 def drafters_for(target_name: str, models: Iterable[LocalModel]) -> list[LocalModel]:
     """Those that are known to have the target's tokens, the smallest first."""
-    location = _location(target_name)
-    if location is None or _spelling(target_name) is None:
+    place = location(target_name)
+    if place is None or _spelling(target_name) is None:
         raise BadInputError(f"{target_name} isn't a model on this machine with a tokenizer to compare.")
-    others = (model for model in models if Path(model.path).resolve() != location.resolve())
+    others = (model for model in models if Path(model.path).resolve() != place.resolve())
     fitting = [model for model in others if not mismatch(target_name, model.path) and _spelling(model.path)]
     return sorted(fitting, key=lambda model: model.bytes)

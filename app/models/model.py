@@ -92,8 +92,13 @@ class Model(ABC):
         """What it runs on, in words."""
 
     @abstractmethod
-    def new_cache(self, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> Target:
-        """The model with an empty cache, from which up to `rollback` tokens can be dropped after each pass."""
+    def new_cache(
+        self, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: tuple[int, ...] = ()
+    ) -> Target:
+        """The model with an empty cache, from which up to `rollback` tokens can be dropped after each pass.
+
+        With `taps`, each hidden state comes after the inputs of those layers, side by side.
+        """
 
     def close(self) -> None:  # noqa: B027 (most back ends hold nothing but memory)
         """Releases what garbage collection wouldn't."""

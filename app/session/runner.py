@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from psygnal import Signal
 
+from app.drafters.choosing import with_drafter
 from app.drafters.registry import DRAFTERS, check_options
 from app.engine.branch import Branch, branch_settings
 from app.engine.request import Request
@@ -144,7 +145,8 @@ class Runner:
         settings = branch_settings(recorded, self._setup.settings)
         if recorded.drafter in DRAFTERS and not DRAFTERS[recorded.drafter].runs_user_code:
             settings = replace(settings, drafter=recorded.drafter, k=recorded.k, branches=recorded.branches)
-        return replace(settings, draft_model=settings.draft_model or bundled_draft_for(settings.target))
+        settings = replace(settings, draft_model=settings.draft_model or bundled_draft_for(settings.target))
+        return with_drafter(settings, settings.drafter)
 
     def what_if(self, guess: str = "", settings: Settings | None = None, round_index: int | None = None) -> None:
         index = max(0, self._playback.frame.round_index) if round_index is None else round_index

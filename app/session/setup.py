@@ -5,11 +5,13 @@ from typing import Any
 from msgspec.structs import replace
 from psygnal import Signal
 
+from app.drafters.choosing import drafter_for, with_drafter
 from app.drafters.registry import DRAFTERS, SETTINGS, applies, kind_named
 from app.settings.presets import Preset, catalogue
 from app.settings.prompts import Prompt, parse_conversation
 from app.settings.schema import Settings
 
+_DRAFT_MODEL = SETTINGS["draft_model"]
 _FROM_PRESET = ("server", "target", "drafter", "draft_model", "draft_int8", "mtp_head", "k", "branches", "thinking")
 
 
@@ -22,6 +24,7 @@ class Setup:
         self.race = race
         self.model_folders = model_folders  # the preferences' own list, to look in besides the usual caches
         self.api_key = ""  # never stored
+        self._drafts: dict[tuple[str, str], str] = {}  # by target and drafter
 
     @property
     def settings(self) -> Settings:
@@ -43,9 +46,24 @@ class Setup:
         self.chosen = settings
         self.changed.emit()
 
+    def _matched(self, values: dict[str, Any]) -> Settings:
+        """A draft model chooses its kind of drafter, and a drafter the draft model that it had last."""
+        before, chosen = self.chosen, self.chosen.with_values(values)
+        if _DRAFT_MODEL in kind_named(before.drafter).settings:
+            self._drafts[before.target, before.drafter] = before.draft_model
+        takes_one = _DRAFT_MODEL in kind_named(chosen.drafter).settings
+        if "draft_model" in values:
+            return replace(chosen, drafter=drafter_for(chosen.draft_model) or chosen.drafter) if takes_one else chosen
+        if chosen.drafter == before.drafter:
+            return chosen
+        if (draft := self._drafts.get((chosen.target, chosen.drafter))) is not None:
+            return replace(chosen, draft_model=draft)
+        return with_drafter(replace(chosen, drafter=before.drafter), chosen.drafter)
+
     def set(self, **values: Any) -> None:
-        before, self.chosen = self.chosen, self.chosen.with_values(values)
-        if self.chosen.draft_model != before.draft_model and "draft_int8" not in values and self.preset is None:
+        before, self.chosen = self.chosen, self._matched(values)
+        own_draft = "draft_model" in values and self.chosen.draft_model != before.draft_model
+        if own_draft and "draft_int8" not in values and self.preset is None:
             self.chosen = replace(self.chosen, draft_int8=False)  # a user's own draft is left as it is unless they ask
         if self.chosen != before:
             self.changed.emit()

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import fields, replace
 
 from app.errors import BadInputError
-from app.settings.declaration import Setting, Value
+from app.settings.declaration import AUTO, Setting, Value
 
 NO_DRAFTER = "none"
 SAMPLING_FIELDS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty", "seed")
@@ -46,7 +46,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         str,
         Setting(
             "Draft model",
-            "A smaller model with the target's tokenizer.",
+            "A smaller model with the target's tokenizer, or an EAGLE-3 or DFlash drafter that was made for it.",
             section="models",
             path="model",
             placeholder="hub name, folder, GGUF file or REPO:QUANT",
@@ -93,9 +93,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         int,
         Setting(
             "Branches",
-            "Candidates kept at each position. Above 1, the guesses form a tree.",
-            limits=(1, MAX_BRANCHES),
-            lowest_means="1 (a chain)",
+            "Candidates kept at each position: 1 is a chain, and more form a tree. "
+            "With auto, automatic k branches where that pays.",
+            limits=(0, MAX_BRANCHES),
+            lowest_means=AUTO,
         ),
     ] = 1
     tree_nodes: Annotated[

@@ -113,7 +113,7 @@ class OwnTestbed(Testbed):
         prompt = target.encode_prompt(settings)
         drafter = ConfidentDrafter(DRAFTERS[context.settings.drafter].new_drafter(context), depth.p_min)
         limits = Limits(target.end_tokens, len(prompt) + settings.max_new_tokens, target.context)
-        cached = target.new_cache(depth.k, self._check_time)
+        cached = target.new_cache(depth.k, self._check_time, context.taps)
         return prompt, SteppedRun(decode(prompt, cached, drafter, context.sampler, depth, limits))
 
     @torch.inference_mode()
@@ -168,8 +168,8 @@ class OwnTestbed(Testbed):
         """Asks the drafter before each token but the first, and then tells it the real one."""
         drafter, context = self._drafter(settings, source)
         text, start = [*sample.prompt, *sample.output], len(sample.prompt) + 1
-        if DRAFTERS[source.drafter].reads == "hidden states":
-            hidden = context.target.new_cache(0, self._check_time).read(text[:-1])[1]
+        if DRAFTERS[source.drafter].reads in ("hidden states", "layers"):
+            hidden = context.target.new_cache(0, self._check_time, context.taps).read(text[:-1])[1]
         else:
             hidden = torch.empty(len(text) - 1, 0)
         drafter.start(text[:start], hidden[: start - 1])

@@ -20,9 +20,8 @@ def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Weights:
 
 def _build(run: RunContext) -> Drafter:
     from app.drafters.mtp.drafter import MtpDrafter
-    from app.drafters.neural import TreeShape
 
-    return MtpDrafter(run.weights, run.sampler, TreeShape(run.settings.branches, run.settings.tree_nodes))
+    return MtpDrafter(run.weights, run.sampler, run.tree_shape)
 
 
 DRAFTER = DrafterKind(

@@ -122,6 +122,9 @@ def _model_files(name: str, monitor: Monitor) -> list[RemoteFile]:
         weights = existing(*shards)
         if len(weights) < len(shards):
             raise BadInputError(f"{name} lacks {len(shards) - len(weights)} of the {len(shards)} shards that it lists.")
+    pickled = existing(layout.PICKLED_WEIGHTS) if config and not weights else []
+    if config and pickled and layout.learned_kind_in(_download([config], monitor)[0].parent):
+        weights = pickled
     if config and weights:
         vocabulary = existing(VOCABULARIES[0]) or existing(*_VOCABULARY_PARTS)
         return [config, *existing(*_OPTIONAL), *vocabulary, *weights]
@@ -139,7 +142,7 @@ def _cached_folder(name: str) -> Path | None:
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
-    has_vocabulary = any((folder / file).is_file() for file in VOCABULARIES)
+    has_vocabulary = any((folder / file).is_file() for file in VOCABULARIES) or layout.learned_kind_in(folder)
     return folder if has_vocabulary and all(path.is_file() for path in layout.weight_files(folder)) else None
 
 

@@ -3,17 +3,52 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from app.errors import BadInputError
+from app.errors import BadInputError, first_line
+from app.storage.files import MEGABYTE, read_text
 
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
+PICKLED_WEIGHTS = "pytorch_model.bin"  # read for learned drafters only
 VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json", "tekken.json")  # a tokenizer needs one of these
 
+EAGLE3, DFLASH = "eagle3", "dflash"
+LEARNED_NOUNS = {EAGLE3: "an EAGLE-3 head", DFLASH: "a DFlash drafter"}
+
 _LFS_POINTER = b"version https://git-lfs"
+
+
+def read_fields(folder: Path) -> dict[str, Any]:
+    if not (folder / CONFIG).is_file():
+        raise BadInputError(f"{folder} has no {CONFIG}.")
+    try:
+        fields = json.loads(read_text(folder / CONFIG, 16 * MEGABYTE, "config"))
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"Can't read {folder / CONFIG}: {first_line(error)}.") from error
+    if not isinstance(fields, dict):
+        raise BadInputError(f"Can't read {folder / CONFIG}: it isn't a JSON object.")
+    return fields
+
+
+def learned_kind(fields: dict[str, Any]) -> str | None:
+    """Which kind of learned drafter this config is of, if any. Many call themselves a plain LlamaForCausalLM."""
+    if stated := fields.get("speculators_model_type"):
+        return str(stated) if str(stated) in LEARNED_NOUNS else None
+    architectures = str(fields.get("architectures")).lower()
+    if DFLASH in architectures or "dflash_config" in fields or {"target_layer_ids", "mask_token_id"} <= fields.keys():
+        return DFLASH
+    one_layer = fields.get("num_hidden_layers") == 1
+    return EAGLE3 if EAGLE3 in architectures or (one_layer and "draft_vocab_size" in fields) else None
+
+
+def learned_kind_in(folder: Path) -> str | None:
+    with suppress(BadInputError, OSError):  # loading it says what is wrong
+        return learned_kind(read_fields(folder))
+    return None
 
 
 def shard_names(index: Path) -> list[str]:
@@ -26,7 +61,8 @@ def shard_names(index: Path) -> list[str]:
 def weight_files(folder: Path) -> list[Path]:
     if (folder / WEIGHTS_INDEX).is_file() and not (folder / WEIGHTS).is_file():
         return [folder / name for name in shard_names(folder / WEIGHTS_INDEX)]
-    return [folder / WEIGHTS]
+    pickled = not (folder / WEIGHTS).is_file() and (folder / PICKLED_WEIGHTS).is_file() and learned_kind_in(folder)
+    return [folder / (PICKLED_WEIGHTS if pickled else WEIGHTS)]
 
 
 def gguf_error(name: str) -> BadInputError:

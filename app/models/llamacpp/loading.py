@@ -59,7 +59,10 @@ class LlamaModel(Model):
     def stop_on(self, cancelled: threading.Event) -> None:
         self.process.cancelled = cancelled
 
-    def new_cache(self, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> RemoteCache:
+    def new_cache(
+        self, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: tuple[int, ...] = ()
+    ) -> RemoteCache:
+        assert not taps, "this back end loads no drafter that reads inner layers"
         return RemoteCache(self.process, self.threads, rollback, between_chunks)
 
     def close(self) -> None:
@@ -124,7 +127,8 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monito
 
     obstacle, margin = _checked(name, files, shape, f"{where} {build.features}", run_check)
     kernel = f"llama.cpp {files.header.quantization}".strip()
-    info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin)
+    experts = files.header.number(f"{files.header.architecture}.expert_count")
+    info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin, experts=experts)
     return LlamaModel(spec, vocabulary, info, tokens.ends, process, files, shape, threads, where, obstacle)
 
 

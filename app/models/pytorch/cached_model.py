@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from app.models.pytorch.network import Cache, Network, TreeLayout
+from app.models.pytorch.network import Cache, Network, Taps, TreeLayout
 
 _CHUNK_TOKENS = 256  # a long prompt is read in parts, so that it can be stopped
 
@@ -40,9 +40,11 @@ class PathCache:
 class CachedModel:
     """A network and its cache for one run; the decoder's `Target`."""
 
-    def __init__(self, network: Network, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, network: Network, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: Taps = ()
+    ) -> None:
         self._network, self._between_chunks = network, between_chunks
-        self._rollback = rollback
+        self._rollback, self._taps = rollback, taps
         self._path = PathCache(network.new_cache(rollback))
 
     @property
@@ -54,14 +56,14 @@ class CachedModel:
         for chunk in torch.tensor([tokens]).split(_CHUNK_TOKENS, dim=1):
             if states:
                 self._between_chunks()
-            logits, hidden = self._network.forward(chunk, self._path.cache, logit_rows=1)
+            logits, hidden = self._network.forward(chunk, self._path.cache, logit_rows=1, taps=self._taps)
             self._path.keep([])
             states.append(hidden[0])
         return logits[0], torch.cat(states)
 
     def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
         tree = self._path.extend(parents)
-        logits, hidden = self._network.forward(torch.tensor([tokens]), self._path.cache, len(tokens), tree)
+        logits, hidden = self._network.forward(torch.tensor([tokens]), self._path.cache, len(tokens), tree, self._taps)
         return logits[0], hidden[0]
 
     def keep(self, path: Sequence[int]) -> None:

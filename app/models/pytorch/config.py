@@ -7,15 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig
-from transformers.models.auto.modeling_auto import (
-    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
-    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
-    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
-)
 
 from app.errors import BadInputError, first_line
-from app.models.hub.layout import ADAPTER_CONFIG, CONFIG, WEIGHTS, WEIGHTS_INDEX
+from app.models.hub.layout import ADAPTER_CONFIG, CONFIG, LEARNED_NOUNS, WEIGHTS, WEIGHTS_INDEX, learned_kind
 
 _UNLIMITED_CONTEXT = 1 << 30
 
@@ -60,7 +54,14 @@ def context_length(config: Any) -> int:
     return int(length) if length > 0 else _UNLIMITED_CONTEXT
 
 
+def expert_count(config: Any) -> int:
+    counts = (getattr(config, name, None) for name in ("num_local_experts", "num_experts", "n_routed_experts"))
+    return next((count for count in counts if isinstance(count, int) and count > 1), 0)
+
+
 def _parse(name: str, folder: Path, ignored: list[str]) -> tuple[dict[str, Any], Any]:
+    from transformers import AutoConfig  # slow to import
+
     def without_remote_code(fields: dict[str, Any]) -> dict[str, Any]:
         for key, harmless in _HARMLESS_VALUES.items():
             if (value := fields.get(key)) and value not in harmless:
@@ -84,26 +85,41 @@ def _parse(name: str, folder: Path, ignored: list[str]) -> tuple[dict[str, Any],
 
 
 def _refuse_drafter_heads(name: str, fields: dict[str, Any]) -> None:
+    if kind := learned_kind(fields):
+        raise BadInputError(
+            f"{name} is {LEARNED_NOUNS[kind]}, which reads its target's inner layers and can't run by itself. "
+            "Give it as the draft model, and the model that it was trained for as the target."
+        )
     if str(fields.get("model_type")).endswith("_assistant"):
         raise BadInputError(
             f"{name} is an assistant ({fields['model_type']}), which reads its target's hidden states and cache "
             "and can't run by itself. Draftscope doesn't support those. Draft with a smaller model of the same family."
         )
     architectures = str(fields.get("architectures")).lower()
-    if method := next((each for each in ("EAGLE", "DFlash", "Medusa") if each.lower() in architectures), None):
+    named = (each for each in ("EAGLE", "DFlash", "Medusa") if each.lower() in architectures)
+    if method := fields.get("speculators_model_type") or next(named, None):
         raise BadInputError(
             f"{name} is a drafter head ({method}), which reads its target's hidden states. "
-            "It can't be a target or a draft model."
+            "Of those, Draftscope runs only EAGLE-3 and DFlash."
         )
 
 
 def has_vision_wrapper(config: Any) -> bool:
     """Whether transformers offers the language model only as part of an image-and-text model."""
+    from transformers.models.auto import modeling_auto as auto
+
     kind = config.model_type
-    return kind not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    return (
+        kind not in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind in auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    )
 
 
 def _check_runnable(name: str, whole: Any, text: Any) -> None:
+    from transformers.models.auto.modeling_auto import (
+        MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+        MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    )
+
     kind = whole.model_type
     is_encoder = kind in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(whole, "is_decoder", False)
     if whole.is_encoder_decoder or is_encoder:

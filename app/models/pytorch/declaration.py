@@ -22,6 +22,14 @@ def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
     return load_head(folder, target, int8)
 
 
+def _load_learned(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> object:
+    from app.models.pytorch.heads.finding import load_learned
+    from app.models.pytorch.loading import TorchModel
+
+    assert isinstance(target, TorchModel)
+    return load_learned(kind, name, target, int8, monitor)
+
+
 def _download_size(name: str) -> int | None:
     from app.models.hub.download import download_size
 
@@ -46,6 +54,7 @@ BACKEND = Backend(
     opens=lambda name: True,  # it comes last, and says what is wrong with a name that it can't open
     load=_load,
     load_mtp_head=_load_mtp_head,
+    load_learned=_load_learned,
     find_local=cached_models,
     is_local=lambda name: Path(name).expanduser().is_dir() or name in [model.name for model in cached_models()],
     download_size=_download_size,

@@ -13,7 +13,7 @@ from app.models.hub import download as hub
 from app.models.model import Model, ModelSpec
 from app.models.pytorch.cached_model import CachedModel
 from app.models.pytorch.checkpoint import Checkpoint
-from app.models.pytorch.config import choose_dtype, context_length, read_config
+from app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
 from app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
 from app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
 from app.models.pytorch.generation import read_generation
@@ -50,8 +50,10 @@ class TorchModel(Model):
     def machine(self) -> str:
         return machine_description(self.device)
 
-    def new_cache(self, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> CachedModel:
-        return CachedModel(self.network, rollback, between_chunks)
+    def new_cache(
+        self, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: tuple[int, ...] = ()
+    ) -> CachedModel:
+        return CachedModel(self.network, rollback, between_chunks, taps)
 
     @property
     def context(self) -> int:
@@ -127,6 +129,7 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
         getattr(config.text, "num_hidden_layers", 0),
         checkpoint.parameters,
         notes=fallback + config.notes + generation.notes,
+        experts=expert_count(config.text),
     )
     return TorchModel(
         spec,

@@ -156,7 +156,7 @@ def sampled_runs_fit(engine, settings, length, runs):
 def test_each_drafter_samples_the_targets_distribution(engine, pair, head, options, monkeypatch):
     from app.decoding.depth import Costs
 
-    monkeypatch.setattr("app.engine.engine.measure_costs", lambda *_: Costs(0.05, [1.0, 1.02, 1.04, 1.06]))
+    monkeypatch.setattr("app.engine.costs.measure_costs", lambda *_: Costs(0.05, [1.0, 1.02, 1.04, 1.06]))
     assert sampled_runs_fit(engine, replace(pair, mtp_head=head, **options), length=5, runs=1000)
 
 

@@ -1,1 +1,1 @@
-"""MTP heads: the ones that Draftscope trains, and the ones that checkpoints carry."""
+"""Drafters that read their target's hidden states: MTP heads, EAGLE-3 heads and DFlash."""

@@ -1,4 +1,4 @@
-"""An MTP head's cache for one text."""
+"""A head's cache for one text."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from app.models.pytorch.heads.protocol import Head
 
 
 class CachedTorchHead:
-    """An MTP head and its cache for one run; the decoder's `CachedHead`."""
+    """A head and its cache for one run; the decoder's `CachedHead`."""
 
     def __init__(self, head: Head) -> None:
         self._head, self._path, self._output = head, PathCache(head.new_cache()), head.new_output()

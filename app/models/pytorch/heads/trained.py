@@ -85,7 +85,7 @@ def load_trained_head(folder: Path, target: TorchModel, int8: bool) -> TrainedHe
             "Use it with its own target, or train one for this with `draftscope train-mtp`."
         )
     try:
-        weights = safetensors.torch.load_file(folder / WEIGHTS_FILE)
+        weights = safetensors.torch.load_file(folder / WEIGHTS_FILE, backend="pread")  # Windows locks a mapping
         wrong = [name for name, size in card.shape.tensor_sizes().items() if weights[f"{name}.weight"].shape != size]
         if wrong or card.shape.hidden != target.network.hidden_size:
             raise BadInputError(f"The MTP head in {folder} is damaged: its weights don't match its {CARD_FILE}.")

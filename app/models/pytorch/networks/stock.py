@@ -22,7 +22,7 @@ from transformers.pytorch_utils import Conv1D
 from app.errors import BadInputError, first_line
 from app.models.pytorch.config import has_vision_wrapper
 from app.models.pytorch.kernels.linear import Packer
-from app.models.pytorch.network import Cache, TreeLayout
+from app.models.pytorch.network import Cache, Taps, TreeLayout
 from app.models.pytorch.networks import selfcheck
 from app.progress import Monitor
 
@@ -146,7 +146,7 @@ class StockNetwork:
         return StockCache(DynamicCache(config=self.model.config), rollback)
 
     def forward(
-        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None
+        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
         assert isinstance(cache, StockCache)
         options: dict[str, Any] = {"logits_to_keep": max(1, logit_rows)} if self._cuts_logits else {}
@@ -155,10 +155,14 @@ class StockNetwork:
             options["position_ids"] = positions.expand(len(ids), -1).to(self._device)
         if tree is not None:
             options["attention_mask"] = additive_mask(tree.visible, self._output_matrix)
-        logits = self.model(input_ids=ids.to(self._device), cache=cache.inner, use_cache=True, **options).logits
+        if taps:  # untied, the last of them is the last layer's output and not the final norm's
+            options |= {"output_hidden_states": True, "tie_last_hidden_states": False}
+        output = self.model(input_ids=ids.to(self._device), cache=cache.inner, use_cache=True, **options)
         cache.after_pass()
-        logits = logits[:, logits.shape[1] - logit_rows :]
-        return logits if self.logit_bias is None else logits + self.logit_bias, self._latest_hidden[0]
+        logits, hidden = output.logits[:, output.logits.shape[1] - logit_rows :], self._latest_hidden[0]
+        if taps:
+            hidden = torch.cat([*(output.hidden_states[tap] for tap in taps), hidden], -1)
+        return logits if self.logit_bias is None else logits + self.logit_bias, hidden
 
     def embed(self, ids: Tensor) -> Tensor:
         embedded: Tensor = self.model.get_input_embeddings()(ids.to(self._device))

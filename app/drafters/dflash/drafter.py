@@ -1,0 +1,54 @@
+"""Guessing with DFlash, and keeping its cache in step with the text."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from app.decoding.depth import Budget
+from app.decoding.nodes import Node, guessed_before
+from app.decoding.sampling import Sampler
+from app.drafters.neural import NeuralDrafter, TreeShape
+from app.models.pytorch.heads.dflash import DflashNetwork
+
+
+class DflashDrafter(NeuralDrafter):
+    """One pass gives the logits at every depth, so a guess doesn't depend on the guesses before it."""
+
+    def __init__(self, network: DflashNetwork, sampler: Sampler, shape: TreeShape) -> None:
+        super().__init__(sampler, shape)
+        self._network, self._cache = network, network.new_cache()
+        self._unread: list[Tensor] = []  # the target's states that aren't cached yet
+        self._limit = 0
+        self._logits = torch.empty(0)  # this round's, by depth
+        self._depths: list[int] = []  # of this round's guesses
+
+    @property
+    def cache_length(self) -> int:
+        return self._cache.length
+
+    def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
+        self._network.read(hidden, self._cache)
+
+    def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
+        wanted, masks = budget.limit, self._network.block_size - 1
+        self._limit = budget.limit = min(wanted, masks)
+        guesses = super().propose(tokens, budget)
+        if wanted > masks and max(map(len, guessed_before(guesses))) == masks:
+            budget.note = f"DFlash's block has room for {masks} guesses"
+        return guesses
+
+    def first_logits(self, tokens: Sequence[int]) -> Tensor:
+        if self._unread:
+            self._network.read(torch.cat(self._unread), self._cache)
+        self._unread, self._depths = [], []
+        self._logits = self._network.fill(tokens[-1], self._cache, self._limit)
+        return self._logits[:1]
+
+    def next_logits(self, tokens: Sequence[int], parents: Sequence[int]) -> Tensor:
+        for parent in parents:
+            self._depths.append(1 if parent < 0 else self._depths[parent] + 1)
+        return self._logits[self._depths[-len(parents) :]]
+
+    def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
+        self._unread.append(hidden)

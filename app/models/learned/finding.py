@@ -1,0 +1,18 @@
+"""The learned drafters that come with Draftscope."""
+
+from pathlib import Path
+
+from app.models.hub.layout import CONFIG
+from app.models.learned.config import LearnedConfig, read_learned_config
+from app.storage.paths import RESOURCES
+
+BUNDLED = RESOURCES / "heads"
+
+
+def bundled_drafters() -> dict[Path, LearnedConfig]:
+    return {path.parent: read_learned_config(path.parent) for path in sorted(BUNDLED.glob(f"*/{CONFIG}"))}
+
+
+def bundled_drafter(kind: str, fingerprint: str) -> Path | None:
+    configs = bundled_drafters().items()
+    return next((at for at, each in configs if (each.kind, each.draftscope.fingerprint) == (kind, fingerprint)), None)

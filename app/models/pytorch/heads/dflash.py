@@ -1,0 +1,73 @@
+"""A DFlash drafter: a few layers that fill a block of masks in one pass, attending to the target's inner states."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from app.models.hub.layout import DFLASH
+from app.models.learned.config import Reach
+from app.models.pytorch.heads.parts import Parts
+from app.models.pytorch.layers.block import BlockCache, Placement, masked_placement
+from app.models.pytorch.loading import TorchModel
+
+
+class DflashNetwork:
+    """Its cache holds, for each token that the target has read, a key and a value in every layer."""
+
+    def __init__(self, parts: Parts) -> None:
+        config, width, layers = parts.config, parts.shape.width, range(parts.config.num_hidden_layers)
+        self._config, self._shape, self._frequencies = config, parts.shape, parts.frequencies
+        self._device, self._dtype = parts.pack.device, parts.pack.dtype
+        self.taps, self._tapped_width, self.block_size = parts.taps, parts.tapped_width, config.block_size
+        self._fc, self._hidden_norm = parts.linear("fc", width, parts.tapped_width), parts.norm("hidden_norm")
+        self._blocks, self._reaches = list(map(parts.block, layers)), list(map(config.reach, layers))
+        self._entries = parts.fused([(layer, name) for layer in layers for name in "kv"], width)
+        self._norm, self._embed, self._output = parts.norm("norm"), parts.embedding(), parts.output()
+        self.info = parts.info(self._output, config.block_size)
+
+    def _normalized(self, x: Tensor, weight: Tensor | None) -> Tensor:
+        return torch.rms_norm(x, (x.shape[-1],), weight, self._shape.epsilon)
+
+    def new_cache(self) -> BlockCache:
+        return BlockCache(len(self._blocks), self._shape, self._device, self._dtype)
+
+    def read(self, hidden: Tensor, cache: BlockCache) -> None:
+        """Caches the target's states, tapped ones first. No layer runs on them."""
+        shape, count = self._shape, len(hidden)
+        context = self._normalized(self._fc(hidden[:, : self._tapped_width]), self._hidden_norm)
+        entries = self._entries(context).view(count, len(self._blocks), -1, shape.head_size).permute(1, 2, 0, 3)
+        angles = torch.arange(cache.length, cache.length + count, device=self._device)[:, None] * self._frequencies
+        cos, sin = angles.cos(), angles.sin()
+        for block, layer, (slots, _, _) in zip(self._blocks, entries, cache.append(count), strict=True):
+            keys, values = layer.chunk(2)
+            if block.qk_norm is not None:
+                keys = self._normalized(keys, None) * block.qk_norm[shape.heads :]
+            first, second = keys.unflatten(-1, (-1, 2)).unbind(-1)
+            rotated = torch.stack([first * cos - second * sin, first * sin + second * cos], -1)
+            slots[0, : shape.kv_heads] = rotated.flatten(-2)
+            slots[0, shape.kv_heads :] = values
+
+    def _placement(self, reach: Reach, cached: int) -> Placement:
+        slots = torch.arange(cached + self.block_size, device=self._device)
+        distance = slots[cached:, None] - slots
+        visible = distance.abs() < (reach.window or len(slots))
+        if reach.causal:
+            visible &= distance >= 0
+        return masked_placement(self._shape, self._frequencies, slots[cached:], visible, self._dtype)
+
+    def fill(self, last_token: int, cache: BlockCache, guesses: int) -> Tensor:
+        """The logits of the block's first masks. The block is always whole, as in training."""
+        config = self._config
+        block_ids = torch.tensor([[last_token, *[config.mask_token_id] * (self.block_size - 1)]])
+        x = self._embed(block_ids) * config.input_embedding_scale
+        placements = {reach: self._placement(reach, cache.length) for reach in set(self._reaches)}
+        for block, reach, slots in zip(self._blocks, self._reaches, cache.append(self.block_size), strict=True):
+            block(x, slots, placements[reach])
+        cache.drop(self.block_size)
+        states = self._normalized(x[0, 1 : 1 + guesses], self._norm)
+        return self._output.logits(states, config.output_multiplier, config.final_logit_softcapping)
+
+
+def load_dflash(folder: Path, target: TorchModel, int8: bool, name: str = "") -> DflashNetwork:
+    return DflashNetwork(Parts(DFLASH, name or str(folder), folder, target, int8))

@@ -1,0 +1,195 @@
+"""What EAGLE-3 and DFlash share: turning a published checkpoint into blocks on its target's kernels."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from app.errors import BadInputError, first_line
+from app.models.hub.layout import CONFIG, LEARNED_NOUNS
+from app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
+from app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
+from app.models.pytorch.kernels.linear import Linear
+from app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from app.models.pytorch.loading import TorchModel
+from app.models.pytorch.networks.lean import LeanNetwork
+from app.trace.events import ModelInfo
+
+
+class CutOutput:
+    """An output layer over part of the vocabulary. The other tokens can't be guessed."""
+
+    def __init__(self, product: Linear, ids: Tensor | None, vocabulary_size: int) -> None:
+        self._product, self._ids, self._size = product, ids, vocabulary_size
+        self.label = "" if ids is None else f", {len(ids):,} draft tokens"
+
+    def logits(self, states: Tensor, multiplier: float = 1.0, soft_cap: float = 0.0) -> Tensor:
+        scores = self._product(states)
+        if multiplier != 1:
+            scores = scores * multiplier
+        if soft_cap > 0:
+            scores = (scores / soft_cap).tanh() * soft_cap
+        if self._ids is None:
+            return scores
+        return scores.new_full((len(scores), self._size), -torch.inf).index_copy_(1, self._ids, scores)
+
+
+def _rotary(config: LearnedConfig, folder: Path) -> tuple[Tensor, float]:
+    """The frequencies, and the factor by which YaRN lengthens what is rotated."""
+    rope = {"rope_theta": 10_000.0} | config.rope_parameters
+    kind = rope["rope_type"] = rope.get("rope_type") or rope.get("type") or "default"
+    try:
+        if kind in ("default", "mrope"):  # for text, all of mrope's axes have the same position
+            rotated = int(config.head_size * rope.get("partial_rotary_factor", 1))
+            frequencies, factor = rotary_frequencies(rotated, rope["rope_theta"]), 1.0
+        else:
+            from transformers import LlamaConfig  # slow to import
+            from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
+
+            sizes = {"head_dim": config.head_size, "max_position_embeddings": config.max_position_embeddings}
+            frequencies, factor = ROPE_INIT_FUNCTIONS[kind](LlamaConfig(rope_parameters=rope, **sizes))
+        if 2 * len(frequencies) > config.head_size or not frequencies.isfinite().all():
+            raise ValueError("they give no usable frequencies")
+    except Exception as error:
+        raise BadInputError(f"Can't use the RoPE settings in {folder / CONFIG}: {first_line(error)}") from error
+    return frequencies, float(factor)
+
+
+def _check_target(name: str, config: LearnedConfig, target: TorchModel) -> None:
+    shape = TargetShape(target.network.hidden_size, target.info.layers, target.vocabulary_size)
+    differences = config.differences(shape)
+    if not differences and config.draftscope.fingerprint not in ("", target.fingerprint()):
+        differences = ["other weights"]
+    if differences:
+        made_for = f"{config.trained_for}, which has" if config.trained_for else "one with"
+        raise BadInputError(
+            f"{name} can't draft for {target.name}. It was made for another target: "
+            f"{made_for} {'; '.join(differences)}."
+        )
+
+
+class Parts:
+    """Packs one published drafter for its target's kernels."""
+
+    def __init__(self, kind: str, name: str, folder: Path, target: TorchModel, int8: bool) -> None:
+        self.config = config = read_learned_config(folder)
+        if config.kind != kind:
+            raise BadInputError(f"{name} is {LEARNED_NOUNS[config.kind]}, not {LEARNED_NOUNS[kind]}.")
+        _check_target(name, config, target)
+        self._name, self._target = name, target
+        self.tensors, self.pack = Tensors(folder), target.new_packer(int8)
+        self.taps = config.taps(target.info.layers)
+        self.tapped_width = len(self.taps) * config.target_width
+        size = config.head_size
+        self.shape = Shape(config.hidden_size, config.num_attention_heads, config.kv_heads, size, config.rms_norm_eps)
+        frequencies, self._rotary_factor = _rotary(config, folder)
+        # Blocks want rotary partners side by side. The rest of a head turns at frequency zero.
+        self._rotated = 2 * len(frequencies)
+        self._order = torch.cat(
+            [torch.arange(self._rotated).view(2, -1).T.flatten(), torch.arange(self._rotated, size)]
+        )
+        self.frequencies = torch.nn.functional.pad(frequencies, (0, size // 2 - len(frequencies))).to(target.device)
+
+    def norm(self, name: str, size: int = 0) -> Tensor:
+        return self.pack.place(self.tensors.take(f"{name}.weight", size or self.shape.width))
+
+    def linear(self, name: str, outputs: int, inputs: int) -> Linear:
+        take = self.tensors
+        return self.pack(take.take(f"{name}.weight", outputs, inputs), take.take_any(f"{name}.bias", outputs))
+
+    def _for_rotation(self, rows: Tensor, lengthen: bool) -> Tensor:
+        heads = rows.unflatten(0, (-1, self.shape.head_size))[:, self._order]
+        if lengthen and self._rotary_factor != 1:
+            heads = heads.float()
+            heads[:, : self._rotated] *= self._rotary_factor
+        return heads.flatten(0, 1)
+
+    def _has_qk_norm(self, layer: int) -> bool:
+        return f"layers.{layer}.self_attn.q_norm.weight" in self.tensors.shapes
+
+    def fused(self, projections: Sequence[tuple[int, str]], inputs: int) -> Linear:
+        """One product for several projections, each given by its layer and its name."""
+        shape, weights, biases = self.shape, [], []
+        queries, keys = shape.heads * shape.head_size, shape.kv_heads * shape.head_size
+        for layer, name in projections:
+            prefix = f"layers.{layer}.{'self_attn' if name in ('q', 'k', 'v') else 'mlp'}.{name}_proj"
+            outputs = {"q": queries, "k": keys, "v": keys}.get(name, self.config.intermediate_size)
+            weight = self.tensors.take(f"{prefix}.weight", outputs, inputs)
+            bias = self.tensors.take_any(f"{prefix}.bias", outputs)
+            bias = torch.zeros(outputs) if bias is None else bias.float()
+            if name in ("q", "k"):
+                weight, bias = (self._for_rotation(each, not self._has_qk_norm(layer)) for each in (weight, bias))
+            weights.append(weight)
+            biases.append(bias)
+        bias = torch.cat(biases)
+        return self.pack(torch.cat(weights), bias if bias.any() else None)
+
+    def _qk_norm(self, layer: int) -> Tensor | None:
+        if not self._has_qk_norm(layer):
+            return None
+        shape, names = self.shape, (f"layers.{layer}.self_attn.{each}_norm.weight" for each in "qk")
+        query, key = (self._for_rotation(self.tensors.take(name, shape.head_size), True) for name in names)
+        return self.pack.place(torch.stack([query] * shape.heads + [key] * shape.kv_heads)[:, None])
+
+    def block(self, layer: int, inputs: int = 0) -> Block:
+        """`inputs` is the width that its attention reads, if that isn't the layer's own."""
+        shape, prefix = self.shape, f"layers.{layer}."
+        return Block(
+            shape,
+            attention_norm=self.norm(f"{prefix}input_layernorm"),
+            qkv=self.fused([(layer, "q"), (layer, "k"), (layer, "v")], inputs or shape.width),
+            out=self.linear(f"{prefix}self_attn.o_proj", shape.width, shape.heads * shape.head_size),
+            mlp_norm=self.norm(f"{prefix}post_attention_layernorm"),
+            gate_up=self.fused([(layer, "gate"), (layer, "up")], shape.width),
+            down=self.linear(f"{prefix}mlp.down_proj", shape.width, self.config.intermediate_size),
+            qk_norm=self._qk_norm(layer),
+        )
+
+    def _own(self, name: str, rows: int) -> Tensor | None:
+        """None if the target's is to serve, which it can only if they are equally wide."""
+        can_borrow = self.shape.width == self.config.target_width
+        return (self.tensors.take_any if can_borrow else self.tensors.take)(name, rows, self.shape.width)
+
+    def embedding(self) -> Callable[[Tensor], Tensor]:
+        """Plain rows, without the scale that some families put on them."""
+        network, device, dtype = self._target.network, self.pack.device, self.pack.dtype
+        table = self._own("embed_tokens.weight", network.vocabulary_size)
+        if table is None and isinstance(network, LeanNetwork):
+            return network.embed
+        if table is None:
+            table = network.model.get_input_embeddings().weight  # type: ignore[attr-defined]
+        return partial(_looked_up, table.to(device), dtype)
+
+    def output(self) -> CutOutput:
+        network, size = self._target.network, self._target.vocabulary_size
+        ids = draft_vocabulary(self._name, self.tensors, size)
+        rows = self._own("lm_head.weight", size if ids is None else len(ids))
+        if rows is None:
+            rows = network.output_rows(torch.arange(size) if ids is None else ids)
+        return CutOutput(self.pack(rows), None if ids is None else ids.to(self.pack.device), size)
+
+    def info(self, output: CutOutput, block_size: int = 0) -> ModelInfo:
+        """Once everything has been taken."""
+        config, tensors = self.config, self.tensors
+        tensors.check_all_taken(LEARNED_NOUNS[config.kind])
+        counted = (shape for name, shape in tensors.shapes.items() if name.endswith((".weight", ".bias")))
+        # A name is all that tells another target of the same shape from a fine-tune or a copy.
+        doubtful = config.verifier and Path(config.verifier).name.lower() != Path(self._target.name).name.lower()
+        return ModelInfo(
+            self._name,
+            self.pack.label + output.label,
+            self.pack.packed_bytes,
+            config.num_hidden_layers,
+            sum(map(math.prod, counted)),
+            notes=(f"{self._name} was trained for {config.verifier}, and may guess badly for another.",)
+            * bool(doubtful),
+            taps=self.taps,
+            block_size=block_size,
+        )
+
+
+def _looked_up(table: Tensor, dtype: torch.dtype, ids: Tensor) -> Tensor:
+    return table[ids.to(table.device)].to(dtype)
