@@ -1,1 +1,1 @@
-"""Training an MTP head for a frozen target."""
+"""Training an MTP or EAGLE-3 head for a frozen target."""

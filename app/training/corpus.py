@@ -3,12 +3,13 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
 from app.errors import BadInputError
 from app.models.pytorch.loading import TorchModel
+from app.models.pytorch.network import Taps
 from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.storage.notices import notices
@@ -77,56 +78,55 @@ def _kept_texts(path: Path) -> Corpus | None:
         return None
 
 
-def _restored(target: TorchModel, shards: _Shards, texts: Corpus, report: Callable[[], None]) -> list[StoredExample]:
-    """The same examples in the same order, so that the same ones are held out."""
-    lacking = shards.lacking(texts)
-    while batch := _batch(lacking, _LARGEST_BATCH):
-        report()
-        shards.add(answers.read(target, batch))
-    stored = {_key(example.text): example for example in shards.examples}
-    return [stored[_key(text)] for text in texts]
+class Gatherer:
+    def __init__(self, target: TorchModel, taps: Taps, folder: Path, schedule: Schedule) -> None:
+        self._target, self._taps, self._schedule = target, taps, schedule
+        self._shards = _Shards(folder)
+        self._tokens = sum(example.text.answer_length for example in self._shards.examples)
 
+    def _report(self) -> None:
+        self._schedule.report(f"Gathering text: {self._tokens:,} tokens")
 
-def gather(
-    target: TorchModel,
-    folder: Path,
-    corpus: Path,
-    schedule: Schedule,
-    prompts: Sequence[Prompt] | None = None,
-    texts: Iterable[Text] | None = None,
-) -> list[StoredExample]:
-    """From `texts` if given, else from the target's answers to `prompts`, else to templated ones.
+    def _read(self, texts: Sequence[Text]) -> list[Example]:
+        self._report()
+        return answers.read(self._target, texts, self._taps)
 
-    Their token ids go into `corpus`, from which a later call rebuilds any shard that is lost.
-    """
-    shards, batch = _Shards(folder), _FIRST_BATCH
-    examples, unread = shards.examples, None if texts is None else shards.lacking(texts)
-    tokens = sum(example.text.answer_length for example in examples)
+    def _answer(self, prompts: Sequence[Prompt] | None, size: int) -> list[Example]:
+        target, examples = self._target, self._shards.examples
+        chosen = _own_prompts(target, prompts, examples, size) if prompts else _fresh_prompts(target, examples, size)
+        return answers.answer(target, chosen, ANSWER_TOKENS, self._shards.next_number, self._report, self._taps)
 
-    def report() -> None:
-        schedule.report(f"Gathering text: {tokens:,} tokens")
+    def _restored(self, texts: Corpus) -> list[StoredExample]:
+        """The same examples in the same order, so that the same ones are held out."""
+        lacking = self._shards.lacking(texts)
+        while batch := _batch(lacking, _LARGEST_BATCH):
+            self._shards.add(self._read(batch))
+        stored = {_key(example.text): example for example in self._shards.examples}
+        return [stored[_key(text)] for text in texts]
 
-    if schedule.text_seconds is not None and (kept := _kept_texts(corpus)):
-        return _restored(target, shards, kept, report)
-    while not examples or schedule.wants_text(tokens):
-        started = time.monotonic()
-        if unread is not None:
-            report()
-            new = answers.read(target, _batch(unread, batch))
-        else:
-            chosen = (
-                _own_prompts(target, prompts, examples, batch) if prompts else _fresh_prompts(target, examples, batch)
-            )
-            new = answers.answer(target, chosen, ANSWER_TOKENS, shards.next_number, report)
-        if not new:
-            break
-        shards.add(new)
-        schedule.save()
-        tokens += sum(example.text.answer_length for example in new)
-        seconds = min(_SHARD_SECONDS, schedule.text_seconds_left())
-        batch = max(4, min(_LARGEST_BATCH, int(len(new) * seconds / (time.monotonic() - started))))
-    save_corpus(corpus, (example.text for example in examples))
-    return examples
+    def gather(
+        self, corpus: Path, prompts: Sequence[Prompt] | None = None, texts: Iterable[Text] | None = None
+    ) -> list[StoredExample]:
+        """From `texts` if given, else from the target's answers to `prompts`, else to templated ones.
+
+        Their token ids go into `corpus`, from which a later call rebuilds any shard that is lost.
+        """
+        shards, schedule, size = self._shards, self._schedule, _FIRST_BATCH
+        if schedule.text_seconds is not None and (kept := _kept_texts(corpus)):
+            return self._restored(kept)
+        unread = None if texts is None else shards.lacking(texts)
+        while not shards.examples or schedule.wants_text(self._tokens):
+            started = time.monotonic()
+            new = self._answer(prompts, size) if unread is None else self._read(_batch(unread, size))
+            if not new:
+                break
+            shards.add(new)
+            schedule.save()
+            self._tokens += sum(example.text.answer_length for example in new)
+            seconds = min(_SHARD_SECONDS, schedule.text_seconds_left())
+            size = max(4, min(_LARGEST_BATCH, int(len(new) * seconds / max(1e-3, time.monotonic() - started))))
+        save_corpus(corpus, (example.text for example in shards.examples))
+        return shards.examples
 
 
 def _own_prompts(

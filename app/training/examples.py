@@ -28,7 +28,7 @@ class Text(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Example:
     text: Text
-    states: Tensor  # [len(ids) - 1, hidden]: state i is the one from which the target chose token i + 1
+    states: Tensor  # row i has the tapped states and the final one from which the target chose token i + 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def save_shard(path: Path, examples: Sequence[Example]) -> list[StoredExample]:
 def load_shard(path: Path) -> list[StoredExample] | None:
     """None if it is damaged. A shard from version 0.1.0 has no checksum."""
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        with safetensors.safe_open(path, "pt", backend="pread") as file:
             tensors = {name: file.get_tensor(name) for name in _TENSORS}
             checksum = (file.metadata() or {}).get("crc32")
         ids, starts = tensors["ids"].split(tensors["lengths"].tolist()), tensors["answer_starts"].tolist()

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 _BETAS = (0.9, 0.98)
-_GRAM_MEMORY = 0.95
+_GRAM_MEMORY = 0.92
+_GRAM_STEPS = 5
 _REFRESH_STEPS = 30
 _EARLY_REFRESHES = (1, 4, 10, 18)
 
@@ -47,13 +48,14 @@ def _update(state: dict[str, Any], gradient: Tensor, rotate: bool) -> Tensor:
             state.update(basis=identity, gram=torch.zeros_like(identity))
     count = state["count"] = state["count"] + 1
     if rotate:
-        if count % 2 or count < _REFRESH_STEPS:
-            state["gram"].addmm_(gradient.T, gradient, beta=_GRAM_MEMORY)
-        if count in _EARLY_REFRESHES or count % _REFRESH_STEPS == 0:
-            _refresh_basis(state)
-        gradient = gradient @ state["basis"]
+        with torch.autocast(gradient.device.type, enabled=False):  # the small eigenvalues need the precision
+            if count % _GRAM_STEPS == 0 or count < _REFRESH_STEPS:
+                state["gram"].addmm_(gradient.T, gradient, beta=_GRAM_MEMORY)
+            if count in _EARLY_REFRESHES or count % _REFRESH_STEPS == 0:
+                _refresh_basis(state)
+        gradient = (gradient @ state["basis"]).float()
     state["mean"].lerp_(gradient, 1 - _BETAS[0])
-    state["square"].lerp_(gradient.square(), 1 - _BETAS[1])
-    spread = (state["square"] / (1 - _BETAS[1] ** count)).sqrt_().add_(1e-10)
-    update: Tensor = state["mean"] / (1 - _BETAS[0] ** count) / spread
+    state["square"].mul_(_BETAS[1]).addcmul_(gradient, gradient, value=1 - _BETAS[1])
+    correction = (1 - _BETAS[1] ** count) ** 0.5 / (1 - _BETAS[0] ** count)
+    update: Tensor = state["square"].add(1e-20).rsqrt_().mul_(state["mean"]).mul_(correction)
     return update @ state["basis"].T if rotate else update

@@ -2,6 +2,7 @@
 
 from app.analysis.labels import counted
 from app.models.pytorch.heads.card import HeadCard
+from app.training.request import HEAD_LABELS
 
 
 def card_text(card: HeadCard) -> str:
@@ -16,7 +17,7 @@ def card_text(card: HeadCard) -> str:
         *rows,
     ]
     lines = [
-        f"# MTP head for {card.target}",
+        f"# {HEAD_LABELS[card.kind]} for {card.target}",
         "",
         "| | |",
         "|---|---|",

@@ -9,40 +9,38 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
-from app.models.pytorch.heads.card import HeadShape
 from app.models.pytorch.loading import TorchModel
 from app.storage.files import replacing
+from app.training.curves import TrainingPoint
 from app.training.examples import Example, StoredExample
-from app.training.module import Batch, HeadModule
 from app.training.optimizer import RotatedAdam
+from app.training.precision import mixed_precision
+from app.training.recipe import Recipe
+from app.training.unrolling import Batch
 
-FREQUENT_TOKENS = 8192
-
-_BATCH_TOKENS = 1400
 _PEAK_RATE = 1.2e-3
 _WEIGHT_DECAY = 0.1
 _WARM_UP_STEPS = 20
 _STATE_LOSS_WEIGHT = 2.0
 _STATE_NOISE = 0.1
+_CALIBRATION_TEXTS = 64
 # A step's softmax covers the commonest tokens, the batch's own, and a sample of the other frequent ones.
 _ALWAYS_SCORED, _SAMPLED_SCORED = 2048, 768
-# Without deeper steps the hit rate collapses after the first guess. A share of the rounds is enough.
-_DEEPER_SHARES = (0.25, 0.5)
-_DEEPER_FROM = 0.35  # of the training time
 
 
 def frequent_tokens(examples: Sequence[StoredExample], vocabulary_size: int) -> Tensor:
     """Commonest first. Among unseen tokens low ids win, since tokenizers number their merges by frequency."""
     answers = torch.tensor([token for example in examples for token in example.text.ids[example.text.answer_start :]])
-    return answers.bincount(minlength=vocabulary_size).argsort(descending=True, stable=True)[:FREQUENT_TOKENS]
+    return answers.bincount(minlength=vocabulary_size).argsort(descending=True, stable=True)
 
 
 def make_batch(examples: Sequence[Example], target: TorchModel) -> tuple[Batch, Tensor, Tensor, Tensor]:
     """The inputs, the state that each entry should give, the entries inside answers, and how many follow each."""
-    device = target.device
+    device, width = target.device, target.network.hidden_size
     tokens = torch.tensor([token for example in examples for token in example.text.ids[1:-1]])
-    hidden = torch.cat([example.states[:-1] for example in examples]).to(device, torch.float32)
-    wanted = torch.cat([example.states[1:] for example in examples]).to(device, torch.float32)
+    read = slice(max(width, examples[0].states.shape[1] - width))  # the tapped states, or else the final one
+    hidden = torch.cat([example.states[:-1, read] for example in examples]).to(device, torch.float32)
+    wanted = torch.cat([example.states[1:, -width:] for example in examples]).to(device, torch.float32)
     lengths = [len(example.states) - 1 for example in examples]
     inside = torch.cat([torch.arange(len(each.states) - 1) >= each.text.answer_start - 1 for each in examples])
     following = torch.cat([torch.arange(length).flip(0) for length in lengths])
@@ -51,18 +49,23 @@ def make_batch(examples: Sequence[Example], target: TorchModel) -> tuple[Batch, 
 
 
 class Trainer:
-    def __init__(self, target: TorchModel, shape: HeadShape, examples: Sequence[StoredExample]) -> None:
-        self._target, self._examples = target, examples
-        self.frequent = frequent_tokens(examples, target.network.vocabulary_size)
+    def __init__(self, target: TorchModel, recipe: Recipe, examples: Sequence[StoredExample]) -> None:
+        self._target, self._recipe, self._examples = target, recipe, examples
+        self.frequent = frequent_tokens(examples, target.network.vocabulary_size)[: recipe.draft_vocabulary]
         self.steps = self.examples_seen = 0
         self.agreement = 0.0
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            self.module = module = HeadModule(shape).to(target.device)
+            self.module = module = recipe.new_module().to(target.device)
 
-        states = torch.cat([each.load().states[each.text.answer_start - 1 :].float() for each in examples[:64]])
-        self._spread = states.std(0).nan_to_num(1.0).clamp_min(1e-3).to(target.device)
-        self._scale = float(self._spread.mean())
+        spread_out = examples[:: max(1, len(examples) // _CALIBRATION_TEXTS)][:_CALIBRATION_TEXTS]
+        batch, wanted, inside, _ = make_batch([each.load() for each in spread_out], target)
+        # A text's first state is far larger than any other, as attention rests on it.
+        openings = torch.tensor([0, *batch.lengths[:-1]]).cumsum(0).to(target.device)
+        usual = inside[~torch.isin(inside, openings)] if len(inside) > len(openings) else inside
+        self._spread = batch.hidden[usual].std(0).nan_to_num(1.0).clamp_min(1e-3)
+        self._scale = float(wanted[usual].std(0).nan_to_num(1.0).clamp_min(1e-3).mean())
+        module.calibrate(Batch(batch.hidden[usual], batch.embedded[usual], [len(usual)]))
         module.norm.weight.data.fill_(self._scale)
         matrices = [each for each in module.parameters() if each.dim() == 2 and each is not module.down.weight]
         self._optimizer = RotatedAdam(
@@ -83,7 +86,7 @@ class Trainer:
         chosen: list[Example] = []
         for index in order[self.examples_seen % count :]:
             chosen.append(self._examples[index].load())
-            if sum(example.text.answer_length for example in chosen) >= _BATCH_TOKENS:
+            if sum(example.text.answer_length for example in chosen) >= self._recipe.batch_tokens:
                 break
         self.examples_seen += len(chosen)
         return chosen
@@ -95,29 +98,40 @@ class Trainer:
         ids = torch.cat([self.frequent[:_ALWAYS_SCORED], sample, own]).unique()
         return self._target.network.output_rows(ids).to(self._target.device, torch.float32)
 
-    def step(self, fraction: float) -> None:
-        """`fraction` is how much of the training is done."""
-        generator, device = torch.Generator().manual_seed(self.steps), self._target.device
-        examples = self._next_examples()
-        batch, wanted, first, following = make_batch(examples, self._target)
-        noise = torch.randn(batch.hidden.shape, generator=generator).to(device)
-        batch = batch._replace(hidden=batch.hidden + _STATE_NOISE * self._spread * noise)
-        origins = [first]
-        for depth, share in enumerate(_DEEPER_SHARES if fraction >= _DEEPER_FROM else (), 1):
-            picked = torch.rand(len(origins[-1]), generator=generator).to(device) < share
+    def _origins(self, first: Tensor, following: Tensor, fraction: float, generator: torch.Generator) -> list[Tensor]:
+        """Without deeper guesses the hit rate collapses after the first. A share of the rounds is enough."""
+        origins, recipe = [first], self._recipe
+        for depth, share in enumerate(recipe.deeper_shares if fraction >= recipe.deeper_from else (), 1):
+            picked = torch.rand(len(origins[-1]), generator=generator).to(first.device) < share
             origins.append(origins[-1][picked & (following[origins[-1]] >= depth)])
-        origins = [starts for starts in origins if len(starts)]
+        return [starts for starts in origins if len(starts)]
 
-        rows = self._scored_rows(examples, generator)
-        p = (wanted[first] @ rows.T).softmax(-1)
-        losses = []
-        for depth, (starts, states) in enumerate(zip(origins, self.module.unroll(batch, origins), strict=True)):
-            logits, p_here = states @ rows.T, p[torch.searchsorted(first, starts + depth)] if depth else p
+    def _losses(self, examples: Sequence[Example], fraction: float) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """For each depth: its part of the loss, its cross-entropy, and which of the judged guesses were right."""
+        generator = torch.Generator().manual_seed(self.steps)
+        batch, wanted, first, following = make_batch(examples, self._target)
+        noise = torch.rand(batch.hidden.shape, generator=generator).to(first.device).sub_(0.5)
+        batch.hidden.addcmul_(noise, self._spread, value=_STATE_NOISE * 12**0.5)
+        origins, rows = self._origins(first, following, fraction, generator), self._scored_rows(examples, generator)
+        with mixed_precision(self._target):
+            p = (wanted[first] @ rows.T).float().softmax(-1)
+            guesses = [(states, (states @ rows.T).float()) for states in self.module.unroll(batch, origins)]
+        likeliest, right_so_far, losses = p.max(-1).indices, torch.ones_like(following, dtype=torch.bool), []
+        for depth, (starts, (states, logits)) in enumerate(zip(origins, guesses, strict=True)):
+            places = torch.searchsorted(first, starts + depth)
+            surprise = cross_entropy(logits, p[places] if depth else p)
             drift = smooth_l1_loss(states / self._scale, wanted[starts + depth] / self._scale)
-            losses.append((cross_entropy(logits, p_here) + _STATE_LOSS_WEIGHT * drift) * len(starts) / len(first))
-            if depth == 0:
-                agreement = float((logits.argmax(-1) == p.argmax(-1)).float().mean())
-                self.agreement += (agreement - self.agreement) * max(0.1, 1 / (self.steps + 1))
+            judged, right = right_so_far[starts], logits.detach().max(-1).indices == likeliest[places]
+            right_so_far[starts] = judged & right
+            loss = (surprise + _STATE_LOSS_WEIGHT * drift) * len(starts) / len(first)
+            losses.append((loss, surprise.detach(), right[judged]))
+        return losses
+
+    def step(self, fraction: float) -> TrainingPoint:
+        """`fraction` is how much of the training is done."""
+        losses, surprises, verdicts = zip(*self._losses(self._next_examples(), fraction), strict=True)
+        hit_rates = tuple(float(right.float().mean()) for right in verdicts if len(right))
+        self.agreement += (hit_rates[0] - self.agreement) * max(0.1, 1 / (self.steps + 1))
 
         self.steps += 1
         for group in self._optimizer.param_groups:
@@ -125,11 +139,9 @@ class Trainer:
         self._optimizer.zero_grad()
         torch.stack(losses).sum().backward()
         torch.nn.utils.clip_grad_norm_(self.module.parameters(), 1.0)
-        self._optimizer.step()
-
-    def weights(self) -> dict[str, Tensor]:
-        tensors = {name: tensor.to("cpu", torch.float16) for name, tensor in self.module.state_dict().items()}
-        return tensors | {"frequent_tokens": self.frequent.int()}
+        with mixed_precision(self._target):
+            self._optimizer.step()
+        return TrainingPoint(self.steps, float(surprises[0]), hit_rates)
 
     def save(self, path: Path) -> None:
         counters = (self.steps, self.examples_seen, self.agreement)

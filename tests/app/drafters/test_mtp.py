@@ -15,7 +15,7 @@ from app.errors import BadInputError
 from app.models.pytorch.heads.card import read_card
 from app.training import answers
 from app.training.examples import Text
-from app.training.module import HeadModule, default_shape
+from app.training.mtp_module import MtpModule, mtp_shape
 from app.training.trainer import make_batch
 from tests import tiny
 from tests.tiny import run, run_exactly
@@ -35,7 +35,7 @@ def narrow_head(head, tmp_path):
     card = json.loads((tmp_path / "head/head.json").read_text())
     card["shape"] |= {"width": 16, "heads": 1, "kv_heads": 1, "mlp": 32}
     (tmp_path / "head/head.json").write_text(json.dumps(card))
-    weights = tiny.randomize(HeadModule(default_shape(32, 16))).state_dict() | {"frequent_tokens": torch.arange(64)}
+    weights = tiny.randomize(MtpModule(mtp_shape(32, 16))).state_dict() | {"frequent_tokens": torch.arange(64)}
     safetensors.torch.save_file(weights, tmp_path / "head/head.safetensors")
     return str(tmp_path / "head")
 
@@ -45,16 +45,15 @@ def narrow_head(head, tmp_path):
 def test_the_head_computes_the_same_while_decoding_as_in_training(engine, pair, request, which, kernels):
     folder = Path(request.getfixturevalue(which))
     trace = run(engine, replace(pair, drafter="mtp", mtp_head=str(folder), k=3, kernels=kernels, max_new_tokens=60))
-    target, module = engine.models.target, HeadModule(read_card(folder).shape).to(tiny.DEVICE)
+    target, module = engine.models.target, MtpModule(read_card(folder).shape).to(tiny.DEVICE)
     module.load_state_dict(safetensors.torch.load_file(folder / "head.safetensors"), strict=False)
     text, rows = [*trace.header.prompt_ids, *trace.tokens], target.network.output_rows(torch.arange(64))
     assert len(trace.rejections) > 5
     for round_, totals in zip(trace.rounds, trace.totals, strict=False):
         known = len(trace.header.prompt_ids) + totals.emitted + 1
         # Training unrolls along its text, so it is given this round's guesses as the text.
-        example = answers.read(target, Text([*text[:known], *(guess.token for guess in round_.guesses), 0], 1))
-        decoy = answers.read(target, Text(text[3:12], 1))
-        batch, *_ = make_batch([decoy, example], target)
+        decoy, example = text[3:12], [*text[:known], *(guess.token for guess in round_.guesses), 0]
+        batch, *_ = make_batch(answers.read(target, [Text(decoy, 1), Text(example, 1)]), target)
         origins = [torch.tensor([2, batch.lengths[0] + known - 2], device=tiny.DEVICE)] * len(round_.guesses)
         with torch.no_grad():
             for guess, states in zip(round_.guesses, module.unroll(batch, origins), strict=True):

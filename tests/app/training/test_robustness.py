@@ -18,7 +18,7 @@ from tests import tiny
 def one_epoch():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("app.training.job._MAX_EPOCHS", 1)
-        patch.setattr("app.training.job.ANSWER_TOKENS", 4)
+        patch.setattr("app.training.held_out.ANSWER_TOKENS", 4)
         patch.setattr("app.training.schedule.Schedule.training_fraction", lambda self: 0.0)
         yield
 

@@ -32,9 +32,13 @@ def test_answers_made_in_a_batch_have_each_texts_own_hidden_states(tmp_path, kin
         ModelSpec(tiny.save(tiny.random_model(kind, eos_token_id=5, **options), tmp_path), tiny.DEVICE), Monitor()
     )
     prompts = [[1 if shared_opening else length, 2, *range(3, 3 + length)] for length in (1, 2, 9, 9, 14)]
-    for prompt, example in zip(prompts, answers.answer(target, prompts, 12, 0, lambda: None), strict=True):
+    examples = answers.answer(target, prompts, 12, 0, lambda: None, (1,))
+    together = answers.read(target, [example.text for example in examples], (1,))
+    for prompt, example, read in zip(prompts, examples, together, strict=True):
+        alone = answers.read(target, [example.text], (1,))[0].states.float()
         assert example.text.ids[: example.text.answer_start] == prompt
-        assert torch.allclose(example.states.float(), answers.read(target, example.text).states.float(), atol=0.01)
+        assert torch.allclose(example.states.float(), alone, atol=0.01)
+        assert torch.allclose(read.states.float(), alone, atol=0.01)
 
 
 def job_on_text(pair, tmp_path, name):

@@ -60,6 +60,7 @@ class HeadCard(Struct, frozen=True):
     held_out_prompts: int = 0
     held_out_judged: tuple[int, ...] = ()  # by depth
     held_out_accepted: tuple[int, ...] = ()
+    kind: str = "mtp"
 
 
 def read_card(folder: Path) -> HeadCard:

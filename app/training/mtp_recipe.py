@@ -1,0 +1,49 @@
+"""Training an MTP head, and writing it in Draftscope's own format."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from app.decoding.nodes import TreeShape
+from app.decoding.protocols import Drafter
+from app.decoding.sampling import Sampler
+from app.drafters.mtp.drafter import MtpDrafter
+from app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadCard, read_card
+from app.models.pytorch.heads.trained import load_trained_head
+from app.models.pytorch.loading import TorchModel
+from app.models.pytorch.network import Taps
+from app.storage.files import write_atomically
+from app.training.mtp_module import MtpModule, mtp_shape
+from app.training.unrolling import HeadModule
+
+
+class MtpRecipe:
+    files: ClassVar[tuple[str, ...]] = (WEIGHTS_FILE, CARD_FILE)
+    draft_vocabulary: ClassVar[int] = 8192  # a run adds the tokens of its own text
+    batch_tokens: ClassVar[int] = 1400
+    deeper_shares: ClassVar[tuple[float, ...]] = (0.25, 0.5)
+    deeper_from: ClassVar[float] = 0.35
+
+    def __init__(self, target: TorchModel, width: int | None) -> None:
+        self._target, self.shape = target, mtp_shape(target.network.hidden_size, width)
+        self.taps: Taps = ()
+
+    def new_module(self) -> HeadModule:
+        return MtpModule(self.shape)
+
+    def write(self, folder: Path, module: HeadModule, frequent: Tensor, card: HeadCard) -> None:
+        weights = {name: tensor.to("cpu", torch.float16) for name, tensor in module.state_dict().items()}
+        write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(weights | {"frequent_tokens": frequent.int()}))
+        write_atomically(folder / CARD_FILE, msgspec.json.format(msgspec.json.encode(card)) + b"\n")
+
+    def read_card(self, folder: Path) -> HeadCard:
+        return read_card(folder)
+
+    def load(self, folder: Path) -> Callable[[Sampler], Drafter]:
+        head = load_trained_head(folder, self._target, int8=False)
+        return lambda sampler: MtpDrafter(head, sampler, TreeShape())

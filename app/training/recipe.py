@@ -1,0 +1,36 @@
+"""All that differs between training one kind of head and another."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from torch import Tensor
+
+from app.decoding.protocols import Drafter
+from app.decoding.sampling import Sampler
+from app.models.pytorch.heads.card import HeadCard, HeadShape
+from app.models.pytorch.loading import TorchModel
+from app.models.pytorch.network import Taps
+from app.training.unrolling import HeadModule
+
+
+class Recipe(Protocol):
+    files: ClassVar[tuple[str, ...]]  # of the finished head
+    draft_vocabulary: ClassVar[int]
+    batch_tokens: ClassVar[int]
+    deeper_shares: ClassVar[tuple[float, ...]]  # of each depth's rounds, the share that goes one guess further
+    deeper_from: ClassVar[float]  # of the training time
+    shape: HeadShape
+    taps: Taps
+
+    def __init__(self, target: TorchModel, width: int | None) -> None: ...
+
+    def new_module(self) -> HeadModule: ...
+
+    def write(self, folder: Path, module: HeadModule, frequent: Tensor, card: HeadCard) -> None: ...
+
+    def read_card(self, folder: Path) -> HeadCard:
+        """Of a finished head."""
+
+    def load(self, folder: Path) -> Callable[[Sampler], Drafter]:
+        """Makes drafters from the files, as a run would."""
