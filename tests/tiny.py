@@ -115,17 +115,19 @@ def reference_model(name):
     return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 
 
+@cache
+def _generated(name, prompt_ids, tokens, penalty):
+    ids = torch.tensor([prompt_ids])
+    output = reference_model(name).generate(
+        ids, attention_mask=torch.ones_like(ids), max_new_tokens=tokens, do_sample=False, repetition_penalty=penalty
+    )
+    return output[0, len(prompt_ids) :]
+
+
 def plain_generate(settings, prompt_ids):
     """transformers' own greedy output in float32, which every run has to equal."""
-    ids = torch.tensor([prompt_ids])
-    output = reference_model(settings.target).generate(
-        ids,
-        attention_mask=torch.ones_like(ids),
-        max_new_tokens=settings.max_new_tokens,
-        do_sample=False,
-        repetition_penalty=float(settings.repetition_penalty),
-    )
-    return output[0, len(prompt_ids) :].tolist()
+    penalty = float(settings.repetition_penalty)
+    return _generated(settings.target, tuple(prompt_ids), settings.max_new_tokens, penalty).tolist()
 
 
 def run(engine, settings, **request):

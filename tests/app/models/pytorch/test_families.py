@@ -71,13 +71,14 @@ REFUSED = [("mamba", {"state_size": 8}), ("rwkv", {"attention_hidden_size": 32})
 @pytest.mark.parametrize(("kind", "options", "takes_trees"), EXACT, ids=[case[0] for case in EXACT])
 def test_family_is_exact(engine, tmp_path, kind, options, takes_trees):
     settings = tiny.save_pair(tiny.random_model(kind, **{"tie_word_embeddings": False} | options), tmp_path)
-    totals = [run_exactly(engine, replace(settings, prompt=prompt)).totals[-1] for prompt in ("a", tiny.PROMPT)]
+    short = replace(settings, max_new_tokens=16)  # twice the sliding windows
+    totals = [run_exactly(engine, replace(short, prompt=prompt)).totals[-1] for prompt in ("a", tiny.PROMPT)]
     assert sum(each.accepted for each in totals) > 0
     assert run_exactly(engine, replace(settings, drafter="oracle", oracle_error=0.4)).totals[-1].rejected > 5
-    own_draft = run(engine, replace(settings, draft_model=settings.target)).totals[-1]
+    own_draft = run(engine, replace(short, draft_model=settings.target)).totals[-1]
     assert own_draft.accepted == own_draft.drafted
     if takes_trees:
-        run_exactly(engine, replace(settings, branches=2))
+        run_exactly(engine, replace(short, branches=2))
     else:
         with pytest.raises(BadInputError, match="can't take a tree mask: it"):
             run(engine, replace(settings, branches=2))

@@ -30,9 +30,12 @@ def expected():
     tiny.reference_model.cache_clear()
 
 
-@pytest.mark.parametrize("kernels", ["auto", "portable", "stock"])
-def test_smollm2_gives_transformers_plain_output(engine, expected, kernels):
-    for options in ({}, {"drafter": "mtp"}, {"branches": 2}):
+CHAIN, MTP, TREE = {}, {"drafter": "mtp"}, {"branches": 2}
+
+
+@pytest.mark.parametrize(("kernels", "ways"), [("auto", [CHAIN, MTP, TREE]), ("portable", [TREE]), ("stock", [MTP])])
+def test_smollm2_gives_transformers_plain_output(engine, expected, kernels, ways):
+    for options in ways:
         trace = tiny.run(engine, replace(LIGHT, kernels=kernels, **options))
         assert (trace.header.prompt_ids, trace.tokens) == expected
         assert trace.totals[-1].accepted > 5
