@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from app.models.pytorch.kernels.rows import Rows
+
 Linear = Callable[[Tensor], Tensor]
 
 _FLOAT16_TOLERANCE = 2.0**-24
@@ -19,12 +21,16 @@ class Kernel:
     label: str
     pack: Callable[[Tensor, Tensor | None], Linear]
     bytes_per_weight: int | None = 4  # None if weights stay as they are stored
+    pack_parts: Callable[[Sequence[Rows], Tensor | None], Linear] | None = None  # without joining them first
 
 
-def _pack_compiled(weight: Tensor, bias: Tensor | None, int8: bool = False) -> Linear:
-    from app.models.pytorch.kernels.compiled.matrix import Matrix
+def _compiled_kernel(label: str, int8: bool) -> Kernel:
+    def pack_parts(parts: Sequence[Rows], bias: Tensor | None) -> Linear:
+        from app.models.pytorch.kernels.compiled.matrix import Matrix
 
-    return Matrix(weight, bias, int8)
+        return Matrix(parts, bias, int8)
+
+    return Kernel(label, lambda weight, bias: pack_parts([Rows(weight)], bias), 1 if int8 else None, pack_parts)
 
 
 def _pack_float16(weight: Tensor, bias: Tensor | None) -> Linear:
@@ -61,8 +67,8 @@ def stock_kernel(device: torch.device, dtype: torch.dtype) -> Kernel:
     return Kernel(f"{where} {str(dtype).removeprefix('torch.')}", pack, dtype.itemsize)
 
 
-COMPILED = Kernel("compiled", _pack_compiled, None)
-COMPILED_INT8 = Kernel("compiled int8", partial(_pack_compiled, int8=True), 1)
+COMPILED = _compiled_kernel("compiled", int8=False)
+COMPILED_INT8 = _compiled_kernel("compiled int8", int8=True)
 FBGEMM = Kernel("fbgemm float16", _pack_float16, 2)
 ONEDNN = Kernel("oneDNN float32", _pack_onednn)
 PORTABLE = Kernel("portable float32", _pack_transposed)
@@ -87,6 +93,15 @@ class Packer:
         kernel = next(each for each in self.kernels if each is not FBGEMM or fits_float16(weight))
         self._packed.append((kernel, weight.numel() * (kernel.bytes_per_weight or weight.itemsize)))
         return kernel.pack(weight.detach(), None if bias is None else self.place(bias))
+
+    def fused(self, parts: Sequence[Rows], bias: Tensor | None = None) -> Linear:
+        """One product for several matrices that share their input."""
+        kernel = self.kernels[0]
+        if kernel.pack_parts is None:
+            return self(torch.cat([weight if order is None else weight[order] for weight, order in parts]), bias)
+        size = sum(weight.numel() * (kernel.bytes_per_weight or weight.itemsize) for weight, _ in parts)
+        self._packed.append((kernel, size))
+        return kernel.pack_parts(parts, None if bias is None else self.place(bias))
 
     def fall_back_to_stock(self) -> None:
         self.kernels, self._packed = [stock_kernel(self.device, self.dtype)], []

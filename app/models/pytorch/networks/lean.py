@@ -7,18 +7,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 from app.errors import BadInputError
 from app.models.pytorch.checkpoint import Checkpoint
 from app.models.pytorch.kernels.linear import Linear, Packer
+from app.models.pytorch.kernels.rows import Rows
 from app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
 from app.models.pytorch.layers.building import build_stack
 from app.models.pytorch.network import Cache, Taps, TreeLayout
 from app.progress import Monitor
 
 _EMBEDDING = "model.embed_tokens.weight"
-_MAX_LOADING_THREADS = 4  # each holds a spare copy of a matrix while it packs
+_MAX_LOADING_THREADS = 4  # each may hold a spare copy of a matrix while it packs
 
 
 def supports(config: Any, checkpoint: Checkpoint) -> bool:
@@ -36,6 +36,8 @@ def _configured_frequencies(config: Any, head_size: int) -> Tensor:
     rope = config.rope_parameters
     if rope["rope_type"] == "default":
         return rotary_frequencies(head_size, rope["rope_theta"])
+    from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS  # seconds of imports
+
     frequencies: Tensor = ROPE_INIT_FUNCTIONS[rope["rope_type"]](config)[0]
     return frequencies
 
@@ -62,14 +64,18 @@ def _check_sizes(checkpoint: Checkpoint, prefix: str, shape: Shape) -> None:
 def _load_block(checkpoint: Checkpoint, layer: int, shape: Shape, pack: Packer) -> Block:
     prefix = f"model.layers.{layer}."
 
+    def rows(name: str) -> Rows:
+        tensor, rotated = checkpoint.mapped(prefix + name), name.startswith(("self_attn.q", "self_attn.k"))
+        return Rows(tensor, pair_halves(torch.arange(len(tensor)), shape.head_size) if rotated else None)
+
     def read(name: str) -> Tensor:
-        tensor = checkpoint.mapped(prefix + name)
-        return pair_halves(tensor, shape.head_size) if name.startswith(("self_attn.q", "self_attn.k")) else tensor
+        vector = rows(name)
+        return vector.weight[vector.indices]
 
     def fused(*names: str) -> Linear:
         has_bias = f"{prefix}{names[0]}.bias" in checkpoint
         bias = torch.cat([read(f"{name}.bias") for name in names]) if has_bias else None
-        return pack(torch.cat([read(f"{name}.weight") for name in names]), bias)
+        return pack.fused([rows(f"{name}.weight") for name in names], bias)
 
     _check_sizes(checkpoint, prefix, shape)
     qk_norm = None

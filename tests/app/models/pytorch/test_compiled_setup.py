@@ -57,10 +57,9 @@ def test_a_damaged_kernel_is_compiled_again(from_cache, tmp_path, damage):
 
 
 def test_a_change_to_a_helpers_source_compiles_its_callers_again(from_cache, tmp_path, monkeypatch):
-    from app.models.pytorch.kernels.compiled import cache, matrix
-    from app.models.pytorch.layers.compiled import layer
+    from app.models.pytorch.kernels.compiled import cache, packing, plan
 
-    assert all(isinstance(each._cache, cache.KernelCache) for each in (matrix.multiply, layer.run_layer))
+    assert all(isinstance(each._cache, cache.KernelCache) for each in (packing.fill_panels, plan._run))
     from_cache()
     edited = shutil.copytree(cache.SOURCE_ROOT, tmp_path / "edited")
     with (edited / "kernels/compiled/tile.py").open("a") as file:
@@ -92,28 +91,33 @@ def test_the_kernels_keep_to_torchs_thread_count():
         assert pool.submit(numbas_threads).result() == 1
 
 
-EVERY_FLOAT16 = """
+WITHOUT_EXTENSIONS = """
 import numba, numpy as np
-from app.models.pytorch.kernels.compiled import tile
+from app.models.pytorch.kernels.compiled.tile import Geometry, tile_for
 
-float16_tile = tile._tile_for(tile.FLOAT16, tile.Geometry(lanes=8, rows=1))
+tile = tile_for(Geometry(lanes=8, rows=1))
 
 @numba.njit
 def multiply(panels, x, out):
     for panel in range(len(panels)):
-        float16_tile(panels, panel, x, out, 0, 1, 0, 0)
+        tile(panels[panel], x, 0, 1, 4, out[panel], 0, False, 0, 0)
 
-values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
-panels, out = np.zeros((len(values) // 16, 4, 16), np.float16), np.empty((1, len(values)), np.float32)
-panels[:, 0] = values.reshape(-1, 16)
-multiply(panels.reshape(len(panels), -1).view(np.uint8), np.ones((1, 4), np.float32), out)
-print(np.array_equal(out[0], values.astype(np.float32), equal_nan=True))
+values = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(-1, 16)
+panels, out = np.zeros((len(values), 4, 16), np.float16), np.empty(values.shape, np.float32)
+panels[:, 0] = values
+multiply(panels.view(np.int16), np.ones(4, np.float32), out)
+print(np.array_equal(out, values.astype(np.float32), equal_nan=True))
+
+rng = np.random.default_rng(0)
+panels, x = rng.integers(-127, 128, (len(out), 4, 16, 2), np.int8), rng.integers(-16383, 16384, (4, 2), np.int16)
+multiply(panels.reshape(len(out), 4, 32), x.view(np.float32).ravel(), out)
+print(np.array_equal(out, np.einsum("pwoi,wi->po", panels.astype(int), x)))
 """
 
 
-@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="F16C is an x86 extension")
-def test_every_float16_is_widened_exactly_without_f16c():
-    assert python(EVERY_FLOAT16, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES="") == ["True"]
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="these are x86's extensions")
+def test_float16_and_integers_are_exact_without_f16c_and_avx2():
+    assert python(WITHOUT_EXTENSIONS, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES="") == ["True", "True"]
 
 
 @pytest.mark.parametrize("burst", [1, 8])

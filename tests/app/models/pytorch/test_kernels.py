@@ -9,7 +9,9 @@ from app.models.pytorch import probe
 from app.models.pytorch.cached_model import CachedModel
 from app.models.pytorch.kernels import linear as kernels
 from app.models.pytorch.kernels.linear import COMPILED, COMPILED_INT8, FBGEMM, ONEDNN, PORTABLE, Packer
+from app.models.pytorch.kernels.rows import Rows
 from app.models.pytorch.loading import load_model
+from app.models.pytorch.networks import selfcheck
 from app.progress import Monitor
 from app.storage.measurements import remembered
 from tests import tiny
@@ -48,6 +50,30 @@ def test_int8_is_close_and_leaves_the_weights_alone():
     assert torch.equal(x @ weight.T, expected)
 
 
+@pytest.mark.parametrize("rows", [1, 11, 131])
+def test_long_rows_are_summed_in_blocks_without_changing_a_bit(rows):
+    torch.manual_seed(rows)
+    weight, x = torch.randn(200, 1100).bfloat16(), torch.randn(rows, 1100)
+    product = COMPILED.pack(weight, None)
+    assert torch.allclose(product(x), x @ weight.float().T, atol=1e-3)
+    assert torch.equal(product(x), torch.cat([product(row[None]) for row in x]))
+
+
+def test_int8_survives_the_largest_sums_an_outlier_and_zeros():
+    x = torch.stack([torch.ones(5000), torch.ones(5000), torch.zeros(5000), torch.ones(5000)])
+    x[1, 7], x[3, 9] = 2000, torch.nan
+    out = COMPILED_INT8.pack(-torch.ones(3, 5000), None)(x)
+    assert torch.allclose(out, -x.sum(1, keepdim=True).expand(-1, 3), rtol=0.03, equal_nan=True)
+
+
+@pytest.mark.parametrize("kernel", [COMPILED, COMPILED_INT8, PORTABLE], ids=lambda kernel: kernel.label)
+def test_parts_give_the_product_of_the_joined_matrix(kernel):
+    torch.manual_seed(0)
+    one, other, order, x = torch.randn(20, 37), torch.randn(37, 9).T.half(), torch.randperm(20), torch.randn(3, 37)
+    fused = Packer([kernel], CPU, torch.float32).fused([Rows(one, order), Rows(other)], torch.arange(29.0))
+    assert torch.equal(fused(x), kernel.pack(torch.cat([one[order], other]), torch.arange(29.0))(x))
+
+
 @pytest.mark.parametrize("kernel", [COMPILED, FBGEMM, ONEDNN], ids=lambda kernel: kernel.label)
 def test_each_tuned_kernel_gives_the_plain_output(engine, tmp_path, monkeypatch, kernel):
     if kernel not in probe.ranked_kernels(Monitor()):
@@ -68,6 +94,13 @@ def test_compiled_passes_give_the_same_bits_at_any_width(pair, monkeypatch):
     assert torch.equal(
         CachedModel(network, 45).score(text, range(-1, 44))[0], torch.cat([single.read([token])[0] for token in text])
     )
+
+
+@torch.inference_mode()
+def test_a_path_through_a_tree_gives_the_same_bits_as_single_passes(pair, monkeypatch):
+    monkeypatch.setattr(probe, "ranked_kernels", lambda monitor: [COMPILED])
+    network = load_model(ModelSpec(pair.target, "cpu"), Monitor()).network
+    assert torch.equal(selfcheck.tree_logits(network), selfcheck.stepwise_logits(network))
 
 
 def test_float16_is_used_only_for_weights_that_fit_it():

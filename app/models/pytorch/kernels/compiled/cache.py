@@ -18,6 +18,7 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.serialize import dumps
 
 from app.errors import DraftscopeError
@@ -77,3 +78,17 @@ def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return dispatcher
 
     return decorate
+
+
+@cache
+def cached_cfunc(function: Callable[..., None], *parameters: Any) -> Any:
+    """numba's cfunc(cache=True), with this cache. It stays in memory, so its address stays good."""
+    compiled = CFunc(function, (parameters, numba.types.void), {}, {"error_model": "numpy"})
+    compiled._cache = KernelCache(function)
+    compiled.compile()
+    return compiled
+
+
+def helper(function: Callable[..., Any], **options: Any) -> Any:
+    """For a function that only compiled code calls. It is cached as a part of its callers."""
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)

@@ -1,121 +1,95 @@
-"""Weights rearranged into panels, unchanged in value, and their product with float32 rows."""
+"""Weights rearranged into panels, and their product with float32 rows."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 from torch.nn.functional import pad
 
-from app.models.pytorch.kernels.compiled import tile
-from app.models.pytorch.kernels.compiled.cache import cached_njit
-from app.models.pytorch.kernels.compiled.threads import LAUNCH
-from app.models.pytorch.kernels.compiled.tile import UNROLL, WIDEST
+from app.models.pytorch.kernels.compiled.memory import Array, allocate
+from app.models.pytorch.kernels.compiled.packing import fill_panels
+from app.models.pytorch.kernels.compiled.plan import Columns, Context, Plan
+from app.models.pytorch.kernels.compiled.product import PANEL, Product, Quantization, multiply, quantize
+from app.models.pytorch.kernels.compiled.tile import UNROLL
+from app.models.pytorch.kernels.rows import Rows
 
-Array = np.ndarray[Any, Any]
-Packed = tuple[Array, int, Array, Array]  # panels as bytes, their kind, scales, biases
-
-LANES, PANEL, MAX_ROWS = WIDEST.lanes, WIDEST.panel, WIDEST.rows
-_PREFETCH_BYTES = 4096
-_BLOCK_ROWS = 96  # so that the inputs stay in cache while the weights stream past
-_KINDS = {torch.float32: tile.FLOAT32, torch.bfloat16: tile.BFLOAT16, torch.float16: tile.FLOAT16}
-_BITS = {4: torch.int32, 2: torch.int16, 1: torch.int8}
+_TILE_TYPES = {torch.float32: np.float32, torch.bfloat16: np.uint16, torch.float16: np.int16, torch.int8: np.int8}
+_QUANTIZED_AT_ONCE = 1 << 17  # weights, so that they stay in cache
 
 
-@cached_njit()
-def _multiply_panel(
-    panels: Array, kind: int, scales: Array, biases: Array, panel: int, x: Array, out: Array, first: int, rows: int
-) -> None:
-    tiles, size = -(-rows // MAX_ROWS), panels.shape[1]
-    pace = size * UNROLL // x.shape[1] // tiles
-    for index in range(tiles):
-        row = first + index * rows // tiles
-        count = first + (index + 1) * rows // tiles - row
-        # Several tiles share the fetching of the next panel, so that memory never stands idle.
-        ahead = _PREFETCH_BYTES if tiles == 1 else size + index * size // tiles
-        if kind == tile.BFLOAT16:
-            tile.bfloat16_tile(panels, panel, x, out, row, count, ahead, pace)
-        elif kind == tile.INT8:
-            tile.int8_tile(panels, panel, x, out, row, count, ahead, pace)
-        elif kind == tile.FLOAT16:
-            tile.float16_tile(panels, panel, x, out, row, count, ahead, pace)
-        else:
-            tile.float32_tile(panels, panel, x, out, row, count, ahead, pace)
-    for row in range(first, first + rows):
-        for column in range(panel * PANEL, (panel + 1) * PANEL):
-            out[row, column] = out[row, column] * scales[column] + biases[column]
+def _quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
+    integers, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
+    count = max(1, _QUANTIZED_AT_ONCE // weight.shape[1])
+    for rows, out, scale in zip(weight.split(count), integers.split(count), scales.split(count), strict=True):
+        floats = rows.float()
+        scale.copy_(floats.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127)
+        out.copy_((floats / scale).round_())
+    return integers, scales[:, 0]
 
 
-@cached_njit(parallel=True)
-def _multiply_rows(
-    panels: Array, kind: int, scales: Array, biases: Array, x: Array, out: Array, first: int, rows: int
-) -> None:
-    for panel in prange(len(panels)):
-        _multiply_panel(panels, kind, scales, biases, np.intp(panel), x, out, first, rows)
-
-
-@cached_njit()
-def _staggered(x: Array) -> Array:
-    """Rows that lie a power of two apart would all fight over one set of the processor's cache."""
-    copy = np.empty((len(x), x.shape[1] + 16), np.float32)
-    for row in range(len(x)):
-        for column in range(x.shape[1]):
-            copy[row, column] = x[row, column]
-    return copy[:, : x.shape[1]]
-
-
-@cached_njit()
-def multiply(matrix: Packed, rows: Array) -> Array:
-    panels, kind, scales, biases = matrix
-    x = _staggered(rows)
-    out = np.empty((len(x), len(scales)), np.float32)
-    for first in range(0, len(x), _BLOCK_ROWS):
-        _multiply_rows(panels, kind, scales, biases, x, out, first, min(_BLOCK_ROWS, len(x) - first))
-    return out
-
-
-@cached_njit()
-def _fill_panels(panels: Array, weight: Array, interleave: bool) -> None:
-    for panel in range(len(panels)):
-        for start in range(0, weight.shape[1], 128):
-            for slot in range(PANEL):
-                row = weight[panel * PANEL + (slot // 2 + slot % 2 * LANES if interleave else slot)]
-                for column in range(start, min(start + 128, len(row))):
-                    panels[panel, column, slot] = row[column]
-
-
-def _aligned_bytes(rows: int, size: int) -> Array:
-    """From numpy, which asks the system for huge pages."""
-    memory = np.empty(rows * size + 64, np.uint8)
-    offset = -memory.ctypes.data % 64
-    return memory[offset : offset + rows * size].reshape(rows, size)
+def _panels(parts: Sequence[Rows], extra_rows: int) -> Array:
+    dtype, row_bytes = parts[0].weight.dtype, parts[0].weight[0].nbytes
+    zeros = np.zeros(row_bytes, np.uint8)
+    places = [part.weight.data_ptr() + part.indices.numpy() * row_bytes for part in parts]
+    addresses = np.concatenate([*places, np.full(extra_rows, zeros.ctypes.data)]).reshape(-1, PANEL)
+    if dtype == torch.bfloat16:  # the tile wants a panel's two halves interleaved
+        addresses = addresses.reshape(-1, 2, PANEL // 2).swapaxes(1, 2).reshape(-1, PANEL)
+    words = allocate(addresses.size * row_bytes).view(np.int32 if dtype == torch.float32 else np.int16)
+    panels = words.reshape(len(addresses), -1, PANEL)
+    fill_panels(panels, np.ascontiguousarray(addresses))
+    return panels.view(_TILE_TYPES[dtype])
 
 
 class Matrix:
-    def __init__(self, weight: Tensor, bias: Tensor | None, int8: bool = False) -> None:
-        self._outputs, self._inputs = weight.shape
-        extra_outputs, self._extra_inputs = -self._outputs % PANEL, -self._inputs % UNROLL
-        self.padded = bool(extra_outputs or self._extra_inputs)
-        weight = weight.detach() if weight.dtype in _KINDS else weight.float()
-        if self.padded:
-            weight = pad(weight, (0, self._extra_inputs, 0, extra_outputs))
-        kind, scales = _KINDS[weight.dtype], torch.ones(len(weight))
-        if int8:
-            weight = weight.to(torch.float32, copy=True)
-            kind, scales = tile.INT8, weight.abs().amax(dim=1).clamp_min(1e-12) / 127
-            weight = weight.div_(scales[:, None]).round_().to(torch.int8)
-        biases = torch.zeros(len(weight)) if bias is None else pad(bias.detach().float(), (0, extra_outputs))
+    """Its weights keep their value, unless they are quantized to int8."""
 
-        bits = weight.contiguous().view(_BITS[weight.itemsize]).numpy()
-        panels = _aligned_bytes(len(bits) // PANEL, PANEL * bits[0].nbytes)
-        _fill_panels(panels.view(bits.dtype).reshape(len(panels), -1, PANEL), bits, kind == tile.BFLOAT16)
-        self.packed: Packed = (panels, kind, scales.numpy(), biases.numpy())
+    def __init__(self, parts: Sequence[Rows], bias: Tensor | None, int8: bool = False) -> None:
+        self.outputs, self.inputs = sum(len(part.weight) for part in parts), parts[0].weight.shape[1]
+        if any(part.weight.shape[1:] != (self.inputs,) for part in parts):  # the compiled loops check no bounds
+            raise RuntimeError("The parts of a matrix differ in their number of inputs.")
+        extra_outputs, self._extra_inputs = -self.outputs % PANEL, -self.inputs % (2 * UNROLL if int8 else UNROLL)
+        self.padded, self._int8 = bool(extra_outputs or self._extra_inputs), int8
+        dtype = parts[0].weight.dtype
+        if not dtype.is_floating_point or dtype not in _TILE_TYPES or any(p.weight.dtype != dtype for p in parts):
+            dtype = torch.float32
+        ready, scales = [], []
+        for part in parts:
+            weight = part.weight.detach().to("cpu", dtype)
+            weight = pad(weight, (0, self._extra_inputs)) if self._extra_inputs else weight.contiguous()
+            weight, scale = _quantized(weight) if int8 else (weight, torch.ones(len(weight)))
+            ready.append(part._replace(weight=weight.contiguous()))
+            scales.append(scale[part.indices])
+        biases = torch.zeros(self.outputs) if bias is None else bias.detach().float().reshape(self.outputs)
+        self._scales, self._biases = (pad(each, (0, extra_outputs)).numpy() for each in (torch.cat(scales), biases))
+        self.packed = _panels(ready, extra_outputs)
+
+    def add_steps(self, plan: Plan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
+        """`spare` has room for the inputs once more."""
+        row_scale = -1
+        if self._int8:
+            integers = Columns(spare.start, spare.start + self.packed.shape[1] + 1)
+            plan.add(quantize, Quantization(source, integers))
+            source, row_scale = integers, integers.stop - 1
+        product = Product(self.packed, self._scales, self._biases, source.start, row_scale, target.start, int(adds))
+        plan.add(multiply, product, panels=self.packed)
+
+    @cached_property
+    def _alone(self) -> tuple[Plan, Columns, Columns]:
+        plan, inputs = Plan(), self.inputs + self._extra_inputs
+        source, spare, target = (plan.columns(count) for count in (inputs, inputs, len(self._scales)))
+        self.add_steps(plan, source, target, spare)
+        return plan, source, Columns(target.start, target.start + self.outputs)
 
     def __call__(self, x: Tensor) -> Tensor:
-        if x.shape[-1] != self._inputs or x.dtype != torch.float32:  # the compiled loop checks no bounds
-            raise RuntimeError(f"A matrix with {self._inputs} float32 inputs was given {x.shape[-1]} of {x.dtype}.")
-        rows = pad(x, (0, self._extra_inputs)) if self._extra_inputs else x
-        with LAUNCH:
-            out = multiply(self.packed, np.ascontiguousarray(rows.detach().numpy()).reshape(-1, rows.shape[-1]))
-        return torch.from_numpy(np.ascontiguousarray(out[:, : self._outputs]).reshape(*x.shape[:-1], self._outputs))
+        if x.shape[-1] != self.inputs or x.dtype != torch.float32:
+            raise RuntimeError(f"A matrix with {self.inputs} float32 inputs was given {x.shape[-1]} of {x.dtype}.")
+        plan, source, target = self._alone
+        rows = (pad(x, (0, self._extra_inputs)) if self._extra_inputs else x).detach().numpy()
+        rows = rows.reshape(-1, rows.shape[-1])
+        with plan.workspace(len(rows)) as workspace:
+            source.of(workspace)[:] = rows
+            plan.run(Context(workspace))
+            out = target.of(workspace).copy()
+        return torch.from_numpy(out.reshape(*x.shape[:-1], self.outputs))

@@ -14,6 +14,10 @@ def _start_pool() -> None:
         torch.set_num_threads(threads)
 
 
+def thread_count() -> int:
+    return min(torch.get_num_threads(), int(numba.config.NUMBA_NUM_THREADS))
+
+
 class _Launch:
     """Wraps every call of compiled code. numba's fallback pool aborts the process if two threads enter it at once."""
 
@@ -22,7 +26,7 @@ class _Launch:
         _start_pool()
 
     def __enter__(self) -> None:
-        threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+        threads = thread_count()
         if getattr(self._this_thread, "threads", None) != threads:  # numba keeps a count for each calling thread
             numba.set_num_threads(threads)
             self._this_thread.threads = threads

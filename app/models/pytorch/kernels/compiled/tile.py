@@ -1,19 +1,30 @@
 """The innermost loop of the matrix product, as LLVM vector code.
 
 A panel holds two vectors' worth of outputs' weights, input by input, so that it is read in one sweep.
-Each weight is widened to float32 in a register and used for several tokens before the next is read,
-which is why they cost about what one does. Every output is summed in the same order whatever the
-number of tokens, so a wide pass gives results bit-identical to those of single passes.
+Each weight is widened in a register and used for several tokens before the next is read, which is why
+they cost about what one does. Every output is summed in the same order whatever the number of tokens,
+so a wide pass gives results bit-identical to those of single passes.
+
+Inputs are read a 32-bit word at a time. A word is one float32 or, for int8 weights, two int16s.
 """
 
 import platform
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
+
+from app.models.pytorch.kernels.compiled.instructions import (
+    BYTES,
+    FEATURES,
+    INT,
+    LINE_BYTES,
+    call,
+    emit_prefetch,
+    first_element,
+)
 
 
 class Geometry(NamedTuple):
@@ -26,25 +37,23 @@ class Geometry(NamedTuple):
 
 
 NARROW = Geometry(lanes=8, rows=6)
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDEST = Geometry(lanes=16, rows=10) if "+avx512f" in _FEATURES else NARROW
-# Without F16C, LLVM would widen float16 by calling a helper that numba doesn't link, and the process would crash.
-_WIDENS_FLOAT16 = "+f16c" in _FEATURES or platform.machine().lower() in ("arm64", "aarch64")
+WIDEST = Geometry(lanes=16, rows=10) if "+avx512bw" in FEATURES else NARROW
 UNROLL = 4
-FLOAT32, BFLOAT16, FLOAT16, INT8 = range(4)
-WEIGHT_BYTES = (4, 2, 2, 1)
+# numba has no 16-bit floats, so an array's element type only stands for what its bits mean.
+FLOAT32, BFLOAT16, FLOAT16, INT8 = types.float32, types.uint16, types.int16, types.int8
 
-_LINE_BYTES = 64
-_INT, _BYTES = ir.IntType(32), ir.IntType(8).as_pointer()
-_STORED = (ir.FloatType(), ir.IntType(16), ir.HalfType() if _WIDENS_FLOAT16 else ir.IntType(16), ir.IntType(8))
+# Without F16C, LLVM would widen float16 by calling a helper that numba doesn't link, and the process would crash.
+_WIDENS_FLOAT16 = "+f16c" in FEATURES or platform.machine().lower() in ("arm64", "aarch64")
+_PAIRWISE_PRODUCTS = {16: "llvm.x86.avx512.pmaddw.d.512", 8: "llvm.x86.avx2.pmadd.wd"} if "+avx2" in FEATURES else {}
+_SHORT = ir.IntType(16)
 
 
-def _load(builder: Any, pointer: Any, offset: int, kind: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(pointer, [_INT(offset)]), kind.as_pointer()), align=1)
+def _vector_at(builder: Any, pointer: Any, index: int, element: Any, lanes: int) -> Any:
+    return builder.gep(builder.bitcast(pointer, ir.VectorType(element, lanes).as_pointer()), [INT(index)])
 
 
 def _float16_from_bits(builder: Any, halves: Any, lanes: int) -> Any:
-    floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(_INT, lanes)
+    floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes)
 
     def each(value: int) -> Any:
         return ints([value] * lanes)
@@ -58,88 +67,115 @@ def _float16_from_bits(builder: Any, halves: Any, lanes: int) -> Any:
     return builder.bitcast(builder.or_(unsigned, builder.shl(builder.and_(bits, each(0x8000)), each(16))), floats)
 
 
-def _widen(builder: Any, panel: Any, index: Any, kind: int, lanes: int) -> list[Any]:
-    """One input's weights as two float32 vectors."""
-    stored, floats, ints = _STORED[kind], ir.VectorType(ir.FloatType(), lanes), ir.VectorType(_INT, lanes)
-    pointer = builder.gep(builder.bitcast(panel, stored.as_pointer()), [builder.mul(index, index.type(2 * lanes))])
+def _widen(builder: Any, pointer: Any, kind: Any, lanes: int) -> list[Any]:
+    """The weights for one word of input, as two vectors."""
+    floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes)
+
+    def load(element: Any, count: int = lanes) -> list[Any]:
+        return [builder.load(_vector_at(builder, pointer, half, element, count), align=1) for half in range(2)]
+
     if kind == BFLOAT16:  # the two vectors are interleaved, so a shift and a mask part them
-        pairs = _load(builder, pointer, 0, ints)
+        pairs = builder.load(_vector_at(builder, pointer, 0, INT, lanes), align=1)
         halves = [builder.shl(pairs, ints([16] * lanes)), builder.and_(pairs, ints([-65536] * lanes))]
         return [builder.bitcast(half, floats) for half in halves]
-    halves = [_load(builder, pointer, offset, ir.VectorType(stored, lanes)) for offset in (0, lanes)]
     if kind == INT8:
-        return [builder.sitofp(half, floats) for half in halves]
+        return [builder.sext(half, ir.VectorType(_SHORT, 2 * lanes)) for half in load(ir.IntType(8), 2 * lanes)]
     if kind == FLOAT16 and not _WIDENS_FLOAT16:
-        return [_float16_from_bits(builder, half, lanes) for half in halves]
-    return [builder.fpext(half, floats) for half in halves] if kind == FLOAT16 else halves
+        return [_float16_from_bits(builder, half, lanes) for half in load(_SHORT)]
+    return [builder.fpext(half, floats) for half in load(ir.HalfType())] if kind == FLOAT16 else load(ir.FloatType())
 
 
-def _emit_tile(builder: Any, rows: int, kind: int, lanes: int, arguments: dict[str, Any]) -> None:
-    floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(_INT, lanes)
+def _multiply_add(builder: Any, weights: Any, words: Any, sums: Any) -> Any:
+    lanes, inputs = sums.type.count, builder.bitcast(words, weights.type)
+    if sums.type.element != INT:
+        return call(builder, f"llvm.fmuladd.v{lanes}f32", sums.type, weights, inputs, sums)
+    if lanes in _PAIRWISE_PRODUCTS:  # with VNNI, LLVM makes one instruction of this and the addition
+        return builder.add(sums, call(builder, _PAIRWISE_PRODUCTS[lanes], sums.type, weights, inputs))
+    products = builder.mul(*(builder.sext(each, ir.VectorType(INT, 2 * lanes)) for each in (weights, inputs)))
+    pairs = (builder.shuffle_vector(products, products, sums.type([*range(odd, 2 * lanes, 2)])) for odd in (0, 1))
+    return builder.add(sums, builder.add(*pairs))
 
-    def declare(name: str, result: Any, *parameters: Any) -> Any:
-        return cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, parameters), name)
 
-    multiply_add = declare(f"llvm.fmuladd.v{lanes}f32", floats, floats, floats, floats)
-    prefetch = declare("llvm.prefetch.p0", ir.VoidType(), _BYTES, _INT, _INT, _INT)
-    depth = arguments["depth"]
-    long = depth.type
-    inputs = [builder.gep(arguments["x"], [builder.mul(arguments["x_stride"], long(row))]) for row in range(rows)]
-    sums = [[cgutils.alloca_once(builder, floats, zfill=True) for _ in range(2)] for _ in range(rows)]
+class _Arguments(NamedTuple):
+    weights: Any
+    x: Any
+    x_stride: Any
+    rows: Any
+    words: Any
+    out: Any
+    out_stride: Any
+    resume: Any
+    ahead: Any
+    pace: Any
 
-    with cgutils.for_range(builder, builder.sdiv(depth, long(UNROLL))) as loop:
-        ahead = builder.gep(arguments["ahead"], [builder.mul(loop.index, arguments["pace"])])
-        for offset in range(0, UNROLL * 2 * lanes * WEIGHT_BYTES[kind], _LINE_BYTES):
-            builder.call(prefetch, [builder.gep(ahead, [_INT(offset)]), _INT(0), _INT(2), _INT(1)])
+
+def _emit_tile(builder: Any, rows: int, kind: Any, lanes: int, given: _Arguments) -> None:
+    floats, ints, long = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes), given.words.type
+    word_bytes = 2 * lanes * (4 if kind == FLOAT32 else 2)
+    panel, words = builder.bitcast(given.weights, BYTES), builder.bitcast(given.x, INT.as_pointer())
+    inputs = [builder.gep(words, [builder.mul(given.x_stride, long(row))]) for row in range(rows)]
+    out_rows = [builder.gep(given.out, [builder.mul(given.out_stride, long(row))]) for row in range(rows)]
+    outs = [_vector_at(builder, out, half, ir.FloatType(), lanes) for out in out_rows for half in range(2)]
+
+    def so_far(out: Any) -> Any:
+        return builder.select(given.resume, builder.load(out, align=4), floats(None))
+
+    sums = [cgutils.alloca_once_value(builder, ints(None) if kind == INT8 else so_far(out)) for out in outs]
+    with cgutils.for_range(builder, builder.sdiv(given.words, long(UNROLL))) as loop:
+        ahead = builder.gep(panel, [builder.add(given.ahead, builder.mul(loop.index, given.pace))])
+        for offset in range(0, UNROLL * word_bytes, LINE_BYTES):
+            emit_prefetch(builder, builder.gep(ahead, [INT(offset)]))
         for step in range(UNROLL):
             index = builder.add(builder.mul(loop.index, long(UNROLL)), long(step))
-            weights = _widen(builder, arguments["panel"], index, kind, lanes)
-            for row_input, row_sums in zip(inputs, sums, strict=True):
-                value = builder.insert_element(floats(None), builder.load(builder.gep(row_input, [index])), _INT(0))
-                value = builder.shuffle_vector(value, value, ints([0] * lanes))
-                for weight, total in zip(weights, row_sums, strict=True):
-                    builder.store(builder.call(multiply_add, [weight, value, builder.load(total)]), total)
+            weights = _widen(builder, builder.gep(panel, [builder.mul(index, long(word_bytes))]), kind, lanes)
+            for row, row_input in enumerate(inputs):
+                word = builder.insert_element(ints(None), builder.load(builder.gep(row_input, [index])), INT(0))
+                word = builder.shuffle_vector(word, word, ints([0] * lanes))
+                for weight, total in zip(weights, sums[2 * row : 2 * row + 2], strict=True):
+                    builder.store(_multiply_add(builder, weight, word, builder.load(total)), total)
 
-    for row, row_sums in enumerate(sums):
-        out = builder.gep(arguments["out"], [builder.mul(arguments["stride"], long(row))])
-        for half, total in enumerate(row_sums):
-            target = builder.bitcast(builder.gep(out, [_INT(half * lanes)]), floats.as_pointer())
-            builder.store(builder.load(total), target, align=4)
+    for total, out in zip(sums, outs, strict=True):
+        value = builder.load(total)
+        builder.store(builder.fadd(so_far(out), builder.sitofp(value, floats)) if kind == INT8 else value, out, align=4)
 
 
-def _tile_for(kind: int, geometry: Geometry = WIDEST) -> Any:
+def tile_for(geometry: Geometry) -> Any:
     @intrinsic
-    def tile(typing: Any, panels: Any, panel: Any, x: Any, out: Any, row: Any, rows: Any, ahead: Any, pace: Any) -> Any:
-        """out[row : row + rows, this panel's columns] = x[row : row + rows] @ panels[panel].
+    def tile(
+        typing: Any,
+        weights: Any,
+        x: Any,
+        x_stride: Any,
+        rows: Any,
+        words: Any,
+        out: Any,
+        out_stride: Any,
+        resume: Any,
+        ahead: Any,
+        pace: Any,
+    ) -> Any:
+        """Multiplies `rows` rows of `words` words by a panel, and writes to `out` or, to resume, goes on from it.
 
-        Meanwhile it prefetches from `ahead` bytes into the panel, `pace` bytes on for every UNROLL inputs.
+        Each array only says where to start. Meanwhile it prefetches from `ahead` bytes past the start of the
+        weights, `pace` bytes on for every UNROLL words.
         """
-        return types.void(panels, types.intp, x, out, *[types.intp] * 4), generate
+        long = types.intp
+        return types.void(weights, x, long, long, long, out, long, types.boolean, long, long), generate
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        panels, x, out = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2, 3))
-        _, panel, _, _, row, rows, ahead, pace = values
-        depth, stride = builder.extract_value(x.shape, 1), builder.extract_value(out.shape, 1)
-        x_stride = builder.sdiv(builder.extract_value(x.strides, 0), depth.type(4))
-        panel_bytes = builder.extract_value(panels.strides, 0)
-        start = builder.gep(builder.bitcast(panels.data, _BYTES), [builder.mul(panel, panel_bytes)])
-        first_output = builder.add(builder.mul(row, stride), builder.mul(panel, panel.type(geometry.panel)))
-        arguments = {
-            "panel": start,
-            "x": builder.gep(x.data, [builder.mul(row, x_stride)]),
-            "x_stride": x_stride,
-            "out": builder.gep(out.data, [first_output]),
-            "ahead": builder.gep(start, [ahead]),
-            "pace": pace,
-            "depth": depth,
-            "stride": stride,
-        }
-        for count in range(1, geometry.rows + 1):
-            with builder.if_then(builder.icmp_signed("==", rows, rows.type(count))):
-                _emit_tile(builder, count, kind, geometry.lanes, arguments)
+        given = _Arguments(
+            *(
+                first_element(context, builder, kind, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(signature.args, values, strict=True)
+            )
+        )
+        done = builder.append_basic_block()
+        switch = builder.switch(given.rows, done)
+        for rows in range(1, geometry.rows + 1):
+            builder.position_at_end(builder.append_basic_block())
+            switch.add_case(rows, builder.block)
+            _emit_tile(builder, rows, signature.args[0].dtype, geometry.lanes, given)
+            builder.branch(done)
+        builder.position_at_end(done)
 
     return tile
-
-
-float32_tile, bfloat16_tile, float16_tile, int8_tile = map(_tile_for, (FLOAT32, BFLOAT16, FLOAT16, INT8))
-attention_tile = _tile_for(FLOAT32, NARROW)  # narrow, so that any head size in sixteens fits

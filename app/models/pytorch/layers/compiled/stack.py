@@ -1,117 +1,134 @@
-"""Runs a model's layers on the compiled kernels, with a cache laid out for them."""
+"""Runs a model's layers on the compiled kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from app.models.pytorch.kernels.compiled.matrix import Array, Matrix
-from app.models.pytorch.kernels.compiled.threads import LAUNCH
-from app.models.pytorch.layers.block import Block, Shape
-from app.models.pytorch.layers.compiled.layer import PANEL, attention, run_layer
+from app.models.pytorch.kernels.compiled.matrix import Matrix
+from app.models.pytorch.kernels.compiled.memory import Array
+from app.models.pytorch.kernels.compiled.plan import Columns, Plan
+from app.models.pytorch.layers.block import Block
+from app.models.pytorch.layers.compiled.attention import PANEL, Attention, Pass, add_attention
+from app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
+from app.models.pytorch.layers.compiled.panel_cache import PanelCache
 from app.models.pytorch.layers.stack import run_tapped
 from app.models.pytorch.network import Cache, Taps, TreeLayout
 
-
-class PanelCache:
-    def __init__(self, layers: int, shape: Shape) -> None:
-        self.length = 0
-        self._size = shape.head_size
-        self._allocate((layers, 1, shape.kv_heads), 0)
-
-    def _allocate(self, heads: tuple[int, ...], capacity: int) -> None:
-        # Zeros, because unused slots are multiplied by a zero weight and must not be NaN.
-        self.keys = np.zeros((*heads, capacity // PANEL, self._size, PANEL), np.float32)
-        self.values = np.zeros((*heads, self._size // PANEL, capacity, PANEL), np.float32)
-
-    def grow(self, count: int) -> None:
-        self.length += count
-        keys, values = self.keys, self.values
-        if self.length > values.shape[4]:
-            spare = max(256 // keys.shape[1], PANEL, self.length // 4)
-            self._allocate(keys.shape[:3], (self.length + spare) // PANEL * PANEL)
-            self.keys[:, :, :, : keys.shape[3]] = keys
-            self.values[..., : values.shape[4], :] = values
-
-    def drop(self, count: int) -> None:
-        self.length -= count
-
-    def move(self, sources: Sequence[int], start: int) -> None:
-        for slot, source in enumerate(sources, start):  # a path only ever moves down, so in order is safe
-            if slot != source:
-                self.keys[..., slot // PANEL, :, slot % PANEL] = self.keys[..., source // PANEL, :, source % PANEL]
-                self.values[..., slot, :] = self.values[..., source, :]
-
-    def select_rows(self, rows: Tensor) -> None:
-        self.keys, self.values = self.keys.take(rows.numpy(), axis=1), self.values.take(rows.numpy(), axis=1)
+_ROTATION_ROWS = 256
 
 
 def _matrices(block: Block) -> list[Matrix]:
     return cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
 
 
-def _qk_norm(block: Block) -> Array:
-    return (torch.empty(0, 0) if block.qk_norm is None else block.qk_norm[:, 0].contiguous()).numpy()
-
-
-class CompiledStack:
+class _PlannedStack:
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
-        self._shape, self._frequencies = blocks[0].shape, frequencies
-        self._layers = [self._layer(block) for block in blocks]
+        self._blocks, self._frequencies, shape = blocks, frequencies, blocks[0].shape
+        assert 2 * len(frequencies) == shape.head_size, "compiled code checks no bounds"
+        self._rotations = np.empty((0, shape.head_size), np.float32)
+        self._plan = Plan()
+        self._qkv = self._plan.columns((shape.heads + 2 * shape.kv_heads) * shape.head_size)
+        self._attended = self._plan.columns(shape.heads * shape.head_size)
+        self._starts = [0]  # each layer's first step, and the end
 
-    @staticmethod
-    def _layer(block: Block) -> Callable[..., None]:
-        norms = (block.attention_norm.numpy(), block.mlp_norm.numpy(), _qk_norm(block))
-        matrices = tuple(matrix.packed for matrix in _matrices(block))
-        return lambda rows, *context: run_layer(rows, norms, matrices, *context)
+    def _add_attention(self, layer: int) -> None:
+        block = self._blocks[layer]
+        qk_norm = (torch.empty(0, 0) if block.qk_norm is None else block.qk_norm[:, 0].contiguous()).numpy()
+        group, epsilon = block.shape.heads // block.shape.kv_heads, float(block.shape.epsilon)
+        add_attention(self._plan, Attention(layer, group, qk_norm, epsilon, self._qkv, self._attended))
+
+    def new_cache(self) -> PanelCache:
+        return PanelCache(len(self._blocks), self._blocks[0].shape)
+
+    def _rotation(self, positions: Array) -> Array:
+        table = self._rotations
+        while positions.max() >= len(table):
+            angles = torch.arange(len(table), len(table) + _ROTATION_ROWS)[:, None].float() * self._frequencies
+            table = np.concatenate([table, torch.stack((angles.cos(), angles.sin()), dim=-1).flatten(1).numpy()])
+        self._rotations = table
+        return table[positions]
+
+    def _begin(self, x: Tensor, cache: Cache, tree: TreeLayout | None) -> tuple[Array, Array, int, Array, Array]:
+        """Makes room in the cache, and gives a `Pass` but for its workspace."""
+        assert isinstance(cache, PanelCache)
+        cached, count = cache.length, x.shape[1]
+        positions = np.arange(cached, cached + count) if tree is None else tree.positions.numpy()
+        visible = np.empty((count, 0), np.bool_) if tree is None else np.ascontiguousarray(tree.visible.numpy())
+        assert (cache.keys.shape[1], len(positions), len(visible)) == (len(x), count, count), "no bounds are checked"
+        cache.grow(count)
+        return cache.keys, cache.values, cached, self._rotation(positions), visible
+
+
+class CompiledStack(_PlannedStack):
+    """All the layers in one call, so that a pass spends its time reading weights."""
+
+    def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
+        super().__init__(blocks, frequencies)
+        plan, width, epsilon = self._plan, blocks[0].shape.width, float(blocks[0].shape.epsilon)
+        inner = max(_matrices(block)[3].inputs for block in blocks)
+        self._x, normed, gate_up, gated = (plan.columns(count) for count in (width, width, 2 * inner, inner))
+        spare = plan.columns(max(matrix.inputs for block in blocks for matrix in _matrices(block)))
+        for layer, block in enumerate(blocks):
+            qkv, out, up, down = _matrices(block)
+            plan.add(normalize, Norm(block.attention_norm.numpy(), epsilon, self._x, normed))
+            qkv.add_steps(plan, normed, self._qkv, spare)
+            self._add_attention(layer)
+            out.add_steps(plan, self._attended, self._x, spare, adds=True)
+            plan.add(normalize, Norm(block.mlp_norm.numpy(), epsilon, self._x, normed))
+            up.add_steps(plan, normed, gate_up, spare)
+            own = Columns(gated.start, gated.start + down.inputs)
+            plan.add(gate, Gate(gate_up, own))
+            down.add_steps(plan, own, self._x, spare, adds=True)
+            self._starts.append(len(plan))
 
     @staticmethod
     def suits(block: Block) -> bool:
         whole_panels = all(isinstance(matrix, Matrix) and not matrix.padded for matrix in _matrices(block))
         return whole_panels and block.shape.head_size % PANEL == 0
 
-    def new_cache(self) -> PanelCache:
-        return PanelCache(len(self._layers), self._shape)
-
     def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
-        assert isinstance(cache, PanelCache)
-        assert cache.keys.shape[1] == len(x), "compiled code checks no bounds"
-        cached, count = cache.length, x.shape[1]
-        positions = torch.arange(cached, cached + count) if tree is None else tree.positions
-        angles = positions[:, None].float() * self._frequencies
-        rotation = torch.stack((angles.cos(), angles.sin()), dim=-1).flatten(1).numpy()
-        visible = np.empty((count, 0), np.bool_) if tree is None else tree.visible.contiguous().numpy()
-        cache.grow(count)
-        x = x.contiguous()
-        rows, epsilon = x.numpy().reshape(-1, x.shape[-1]), self._shape.epsilon
-        layers = (
-            partial(layer, rows, keys, values, cached, rotation, visible, epsilon)
-            for layer, keys, values in zip(self._layers, cache.keys, cache.values, strict=True)
-        )
-        with LAUNCH:
-            return run_tapped(layers, x, taps)
+        rest, layers = self._begin(x, cache, tree), len(self._blocks)
+        rows, states, reached = x.numpy().reshape(-1, x.shape[-1]), {}, 0
+        with self._plan.workspace(len(rows)) as workspace:
+            self._x.of(workspace)[:] = rows
+            for stop in sorted({*taps, layers}):
+                self._plan.run(Pass(workspace, *rest), self._starts[reached], self._starts[stop])
+                states[stop], reached = self._x.of(workspace).copy(), stop
+        out = np.concatenate([states[tap] for tap in (*taps, layers)], 1) if taps else states[layers]
+        return torch.from_numpy(out.reshape(*x.shape[:-1], -1))
 
 
-class CompiledAttentionStack(CompiledStack):
+class CompiledAttentionStack(_PlannedStack):
     """With any other kernel's products. Over a wide batch, this attention is three times as fast as torch's."""
 
-    @staticmethod
-    def _layer(block: Block) -> Callable[..., None]:
-        qk_norm, width, epsilon = _qk_norm(block), (block.shape.width,), block.shape.epsilon
-
-        def run(rows: Array, *context: Any) -> None:
-            x = torch.from_numpy(rows)
-            qkv = block.qkv(torch.rms_norm(x, width, block.attention_norm, epsilon))
-            x.add_(block.out(torch.from_numpy(attention(qkv.numpy(), qk_norm, *context))))
-            gate, up = block.gate_up(torch.rms_norm(x, width, block.mlp_norm, epsilon)).chunk(2, -1)
-            x.add_(block.down(silu(gate).mul_(up)))
-
-        return run
+    def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
+        super().__init__(blocks, frequencies)
+        for layer in range(len(blocks)):
+            self._add_attention(layer)
+            self._starts.append(len(self._plan))
 
     @staticmethod
     def suits(block: Block) -> bool:
         return block.shape.head_size % PANEL == 0
+
+    def _run_layer(self, layer: int, x: Tensor, rest: tuple[Array, Array, int, Array, Array]) -> None:
+        block = self._blocks[layer]
+        width, epsilon = (block.shape.width,), block.shape.epsilon
+        qkv = block.qkv(torch.rms_norm(x, width, block.attention_norm, epsilon))
+        with self._plan.workspace(len(x)) as workspace:
+            self._qkv.of(workspace)[:] = qkv.numpy()
+            self._plan.run(Pass(workspace, *rest), *self._starts[layer : layer + 2])
+            attended = self._attended.of(workspace).copy()
+        x.add_(block.out(torch.from_numpy(attended)))
+        gates, values = block.gate_up(torch.rms_norm(x, width, block.mlp_norm, epsilon)).chunk(2, -1)
+        x.add_(block.down(silu(gates).mul_(values)))
+
+    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+        rest, x = self._begin(x, cache, tree), x.contiguous()
+        rows = x.view(-1, x.shape[-1])
+        return run_tapped((partial(self._run_layer, layer, rows, rest) for layer in range(len(self._blocks))), x, taps)

@@ -1,0 +1,83 @@
+"""Single instructions that numba has no name for, and what this processor offers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+FEATURES = set((get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(","))
+LINE_BYTES = 64
+INT, BYTES = ir.IntType(32), ir.IntType(8).as_pointer()
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Into the second level of cache. Any address is safe."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
+
+
+def first_element(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    return context.make_array(array_type)(context, builder, array).data
+
+
+def _on_counter(emit: Callable[[Any, Any], Any]) -> Any:
+    @intrinsic
+    def instruction(typing: Any, counter: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return emit(builder, first_element(context, builder, counter, values[0]))
+
+        return types.int64(counter), generate
+
+    return instruction
+
+
+# Both act on an array's first element, and order the memory accesses around them.
+fetch_and_increment = _on_counter(lambda builder, at: builder.atomic_rmw("add", at, ir.IntType(64)(1), "acq_rel"))
+load_acquire = _on_counter(lambda builder, at: builder.load_atomic(at, "acquire", 8))
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit_prefetch(builder, builder.inttoptr(values[0], BYTES))
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
+def call_address(typing: Any, address: Any, integers: Any) -> Any:
+    """Calls a C function with a tuple of integers or addresses."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arguments = cgutils.unpack_tuple(builder, values[1], len(integers))
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), arguments)
+
+    return types.void(types.int64, integers), generate
+
+
+@intrinsic
+def larger(typing: Any, one: Any, other: Any) -> Any:
+    """NaN if either is. Unlike `max`, a loop over it runs in vector registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call(builder, "llvm.maximum.f32", ir.FloatType(), *values)
+
+    return types.float32(types.float32, types.float32), generate
+
+
+@intrinsic
+def power_of_two(typing: Any, exponent: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        biased = builder.add(builder.fptosi(values[0], INT), INT(127))
+        return builder.bitcast(builder.shl(biased, INT(23)), ir.FloatType())
+
+    return types.float32(types.float32), generate

@@ -1,0 +1,187 @@
+"""A pass as a list of compiled steps, cut into tasks that threads take in turn.
+
+The threads start once for the whole pass, and one that is slowed down simply takes fewer tasks. A task waits only
+for tasks that a running thread already has, so any number of threads will finish.
+
+A step is a function `(arguments, context, first, last)`, compiled by itself and called by address: linked into one
+function, each would be compiled again for every caller. `arguments[0]` is the step's own tuple, `context[0]` is
+the pass's, and `share` turns the other two into the task's part of the work. Steps hand over their results in the
+workspace, which has a row for each token and named `Columns`.
+"""
+
+import ctypes
+import struct
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import prange, typeof, types
+
+from app.models.pytorch.kernels.compiled.cache import cached_cfunc, cached_njit, helper
+from app.models.pytorch.kernels.compiled.instructions import (
+    LINE_BYTES,
+    call_address,
+    fetch_and_increment,
+    load_acquire,
+    prefetch,
+)
+from app.models.pytorch.kernels.compiled.memory import Array
+from app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
+
+_WHOLE = 1 << 30
+_LINE = LINE_BYTES // 4
+_MOST_ROW_TASKS = 8  # for few rows most are empty, and each still takes a turn
+_LEAST_TASK_BYTES = 128 << 10
+_PREFETCHED_LINES = 1024
+_SPINS_BEFORE_YIELDING = 200_000  # by then, the awaited thread may be waiting for this core
+_KEPT_WORKSPACE_BYTES = 64 << 20
+_FUNCTION, _ARGUMENTS, _FIRST, _LAST, _AFTER, _WEIGHTS = range(6)
+
+if sys.platform == "win32":
+    _yield_core = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield_core = ctypes.CDLL(None).sched_yield
+_YIELD_CORE = ctypes.cast(_yield_core, ctypes.c_void_p).value
+
+
+class Columns(NamedTuple):
+    start: int
+    stop: int
+
+    def of(self, workspace: Array) -> Array:
+        return workspace[:, self.start : self.stop]
+
+
+class Context(NamedTuple):
+    """A pass's context may have further fields after this one."""
+
+    workspace: Array
+
+
+WORKSPACE_ONLY = Context(np.empty((1, 1), np.float32))
+
+
+@helper
+def share(count: int, first: int, last: int) -> tuple[int, int]:
+    return count * first // _WHOLE, count * last // _WHOLE
+
+
+@helper
+def _work(tasks: Array, end: int, counters: Array, context: int, yield_core: int) -> None:
+    taken, done = counters[0], counters[1]
+    index = fetch_and_increment(taken)
+    while index < end:
+        task, spins = tasks[index], 0
+        while load_acquire(done) < task[_AFTER]:
+            if spins < _PREFETCHED_LINES and task[_WEIGHTS]:  # memory need not stand idle between two matrices
+                prefetch(task[_WEIGHTS] + spins * LINE_BYTES)
+            elif spins > _SPINS_BEFORE_YIELDING:
+                call_address(yield_core, ())
+            spins += 1
+        call_address(task[_FUNCTION], (task[_ARGUMENTS], context, task[_FIRST], task[_LAST]))
+        fetch_and_increment(done)
+        index = fetch_and_increment(taken)
+
+
+@cached_njit(parallel=True)
+def _run(tasks: Array, end: int, counters: Array, context: int, yield_core: int, threads: int) -> None:
+    for _ in prange(threads):
+        _work(tasks, end, counters, context, yield_core)
+
+
+def _words(value: Any) -> list[int]:
+    """A tuple of arrays and numbers, as numba lays it out in memory. The arrays are only borrowed."""
+    if isinstance(value, np.ndarray):
+        return [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]
+    if isinstance(value, tuple):
+        return [word for field in value for word in _words(field)]
+    return [struct.unpack("q", struct.pack("d", value))[0] if isinstance(value, float) else value]
+
+
+def _shrinking_cuts(panels: Array, threads: int) -> list[int]:
+    """Long runs read fastest, and short ones at the end let the threads finish together."""
+    count, cuts = len(panels), [0]
+    least = max(1, min(_LEAST_TASK_BYTES // panels[0].nbytes, -(-count // threads)))
+    while (left := count - cuts[-1]) > 0:
+        size = max(least, left // (2 * threads - 1))
+        cuts.append(count if left < size + least // 2 else cuts[-1] + size)
+    return cuts
+
+
+class _Step(NamedTuple):
+    function: int
+    arguments: tuple[Any, ...]  # keeps alive what `words` points to
+    words: Array
+    panels: Array | None
+    tasks_per_thread: int
+
+
+class Plan:
+    _kept = np.empty(0, np.float32)  # one workspace serves all plans, since only one runs at a time
+
+    def __init__(self) -> None:
+        self._steps: list[_Step] = []
+        self._width = 0
+        self._tasks: dict[int, tuple[Array, list[int]]] = {}
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def columns(self, count: int) -> Columns:
+        start = self._width
+        self._width += count + -count % _LINE
+        return Columns(start, start + count)
+
+    def add(
+        self,
+        function: Callable[..., None],
+        arguments: tuple[Any, ...],
+        context: tuple[Any, ...] = WORKSPACE_ONLY,
+        panels: Array | None = None,
+        tasks_per_thread: int = 0,
+    ) -> None:
+        """`context` is an example of what the step reads. The work is cut by `panels`, or else into equal parts."""
+        pointers = (types.CPointer(typeof(each)) for each in (arguments, context))
+        address = cached_cfunc(function, *pointers, types.int64, types.int64).address
+        self._steps.append(_Step(address, arguments, np.array(_words(arguments), np.int64), panels, tasks_per_thread))
+
+    def _cut(self, threads: int) -> tuple[Array, list[int]]:
+        """The tasks, and where each step's begin."""
+        tasks: list[tuple[int, ...]] = []
+        starts = [0]
+        for function, _, words, panels, per_thread in self._steps:
+            parts = per_thread * threads or min(threads, _MOST_ROW_TASKS)
+            cuts: Sequence[int] = range(parts + 1) if panels is None else _shrinking_cuts(panels, threads)
+            weights, size = (0, 0) if panels is None else (panels.ctypes.data, panels.strides[0])
+            arguments = words.ctypes.data
+            for first, last in pairwise(cuts):
+                fractions = (-(-cut * _WHOLE // cuts[-1]) for cut in (first, last))
+                tasks.append((function, arguments, *fractions, starts[-1], weights + first * size))
+            starts.append(len(tasks))
+        return np.array(tasks, np.int64), starts
+
+    @contextmanager
+    def workspace(self, rows: int) -> Iterator[Array]:
+        """`run` is called within this, and the results are copied out before it ends."""
+        width = self._width | _LINE  # rows a power of two apart would all fight over one set of the cache
+        size = rows * width
+        with LAUNCH:
+            memory = Plan._kept
+            if len(memory) < size:
+                memory = np.empty(size + _LINE, np.float32)
+                memory = memory[-memory.ctypes.data % LINE_BYTES // 4 :]
+                if memory.nbytes <= _KEPT_WORKSPACE_BYTES:
+                    Plan._kept = memory
+            yield memory[:size].reshape(rows, width)
+
+    def run(self, context: tuple[Any, ...], first_step: int = 0, end_step: int = -1) -> None:
+        threads = thread_count()
+        if threads not in self._tasks:
+            self._tasks[threads] = self._cut(threads)
+        tasks, starts = self._tasks[threads]
+        words = np.array(_words(context), np.int64)
+        counters = np.full((2, 2 * _LINE), starts[first_step], np.int64)  # far apart, in cache lines of their own
+        _run(tasks, starts[end_step], counters, words.ctypes.data, _YIELD_CORE, threads)

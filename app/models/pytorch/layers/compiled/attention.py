@@ -1,0 +1,143 @@
+"""Attention as compiled steps. Keys and values are stored as panels, which makes it two more uses of the tile."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.models.pytorch.kernels.compiled.cache import helper
+from app.models.pytorch.kernels.compiled.instructions import larger
+from app.models.pytorch.kernels.compiled.memory import Array
+from app.models.pytorch.kernels.compiled.plan import Columns, Plan, share
+from app.models.pytorch.kernels.compiled.tile import NARROW, UNROLL, tile_for
+from app.models.pytorch.layers.compiled.elementwise import LOWEST_EXPONENT, exp, inverse_rms
+
+PANEL, MAX_ROWS = NARROW.panel, NARROW.rows
+
+_tile = tile_for(NARROW)  # narrow, so that any head size in sixteens fits
+_F = np.float32
+_PACE = UNROLL * PANEL * 4
+_PREFETCH_BYTES = 2048
+_FEW_TILES = 4  # up to here, the thread that stores a head's keys also reads them
+
+
+class Pass(NamedTuple):
+    workspace: Array  # [batch * tokens, columns]
+    keys: Array  # [layers, batch, key heads, capacity / PANEL, head size, PANEL]
+    values: Array  # [layers, batch, key heads, head size / PANEL, capacity, PANEL]
+    cached: int
+    rotation: Array  # [tokens, head size], cosine and sine in turn
+    visible: Array  # [tokens, cached + tokens] for a tree, and otherwise without columns
+
+
+class Attention(NamedTuple):
+    layer: int
+    group: int  # the query heads that share a key head
+    qk_norm: Array  # [query and key heads, head size], or empty
+    epsilon: float
+    source: Columns  # queries, keys and values
+    target: Columns
+    stores: int = 1  # a second step, without, attends where a head has many queries
+
+
+@helper
+def _rotate(vector: Array, turn: Array, step: Attention, head: int) -> None:
+    if len(step.qk_norm):
+        scale = inverse_rms(vector, step.epsilon)
+        for index in range(len(vector)):
+            vector[index] = vector[index] * scale * step.qk_norm[head, index]
+    for pair in range(len(vector) // 2):
+        real, imaginary = vector[2 * pair], vector[2 * pair + 1]
+        vector[2 * pair] = real * turn[2 * pair] - imaginary * turn[2 * pair + 1]
+        vector[2 * pair + 1] = real * turn[2 * pair + 1] + imaginary * turn[2 * pair]
+
+
+@helper
+def _store(step: Attention, this: Pass, sequence: int, kv_head: int) -> None:
+    (tokens, size), kv_heads = this.rotation.shape, this.keys.shape[2]
+    keys, values = this.keys[step.layer, sequence, kv_head], this.values[step.layer, sequence, kv_head]
+    head = kv_heads * step.group + kv_head
+    for token in range(tokens):
+        row, slot = this.workspace[sequence * tokens + token, step.source.start + head * size :], this.cached + token
+        key, value = row[:size], row[kv_heads * size :]
+        _rotate(key, this.rotation[token], step, head)
+        for index in range(size):
+            keys[slot // PANEL, index, slot % PANEL] = key[index]
+            values[index // PANEL, slot, index % PANEL] = value[index]
+
+
+@helper
+def _softmax(scores: Array, seen: int, visible: Array, scale: Any) -> None:
+    for slot in range(len(visible)):
+        scores[slot] = scores[slot] if visible[slot] else _F(-np.inf)
+    peak = _F(-np.inf)
+    for slot in range(seen):
+        peak = larger(peak, scores[slot])
+    for slot in range(seen):
+        exponent = (scores[slot] - peak) * scale
+        weight = exp(exponent)
+        scores[slot] = weight if exponent > _F(LOWEST_EXPONENT / 2) else _F(0)
+    total = _F(0)
+    for slot in range(seen):  # in order, so that a tree's hidden slots change no bit
+        total += scores[slot]
+    for slot in range(seen):
+        scores[slot] /= total
+    for slot in range(seen, len(scores)):
+        scores[slot] = 0
+
+
+@helper
+def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int) -> None:
+    """Up to six queries that share one head's keys."""
+    (tokens, size), group = this.rotation.shape, step.group
+    keys, values = this.keys[step.layer, sequence, kv_head], this.values[step.layer, sequence, kv_head]
+    rows = min(MAX_ROWS, tokens * group - first)
+    slots = ((this.cached + (first + rows - 1) // group) // PANEL + 1) * PANEL
+    queries, scores = np.empty((rows, size), np.float32), np.empty((rows, slots), np.float32)
+    for row in range(rows):
+        token, head = (first + row) // group, kv_head * group + (first + row) % group
+        query = this.workspace[sequence * tokens + token, step.source.start + head * size :]
+        for index in range(size):
+            queries[row, index] = query[index]
+        _rotate(queries[row], this.rotation[token], step, head)
+    for slot in range(0, slots, PANEL):
+        _tile(keys[slot // PANEL], queries, size, rows, size, scores[0, slot:], slots, False, _PREFETCH_BYTES, _PACE)
+    for row in range(rows):
+        token = (first + row) // group
+        seen = this.cached + token + 1
+        _softmax(scores[row], seen, this.visible[token, :seen], _F(size**-0.5))
+    for at in range(0, size, PANEL):
+        _tile(values[at // PANEL], scores, slots, rows, slots, queries[0, at:], size, False, _PREFETCH_BYTES, _PACE)
+    for row in range(rows):
+        token, head = (first + row) // group, kv_head * group + (first + row) % group
+        attended = this.workspace[sequence * tokens + token, step.target.start + head * size :]
+        for index in range(size):
+            attended[index] = queries[row, index]
+
+
+def attend(arguments: Any, context: Any, first: int, last: int) -> None:
+    step, this = arguments[0], context[0]
+    batch, kv_heads = this.keys.shape[1:3]
+    tiles = -(-len(this.rotation) * step.group // MAX_ROWS)
+    for unit in range(*share(batch * kv_heads * tiles, first, last)):
+        sequence, kv_head, tile = unit // (kv_heads * tiles), unit // tiles % kv_heads, unit % tiles
+        if not step.stores:
+            own = range(tile, tile + (tiles > _FEW_TILES))
+        elif tile == 0:
+            _store(step, this, sequence, kv_head)
+            own = range(0 if tiles > _FEW_TILES else tiles)
+        else:
+            continue
+        for each in own:
+            _attend(step, this, sequence, kv_head, each * MAX_ROWS)
+
+
+def _empty(dimensions: int, dtype: type = np.float32) -> Array:
+    return np.empty((1,) * dimensions, dtype)
+
+
+_ANY_PASS = Pass(_empty(2), _empty(6), _empty(6), 0, _empty(2), _empty(2, np.bool_))
+
+
+def add_attention(plan: Plan, arguments: Attention) -> None:
+    for stores in (1, 0):
+        plan.add(attend, arguments._replace(stores=stores), _ANY_PASS, tasks_per_thread=3)
