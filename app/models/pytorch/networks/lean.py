@@ -149,5 +149,8 @@ class LeanNetwork:
     def embed(self, ids: Tensor) -> Tensor:
         return self._embedding[ids.to(self._device)].to(self._dtype)
 
+    def output(self, states: Tensor) -> Tensor:
+        return self._output(states)
+
     def output_rows(self, ids: Tensor) -> Tensor:
         return self._output_matrix[ids.to(self._output_matrix.device)]

@@ -26,7 +26,7 @@ def _matrices(block: Block) -> list[Matrix]:
     return cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
 
 
-class _PlannedStack:
+class PlannedStack:
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
         self._blocks, self._frequencies, shape = blocks, frequencies, blocks[0].shape
         assert 2 * len(frequencies) == shape.head_size, "compiled code checks no bounds"
@@ -64,7 +64,7 @@ class _PlannedStack:
         return cache.keys, cache.values, cached, self._rotation(positions), visible
 
 
-class CompiledStack(_PlannedStack):
+class CompiledStack(PlannedStack):
     """All the layers in one call, so that a pass spends its time reading weights."""
 
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
@@ -103,7 +103,7 @@ class CompiledStack(_PlannedStack):
         return torch.from_numpy(out.reshape(*x.shape[:-1], -1))
 
 
-class CompiledAttentionStack(_PlannedStack):
+class CompiledAttentionStack(PlannedStack):
     """With any other kernel's products. Over a wide batch, this attention is three times as fast as torch's."""
 
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
