@@ -1,6 +1,7 @@
 """Tiny EAGLE-3 and DFlash drafters in their published layouts, and references made of transformers' modules."""
 
 import json
+from functools import lru_cache
 
 import safetensors.torch
 import torch
@@ -29,9 +30,13 @@ def save(folder, config, weights, pickled=False):
     return str(folder)
 
 
+@lru_cache(maxsize=1)
+def _inner_states(target, text):
+    return target(torch.tensor([text]), output_hidden_states=True, tie_last_hidden_states=False).hidden_states
+
+
 def tapped(target, text, taps):
-    ids = torch.tensor([text])
-    states = target(ids, output_hidden_states=True, tie_last_hidden_states=False).hidden_states
+    states = _inner_states(target, tuple(text))
     return torch.cat([states[tap][0] for tap in taps], -1)
 
 

@@ -3,10 +3,8 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
-from app.errors import BadInputError
-from app.models.hub.layout import LEARNED_NOUNS
 from app.models.model import Model, ModelSpec
 from app.progress import Monitor
 
@@ -18,6 +16,7 @@ class LocalModel:
     format: str
     bytes: int
     quantization: str = ""
+    drafter: str = ""  # eagle3 or dflash, for one that can only draft
 
 
 @runtime_checkable
@@ -31,13 +30,6 @@ class InChildProcess(Protocol):
         """Once this is set, a pass that doesn't end soon is ended together with the process."""
 
 
-def _gives_no_inner_layers(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> NoReturn:
-    raise BadInputError(
-        f"{target.name} can't give {LEARNED_NOUNS[kind]} its inner layers here. Choose the target's safetensors "
-        "release, or run the pair in llama-server and give that as the server."
-    )
-
-
 @dataclass(frozen=True, kw_only=True)
 class Backend:
     name: str
@@ -45,7 +37,7 @@ class Backend:
     load: Callable[[ModelSpec, Monitor], Model]
     load_mtp_head: Callable[[str, Model, bool], Any]  # from a folder, or else the model's own; perhaps in int8
     # EAGLE-3 or DFlash, by its kind and name, or without a name the bundled one; perhaps in int8
-    load_learned: Callable[[str, str, Model, bool, Monitor], Any] = _gives_no_inner_layers
+    load_learned: Callable[[str, str, Model, bool, Monitor], Any]
     find_local: Callable[[], list[LocalModel]]
     is_local: Callable[[str], bool]  # whether loading this name needs no download
     download_size: Callable[[str], int | None]  # the bytes still to fetch, if the hub tells; it waits for the hub

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from app.models.backend import LocalModel
+from app.models.hub.cache import learned_drafter
 
 # So that a home folder or a whole disk, given by mistake, doesn't keep the picker waiting.
 _MAX_DEPTH = 4
@@ -22,7 +23,9 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def safetensors_model(folder: Path) -> LocalModel | None:
-    """The causal language model that this folder holds, if it holds one."""
+    """The causal language model or the learned drafter that this folder holds, if it holds one."""
+    if drafter := learned_drafter(str(folder), folder):
+        return drafter
     with suppress(OSError, ValueError, KeyError, TypeError, IndexError, AttributeError):
         config = json.loads((folder / "config.json").read_bytes())
         causal = "text_config" in config or config["architectures"][0].endswith(("ForCausalLM", "LMHeadModel"))

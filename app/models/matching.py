@@ -12,6 +12,10 @@ import psutil
 
 from app.errors import BadInputError
 from app.models.backend import LocalModel
+from app.models.hub.cache import learned_drafter
+from app.models.hub.layout import learned_kind_in
+from app.models.learned.config import read_learned_config, read_target_shape
+from app.models.learned.finding import bundled_drafters_named_for
 from app.models.llamacpp import names
 from app.models.llamacpp.files import open_files
 from app.models.llamacpp.header import read_header
@@ -89,9 +93,20 @@ def _spelling(name: str) -> _Spelling | None:
     return None
 
 
+def _learned_mismatch(target_name: str, folder: Path) -> str | None:
+    config = read_learned_config(folder)
+    if names.opens(target_name):
+        return "It reads its target's inner layers, which a GGUF target doesn't give here."
+    shape = read_target_shape(place) if (place := location(target_name)) else None
+    differences = config.differences(shape) if shape else []
+    return f"It was made for a target with {'; '.join(differences)}." if differences else None
+
+
 def mismatch(target_name: str, draft_name: str) -> str | None:
     """Why the one can't draft for the other. None also where only a download or a load could tell."""
     try:
+        if (place := location(draft_name.strip())) and learned_kind_in(place):
+            return _learned_mismatch(target_name.strip(), place)
         target, draft = _spelling(target_name.strip()), _spelling(draft_name.strip())
     except BadInputError as error:
         return str(error)
@@ -101,11 +116,18 @@ def mismatch(target_name: str, draft_name: str) -> str | None:
     return f"Its tokenizer isn't the target's: {difference}." if difference else None
 
 
+def bundled_for(target_name: str) -> list[LocalModel]:
+    found = (learned_drafter(str(folder), folder) for folder in bundled_drafters_named_for(target_name))
+    return [model for model in found if model]
+
+
 def drafters_for(target_name: str, models: Iterable[LocalModel]) -> list[LocalModel]:
-    """Those that are known to have the target's tokens, the smallest first."""
+    """Those that are known to have the target's tokens or to be made for its shape, the smallest first."""
     place = location(target_name)
     if place is None or _spelling(target_name) is None:
         raise BadInputError(f"{target_name} isn't a model on this machine with a tokenizer to compare.")
     others = (model for model in models if Path(model.path).resolve() != place.resolve())
-    fitting = [model for model in others if not mismatch(target_name, model.path) and _spelling(model.path)]
+    fitting = [
+        model for model in others if not mismatch(target_name, model.path) and (model.drafter or _spelling(model.path))
+    ]
     return sorted(fitting, key=lambda model: model.bytes)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.models.matching import fits_in_memory, mismatch
+from app.drafters.registry import kind_named
+from app.models.matching import bundled_for, fits_in_memory, mismatch
 from app.models.registry import local_models
 from app.settings.presets import catalogue
 
@@ -20,12 +21,16 @@ class ModelChoice:
 def model_choices(folders: Sequence[str], drafting_for: str = "") -> Iterator[ModelChoice]:
     """One by one, since comparing tokenizers takes a moment each."""
     local = local_models(folders)
+    local = [*bundled_for(drafting_for), *local] if drafting_for else [model for model in local if not model.drafter]
     for model in sorted(local, key=lambda model: model.bytes) if drafting_for else local:
         kind = " ".join(filter(None, (model.format, model.quantization)))
         if drafting_for and (reason := mismatch(drafting_for, model.name)):
             yield ModelChoice(model.name, kind, model.bytes, reason, usable=False)
         elif not fits_in_memory(model):
             yield ModelChoice(model.name, kind, model.bytes, "Too large for the free memory")
+        elif model.drafter:
+            remark = f"{kind_named(model.drafter).label} for a target of this shape"
+            yield ModelChoice(model.name, kind, model.bytes, remark)
         elif model.name == drafting_for:
             yield ModelChoice(model.name, kind, model.bytes, "The target itself: always right, and never faster")
         else:

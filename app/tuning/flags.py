@@ -8,11 +8,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from app.models.hub.layout import EAGLE3
 from app.models.llamacpp import names
 from app.tuning.llama_flags import NEWEST, Dialect
 from app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, Choice, Flags, Source
 
 _VLLM_METHODS = {MODEL: "draft_model", LOOKUP: "ngram", "mtp": "mtp", "eagle3": "eagle3", "dflash": "dflash"}
+_EXPORT = "Write the bundled head with `draftscope export-head --out DIR`"
 _PLAIN = "Leave speculation off."
 
 
@@ -35,6 +37,9 @@ def for_llama_cpp(choice: Choice | None, dialect: Dialect = NEWEST, measured: bo
         path = names.local_path(draft) if names.opens(draft) else None
         remark = "" if path else f"Put a GGUF file of {choice.source.name} in place of DRAFT.gguf."
         choice = replace(choice, source=Source(choice.source.drafter, str(path.absolute()) if path else "DRAFT.gguf"))
+    elif choice.source.drafter == EAGLE3 and not measured:
+        remark = f"{_EXPORT}, convert that with convert_hf_to_gguf.py, and put the file in place of DRAFT.gguf."
+        choice = replace(choice, source=Source(EAGLE3, "DRAFT.gguf"))
     elif choice.source.drafter == "mtp" and not measured:
         remark = "The target's GGUF file must hold the MTP layer."
     return _flags(LLAMA_CPP, dialect.arguments(choice), measured, remark)
@@ -51,6 +56,9 @@ def for_vllm(choice: Choice | None) -> Flags:
     if source.drafter == LOOKUP:
         config |= {"prompt_lookup_min": choice.match, "prompt_lookup_max": choice.match + 2}
     remarks = ["Name the draft model's safetensors repository instead."] * names.opens(source.draft_model or "?")
+    if source == Source(EAGLE3):
+        config |= {"model": "DIR"}
+        remarks.append(f"{_EXPORT}.")
     if choice.p_min and source.drafter != LOOKUP:
         remarks.append("It makes every guess, however unsure, so fewer may do better.")
     return _flags("vLLM", ["--speculative-config", json.dumps(config)], False, " ".join(remarks))

@@ -69,7 +69,9 @@ NEWEST = Dialect({key: names[0] for key, names in _SPELLINGS.items()}, frozenset
 
 def find_binary(name: str) -> Path:
     path = Path(name.strip()).expanduser()
-    found = shutil.which(path / "llama-server" if path.is_dir() else path.absolute()) or shutil.which(name.strip())
+    program = path / "llama-server" if path.is_dir() else path.absolute()
+    # By its bare name, since only then does Python 3.11 try it with .exe on Windows.
+    found = shutil.which(program.name, path=str(program.parent)) or shutil.which(name.strip())
     if found is None:
         raise BadInputError(f"There is no llama-server program at {name}. Give the path of the binary.")
     return Path(found)

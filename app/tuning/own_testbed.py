@@ -12,11 +12,13 @@ from app.decoding.depth import Budget, FixedDepth
 from app.decoding.loop import Limits, decode
 from app.decoding.protocols import Drafter, Target
 from app.decoding.sampling import Sampler
+from app.drafters.choosing import recognized
 from app.drafters.kind import RunContext
 from app.drafters.registry import DRAFTERS, check_options
 from app.engine.costs import filler, pass_seconds
 from app.engine.engine import Engine
 from app.errors import BadInputError
+from app.models.hub.layout import LEARNED_NOUNS
 from app.models.model import Model
 from app.progress import Monitor
 from app.settings.schema import Settings
@@ -74,11 +76,19 @@ class OwnTestbed(Testbed):
     @torch.inference_mode()
     def open(self) -> list[Source]:
         kinds = [kind for kind in DRAFTERS.values() if not kind.reference and kind.name not in (MODEL, LOOKUP)]
-        drafts = [Source(MODEL, name) for name in draft_models(self._plan)]
+        drafts, only = [self._source(name) for name in draft_models(self._plan)], self._plan.only_drafter
+        if drafts and not self._plan.find_drafts:
+            kinds = [kind for kind in kinds if kind.name != drafts[0].drafter]  # theirs, in place of a bundled one
+            only = drafts[0].drafter if only == MODEL else only
         sources = [Source(LOOKUP), *drafts[:1], *(Source(kind.name) for kind in kinds), *drafts[1:]]
-        if self._settings.drafter not in (MODEL, LOOKUP) and not self._plan.find_drafts and drafts:
-            sources[1] = Source(self._settings.drafter, drafts[0].draft_model)  # its config chose the drafter
-        return [source for source in sources if self._plan.only_drafter in ("", source.drafter) and self._fits(source)]
+        return [source for source in sources if only in ("", source.drafter) and self._fits(source)]
+
+    def _source(self, draft_model: str) -> Source:
+        """With the drafter that its config asks for, unless the user has named both."""
+        if not self._plan.find_drafts and self._plan.only_drafter in LEARNED_NOUNS:
+            return Source(self._plan.only_drafter, draft_model)
+        settings = replace(self._settings, drafter=MODEL, draft_model=draft_model)
+        return Source(recognized(settings, None if self._plan.find_drafts else self._monitor).drafter, draft_model)
 
     def _fits(self, source: Source) -> bool:
         if source.draft_model and self._plan.find_drafts:
@@ -133,15 +143,16 @@ class OwnTestbed(Testbed):
             for chain, seconds in self._proposals(greedy, source, timed, iter(_TIMED_DEPTHS)):
                 times.setdefault(len(chain.confidences), []).append(seconds)
         guess_s, round_s = _line_through(times)
-        depth = GUESS_COUNTS[-1] if source.drafter == LOOKUP else _HEAD_DEPTH
+        kind = DRAFTERS[source.drafter]
+        depth = GUESS_COUNTS[-1] if source.drafter == LOOKUP or kind.one_pass else _HEAD_DEPTH
         chains = []
         for sample in samples:
             if source.drafter == MODEL:
                 chains.append(self._along(self._context(greedy, source).weights, sample))
             else:
-                costly = DRAFTERS[source.drafter].load is not None
+                costly = kind.load is not None
                 own = [chain for chain, _ in self._proposals(greedy, source, sample, repeat(depth), costly)]
-                chains.append([Chain((), 0), *(continued(own, depth) if costly else own)])
+                chains.append([Chain((), 0), *(continued(own, depth) if costly and not kind.one_pass else own)])
             yield [Survey(source, list(chains), guess_s, Widths({GUESS_COUNTS[-1] + 1: round_s}))]
 
     def _along(self, draft: Model, sample: Sample) -> list[Chain]:

@@ -36,7 +36,8 @@ class ModelPicker(QDialog):
         self.remark = label("Looking for models…", "note", wrap=True)
         choose = button("Choose", self.accept, primary=True)
         choose.setDefault(True)
-        intro = f"A drafter for {short_name(self._target)} has to have its tokens." if self._target else setting.help
+        needs = f"A drafter for {short_name(self._target)} has to have its tokens, or to have been trained on it."
+        intro = needs if self._target else setting.help
         typed = row(
             self.name, button("File…", self._browse_file), button("Folder…", self._browse_folder), grow=self.name
         )

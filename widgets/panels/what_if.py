@@ -5,6 +5,7 @@ from typing import Any
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from app.analysis.labels import short_name
+from app.drafters.choosing import with_drafter
 from app.drafters.registry import SETTINGS, applies
 from app.session.session import Session
 from widgets.controls.dialog import FormDialog
@@ -32,6 +33,8 @@ class WhatIfDialog(FormDialog):
         self.accepted.connect(lambda: session.runner.what_if(self.guess.text(), self._settings, index))
 
     def _set(self, name: str, value: Any) -> None:
+        if name == "drafter":
+            self._settings = with_drafter(self._settings, value)
         self._settings = self._settings.with_values({name: value})
         if not applies(SETTINGS["branches"], self._settings):
             self._settings = self._settings.with_values({"branches": 1})

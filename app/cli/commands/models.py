@@ -10,7 +10,7 @@ from app.analysis.labels import harmless
 from app.cli.command import Command
 from app.errors import BadInputError
 from app.models.backend import LocalModel
-from app.models.matching import drafters_for, fits_in_memory
+from app.models.matching import bundled_for, drafters_for, fits_in_memory
 from app.models.registry import local_models
 
 
@@ -23,9 +23,9 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def _row(model: LocalModel) -> str:
-    kind = f"{model.format} {model.quantization}"
+    kind = f"{model.format} {model.quantization or model.drafter}"
     warning = "" if fits_in_memory(model) else "  (too large for the free memory)"
-    return f"{model.bytes / 1e9:6.2f} GB  {kind:14} {harmless(model.name)}{warning}"
+    return f"{model.bytes / 1e9:6.2f} GB  {kind:18} {harmless(model.name)}{warning}"
 
 
 def models(options: Namespace) -> None:
@@ -34,7 +34,8 @@ def models(options: Namespace) -> None:
         raise BadInputError(f"There is no folder {missing[0]}.")
     found = local_models(folders)
     if options.drafters_for is not None:
-        found = drafters_for(options.drafters_for.strip(), found)
+        target = options.drafters_for.strip()
+        found = drafters_for(target, [*bundled_for(target), *found])
     for model in found:
         print(json.dumps(asdict(model) | {"fits_in_memory": fits_in_memory(model)}) if options.json else _row(model))
     if not found:

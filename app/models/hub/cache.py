@@ -4,7 +4,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from app.errors import BadInputError
 from app.models.backend import LocalModel
+from app.models.hub.layout import learned_kind_in, weight_files
 
 
 def _generates_text(config: Path) -> bool:
@@ -14,8 +16,18 @@ def _generates_text(config: Path) -> bool:
     return False
 
 
+def learned_drafter(name: str, folder: Path) -> LocalModel | None:
+    """The EAGLE-3 head or DFlash drafter that this folder holds, if it holds one whole."""
+    with suppress(OSError, IndexError, BadInputError):
+        if kind := learned_kind_in(folder):
+            files = weight_files(folder)
+            stored_as = "safetensors" if files[0].suffix == ".safetensors" else "pickle"
+            return LocalModel(name, str(folder), stored_as, sum(file.stat().st_size for file in files), drafter=kind)
+    return None
+
+
 def cached_models() -> list[LocalModel]:
-    """The causal language models whose safetensors weights are downloaded."""
+    """The causal language models whose safetensors weights are downloaded, and the learned drafters."""
     from huggingface_hub import constants, scan_cache_dir  # slow to import, and the window would wait for it
     from huggingface_hub.errors import CacheNotFound
 
@@ -24,6 +36,8 @@ def cached_models() -> list[LocalModel]:
         for repo in scan_cache_dir(constants.HF_HUB_CACHE).repos:
             for revision in repo.revisions:
                 size = sum(file.size_on_disk for file in revision.files if file.file_name.endswith(".safetensors"))
-                if size and _generates_text(revision.snapshot_path / "config.json"):
+                if drafter := learned_drafter(repo.repo_id, revision.snapshot_path):
+                    found[repo.repo_id] = drafter
+                elif size and _generates_text(revision.snapshot_path / "config.json"):
                     found[repo.repo_id] = LocalModel(repo.repo_id, str(revision.snapshot_path), "safetensors", size)
     return [found[name] for name in sorted(found)]

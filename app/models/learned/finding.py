@@ -13,6 +13,12 @@ def bundled_drafters() -> dict[Path, LearnedConfig]:
     return {path.parent: read_learned_config(path.parent) for path in sorted(BUNDLED.glob(f"*/{CONFIG}"))}
 
 
+def bundled_drafters_named_for(target: str) -> list[Path]:
+    """By the target's name, since only loading it gives its fingerprint."""
+    name = Path(target).name.lower()
+    return [folder for folder, config in bundled_drafters().items() if Path(config.trained_for).name.lower() == name]
+
+
 def bundled_drafter(kind: str, fingerprint: str) -> Path | None:
     configs = bundled_drafters().items()
     return next((at for at, each in configs if (each.kind, each.draftscope.fingerprint) == (kind, fingerprint)), None)

@@ -1,9 +1,11 @@
 """This back end's entry in the registry."""
 
 from contextlib import suppress
+from typing import NoReturn
 
 from app.errors import BadInputError
 from app.models.backend import Backend
+from app.models.hub.layout import LEARNED_NOUNS
 from app.models.llamacpp import finding, install, names
 from app.models.model import Model, ModelSpec
 from app.progress import Monitor
@@ -21,6 +23,13 @@ def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
 
     assert isinstance(target, LlamaModel)
     return FileHead(folder, target)
+
+
+def _gives_no_inner_layers(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> NoReturn:
+    raise BadInputError(
+        f"{target.name} can't give {LEARNED_NOUNS[kind]} its inner layers here. Choose the target's safetensors "
+        "release, or run the pair in llama-server and give that as the server."
+    )
 
 
 def _is_local(name: str) -> bool:
@@ -41,6 +50,7 @@ BACKEND = Backend(
     opens=names.opens,
     load=_load,
     load_mtp_head=_load_mtp_head,
+    load_learned=_gives_no_inner_layers,
     find_local=finding.stored_models,
     is_local=_is_local,
     download_size=names.download_size,

@@ -21,6 +21,7 @@ from app.decoding.verify import accepts, judge, residual_after
 from app.experiments.lossless import AcceptingSampler, chi_squared
 from app.settings.schema import Settings
 from tests import tiny
+from tests.tiny_heads import Dflash, Eagle3
 
 SAMPLED = Settings(temperature=1.0)
 
@@ -158,6 +159,16 @@ def test_each_drafter_samples_the_targets_distribution(engine, pair, head, optio
 
     monkeypatch.setattr("app.engine.costs.measure_costs", lambda *_: Costs(0.05, [1.0, 1.02, 1.04, 1.06]))
     assert sampled_runs_fit(engine, replace(pair, mtp_head=head, **options), length=5, runs=1000)
+
+
+@pytest.mark.parametrize("kind", ["eagle3", "dflash"])
+def test_learned_drafters_sample_the_targets_distribution(engine, pair, kind, tmp_path):
+    target = tiny.reference_model(pair.target)
+    if kind == "eagle3":
+        folder = Eagle3(target, taps=(0, 1, 2)).save_as_speculators(tmp_path)
+    else:
+        folder = Dflash(target, layer_ids=(0, 1)).save(tmp_path)
+    assert sampled_runs_fit(engine, replace(pair, draft_model=folder, k=2), length=4, runs=120)
 
 
 @pytest.mark.parametrize("k", range(1, 7))

@@ -54,7 +54,7 @@ def _given_folder(kind: str, name: str, monitor: Monitor) -> Path:
     return folder
 
 
-def load_learned(kind: str, name: str, target: TorchModel, int8: bool, monitor: Monitor) -> Eagle3Head | DflashNetwork:
+def learned_folder(kind: str, name: str, target: TorchModel, monitor: Monitor) -> Path:
     folder = _given_folder(kind, name, monitor) if name else bundled_drafter(kind, target.fingerprint())
     if folder is None:
         training = f", or train one with `draftscope train --kind eagle3 --target {target.name} --out DIR`"
@@ -62,5 +62,10 @@ def load_learned(kind: str, name: str, target: TorchModel, int8: bool, monitor: 
             f"Draftscope doesn't come with {LEARNED_NOUNS[kind]} for {target.name}. "
             f"Give a published one as the draft model{training if kind == EAGLE3 else ''}."
         )
+    return folder
+
+
+def load_learned(kind: str, name: str, target: TorchModel, int8: bool, monitor: Monitor) -> Eagle3Head | DflashNetwork:
+    folder = learned_folder(kind, name, target, monitor)
     monitor.report(f"Loading {name or folder.name}")
     return (load_eagle3 if kind == EAGLE3 else load_dflash)(folder, target, int8, name or folder.name)

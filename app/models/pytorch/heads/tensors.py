@@ -70,6 +70,9 @@ class Tensors:
     def take_any(self, name: str, *shape: int) -> Tensor | None:
         return self.take(name, *shape) if name in self.shapes else None
 
+    def as_stored(self) -> dict[str, Tensor]:
+        return {name: self._read(name).contiguous().clone() for name in self._stored_names.values()}
+
     def check_all_taken(self, noun: str) -> None:
         """A variant with further parts would load, and then only guess badly."""
         if self._unused:

@@ -1,0 +1,45 @@
+"""`draftscope export-head`: an EAGLE-3 head in the whole standard layout, for llama.cpp and vLLM."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from app.cli.command import Command
+from app.cli.console import ProgressLine, monitored
+from app.errors import BadInputError
+from app.models.hub.layout import EAGLE3
+from app.models.learned.finding import bundled_drafters
+from app.models.llamacpp import names
+
+
+def _usual_target() -> str:
+    targets = (config.trained_for for config in bundled_drafters().values() if config.kind == EAGLE3)
+    return next(targets, "")
+
+
+def export_head(options: Namespace) -> None:
+    name, out = (options.target or ("" if options.draft_model else _usual_target())).strip(), options.out.expanduser()
+    if not name or names.opens(name):
+        raise BadInputError("Give the head's target with --target, as a hub name or a folder with safetensors weights.")
+    with monitored(ProgressLine()) as monitor:
+        from app.models.model import ModelSpec
+        from app.models.pytorch.heads.export import check_destination, export_eagle3
+        from app.models.pytorch.heads.finding import learned_folder
+        from app.models.pytorch.loading import load_model
+
+        check_destination(out)
+        target = load_model(ModelSpec(name, "cpu"), monitor)
+        export_eagle3(learned_folder(EAGLE3, options.draft_model.strip(), target, monitor), target, out)
+    print(
+        f"Wrote {out}\nvLLM takes this folder. For llama.cpp, convert it:\n"
+        f'  python convert_hf_to_gguf.py "{out}" --target-model-dir "{target.checkpoint.folder}" --outfile eagle3.gguf'
+    )
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="A new folder.")
+    add("--target", metavar="MODEL", help="By default that of the bundled head.")
+    add("--draft-model", default="", metavar="MODEL", help="An EAGLE-3 head other than the bundled one.")
+
+
+COMMANDS = [Command("export-head", "Write the bundled EAGLE-3 head for llama.cpp or vLLM.", export_head, _add_options)]
