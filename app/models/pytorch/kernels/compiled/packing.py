@@ -2,34 +2,43 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from app.models.pytorch.kernels.compiled.cache import cached_njit
-from app.models.pytorch.kernels.compiled.instructions import BYTES, INT, emit_prefetch, first_element
+from app.models.pytorch.kernels.compiled.instructions import INT, first_element
 from app.models.pytorch.kernels.compiled.memory import Array
 from app.models.pytorch.kernels.compiled.product import PANEL
 
-_PREFETCH_BYTES = 256
+_STAGGER_WORDS = 32
+
+
+@intrinsic
+def _copy_from(typing: Any, target: Any, address: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = first_element(context, builder, target, values[0])
+        cgutils.raw_memcpy(
+            builder, start, builder.inttoptr(values[1], start.type), values[2], target.dtype.bitwidth // 8
+        )
+
+    return types.void(target, types.int64, types.intp), generate
 
 
 def _transposer(words: int) -> Any:
     @intrinsic
-    def transpose(typing: Any, target: Any, addresses: Any, word: Any) -> Any:
-        """Copies `words` words of each of a panel's rows, from this word on."""
-        return types.void(target, addresses, types.intp), generate
+    def transpose(typing: Any, target: Any, source: Any, stride: Any) -> Any:
+        """Copies `words` words of each of a panel's rows, which lie `stride` words apart."""
+        return types.void(target, source, types.intp), generate
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target, addresses = (first_element(context, builder, signature.args[i], values[i]) for i in (0, 1))
+        target, source = (first_element(context, builder, signature.args[i], values[i]) for i in (0, 1))
         element = ir.IntType(signature.args[0].dtype.bitwidth)
         vector, order = ir.VectorType(element, words).as_pointer(), ir.VectorType(INT, words)
-        vectors = []
-        for slot in range(PANEL):
-            row = builder.inttoptr(builder.load(builder.gep(addresses, [INT(slot)])), element.as_pointer())
-            source = builder.gep(row, [values[2]])
-            emit_prefetch(builder, builder.gep(builder.bitcast(source, BYTES), [INT(_PREFETCH_BYTES)]))
-            vectors.append(builder.load(builder.bitcast(source, vector), align=1))
+        rows = (builder.gep(source, [builder.mul(values[2], values[2].type(slot))]) for slot in range(PANEL))
+        vectors = [builder.load(builder.bitcast(row, vector), align=1) for row in rows]
         # Interleaving the two halves of a list, as often as its length can be halved, transposes it.
         interleaved = [index // 2 + index % 2 * words for index in range(2 * words)]
         masks = (order(interleaved[:words]), order(interleaved[words:]))
@@ -50,8 +59,12 @@ _transpose_many, _transpose_few = _transposer(_MANY), _transposer(_FEW)
 def fill_panels(panels: Array, addresses: Array) -> None:
     """`panels` is [panels, words, PANEL], with words in fours. `addresses` is [panels, PANEL]."""
     words = panels.shape[1]
+    stride = words + _STAGGER_WORDS
+    rows = np.empty((PANEL, stride), panels.dtype)  # memory is read much faster a row at a time
     for panel in range(len(panels)):
+        for slot in range(PANEL):
+            _copy_from(rows[slot], addresses[panel, slot], words)
         for word in range(0, words - words % _MANY, _MANY):
-            _transpose_many(panels[panel, word], addresses[panel], word)
+            _transpose_many(panels[panel, word], rows[0, word:], stride)
         for word in range(words - words % _MANY, words, _FEW):
-            _transpose_few(panels[panel, word], addresses[panel], word)
+            _transpose_few(panels[panel, word], rows[0, word:], stride)

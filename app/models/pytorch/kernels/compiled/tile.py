@@ -52,6 +52,11 @@ def _vector_at(builder: Any, pointer: Any, index: int, element: Any, lanes: int)
     return builder.gep(builder.bitcast(pointer, ir.VectorType(element, lanes).as_pointer()), [INT(index)])
 
 
+def _opaque(builder: Any, value: Any) -> Any:
+    """Keeps a value in a register of its own. LLVM would derive each row's address from the last, again and again."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+
+
 def _float16_from_bits(builder: Any, halves: Any, lanes: int) -> Any:
     floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes)
 
@@ -113,7 +118,7 @@ def _emit_tile(builder: Any, rows: int, kind: Any, lanes: int, given: _Arguments
     floats, ints, long = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes), given.words.type
     word_bytes = 2 * lanes * (4 if kind == FLOAT32 else 2)
     panel, words = builder.bitcast(given.weights, BYTES), builder.bitcast(given.x, INT.as_pointer())
-    inputs = [builder.gep(words, [builder.mul(given.x_stride, long(row))]) for row in range(rows)]
+    inputs = [_opaque(builder, builder.gep(words, [builder.mul(given.x_stride, long(row))])) for row in range(rows)]
     out_rows = [builder.gep(given.out, [builder.mul(given.out_stride, long(row))]) for row in range(rows)]
     outs = [_vector_at(builder, out, half, ir.FloatType(), lanes) for out in out_rows for half in range(2)]
 
@@ -126,6 +131,7 @@ def _emit_tile(builder: Any, rows: int, kind: Any, lanes: int, given: _Arguments
         for offset in range(0, UNROLL * word_bytes, LINE_BYTES):
             emit_prefetch(builder, builder.gep(ahead, [INT(offset)]))
         for step in range(UNROLL):
+            builder.fence("acq_rel", "singlethread")  # no instruction: it stops early loads, which would spill
             index = builder.add(builder.mul(loop.index, long(UNROLL)), long(step))
             weights = _widen(builder, builder.gep(panel, [builder.mul(index, long(word_bytes))]), kind, lanes)
             for row, row_input in enumerate(inputs):
