@@ -22,10 +22,10 @@ def _rounded(values: Sequence[float]) -> list[float]:
     return [min(1.0, float(f"{value:.5g}")) for value in values]
 
 
-def _top(rows: Tensor) -> list[tuple[list[int], list[float]]]:
+def top_of_each(rows: Tensor, count: int = CANDIDATES) -> list[tuple[list[int], list[float]]]:
     """Each row's best tokens and their values."""
     size = rows.shape[1]
-    count = min(CANDIDATES, size)
+    count = min(count, size)
     if size % _GROUP or size < _GROUP * count:
         values, tokens = rows.topk(count)
     else:
@@ -44,13 +44,13 @@ def values_at(rows: Tensor, tokens: Sequence[Sequence[int]]) -> list[list[float]
 
 
 def odds(probabilities: Tensor) -> list[Odds]:
-    possible = [(tokens, [value for value in values if value > 0]) for tokens, values in _top(probabilities)]
+    possible = [(tokens, [value for value in values if value > 0]) for tokens, values in top_of_each(probabilities)]
     return [Odds(tokens[: len(values)], _rounded(values)) for tokens, values in possible]
 
 
 def outputs(p: Distributions, also: Sequence[Sequence[int]], q: dict[int, Tensor]) -> list[Output]:
     """For each row, its best tokens and those in `also`. `q` holds the drafter's side of the rows that have one."""
-    top = _top(p.scores)
+    top = top_of_each(p.scores)
     possible = [[token for token, score in zip(*row, strict=True) if score > -math.inf] for row in top]
     rows = zip(likeliest_of_each(p.scores), possible, also, strict=True)
     tokens = [list(dict.fromkeys([choice, *best, *others])) for choice, best, others in rows]

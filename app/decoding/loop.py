@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.decoding.depth import Budget, FixedDepth
+from app.decoding.depth import Budget, FixedDepth, Outcome
 from app.decoding.nodes import guessed_before
 from app.decoding.protocols import Drafter, Target
 from app.decoding.recorder import Recorder
@@ -70,5 +70,5 @@ def decode(
         tokens += emitted
         target.keep(judgement.rows)
         drafter.commit(tokens, hidden[judgement.rows[: len(emitted)]])
-        depth.observe(guesses, judgement.verdicts)
         yield from record.committed()
+        depth.observe(Outcome(guesses, judgement.verdicts, emitted, record.draft_seconds, record.check_seconds))

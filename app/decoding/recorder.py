@@ -25,6 +25,7 @@ class Recorder:
         self._guesses: list[Guess] = []
         self._device = torch.device("cpu")
         self._started = time.perf_counter()
+        self.draft_seconds = self.check_seconds = 0.0  # of the latest round
 
     def _lap(self) -> float:
         if self._device.type != "cpu":
@@ -35,6 +36,10 @@ class Recorder:
         return Caches(self._target.cache_length, self._drafter.cache_length)
 
     def _emit(self, event: Event) -> Iterator[Event]:
+        if isinstance(event, events.Drafted):
+            self.draft_seconds, self.check_seconds = event.seconds, 0.0
+        elif isinstance(event, events.Verified | events.Judged | events.Committed):
+            self.check_seconds += event.seconds
         yield event
         self._started = time.perf_counter()
 
@@ -47,11 +52,16 @@ class Recorder:
 
     def drafted(self, nodes: Sequence[Node], note: str) -> Iterator[Event]:
         self._guesses = guesses = [Guess(node.token, node.parent, source=node.source) for node in nodes]
-        if rows := {index: node.q for index, node in enumerate(nodes) if node.q is not None}:
-            q = torch.stack([*rows.values()])
-            own = digests.values_at(q, [[nodes[index].token] for index in rows])
-            for index, [chance], odds in zip(rows, own, digests.odds(q), strict=True):
-                guesses[index] = replace(guesses[index], q=chance, drawn=nodes[index].drawn, odds=odds)
+        sharing: dict[Tensor, list[int]] = {}  # picked siblings have one distribution
+        for index, node in enumerate(nodes):
+            if node.q is not None:
+                sharing.setdefault(node.q, []).append(index)
+        if sharing:
+            q = torch.stack([*sharing])
+            own = digests.values_at(q, [[nodes[index].token for index in group] for group in sharing.values()])
+            for group, chances, odds in zip(sharing.values(), own, digests.odds(q), strict=True):
+                for index, chance in zip(group, chances, strict=True):
+                    guesses[index] = replace(guesses[index], q=chance, drawn=nodes[index].drawn, odds=odds)
         return self._emit(events.Drafted(self._drafter.name, guesses, self._lap(), self._caches(), note))
 
     def verified(self, nodes: Sequence[Node], p: Distributions) -> Iterator[Event]:
@@ -60,7 +70,7 @@ class Recorder:
         for node, guess in zip(nodes, self._guesses, strict=True):
             also[node.parent + 1] += [node.token, *(guess.odds.tokens if guess.odds else [])]
             if node.q is not None:
-                q[node.parent + 1] = node.q
+                q.setdefault(node.parent + 1, node.q)  # a later draw's lacks its elder siblings
         return self._emit(events.Verified(digests.outputs(p, also, q), self._lap(), self._caches()))
 
     def judged(self, p: Distributions, judgement: Judgement) -> Iterator[Event]:

@@ -1,14 +1,46 @@
-"""What draft models and MTP heads share: growing a chain or a tree from a network's logits."""
+"""What draft models and heads share: growing a chain or a tree from a network's logits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from torch import Tensor
 
 from app.decoding.depth import Budget
+from app.decoding.digests import top_of_each
+from app.decoding.growth import Candidate, Growth
 from app.decoding.nodes import Node, guessed_before
 from app.decoding.nodes import TreeShape as TreeShape
 from app.decoding.protocols import Drafter
 from app.decoding.sampling import Sampler, likeliest
+
+
+class _Guesses:
+    """Gives a round's candidates their tokens. Siblings are drawn without replacement, and only when asked for."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+        self._q: dict[Candidate, Tensor] = {}
+
+    def offer(self, siblings: Sequence[Candidate], q: Tensor, likeliest_tokens: Sequence[int]) -> None:
+        for sibling, token in zip(siblings, likeliest_tokens, strict=False):
+            self._q[sibling], sibling.token = q, token if self._sampler.greedy else None
+
+    def token(self, candidate: Candidate) -> int:
+        if candidate.token is None:
+            if candidate.parent and candidate.rank:
+                elder = candidate.parent.children[candidate.rank - 1]
+                taken, rest = self.token(elder), self._q[elder].clone()
+                rest[taken] = 0
+                self._q[candidate] = rest / rest.sum()
+            candidate.token = self._sampler.draw(self._q[candidate])[0]
+        return candidate.token
+
+    def nodes(self, chosen: Sequence[Candidate]) -> list[Node]:
+        places: dict[Candidate | None, int] = {candidate: place for place, candidate in enumerate(chosen)}
+        drawn = not self._sampler.greedy
+        return [
+            Node(self.token(each), places.get(each.parent, -1), each.confidence, self._q[each], drawn)
+            for each in chosen
+        ]
 
 
 class NeuralDrafter(Drafter):
@@ -26,13 +58,32 @@ class NeuralDrafter(Drafter):
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         if self._shape.branches > 1:
             return self._tree(tokens, budget) if budget.allows([]) else []
-        if self._sampler.greedy:
-            return budget.trimmed(self._chain(tokens, budget.allows_a_look))
-        return self._chain(tokens, budget.allows)
+        if growth := budget.new_growth():
+            return self._grown(tokens, growth, budget)
+        return self._chain(tokens, budget) if budget.allows([]) else []
 
-    def _chain(self, tokens: Sequence[int], allows: Callable[[Sequence[Node]], bool]) -> list[Node]:
-        if not allows([]):
-            return []
+    def _grown(self, tokens: Sequence[int], growth: Growth, budget: Budget) -> list[Node]:
+        """As automatic k directs: a chain or a tree, of the size that pays."""
+        guesses = _Guesses(self._sampler)
+        fed: dict[Candidate | None, int] = {growth.root: -1}
+        paths: dict[Candidate | None, list[int]] = {growth.root: []}
+        while rows := growth.next_rows():
+            if rows == [growth.root]:
+                logits = self.first_logits(tokens)
+            elif rows := [row for row in rows if guesses.token(row) not in budget.end_tokens]:
+                for row in rows:
+                    fed[row], paths[row] = len(fed) - 1, [*paths[row.parent], guesses.token(row)]
+                logits = self.next_logits([guesses.token(row) for row in rows], [fed[row.parent] for row in rows])
+            else:
+                continue
+            q = self._sampler.distributions(logits, tokens, [paths[row] for row in rows]).probabilities
+            for row, own, (best, probabilities) in zip(rows, q, top_of_each(q, growth.siblings), strict=True):
+                children = growth.add_children(row, [each for each in probabilities if each > 0])
+                guesses.offer(children, own, best)
+        chosen, budget.note = growth.chosen()
+        return guesses.nodes(chosen)
+
+    def _chain(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         sampler, logits = self._sampler, self.first_logits(tokens)
         chain: list[Node] = []
         while True:
@@ -41,7 +92,7 @@ class NeuralDrafter(Drafter):
             # A drawn guess passes if p is near q, however small both are, so q alone says less about it.
             confidence = float(q[token]) if sampler.greedy else (1 + 3 * float(q[token])) / 4
             chain.append(Node(token, len(chain) - 1, confidence, q, drawn=not sampler.greedy))
-            if not allows(chain):
+            if not budget.allows(chain):
                 return chain
             logits = self.next_logits([token], [len(chain) - 2])
 

@@ -2,14 +2,18 @@
 
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from app import VERSION
-from app.decoding.depth import AUTO_MAX_K, AutoDepth, Budget, Costs, FixedDepth
-from app.decoding.protocols import Drafter, Target
+from app.decoding.automatic import AutoDepth
+from app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
+from app.decoding.nodes import guessed_before
+from app.decoding.protocols import Target
 from app.decoding.sampling import Sampler
 from app.drafters.kind import RunContext
 from app.drafters.registry import DRAFTERS
@@ -18,11 +22,14 @@ from app.progress import Monitor
 from app.settings.schema import Settings
 from app.storage.measurements import Timings, remembered
 
-_WIDTHS = (1, 2, 4, 5, 6, 7, 8, 10, 11, 12, 13, AUTO_MAX_K + 1)
+_WIDTHS = (*range(1, 14), AUTO_MAX_K + 1)  # kernels work in tiles, so a width's neighbours say little about it
 _FAR_WIDTHS = (24, 32, 48, 64)  # beyond any k, to show where width stops being free
+_NARROW = 8  # wider passes take long and are seldom made, so they are timed in every other sweep
+_SINGLE_EVERY = 3
 _CONTEXT = 32
 _REPEATS = 5
-_GUESSES = 4
+_STEPS, _ROWS = 4, 3  # of the drafter, when it is timed
+_LEAST_ROW_COST = 0.03  # in guesses
 _MESSAGE = "Measuring what a guess costs here (first run only)"
 
 
@@ -40,31 +47,76 @@ def pass_seconds(model: Model, cached: Target, width: int) -> float:
     return seconds
 
 
+def _typical(seconds: Sequence[float]) -> float:
+    """The mean without the fastest and the slowest quarter, which is steadier than the median of so few."""
+    cut = (len(seconds) + 1) // 4
+    return statistics.fmean(sorted(seconds)[cut : len(seconds) - cut])
+
+
 def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> Timings:
-    sweeps = []
+    """Every cost is divided by the single pass, so that is timed most often, and never as a new cache's first."""
+    samples = defaultdict[int, list[float]](list)
     for repeat in range(_REPEATS):
         monitor.report(_MESSAGE, repeat / _REPEATS)
         cached = target.new_cache(max(widths))
-        cached.read(filler(target, 2))
-        sweeps.append([pass_seconds(target, cached, width) for width in widths])
-    seconds = np.median(sweeps, axis=0)
+        cached.read(filler(target, 1))
+        pass_seconds(target, cached, 1)
+        for index, width in enumerate(width for width in widths if width <= _NARROW or repeat % 2 == 0):
+            for each in (width, 1) if index % _SINGLE_EVERY == _SINGLE_EVERY - 1 else (width,):
+                samples[each].append(pass_seconds(target, cached, each))
+    seconds = np.array([_typical(samples[width]) for width in widths])
     # Noise must not make a wider pass look cheaper: take the middle of the two rising envelopes.
     rising = (np.maximum.accumulate(seconds) + np.minimum.accumulate(seconds[::-1])[::-1]) / 2
     return {str(width): float(value / rising[0]) for width, value in zip(widths, rising, strict=True)}
 
 
-def _guess_ratios(target: Model, drafter: Drafter, taps: tuple[int, ...]) -> Iterator[float]:
-    cached, tokens = target.new_cache(0, taps=taps), filler(target, min(_CONTEXT, target.context // 4))
-    drafter.start(tokens, cached.read(tokens[:-1])[1])
-    for token in filler(target, _REPEATS):
+class _Steps(FixedDepth):
+    """Stops as automatic k does, without saying so beforehand: a drafter may work ahead for the whole limit."""
+
+    def __init__(self, steps: int) -> None:
+        super().__init__(AUTO_MAX_K)
+        self._steps = steps
+
+    def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
+        return "enough" if len(confidences) >= self._steps else None
+
+
+def _drafting_costs(run: RunContext, branching: bool) -> Timings:
+    """From drafters that take turns: one makes a single step a round, one several, and one several with branches."""
+    target, kind = run.target, DRAFTERS[run.settings.drafter]
+    plans = [(1, run.settings), (_STEPS, run.settings)]
+    plans += [(_STEPS, structs.replace(run.settings, branches=_ROWS, tree_nodes=_STEPS))] * branching
+    drafters = [kind.new_drafter(replace(run, settings=each, sampler=Sampler(Settings()))) for _, each in plans]
+    cached, tokens = target.new_cache(0, taps=run.taps), filler(target, min(_CONTEXT, target.context // 4))
+    hidden, readings = cached.read(tokens[:-1])[1], []
+    for drafter in drafters:
         start = time.perf_counter()
-        guesses = drafter.propose(tokens, Budget(FixedDepth(_GUESSES), _GUESSES, ()))
-        drafted = time.perf_counter()
+        drafter.start(tokens, hidden)
+        readings.append((time.perf_counter() - start) / len(tokens))
+    samples: list[list[float]] = [[] for _ in drafters]
+    passes, depth = [], 1
+    for token in filler(target, _REPEATS):
+        for drafter, (steps, _), seconds in zip(drafters, plans, samples, strict=True):
+            start = time.perf_counter()
+            guesses = drafter.propose(tokens, Budget(_Steps(steps), AUTO_MAX_K, ()))
+            seconds.append(time.perf_counter() - start)
+            depth = max(depth, *map(len, guessed_before(guesses)))
+        start = time.perf_counter()
         logits, hidden = cached.read(tokens[-1:])
         float(logits[0, 0])
-        yield (drafted - start) / (_GUESSES if guesses else 1) / (time.perf_counter() - drafted)
+        passes.append(time.perf_counter() - start)
         tokens = [*tokens, token]
-        drafter.commit(tokens, hidden)
+        for drafter in drafters:
+            drafter.commit(tokens, hidden)
+    single, further = _typical(passes), max(1, depth - 1)
+    first, chain, *tree = (_typical(seconds) / single for seconds in samples)
+    guess = max(0.0, chain - first) / further
+    return {
+        "guess": guess,
+        "opening": max(0.0, first - guess),
+        "extra_row": max([_LEAST_ROW_COST * guess, *((each - chain) / further / (_ROWS - 1) for each in tree)]),
+        "reading": min(readings) / single,
+    }
 
 
 def _by_guesses(measured: dict[int, float]) -> Sequence[float]:
@@ -78,26 +130,29 @@ def _subject(target: Model) -> str:
 
 
 def measure_widths(target: Model, monitor: Monitor, far: bool = False) -> dict[int, float]:
-    widths = [width for width in (*_WIDTHS, *(_FAR_WIDTHS if far else ())) if width < target.context // 2] or [1]
+    widths = [width for width in (*_WIDTHS, *(_FAR_WIDTHS if far else ())) if width < target.context // 3] or [1]
     costs = remembered(f"widths {widths} of {_subject(target)}", lambda: _relative_widths(target, widths, monitor))
     return {int(width): round(cost, 4) for width, cost in costs.items()}
+
+
+def _may_branch(run: RunContext) -> bool:
+    """Whether the branches are left to automatic k, and all models can take a tree."""
+    obstacle = any(each.tree_obstacle for each in (run.target, run.weights) if isinstance(each, Model))
+    return run.settings.branches == 0 and DRAFTERS[run.settings.drafter].grows_trees and not obstacle
 
 
 def measure_costs(run: RunContext, monitor: Monitor) -> Costs:
     by_guesses = _by_guesses(measure_widths(run.target, monitor))
     if run.weights is None:  # without a network to run, guessing takes no time to speak of
         return Costs(0.0, by_guesses)
-
-    def time_guesses() -> Timings:
-        drafter = DRAFTERS[run.settings.drafter].new_drafter(replace(run, sampler=Sampler(Settings())))
-        return {"guess": statistics.median(_guess_ratios(run.target, drafter, run.taps))}
-
-    guess = remembered(f"{run.weights.info} x {run.settings.branches} for {_subject(run.target)}", time_guesses)
-    return Costs(guess["guess"], by_guesses)
+    subject = f"drafting by {run.weights.info} x {run.settings.branches} for {_subject(run.target)}"
+    return Costs(by_guesses=by_guesses, **remembered(subject, lambda: _drafting_costs(run, _may_branch(run))))
 
 
 def new_policy(run: RunContext, monitor: Monitor) -> FixedDepth:
     settings = run.settings
     if not settings.speculates:
         return FixedDepth(0)
-    return AutoDepth(measure_costs(run, monitor)) if settings.k == "auto" else FixedDepth(settings.k)
+    if settings.k != "auto":
+        return FixedDepth(settings.k)
+    return AutoDepth(measure_costs(run, monitor), settings.greedy, _may_branch(run))

@@ -37,7 +37,7 @@ def shared_engine():
     prompt=st.text(LETTERS, min_size=1, max_size=30),
     drafter=st.sampled_from(["model", "mtp", "lookup", "oracle", "blind", "none"]),
     k=st.one_of(st.integers(0, 9), st.just("auto")),
-    branches=st.integers(1, 3),
+    branches=st.integers(0, 3),
     length=st.integers(1, 30),
     penalty=st.sampled_from([1.0, 1.4]),
 )

@@ -1,0 +1,100 @@
+"""Automatic k: guesses on while the tokens to be expected outweigh what the same time yields on average."""
+
+import math
+from collections.abc import Sequence
+
+from app.decoding.calibration import Curve
+from app.decoding.depth import Costs, FixedDepth, Outcome
+from app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, objection_words
+from app.decoding.ledger import Ledger
+from app.decoding.nodes import guessed_before
+
+_PRIOR_HIT_RATE = 0.75
+_MEMORY = 0.9  # of the running averages, for each new observation
+_FORGIVENESS = 0.004
+
+_FIRST_CREDIT = 1.0  # in passes
+_AFFORDABLE_LOSS = 0.01  # in passes a token
+
+
+class AutoDepth(FixedDepth):
+    """Only a greedy run's own times correct the costs, so with the same remembered costs a seed gives the same text."""
+
+    def __init__(self, costs: Costs, greedy: bool = True, branching: bool = False) -> None:
+        super().__init__(len(costs.by_guesses) - 1)
+        self._ledger, self._greedy = Ledger(costs), greedy
+        self._outlook = Outlook(drawn=not greedy, siblings=MAX_SIBLINGS if branching else 1)
+        self._growth: Growth | None = None  # this round's
+        # For guesses that come ready-made, and for the spine of a tree of fixed shape.
+        self._curve, self._hit_rate = Curve(0.0, 1.0), _PRIOR_HIT_RATE
+        self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
+        self._emitted = 0
+        self._unread = 0  # tokens that the drafter has sat out
+
+    @property
+    def costs(self) -> Costs:
+        return self._ledger.costs
+
+    @property
+    def _rate(self) -> float:
+        return max(1.0, self._tokens / self._time)
+
+    @property
+    def _out_of_credit(self) -> bool:
+        """Where only an unusually good drafter can pay, this bounds what trying may lose against plain decoding."""
+        credit = _FIRST_CREDIT + self._emitted * (1 + _AFFORDABLE_LOSS) - self._ledger.spent
+        return credit < self._unread * self.costs.reading and not self.costs.clearly_pays_at(_PRIOR_HIT_RATE)
+
+    def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
+        count, costs, rate = len(confidences), self.costs, self._rate
+        if not count and self._out_of_credit:
+            return "guessing hasn't made up for its cost so far, and wide passes are dear here"
+
+        def price(more: int) -> float:
+            drafting = costs.drafting(count + more) - costs.drafting(count)
+            return drafting + costs.by_guesses[count + more] - costs.by_guesses[count]
+
+        each = self._hit_rate if upcoming is None else self._curve.chance(upcoming)
+        first = math.prod(map(self._curve.chance, confidences)) * each
+        gain = 0.0
+        # A wider pass gets dearer in steps, so a step may pay only with several guesses behind it.
+        for more in range(1, self.k - count + 1):
+            gain += first * each ** (more - 1)
+            if gain >= rate * price(more):
+                return None
+        return objection_words(count, first, price(1))
+
+    def new_growth(self, max_depth: int) -> Growth | None:
+        if self._out_of_credit:
+            return None  # the drafter then asks, and hears the objection
+        costs, rate = self.costs, self._rate
+        passes = [rate * cost for cost in costs.by_guesses]
+        prices = Prices(passes, rate * costs.drafting(1), rate * costs.guess, rate * costs.extra_row, rate)
+        self._growth = Growth(self._outlook, prices, max_depth)
+        return self._growth
+
+    def observe(self, outcome: Outcome) -> None:
+        growth, self._growth = self._growth, None
+        if growth:
+            self._outlook.learn(growth.root, outcome.emitted)
+            steps, extra_rows = growth.steps, growth.rows - growth.steps
+        else:
+            self._learn_from_verdicts(outcome)
+            steps, extra_rows = max(map(len, guessed_before(outcome.guesses))), 0
+        guesses, tokens = min(len(outcome.guesses), self.k), len(outcome.emitted)
+        drafting = self.costs.drafting(steps, extra_rows, self._unread)
+        self._unread = 0 if steps else self._unread + tokens
+        self._emitted += tokens
+        self._tokens += (1 - _MEMORY) * (tokens - self._tokens)
+        self._time += (1 - _MEMORY) * (drafting + self.costs.by_guesses[guesses] - self._time)
+        self._ledger.record(guesses, drafting)
+        if self._greedy and len(outcome.guesses) <= self.k:
+            self._ledger.correct(guesses, outcome.check_seconds, drafting, outcome.draft_seconds)
+
+    def _learn_from_verdicts(self, outcome: Outcome) -> None:
+        for verdict in outcome.verdicts:
+            self._curve.learn(outcome.guesses[verdict.guess].confidence, verdict.accepted)
+            self._hit_rate += (1 - _MEMORY) * (verdict.accepted - self._hit_rate)
+        if not outcome.verdicts:
+            self._curve.forgive()
+            self._hit_rate += _FORGIVENESS * (_PRIOR_HIT_RATE - self._hit_rate)
