@@ -2,24 +2,64 @@
 
 python3 scripts/launch.py [ARGUMENTS OF draftscope]
 python3 scripts/launch.py test [ARGUMENTS OF pytest]
+
+It starts on any Python from 3.8, so that it can find a newer one or say which to install.
 """
 
-import hashlib
+from __future__ import annotations
+
 import os
 import shutil
+import signal
 import subprocess
 import sys
-import venv
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-ROOT = Path(__file__).resolve().parent.parent
-ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from app.errors import DraftscopeError
+from app.installing import environment
+from app.installing.environment import APP, TEST, WINDOW
+from app.installing.pythons import VERSIONS
+
+if TYPE_CHECKING:
+    from app.progress import Progress
+
 IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup"]
+
+_PLANS = {
+    WINDOW: "The window opens as soon as Qt is there, and the rest installs behind it.",
+    APP: "This takes a few minutes, once.",
+    TEST: "This takes a few minutes, once. The tests need llama.cpp, and compiling it takes about ten more.",
+}
+_OUTPUT_LINES = 30
+
+
+class Console:
+    """One line on a terminal. In a pipe, a line for each activity."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+
+    def __call__(self, progress: Progress) -> None:
+        share = f" ({progress.fraction:.0%})" if progress.fraction else ""
+        if sys.stderr.isatty():
+            self._draw((progress.message + share)[: shutil.get_terminal_size().columns - 1])
+        elif progress.message.partition(":")[0] != self._shown:
+            self._shown = progress.message.partition(":")[0]
+            print(progress.message, file=sys.stderr, flush=True)
+
+    def _draw(self, text: str) -> None:
+        print(text.ljust(len(self._shown)), end="\r", file=sys.stderr, flush=True)
+        self._shown = text
+
+    def clear(self) -> None:
+        if sys.stderr.isatty():
+            self._draw("")
 
 
 def install_system_libraries() -> None:
-    sys.path.insert(0, str(ROOT))
     from app.cli.qt_libraries import missing_packages
 
     missing = missing_packages(x11=True)
@@ -34,34 +74,60 @@ def install_system_libraries() -> None:
         )
 
 
-def install_packages(extras: str) -> None:
-    wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")))
-    stamp = ENVIRONMENT / f"installed{extras}-{wanted.hexdigest()[:12]}"
-    if stamp.exists():
-        return
-    compiling = " The tests need llama.cpp, and compiling it takes about ten more." if extras else ""
-    print(f"Installing into {ENVIRONMENT}. This takes a few minutes, once.{compiling}", file=sys.stderr)
-    if not (PYTHON.exists() and any(PYTHON.parent.glob("pip*"))):
-        venv.create(ENVIRONMENT, with_pip=True)
-    command = [str(PYTHON), "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", f".{extras}"]
-    if subprocess.run(command, cwd=ROOT, check=False, stdout=sys.stderr).returncode:
-        sys.exit("The packages couldn't be installed; pip's message is above.")
-    stamp.touch()
+def install_packages(stage: str) -> None:
+    from app.installing.running import InstallError, install
+    from app.progress import Monitor
+
+    print(f"Installing into {environment.FOLDER}. {_PLANS[stage]}", file=sys.stderr)
+    console = Console()
+    try:
+        for each in dict.fromkeys((WINDOW, stage)):  # the first brings a pip that reports its progress
+            install(each, "The packages", Monitor(console), str(environment.python()))
+    except InstallError as error:
+        console.clear()
+        print(*error.output.splitlines()[-_OUTPUT_LINES:], sep="\n", file=sys.stderr)
+        raise DraftscopeError(f"{error} The next launch goes on from here.") from error
+    console.clear()
+
+
+def stage_for(arguments: list[str]) -> str:
+    if arguments[:1] == ["test"]:
+        return TEST
+    return WINDOW if not arguments or (len(arguments) == 1 and os.path.isfile(arguments[0])) else APP  # noqa: PTH113
+
+
+def become(*arguments: str) -> int:
+    """Goes on as the environment's Python, so that Ctrl-C reaches only that."""
+    command = [str(environment.python()), *arguments]
+    if os.name == "posix":
+        os.execv(command[0], command)
+    signal.signal(signal.SIGINT, lambda *_: None)
+    return subprocess.call(command)
+
+
+def launch(arguments: list[str]) -> int:
+    stage = stage_for(arguments)
+    environment.prepare(stage)
+    if sys.version_info < VERSIONS[0]:
+        return become(__file__, *arguments)
+    install_system_libraries()
+    if not environment.has(stage):
+        install_packages(stage)
+    if stage == TEST:
+        os.chdir(environment.ROOT)
+        return become("-m", "pytest", *(arguments[1:] or IN_PARALLEL))
+    return become(str(environment.ROOT / "main.py"), *arguments)
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked the version)
-        sys.exit("Draftscope needs Python 3.11 or newer.")
-    testing = arguments[:1] == ["test"]
-    install_system_libraries()
-    install_packages("[test]" if testing else "")
-    pytest = ["-m", "pytest", *(arguments[1:] or IN_PARALLEL)]
-    command = [str(PYTHON), *(pytest if testing else [str(ROOT / "main.py"), *arguments])]
-    if testing:
-        os.chdir(ROOT)
-    if os.name == "posix":
-        os.execv(PYTHON, command)  # so that Ctrl-C reaches only the app
-    return subprocess.call(command)
+    try:
+        return launch(arguments)
+    except DraftscopeError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. The next launch goes on from here.", file=sys.stderr)
+        return 130
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import pytest
 
 from app.engine.engine import Engine
 from app.errors import BadInputError, Cancelled, DraftscopeError
+from app.installing import installer, running
 from app.models.llamacpp import install
 from app.progress import Monitor
 from tests.extras import require_llama_cpp
@@ -17,14 +18,14 @@ def missing(monkeypatch):
     monkeypatch.setattr(install, "_installed_version", lambda: None)
     monkeypatch.setattr(install, "_has_compiler", lambda: True)
     monkeypatch.setattr(install, "can_install", lambda: True)
-    monkeypatch.setattr(install, "_POLL_S", 0.01)
-    return lambda program: monkeypatch.setattr(install, "_command", lambda: [sys.executable, "-c", program])
+    monkeypatch.setattr(running, "_POLL_S", 0.01)
+    return lambda program: monkeypatch.setattr(running, "_command", lambda *_: [sys.executable, "-c", program])
 
 
 def test_the_tested_version_is_the_one_that_is_installed():
     require_llama_cpp()
     assert install.problem() is None
-    assert f"{install.PACKAGE}=={install.VERSION}" in install._command()
+    assert f"{install.PACKAGE}=={install.VERSION}" in installer.pip_arguments("gguf")
 
 
 def test_a_gguf_file_without_the_extra_says_what_it_takes(missing, files):

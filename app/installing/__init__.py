@@ -1,0 +1,1 @@
+"""Filling a clone's `.venv`. It runs before anything is installed, so it needs only the standard library."""
