@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 def _open_window(trace: Path | None) -> None:
     from app.cli.qt_libraries import window_problem
     from app.errors import DraftscopeError
+    from app.installing.environment import is_unfinished
 
     if problem := window_problem():
         raise DraftscopeError(problem)
-    if sys.platform == "win32":
+    if sys.platform == "win32" and not is_unfinished():
         import torch  # noqa: F401 (its DLLs can fail to load after Qt's)
     gc.disable()  # the window collects on its own thread, and its imports are faster without
     from widgets.shell.application import run_window

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from app.errors import Cancelled
-from app.progress import Monitor
+from app.progress import Monitor, Progress
 
 if TYPE_CHECKING:
     from app.engine.engine import Engine
@@ -16,6 +16,7 @@ GetEngine = Callable[[], "Engine"]  # the first call imports torch
 Task = Callable[[GetEngine, Monitor], Iterator[object]]
 
 _PATIENCE_S = 3.0
+_FOLLOW_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,23 @@ class _Execution:
     engine: "Engine | None" = None
     thread: threading.Thread | None = None
     abandoned: bool = False
+    loads_ahead: bool = False  # or waits for a task that does. That never downloads, so it can't get stuck
 
 
 class Worker:
     def __init__(self) -> None:
         self._execution = _Execution()
         self.threads: list[threading.Thread] = []
+        self.before_engine: Callable[[Monitor], None] = lambda monitor: None  # returns once torch can be imported
 
-    def start(self, task: Task) -> None:
-        previous, self._execution = self._execution, _Execution()
-        previous.cancelled.set()
-        thread = threading.Thread(
-            target=_work, args=(task, self._execution, [previous]), name="draftscope-worker", daemon=True
-        )
+    def start(self, task: Task, after_previous: bool = False, is_preload: bool = False) -> None:
+        """A previous task that is still running is stopped, unless this one is to come after it."""
+        previous = self._execution
+        self._execution = _Execution(loads_ahead=is_preload or previous.loads_ahead)
+        if not after_previous:
+            previous.cancelled.set()
+        arguments = (task, self._execution, [previous], is_preload, self.before_engine)
+        thread = threading.Thread(target=_work, args=arguments, name="draftscope-worker", daemon=True)
         self._execution.thread = thread
         self.threads = [*(other for other in self.threads if other.is_alive()), thread]
         thread.start()
@@ -68,6 +73,17 @@ class Worker:
         return True
 
 
+def _wait_for_preload(previous: _Execution, execution: _Execution) -> None:
+    """Shows its progress as this task's own, and passes on a Stop."""
+    while previous.loads_ahead and previous.thread and previous.thread.is_alive():
+        if execution.cancelled.is_set():
+            previous.cancelled.set()
+        while not previous.messages.empty():
+            if isinstance(message := previous.messages.get(), Progress):
+                execution.messages.put(message)
+        previous.thread.join(_FOLLOW_S)
+
+
 def _inherit_engine(previous: _Execution) -> "Engine | None":
     if previous.thread:
         previous.thread.join(_PATIENCE_S)
@@ -82,11 +98,18 @@ def _inherit_engine(previous: _Execution) -> "Engine | None":
     return engine
 
 
-def _work(task: Task, execution: _Execution, handover: list[_Execution]) -> None:
+def _work(
+    task: Task,
+    execution: _Execution,
+    handover: list[_Execution],
+    is_preload: bool,
+    before_engine: Callable[[Monitor], None],
+) -> None:
     monitor, error = Monitor(execution.messages.put, execution.cancelled), None
 
     def get_engine() -> "Engine":
         if execution.engine is None:
+            before_engine(monitor)
             monitor.report("Starting torch")
             from app.engine.engine import Engine
 
@@ -94,7 +117,9 @@ def _work(task: Task, execution: _Execution, handover: list[_Execution]) -> None
         return execution.engine
 
     try:
+        _wait_for_preload(handover[0], execution)
         execution.engine = _inherit_engine(handover.pop())
+        execution.loads_ahead = is_preload
         for message in task(get_engine, monitor):
             execution.messages.put(message)
     except Cancelled:

@@ -35,10 +35,12 @@ def download_question(sizes: dict[str, int]) -> str:
 class Jobs:
     changed = Signal()  # whether it is busy
     progressed = Signal()
+    stopping = Signal()
 
     def __init__(self, notices: Notices) -> None:
         self.worker = Worker()
         self.progress = Progress("")
+        self.make_way: Callable[[Settings | None], bool] = lambda needs: False  # True if a load should go on first
         self._notices = notices
         self._job: Job | None = None
         self._needs: Settings | None = None
@@ -62,8 +64,9 @@ class Jobs:
         """If it needs models that aren't downloaded yet, the user is asked first."""
         self.poll()
         self._finish()
+        after_previous = self.make_way(needs)
         self._job, self._needs = job, needs
-        self.worker.start(once_prepared(needs, job.task) if needs else job.task)
+        self.worker.start(once_prepared(needs, job.task) if needs else job.task, after_previous)
         job.start()
         self._report(Progress("Starting"))
         self.changed.emit()
@@ -73,6 +76,7 @@ class Jobs:
             self.worker.stop()
             self._report(Progress("Stopping"))
             self._give_up_at = time.monotonic() + _STOP_PATIENCE_S
+            self.stopping.emit()
 
     def _report(self, progress: Progress) -> None:
         activity, fraction = progress.message.partition(":")[0], progress.fraction or 0.0

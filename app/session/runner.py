@@ -34,6 +34,7 @@ class Runner:
         self._setup, self._jobs, self._runs, self._playback, self._notices = setup, jobs, runs, playback, notices
         self.live: Trace | None = None
         self.awaited: Settings | None = None  # the run that the stage waits for, while its models load
+        self.is_new_run = False  # whether its settings say all there is to say of it, unlike those of a branch
         self.loaded_target = ""
         self._skip = threading.Event()
 
@@ -57,7 +58,7 @@ class Runner:
             self.starting.emit()
             self._playback.set_playing(False)
             self._skip.clear()
-            self.awaited = settings
+            self.awaited, self.is_new_run = settings, branch is None and then is None
             self.changed.emit()
 
         def finish() -> None:

@@ -19,6 +19,7 @@ from app.library import store
 from app.library.recordings import OPENING, TITLES, recording_path
 from app.servers.address import parse_address, public_address
 from app.session.comparison import Comparison
+from app.session.installation import Installation
 from app.session.jobs import Jobs
 from app.session.lab import TOPICS, Lab
 from app.session.layout import INSPECTOR, Layout, Page
@@ -28,6 +29,7 @@ from app.session.library import Library
 from app.session.looks import Looks
 from app.session.notices import Notices
 from app.session.playback import Playback
+from app.session.preloading import Preloader
 from app.session.relay import Relay
 from app.session.runner import Runner
 from app.session.runs import Runs
@@ -64,6 +66,8 @@ class Session:
         self.editor = LessonEditor(self.lesson, capture, layout, notices)
         self.speaker = Speaker(self.lesson, layout)
         self.relay = Relay(self.runs, playback, layout, notices)
+        self.installation = Installation(self.jobs, notices)
+        self.preloader = Preloader(self.setup, self.jobs, playback, self._may_preload)
         self.looks = Looks(preferences)
         self.marked_text = ""  # what has been dragged over in the text
         self._inspected: TokenRef | None = None
@@ -86,6 +90,14 @@ class Session:
 
     def _announce(self) -> None:
         self.changed.emit()
+
+    @property
+    def all_jobs(self) -> tuple[Jobs, ...]:
+        return self.jobs, self.relay.jobs, self.installation.jobs
+
+    def _may_preload(self) -> bool:
+        """Not while the relay times a server, which may be on this machine."""
+        return self.installation.state == "ready" and not self.relay.jobs.busy
 
     def _clear_stage(self) -> None:
         self.show_page("watch")
@@ -132,8 +144,10 @@ class Session:
                 self.lesson.go(place.lesson_step)
 
     def close(self) -> None:
-        self.jobs.stop()
-        self.relay.jobs.stop()
+        self.preloader.enabled = False
+        self.preloader.stop()
+        for jobs in self.all_jobs:
+            jobs.stop()
         self.editor.close()
         lessons, lesson_step = tuple(str(each.path) for each in self.lesson.lessons), self.lesson.place
         self.lesson.finish()
@@ -168,6 +182,13 @@ class Session:
             self.lab.run()
         else:
             self.runner.run()
+
+    def keep_waiting_run(self) -> bool:
+        """Before a restart. Whether Run, pressed afterwards, starts what is waiting now."""
+        if self.runner.awaited and self.runner.is_new_run:
+            self.setup.replace_all(self.runner.awaited)
+            return True
+        return self.jobs.busy and self.runner.awaited is None and self.layout.now.page == "lab"
 
     def catch_up(self) -> None:
         if self.runner.live:

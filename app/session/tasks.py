@@ -103,9 +103,9 @@ def experiment_task(name: str, plan: Plan) -> Task:
 
 def tuning_task(plan: TunePlan) -> Task:
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        engine = get_engine()
         from app.tuning.search import tune
 
-        engine = get_engine()
         if plan.llama_server:
             engine.models.close()  # the user's own binary needs the memory
         return tune(engine, plan, monitor)

@@ -21,6 +21,8 @@ from app.storage.paths import cache_folder
 
 Timings = dict[str, float]
 
+under_way = threading.Event()  # so that the window can hold still meanwhile
+
 _BUSY_SHARE = 0.2
 _BUSY_STATES = ("user", "nice", "system", "irq", "softirq", "steal")
 _GLANCE_S = 0.2
@@ -117,9 +119,11 @@ def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float
     if (timings := trusted or _read(busy)) and _busy_now():
         return timings
     was_busy = _busy_meter()
+    under_way.set()
     try:
         timings = measure()
     finally:
+        under_way.clear()
         disturbed = was_busy()
     with suppress(OSError, DraftscopeError):  # an unwritable cache only means measuring again
         _folder().mkdir(parents=True, exist_ok=True)

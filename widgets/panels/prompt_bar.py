@@ -1,7 +1,7 @@
 """The prompt, and the buttons that run it."""
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from app.analysis.labels import counted
@@ -16,6 +16,7 @@ _MAX_LINES = 4
 
 class PromptEdit(QPlainTextEdit):
     submitted = Signal()
+    touched = Signal()
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(tabChangesFocus=True, placeholderText="Ask something…")
@@ -40,6 +41,11 @@ class PromptEdit(QPlainTextEdit):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self.fit()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        if event.reason() == Qt.FocusReason.MouseFocusReason:  # Tab may only be passing through
+            self.touched.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if (
@@ -66,7 +72,10 @@ class PromptBar(QWidget):
         buttons = (self.status, self.skip, self.reply, self.run, self.stop)
         self.setLayout(row(self.history, self.prompt, *buttons, grow=self.prompt))
         self.prompt.submitted.connect(lambda: actions["reply" if session.runner.in_chat else "run"].trigger())
+        for touch in (self.prompt.touched, self.prompt.textChanged):
+            touch.connect(lambda: session.preloader.touch())
         session.setup.prompt_wanted.connect(self._focus)
+        session.preloader.changed.connect(self._show_progress)
         for signal in (session.setup.changed, session.jobs.changed, session.runner.changed, session.runs.changed):
             signal.connect(self._follow)
         session.jobs.progressed.connect(self._show_progress)
@@ -75,6 +84,7 @@ class PromptBar(QWidget):
     def _focus(self) -> None:
         self.prompt.setFocus()
         self.prompt.selectAll()
+        self._session.preloader.touch()
 
     def _follow(self) -> None:
         session, settings = self._session, self._session.setup.chosen
@@ -91,8 +101,7 @@ class PromptBar(QWidget):
         self._show_progress()
 
     def _show_progress(self) -> None:
-        catching_up = self._session.runner.catching_up
+        catching_up, preloading = self._session.runner.catching_up, self._session.preloader.working
         self.skip.setVisible(catching_up)
-        self.status.setVisible(catching_up)
-        if catching_up:
-            self.status.setText(progress_text(self._session.jobs))
+        self.status.setVisible(catching_up or preloading)
+        self.status.setText(progress_text(self._session.jobs) if catching_up else "Getting the models ready…")

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.session.notices import NoticeHandler
 from app.storage.notices import notices
+from widgets.shell.restart import Restart, resume
 from widgets.shell.window import MainWindow
 
 _COLLECT_MS = 300
@@ -25,7 +26,7 @@ class MainThreadCollector(QObject):
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._jobs, self._ticks = window.session.jobs, 0
+        self._session, self._ticks = window.session, 0
         gc.disable()
         timer = QTimer(self, interval=_COLLECT_MS)
         timer.timeout.connect(self._collect)
@@ -33,7 +34,8 @@ class MainThreadCollector(QObject):
 
     def _collect(self) -> None:
         self._ticks += 1
-        if self._ticks >= _FULL_COLLECTION_EVERY and not self._jobs.busy and gc.get_count()[2] > 10:
+        idle = not self._session.jobs.busy and not self._session.preloader.loading
+        if self._ticks >= _FULL_COLLECTION_EVERY and idle and gc.get_count()[2] > 10:
             self._ticks = 0
             gc.collect()  # with torch loaded this takes long enough to be felt, so never during a run
         elif gc.get_count()[0] > 700:
@@ -60,13 +62,18 @@ def run_window(trace: Path | None) -> None:
     sys.excepthook = report
     signal.signal(signal.SIGINT, lambda *_: application.exit(130))
     notices.addHandler(NoticeHandler(window.session.notices))
+    session, restart = window.session, Restart(window)
+    session.preloader.enabled = True
+    session.installation.begin()
     window.show()
-    window.session.greet()
+    session.greet()
     if trace:
-        window.session.runs.open_file(trace)
+        session.runs.open_file(trace)
+    resume(session)
     status = application.exec()
-    workers = (window.session.jobs.worker, window.session.relay.jobs.worker)
-    finished = [worker.shut_down(_EXIT_PATIENCE_S) for worker in workers]
+    finished = [jobs.worker.shut_down(_EXIT_PATIENCE_S) for jobs in session.all_jobs]
+    if restart.reason:
+        status = restart.run_successor()
     if not all(finished) or status:
         # Python would wait for the thread's pools, or abort on tearing torch down under it.
         sys.stderr.flush()

@@ -15,7 +15,8 @@ _LONGEST_FRAME_S = 0.25  # after a stall, motion goes on from where it was
 class Clock(QObject):
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
-        self._playback, self._all_jobs = session.playback, (session.jobs, session.relay.jobs)
+        self._playback, self._all_jobs = session.playback, session.all_jobs
+        self._preloader = session.preloader
         self._frames = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._frames.timeout.connect(self._tick)
         self._polls = QTimer(self, interval=_POLL_MS)
@@ -26,20 +27,23 @@ class Clock(QObject):
         self._playback.grown.connect(self._wake)
         for jobs in self._all_jobs:
             jobs.changed.connect(self._follow_jobs)
+        self._preloader.changed.connect(self._follow_jobs)
         self._wake()
 
     def _follow_jobs(self) -> None:
-        (self._polls.start if any(jobs.busy for jobs in self._all_jobs) else self._polls.stop)()
+        working = self._preloader.loading or any(jobs.busy for jobs in self._all_jobs)
+        (self._polls.start if working else self._polls.stop)()
 
     def _poll(self) -> None:
         for jobs in self._all_jobs:
             jobs.poll()
+        self._preloader.poll()
 
     def _schedule(self) -> None:
         idle = self._playback.idle_seconds
         if idle is not None:
             self._waited_s = idle
-            frame_ms = _BUSY_FRAME_MS if self._all_jobs[0].busy else _FRAME_MS
+            frame_ms = _BUSY_FRAME_MS if self._all_jobs[0].busy or self._preloader.working else _FRAME_MS
             spent_ms = round(1000 * (time.monotonic() - self._ticked_at))
             self._frames.start(max(1, frame_ms - spent_ms, round(1000 * idle)))
 

@@ -18,6 +18,7 @@ from widgets.controls.style import Appearance, qt_palette, style_sheet
 from widgets.drawing.theme import Theme, palette_for, unit_for
 from widgets.panels.banner import Banner
 from widgets.panels.compare_page import ComparePage
+from widgets.panels.install_bar import InstallBar
 from widgets.panels.lab.page import LabPage
 from widgets.panels.lesson_bar import LessonBar
 from widgets.panels.lesson_editor.panel import LessonEditorPanel
@@ -59,6 +60,7 @@ class MainWindow(QMainWindow):
             RelayBar(session, actions),
             LessonBar(session, appearance),
         )
+        self.install_bar = InstallBar(session)
         self.stage, self.compare = Stage(session, actions, appearance), ComparePage(session, appearance)
         self.transport, self.prompt_bar = Transport(session, actions, appearance), PromptBar(session, actions)
         self.pages: dict[Page, QWidget] = {"watch": self.stage, "compare": self.compare}
@@ -73,7 +75,7 @@ class MainWindow(QMainWindow):
         self._page_tabs = holder(row(*(actions.tool(f"page-{page}", "tab") for page in PAGES)))
         self.menuBar().setCornerWidget(self._page_tabs)
         middle = holder(row(self._stack, self.drawer, grow=self._stack))
-        bars = (self.model_bar, self.banner, self.relay_bar, self.lesson_bar)
+        bars = (self.model_bar, self.install_bar, self.banner, self.relay_bar, self.lesson_bar)
         layout = column(*bars, middle, self.transport, self.prompt_bar, grow=middle)
         rest = holder(layout)
         self._across = row(rest, grow=rest)

@@ -1,0 +1,92 @@
+"""The rest of a first install, which goes on behind the window. Whatever needs torch waits for it."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Literal
+
+from psygnal import Signal
+
+from app.engine.worker import GetEngine
+from app.errors import DraftscopeError
+from app.installing import environment
+from app.progress import Monitor
+from app.session.jobs import Job, Jobs
+from app.session.notices import Notices
+from app.storage.log import log_failure
+
+State = Literal["ready", "installing", "failed", "needs a restart"]
+
+TORCH_LOADS_FIRST = sys.platform == "win32"  # its DLLs can fail to load after Qt's
+
+_WAIT_S = 0.1
+
+
+def _needs_restart() -> bool:
+    return TORCH_LOADS_FIRST and "torch" not in sys.modules
+
+
+def _install(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+    from app.installing.running import InstallError, install
+
+    try:
+        install(environment.APP, "The libraries that run models", monitor)
+    except InstallError as error:
+        error.add_note(error.output[-5000:])  # for the log
+        log_failure(error)
+        yield str(error)
+
+
+class Installation:
+    changed = Signal()
+    restart_wanted = Signal()
+
+    def __init__(self, waiting: Jobs, notices: Notices) -> None:
+        self.jobs = Jobs(notices)  # its own, since it goes on beside other work
+        self.state: State = "ready"
+        self.problem = ""
+        self._waiting, self._notices = waiting, notices
+        self._engine_wanted = threading.Event()
+        waiting.worker.before_engine = self._wait
+        waiting.progressed.connect(self._restart_if_wanted)
+
+    def _set(self, state: State) -> None:
+        self.state = state
+        self.changed.emit()
+
+    def begin(self) -> None:
+        """Installs whatever the launcher has left, or tries again."""
+        if environment.is_unfinished():
+            self.problem = ""
+            self.jobs.start(Job(_install, self._receive, self._finish, lambda: self._set("installing")))
+        else:
+            self._set("needs a restart" if _needs_restart() else "ready")
+
+    def _receive(self, messages: list[object]) -> None:
+        self.problem = str(messages[-1])
+
+    def _finish(self) -> None:
+        if environment.is_unfinished():
+            self.problem = self.problem or "The libraries that run models aren't installed."
+            self._set("failed")
+        elif _needs_restart():
+            self._set("needs a restart")
+        else:
+            self._set("ready")
+            if self._notices.current is None and not self._waiting.busy:
+                self._notices.tell("Everything is installed. Press Run to decode on this machine.")
+
+    def _wait(self, monitor: Monitor) -> None:
+        """On the worker thread. A restart waits until torch is needed, so that it interrupts no lesson."""
+        while (state := self.state) != "ready":
+            if state == "failed":
+                raise DraftscopeError("Models can't run until the install has finished. Press Try again.")
+            if state == "needs a restart":
+                self._engine_wanted.set()
+            monitor.report("This starts by itself once the install has finished")
+            monitor.cancelled.wait(_WAIT_S)
+
+    def _restart_if_wanted(self) -> None:
+        if self._engine_wanted.is_set():
+            self._engine_wanted.clear()
+            self.restart_wanted.emit()
