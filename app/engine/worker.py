@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from app.engine.torch_libraries import open_torch_libraries
 from app.errors import Cancelled
 from app.progress import Monitor, Progress
 
@@ -111,6 +112,7 @@ def _work(
         if execution.engine is None:
             before_engine(monitor)
             monitor.report("Starting torch")
+            open_torch_libraries()
             from app.engine.engine import Engine
 
             execution.engine = Engine()

@@ -20,8 +20,8 @@ from pathlib import Path
 from app.installing import environment
 from app.installing.lock import locked
 
-# Only running a model needs these. They and what they bring are nine tenths of the download.
-FOR_MODELS = ("numba", "protobuf", "safetensors", "sentencepiece", "torch", "transformers")
+# Only running a model needs these.
+FOR_MODELS = ("jinja2", "numba", "protobuf", "safetensors", "sentencepiece", "tokenizers", "torch", "transformers")
 
 _FIRST_PIP_WITH_RAW_PROGRESS = (24, 1)
 _COUNT_S = 0.3

@@ -51,6 +51,7 @@ def new_application() -> QApplication:
 
 
 def run_window(trace: Path | None) -> None:
+    gc.freeze()  # the modules are here to stay, and a collection that walked them would hold up the first frames
     application = new_application()
     window = MainWindow()
     MainThreadCollector(window)

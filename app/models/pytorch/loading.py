@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 import torch
-import transformers
 
 from app.models.hub import download as hub
 from app.models.model import Model, ModelSpec
+from app.models.pytorch import remembered
 from app.models.pytorch.cached_model import CachedModel
 from app.models.pytorch.checkpoint import Checkpoint
 from app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
@@ -23,7 +23,7 @@ from app.models.pytorch.network import Network
 from app.models.pytorch.networks import lean
 from app.models.pytorch.probe import choose_kernels
 from app.models.pytorch.source import Built, Source
-from app.models.pytorch.tokenizer import HubVocabulary
+from app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
 from app.progress import Monitor
 from app.settings.presets import preset_fitting
 from app.trace.events import ModelInfo
@@ -81,15 +81,21 @@ def _check_memory(name: str, needed: int, device: torch.device) -> None:
         raise TooLargeError(f"{name} {sizes}. {advice}", sizes)
 
 
-def open_source(name: str, monitor: Monitor) -> Source:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False) -> Source:
+    """With `lean_on_cpu`, a model that the lean pass supports may come without transformers' own objects."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
     folder = hub.fetch(name, monitor)
     monitor.report(f"Loading {name}")
+    stamp = remembered.stamp_of(folder)
+    if lean_on_cpu and (known := remembered.recall(name, folder, stamp)):
+        return Source(name, known[0], Checkpoint(folder), known[1])
+    quieten_transformers()
     config = read_config(name, folder)
     checkpoint = Checkpoint(folder)
-    return Source(name, config, checkpoint, HubVocabulary(name, folder, config.whole))
+    vocabulary = HubVocabulary(name, folder, config.whole)
+    if lean_on_cpu and lean.supports(config.whole, checkpoint):
+        remembered.remember(folder, stamp, config, vocabulary)
+    return Source(name, config, checkpoint, vocabulary)
 
 
 @torch.no_grad()
@@ -116,9 +122,9 @@ def build_network(source: Source, device: torch.device, kernels: str, int8: bool
 @torch.no_grad()
 def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
     device = choose_device(spec.device)
-    source = open_source(spec.name, monitor)
+    source = open_source(spec.name, monitor, lean_on_cpu=device.type == "cpu" and spec.kernels != "stock")
     _, config, checkpoint, vocabulary = source
-    generation = read_generation(spec.name, checkpoint.folder, config, vocabulary.tokenizer.eos_token_id)
+    generation = read_generation(spec.name, checkpoint.folder, config, vocabulary.end_token)
     build = partial(build_network, source, int8=spec.int8, monitor=monitor)
     (network, pack, kernels, label), fallback = build_with_fallbacks(source, spec, device, build, monitor)
     network.logit_bias = generation.logit_bias(network.vocabulary_size, pack.device)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import TemplateError
-from transformers import AutoTokenizer
 
 from app.errors import BadInputError, first_line
 from app.models.hub.layout import VOCABULARIES
@@ -35,7 +34,21 @@ def _no_tokenizer(name: str) -> BadInputError:
     )
 
 
-def _load_tokenizer(name: str, folder: Path, config: Any) -> Any:
+def quieten_transformers() -> None:
+    import transformers  # slow to import, and a remembered model does without it
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+
+def is_byte_level(backend: Any) -> bool:
+    decoder = getattr(backend, "decoder", None)
+    return decoder is not None and "ByteLevel" in json.dumps(json.loads(decoder.__getstate__()))
+
+
+def load_tokenizer(name: str, folder: Path, config: Any) -> Any:
+    from transformers import AutoTokenizer
+
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
     except Exception as error:
@@ -59,40 +72,59 @@ def _load_tokenizer(name: str, folder: Path, config: Any) -> Any:
 class HubVocabulary(Vocabulary):
     def __init__(self, name: str, folder: Path, config: Any = None) -> None:
         self.name = name
-        self.tokenizer: Any = _load_tokenizer(name, folder, config)
+        self.tokenizer: Any = load_tokenizer(name, folder, config)
         self.size: int = len(self.tokenizer)
         added = self.tokenizer.added_tokens_decoder
         self.added = set(added)
         self.special = {token for token in added if added[token].special} | set(self.tokenizer.all_special_ids)
         if self.size <= len(self.special):
             raise _no_tokenizer(name)
-        decoder = getattr(getattr(self.tokenizer, "backend_tokenizer", None), "decoder", None)
-        self._byte_level = decoder is not None and "ByteLevel" in json.dumps(json.loads(decoder.__getstate__()))
+        self.end_token: int | None = self.tokenizer.eos_token_id
+        self._byte_level = is_byte_level(getattr(self.tokenizer, "backend_tokenizer", None))
+
+    # All that is asked of the tokenizer. A remembered vocabulary answers these without it.
+
+    def _has_template(self) -> bool:
+        return bool(self.tokenizer.chat_template)
+
+    def _render(self, messages: Sequence[dict[str, str]], switches: dict[str, bool]) -> str:
+        options = {"add_generation_prompt": True, "tokenize": False, **switches}
+        return str(self.tokenizer.apply_chat_template(list(messages), **options))
+
+    def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens))
+
+    def _decode(self, tokens: list[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def _spelling(self, token: int) -> str | None:
+        spelling: str | None = self.tokenizer.convert_ids_to_tokens(token)
+        return spelling
+
+    def _ids(self) -> dict[str, int]:
+        ids: dict[str, int] = self.tokenizer.get_vocab()
+        return ids
 
     def encode(self, text: str) -> list[int]:
-        return list(self.tokenizer.encode(text, add_special_tokens=False))
+        return self._encode(text, add_special_tokens=False)
 
     def encode_prompt(
         self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
     ) -> list[int]:
-        if raw or not self.tokenizer.chat_template:
-            return list(self.tokenizer.encode("\n\n".join(message["content"] for message in messages)))
-        switch = {} if thinking is None else {"enable_thinking": thinking}
+        if raw or not self._has_template():
+            return self._encode("\n\n".join(message["content"] for message in messages), add_special_tokens=True)
         try:
-            text = self.tokenizer.apply_chat_template(
-                list(messages), add_generation_prompt=True, tokenize=False, **switch
-            )
+            text = self._render(messages, {} if thinking is None else {"enable_thinking": thinking})
         except TemplateError as error:
             raise BadInputError(f"The chat template of {self.name} refuses this prompt: {first_line(error)}") from error
         return self.encode(text)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        known = [token for token in tokens if token < self.size]
-        return str(self.tokenizer.decode(known, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+        return self._decode([token for token in tokens if token < self.size])
 
     def piece(self, token: int) -> bytes:
         """Decoding a token alone would lose its leading space, or half a character."""
-        text: str | None = self.tokenizer.convert_ids_to_tokens(token) if token < self.size else None
+        text = self._spelling(token) if token < self.size else None
         if text is None:
             return b""  # a row that only pads the model's vocabulary
         if self._byte_level:
@@ -105,4 +137,4 @@ class HubVocabulary(Vocabulary):
 
     @cached_property
     def entries(self) -> dict[int, str]:
-        return {token: text for text, token in self.tokenizer.get_vocab().items()}
+        return {token: text for text, token in self._ids().items()}

@@ -1,0 +1,17 @@
+"""Opens torch's largest library ahead of its import, which would hold the interpreter lock and freeze the window."""
+
+import ctypes
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def open_torch_libraries() -> None:
+    """In torch's own order. A failure is left for the import to meet, which has remedies for some."""
+    if sys.platform == "linux" and "torch" not in sys.modules and (spec := find_spec("torch")) and spec.origin:
+        folder = Path(spec.origin).parent / "lib"
+        dlopen = ctypes.CDLL(None).dlopen  # called as a C function, it releases the lock
+        dlopen.restype = ctypes.c_void_p
+        if dlopen(bytes(folder / "libtorch_global_deps.so"), os.RTLD_NOW | os.RTLD_GLOBAL):
+            dlopen(bytes(folder / "libtorch_cpu.so"), os.RTLD_NOW)

@@ -1,0 +1,149 @@
+"""What transformers made of a model's config and tokenizer, kept so that later loads needn't import it.
+
+The import takes as long as torch's own, and the lean pass on a CPU has no other use for it.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import msgspec
+import torch
+from jinja2 import Template
+from jinja2.ext import loopcontrols
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from tokenizers import Tokenizer
+
+from app.errors import DraftscopeError
+from app.models.pytorch.config import ModelConfig, read_config
+from app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
+from app.storage.files import write_atomically
+from app.storage.paths import cache_folder
+
+_READERS = ("config.py", "tokenizer.py", "remembered.py", "networks/lean.py")
+# With these as transformers' base class has them, a tokenizer does what its back end does.
+_METHODS = ("encode", "_encode_plus", "decode", "_decode", "apply_chat_template", "convert_ids_to_tokens", "get_vocab")
+_TEMPLATE_FUNCTIONS = ("dict", "namespace", "raise_exception", "strftime_now")
+
+
+class _Description(msgspec.Struct):
+    stamp: str
+    fields: str  # JSON, as is the next, since a config may hold infinities
+    attributes: str
+    notes: tuple[str, ...]
+    backend: str
+    split_special_tokens: bool
+    added: set[int]
+    special: set[int]
+    end_token: int | None
+    template: str | None
+    template_tokens: dict[str, str]
+
+
+def _left_to_transformers(*arguments: object, **named: object) -> NoReturn:
+    raise NotImplementedError
+
+
+class _RememberedVocabulary(HubVocabulary):
+    def __init__(self, name: str, folder: Path, description: _Description) -> None:
+        self.name, self._folder, self._description = name, folder, description
+        self._backend = backend = Tokenizer.from_str(description.backend)
+        backend.no_truncation()
+        backend.no_padding()
+        backend.encode_special_tokens = description.split_special_tokens
+        self.size, self._byte_level = backend.get_vocab_size(), is_byte_level(backend)
+        self.added, self.special, self.end_token = description.added, description.special, description.end_token
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        quieten_transformers()
+        return load_tokenizer(self.name, self._folder, read_config(self.name, self._folder).whole)
+
+    @cached_property
+    def _template(self) -> Template:
+        """It has none of the functions that transformers gives templates, so it renders the same or raises."""
+        sandbox = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols])
+        sandbox.globals.update(dict.fromkeys(_TEMPLATE_FUNCTIONS, _left_to_transformers))
+        sandbox.filters["tojson"] = _left_to_transformers
+        return sandbox.from_string(self._description.template or "")
+
+    def _has_template(self) -> bool:
+        return bool(self._description.template)
+
+    def _render(self, messages: Sequence[dict[str, str]], switches: dict[str, bool]) -> str:
+        with suppress(Exception):
+            values = {"tools": None, "documents": None, **self._description.template_tokens, **switches}
+            return self._template.render(messages=list(messages), add_generation_prompt=True, **values)
+        return super()._render(messages, switches)
+
+    def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
+        return list(self._backend.encode(text, add_special_tokens=add_special_tokens).ids)
+
+    def _decode(self, tokens: list[int]) -> str:
+        return str(self._backend.decode(tokens, skip_special_tokens=True))
+
+    def _spelling(self, token: int) -> str | None:
+        spelling: str | None = self._backend.id_to_token(token)
+        return spelling
+
+    def _ids(self) -> dict[str, int]:
+        ids: dict[str, int] = self._backend.get_vocab()
+        return ids
+
+
+def _path(folder: Path) -> Path:
+    name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:20]
+    return cache_folder() / "descriptions" / f"{name}.msgpack"
+
+
+def stamp_of(folder: Path) -> str:
+    """It changes with any of the model's files, and with the code that reads them."""
+    files = [*sorted(folder.iterdir()), *(Path(__file__).parent / name for name in _READERS)]
+    stats = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files if file.exists()]
+    return repr((stats, metadata.version("transformers"), metadata.version("tokenizers")))
+
+
+def recall(name: str, folder: Path, stamp: str) -> tuple[ModelConfig, HubVocabulary] | None:
+    """The config is then a plain namespace of what transformers' own would hold."""
+    with suppress(Exception):  # a missing or damaged file only means reading the model anew
+        description = msgspec.msgpack.decode(_path(folder).read_bytes(), type=_Description)
+        if description.stamp == stamp:
+            config = SimpleNamespace(**json.loads(description.attributes))
+            config.dtype = config.dtype and getattr(torch, config.dtype)
+            vocabulary = _RememberedVocabulary(name, folder, description)
+            return ModelConfig(json.loads(description.fields), config, config, description.notes), vocabulary
+    return None
+
+
+def remember(folder: Path, stamp: str, config: ModelConfig, vocabulary: HubVocabulary) -> None:
+    """Unless the model needs transformers' own code: for scaled RoPE, or for a tokenizer with ways of its own."""
+    from transformers import TokenizersBackend
+
+    tokenizer = vocabulary.tokenizer
+    plain = all(getattr(type(tokenizer), name) is getattr(TokenizersBackend, name) for name in _METHODS)
+    if not plain or config.whole is not config.text or config.text.rope_parameters["rope_type"] != "default":
+        return
+    if not isinstance(tokenizer.chat_template, str | None):
+        return
+    description = _Description(
+        stamp,
+        json.dumps(config.fields),
+        config.text.to_json_string(use_diff=False),
+        config.notes,
+        tokenizer.backend_tokenizer.to_str(),
+        bool(tokenizer.split_special_tokens),
+        vocabulary.added,
+        vocabulary.special,
+        vocabulary.end_token,
+        tokenizer.chat_template,
+        tokenizer.special_tokens_map,
+    )
+    with suppress(OSError, DraftscopeError):
+        _path(folder).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(_path(folder), msgspec.msgpack.encode(description))
