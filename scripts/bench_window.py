@@ -1,9 +1,11 @@
 """What the window costs. Run nothing else meanwhile, on a screen of at least 1920x1080.
 
-python -m scripts.bench_window launch | playback | live | speed-up
+python -m scripts.bench_window launch | start | playback | live | speed-up
+python -m scripts.bench_window first-token SECONDS_OF_TYPING     (one of the timings that `start` repeats)
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QObject
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from app.library.recordings import recording_path
@@ -31,6 +34,8 @@ from widgets.shell.window import MainWindow
 _SHOWCASE = replace(preset_named("showcase").settings, prompt=benchmark_prompts()[4].text, max_new_tokens=96)
 _SHOWCASE_FLAGS = ["--preset", "showcase", "--max-new-tokens", "96", "--json"]
 _REPEATS = 5
+_TYPING_S = 30
+_KEY_S = 0.2
 _EXIT_ON_FIRST_PAINT = """
 import os, main
 from widgets.panels.stage.text_widget import TextWidget
@@ -61,12 +66,74 @@ class FrameCounter(QObject):
 
 
 def launch() -> None:
+    """The first launch isn't counted, since it compiles the app's bytecode."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     seconds = []
-    for _ in range(5):
+    for _ in range(1 + _REPEATS):
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", _EXIT_ON_FIRST_PAINT], check=True)
+        subprocess.run([sys.executable, "-c", _EXIT_ON_FIRST_PAINT], env=variables, check=True)
         seconds.append(time.perf_counter() - start)
+    del seconds[0]
     print(f"launch to first paint: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+
+
+def _type(window: MainWindow, seconds: float) -> list[float]:
+    """Five keys a second, and then the benchmark's prompt in their place. Gives how late each key was on screen."""
+    prompt, delays = window.prompt_bar.prompt, []
+    prompt.setFocus()
+    prompt.selectAll()
+    keys, began = cycle("the quick brown fox "), time.perf_counter()
+    for index in range(round(seconds / _KEY_S)):
+        due = began + index * _KEY_S
+        if (early := due - time.perf_counter()) > 0:
+            wait(seconds=early)
+        QTest.keyClicks(prompt, next(keys))
+        prompt.viewport().repaint()
+        delays.append(max(0.0, time.perf_counter() - due))
+    prompt.setPlainText(_SHOWCASE.prompt)
+    return delays
+
+
+def first_token(typing_s: str) -> None:
+    """With the showcase preset and the race on, while the opening recording plays. Prints one line of JSON."""
+    import resource
+
+    window = open_window()
+    session = window.session
+    session.setup.replace_all(_SHOWCASE)
+    session.preloader.enabled = True
+    assert "torch" not in sys.modules
+    delays = sorted(_type(window, float(typing_s))) if float(typing_s) else [0.0]
+    began = time.perf_counter()
+    session.run()
+    wait(lambda: session.runner.awaited is None)
+    seconds = time.perf_counter() - began
+    assert session.runner.live is not None, session.notices.current
+    assert session.runner.live.tokens
+    figures = {
+        "seconds to the first token": seconds,
+        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "ms for 95% of keys": 1000 * delays[len(delays) * 95 // 100],
+        "ms for the slowest key": 1000 * delays[-1],
+    }
+    print(json.dumps({name: round(value, 2) for name, value in figures.items()}), flush=True)
+    session.jobs.worker.shut_down(10)
+
+
+def quick_start() -> None:
+    """Each in a new process. The first isn't counted: it fills the disk cache and what this machine remembers."""
+
+    def measured(typing_s: int) -> dict[str, float]:
+        command = [sys.executable, "-m", "scripts.bench_window", "first-token", str(typing_s)]
+        return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
+
+    measured(0)
+    for typing_s in (0, _TYPING_S):
+        runs = [measured(typing_s) for _ in range(3)]
+        medians = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+        print(
+            f"after {typing_s} s of typing:", ", ".join(f"{value:g} {name}" for name, value in medians.items() if value)
+        )
 
 
 def _long_trace(tokens: int) -> Trace:
@@ -119,11 +186,8 @@ def live() -> None:
     session, frames = window.session, FrameCounter(window)
     session.setup.replace_all(_SHOWCASE)
     session.setup.set_race(False)
-    start = time.perf_counter()
     session.runner.run()
     wait(lambda: session.runner.awaited is None, seconds=0.05)
-    memory = psutil.Process().memory_info().rss / 1e9
-    print(f"Run to the first token, imports included: {time.perf_counter() - start:.1f} s, {memory:.1f} GB")
     session.jobs.stop()
     wait(lambda: not session.jobs.busy)
     session.playback.set_playing(False)
@@ -161,4 +225,8 @@ def speed_up() -> None:
 
 
 if __name__ == "__main__":
-    {"launch": launch, "playback": playback, "live": live, "speed-up": speed_up}[sys.argv[1]]()
+    benchmarks = {"launch": launch, "start": quick_start, "playback": playback, "live": live, "speed-up": speed_up}
+    if sys.argv[1] == "first-token":
+        first_token(sys.argv[2])
+    else:
+        benchmarks[sys.argv[1]]()
