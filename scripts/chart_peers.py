@@ -1,15 +1,18 @@
-"""Draws docs/images/peers.png from docs/peers.json, and prints the table of docs/performance.md.
+"""Prints the tables of docs/performance.md from the timings of `scripts.peers`, and draws their chart.
 
-python -m scripts.chart_peers
+python -m scripts.chart_peers [docs/peers.jsonl [docs/images/peers.png]]
 """
 
-import json
+import argparse
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
 
+from msgspec.structs import replace
 from PySide6.QtCore import Qt
 
 from app.experiments.results import Result, Series
+from scripts.peer_timings import OURS, Timing, medians, read_timings
 from widgets.drawing.result_chart import ResultChart
 from widgets.drawing.theme import Theme
 from widgets.exports.page import Page
@@ -17,22 +20,33 @@ from widgets.shell.application import new_application
 from widgets.views.charts import paint_chart
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-CHARTED = ("Draftscope speculative", "llama.cpp speculative", "transformers assisted", "Draftscope plain")
+PLAIN, BEST = "Draftscope, plain", "llama.cpp, the best for each kind"
+
+Table = dict[str, dict[str, float]]  # by the row's name and the kind of prompt
 
 
-def main() -> None:
-    rows = json.loads((DOCS / "peers.json").read_bytes())["rows"]
-    kinds = list(dict.fromkeys(row["kind"] for row in rows))
-    speeds = {
-        name: [fmean(row["tokens_per_s"][name] for row in rows if row["kind"] == kind) for kind in kinds]
-        for name in rows[0]["tokens_per_s"]
+def _by_kind(timings: list[Timing], part: str) -> Table:
+    """Means over the prompts of a kind, of medians over the repeats."""
+    return {
+        engine: {kind: fmean(value for (own, _), value in values.items() if own == kind) for kind, _ in values}
+        for engine, values in medians(timings, part).items()
     }
-    for name, values in speeds.items():
-        print(f"| {name} | {' | '.join(f'{value:.1f}' for value in (*values, fmean(values)))} |")
 
+
+def _print(title: str, table: Mapping[str, Mapping[str, float]], digits: int) -> None:
+    kinds = list(dict.fromkeys(kind for row in table.values() for kind in row))
+    print(f"\n| {' | '.join([title, *kinds, 'mean'])} |\n|{'---|' * (len(kinds) + 2)}")
+    for name, row in table.items():
+        values = [*map(row.get, kinds), fmean(row.values()) if len(row) == len(kinds) else None]
+        print(f"| {name} | {' | '.join('' if value is None else f'{value:.{digits}f}' for value in values)} |")
+
+
+def _draw(speeds: Table, path: Path) -> None:
     new_application()
-    page, chart = Page((1100, 440), Theme(unit=17)), ResultChart()
-    series = [Series(name, list(range(len(kinds))), speeds[name], style="bars") for name in CHARTED]
+    page, chart, kinds = Page((1100, 440), Theme(unit=17)), ResultChart(), list(speeds[OURS])
+    names = [name for name in (OURS, BEST, "transformers, assisted", PLAIN) if set(speeds.get(name, ())) == set(kinds)]
+    places = list(range(len(kinds)))
+    series = [Series(name, list(places), [speeds[name][kind] for kind in kinds], style="bars") for name in names]
     chart.set_theme(page.theme)
     chart.show_result(
         Result(experiment="peers", x_label="", y_label="tokens a second", series=series, categories=kinds)
@@ -40,7 +54,33 @@ def main() -> None:
     chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     chart.resize(*page.size)
     chart.show()
-    (DOCS / "images" / "peers.png").write_bytes(page.png(lambda ink, rect: paint_chart(chart, ink, rect)))
+    path.write_bytes(page.png(lambda ink, rect: paint_chart(chart, ink, rect)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("timings", type=Path, nargs="?", default=DOCS / "peers.jsonl")
+    parser.add_argument("chart", type=Path, nargs="?", default=DOCS / "images" / "peers.png")
+    options = parser.parse_args()
+    timings = read_timings(options.timings)
+    paired = [(timing, timing.plain_tokens_per_s) for timing in timings if timing.plain_tokens_per_s]
+    plain = [replace(timing, engine=PLAIN, tokens_per_s=speed) for timing, speed in paired]
+    gains = [replace(each, part="", engine=each.part, tokens_per_s=each.tokens_per_s / speed) for each, speed in paired]
+    verdicts = [timing.same_output for timing in timings if timing.same_output is not None]
+
+    _print("screening, tokens a second", _by_kind(timings, "screening"), 1)
+    _print("reading, tokens a second", _by_kind(timings, "reading"), 1)
+    _print("speed-up over plain", _by_kind(gains, ""), 2)
+    print(f"\nThe output was the plain output in {sum(verdicts)} of {len(verdicts)} runs compared.")
+    speeds = _by_kind([*timings, *plain], "writing")
+    if llama := {name: row for name, row in speeds.items() if name.startswith("llama.cpp")}:
+        ours = speeds[OURS]
+        best = {kind: max(row.get(kind, 0) for row in llama.values()) for kind in ours}
+        speeds[BEST] = llama[BEST] = {kind: speed for kind, speed in best.items() if speed}
+        _print("writing, tokens a second", speeds, 1)
+        ratios = {name: {kind: ours[kind] / speed for kind, speed in row.items()} for name, row in llama.items()}
+        _print("Draftscope's speed over", ratios, 2)
+        _draw(speeds, options.chart)
 
 
 if __name__ == "__main__":

@@ -1,154 +1,190 @@
-"""Draftscope beside transformers and llama.cpp, on the showcase preset's weights. Run nothing else meanwhile.
+"""Draftscope's speed-up, and its speed beside llama.cpp and transformers. Run nothing else meanwhile.
 
-    python -m scripts.peers --llama-server PATH --target-gguf PATH --draft-gguf PATH --out docs/peers.json
+    python -m scripts.peers --llama-server PATH --target-gguf 'NAME-{}.gguf' --draft-gguf PATH --out docs/peers.jsonl
 
-One engine is loaded at a time. They take turns on each half of the prompts, so that drift evens out.
+`{}` stands for F16, Q8_0 and Q4_K_M. A timing that the file already has isn't taken again, so a stopped run goes on.
+
+screening     every llama.cpp setting, briefly and once
+writing       Draftscope and the screening's winners, in turns on each benchmark prompt
+reading       a long prompt, by Draftscope and by llama.cpp in F16
+held-out      Draftscope on prompts that nothing was tuned on
+transformers  only if named: once a prompt, in its fastest dtype
 """
 
 import argparse
-import gc
-import json
-import socket
-import subprocess
-import time
-import urllib.request
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from statistics import fmean
 
-import torch
+import msgspec
 from msgspec.structs import replace
-from transformers import AutoModelForCausalLM
 
 from app.engine.engine import Engine
-from app.experiments.interleaving import run_interleaved
+from app.engine.request import Request
 from app.experiments.results import BENCHMARK_TOKENS
 from app.models.hub import download as hub
+from app.models.pytorch.tokenizer import HubVocabulary
 from app.progress import Monitor
+from app.servers.launch import LaunchedServer
 from app.settings.presets import preset_named
-from app.settings.prompts import Prompt, benchmark_prompts
+from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from app.trace.cursor import last_frame
+from app.trace.events import Prefill
+from scripts import peer_engines as peers
+from scripts.peer_timings import OURS, Timing, medians, read_timings
 
-SETTINGS = replace(preset_named("showcase").settings, max_new_tokens=BENCHMARK_TOKENS, device="cpu")
-LLAMA_SPECULATION = ("--spec-type", "draft-simple", "--spec-draft-n-max", "16", "--spec-draft-p-min", "0.75")
+PARTS = ("screening", "writing", "reading", "held-out", "transformers")
 
-_PLAIN_TOKENS = 24  # transformers' plain speed is the same for any text, and 128 tokens would take it long
-_PROBE_TOKENS = 12
-Row = dict[str, Any]
+_BRIEF_TOKENS = 40  # for screening, and for plain decoding, whose speed is the same for any text
+# The kinds of prompt that are screened, and those for which each picks a setting.
+_SCREENED = {"code": ("code", "maths"), "edit": ("edit",), "story": ("explain", "story")}
 
 
-def draftscope(prompts: list[Prompt]) -> list[Row]:
-    engine, rows = Engine(), []
-    for prompt in prompts:
-        [trace] = run_interleaved(engine, [prompt.applied_to(SETTINGS)], Monitor(), "", (0, 1))
+def finalists(timings: list[Timing]) -> dict[str, set[str]]:
+    """The best setting overall and the best plain one get every kind of prompt, and a kind's own winner gets that."""
+    screened = {
+        name: {kind: speed for (kind, _), speed in own.items()} for name, own in medians(timings, "screening").items()
+    }
+    means = {name: fmean(speeds.values()) for name, speeds in screened.items()}
+    best = (max(names, key=means.__getitem__) for names in (means, [name for name in means if name.endswith("plain")]))
+    chosen = {name: {kind for kinds in _SCREENED.values() for kind in kinds} for name in best}
+    for kind, kinds in _SCREENED.items():
+        _, winner = max((speeds.get(kind, means[name]), name) for name, speeds in screened.items())
+        chosen.setdefault(winner, set()).update(kinds)
+    return chosen
+
+
+class Comparison:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options, self._engine = options, Engine()
+        self._settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
+        self._brief = min(options.tokens, _BRIEF_TOKENS)
+        self._llama = peers.llama_settings(options.target_gguf, options.draft_gguf)
+        self._prompts = benchmark_prompts()[: options.prompts]
+
+    @cached_property
+    def _vocabulary(self) -> HubVocabulary:
+        return HubVocabulary(self._settings.target, hub.fetch(self._settings.target, Monitor()))
+
+    def _ids(self, prompt: Prompt) -> list[int]:
+        return self._vocabulary.encode_prompt(prompt.applied_to(self._settings).messages())
+
+    def _take(self, blank: Timing, measure: Callable[[Timing], Timing]) -> None:
+        def key(timing: Timing) -> tuple[object, ...]:
+            return timing.part, timing.engine, timing.prompt, timing.repeat
+
+        if key(blank) not in map(key, read_timings(self._options.out)):
+            line = msgspec.json.encode(measure(blank))
+            with self._options.out.open("ab") as file:
+                file.write(line + b"\n")
+            print(line.decode(), flush=True)
+
+    def _servers(self, stack: ExitStack) -> Callable[[str], LaunchedServer]:
+        """Each starts when it is first needed, and then waits idle for its turns."""
+        return cache(
+            lambda name: stack.enter_context(peers.llama_server(self._options.llama_server, self._llama[name]))
+        )
+
+    def _ours(self, prompt: Prompt, blank: Timing) -> Timing:
+        """A plain pass follows each round. In the first repeat, plain decoding then goes on to its end."""
+        skip = threading.Event()
+        if blank.repeat:
+            skip.set()
+        trace = self._engine.trace(Request(prompt.applied_to(self._settings), True, skip), Monitor())
         frame = last_frame(trace)
-        facts = {"kind": prompt.kind, "machine": trace.header.machine, "same_output": frame.same_as_plain}
-        speeds = {"Draftscope plain": trace.plain_speed, "Draftscope speculative": frame.totals.tokens_per_s}
-        rows.append(facts | {"prompt_ids": trace.header.prompt_ids, "tokens_per_s": speeds})
-    return rows
+        facts = {"plain_tokens_per_s": trace.plain_speed, "same_output": frame.same_as_plain}
+        return replace(blank, tokens_per_s=frame.totals.tokens_per_s, note=trace.header.machine, **facts)
 
+    def _theirs(self, servers: Callable[[str], LaunchedServer], prompt: Prompt, blank: Timing) -> Timing:
+        brief = blank.part == "screening" or blank.engine.endswith("plain")
+        tokens = self._brief if brief else self._options.tokens
+        return replace(blank, tokens_per_s=peers.llama_writing_speed(servers(blank.engine), self._ids(prompt), tokens))
 
-@contextmanager
-def llama_server(program: Path, *options: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    fixed = ["--host", "127.0.0.1", "--port", str(port), "-t", str(torch.get_num_threads()), "-c", "1024", "-np", "1"]
-    process = subprocess.Popen([program, *fixed, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        for _ in range(240):
-            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
-                break
-            time.sleep(0.5)
-        yield f"http://127.0.0.1:{port}/completion"
-    finally:
-        process.terminate()
-        process.wait()
+    def screening(self) -> None:
+        firsts = {prompt.kind: (place, prompt) for place, prompt in reversed([*enumerate(self._prompts)])}
+        prompts = [firsts[kind] for kind in _SCREENED if kind in firsts]
+        for name in self._llama:
+            with ExitStack() as stack:
+                servers = self._servers(stack)
+                for place, prompt in prompts[:1] if name.endswith("plain") else prompts:
+                    self._take(
+                        Timing("screening", name, prompt.kind, place, 0, 0), partial(self._theirs, servers, prompt)
+                    )
 
+    def _in_turns(self, part: str, prompts: list[Prompt], rivals: dict[str, set[str]]) -> None:
+        with ExitStack() as stack:
+            servers = self._servers(stack)
+            for repeat in range(self._options.repeats):
+                for place, prompt in enumerate(prompts):
+                    blank = Timing(part, OURS, prompt.kind, place, repeat, 0)
+                    self._take(blank, partial(self._ours, prompt))
+                    for name in (name for name, kinds in rivals.items() if prompt.kind in kinds):
+                        self._take(replace(blank, engine=name), partial(self._theirs, servers, prompt))
 
-def llama_speed(url: str, prompt_ids: list[int], tokens: int = BENCHMARK_TOKENS) -> float:
-    body = json.dumps({"prompt": prompt_ids, "n_predict": tokens, "temperature": 0, "top_k": 1}).encode()
-    with urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})) as reply:
-        return float(json.load(reply)["timings"]["predicted_per_second"])
+    def writing(self) -> None:
+        self.screening()
+        self._in_turns("writing", self._prompts, finalists(read_timings(self._options.out)))
 
+    def held_out(self) -> None:
+        prompts = read_prompts(Path(__file__).with_name("held-out-prompts.json"))
+        self._in_turns("held-out", prompts[: self._options.prompts], {})
 
-class _Clock:
-    """A streamer that notes when tokens arrive, so that the pass over the prompt can be left out."""
+    def reading(self) -> None:
+        """Our time includes the draft model's pass over the prompt."""
+        words = self._vocabulary.encode(" ".join(prompt.text for prompt in benchmark_prompts() * 4))
+        text = self._vocabulary.decode(words[: self._options.long_prompt])
+        ids, settings = self._vocabulary.encode(text), replace(self._settings, prompt=text, raw=True, max_new_tokens=1)
 
-    def __init__(self) -> None:
-        self.arrivals: list[tuple[float, int]] = []
+        def ours(blank: Timing) -> Timing:
+            trace = self._engine.trace(Request(settings), Monitor())
+            seconds = next(event.seconds for event in trace.events if isinstance(event, Prefill))
+            return replace(blank, tokens_per_s=len(trace.header.prompt_ids) / seconds)
 
-    def put(self, tokens: torch.Tensor) -> None:
-        self.arrivals.append((time.perf_counter(), tokens.numel()))
+        def theirs(blank: Timing) -> Timing:
+            return replace(blank, tokens_per_s=peers.llama_reading_speed(servers(blank.engine), ids))
 
-    def end(self) -> None:
-        pass
+        with ExitStack() as stack:
+            servers = self._servers(stack)
+            for repeat in range(self._options.repeats):
+                for name, measure in ((OURS, ours), ("llama.cpp F16, plain", theirs)):
+                    self._take(Timing("reading", name, f"{len(ids)} tokens", 0, repeat, 0), measure)
 
-
-def transformers_speed(model: Any, assistant: Any, prompt_ids: list[int], tokens: int) -> float:
-    ids, clock = torch.tensor([prompt_ids]), _Clock()
-    model.generate(
-        ids,
-        attention_mask=torch.ones_like(ids),
-        max_new_tokens=tokens,
-        do_sample=False,
-        assistant_model=assistant,
-        streamer=clock,
-    )
-    _, (start, _), *rest = clock.arrivals
-    return sum(count for _, count in rest) / (rest[-1][0] - start) if rest else 0.0
-
-
-def _load(name: str, dtype: torch.dtype) -> Any:
-    return AutoModelForCausalLM.from_pretrained(hub.fetch(name, Monitor()), dtype=dtype)
-
-
-def fastest_dtypes(prompt_ids: list[int]) -> dict[str, torch.dtype]:
-    speeds: dict[str, dict[torch.dtype, float]] = {"plain": {}, "assisted": {}}
-    for dtype in (torch.bfloat16, torch.float16, torch.float32):
-        model, assistant = _load(SETTINGS.target, dtype), _load(SETTINGS.draft_model, dtype)
-        speeds["plain"][dtype] = transformers_speed(model, None, prompt_ids, _PROBE_TOKENS // 2)
-        speeds["assisted"][dtype] = transformers_speed(model, assistant, prompt_ids, 2 * _PROBE_TOKENS)
-        del model
-    print(speeds, flush=True)
-    return {mode: max(measured, key=measured.__getitem__) for mode, measured in speeds.items()}
+    def transformers(self) -> None:
+        self._engine.models.close()
+        target, draft = self._settings.target, self._settings.draft_model
+        for mode, dtype in peers.fastest_dtypes(target, draft, self._ids(self._prompts[0])).items():
+            model, assisted = peers.load_transformers(target, dtype), mode == "assisted"
+            speed = partial(
+                peers.transformers_speed, model, peers.load_transformers(draft, dtype) if assisted else None
+            )
+            for place, prompt in enumerate(self._prompts):
+                blank = Timing("writing", f"transformers, {mode}", prompt.kind, place, 0, 0, note=str(dtype))
+                run = partial(speed, self._ids(prompt), self._options.tokens if assisted else self._brief)
+                self._take(blank, lambda blank: replace(blank, tokens_per_s=run()))  # noqa: B023 (called at once)
+            del model, speed, run
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for option in ("--llama-server", "--target-gguf", "--draft-gguf", "--out"):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for option in ("--llama-server", "--draft-gguf", "--out"):
         parser.add_argument(option, type=Path, required=True)
-    options, prompts = parser.parse_args(), benchmark_prompts()
-    server = partial(llama_server, options.llama_server, "-m", str(options.target_gguf))
-    rows: list[Row] = []
-    dtypes: dict[str, torch.dtype] = {}
-    for half in (prompts[::2], prompts[1::2]):
-        new = draftscope(half)
-        rows += new
-        gc.collect()
-        for mode, flags in (("plain", ()), ("speculative", ("-md", str(options.draft_gguf), *LLAMA_SPECULATION))):
-            with server(*flags) as url:
-                llama_speed(url, new[0]["prompt_ids"][:4], 4)
-                for row in new:
-                    row["tokens_per_s"][f"llama.cpp {mode}"] = llama_speed(url, row["prompt_ids"])
-        dtypes = dtypes or fastest_dtypes(new[2]["prompt_ids"])
-        for mode, dtype in dtypes.items():
-            model, assistant = (
-                _load(SETTINGS.target, dtype),
-                _load(SETTINGS.draft_model, dtype) if mode == "assisted" else None,
-            )
-            for row in new:
-                speed = transformers_speed(
-                    model, assistant, row["prompt_ids"], BENCHMARK_TOKENS if assistant else _PLAIN_TOKENS
-                )
-                row["tokens_per_s"][f"transformers {mode}"] = speed
-            del model
-        report = {
-            "transformers_dtypes": {mode: str(dtype) for mode, dtype in dtypes.items()},
-            "rows": [row | {"prompt_ids": None} for row in rows],
-        }
-        options.out.write_text(json.dumps(report, indent=1) + "\n")
+    parser.add_argument("--target-gguf", required=True)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1])
+    parser.add_argument("--preset", default="showcase")
+    for option, default in (
+        ("--repeats", 3),
+        ("--tokens", BENCHMARK_TOKENS),
+        ("--prompts", 10),
+        ("--long-prompt", 512),
+    ):
+        parser.add_argument(option, type=int, default=default)
+    options = parser.parse_args()
+    comparison = Comparison(options)
+    for part in options.parts:
+        getattr(comparison, part.replace("-", "_"))()
 
 
 if __name__ == "__main__":

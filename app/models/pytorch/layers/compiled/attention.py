@@ -86,7 +86,7 @@ def _softmax(scores: Array, seen: int, visible: Array, scale: Any) -> None:
 
 
 @helper
-def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int) -> None:
+def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int, ahead: int) -> None:
     """Up to six queries that share one head's keys."""
     (tokens, size), group = this.rotation.shape, step.group
     keys, values = this.keys[step.layer, sequence, kv_head], this.values[step.layer, sequence, kv_head]
@@ -100,13 +100,13 @@ def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int
             queries[row, index] = query[index]
         _rotate(queries[row], this.rotation[token], step, head)
     for slot in range(0, slots, PANEL):
-        _tile(keys[slot // PANEL], queries, size, rows, size, scores[0, slot:], slots, False, _PREFETCH_BYTES, _PACE)
+        _tile(keys[slot // PANEL], queries, size, rows, size, scores[0, slot:], slots, False, ahead, _PACE)
     for row in range(rows):
         token = (first + row) // group
         seen = this.cached + token + 1
         _softmax(scores[row], seen, this.visible[token, :seen], _F(size**-0.5))
     for at in range(0, size, PANEL):
-        _tile(values[at // PANEL], scores, slots, rows, slots, queries[0, at:], size, False, _PREFETCH_BYTES, _PACE)
+        _tile(values[at // PANEL], scores, slots, rows, slots, queries[0, at:], size, False, ahead, _PACE)
     for row in range(rows):
         token, head = (first + row) // group, kv_head * group + (first + row) % group
         attended = this.workspace[sequence * tokens + token, step.target.start + head * size :]
@@ -118,7 +118,8 @@ def attend(arguments: Any, context: Any, first: int, last: int) -> None:
     step, this = arguments[0], context[0]
     batch, kv_heads = this.keys.shape[1:3]
     tiles = -(-len(this.rotation) * step.group // MAX_ROWS)
-    for unit in range(*share(batch * kv_heads * tiles, first, last)):
+    start, end = share(batch * kv_heads * tiles, first, last)
+    for unit in range(start, end):
         sequence, kv_head, tile = unit // (kv_heads * tiles), unit // tiles % kv_heads, unit % tiles
         if not step.stores:
             own = range(tile, tile + (tiles > _FEW_TILES))
@@ -127,8 +128,10 @@ def attend(arguments: Any, context: Any, first: int, last: int) -> None:
             own = range(0 if tiles > _FEW_TILES else tiles)
         else:
             continue
+        # One head is too short a run for memory to get going, so the next is fetched meanwhile.
+        ahead = this.keys.strides[2] if unit + tiles < end else _PREFETCH_BYTES
         for each in own:
-            _attend(step, this, sequence, kv_head, each * MAX_ROWS)
+            _attend(step, this, sequence, kv_head, each * MAX_ROWS, ahead)
 
 
 def _empty(dimensions: int, dtype: type = np.float32) -> Array:
@@ -140,4 +143,4 @@ _ANY_PASS = Pass(_empty(2), _empty(6), _empty(6), 0, _empty(2), _empty(2, np.boo
 
 def add_attention(plan: Plan, arguments: Attention) -> None:
     for stores in (1, 0):
-        plan.add(attend, arguments._replace(stores=stores), _ANY_PASS, tasks_per_thread=3)
+        plan.add(attend, arguments._replace(stores=stores), _ANY_PASS, tasks_per_thread=2)
