@@ -20,6 +20,7 @@ from pathlib import Path
 from statistics import fmean
 
 import msgspec
+import torch
 from msgspec.structs import replace
 
 from app.engine.engine import Engine
@@ -152,19 +153,23 @@ class Comparison:
                 for name, measure in ((OURS, ours), ("llama.cpp F16, plain", theirs)):
                     self._take(Timing("reading", name, f"{len(ids)} tokens", 0, repeat, 0), measure)
 
+    def _with_transformers(self, mode: str, dtype: torch.dtype) -> None:
+        model, assisted = peers.load_transformers(self._settings.target, dtype), mode == "assisted"
+        assistant = peers.load_transformers(self._settings.draft_model, dtype) if assisted else None
+        tokens = self._options.tokens if assisted else self._brief
+
+        def measure(prompt: Prompt, blank: Timing) -> Timing:
+            return replace(blank, tokens_per_s=peers.transformers_speed(model, assistant, self._ids(prompt), tokens))
+
+        for place, prompt in enumerate(self._prompts):
+            blank = Timing("writing", f"transformers, {mode}", prompt.kind, place, 0, 0, note=str(dtype))
+            self._take(blank, partial(measure, prompt))
+
     def transformers(self) -> None:
         self._engine.models.close()
-        target, draft = self._settings.target, self._settings.draft_model
-        for mode, dtype in peers.fastest_dtypes(target, draft, self._ids(self._prompts[0])).items():
-            model, assisted = peers.load_transformers(target, dtype), mode == "assisted"
-            speed = partial(
-                peers.transformers_speed, model, peers.load_transformers(draft, dtype) if assisted else None
-            )
-            for place, prompt in enumerate(self._prompts):
-                blank = Timing("writing", f"transformers, {mode}", prompt.kind, place, 0, 0, note=str(dtype))
-                run = partial(speed, self._ids(prompt), self._options.tokens if assisted else self._brief)
-                self._take(blank, lambda blank: replace(blank, tokens_per_s=run()))  # noqa: B023 (called at once)
-            del model, speed, run
+        dtypes = peers.fastest_dtypes(self._settings.target, self._settings.draft_model, self._ids(self._prompts[0]))
+        for mode, dtype in dtypes.items():
+            self._with_transformers(mode, dtype)
 
 
 def main() -> None:

@@ -9,14 +9,18 @@ from app.decoding.depth import Budget
 from app.decoding.nodes import Node
 from app.decoding.protocols import Target
 from app.decoding.sampling import Sampler
+from app.drafters.model.read_ahead import ReadAhead
 from app.drafters.neural import NeuralDrafter, TreeShape
 from app.models.model import Model
+from app.models.pytorch.kernels.linear import COMPILED_INT8
 
 
 class ModelDrafter(NeuralDrafter):
     def __init__(self, draft: Model, cached: Target, vocabulary_size: int, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
-        self._model, self._context = cached, draft.context
+        rows_are_cheap = draft.info.kernel == COMPILED_INT8.label and draft.tree_obstacle is None
+        self._model: Target = ReadAhead(cached) if rows_are_cheap else cached
+        self._context = draft.context
         self._own_size, self._target_size = draft.vocabulary_size, vocabulary_size
         self._committed = 0
         self._fed: dict[tuple[int, int], int] = {}  # this round's guesses: (parent, token) -> place

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,12 +23,15 @@ class PathCache:
         if all(parent == index - 1 for index, parent in enumerate(self._parents)):
             return None
         committed = self.cache.length - known
-        ancestry = torch.eye(len(self._parents), dtype=torch.bool)
-        for index, parent in enumerate(self._parents):
-            if parent >= 0:
-                ancestry[index] |= ancestry[parent]
-        prefix = torch.ones(len(parents), committed, dtype=torch.bool)
-        return TreeLayout(committed + ancestry[known:].sum(1) - 1, torch.cat([prefix, ancestry[known:]], 1))
+        visible, depths = np.zeros((len(parents), committed + len(self._parents)), np.bool_), []
+        visible[:, :committed] = True
+        for row in range(len(parents)):
+            path = [known + row]
+            while self._parents[path[-1]] >= 0:
+                path.append(self._parents[path[-1]])
+            visible[row, committed:][path] = True
+            depths.append(len(path) - 1)
+        return TreeLayout(torch.from_numpy(committed + np.array(depths, np.int64)), torch.from_numpy(visible))
 
     def keep(self, path: Sequence[int]) -> None:
         if any(node != index for index, node in enumerate(path)):
