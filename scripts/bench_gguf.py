@@ -2,8 +2,8 @@
 
     python -m scripts.bench_gguf --llama-server PATH --target A.gguf --draft-model B.gguf --out rows.jsonl
 
-A machine's speed drifts within seconds, so all contenders write the same answer side by side, in turns of a quarter
-of a second, and a server is suspended between its turns. Times are by the wall clock.
+A machine's speed can change by a fifth within a second, so all contenders write the same answer side by side, a round
+of each in turn, and a server is suspended between its turns. Times are by the wall clock.
 Each result is appended to the file at once, and the table covers all that the file holds for this target.
 """
 
@@ -36,9 +36,9 @@ from app.trace.trace import Trace
 Row = dict[str, Any]
 
 SERVER_PLAIN = "llama-server plain"
-SERVER_SETTINGS = ((3, 0.0), (7, 0.5), (16, 0.75))
+SERVER_SETTINGS = {3: 0.0, 7: 0.5, 16: 0.75}  # K: P
 
-_TURN_SECONDS = 0.25
+_ENDED = object()
 
 
 def _post(url: str, body: Row | None) -> Any:
@@ -98,6 +98,9 @@ class Draftscope:
         row["margins"] = [output.margin if output else None for output in outputs]
         row["rounding_margin"] = trace.header.target.rounding_margin
         row["drafted"], row["accepted"] = trace.totals[-1].drafted, trace.totals[-1].accepted
+        row["rounds"] = [
+            (len(each.guesses), len(each.path), each.drafted.seconds, each.seconds) for each in trace.rounds
+        ]
 
 
 Contenders = dict[str, Server | Draftscope]
@@ -114,7 +117,8 @@ def _contenders(options: argparse.Namespace, stack: ExitStack) -> Contenders:
     if options.output_only:
         return contenders | {"Draftscope k = 4": Draftscope(engine, k=4)}
     contenders["Draftscope automatic k"] = Draftscope(engine, k="auto")
-    for k, p in () if options.plain_server else SERVER_SETTINGS:
+    for k in () if options.plain_server else options.server_k:
+        p = SERVER_SETTINGS[k]
         limits = ["--spec-draft-n-max", str(k), "--spec-draft-p-min", str(p)]
         command = [*plain, "-md", options.draft_model, "--spec-type", "draft-simple", *limits]
         contenders[f"llama-server K {k}, P {p:g}"] = Server(command, stack)
@@ -130,10 +134,7 @@ def race(contenders: Contenders, settings: Settings) -> dict[str, Row]:
         row = rows[name]
         with contenders[name].running():
             start, timed = time.perf_counter(), bool(row["tokens"])
-            for _ in answers[name]:
-                if not timed or time.perf_counter() - start >= _TURN_SECONDS:
-                    break
-            else:
+            if next(answers[name], _ENDED) is _ENDED:
                 del answers[name]
         row["seconds"] += time.perf_counter() - start if timed else 0.0
     return rows
@@ -181,6 +182,9 @@ def main() -> None:
         "--output-only", action="store_true", help="compare the text alone, with k = 4; any machine will do"
     )
     parser.add_argument("--plain-server", action="store_true", help="leave out llama-server's speculative settings")
+    parser.add_argument(
+        "--server-k", type=int, nargs="+", choices=SERVER_SETTINGS, default=SERVER_SETTINGS, help="race only these"
+    )
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers are ended too
 

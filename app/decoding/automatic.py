@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from app.decoding.calibration import Curve
-from app.decoding.depth import Costs, FixedDepth, Outcome
+from app.decoding.depth import CLEAR_WIN, Costs, FixedDepth, Outcome
 from app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, objection_words
 from app.decoding.ledger import Ledger
 from app.decoding.nodes import guessed_before
@@ -15,6 +15,7 @@ _FORGIVENESS = 0.004
 
 _FIRST_CREDIT = 1.0  # in passes
 _AFFORDABLE_LOSS = 0.01  # in passes a token
+_CAUTION = 0.5  # in standard deviations of the costs
 
 
 class AutoDepth(FixedDepth):
@@ -30,25 +31,28 @@ class AutoDepth(FixedDepth):
         self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
         self._emitted = 0
         self._unread = 0  # tokens that the drafter has sat out
+        self._take_stock()
 
-    @property
-    def costs(self) -> Costs:
-        return self._ledger.costs
+    def _take_stock(self) -> None:
+        """Where only an unusually good drafter can pay, doubts count against guessing, and a credit bounds losses."""
+        ledger = self._ledger
+        self.costs, self._reason_to_sit_out = ledger.costs, ""
+        if not ledger.costs.clearly_pays_at(_PRIOR_HIT_RATE):
+            credit = _FIRST_CREDIT + self._emitted * (1 + _AFFORDABLE_LOSS) - ledger.spent
+            if credit < self._unread * ledger.costs.reading:
+                self._reason_to_sit_out = "guessing hasn't made up for its cost so far, and wide passes are dear here"
+            elif self._greedy and self._rate < CLEAR_WIN and ledger.lacks_single_passes:
+                self._reason_to_sit_out = "guessing gains so little here that a plain pass is timed to compare"
+            self.costs = ledger.dearer(_CAUTION)
 
     @property
     def _rate(self) -> float:
         return max(1.0, self._tokens / self._time)
 
-    @property
-    def _out_of_credit(self) -> bool:
-        """Where only an unusually good drafter can pay, this bounds what trying may lose against plain decoding."""
-        credit = _FIRST_CREDIT + self._emitted * (1 + _AFFORDABLE_LOSS) - self._ledger.spent
-        return credit < self._unread * self.costs.reading and not self.costs.clearly_pays_at(_PRIOR_HIT_RATE)
-
     def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         count, costs, rate = len(confidences), self.costs, self._rate
-        if not count and self._out_of_credit:
-            return "guessing hasn't made up for its cost so far, and wide passes are dear here"
+        if not count and self._reason_to_sit_out:
+            return self._reason_to_sit_out
 
         def price(more: int) -> float:
             drafting = costs.drafting(count + more) - costs.drafting(count)
@@ -65,7 +69,7 @@ class AutoDepth(FixedDepth):
         return objection_words(count, first, price(1))
 
     def new_growth(self, max_depth: int) -> Growth | None:
-        if self._out_of_credit:
+        if self._reason_to_sit_out:
             return None  # the drafter then asks, and hears the objection
         costs, rate = self.costs, self._rate
         passes = [rate * cost for cost in costs.by_guesses]
@@ -86,10 +90,11 @@ class AutoDepth(FixedDepth):
         self._unread = 0 if steps else self._unread + tokens
         self._emitted += tokens
         self._tokens += (1 - _MEMORY) * (tokens - self._tokens)
-        self._time += (1 - _MEMORY) * (drafting + self.costs.by_guesses[guesses] - self._time)
+        self._time += (1 - _MEMORY) * (drafting + self._ledger.costs.by_guesses[guesses] - self._time)
         self._ledger.record(guesses, drafting)
         if self._greedy and len(outcome.guesses) <= self.k:
             self._ledger.correct(guesses, outcome.check_seconds, drafting, outcome.draft_seconds)
+        self._take_stock()
 
     def _learn_from_verdicts(self, outcome: Outcome) -> None:
         for verdict in outcome.verdicts:

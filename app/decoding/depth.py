@@ -11,7 +11,7 @@ from app.trace.events import Verdict
 
 AUTO_MAX_K = 15
 
-_CLEAR_WIN = 1.3  # measured costs can be a quarter off
+CLEAR_WIN = 1.3  # measured costs can be a quarter off
 
 
 class Outcome(NamedTuple):
@@ -48,7 +48,7 @@ class Costs:
         return max(won / (self.drafting(count) + cost) for count, (won, cost) in rounds)
 
     def clearly_pays_at(self, hit_rate: float) -> bool:
-        return self.speed_up_at(hit_rate) > _CLEAR_WIN
+        return self.speed_up_at(hit_rate) > CLEAR_WIN
 
 
 class FixedDepth:

@@ -24,7 +24,7 @@ _CURIOSITY = 0.05  # how fast they return to their priors while nothing is guess
 # A drafter's distributions fall into two heaps: it is all but certain, or it is unsure.
 _SURE = 0.7
 _TYPICAL_SURE, _TYPICAL_UNSURE = (0.95,), (0.43, 0.17, 0.08)
-_PRIOR_SURE_SHARES = (0.55, 0.75)  # after an unsure position, and after a sure one
+_PRIOR_SURE_SHARES = (0.55, 0.8)  # after an unsure position, and after a sure one
 
 
 class Prices(NamedTuple):

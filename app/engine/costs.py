@@ -25,6 +25,7 @@ from app.storage.measurements import Timings, remembered
 _WIDTHS = (*range(1, 14), AUTO_MAX_K + 1)  # kernels work in tiles, so a width's neighbours say little about it
 _FAR_WIDTHS = (24, 32, 48, 64)  # beyond any k, to show where width stops being free
 _NARROW = 8  # wider passes take long and are seldom made, so they are timed in every other sweep
+_NARROWEST = 4  # up to here they are quick and decide whether to guess at all, so they are timed twice in a sweep
 _SINGLE_EVERY = 3
 _CONTEXT = 32
 _REPEATS = 5
@@ -61,7 +62,8 @@ def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> 
         cached = target.new_cache(max(widths))
         cached.read(filler(target, 1))
         pass_seconds(target, cached, 1)
-        for index, width in enumerate(width for width in widths if width <= _NARROW or repeat % 2 == 0):
+        sweep = [width for width in widths if width <= _NARROW or repeat % 2 == 0]
+        for index, width in enumerate([*sweep, *(width for width in widths if 1 < width <= _NARROWEST)]):
             for each in (width, 1) if index % _SINGLE_EVERY == _SINGLE_EVERY - 1 else (width,):
                 samples[each].append(pass_seconds(target, cached, each))
     seconds = np.array([_typical(samples[width]) for width in widths])
@@ -130,7 +132,7 @@ def _subject(target: Model) -> str:
 
 
 def measure_widths(target: Model, monitor: Monitor, far: bool = False) -> dict[int, float]:
-    widths = [width for width in (*_WIDTHS, *(_FAR_WIDTHS if far else ())) if width < target.context // 3] or [1]
+    widths = [width for width in (*_WIDTHS, *(_FAR_WIDTHS if far else ())) if width <= target.context // 4] or [1]
     costs = remembered(f"widths {widths} of {_subject(target)}", lambda: _relative_widths(target, widths, monitor))
     return {int(width): round(cost, 4) for width, cost in costs.items()}
 
