@@ -39,6 +39,17 @@ def session_home(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def simulated_device():
+    if not os.environ.get("SIMULATE_GPU"):
+        yield
+        return
+    from tests.simulated_gpu import simulated_gpu
+
+    with simulated_gpu(os.environ["TEST_DEVICE"]):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def home(session_home):
     """Keeps the machine's measurements from test to test, and nothing else."""

@@ -12,9 +12,9 @@ from app.models.pytorch.network import Network
 from app.models.pytorch.networks import selfcheck
 from app.models.pytorch.source import Source
 
-# Errors are shares of the logits' spread. Rounding in bfloat16 comes to a few hundredths.
+# Errors are shares of the logits' spread. For SmolLM2-135M in bfloat16, rounding gives 0.013, and a wrong mask 0.26.
 _TOLERANCE = 0.005
-_TOLERANCE_IN_16_BITS = 0.15
+_TOLERANCE_IN_16_BITS = 0.1
 
 _TEXT = (
     "The ferry left the harbour at seven, and by noon the island was a grey line behind it. Nobody on board had "

@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from app.experiments.interleaving import run_interleaved
 from app.models.model import ModelSpec
+from app.models.pytorch import devices
 from app.models.pytorch.layers import cuda_graphs, fused
 from app.models.pytorch.loading import load_model
 from app.models.pytorch.network import TreeLayout
 from app.progress import Monitor
 from tests import tiny
 from tests.simulated_gpu import simulated_gpu
+from tests.tiny_heads import LAYERS, Dflash, Eagle3
 
 
 @pytest.fixture
@@ -31,6 +33,19 @@ def test_graphs_give_the_plain_output(engine, on_cuda, options):
     trace = tiny.run_exactly(engine, replace(on_cuda, **options))
     assert trace.header.target.kernel.endswith(" graphs")
     assert trace.rejections
+
+
+@pytest.mark.parametrize("drafter", [Eagle3, Dflash])
+@pytest.mark.parametrize(("device", "dtype"), [("cuda", torch.float32), ("mps", torch.bfloat16)])
+def test_learned_drafters_stay_on_their_targets_device(engine, pair, tmp_path, drafter, device, dtype):
+    target = tiny.random_model(num_hidden_layers=LAYERS)
+    head = drafter(target).save(tmp_path / "drafter")
+    models = {"target": tiny.save(target.to(dtype), tmp_path / "target"), "draft_model": head}
+    with nullcontext() if devices.is_present(device) else simulated_gpu(device):
+        settings = replace(pair, **models, device=device, kernels="portable", k=2, branches=2, max_new_tokens=4)
+        trace = (tiny.run_exactly if dtype == torch.float32 else tiny.run)(engine, settings)
+    assert (trace.header.target.notes, trace.header.drafter.kernel.split()[0]) == ((), device)
+    assert trace.rounds[0].guesses
 
 
 def test_runs_that_take_turns_keep_their_own_caches(engine, on_cuda):
