@@ -63,7 +63,7 @@ def test_the_cache_grows_while_reading_and_in_the_middle_of_a_tree(exactly, file
 
 
 def test_automatic_k_races_plain_decoding_and_describes_the_model(exactly, files, llama):
-    trace = exactly(replace(files, k="auto"), baseline=True)
+    trace = exactly(replace(files, k="auto", branches=0), baseline=True)
     assert trace.baseline.token_ids == trace.tokens
     info = trace.header.target
     assert (info.kernel, info.layers, info.parameters) == ("llama.cpp F32", 2, llama.num_parameters())
