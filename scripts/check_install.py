@@ -45,7 +45,7 @@ def main() -> None:
         (folder / "app").mkdir(parents=True)
         for decoy in ("app/__init__.py", "main.py"):
             (folder / decoy).write_text("raise SystemExit('imported from the working folder')")
-        venv.create(programs.parent, with_pip=True)
+        venv.create(programs.parent, with_pip=True, symlinks=os.name != "nt")
         _run("git", "clone", "--quiet", ROOT, scratch / "source", folder=folder)
         _run(
             sys.executable,

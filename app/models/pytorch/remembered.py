@@ -104,9 +104,10 @@ def _path(folder: Path) -> Path:
 
 def stamp_of(folder: Path) -> str:
     """It changes with any of the model's files, and with the code that reads them."""
-    files = [*sorted(folder.iterdir()), *(Path(__file__).parent / name for name in _READERS)]
-    stats = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files if file.exists()]
-    return repr((stats, metadata.version("transformers"), metadata.version("tokenizers")))
+    files = [file for file in sorted(folder.iterdir()) if file.is_file()]
+    stats = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
+    code = hashlib.sha256(b"".join((Path(__file__).parent / name).read_bytes() for name in _READERS)).hexdigest()
+    return repr((stats, code, metadata.version("transformers"), metadata.version("tokenizers")))
 
 
 def recall(name: str, folder: Path, stamp: str) -> tuple[ModelConfig, HubVocabulary] | None:
