@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +21,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from app.errors import DraftscopeError
+from app.models.model import Vocabulary
 from app.models.pytorch.config import ModelConfig, read_config
 from app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
 from app.storage.files import write_atomically
@@ -50,13 +51,19 @@ def _left_to_transformers(*arguments: object, **named: object) -> NoReturn:
     raise NotImplementedError
 
 
+@lru_cache(maxsize=1)  # a draft model usually has its target's
+def _open_backend(serialized: str, split_special_tokens: bool) -> Any:
+    backend = Tokenizer.from_str(serialized)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = split_special_tokens
+    return backend
+
+
 class _RememberedVocabulary(HubVocabulary):
     def __init__(self, name: str, folder: Path, description: _Description) -> None:
         self.name, self._folder, self._description = name, folder, description
-        self._backend = backend = Tokenizer.from_str(description.backend)
-        backend.no_truncation()
-        backend.no_padding()
-        backend.encode_special_tokens = description.split_special_tokens
+        self._backend = backend = _open_backend(description.backend, description.split_special_tokens)
         self.size, self._byte_level = backend.get_vocab_size(), is_byte_level(backend)
         self.added, self.special, self.end_token = description.added, description.special, description.end_token
 
@@ -72,6 +79,10 @@ class _RememberedVocabulary(HubVocabulary):
         sandbox.globals.update(dict.fromkeys(_TEMPLATE_FUNCTIONS, _left_to_transformers))
         sandbox.filters["tojson"] = _left_to_transformers
         return sandbox.from_string(self._description.template or "")
+
+    def difference(self, other: Vocabulary) -> str | None:
+        same = isinstance(other, _RememberedVocabulary) and other._backend is self._backend
+        return None if same else super().difference(other)
 
     def _has_template(self) -> bool:
         return bool(self._description.template)
