@@ -155,8 +155,9 @@ def _merged(fields: dict[str, Any]) -> dict[str, Any]:
     eagle = _section(top, "eagle_config")
     merged = eagle | top | _section(top, "transformer_layer_config") | _section(top, "dflash_config")
     rope = {key: merged[key] for key in ("rope_theta", "partial_rotary_factor") if key in merged}
+    rope |= _section(merged, "rope_scaling") | _section(merged, "rope_parameters")
     return merged | {
-        "rope_parameters": rope | _section(merged, "rope_scaling") | _section(merged, "rope_parameters"),
+        "rope_parameters": rope | _section(rope, _SLIDING),  # if they come by layer type, speculators trains with these
         # One name has two meanings. At the top it counts inputs, as vLLM and llama.cpp read it.
         # Under eagle_config it counts outputs, as SpecForge trains with it and SGLang reads it.
         "tapped_inputs": top.get("eagle_aux_hidden_state_layer_ids") or top.get("aux_hidden_state_layer_ids") or (),

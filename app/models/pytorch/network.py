@@ -50,5 +50,8 @@ class Network(Protocol):
 
     def embed(self, ids: Tensor) -> Tensor: ...
 
+    def output(self, states: Tensor) -> Tensor:
+        """The output layer alone, without `logit_bias` or anything else that the model does to logits."""
+
     def output_rows(self, ids: Tensor) -> Tensor:
         """Rows of the output head's matrix, for heads that guess from part of the vocabulary."""

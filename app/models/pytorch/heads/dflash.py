@@ -20,7 +20,7 @@ class DflashNetwork:
         self._config, self._shape, self._frequencies = config, parts.shape, parts.frequencies
         self._device, self._dtype = parts.pack.device, parts.pack.dtype
         self.taps, self._tapped_width, self.block_size = parts.taps, parts.tapped_width, config.block_size
-        self._fc, self._hidden_norm = parts.linear("fc", width, parts.tapped_width), parts.norm("hidden_norm")
+        self._fc, self._hidden_norm = parts.fusion(), parts.norm("hidden_norm")
         self._blocks, self._reaches = list(map(parts.block, layers)), list(map(config.reach, layers))
         self._entries = parts.fused([(layer, name) for layer in layers for name in "kv"], width)
         self._norm, self._embed, self._output = parts.norm("norm"), parts.embedding(), parts.output()

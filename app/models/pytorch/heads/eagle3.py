@@ -1,7 +1,6 @@
 """An EAGLE-3 head: one layer that reads the next token beside a fusion of the target's inner states."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,20 +8,21 @@ from torch import Tensor
 
 from app.models.hub.layout import EAGLE3
 from app.models.pytorch.heads.cached_head import CachedTorchHead
+from app.models.pytorch.heads.eagle3_layer import Layer, LayerWeights, TorchLayer
 from app.models.pytorch.heads.parts import Parts
-from app.models.pytorch.layers.stack import TorchStack
 from app.models.pytorch.loading import TorchModel
 from app.models.pytorch.network import Cache, TreeLayout
 
+_CHUNK_TOKENS = 256  # bounds the memory that reading a long prompt takes
 
-class _Projected:
-    """Stands in for a block's query, key and value product, whose input here isn't the block's own."""
 
-    def __init__(self) -> None:
-        self.rows = torch.empty(0)
+def _build_layer(weights: LayerWeights) -> Layer:
+    if hasattr(weights.blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
+        from app.models.pytorch.heads.compiled_eagle3 import CompiledLayer
 
-    def __call__(self, normed: Tensor) -> Tensor:
-        return self.rows.view(*normed.shape[:-1], -1)
+        if CompiledLayer.suits(weights):
+            return CompiledLayer(weights)
+    return TorchLayer(weights)
 
 
 class Eagle3Head:
@@ -35,23 +35,19 @@ class Eagle3Head:
         elif config.fc_norm:
             names = (f"fc_norm.{tap}" for tap in range(len(parts.taps)))
             self._input_norm = torch.stack([parts.norm(name, config.target_width) for name in names])
-        self._fc = parts.linear("fc", width, parts.tapped_width)
-        first, others = parts.block(0, 2 * width), map(parts.block, range(1, config.num_hidden_layers))
-        self._embedding_norm, self._hidden_norm = first.attention_norm, parts.norm("layers.0.hidden_norm")
-        self._qkv, self._projected = first.qkv, _Projected()
-        self._stack = TorchStack([replace(first, qkv=self._projected), *others], parts.frequencies)
-        self._norm, self._embed, self._output = parts.norm("norm"), parts.embedding(), parts.output()
+        self._fc = parts.fusion()
+        blocks = [parts.block(0, 2 * width), *map(parts.block, range(1, config.num_hidden_layers))]
+        norms = parts.norm("layers.0.hidden_norm"), parts.norm("norm")
+        self._layer = _build_layer(LayerWeights(blocks, parts.frequencies, *norms, config.norm_before_residual))
+        self._width, self._embed, self._output = width, parts.embedding(), parts.output()
         self._window = config.reach(0).window
         self.info = parts.info(self._output)
-
-    def _normalized(self, x: Tensor, weight: Tensor | None) -> Tensor:
-        return torch.rms_norm(x, (x.shape[-1],), weight, self._config.rms_norm_eps)
 
     def new_cached_head(self) -> "CachedEagle3Head":
         return CachedEagle3Head(self)
 
     def new_cache(self) -> Cache:
-        return self._stack.new_cache()
+        return self._layer.new_cache()
 
     def new_output(self) -> "Eagle3Head":
         return self
@@ -60,13 +56,16 @@ class Eagle3Head:
         """Its vocabulary is fixed, as in other engines."""
 
     def logits(self, states: Tensor) -> Tensor:
-        return self._output.logits(states if self._config.norm_output else self._normalized(states, self._norm))
+        return self._output.logits(states[:, -self._width :])
 
     def fused(self, hidden: Tensor) -> Tensor:
         """From the target's states, tapped ones first, to what stands for them in `forward`."""
         tapped = hidden[:, : self._tapped_width]
         if (weight := self._input_norm) is not None:
-            tapped = (self._normalized(tapped.unflatten(1, weight.shape), None) * weight).flatten(1)
+            normed = torch.rms_norm(
+                tapped.unflatten(1, weight.shape), weight.shape[1:], None, self._config.rms_norm_eps
+            )
+            tapped = (normed * weight).flatten(1)
         return self._fc(tapped)
 
     def _within_window(self, cached: int, count: int, tree: TreeLayout | None) -> TreeLayout | None:
@@ -77,12 +76,10 @@ class Eagle3Head:
         return TreeLayout(positions, visible & (positions[:, None] - slots < self._window))
 
     def forward(self, hidden: Tensor, tokens: Sequence[int], cache: Cache, tree: TreeLayout | None = None) -> Tensor:
-        embedded = self._normalized(self._embed(torch.tensor(tokens)), self._embedding_norm)
-        normed = self._normalized(hidden, self._hidden_norm)
-        self._projected.rows = self._qkv(torch.cat([embedded, normed], -1))
-        residual = normed if self._config.norm_before_residual else hidden.clone()
-        states = self._stack.run(residual[None], cache, self._within_window(cache.length, len(tokens), tree))[0]
-        return self._normalized(states, self._norm) if self._config.norm_output else states
+        """A state starts with what the next guess goes on from, and ends with what its logits are made of."""
+        tree = self._within_window(cache.length, len(tokens), tree)
+        states = self._layer.run(self._embed(torch.tensor(tokens)), hidden[:, : self._width], cache, tree)
+        return states[:, self._width :] if self._config.norm_output else states
 
 
 class CachedEagle3Head(CachedTorchHead):
@@ -93,7 +90,11 @@ class CachedEagle3Head(CachedTorchHead):
         self._fused = head.fused
 
     def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
-        return super().read(tokens, self._fused(hidden))
+        """Gives the states of the last few tokens only."""
+        for start in range(0, len(tokens), _CHUNK_TOKENS):
+            chunk = slice(start, start + _CHUNK_TOKENS)
+            result = super().read(tokens[chunk], self._fused(hidden[chunk]))
+        return result
 
 
 def load_eagle3(folder: Path, target: TorchModel, int8: bool, name: str = "") -> Eagle3Head:

@@ -34,7 +34,8 @@ class CutOutput:
             scores = (scores / soft_cap).tanh() * soft_cap
         if self._ids is None:
             return scores
-        return scores.new_full((len(scores), self._size), -torch.inf).index_copy_(1, self._ids, scores)
+        logits = scores.new_full((len(scores), self._size), -torch.inf)
+        return logits.scatter_(1, self._ids.expand_as(scores), scores)
 
 
 def _rotary(config: LearnedConfig, folder: Path) -> tuple[Tensor, float]:
@@ -79,8 +80,9 @@ class Parts:
         if config.kind != kind:
             raise BadInputError(f"{name} is {LEARNED_NOUNS[config.kind]}, not {LEARNED_NOUNS[kind]}.")
         _check_target(name, config, target)
-        self._name, self._target = name, target
+        self._name, self._target, self._int8 = name, target, int8
         self.tensors, self.pack = Tensors(folder), target.new_packer(int8)
+        self._pack_exactly = target.new_packer()
         self.taps = config.taps(target.info.layers)
         self.tapped_width = len(self.taps) * config.target_width
         size = config.head_size
@@ -96,9 +98,12 @@ class Parts:
     def norm(self, name: str, size: int = 0) -> Tensor:
         return self.pack.place(self.tensors.take(f"{name}.weight", size or self.shape.width))
 
-    def linear(self, name: str, outputs: int, inputs: int) -> Linear:
-        take = self.tensors
-        return self.pack(take.take(f"{name}.weight", outputs, inputs), take.take_any(f"{name}.bias", outputs))
+    def _affine(self, name: str, outputs: int, inputs: int) -> tuple[Tensor, Tensor | None]:
+        return self.tensors.take(f"{name}.weight", outputs, inputs), self.tensors.take_any(f"{name}.bias", outputs)
+
+    def fusion(self) -> Linear:
+        """Never in int8: the tapped layers differ too much in magnitude to share a row's scale."""
+        return self._pack_exactly(*self._affine("fc", self.shape.width, self.tapped_width))
 
     def _for_rotation(self, rows: Tensor, lengthen: bool) -> Tensor:
         heads = rows.unflatten(0, (-1, self.shape.head_size))[:, self._order]
@@ -117,8 +122,7 @@ class Parts:
         for layer, name in projections:
             prefix = f"layers.{layer}.{'self_attn' if name in ('q', 'k', 'v') else 'mlp'}.{name}_proj"
             outputs = {"q": queries, "k": keys, "v": keys}.get(name, self.config.intermediate_size)
-            weight = self.tensors.take(f"{prefix}.weight", outputs, inputs)
-            bias = self.tensors.take_any(f"{prefix}.bias", outputs)
+            weight, bias = self._affine(prefix, outputs, inputs)
             bias = torch.zeros(outputs) if bias is None else bias.float()
             if name in ("q", "k"):
                 weight, bias = (self._for_rotation(each, not self._has_qk_norm(layer)) for each in (weight, bias))
@@ -141,10 +145,10 @@ class Parts:
             shape,
             attention_norm=self.norm(f"{prefix}input_layernorm"),
             qkv=self.fused([(layer, "q"), (layer, "k"), (layer, "v")], inputs or shape.width),
-            out=self.linear(f"{prefix}self_attn.o_proj", shape.width, shape.heads * shape.head_size),
+            out=self.pack(*self._affine(f"{prefix}self_attn.o_proj", shape.width, shape.heads * shape.head_size)),
             mlp_norm=self.norm(f"{prefix}post_attention_layernorm"),
             gate_up=self.fused([(layer, "gate"), (layer, "up")], shape.width),
-            down=self.linear(f"{prefix}mlp.down_proj", shape.width, self.config.intermediate_size),
+            down=self.pack(*self._affine(f"{prefix}mlp.down_proj", shape.width, self.config.intermediate_size)),
             qk_norm=self._qk_norm(layer),
         )
 
@@ -167,6 +171,8 @@ class Parts:
         network, size = self._target.network, self._target.vocabulary_size
         ids = draft_vocabulary(self._name, self.tensors, size)
         rows = self._own("lm_head.weight", size if ids is None else len(ids))
+        if rows is None and ids is None and not self._int8:
+            return CutOutput(network.output, None, size)
         if rows is None:
             rows = network.output_rows(torch.arange(size) if ids is None else ids)
         return CutOutput(self.pack(rows), None if ids is None else ids.to(self.pack.device), size)
@@ -181,7 +187,7 @@ class Parts:
         return ModelInfo(
             self._name,
             self.pack.label + output.label,
-            self.pack.packed_bytes,
+            self.pack.packed_bytes + self._pack_exactly.packed_bytes,
             config.num_hidden_layers,
             sum(map(math.prod, counted)),
             notes=(f"{self._name} was trained for {config.verifier}, and may guess badly for another.",)

@@ -168,6 +168,10 @@ class StockNetwork:
         embedded: Tensor = self.model.get_input_embeddings()(ids.to(self._device))
         return embedded
 
+    def output(self, states: Tensor) -> Tensor:
+        logits: Tensor = self.model.get_output_embeddings()(states)
+        return logits
+
     def output_rows(self, ids: Tensor) -> Tensor:
         return self._output_matrix[ids.to(self._device)]
 

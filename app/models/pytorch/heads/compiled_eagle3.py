@@ -1,0 +1,58 @@
+"""EAGLE-3's layer as one plan of compiled steps, so that a guess spends its time reading weights."""
+
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from app.models.pytorch.heads.eagle3_layer import LayerWeights
+from app.models.pytorch.kernels.compiled.matrix import Matrix
+from app.models.pytorch.kernels.compiled.plan import Columns
+from app.models.pytorch.layers.compiled.attention import Pass
+from app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
+from app.models.pytorch.layers.compiled.stack import CompiledStack, PlannedStack
+from app.models.pytorch.network import Cache, TreeLayout
+
+
+def _halves(columns: Columns) -> tuple[Columns, Columns]:
+    middle = (columns.start + columns.stop) // 2
+    return Columns(columns.start, middle), Columns(middle, columns.stop)
+
+
+class CompiledLayer(PlannedStack):
+    def __init__(self, weights: LayerWeights) -> None:
+        super().__init__(weights.blocks, weights.frequencies)
+        [block], plan = weights.blocks, self._plan
+        qkv, out, up, down = cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
+        width, inner = block.shape.width, down.inputs
+        joined, self._output, gate_up, gated = (plan.columns(n) for n in (2 * width, 2 * width, 2 * inner, inner))
+        spare = plan.columns(max(qkv.inputs, out.inputs, inner))
+        (self._embedded, beside), (self._x, normed) = _halves(joined), _halves(self._output)
+
+        def add_norm(weight: Tensor, source: Columns, target: Columns) -> None:
+            plan.add(normalize, Norm(weight.numpy(), float(block.shape.epsilon), source, target))
+
+        add_norm(block.attention_norm, self._embedded, self._embedded)
+        add_norm(weights.hidden_norm, self._x, beside)
+        if weights.norm_before_residual:
+            add_norm(weights.hidden_norm, self._x, self._x)
+        qkv.add_steps(plan, joined, self._qkv, spare)
+        self._add_attention(0)
+        out.add_steps(plan, self._attended, self._x, spare, adds=True)
+        add_norm(block.mlp_norm, self._x, normed)
+        up.add_steps(plan, normed, gate_up, spare)
+        plan.add(gate, Gate(gate_up, gated))
+        down.add_steps(plan, gated, self._x, spare, adds=True)
+        add_norm(weights.final_norm, self._x, normed)
+
+    @staticmethod
+    def suits(weights: LayerWeights) -> bool:
+        return len(weights.blocks) == 1 and CompiledStack.suits(weights.blocks[0])
+
+    def run(self, embedded: Tensor, hidden: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+        rest = self._begin(hidden[None], cache, tree)
+        with self._plan.workspace(len(hidden)) as workspace:
+            self._embedded.of(workspace)[:] = embedded.numpy()
+            self._x.of(workspace)[:] = hidden.numpy()
+            self._plan.run(Pass(workspace, *rest))
+            return torch.from_numpy(self._output.of(workspace).copy())
