@@ -154,7 +154,7 @@ def _merged(fields: dict[str, Any]) -> dict[str, Any]:
     top = {key: value for key, value in fields.items() if value is not None}
     eagle = _section(top, "eagle_config")
     merged = eagle | top | _section(top, "transformer_layer_config") | _section(top, "dflash_config")
-    rope = {key: merged[key] for key in ("rope_theta", "partial_rotary_factor") if key in merged}
+    rope: dict[str, Any] = {key: merged[key] for key in ("rope_theta", "partial_rotary_factor") if key in merged}
     rope |= _section(merged, "rope_scaling") | _section(merged, "rope_parameters")
     return merged | {
         "rope_parameters": rope | _section(rope, _SLIDING),  # if they come by layer type, speculators trains with these

@@ -146,7 +146,7 @@ def sampled_runs_fit(engine, settings, length, runs):
     [
         {"drafter": "model"},
         {"drafter": "model", "branches": 3},
-        {"drafter": "model", "k": "auto"},
+        {"drafter": "model", "k": "auto", "branches": 0},
         {"drafter": "mtp", "branches": 2},
         {"drafter": "lookup", "prompt": tiny.LETTERS},
         {"drafter": "blind"},

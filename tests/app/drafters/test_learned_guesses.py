@@ -5,8 +5,10 @@ import torch
 from msgspec.structs import replace
 from transformers.models.gpt_neox.modeling_gpt_neox import apply_rotary_pos_emb as partly_rotated
 
+from app.decoding.depth import Costs
 from app.engine.branch import Branch
 from app.engine.engine import Engine
+from app.progress import Monitor
 from app.settings.schema import Settings
 from app.trace.events import Chat
 from tests import tiny
@@ -103,6 +105,17 @@ def test_a_head_narrower_than_its_target_that_rotates_half_of_each_head(
     assert worst_error(trace, head) < 1e-3
 
 
+def test_a_head_that_is_wide_enough_for_one_compiled_plan(engine, settings, target, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.models.pytorch.heads.eagle3._CHUNK_TOKENS", 5)
+    head = Eagle3(target, own=["embed_tokens", "lm_head"], flags=["norm_before_residual"], hidden_size=64)
+    settings = replace(settings, draft_model=head.save_as_speculators(tmp_path, target_hidden_size=32), branches=2)
+    trace = tiny.run(engine, replace(settings, max_new_tokens=6))
+    assert worst_error(trace, head) < 1e-3
+    if trace.header.drafter.kernel.startswith("compiled"):
+        assert type(engine.load_drafter(settings, Monitor())._layer).__name__ == "CompiledLayer"
+    assert worst_error(tiny.run(engine, replace(settings, max_new_tokens=6, draft_int8=True)), head) < 0.2
+
+
 @pytest.mark.parametrize(
     ("layout", "window"), [("save", None), ("save_as_speculators", None), ("save_as_transformers", 6)]
 )
@@ -132,6 +145,15 @@ def test_a_greedy_tree_gives_the_plain_output(engine, either):
     reference, settings = either
     trace = tiny.run_exactly(engine, replace(settings, temperature=0.0, branches=3, max_new_tokens=6))
     assert worst_error(trace, reference) < 1e-3
+
+
+def test_automatic_k_measures_and_grows_its_guesses(engine, either, monkeypatch):
+    reference, settings = either
+    monkeypatch.setattr("app.engine.costs.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
+    monkeypatch.setattr("app.engine.engine.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
+    assert tiny.run(engine, replace(settings, k="auto", branches=0, max_new_tokens=2)).end.stop == "length"
+    monkeypatch.setattr("app.engine.costs.measure_costs", lambda *_: Costs(0.0, [1.0] * 7))
+    assert worst_error(tiny.run(engine, replace(settings, k="auto", branches=0, max_new_tokens=10)), reference) < 1e-3
 
 
 def test_a_what_if_and_a_chats_next_turn_guess_the_same(engine, either):

@@ -62,10 +62,8 @@ class Eagle3Head:
         """From the target's states, tapped ones first, to what stands for them in `forward`."""
         tapped = hidden[:, : self._tapped_width]
         if (weight := self._input_norm) is not None:
-            normed = torch.rms_norm(
-                tapped.unflatten(1, weight.shape), weight.shape[1:], None, self._config.rms_norm_eps
-            )
-            tapped = (normed * weight).flatten(1)
+            apart = tapped.unflatten(1, weight.shape)
+            tapped = (torch.rms_norm(apart, weight.shape[1:], None, self._config.rms_norm_eps) * weight).flatten(1)
         return self._fc(tapped)
 
     def _within_window(self, cached: int, count: int, tree: TreeLayout | None) -> TreeLayout | None:

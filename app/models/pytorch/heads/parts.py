@@ -106,7 +106,7 @@ class Parts:
         return self._pack_exactly(*self._affine("fc", self.shape.width, self.tapped_width))
 
     def _for_rotation(self, rows: Tensor, lengthen: bool) -> Tensor:
-        heads = rows.unflatten(0, (-1, self.shape.head_size))[:, self._order]
+        heads: Tensor = rows.unflatten(0, (-1, self.shape.head_size))[:, self._order]
         if lengthen and self._rotary_factor != 1:
             heads = heads.float()
             heads[:, : self._rotated] *= self._rotary_factor
