@@ -1,5 +1,6 @@
 """From logits to the distribution that a token is chosen from, as transformers defines each filter."""
 
+import math
 import random
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -57,7 +58,7 @@ class Sampler:
             if settings.min_p > 0:
                 scores.masked_fill_(scores.exp() < settings.min_p, -torch.inf)
         probabilities = scores.softmax(-1)
-        if bool(probabilities[:, 0].isnan().any()):
+        if any(map(math.isnan, probabilities[:, 0].tolist())):
             raise DraftscopeError("The model's scores aren't numbers (NaN). Its weights may be damaged.")
         return Distributions(scores, probabilities)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
+from app.models.pytorch.kernels.linear import Linear
 from app.models.pytorch.layers.block import Block, BlockCache, place
 from app.models.pytorch.network import Cache, Taps, TreeLayout
 
@@ -16,6 +17,17 @@ class Stack(Protocol):
 
     def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         """x is [batch, tokens, width], and may be overwritten. Gives the tapped states and the output, side by side."""
+
+
+@runtime_checkable
+class OutputStack(Protocol):
+    """A stack that can go on to the logits in the same call. After a pass the caches are cold, so each call is dear."""
+
+    def add_output(self, norm: Tensor, output: Linear) -> bool:
+        """Whether it can take this final norm and output layer."""
+
+    def run_to_output(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, logits: bool) -> list[Tensor]:
+        """Gives what `run` does but with the output normed, and then every token's logits if they are wanted."""
 
 
 def run_tapped(layers: Iterable[Callable[[], object]], x: Tensor, taps: Taps) -> Tensor:

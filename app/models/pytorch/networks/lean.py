@@ -14,6 +14,7 @@ from app.models.pytorch.kernels.linear import Linear, Packer
 from app.models.pytorch.kernels.rows import Rows
 from app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
 from app.models.pytorch.layers.building import build_stack
+from app.models.pytorch.layers.stack import OutputStack
 from app.models.pytorch.network import Cache, Taps, TreeLayout
 from app.progress import Monitor
 
@@ -123,6 +124,9 @@ class LeanNetwork:
         finally:
             pool.shutdown(cancel_futures=True)
         self._stack = build_stack(loaded, _configured_frequencies(config, head_size), pack.graphs)
+        self._output_stack: OutputStack | None = None
+        if isinstance(self._stack, OutputStack) and self._stack.add_output(self._norm, self._output):
+            self._output_stack = self._stack
 
     def _read_output_matrix(self) -> Tensor:
         return self._embedding if self._tied else self._checkpoint["lm_head.weight"]
@@ -135,15 +139,20 @@ class LeanNetwork:
     def new_cache(self, rollback: int) -> Cache:
         return self._stack.new_cache()
 
+    def _run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, all_logits: bool) -> list[Tensor]:
+        if self._output_stack:
+            return self._output_stack.run_to_output(x, cache, tree, taps, all_logits)
+        x = self._stack.run(x, cache, tree, taps)
+        final = torch.rms_norm(x[..., -self.hidden_size :], (self.hidden_size,), self._norm, self._shape.epsilon)
+        return [torch.cat([x[..., : -self.hidden_size], final], -1) if taps else final]
+
     def forward(
         self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
-        x = self._stack.run(self.embed(ids), cache, tree, taps)
-        final = torch.rms_norm(x[..., -self.hidden_size :], (self.hidden_size,), self._norm, self._shape.epsilon)
-        hidden = torch.cat([x[..., : -self.hidden_size], final], -1) if taps else final
+        hidden, *all_logits = self._run(self.embed(ids), cache, tree, taps, logit_rows == ids.shape[1])
         if logit_rows == 0:
             return hidden.new_empty(len(ids), 0, self.vocabulary_size), hidden
-        logits = self._output(final[:, -logit_rows:])
+        logits = all_logits[0] if all_logits else self._output(hidden[:, -logit_rows:, -self.hidden_size :])
         return logits if self.logit_bias is None else logits + self.logit_bias, hidden
 
     def embed(self, ids: Tensor) -> Tensor:

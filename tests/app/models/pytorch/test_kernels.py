@@ -103,6 +103,19 @@ def test_a_path_through_a_tree_gives_the_same_bits_as_single_passes(pair, monkey
     assert torch.equal(selfcheck.tree_logits(network), selfcheck.stepwise_logits(network))
 
 
+@torch.inference_mode()
+def test_taps_and_the_number_of_logits_change_no_bit(tmp_path, monkeypatch):
+    monkeypatch.setattr(probe, "ranked_kernels", lambda monitor: [COMPILED])
+    folder = tiny.save(tiny.random_model(vocab_size=75), tmp_path)  # not a whole number of panels
+    network, ids = load_model(ModelSpec(folder, "cpu"), Monitor()).network, torch.tensor([[3, 1, 4, 1, 5]])
+    logits, hidden = network.forward(ids, network.new_cache(0), 5)
+    assert torch.allclose(logits, tiny.reference_model(folder)(ids).logits, atol=1e-4)
+    for rows in (0, 2, 5):
+        own_logits, tapped = network.forward(ids, network.new_cache(0), rows, taps=(2, 0))
+        assert torch.equal(own_logits, logits[:, 5 - rows :])
+        assert torch.equal(tapped[..., 32:], torch.cat([network.embed(ids), hidden], -1))
+
+
 def test_float16_is_used_only_for_weights_that_fit_it():
     assert kernels.fits_float16(torch.tensor([[0.3, 1e-9]]).bfloat16())
     assert not kernels.fits_float16(torch.tensor([[1e5]]).bfloat16())

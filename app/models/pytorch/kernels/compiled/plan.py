@@ -164,9 +164,13 @@ class Plan:
         return np.array(tasks, np.int64), starts
 
     @contextmanager
-    def workspace(self, rows: int) -> Iterator[Array]:
-        """`run` is called within this, and the results are copied out before it ends."""
-        width = self._width | _LINE  # rows a power of two apart would all fight over one set of the cache
+    def workspace(self, rows: int, unused: Columns | None = None) -> Iterator[Array]:
+        """`run` is called within this, and the results are copied out before it ends.
+
+        The columns from `unused` on are left out, and no step that needs them may run.
+        """
+        # Rows a power of two apart would all fight over one set of the processor's cache.
+        width = (self._width if unused is None else unused.start) | _LINE
         size = rows * width
         with LAUNCH:
             memory = Plan._kept

@@ -12,6 +12,8 @@ from torch.nn.functional import silu
 from app.models.pytorch.kernels.compiled.matrix import Matrix
 from app.models.pytorch.kernels.compiled.memory import Array
 from app.models.pytorch.kernels.compiled.plan import Columns, Plan
+from app.models.pytorch.kernels.compiled.product import PANEL as OUTPUT_PANEL
+from app.models.pytorch.kernels.linear import Linear
 from app.models.pytorch.layers.block import Block
 from app.models.pytorch.layers.compiled.attention import PANEL, Attention, Pass, add_attention
 from app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
@@ -73,6 +75,8 @@ class CompiledStack(PlannedStack):
         inner = max(_matrices(block)[3].inputs for block in blocks)
         self._x, normed, gate_up, gated = (plan.columns(count) for count in (width, width, 2 * inner, inner))
         spare = plan.columns(max(matrix.inputs for block in blocks for matrix in _matrices(block)))
+        self._normed, self._spare = normed, spare
+        self._logits: Columns | None = None
         for layer, block in enumerate(blocks):
             qkv, out, up, down = _matrices(block)
             plan.add(normalize, Norm(block.attention_norm.numpy(), epsilon, self._x, normed))
@@ -91,16 +95,43 @@ class CompiledStack(PlannedStack):
         whole_panels = all(isinstance(matrix, Matrix) and not matrix.padded for matrix in _matrices(block))
         return whole_panels and block.shape.head_size % PANEL == 0
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
-        rest, layers = self._begin(x, cache, tree), len(self._blocks)
-        rows, states, reached = x.numpy().reshape(-1, x.shape[-1]), {}, 0
-        with self._plan.workspace(len(rows)) as workspace:
+    def add_output(self, norm: Tensor, output: Linear) -> bool:
+        plan, shape = self._plan, self._blocks[0].shape
+        if not (isinstance(output, Matrix) and output.inputs == shape.width and norm.shape == (shape.width,)):
+            return False
+        plan.add(normalize, Norm(norm.numpy(), float(shape.epsilon), self._x, self._normed))
+        self._starts.append(len(plan))
+        start = plan.columns(len(output.packed) * OUTPUT_PANEL).start
+        self._logits = Columns(start, start + output.outputs)
+        output.add_steps(plan, self._normed, self._logits, self._spare)
+        self._starts.append(len(plan))
+        return True
+
+    def _run(
+        self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, last: int, results: Sequence[Columns]
+    ) -> list[Tensor]:
+        """Up to the step `_starts[last]`. The tapped states go beside the first of the results."""
+        rest, size = self._begin(x, cache, tree), x.shape[:-1]
+        rows, tapped, reached = x.numpy().reshape(-1, x.shape[-1]), {}, 0
+        with self._plan.workspace(len(rows), None if self._logits in results else self._logits) as workspace:
             self._x.of(workspace)[:] = rows
-            for stop in sorted({*taps, layers}):
+            for stop in sorted({*taps, last}):
                 self._plan.run(Pass(workspace, *rest), self._starts[reached], self._starts[stop])
-                states[stop], reached = self._x.of(workspace).copy(), stop
-        out = np.concatenate([states[tap] for tap in (*taps, layers)], 1) if taps else states[layers]
-        return torch.from_numpy(out.reshape(*x.shape[:-1], -1))
+                reached = stop
+                if stop in taps:
+                    tapped[stop] = self._x.of(workspace).copy()
+            outs = [columns.of(workspace).copy() for columns in results]
+        if taps:
+            outs[0] = np.concatenate([*(tapped[tap] for tap in taps), outs[0]], 1)
+        return [torch.from_numpy(out.reshape(*size, -1)) for out in outs]
+
+    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+        return self._run(x, cache, tree, taps, len(self._blocks), [self._x])[0]
+
+    def run_to_output(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, logits: bool) -> list[Tensor]:
+        assert self._logits is not None
+        results = [self._normed, self._logits] if logits else [self._normed]
+        return self._run(x, cache, tree, taps, len(self._blocks) + len(results), results)
 
 
 class CompiledAttentionStack(PlannedStack):
