@@ -89,7 +89,8 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     plans = [(1, run.settings), (_STEPS, run.settings)]
     plans += [(_STEPS, structs.replace(run.settings, branches=_ROWS, tree_nodes=_STEPS))] * branching
     drafters = [kind.new_drafter(replace(run, settings=each, sampler=Sampler(Settings()))) for _, each in plans]
-    cached, tokens = target.new_cache(0, taps=run.taps), filler(target, min(_CONTEXT, target.context // 4))
+    text = filler(target, min(_CONTEXT, target.context // 4) + _REPEATS)  # repeats would invite a drafter to copy
+    cached, tokens = target.new_cache(0, taps=run.taps), text[:-_REPEATS]
     hidden, readings = cached.read(tokens[:-1])[1], []
     for drafter in drafters:
         start = time.perf_counter()
@@ -97,7 +98,7 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
         readings.append((time.perf_counter() - start) / len(tokens))
     samples: list[list[float]] = [[] for _ in drafters]
     passes, depth = [], 1
-    for token in filler(target, _REPEATS):
+    for token in text[-_REPEATS:]:
         for drafter, (steps, _), seconds in zip(drafters, plans, samples, strict=True):
             start = time.perf_counter()
             guesses = drafter.propose(tokens, Budget(_Steps(steps), AUTO_MAX_K, ()))
