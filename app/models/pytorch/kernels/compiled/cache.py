@@ -83,7 +83,7 @@ def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 @cache
 def cached_cfunc(function: Callable[..., None], *parameters: Any) -> Any:
     """numba's cfunc(cache=True), with this cache. It stays in memory, so its address stays good."""
-    compiled = CFunc(function, (parameters, numba.types.void), {}, {"error_model": "numpy"})
+    compiled: Any = CFunc(function, (parameters, numba.types.void), {}, {"error_model": "numpy"})
     compiled._cache = KernelCache(function)
     compiled.compile()
     return compiled
