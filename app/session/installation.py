@@ -1,7 +1,6 @@
 """The rest of a first install, which goes on behind the window. Whatever needs torch waits for it."""
 
 import sys
-import threading
 from collections.abc import Iterator
 from typing import Literal
 
@@ -20,6 +19,7 @@ State = Literal["ready", "installing", "failed", "needs a restart"]
 TORCH_LOADS_FIRST = sys.platform == "win32"  # its DLLs can fail to load after Qt's
 
 _WAIT_S = 0.1
+_WAITING, _RESTARTING = "This starts by itself once the install has finished", "Restarting"
 
 
 def _needs_restart() -> bool:
@@ -46,7 +46,6 @@ class Installation:
         self.state: State = "ready"
         self.problem = ""
         self._waiting, self._notices = waiting, notices
-        self._engine_wanted = threading.Event()
         waiting.worker.before_engine = self._wait
         waiting.progressed.connect(self._restart_if_wanted)
 
@@ -81,12 +80,9 @@ class Installation:
         while (state := self.state) != "ready":
             if state == "failed":
                 raise DraftscopeError("Models can't run until the install has finished. Press Try again.")
-            if state == "needs a restart":
-                self._engine_wanted.set()
-            monitor.report("This starts by itself once the install has finished")
+            monitor.report(_RESTARTING if state == "needs a restart" else _WAITING)
             monitor.cancelled.wait(_WAIT_S)
 
     def _restart_if_wanted(self) -> None:
-        if self._engine_wanted.is_set():
-            self._engine_wanted.clear()
+        if self._waiting.progress.message == _RESTARTING:
             self.restart_wanted.emit()
