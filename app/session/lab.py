@@ -17,6 +17,7 @@ from app.session.jobs import Job, Jobs
 from app.session.notices import Notices
 from app.session.setup import Setup
 from app.session.tasks import experiment_task, tuning_task
+from app.session.training import Training
 from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from app.settings.schema import Settings
 from app.trace.trace import Trace
@@ -26,8 +27,13 @@ from app.tuning.results import TunePlan, TuneResult
 
 Source = Literal["benchmark", "typed", "watched", "file"]
 
-BENCH, TUNE, CALCULATOR, LOSSLESS = "bench", "tune", "calculator", "lossless"
-TOPICS = QUESTIONS | {BENCH: "Benchmark", TUNE: "Which settings should I use?", CALCULATOR: "Calculator (theory)"}
+BENCH, TUNE, TRAIN, CALCULATOR, LOSSLESS = "bench", "tune", "train", "calculator", "lossless"
+TOPICS = QUESTIONS | {
+    BENCH: "Benchmark",
+    TUNE: "Which settings should I use?",
+    TRAIN: "Train a head for my model",
+    CALCULATOR: "Calculator (theory)",
+}
 
 
 def _default_tuning(settings: Settings, prompts: list[Prompt], folders: tuple[str, ...]) -> TunePlan:
@@ -54,11 +60,14 @@ class Lab:
         self.file_prompts: list[Prompt] = []
         self.tuning: TuneResult | None = None
         self.plan_tuning: Callable[[Settings, list[Prompt], tuple[str, ...]], TunePlan] = _default_tuning
+        self.training = Training(setup, jobs, notices)
         self._group = ""
         self._measured: dict[str, Result] = {}
 
     def show(self, topic: str) -> None:
         self.topic = topic
+        if topic == TRAIN:
+            self.training.look_in_folder()
         self.changed.emit()
 
     def show_group(self, group: str) -> None:
@@ -129,6 +138,12 @@ class Lab:
         return replace(settings, max_new_tokens=min(settings.max_new_tokens, BENCHMARK_TOKENS))
 
     def run(self) -> None:
+        if self.topic == TRAIN:
+            self.training.start()
+        else:
+            self._measure()
+
+    def _measure(self) -> None:
         key, settings = self._key, self.settings
         results: list[Result] = []
         rows: list[tuple[BenchRow, str]] = []

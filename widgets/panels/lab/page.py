@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QListWidget, QProgressBar, QStackedWidget, QWidget
 
 from app.analysis.labels import counted, harmless, short_name
-from app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS, TUNE
+from app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS, TRAIN, TUNE
 from app.session.session import Session
 from widgets.controls.actions import ActionSet
 from widgets.controls.basic import Card, column, combo, holder, label, row
@@ -14,6 +14,7 @@ from widgets.controls.style import Appearance
 from widgets.drawing.result_chart import ResultChart
 from widgets.panels.lab.bench import BenchTable
 from widgets.panels.lab.calculator import Calculator
+from widgets.panels.lab.train_page import TrainPage
 from widgets.panels.lab.tune_page import TunePage
 from widgets.panels.stage.loading import progress_text
 
@@ -41,9 +42,14 @@ class LabPage(Card):
         self.heading, self.provenance = label(role="heading"), label(role="note", wrap=True)
         self.conclusion, self.status = label(role="prose", wrap=True), label(role="note", wrap=True)
         self.chart, self.table, self.calculator = ResultChart(), BenchTable(), Calculator(session.playback)
-        self.tune = TunePage()
+        self.tune, self.train = TunePage(), TrainPage(session, actions)
         self._lab.plan_tuning = self.tune.plan
-        self._pages: dict[str, QWidget] = {BENCH: self.table, TUNE: self.tune, CALCULATOR: self.calculator}
+        self._pages: dict[str, QWidget] = {
+            BENCH: self.table,
+            TUNE: self.tune,
+            TRAIN: self.train,
+            CALCULATOR: self.calculator,
+        }
         self._stack = QStackedWidget()
         self._stack.addWidget(self.chart)
         for page in self._pages.values():
@@ -98,6 +104,7 @@ class LabPage(Card):
         self.chart.set_theme(theme)
         self.calculator.chart.set_theme(theme)
         self.tune.set_theme(theme)
+        self.train.set_theme(theme)
 
     def _follow(self) -> None:
         lab, result = self._lab, self._lab.result
@@ -109,7 +116,7 @@ class LabPage(Card):
         self.heading.setText(TOPICS.get(topic, topic))
         charted = result is not None and not (topic == TUNE and lab.tuning)
         self._stack.setCurrentWidget(self.chart if charted else self._pages[topic])
-        self.controls.setVisible(topic != CALCULATOR and not lab.presented)
+        self.controls.setVisible(topic not in (TRAIN, CALCULATOR) and not lab.presented)
         self.conclusion.setVisible((charted or topic == BENCH) and not lab.presented)
         if lab.tuning is not self.tune.result:
             self.tune.show_result(lab.tuning)

@@ -1,0 +1,225 @@
+"""The lab's page for training a head: what is chosen, the job in progress, its curves and its card."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+from psygnal import Signal
+
+from app.drafters.registry import DRAFTERS, check_options
+from app.engine.worker import GetEngine, Task
+from app.errors import BadInputError, Cancelled, DraftscopeError
+from app.exports.titles import file_stem
+from app.library import store
+from app.models.model import ModelSpec
+from app.models.pytorch.heads.card import HeadCard, read_card
+from app.progress import Monitor
+from app.session.jobs import Job, Jobs
+from app.session.notices import Notices
+from app.session.setup import Setup
+from app.settings.declaration import check_range
+from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
+from app.settings.schema import Message
+from app.storage.files import MEGABYTE, read_text, write_atomically
+from app.storage.paths import cache_folder, data_folder
+from app.training.curves import TrainingPoint, read_curves
+from app.training.request import HeadKind, TrainingJob
+from app.tuning.prompts import prompts_at
+
+TextSource = Literal["templated", "library", "file"]
+
+MINUTES_LIMITS = (0.01, 100_000)
+
+_WAIT_SECONDS = 0.1
+
+
+class Choices(msgspec.Struct, frozen=True):
+    """Kept with a job's saved work, so that it can be resumed after a restart without choosing again."""
+
+    kind: HeadKind = "eagle3"
+    minutes: float = 60
+    source: TextSource = "templated"
+    prompts_file: str = ""
+
+
+class _Eagle3Config(msgspec.Struct):
+    draftscope: HeadCard
+
+
+def _finished_card(folder: Path) -> HeadCard:
+    """An EAGLE-3 head has the standard layout, so its card is inside its config."""
+    if (config := folder / "config.json").is_file():
+        return msgspec.json.decode(read_text(config, MEGABYTE, "config"), type=_Eagle3Config).draftscope
+    return read_card(folder)
+
+
+def _choices_path(folder: Path) -> Path:
+    return folder / "work" / "choices.json"
+
+
+def _keep_choices(folder: Path, choices: Choices) -> None:
+    with suppress(DraftscopeError, OSError):  # without them, the user chooses again
+        if (folder / "work").is_dir():
+            write_atomically(_choices_path(folder), msgspec.json.encode(choices))
+
+
+def library_chats() -> list[Prompt]:
+    """Each once. The benchmark's prompts are left out, so that it still measures a head on text that is new to it."""
+    prompts = list[Prompt]()
+    for entry in store.entries():
+        with suppress(DraftscopeError):  # the library's own page shows a run as damaged
+            prompts += prompts_at(store.run_path(entry.id)) if entry.kind == "run" else ()
+    benchmark = {prompt.text for prompt in benchmark_prompts()}
+    if chats := [prompt for prompt in dict.fromkeys(prompts) if prompt.text not in benchmark]:
+        return chats
+    raise BadInputError("The library holds no chats of your own yet. Run some prompts, or choose another text.")
+
+
+def _write_library_chats(path: Path) -> None:
+    chats = ({"messages": [*prompt.history, Message("user", prompt.text)]} for prompt in library_chats())
+    data = b"".join(msgspec.json.encode(chat) + b"\n" for chat in chats)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data)
+
+
+class Training:
+    changed = Signal()
+    advanced = Signal()  # the curves have new points
+
+    def __init__(self, setup: Setup, jobs: Jobs, notices: Notices) -> None:
+        self._setup, self._jobs, self._notices = setup, jobs, notices
+        self.choices = Choices()
+        self.points: list[TrainingPoint] = []
+        self.card: HeadCard | None = None  # of the finished head in the folder
+        self.has_saved_work = False
+        self.job: TrainingJob | None = None  # the one that is running
+        self._chosen_folder: Path | None = None
+        self._shown_folder: Path | None = None
+        self._arriving = SimpleQueue[TrainingPoint]()
+        self._folder_in_use = threading.Lock()
+        setup.changed.connect(self._follow_target)
+        jobs.progressed.connect(self._take_points)
+
+    @property
+    def target(self) -> str:
+        return self.job.target.name if self.job else self._setup.settings.target.strip()
+
+    @property
+    def folder(self) -> Path:
+        """Unless one is chosen, each target and kind has its own."""
+        if self.job:
+            return self.job.out
+        return self._chosen_folder or data_folder() / "heads" / file_stem(Path(self.target).name, self.choices.kind)
+
+    def look_in_folder(self) -> None:
+        """Shows the job that it holds, if any."""
+        if self.job:
+            return
+        folder, self.card, self.has_saved_work = self.folder, None, False
+        if folder != self._shown_folder:
+            with suppress(OSError, msgspec.DecodeError, UnicodeError):
+                self.choices = msgspec.json.decode(_choices_path(folder).read_bytes(), type=Choices)
+        with suppress(
+            DraftscopeError, OSError, msgspec.DecodeError
+        ):  # starting the job says what is wrong with the folder
+            self.has_saved_work = (folder / "work").is_dir()
+            self.card = _finished_card(folder)
+        self._shown_folder, self.points = folder, read_curves(folder)
+        self.changed.emit()
+
+    def _follow_target(self) -> None:
+        if self._shown_folder and self.folder != self._shown_folder:
+            self.look_in_folder()
+
+    def choose(self, **choices: Any) -> None:
+        self.choices = replace(self.choices, **choices)
+        self._follow_target()
+        self.changed.emit()
+
+    def choose_folder(self, folder: Path | None) -> None:
+        self._chosen_folder = folder.absolute() if folder else None
+        self.look_in_folder()
+
+    def choose_prompts(self, path: Path) -> None:
+        with self._notices.reporting():
+            read_prompts(path)
+            self.choices = replace(self.choices, source="file", prompts_file=str(path.absolute()))
+        self.changed.emit()
+
+    def _task(self, job: TrainingJob, choices: Choices) -> Task:
+        arriving = self._arriving = SimpleQueue[TrainingPoint]()
+
+        def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+            while not self._folder_in_use.acquire(timeout=_WAIT_SECONDS):
+                monitor.report("Waiting for the job that was stopped to save its work")
+            try:
+                if choices.source == "library" and job.prompts:
+                    _write_library_chats(job.prompts)
+                get_engine().models.close()  # training needs the memory, and may replace a head that is loaded
+                from app.training.job import train_head
+
+                train_head(job, monitor, arriving.put)
+                _keep_choices(job.out, choices)
+            except Cancelled:
+                _keep_choices(job.out, choices)
+                raise
+            finally:
+                self._folder_in_use.release()
+            yield from ()
+
+        return task
+
+    def _new_job(self) -> TrainingJob:
+        settings, choices = self._setup.settings, self.choices
+        if settings.server:
+            raise BadInputError("A head is trained on a model's own weights. Choose a model in place of the server.")
+        check_options(settings.without_guesses())
+        check_range("minutes", choices.minutes, *MINUTES_LIMITS)
+        prompts = {"file": Path(choices.prompts_file), "library": cache_folder() / "library-chats.jsonl"}
+        target = ModelSpec(self.target, settings.device, settings.kernels)
+        job = TrainingJob(target, self.folder, choices.minutes, prompts=prompts.get(choices.source), kind=choices.kind)
+        job.check()
+        return job
+
+    def start(self) -> None:
+        """Or resumes, if the folder holds saved work."""
+        with self._notices.reporting():
+            job = self._new_job()
+
+            def begin() -> None:
+                self.job, self.card = job, None
+                self.changed.emit()
+
+            self._notices.dismiss()
+            task = self._task(job, self.choices)
+            self._jobs.start(Job(task, finish=self._finish, start=begin), self._setup.settings.without_guesses())
+
+    def _take_points(self) -> None:
+        if self.job is None or self._arriving.empty():
+            return
+        fresh = [self._arriving.get() for _ in range(self._arriving.qsize())]
+        if self.points and fresh[0].step <= self.points[-1].step:  # it resumed from an earlier checkpoint
+            self.points = [point for point in self.points if point.step < fresh[0].step]
+        self.points += fresh
+        self.advanced.emit()
+
+    def _finish(self) -> None:
+        self._take_points()
+        points, self.job = self.points, None
+        self.look_in_folder()
+        if self._folder_in_use.locked():  # it was stopped, and hasn't saved its curves yet
+            self.points = points
+            self.changed.emit()
+
+    def use_head(self) -> None:
+        """Makes the finished head and its target the models of the next run."""
+        assert self.card is not None
+        kind = DRAFTERS[self.card.kind]
+        assert kind.chosen_by is not None
+        head = {kind.chosen_by.name: str(self.folder), "draft_int8": self._setup.chosen.draft_int8}
+        self._setup.set(server="", target=self.card.target, drafter=kind.name, **head)
