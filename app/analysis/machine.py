@@ -63,7 +63,8 @@ def weight_count(count: int) -> str:
 def layers_and_weights(info: ModelInfo) -> list[str]:
     """Only what the trace knows."""
     facts = [counted(info.layers, "layer")] if info.layers else []
-    return [*facts, weight_count(info.parameters)] if info.parameters else facts
+    facts += [weight_count(info.parameters)] if info.parameters else []
+    return [*facts, f"{info.experts:,} experts a layer"] if info.experts else facts
 
 
 def copied_passage(frame: Frame, before: int = 3) -> tuple[str, str] | None:

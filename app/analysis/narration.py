@@ -47,7 +47,8 @@ def _verify(frame: Frame, round_: Round) -> str:
     assert round_.verified is not None
     count, took = len(round_.guesses), _took(frame.trace, round_.verified.seconds)
     if not count:
-        return f"One pass of the target reads all its weights{took}, and yields one token."
+        weights = "the weights that this token needs" if frame.trace.header.target.experts else "all its weights"
+        return f"One pass of the target reads {weights}{took}, and yields one token."
     return (
         f"One pass of the target takes the last token and {_guesses(count)} together{took}, "
         f"and works out what comes next after each of the {count + 1}."

@@ -158,12 +158,17 @@ def times(cost: float) -> str:
 def pass_cost_caption(scene: Scene) -> str:
     curve, tokens = curve_of(scene.frame.trace), tokens_on_show(scene)
     measured, modelled = curve.costs.get(tokens), curve.modelled(tokens)
+    is_mixture = scene.frame.trace.header.target.experts > 0
+    if tokens == 1 and is_mixture:
+        return "To write one token, this mixture of experts reads only some of its weights. More tokens need more."
     if tokens == 1:
         return "To write one token, the target reads all of its weights from memory. More tokens can share that read."
     if modelled is None:
         return f"This run can't tell what {tokens} tokens cost. A run with Guesses on auto times wider passes first."
     cost, how = (measured, "measured") if measured else (modelled, "modelled")
-    if cost <= FREE_COST:
+    if is_mixture:
+        reason = "In a mixture of experts, more tokens also read more experts, which the bars leave out."
+    elif cost <= FREE_COST:
         reason = "The weights are read once, and the arithmetic fits into that wait."
     elif cost > _ARITHMETIC_SHOWS * modelled:
         reason = "That is more than either bar: here, reading and arithmetic don't overlap well."

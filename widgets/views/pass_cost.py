@@ -145,10 +145,13 @@ def _paint_stream(canvas: Canvas, rect: QRectF, scene: Scene, count: int) -> Non
     _paint_memory(canvas, memory, pass_cost.weights_size(scene.frame.trace), share)
     belt_height = min(3.4 * unit, 0.19 * rect.height())
     title, belt, tokens, note = rows(right, 1.4 * unit, belt_height, 0, 1.3 * unit)
-    canvas.text(title, "Every weight goes by once", 0.95, canvas.colours.blue, CENTRE, bold=True)
+    weights = "Each weight in use" if scene.frame.trace.header.target.experts else "Every weight"
+    canvas.text(title, f"{weights} goes by once", 0.95, canvas.colours.blue, CENTRE, bold=True)
     _paint_belt(canvas, belt, share)
     _paint_tokens(canvas, tokens.adjusted(0.6 * unit, 0, -0.9 * unit, -0.1 * unit), scene, count, share)
     uses = "1 token uses it" if count == 1 else f"all {count} tokens use it"
+    if count > 1 and scene.frame.trace.header.target.experts:
+        uses = "some of the tokens use it"
     canvas.text(note, f"and {uses} on the way", 0.95, align=CENTRE)
 
 

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
 from app.analysis.labels import milliseconds
 from app.analysis.machine import size_ratio
+from app.analysis.scene import Scene
 from app.trace import events as e
 from app.trace.cursor import Frame
 from app.trace.rounds import Phase, TokenRef
@@ -11,6 +14,7 @@ from app.trace.trace import Trace
 from tests.traces import add_round, finish, opening
 from tests.widgets.views.reading import SIZES, at, read
 from widgets.views.machine.plan import plan_for
+from widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -133,3 +137,24 @@ def test_a_head_tells_its_size_and_what_it_is_fed(recording):
     for size in SIZES:
         texts = read("machine", frame, size).texts
         assert "hidden state" in texts and any(text.startswith("18 MB") for text in texts)
+
+
+def test_a_mixture_of_experts_is_not_said_to_read_all_its_weights(recording):
+    dense = recording("sky-plain")
+    mixture = Trace.of([replace(dense.header, target=replace(dense.header.target, experts=64)), *dense.events[1:]])
+
+    def claims(trace):
+        frame = at(trace, 2, Phase.VERIFY)
+        words = [
+            text
+            for view in ("machine", "pass-cost")
+            for text in (*read(view, frame).texts, VIEWS[view].caption(Scene(frame)))
+        ]
+        return [text for text in words if re.search("all read|reads all|Every weight", text)]
+
+    assert (len(claims(dense)), claims(mixture)) == (4, [])
+
+
+@pytest.mark.parametrize("name", ["sky", "sky-mtp"])
+def test_a_pane_with_no_room_for_the_target_is_still_painted(recording, name):
+    assert read("machine", at(recording(name), 2, Phase.JUDGE), (200, 40, 15)).targets

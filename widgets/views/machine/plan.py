@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from app.analysis.lanes import Lane, lanes_at
 from app.analysis.machine import Shape, shape_at, size_ratio
@@ -137,6 +137,7 @@ def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     answer_words, answers, _, stack, _, tokens, token_words = rows(
         middle, word, chip, gap + 0.3 * unit, 0, gap, chip, word
     )
+    stack.setSize(stack.size().expandedTo(QSizeF(1, 1)))  # A pane that is being laid out may leave it no room.
     inset = (_HEAD_OVERLAP + 0.2 if shape == "head" else 0.3) * unit
     laid, size = _columns(
         canvas, stack.left() + inset, stack.width() - inset - 0.3 * unit, lanes, mix(1.15, 1.5, roomy)

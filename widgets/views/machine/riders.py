@@ -132,7 +132,9 @@ def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | N
     chip, column, share = plan.lanes[index].token, plan.columns[index], plan.moment.arrived(plan.lanes[index].depth)
     cell = column.cell(plan.tokens)
     if share < 1 and index and plan.moment.at_once:
-        if veil := during(plan.moment.drafting, *_MASKS_APPEAR) * (1 - during(share, 0, 0.4)):
+        # In a tree, the guesses for one place all come of one mask.
+        is_first = all(lane.depth != plan.lanes[index].depth for lane in plan.lanes[:index])
+        if veil := is_first * during(plan.moment.drafting, *_MASKS_APPEAR) * (1 - during(share, 0, 0.4)):
             with canvas.faded(veil):
                 _paint_mask(canvas, plan, column)
         opacity = during(share, 0, 0.6)

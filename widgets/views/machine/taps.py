@@ -118,7 +118,8 @@ def _paint_loop(canvas: Canvas, plan: Plan) -> None:
 def _paint_block(canvas: Canvas, plan: Plan) -> None:
     """The whole block, of which a round may check only the start."""
     colours, unit, room = canvas.colours, canvas.unit, _under_drafter(plan, canvas.unit)
-    places, used = plan.frame.trace.header.drafter.block_size, len(plan.lanes) - 1 if plan.frame.round else 0
+    places = plan.frame.trace.header.drafter.block_size
+    used = max(plan.frame.round.depths, default=0) if plan.frame.round else 0
     words = first_fitting(canvas, (f"block of {places:,}", f"{places:,}"), room.width() / 2, SMALLEST_TYPE)
     canvas.text(room.translated(0, 0.1 * unit), words, SMALLEST_TYPE, colours.purple)
     cells = room.adjusted(canvas.width(words, SMALLEST_TYPE) + 0.4 * unit, 0.35 * unit, -0.3 * unit, -0.1 * unit)

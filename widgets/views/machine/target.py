@@ -14,6 +14,8 @@ from widgets.views.machine.plan import DEPTH, Plan
 
 _THINNEST_LAYER = 2.5  # pixels; a deeper model is drawn with fewer bands than it has layers
 _SLOPE = 0.6
+_ALL_READ = ("all read in every pass", "read every pass")
+_PARTLY_READ = ("a pass reads a part", "partly read")  # a mixture of experts
 _TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
 
 Line = tuple[str, float, Colour, bool]  # the text, its size, its colour, and whether it is bold
@@ -89,7 +91,7 @@ def _describe(canvas: Canvas, plan: Plan, being_read: bool) -> None:
         reading = colours.blue if being_read else colours.text
         amount = memory_size(info.memory_bytes)
         heading = first_fitting(canvas, (f"{amount} of weights", amount), room.width(), size * 1.12, True)
-        each = first_fitting(canvas, ("all read in every pass", "read every pass"), room.width(), size)
+        each = first_fitting(canvas, _PARTLY_READ if info.experts else _ALL_READ, room.width(), size)
         read = [(heading, size * 1.12, reading, True), (each, size, reading, False)]
     title: Line = ("Target", mix(1.15, 1.4, plan.roomy), colours.text, True)
     while about and sum(1.28 * line[1] * unit for line in (title, *about, *read)) > room.height():
