@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtGui import QResizeEvent
 
 from app.training.curves import TrainingPoint
 from widgets.drawing.charts import Chart, even_ticks
@@ -25,8 +26,13 @@ class _TrainingChart(Chart):
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
         for curve, colour in zip(self.curves, theme.colours.series, strict=False):
-            curve.setPen(self.pen(colour, 0.14))
+            curve.setPen(self.pen(colour))
         self.show_points(self.points)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if event and self.points:  # the caption was fitted to the old width
+            self.show_points(self.points)
 
     def show_points(self, points: Sequence[TrainingPoint]) -> None:
         raise NotImplementedError
@@ -36,7 +42,8 @@ class _TrainingChart(Chart):
         self.points = points
         table = np.array([(point.step, *row) for point, row in zip(points, rows, strict=True)], dtype=float)
         stretches = np.array_split(table, min(len(table), _MOST_POINTS)) if points else []
-        steps, *values = np.array([each.mean(0) for each in stretches]).reshape(-1, 1 + len(self.curves)).T
+        means = [np.ma.masked_invalid(each).mean(0).filled(math.nan) for each in stretches]  # not all steps go deep
+        steps, *values = np.array(means).reshape(-1, 1 + len(self.curves)).T
         for curve, own in zip(self.curves, values, strict=True):
             curve.setData(steps, own)
         ticks = even_ticks(max(10, points[-1].step if points else 0), 4)
@@ -63,7 +70,7 @@ class HitRateChart(_TrainingChart):
 
     def show_points(self, points: Sequence[TrainingPoint]) -> None:
         rates = self._plot(points, [(*point.hit_rates, *[math.nan] * _DEEPEST)[:_DEEPEST] for point in points])
-        self.frame_axis("left", 0, 1.05, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
+        self.frame_axis("left", -0.02, 1.05, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
         latest = zip(rates[:, -1] if points else (), self.theme.colours.series, strict=False)
         key = [(f"{depth}: {rate:.0%}", colour) for depth, (rate, colour) in enumerate(latest, 1) if rate >= 0]
         self.caption(("Hit rate of guess" if key else "Hit rate by depth", self.theme.colours.text), *key)

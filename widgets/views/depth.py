@@ -81,7 +81,8 @@ def _caption(scene: Scene) -> str:
     counts = scene.frame.judged_totals.by_depth
     if is_plain(scene.frame):
         return (
-            "This run makes no guesses. The bars count what two drafters would have guessed right on its text so far."
+            "This run makes no guesses. The bars count on its text what a lookup would get right, "
+            f"and a drafter that knows each token which the target gives {percent(LIKELY)} or more."
         )
     if not counts:
         return ""

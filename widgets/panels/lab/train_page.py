@@ -115,7 +115,7 @@ class TrainPage(QWidget):
         self.source.activated.connect(self._choose_source)
         self.target = button("", lambda: ModelPicker(self, self._session, SETTINGS["target"]).open())
         self.target.setAccessibleName("Target to train for")
-        self.minutes = QDoubleSpinBox(decimals=1, suffix=" minutes", keyboardTracking=False)
+        self.minutes = QDoubleSpinBox(decimals=1, suffix=" minutes")
         self.minutes.setRange(0.1, MINUTES_LIMITS[1])
         self.minutes.setAccessibleName("Time budget")
         self.minutes.setToolTip(plain_tip("For the whole job, with the time that it has had already."))

@@ -97,11 +97,10 @@ def _under_drafter(plan: Plan, unit: int) -> QRectF:
     return QRectF(plan.left.left(), plan.token_words.top(), plan.left.width() - 0.9 * unit, plan.token_words.height())
 
 
-def _paint_loop(canvas: Canvas, plan: Plan) -> None:
+def _paint_loop(canvas: Canvas, plan: Plan, again: bool) -> None:
     """For each guess after the first, the drafter is fed its own output."""
     unit, room = canvas.unit, _under_drafter(plan, canvas.unit)
     level, left = room.center().y() + 0.1 * unit, room.left() + 0.4 * unit
-    again = plan.moment.beat is not None and plan.moment.arrived(1) == 1
     colour = canvas.colours.purple if again else canvas.tint(canvas.colours.purple, 0.6)
     corners = (QPointF(room.right(), plan.outlet.y()), QPointF(room.right(), level), QPointF(left, level))
     canvas.line(corners[0], corners[1], colour, 0.1)
@@ -150,5 +149,11 @@ def paint_tapping_drafter(canvas: Canvas, plan: Plan, flash: float) -> None:
     if info.layers == 1:
         canvas.text(body, "one layer", plan.note_size, align=CENTRE, bold=True)
     canvas.tips.append((body, ", ".join(layers_and_weights(info))))
-    (_paint_block if plan.shape == "block" else _paint_loop)(canvas, plan)
+    below = _under_drafter(plan, unit).adjusted(0, plan.outlet.y() - plan.token_words.top(), 0, 0.2 * unit)
+    if plan.shape == "block":
+        state = (plan.frame.trace, plan.frame.round_index, plan.moment.filling)
+        canvas.still("block", state, below, lambda canvas: _paint_block(canvas, plan))
+    else:
+        again = beat is not None and plan.moment.arrived(1) == 1
+        canvas.still("loop", (again, body.getRect()), below, lambda canvas: _paint_loop(canvas, plan, again))
     _paint_states(canvas, plan, taps)

@@ -18,7 +18,7 @@ def test_the_page_follows_a_folder_from_empty_to_a_head_in_use(window, tmp_path)
     assert page.start_button.text() == "Start" and page.introduction.isVisible() and not page.use_button.isVisible()
 
     (tmp_path / "work").mkdir()
-    save_curves(tmp_path, [TrainingPoint(step, 4 / step, (0.5, 0.25)) for step in range(1, 1001)])
+    save_curves(tmp_path, [TrainingPoint(step, 4 / step, (0.5, 0.25)[: 1 + step % 2]) for step in range(1, 1001)])
     training.choose_folder(tmp_path)
     assert page.start_button.text() == "Resume" and page.loss.isVisible()
     assert [set(curve.getData()[1]) for curve in page.hit_rates.curves[:2]] == [{0.5}, {0.25}]
