@@ -48,10 +48,12 @@ _PAUSES_WHILE_OPEN = (0.01, 0.03, 0.1, 0.3, 0.6)  # a virus scanner or another o
 def _read_bytes(path: Path, limit: int, what: str) -> bytes:
     too_large = BadInputError(f"The {what} {path} is larger than the limit of {limit / MEGABYTE:g} MB.")
     try:
-        if path.stat().st_size > limit:
+        if (size := path.stat().st_size) > limit:
             raise too_large
         with path.open("rb") as file:
-            data = file.read(limit + 1)  # a pipe reports no size
+            data = file.read(size + 1)  # not the limit, since Windows commits all the memory that is asked for
+            if len(data) > size:  # a pipe reports no size
+                data += file.read(limit - size)
     except OSError as error:
         raise BadInputError(f"Can't read the {what} {path}: {error.strerror}.") from error
     if len(data) > limit:
