@@ -91,8 +91,8 @@ def _build_on_gpu(
             return None, f"torch {torch.__version__} has no kernels for this GPU"
         return None, f"{where} {failure(error)}"
     comparison = Comparison(source, choose_dtype(device, source.config))
-    ways, problems = ways_to_run(source, spec.kernels), []
-    for kernels in ways:
+    problems: list[str] = []
+    for kernels in ways_to_run(source, spec.kernels):
         try:
             outcome = _attempt(source, device, kernels, build, comparison, monitor)
         except TooLargeError as error:

@@ -92,7 +92,8 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -
     else:
         # Heads that share keys go in as one longer query, so that the keys are read once.
         attended = scaled_dot_product_attention(queries.reshape(batch, keys.shape[1], -1, size), keys, values, mask)
-    return attended.unflatten(2, (-1, count)).permute(0, 3, 1, 2, 4).reshape(batch, count, -1)
+    by_token: Tensor = attended.unflatten(2, (-1, count)).permute(0, 3, 1, 2, 4)
+    return by_token.reshape(batch, count, -1)
 
 
 def masked_placement(

@@ -103,6 +103,7 @@ def _load_pretrained(name: str, folder: Path, config: Any, dtype: torch.dtype) -
         dtype=dtype,
         use_safetensors=True,
         trust_remote_code=False,
+        use_kernels=False,  # they would come from the hub
         output_loading_info=True,
         ignore_mismatched_sizes=True,  # so that they are reported below
     )
