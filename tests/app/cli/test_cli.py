@@ -2,7 +2,6 @@ import errno
 import io
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -87,7 +86,7 @@ def test_a_custom_drafters_prints_stay_out_of_the_json(cli, models, tmp_path):
         (["run", "--prompt", " "], "prompt is empty"),
         (["run", "--prompt", "x" * 1_000_001], "limit is 1,000,000"),
         (["run", "--prompt", "\udcff"], "valid text"),
-        (["run", "--prompt-file", "missing.txt"], "missing.txt: No such file"),
+        (["run", "--prompt-file", "missing.txt"], "Can't read the prompt file missing.txt: "),
         (["run", "--preset", "huge"], "no preset 'huge'"),
         (["run", "--samples", "0"], "samples must be"),
         (["run", "--drafter", "custom"], "needs a Python file"),
@@ -142,40 +141,40 @@ def test_a_full_disk_leaves_the_old_trace_whole(cli, models, tmp_path, monkeypat
     assert "No space left" in err
 
 
+# Ctrl-C goes to a whole console or process group, so the run gets its own.
 if sys.platform == "win32":
-    # Ctrl-C goes to a whole console, so the run gets its own.
-    CTRL_C, KILLED, APART = "os.kill(0, signal.CTRL_C_EVENT)", 15, {"creationflags": subprocess.CREATE_NO_WINDOW}
+    CTRL_C, KILLED, APART = "os.kill(0, signal.CTRL_C_EVENT)", 9, {"creationflags": subprocess.CREATE_NO_WINDOW}
 else:
-    CTRL_C, KILLED = "app.send_signal(signal.SIGINT)", -9
-    APART = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    CTRL_C, KILLED, APART = "os.killpg(0, signal.SIGINT)", -9, {"start_new_session": True}
+ENDED_MIDWAY = """
+import os, runpy, signal, threading, time
+def end():
+    while not os.path.exists("midway"):
+        time.sleep(0.01)
+    {end}
+threading.Thread(target=end, daemon=True).start()
+runpy.run_path({main!r}, run_name="__main__")
+"""
+WAITS_MIDWAY = """
+import time
+def draft(token_ids, k):
+    if len(token_ids) == 9:
+        open("midway", "w").close()
+        time.sleep(60)
+    return []
+"""
 
 
-@pytest.mark.parametrize(("end", "status", "stop"), [(CTRL_C, 130, "cancelled"), ("app.kill()", KILLED, "error")])
+@pytest.mark.parametrize(
+    ("end", "status", "stop"),
+    [(CTRL_C, 130, "cancelled"), ("os.kill(os.getpid(), 9)", KILLED, "error")],
+    ids=["Ctrl-C", "killed"],
+)
 def test_an_interrupted_or_killed_run_leaves_a_trace(models, tmp_path, end, status, stop):
-    source = (
-        "import os, psutil, signal, time\n"
-        "app = next(each for each in psutil.Process().parents() if '--out' in each.cmdline())\n"
-        f"def draft(token_ids, k):\n    if len(token_ids) > 8: {end}; time.sleep(60)\n    return []"
-    )
-    (tmp_path / "d.py").write_text(source)
-    arguments = [
-        "run",
-        *models,
-        "--drafter",
-        "custom",
-        "--drafter-file",
-        tmp_path / "d.py",
-        "--prompt",
-        "a",
-        "--out",
-        tmp_path / "t.jsonl",
-    ]
-    done = subprocess.run(
-        [sys.executable, MAIN, *arguments],
-        capture_output=True,
-        text=True,
-        **APART,
-    )
+    (tmp_path / "d.py").write_text(WAITS_MIDWAY)
+    arguments = ["run", *models, "--drafter", "custom", "--drafter-file", "d.py", "--prompt", "a", "--out", "t.jsonl"]
+    command = [sys.executable, "-c", ENDED_MIDWAY.format(end=end, main=MAIN), *arguments]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **APART)
     trace = load_trace(tmp_path / "t.jsonl")
     assert (done.returncode, trace.end.stop, len(trace.tokens) >= 8) == (status, stop, True)
     assert "Traceback" not in done.stderr
