@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtWidgets import QDialog
 
+from app.engine.plain_run import PlainRun
 from app.library import store
 from app.session.playback import REAL_TIME
 from app.settings.presets import preset_named
@@ -18,8 +19,9 @@ ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.weights
-def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, finish, monkeypatch):
+def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, finish, monkeypatch, held):
     painted = {}
+    _, released = held(PlainRun, "step", when=lambda plain: plain.passes == 1)  # so that the run stays live
     monkeypatch.setattr(
         "widgets.views.text.draw_fragment",
         lambda canvas, fragment, *rest: painted.update({fragment.word.ref: fragment.word.fate}),
@@ -30,14 +32,16 @@ def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, fin
     window.session.playback.set_pace(REAL_TIME)
     window.prompt_bar.run.click()
     qtbot.waitUntil(
-        lambda: window.session.runner.live is not None and window.session.playback.frame.whole_rounds > 0,
+        lambda: (
+            window.session.playback.trace is window.session.runner.live and bool(window.session.playback.frame.speed_up)
+        ),
         timeout=600_000,
     )
     trace = window.session.playback.trace
-    assert trace is window.session.runner.live
+    assert trace.whole_rounds <= 2  # the speed-up is there from the first paired pass
     assert window.transport.live.isVisible()
     assert trace.baseline is None
-    assert window.session.playback.frame.speed_up > 0  # from the first paired passes
+    released.set()
     finish(window)
 
     assert trace.rejections
