@@ -26,7 +26,7 @@ def missing_downloads(models: Sequence[str]) -> dict[str, int]:
 def _bytes_on_disk(name: str) -> int:
     if names.opens(name):
         path = names.local_path(name)
-        return sum(part.stat().st_size for part in open_files(path).paths) if path else 0
+        return sum(Path(part).stat().st_size for part in open_files(path).paths) if path else 0
     folder = Path(name).expanduser()
     folders = [folder] if folder.is_dir() else [snapshot for _, snapshot in hub_snapshots(name)]
     return max((sum(file.stat().st_size for file in each.glob("*.safetensors")) for each in folders), default=0)

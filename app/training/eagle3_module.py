@@ -27,7 +27,7 @@ def _column_blocks(outputs: int, width: int, blocks: int) -> nn.ParameterList:
 
 def _split_halves(rows: Tensor, head_size: int) -> Tensor:
     """Undoes `pair_halves`, since checkpoints keep rotary partners half a head apart."""
-    return rows.unflatten(0, (-1, head_size // 2, 2)).transpose(1, 2).flatten(0, 2)
+    return rows.reshape(-1, head_size // 2, 2, rows.shape[1]).transpose(1, 2).flatten(0, 2)
 
 
 class Eagle3Module(HeadModule):

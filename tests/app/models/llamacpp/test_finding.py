@@ -13,10 +13,12 @@ from app.errors import BadInputError
 from app.models.backend import LocalModel
 from app.models.llamacpp import names, stores
 from app.models.matching import fits_in_memory, mismatch
+from app.models.prerequisites import can_load_unasked
 from app.models.registry import backend_for, download_size, is_local, local_models
 from app.progress import Monitor
 from app.storage.paths import RESOURCES
 from tests import tiny, tiny_gguf
+from tests.extras import require_llama_cpp
 from tests.hub import local_hub
 
 
@@ -126,3 +128,9 @@ def test_the_picker_imports_nothing_heavy():
         "assert not {'torch', 'llama_cpp', 'transformers', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], cwd=RESOURCES.parent, check=True)
+
+
+def test_a_file_on_disk_may_be_loaded_ahead_and_a_missing_one_may_not(files):
+    require_llama_cpp()
+    assert can_load_unasked([files.target, files.draft_model])
+    assert not can_load_unasked([files.target, "nobody/model:Q4_K_M"])
