@@ -38,8 +38,8 @@ def export_head(options: Namespace) -> None:
 def _add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="A new folder.")
-    add("--target", metavar="MODEL", help="By default that of the bundled head.")
-    add("--draft-model", default="", metavar="MODEL", help="An EAGLE-3 head other than the bundled one.")
+    add("--target", metavar="MODEL", help="The head's target.")
+    add("--draft-model", default="", metavar="MODEL", help="The EAGLE-3 head, unless one is bundled for the target.")
 
 
-COMMANDS = [Command("export-head", "Write the bundled EAGLE-3 head for llama.cpp or vLLM.", export_head, _add_options)]
+COMMANDS = [Command("export-head", "Write an EAGLE-3 head whole, for llama.cpp or vLLM.", export_head, _add_options)]
