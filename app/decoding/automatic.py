@@ -13,7 +13,9 @@ _PRIOR_HIT_RATE = 0.75
 _MEMORY = 0.9  # of the running averages, for each new observation
 _FORGIVENESS = 0.004
 
-_FIRST_CREDIT = 1.0  # in passes
+_LEAST_CREDIT = 1.0  # in passes
+_GOOD_HIT_RATE = 0.9  # as on code and edits
+_PASSES_RISKED = 16  # for each unit of speed-up that such text would give beyond a clear win
 _AFFORDABLE_LOSS = 0.01  # in passes a token
 _CAUTION = 0.5  # in standard deviations of the costs
 
@@ -29,6 +31,8 @@ class AutoDepth(FixedDepth):
         # For guesses that come ready-made, and for the spine of a tree of fixed shape.
         self._curve, self._hit_rate = Curve(0.0, 1.0), _PRIOR_HIT_RATE
         self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
+        # The more there is to win, the more early misses are borne: one alone says little about the text.
+        self._first_credit = _LEAST_CREDIT + _PASSES_RISKED * max(0.0, costs.speed_up_at(_GOOD_HIT_RATE) - CLEAR_WIN)
         self._emitted = 0
         self._unread = 0  # tokens that the drafter has sat out
         self._take_stock()
@@ -38,7 +42,7 @@ class AutoDepth(FixedDepth):
         ledger = self._ledger
         self.costs, self._reason_to_sit_out = ledger.costs, ""
         if not ledger.costs.clearly_pays_at(_PRIOR_HIT_RATE):
-            credit = _FIRST_CREDIT + self._emitted * (1 + _AFFORDABLE_LOSS) - ledger.spent
+            credit = self._first_credit + self._emitted * (1 + _AFFORDABLE_LOSS) - ledger.spent
             if credit < self._unread * ledger.costs.reading:
                 self._reason_to_sit_out = "guessing hasn't made up for its cost so far, and wide passes are dear here"
             elif self._greedy and self._rate < CLEAR_WIN and ledger.lacks_single_passes:

@@ -119,6 +119,15 @@ def test_where_width_is_dear_a_poor_drafter_loses_little_and_a_good_one_wins(con
     assert speed_up(AutoDepth(QUANTIZED), QUANTIZED, hit_rate, confidence) >= lowest
 
 
+def test_an_early_miss_does_not_end_the_guessing_where_a_good_drafter_would_win_much():
+    costs = Costs(0.11, [1.0, 1.67, 1.79, 1.8, 3.2, 3.4, 3.7, 3.7], reading=0.03)  # much as Q8_0's
+    policy = AutoDepth(costs)
+    assert not costs.clearly_pays_at(0.75)
+    assert speed_up(policy, costs, 0.0, 0.99, length=2) < 0.6
+    assert speed_up(policy, costs, 1.0, 0.99, length=64) >= 1.5
+    assert speed_up(AutoDepth(costs), costs, 0.0, 0.99) >= 0.95
+
+
 def test_a_greedy_runs_own_times_stop_a_loss_that_the_remembered_costs_hide():
     assert speed_up(AutoDepth(FLATTERED), QUANTIZED, 0.8, 0.8) >= 0.96
 
