@@ -33,6 +33,7 @@ class AutoDepth(FixedDepth):
         self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
         # The more there is to win, the more early misses are borne: one alone says little about the text.
         self._first_credit = _LEAST_CREDIT + _PASSES_RISKED * max(0.0, costs.speed_up_at(_GOOD_HIT_RATE) - CLEAR_WIN)
+        self._narrow_at_first = not costs.clearly_pays_at(_PRIOR_HIT_RATE)  # so that noise can't lift the limit
         self._emitted = 0
         self._unread = 0  # tokens that the drafter has sat out
         self._take_stock()
@@ -41,12 +42,13 @@ class AutoDepth(FixedDepth):
         """Where only an unusually good drafter can pay, doubts count against guessing, and a credit bounds losses."""
         ledger = self._ledger
         self.costs, self._reason_to_sit_out = ledger.costs, ""
-        if not ledger.costs.clearly_pays_at(_PRIOR_HIT_RATE):
-            credit = self._first_credit + self._emitted * (1 + _AFFORDABLE_LOSS) - ledger.spent
-            if credit < self._unread * ledger.costs.reading:
-                self._reason_to_sit_out = "guessing hasn't made up for its cost so far, and wide passes are dear here"
-            elif self._greedy and self._rate < CLEAR_WIN and ledger.lacks_single_passes:
-                self._reason_to_sit_out = "guessing gains so little here that a plain pass is timed to compare"
+        narrow = not ledger.costs.clearly_pays_at(_PRIOR_HIT_RATE)
+        credit = self._first_credit + self._emitted * (1 + _AFFORDABLE_LOSS) - ledger.spent
+        if (narrow or self._narrow_at_first) and credit < self._unread * ledger.costs.reading:
+            self._reason_to_sit_out = "guessing hasn't made up for its cost so far, and wide passes are dear here"
+        elif narrow and self._greedy and self._rate < CLEAR_WIN and ledger.lacks_single_passes:
+            self._reason_to_sit_out = "guessing gains so little here that a plain pass is timed to compare"
+        if narrow:
             self.costs = ledger.dearer(_CAUTION)
 
     @property

@@ -119,13 +119,20 @@ def test_where_width_is_dear_a_poor_drafter_loses_little_and_a_good_one_wins(con
     assert speed_up(AutoDepth(QUANTIZED), QUANTIZED, hit_rate, confidence) >= lowest
 
 
-def test_an_early_miss_does_not_end_the_guessing_where_a_good_drafter_would_win_much():
-    costs = Costs(0.11, [1.0, 1.67, 1.79, 1.8, 3.2, 3.4, 3.7, 3.7], reading=0.03)  # much as Q8_0's
-    policy = AutoDepth(costs)
-    assert not costs.clearly_pays_at(0.75)
-    assert speed_up(policy, costs, 0.0, 0.99, length=2) < 0.6
-    assert speed_up(policy, costs, 1.0, 0.99, length=64) >= 1.5
-    assert speed_up(AutoDepth(costs), costs, 0.0, 0.99) >= 0.95
+EIGHT_BIT = Costs(0.11, [1, 1.67, 1.79, 1.8, 3.2, 3.4, 3.7, 3.7, 4.6, 4.7, 4.7, 4.7, 5.1, 5.3, 5.6, 5.8], reading=0.03)
+
+
+@pytest.mark.parametrize("misses", [1, 2, 3])
+def test_early_misses_do_not_end_the_guessing_where_a_good_drafter_would_win_much(misses):
+    policy = AutoDepth(EIGHT_BIT)
+    assert not EIGHT_BIT.clearly_pays_at(0.75)
+    assert speed_up(policy, EIGHT_BIT, 0.0, 0.85, length=misses) < 0.7
+    assert speed_up(policy, EIGHT_BIT, 1.0, 0.99, length=64) >= 1.5
+
+
+@pytest.mark.parametrize("confidence", [0.85, 0.99])
+def test_the_limit_on_losses_holds_when_the_costs_are_corrected_to_a_clear_win(confidence):
+    assert speed_up(AutoDepth(EIGHT_BIT), EIGHT_BIT, 0.0, confidence) >= 0.95
 
 
 def test_a_greedy_runs_own_times_stop_a_loss_that_the_remembered_costs_hide():
