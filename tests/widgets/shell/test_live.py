@@ -77,7 +77,7 @@ def test_a_typed_prompt_runs_and_the_loading_takes_the_old_runs_place(window, qt
     press("/")
     qtbot.keyClicks(window.prompt_bar.prompt, "newprompt")
     press("Return")
-    qtbot.waitUntil(lambda: entered.is_set() and "Loading" in window.stage.loading.status.text(), timeout=120_000)
+    qtbot.waitUntil(lambda: entered.is_set() and "Loading" in window.stage.loading.status.text(), timeout=15000)
     qtbot.waitUntil(window.stage.loading.isVisible)
     assert not window.stage.cards["numbers"].isVisible()
     released.set()
@@ -140,8 +140,13 @@ def test_a_soak_of_random_actions(open_window, qtbot, pair, head, tmp_path):
     from scripts.soak import act
 
     window, rng = open_window(), random.Random(0)
+    pair = replace(pair, kernels="portable")  # Stop would end the kernel probe again and again, and no run would begin
     models = [replace(pair, mtp_head=head), replace(pair, target=pair.draft_model, draft_model=pair.target)]
-    for _ in range(300):
+    for count in range(5000):
+        if (
+            count >= 300 and count % 50 == 0 and len(store.entries()) > 5
+        ):  # a slow machine needs longer for as many runs
+            break
         act(window, rng, models, tmp_path)
         qtbot.wait(rng.choice([1, 1, 40]))
         assert "Unexpected" not in window.banner.message.text()
