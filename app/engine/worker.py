@@ -35,6 +35,11 @@ class _Execution:
     thread: threading.Thread | None = None
     abandoned: bool = False
     loads_ahead: bool = False  # or waits for a task that does. That never downloads, so it can't get stuck
+    progress: Progress | None = None  # the latest, which may have left the queue before a later task asks
+
+    def report(self, progress: Progress) -> None:
+        self.progress = progress
+        self.messages.put(progress)
 
 
 class Worker:
@@ -79,9 +84,8 @@ def _wait_for_preload(previous: _Execution, execution: _Execution) -> None:
     while previous.loads_ahead and previous.thread and previous.thread.is_alive():
         if execution.cancelled.is_set():
             previous.cancelled.set()
-        while not previous.messages.empty():
-            if isinstance(message := previous.messages.get(), Progress):
-                execution.messages.put(message)
+        if (progress := previous.progress) and progress != execution.progress:
+            execution.report(progress)
         previous.thread.join(_FOLLOW_S)
 
 
@@ -106,7 +110,7 @@ def _work(
     is_preload: bool,
     before_engine: Callable[[Monitor], None],
 ) -> None:
-    monitor, error = Monitor(execution.messages.put, execution.cancelled), None
+    monitor, error = Monitor(execution.report, execution.cancelled), None
 
     def get_engine() -> "Engine":
         if execution.engine is None:

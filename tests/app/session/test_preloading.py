@@ -55,6 +55,7 @@ def test_run_takes_over_the_load_in_progress(session, pair, loads, held, monkeyp
     entered, released = held(LeanNetwork, "__init__")
     session.preloader.touch()
     assert entered.wait(120)
+    session.preloader.poll()  # takes the load's reports off the queue
     session.run()
     poll_until(session, lambda: session.jobs.progress.message.startswith("Loading"))
     if stopped_once:
