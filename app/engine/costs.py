@@ -54,6 +54,18 @@ def _typical(seconds: Sequence[float]) -> float:
     return statistics.fmean(sorted(seconds)[cut : len(seconds) - cut])
 
 
+def _rising(samples: Sequence[list[float]]) -> list[float]:
+    """Isotonic regression: neighbours that are out of order pool their times, so that most of them outvote a stall."""
+    pools: list[tuple[list[float], int]] = []
+    for seconds in samples:
+        count = 1
+        while pools and _typical(pools[-1][0]) > _typical(seconds):
+            earlier, more = pools.pop()
+            seconds, count = earlier + seconds, count + more
+        pools.append((seconds, count))
+    return [_typical(seconds) for seconds, count in pools for _ in range(count)]
+
+
 def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> Timings:
     """Every cost is divided by the single pass, so that is timed most often, and never as a new cache's first."""
     samples = defaultdict[int, list[float]](list)
@@ -66,10 +78,8 @@ def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> 
         for index, width in enumerate([*sweep, *(width for width in widths if 1 < width <= _NARROWEST)]):
             for each in (width, 1) if index % _SINGLE_EVERY == _SINGLE_EVERY - 1 else (width,):
                 samples[each].append(pass_seconds(target, cached, each))
-    seconds = np.array([_typical(samples[width]) for width in widths])
-    # Noise must not make a wider pass look cheaper: take the middle of the two rising envelopes.
-    rising = (np.maximum.accumulate(seconds) + np.minimum.accumulate(seconds[::-1])[::-1]) / 2
-    return {str(width): float(value / rising[0]) for width, value in zip(widths, rising, strict=True)}
+    rising = _rising([samples[width] for width in widths])
+    return {str(width): value / rising[0] for width, value in zip(widths, rising, strict=True)}
 
 
 class _Steps(FixedDepth):

@@ -51,6 +51,11 @@ def test_neither_a_new_cache_nor_a_disturbed_pass_moves_the_cost_of_width(clock)
     assert measured == pytest.approx({str(width): cost for width, cost in WIDTHS.items()})
 
 
+def test_a_stall_that_hits_one_width_in_most_sweeps_makes_no_cliff():
+    steady, stalled = [1.2] * 5, [1.2, 1.2, 2.4, 2.4, 2.4]
+    assert costs._rising([[1.0] * 5, stalled, steady, steady, [1.5] * 3]) == pytest.approx([1, 1.2, 1.2, 1.2, 1.5])
+
+
 @pytest.mark.parametrize(("first", "step", "row"), [(0.05, 0.05, 0.01), (0.3, 0.0, 0.0)], ids=["in turn", "at once"])
 def test_a_drafters_first_step_its_further_ones_and_its_branches_are_told_apart(clock, monkeypatch, first, step, row):
     class Timed(NeuralDrafter):
