@@ -1,4 +1,4 @@
-"""How far passes and rounds are from the limits that memory bandwidth and float32 arithmetic set.
+"""How far passes and rounds are from the limits that memory bandwidth and arithmetic set.
 
     python -m scripts.bench_limits [--preset NAME]
 
@@ -25,10 +25,12 @@ from app.decoding.nodes import Node, guessed_before
 from app.engine.engine import Engine
 from app.engine.request import Request
 from app.experiments.results import BENCHMARK_TOKENS
+from app.models.pytorch.kernels.compiled import amx
 from app.models.pytorch.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
 from app.models.pytorch.kernels.compiled.memory import Array, allocate
 from app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
 from app.models.pytorch.kernels.compiled.tile import WIDEST
+from app.models.pytorch.kernels.linear import AMX
 from app.progress import Monitor
 from app.settings.presets import preset_named
 from app.settings.prompts import benchmark_prompts
@@ -63,9 +65,19 @@ def _multiply_adds(typing: Any, factor: Any) -> Any:
 
 
 @njit(parallel=True)
-def _calculate(factors: Array) -> None:
+def _calculate(factors: Array) -> int:
+    """Gives the number of multiply-adds."""
     for thread in prange(len(factors)):
         factors[thread] = _multiply_adds(factors[thread])
+    return _LANES * _SUMS * _STEPS * len(factors)
+
+
+@njit(parallel=True)
+def _calculate_with_amx(factors: Array) -> int:
+    done = 0
+    for _ in prange(len(factors)):
+        done += amx.run_at_peak(_STEPS // 10)
+    return done
 
 
 @njit(parallel=True)
@@ -86,7 +98,8 @@ def _seconds(work: Callable[[], object]) -> float:
 class Limits:
     """The medians of all samples since the last `clear`."""
 
-    def __init__(self) -> None:
+    def __init__(self, kernel: str) -> None:
+        self._calculate = _calculate_with_amx if kernel == AMX.label else _calculate
         self._lines = allocate(_SWEPT_BYTES).view(np.int64).reshape(-1, LINE_BYTES // 8)
         self._lines.fill(1)
         self._samples: list[tuple[float, float]] = []
@@ -99,8 +112,9 @@ class Limits:
     def sample(self) -> None:
         with LAUNCH:
             reading = _seconds(partial(_sweep, self._lines, self._lines.ctypes.data))
-            calculating = _seconds(partial(_calculate, np.full(thread_count(), 0.5, np.float32)))
-        self._samples.append((_SWEPT_BYTES / reading, 2 * _LANES * _SUMS * _STEPS * thread_count() / calculating))
+            start = time.perf_counter()
+            multiply_adds = self._calculate(np.full(thread_count(), 0.5, np.float32))
+        self._samples.append((_SWEPT_BYTES / reading, 2 * multiply_adds / (time.perf_counter() - start)))
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -162,8 +176,9 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=BENCHMARK_TOKENS)
     options = parser.parse_args()
     settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
-    engine, limits = Engine(), Limits()
+    engine = Engine()
     engine.models.load_target(settings, Monitor())
+    limits = Limits(engine.models.target.info.kernel)
     time_passes(engine, limits, options.repeats)
     print("\n| mean round | tokens checked | pass, ms | its limit | drafting | its limit | rest | over the limit |")
     print("|---" * 8 + "|")

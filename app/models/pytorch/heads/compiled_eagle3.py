@@ -26,7 +26,7 @@ class CompiledLayer(PlannedStack):
         qkv, out, up, down = cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
         width, inner = block.shape.width, down.inputs
         joined, self._output, gate_up, gated = (plan.columns(n) for n in (2 * width, 2 * width, 2 * inner, inner))
-        spare = plan.columns(max(qkv.inputs, out.inputs, inner))
+        spare = plan.columns(max(matrix.spare_columns for matrix in (qkv, out, up, down)))
         (self._embedded, beside), (self._x, normed) = _halves(joined), _halves(self._output)
 
         def add_norm(weight: Tensor, source: Columns, target: Columns) -> None:

@@ -14,6 +14,7 @@ from app.models.pytorch.kernels.rows import Rows
 Linear = Callable[[Tensor], Tensor]
 
 _FLOAT16_TOLERANCE = 2.0**-24
+_AMX_INPUTS = 32
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Kernel:
     pack: Callable[[Tensor, Tensor | None], Linear]
     bytes_per_weight: int | None = 4  # None if weights stay as they are stored
     pack_parts: Callable[[Sequence[Rows], Tensor | None], Linear] | None = None  # without joining them first
+    takes: Callable[[Tensor], bool] = lambda weight: True
 
 
 def _compiled_kernel(label: str, int8: bool) -> Kernel:
@@ -31,6 +33,20 @@ def _compiled_kernel(label: str, int8: bool) -> Kernel:
         return Matrix(parts, bias, int8)
 
     return Kernel(label, lambda weight, bias: pack_parts([Rows(weight)], bias), 1 if int8 else None, pack_parts)
+
+
+def _pack_amx(parts: Sequence[Rows], bias: Tensor | None) -> Linear:
+    from app.models.pytorch.kernels.compiled.matrix import AmxMatrix
+
+    return AmxMatrix(parts, bias)
+
+
+def _suits_amx(weight: Tensor) -> bool:
+    return weight.dtype == torch.bfloat16 and weight.shape[1] % _AMX_INPUTS == 0
+
+
+def fits_float16(weight: Tensor) -> bool:
+    return bool((weight.half().float() - weight.float()).abs().max() <= _FLOAT16_TOLERANCE)
 
 
 def _pack_float16(weight: Tensor, bias: Tensor | None) -> Linear:
@@ -69,14 +85,11 @@ def stock_kernel(device: torch.device, dtype: torch.dtype) -> Kernel:
 
 COMPILED = _compiled_kernel("compiled", int8=False)
 COMPILED_INT8 = _compiled_kernel("compiled int8", int8=True)
-FBGEMM = Kernel("fbgemm float16", _pack_float16, 2)
+AMX = Kernel("compiled AMX", lambda weight, bias: _pack_amx([Rows(weight)], bias), None, _pack_amx, _suits_amx)
+FBGEMM = Kernel("fbgemm float16", _pack_float16, 2, takes=fits_float16)
 ONEDNN = Kernel("oneDNN float32", _pack_onednn)
 PORTABLE = Kernel("portable float32", _pack_transposed)
 STOCK = stock_kernel(torch.device("cpu"), torch.float32)
-
-
-def fits_float16(weight: Tensor) -> bool:
-    return bool((weight.half().float() - weight.float()).abs().max() <= _FLOAT16_TOLERANCE)
 
 
 class Packer:
@@ -90,13 +103,15 @@ class Packer:
         self._packed: list[tuple[Kernel, int]] = []
 
     def __call__(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
-        kernel = next(each for each in self.kernels if each is not FBGEMM or fits_float16(weight))
+        kernel = next(each for each in self.kernels if each.takes(weight))
         self._packed.append((kernel, weight.numel() * (kernel.bytes_per_weight or weight.itemsize)))
         return kernel.pack(weight.detach(), None if bias is None else self.place(bias))
 
     def fused(self, parts: Sequence[Rows], bias: Tensor | None = None) -> Linear:
         """One product for several matrices that share their input."""
-        kernel = self.kernels[0]
+        kernel = next(
+            each for each in self.kernels if each.pack_parts is None or all(each.takes(part.weight) for part in parts)
+        )
         if kernel.pack_parts is None:
             return self(torch.cat([weight if order is None else weight[order] for weight, order in parts]), bias)
         size = sum(weight.numel() * (kernel.bytes_per_weight or weight.itemsize) for weight, _ in parts)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from app.models.pytorch.kernels.compiled import amx
 from app.models.pytorch.kernels.compiled.memory import Array, allocate
 from app.models.pytorch.kernels.compiled.packing import fill_panels
 from app.models.pytorch.kernels.compiled.plan import Columns, Context, Plan
@@ -29,21 +30,24 @@ def _quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
     return integers, scales[:, 0]
 
 
-def _panels(parts: Sequence[Rows], extra_rows: int) -> Array:
+def _panels(parts: Sequence[Rows], extra_rows: int, in_pairs: bool) -> Array:
+    """`in_pairs` keeps the weights for two neighbouring inputs together, as one word."""
     dtype, row_bytes = parts[0].weight.dtype, parts[0].weight[0].nbytes
     zeros = np.zeros(row_bytes, np.uint8)
     places = [part.weight.data_ptr() + part.indices.numpy() * row_bytes for part in parts]
     addresses = np.concatenate([*places, np.full(extra_rows, zeros.ctypes.data)]).reshape(-1, PANEL)
-    if dtype == torch.bfloat16:  # the tile wants a panel's two halves interleaved
+    if dtype == torch.bfloat16 and not in_pairs:  # the tile wants a panel's two halves interleaved
         addresses = addresses.reshape(-1, 2, PANEL // 2).swapaxes(1, 2).reshape(-1, PANEL)
-    words = allocate(addresses.size * row_bytes).view(np.int32 if dtype == torch.float32 else np.int16)
+    words = allocate(addresses.size * row_bytes).view(np.int32 if in_pairs or dtype == torch.float32 else np.int16)
     panels = words.reshape(len(addresses), -1, PANEL)
     fill_panels(panels, np.ascontiguousarray(addresses))
-    return panels.view(_TILE_TYPES[dtype])
+    return panels if in_pairs else panels.view(_TILE_TYPES[dtype])
 
 
 class Matrix:
     """Its weights keep their value, unless they are quantized to int8."""
+
+    _in_pairs = False
 
     def __init__(self, parts: Sequence[Rows], bias: Tensor | None, int8: bool = False) -> None:
         self.outputs, self.inputs = sum(len(part.weight) for part in parts), parts[0].weight.shape[1]
@@ -63,10 +67,14 @@ class Matrix:
             scales.append(scale[part.indices])
         biases = torch.zeros(self.outputs) if bias is None else bias.detach().float().reshape(self.outputs)
         self._scales, self._biases = (pad(each, (0, extra_outputs)).numpy() for each in (torch.cat(scales), biases))
-        self.packed = _panels(ready, extra_outputs)
+        self.packed = _panels(ready, extra_outputs, self._in_pairs)
+
+    @property
+    def spare_columns(self) -> int:
+        """For the inputs in the form that the product reads."""
+        return self.inputs + self._extra_inputs
 
     def add_steps(self, plan: Plan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
-        """`spare` has room for the inputs once more."""
         row_scale = -1
         if self._int8:
             integers = Columns(spare.start, spare.start + self.packed.shape[1] + 1)
@@ -78,7 +86,7 @@ class Matrix:
     @cached_property
     def _alone(self) -> tuple[Plan, Columns, Columns]:
         plan, inputs = Plan(), self.inputs + self._extra_inputs
-        source, spare, target = (plan.columns(count) for count in (inputs, inputs, len(self._scales)))
+        source, spare, target = (plan.columns(count) for count in (inputs, self.spare_columns, len(self._scales)))
         self.add_steps(plan, source, target, spare)
         return plan, source, Columns(target.start, target.start + self.outputs)
 
@@ -93,3 +101,23 @@ class Matrix:
             plan.run(Context(workspace))
             out = target.of(workspace).copy()
         return torch.from_numpy(out.reshape(*x.shape[:-1], self.outputs))
+
+
+class AmxMatrix(Matrix):
+    _in_pairs = True
+
+    def __init__(self, parts: Sequence[Rows], bias: Tensor | None) -> None:
+        if not amx.usable():
+            raise RuntimeError("This machine has no AMX.")
+        if any(weight.dtype != torch.bfloat16 or weight.shape[1] % amx.STEP_INPUTS for weight, _ in parts):
+            raise RuntimeError(f"AMX takes bfloat16 weights for a multiple of {amx.STEP_INPUTS} inputs.")
+        super().__init__(parts, bias)
+
+    @property
+    def spare_columns(self) -> int:
+        return amx.TERMS * self.inputs // 2
+
+    def add_steps(self, plan: Plan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
+        plan.add(amx.split, amx.Split(source, spare))
+        product = Product(self.packed, self._scales, self._biases, spare.start, -1, target.start, int(adds))
+        plan.add(amx.multiply_terms, product, panels=self.packed)

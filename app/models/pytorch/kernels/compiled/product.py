@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from app.models.pytorch.kernels.compiled.cache import helper
 from app.models.pytorch.kernels.compiled.instructions import larger
 from app.models.pytorch.kernels.compiled.memory import Array
 from app.models.pytorch.kernels.compiled.plan import Columns, share
@@ -30,6 +31,17 @@ class Product(NamedTuple):
     adds: int  # whether to add to the target
 
 
+@helper
+def write_sums(step: Product, rows: Array, panel: int, sums: Array) -> None:
+    scales, biases = step.scales[panel * PANEL :], step.biases[panel * PANEL :]
+    for row in range(len(rows)):
+        row_scale = rows[row, step.row_scale] if step.row_scale >= 0 else _F(1)
+        out = rows[row, step.target + panel * PANEL :]
+        for column in range(PANEL):
+            value = sums[row, column] * row_scale * scales[column] + biases[column]
+            out[column] = out[column] + value if step.adds else value
+
+
 def multiply(arguments: Any, context: Any, first: int, last: int) -> None:
     step, workspace = arguments[0], context[0].workspace
     (rows, stride), (panels, words, _) = workspace.shape, step.panels.shape
@@ -54,13 +66,7 @@ def multiply(arguments: Any, context: Any, first: int, last: int) -> None:
                     weights, x = step.panels[panel, word], workspace[top + row, step.source + word :]
                     pace = UNROLL * word_bytes // tiles
                     _tile(weights, x, stride, count, depth, sums[row], PANEL, word > 0, ahead, pace)
-            scales, biases = step.scales[panel * PANEL :], step.biases[panel * PANEL :]
-            for row in range(height):
-                row_scale = workspace[top + row, step.row_scale] if step.row_scale >= 0 else _F(1)
-                out = workspace[top + row, step.target + panel * PANEL :]
-                for column in range(PANEL):
-                    value = sums[row, column] * row_scale * scales[column] + biases[column]
-                    out[column] = out[column] + value if step.adds else value
+            write_sums(step, workspace[top : top + height], panel, sums)
 
 
 class Quantization(NamedTuple):

@@ -74,7 +74,7 @@ class CompiledStack(PlannedStack):
         plan, width, epsilon = self._plan, blocks[0].shape.width, float(blocks[0].shape.epsilon)
         inner = max(_matrices(block)[3].inputs for block in blocks)
         self._x, normed, gate_up, gated = (plan.columns(count) for count in (width, width, 2 * inner, inner))
-        spare = plan.columns(max(matrix.inputs for block in blocks for matrix in _matrices(block)))
+        spare = plan.columns(max(matrix.spare_columns for block in blocks for matrix in _matrices(block)))
         self._normed, self._spare = normed, spare
         self._logits: Columns | None = None
         for layer, block in enumerate(blocks):
@@ -99,6 +99,8 @@ class CompiledStack(PlannedStack):
         plan, shape = self._plan, self._blocks[0].shape
         if not (isinstance(output, Matrix) and output.inputs == shape.width and norm.shape == (shape.width,)):
             return False
+        if output.spare_columns > self._spare.stop - self._spare.start:
+            self._spare = plan.columns(output.spare_columns)
         plan.add(normalize, Norm(norm.numpy(), float(shape.epsilon), self._x, self._normed))
         self._starts.append(len(plan))
         start = plan.columns(len(output.packed) * OUTPUT_PANEL).start
