@@ -103,6 +103,7 @@ def build_network(source: Source, device: torch.device, kernels: str, int8: bool
     name, config, checkpoint, _ = source
     dtype = choose_dtype(device, config)
     pack = choose_kernels(kernels, device, dtype, int8, monitor)
+    monitor.report(f"Loading {name}")  # in place of a probe's last countdown
     network: Network
     if kernels != "stock" and lean.supports(config.whole, checkpoint):
         size = pack.kernels[0].bytes_per_weight

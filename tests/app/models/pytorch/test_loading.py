@@ -12,7 +12,9 @@ from transformers import AutoConfig, PreTrainedTokenizerFast
 from app.errors import BadInputError, DraftscopeError
 from app.models.hub.cache import cached_models
 from app.models.model import ModelSpec
+from app.models.pytorch import loading
 from app.models.pytorch.loading import load_model
+from app.models.pytorch.networks.lean import LeanNetwork
 from app.models.pytorch.tokenizer import HubVocabulary
 from app.progress import Monitor
 from tests import tiny
@@ -63,7 +65,7 @@ def test_no_network_is_named(hub):
 
 
 def rewrite_config(folder, **changes):
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text("utf-8")) | changes))
 
 
 def swap_weights_for(name):
@@ -164,3 +166,20 @@ def test_sentencepiece_tokens_join_to_the_whole_text(tmp_path):
     PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(tmp_path)
     vocabulary, text = HubVocabulary("pieces", tmp_path), "a b  a\n😀 b"
     assert b"".join(map(vocabulary.piece, vocabulary.encode(text))).decode() == text
+
+
+def test_a_probes_countdown_does_not_outlast_it(pair, monkeypatch):
+    messages, choose, build = [], loading.choose_kernels, LeanNetwork.__init__
+
+    def probe(*arguments):
+        messages.append("about 1 s left")
+        return choose(*arguments)
+
+    def start_building(*arguments):
+        assert messages[-1] == f"Loading {pair.target}"
+        build(*arguments)
+
+    monkeypatch.setattr(loading, "choose_kernels", probe)
+    monkeypatch.setattr(LeanNetwork, "__init__", start_building)
+    load(pair.target, Monitor(lambda progress: messages.append(progress.message)))
+    assert "about 1 s left" in messages
