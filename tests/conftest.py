@@ -9,7 +9,7 @@ from app.storage.paths import cache_folder
 
 # Compiling the kernels takes a while, so tests share the result although each has a home of its own.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen" if os.name == "posix" else "windows")  # it has no fonts offscreen
 # Threads that spin while they wait make tiny models up to a hundred times slower on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 if "PYTEST_XDIST_WORKER" in os.environ:

@@ -91,6 +91,6 @@ def test_its_preferences_open_whole(home):
 
 
 def test_its_recordings_have_not_changed():
-    for digest, name in map(str.split, (RELEASE / "recordings.sha256").read_text().splitlines()):
+    for digest, name in map(str.split, (RELEASE / "recordings.sha256").read_text("utf-8").splitlines()):
         assert Path(name).stem in TITLES
         assert hashlib.sha256(recording_path(Path(name).stem).read_bytes()).hexdigest() == digest

@@ -34,6 +34,14 @@ _BCRYPT_PRIMITIVES = """
 BOOLEAN NTAPI SystemFunction036(PVOID, ULONG);
 __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return SystemFunction036(data, size); }
 """
+# Wine reports success for a link that it never makes, so links are refused, as on Windows outside developer mode.
+_PYTHON_STAND_INS = """
+import _winapi, os
+del _winapi.CopyFile2  # shutil then copies by itself
+def symlink(*arguments, **named):
+    raise OSError(22, "A required privilege is not held by the client", None, 1314)
+os.symlink = symlink
+"""
 # Each library, with the part of Qt that needs it and the functions that it imports.
 _STUBBED = {
     "icuuc.dll": ("Qt6Core.dll", rb"(?:ucnv|UCNV)_\w+"),
@@ -96,7 +104,8 @@ def _build_library(name: str, source: str) -> None:
 
 def _build_stand_ins() -> None:
     """For what Windows 10 has and Wine 8 lacks. Qt does without ICU's text codecs and without colour profiles."""
-    (_LIBRARIES / "wine.pth").write_text("import _winapi; del _winapi.CopyFile2\n")  # shutil then copies by itself
+    (_LIBRARIES / "wine_stand_ins.py").write_text(_PYTHON_STAND_INS)
+    (_LIBRARIES / "wine.pth").write_text("import wine_stand_ins\n")
     _build_library("bcryptprimitives.dll", _BCRYPT_PRIMITIVES)
     for name, (user, pattern) in _STUBBED.items():
         imported = set(re.findall(rb"\0(%b)(?=\0)" % pattern, (_LIBRARIES / "PySide6" / user).read_bytes()))
@@ -123,7 +132,7 @@ def set_up() -> None:
     once(_PREFIX / "python.done", _PYTHON_VERSION, _create_python)
     libraries = partial(install, requirements, _LIBRARIES, _PYTHON_VERSION, ["win_amd64"])
     once(_PREFIX / "libraries.done", " ".join(requirements), libraries)
-    once(_PREFIX / "stand-ins.done", " ".join(requirements), _build_stand_ins)
+    once(_PREFIX / "stand-ins.done", " ".join([*requirements, _PYTHON_STAND_INS]), _build_stand_ins)
     _copy_checkout()
 
 

@@ -33,7 +33,8 @@ def walk(window):
         window.grab()
         QTest.qWaitForWindowActive(window)
         QTest.keyClick(window, Qt.Key.Key_PageDown)
-    assert not {"torch", "transformers"} & sys.modules.keys()
+    assert "transformers" not in sys.modules
+    assert "torch" not in sys.modules or sys.platform == "win32"  # where it has to be loaded before Qt
     print("\n".join(dict.fromkeys(titles)), flush=True)
     if "--installed" in ARGUMENTS:
         export_a_picture(window)

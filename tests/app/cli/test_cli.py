@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_old_trace_whole(cli, models, tmp_path, monkeypat
 
     monkeypatch.setattr(Journal, "__init__", open_on_a_small_disk)
     status, _, err = cli("run", *models, "--prompt", "abc", "--out", tmp_path / "t.jsonl")
-    assert (status, (tmp_path / "t.jsonl").read_text()) == (1, "old")
+    assert (status, (tmp_path / "t.jsonl").read_text("utf-8")) == (1, "old")
     assert "No space left" in err
 
 
@@ -226,7 +226,7 @@ def test_doctor_bench_lab_and_the_desktop_entry(cli, models, tmp_path, monkeypat
     if sys.platform == "linux":
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
         assert cli("desktop-entry")[0] == 0
-        assert "main.py" in (tmp_path / "applications/draftscope.desktop").read_text()
+        assert "main.py" in (tmp_path / "applications/draftscope.desktop").read_text("utf-8")
 
 
 def test_a_failing_drafter_leaves_the_older_trace(cli, models, tmp_path):
@@ -244,14 +244,14 @@ def test_a_failing_drafter_leaves_the_older_trace(cli, models, tmp_path):
         "--out",
         tmp_path / "t.jsonl",
     )
-    assert (bool(status), (tmp_path / "t.jsonl").read_text()) == (True, "old")
+    assert (bool(status), (tmp_path / "t.jsonl").read_text("utf-8")) == (True, "old")
     assert err.count(".partial.jsonl") == 1
 
 
 def test_a_trace_is_not_written_over_the_prompt(cli, models, tmp_path):
     (tmp_path / "p").write_text("abc")
     status, _, _ = cli("run", *models, "--prompt-file", tmp_path / "p", "--out", tmp_path / "p")
-    assert (status, (tmp_path / "p").read_text()) == (2, "abc")
+    assert (status, (tmp_path / "p").read_text("utf-8")) == (2, "abc")
 
 
 def test_messages_give_the_prompt_and_its_history(cli, models, tmp_path):

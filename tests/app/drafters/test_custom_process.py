@@ -45,7 +45,7 @@ def eventually(condition):
 
 
 def noted_pid(folder):
-    return eventually(lambda: int((folder / "pid").read_text()))
+    return eventually(lambda: int((folder / "pid").read_text("utf-8")))
 
 
 def has_ended(pid):
@@ -82,7 +82,7 @@ def test_it_ends_with_its_run_and_its_files_are_flushed(engine, pair, tmp_path):
         assert eventually(lambda: has_ended(noted_pid(tmp_path)))
     finally:
         gc.enable()
-    assert (tmp_path / "mine.py.txt").read_text() == "x" * 38
+    assert (tmp_path / "mine.py.txt").read_text("utf-8") == "x" * 38
 
 
 def test_a_stop_between_two_guesses_ends_it(engine, pair, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def test_greedy_output_is_the_plain_output(engine, pair, head, k):
 def narrow_head(head, tmp_path):
     """Random, so that every wire matters, and narrower than its target."""
     shutil.copytree(head, tmp_path / "head")
-    card = json.loads((tmp_path / "head/head.json").read_text())
+    card = json.loads((tmp_path / "head/head.json").read_text("utf-8"))
     card["shape"] |= {"width": 16, "heads": 1, "kv_heads": 1, "mlp": 32}
     (tmp_path / "head/head.json").write_text(json.dumps(card))
     weights = tiny.randomize(MtpModule(mtp_shape(32, 16))).state_dict() | {"frequent_tokens": torch.arange(64)}
@@ -62,7 +63,8 @@ def test_the_head_computes_the_same_while_decoding_as_in_training(engine, pair, 
 
 
 def test_a_head_for_another_target_is_refused_with_both_names(engine, pair, head):
-    with pytest.raises(BadInputError, match=f"trained for {pair.target}, and {pair.draft_model} has other weights"):
+    message = f"trained for {pair.target}, and {pair.draft_model} has other weights"
+    with pytest.raises(BadInputError, match=re.escape(message)):
         run(engine, replace(pair, target=pair.draft_model, drafter="mtp", mtp_head=head))
 
 
@@ -73,7 +75,8 @@ def test_a_model_without_a_head_is_told_how_to_train_one(engine, pair):
 
 def add_tensors(folder, tensors):
     path = Path(folder) / "model.safetensors"
-    stored = {name: tensor.clone() for name, tensor in safetensors.torch.load_file(path).items()}
+    stored = safetensors.torch.load(path.read_bytes())
+    path.rename(path.with_suffix(".old"))  # Windows won't replace a file that a model has mapped
     safetensors.torch.save_file(
         stored | {name: tensor.clone() for name, tensor in tensors.items()}, path, {"format": "pt"}
     )

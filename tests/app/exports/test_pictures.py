@@ -166,4 +166,4 @@ def test_the_command_takes_the_released_views_and_a_trace_of_any_name(tmp_path):
     (source := tmp_path / "run.json").write_bytes(recording_path("story").read_bytes())
     options = ["--view", "round", "--with", "text", "--round", "2", "--phase", "draft", "--to", str(tmp_path / "x.svg")]
     assert execute(["export", str(source), *options], None, QtRenderer) == 0
-    assert "The target wanted" not in (text := (tmp_path / "x.svg").read_text()) and "Round 2" in text
+    assert "The target wanted" not in (text := (tmp_path / "x.svg").read_text("utf-8")) and "Round 2" in text

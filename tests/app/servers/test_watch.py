@@ -126,7 +126,7 @@ def test_errors_pass_as_they_are_and_the_key_is_kept_nowhere(server, start):
     assert "*** is over its quota" in relay.next(Notice).text
     server.serves([event(delta("a")), event(refusal)])
     assert send(relay.url, headers=key).read().endswith(event(refusal))
-    saved = relay.next(ReplyEnded).path.read_text()
+    saved = relay.next(ReplyEnded).path.read_text("utf-8")
     assert "over its quota" in saved and "sk-secret" not in saved
 
 

@@ -7,7 +7,7 @@ def test_corrupt_preferences_fall_back_field_by_field(home):
     save_preferences(saved)
     assert load_preferences() == saved
     path = home / "config/preferences.json"
-    path.write_text(path.read_text().replace('"dark"', "7"))
+    path.write_text(path.read_text("utf-8").replace('"dark"', "7"))
     assert (load_preferences().theme, load_preferences().settings.prompt) == ("system", "kept")
     path.write_bytes(b"\xff{")
     assert load_preferences() == Preferences()

@@ -18,7 +18,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch, code):
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(DraftscopeError, match=os.strerror(code)):
         write_atomically(tmp_path / "f", b"new")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["old"]
 
 
 def read(tmp_path, data):
@@ -75,7 +75,7 @@ def test_a_read_only_file_is_not_replaced(tmp_path):
     (tmp_path / "f").chmod(0o444)
     with pytest.raises(BadInputError, match="read-only"):
         write_atomically(tmp_path / "f", b"new")
-    assert (tmp_path / "f").read_text() == "old"
+    assert (tmp_path / "f").read_text("utf-8") == "old"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX permissions and name lengths")
@@ -83,7 +83,7 @@ def test_a_replaced_file_keeps_its_permissions_however_long_its_name(tmp_path):
     path = tmp_path / ("f" * 250)
     path.touch(0o600)
     write_atomically(path, b"new")
-    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+    assert (path.read_text("utf-8"), path.stat().st_mode & 0o777) == ("new", 0o600)
 
 
 def test_a_file_that_is_open_for_a_moment_is_replaced(tmp_path):
@@ -91,7 +91,7 @@ def test_a_file_that_is_open_for_a_moment_is_replaced(tmp_path):
     with (tmp_path / "f").open() as reader:
         threading.Timer(0.02, reader.close).start()
         write_atomically(tmp_path / "f", b"new")
-    assert (tmp_path / "f").read_text() == "new"
+    assert (tmp_path / "f").read_text("utf-8") == "new"
 
 
 @pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace an open file")
@@ -99,7 +99,7 @@ def test_a_file_that_stays_open_is_kept_and_the_cause_named(tmp_path):
     (tmp_path / "f").write_text("old")
     with (tmp_path / "f").open(), pytest.raises(DraftscopeError, match="another program has it open"):
         write_atomically(tmp_path / "f", b"new")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["old"]
 
 
 @pytest.mark.parametrize("name", ["run 12:30.jsonl", "why?.png"])

@@ -47,7 +47,7 @@ def test_doctor_points_to_the_log(log, capsys, monkeypatch):
 def test_secrets_stay_out(log, monkeypatch, message):
     monkeypatch.setenv("VLLM_API_KEY", "s3cret-from-the-environment")
     fail_with(message)
-    assert ("s3cret" in log.read_text(), "[hidden]" in log.read_text()) == (False, True)
+    assert ("s3cret" in log.read_text("utf-8"), "[hidden]" in log.read_text("utf-8")) == (False, True)
 
 
 def test_the_log_stays_small(log, monkeypatch):

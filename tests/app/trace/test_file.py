@@ -119,7 +119,7 @@ def test_a_run_that_fails_or_is_interrupted_is_kept_beside_the_older_file(tmp_pa
             write(event)
         if failure:
             raise failure
-    assert (tmp_path / "t.jsonl").read_text() == "old"
+    assert (tmp_path / "t.jsonl").read_text("utf-8") == "old"
     (partial,) = tmp_path.glob("t.*.partial.jsonl")
     assert load_trace(partial).end.stop == stop
     assert str(partial) in caplog.text

@@ -76,7 +76,7 @@ def test_only_the_text_that_is_used_is_tokenized(job, tmp_path, monkeypatch):
     vocabulary = type(load_model(job.target, Monitor()).vocabulary)
     encode, sizes = vocabulary.encode, []
     monkeypatch.setattr(vocabulary, "encode", lambda self, text: sizes.append(len(text)) or encode(self, text))
-    (tmp_path / "long.txt").write_text(job.text.read_text() * 100)
+    (tmp_path / "long.txt").write_text(job.text.read_text("utf-8") * 100)
     train_head(replace(job, text=tmp_path / "long.txt", minutes=1e-6), Monitor())
     assert 0 < sum(sizes) < 150_000
 

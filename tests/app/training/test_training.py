@@ -21,7 +21,7 @@ from tests import tiny
 def test_training_learns_and_writes_a_card(head):
     card = read_card(Path(head))
     assert card.held_out_accepted[0] / card.held_out_judged[0] > 0.15  # chance is 1 in 64
-    assert f"{card.training_tokens:,} tokens" in (Path(head) / "README.md").read_text()
+    assert f"{card.training_tokens:,} tokens" in (Path(head) / "README.md").read_text("utf-8")
     assert len(list(Corpus(Path(head) / "text.jsonl.xz"))) > 100
 
 
@@ -73,7 +73,7 @@ def test_a_spent_budget_still_leaves_a_head_and_a_kept_corpus_can_be_reused(pair
         Monitor(),
     )
     assert card.training_tokens > 1000
-    assert json.loads((tmp_path / "head.json").read_text())["target"] == pair.target
+    assert json.loads((tmp_path / "head.json").read_text("utf-8"))["target"] == pair.target
 
 
 def test_another_jobs_folder_is_left_alone(pair, head):

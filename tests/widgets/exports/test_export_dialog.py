@@ -71,7 +71,7 @@ def test_from_the_keyboard_it_asks_before_replacing_and_then_exports(dialog, qtb
     qtbot.keyClick(dialog.form.name, Qt.Key.Key_Return)
     assert "already exists" in dialog.banner.message.text()
     qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
-    assert not dialog.process.busy and (tmp_path / "mine.gif").read_text() == "precious"
+    assert not dialog.process.busy and (tmp_path / "mine.gif").read_text("utf-8") == "precious"
 
     dialog.export()
     with (

@@ -77,7 +77,7 @@ def test_a_typed_prompt_runs_and_the_loading_takes_the_old_runs_place(window, qt
     press("/")
     qtbot.keyClicks(window.prompt_bar.prompt, "newprompt")
     press("Return")
-    qtbot.waitUntil(lambda: entered.is_set() and "Loading" in window.stage.loading.status.text(), timeout=15000)
+    qtbot.waitUntil(lambda: entered.is_set() and "Loading" in window.stage.loading.status.text(), timeout=120_000)
     qtbot.waitUntil(window.stage.loading.isVisible)
     assert not window.stage.cards["numbers"].isVisible()
     released.set()

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,7 @@ def painted(view, frame):
     return Image.frombytes("RGBA", (image.width(), image.height()), bytes(image.constBits()))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the references have Linux's rendering of text")
 @pytest.mark.parametrize(
     ("view", "name", "phase", "fraction"),
     [

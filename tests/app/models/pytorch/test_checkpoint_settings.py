@@ -25,7 +25,7 @@ def load(folder, kernels="portable"):
 
 
 def edit(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | changes))
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_rope_scaling_added_by_hand_lengthens_the_context(engine, folder, settin
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_saved_by_a_windows_editor_loads(folder, encoding):
     for name in ("config.json", "generation_config.json"):
-        (folder / name).write_text((folder / name).read_text(), encoding)
+        (folder / name).write_text((folder / name).read_text("utf-8"), encoding)
     assert (load(folder, "stock").context, load(folder).info.notes) == (256, ())
 
 
@@ -158,7 +158,7 @@ def test_the_text_model_of_mistral3_runs(engine, settings, mistral3):
 
 def test_a_nested_config_takes_its_dtype_end_tokens_and_template_from_the_top(mistral3, tmp_path, monkeypatch):
     folder = Path(shutil.copytree(mistral3[1], tmp_path / "model"))
-    text = json.loads((folder / "config.json").read_text())["text_config"] | {"dtype": None, "eos_token_id": 1}
+    text = json.loads((folder / "config.json").read_text("utf-8"))["text_config"] | {"dtype": None, "eos_token_id": 1}
     edit(folder / "config.json", dtype="bfloat16", eos_token_id=[1, 2], text_config=text)
     (folder / "generation_config.json").unlink()
     (folder / "chat_template.json").write_text(json.dumps({"chat_template": "c{{ messages[0].content }}"}))
@@ -181,6 +181,7 @@ def test_a_sentencepiece_model_alone_is_a_tokenizer(folder):
         model_writer=trained,
         model_type="bpe",
         vocab_size=30,
+        normalization_rule_name="identity",  # on Windows it finds its other rules only under an ASCII path
         minloglevel=2,
     )
     (folder / "tokenizer.json").unlink()

@@ -159,7 +159,7 @@ def test_a_model_too_large_for_the_gpu_runs_on_the_cpu_unless_the_gpu_was_chosen
 
 def test_a_faulty_model_is_not_blamed_on_the_device(gpu, settings, tmp_path):
     config = tmp_path / "target/config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"head_dim": 8}))
+    config.write_text(json.dumps(json.loads(config.read_text("utf-8")) | {"head_dim": 8}))
     with pytest.raises(BadInputError, match=r"^The weights in .* don't match"):
         outcome(settings)
 
