@@ -38,7 +38,7 @@ def export_head(options: Namespace) -> None:
 def _add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="A new folder.")
-    add("--target", metavar="MODEL", help="The head's target.")
+    add("--target", metavar="MODEL", help="The head's target; by default that of the bundled head.")
     add("--draft-model", default="", metavar="MODEL", help="The EAGLE-3 head, unless one is bundled for the target.")
 
 

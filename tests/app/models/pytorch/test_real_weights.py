@@ -31,9 +31,12 @@ def expected():
 
 
 CHAIN, MTP, TREE = {}, {"drafter": "mtp"}, {"branches": 2}
+EAGLE3 = {"drafter": "eagle3", "draft_model": ""}
 
 
-@pytest.mark.parametrize(("kernels", "ways"), [("auto", [CHAIN, MTP, TREE]), ("portable", [TREE]), ("stock", [MTP])])
+@pytest.mark.parametrize(
+    ("kernels", "ways"), [("auto", [CHAIN, MTP, TREE, EAGLE3 | TREE]), ("portable", [TREE]), ("stock", [MTP, EAGLE3])]
+)
 def test_smollm2_gives_transformers_plain_output(engine, expected, kernels, ways):
     for options in ways:
         trace = tiny.run(engine, replace(LIGHT, kernels=kernels, **options))
@@ -48,6 +51,13 @@ def test_the_bundled_head_is_wired_as_it_was_trained(engine):
     )
     assert card.fingerprint == engine.models.target.fingerprint()
     assert trace.totals[-1].hit_rate > 0.5
+    assert last_frame(trace).same_as_plain
+
+
+def test_the_eagle3_preset_finds_its_bundled_head_wired_as_it_was_trained(engine):
+    settings = replace(preset_named("eagle3").settings, k=1, device="cpu", max_new_tokens=64)
+    trace = tiny.run(engine, replace(settings, prompt=benchmark_prompts()[1].text), baseline=True)
+    assert trace.totals[-1].hit_rate > 0.55
     assert last_frame(trace).same_as_plain
 
 
