@@ -3,6 +3,7 @@
 python -m scripts.make_recordings NAME ...
 
 Lessons name a recording and a round in it, so one that exists is never replaced. Its header holds its settings.
+`five-ways` makes all that the lesson of that name shows: its four recordings, and the sums over all its prompts.
 """
 
 import sys
@@ -11,18 +12,23 @@ from collections import deque
 import msgspec
 from msgspec.structs import replace
 
+from app.analysis.five_ways import MEASUREMENT_PATH, five_ways_facts, measurement_of
 from app.cli.console import ProgressLine, monitored
+from app.drafters.choosing import with_drafter
 from app.engine.engine import Engine
 from app.engine.request import Request
+from app.experiments.interleaving import run_interleaved, share
 from app.experiments.lab import EXPERIMENTS
 from app.experiments.results import BENCHMARK_TOKENS, Plan
 from app.library.recordings import TITLES, recording_path
+from app.progress import Monitor
 from app.settings.presets import preset_named
 from app.settings.prompts import benchmark_prompts
 from app.storage.files import write_atomically
 from app.storage.paths import RESOURCES
 from app.trace.cursor import last_frame
 from app.trace.file import save_trace
+from app.trace.trace import Trace
 
 PROMPTS = benchmark_prompts()
 EDIT, EXPLAIN, STORY = (PROMPTS[index].text for index in (3, 4, 8))
@@ -53,13 +59,33 @@ RESULTS = {
     "width": _LARGE,
 }
 
+FIVE_WAYS = replace(preset_named("light").settings, k=4, branches=1, max_new_tokens=64)
+MEASURED_WAYS = {drafter: with_drafter(FIVE_WAYS, drafter) for drafter in ("lookup", "model", "mtp", "eagle3")}
+
+
+def record_five_ways(engine: Engine, monitor: Monitor) -> None:
+    """Every drafter and plain decoding advance together on each prompt. The runs of one prompt are kept whole."""
+    runs: dict[str, list[Trace]] = {drafter: [] for drafter in MEASURED_WAYS}
+    for index, prompt in enumerate(PROMPTS):
+        variants = [prompt.applied_to(settings) for settings in MEASURED_WAYS.values()]
+        traces = run_interleaved(engine, variants, monitor, "Five ways to guess", share(index, len(PROMPTS)))
+        for kept, trace in zip(runs.values(), traces, strict=True):
+            kept.append(trace)
+    for drafter, traces in runs.items():
+        name, trace = f"ways-{drafter}", next(each for each in traces if each.header.settings.prompt == EXPLAIN)
+        save_trace(Trace.of([replace(trace.header, title=TITLES[name]), *trace.events[1:]]), recording_path(name))
+    write_atomically(MEASUREMENT_PATH, msgspec.json.encode(measurement_of(runs)) + b"\n")
+
 
 def main(names: list[str]) -> None:
     engine = Engine()
     with monitored(ProgressLine()) as monitor:
         for name in names:
-            if recording_path(name).exists():
+            if (MEASUREMENT_PATH if name == MEASUREMENT_PATH.stem else recording_path(name)).exists():
                 print(f"{name}: exists already; a new recording needs a new name")
+            elif name == MEASUREMENT_PATH.stem:
+                record_five_ways(engine, monitor)
+                print(f"{name}: {five_ways_facts()}", flush=True)
             elif name in RECORDINGS:
                 trace = engine.trace(Request(RECORDINGS[name], baseline=True, title=TITLES[name], widths=True), monitor)
                 save_trace(trace, recording_path(name))

@@ -6,7 +6,7 @@ from app.analysis.view_info import ViewInfo
 
 _PLACES = {"text": "text", "numbers": "side", "charts": "side", "inspector": "side"}
 _PICTURES = """machine prefixes round tree pass-cost same-output break-even be-the-drafter why text-kinds pipeline
-timeline caches depth"""
+timeline caches depth five-ways"""
 VIEWS = [
     ViewInfo(name=name, title=name, help="", place=place)
     for name, place in (_PLACES | dict.fromkeys(_PICTURES.split(), "picture")).items()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from app.analysis.break_even import break_even_facts
 from app.analysis.diagnosis import diagnosis_facts
+from app.analysis.five_ways import WAYS_FACT_HELP, five_ways_facts
 from app.analysis.labels import milliseconds, number, percent, quoted, short_name
 from app.analysis.machine import memory_size, round_times
 from app.analysis.pass_cost import pass_cost_facts
@@ -82,6 +83,7 @@ FACT_HELP: dict[str, str] = {
     "timeline_tokens": "Timeline: the tokens in it",
     "timeline_time": "Timeline: their time",
     "timeline_plain_time": "Timeline: plain decoding's time for them",
+    **WAYS_FACT_HELP,
     **{
         f"{kind}_{name}": f"Where the drafter does well, {kind}: {words}"
         for kind in KINDS
@@ -208,6 +210,7 @@ def scene_facts(scene: Scene) -> dict[str, str]:
     pictures = {
         **break_even_facts(scene),
         **diagnosis_facts(scene),
+        **five_ways_facts(),
         **_if_told(frame, {"guesses"}, text_kinds_facts(scene)),
         **_if_told(frame, {"times"}, timeline_facts(scene)),
         **_if_told(frame, {"guesses", "times", "phase times"}, pass_cost_facts(scene)),

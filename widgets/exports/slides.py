@@ -8,7 +8,8 @@ from typing import BinaryIO
 from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 
-from app.analysis.labels import harmless
+from app.analysis.five_ways import bundled_measurement
+from app.analysis.labels import harmless, short_name
 from app.exports.export import Export
 from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject
 from app.exports.titles import models_of, one_line
@@ -44,6 +45,8 @@ def source_of(slide: Slide) -> str:
         return RaceSubject(slide.frame.trace, slide.against).title
     if "lab" in slide.step.views and slide.result:
         return ResultSubject(slide.result).subtitle
+    if slide.step.views == ("five-ways",):  # it shows several drafters, and not the step's run
+        return short_name(bundled_measurement().target)
     return models_of(slide.frame.trace)
 
 

@@ -20,6 +20,7 @@ PICTURE_OF = {
     "even_": "break-even",
     "why_": "why",
     "timeline_": "timeline",
+    "ways_": "five-ways",
     "run_speed_up": "numbers",
     "acceptance_rate": "numbers",
     "round_time": "machine",
@@ -63,7 +64,7 @@ def unexplained_terms(lessons):
 
 def typed_numbers(lessons):
     for step, _ in slides(lessons):
-        yield from re.findall(r"\d+", NAME.sub("", words(step)))
+        yield from re.findall(r"\d+", NAME.sub("", words(step)).replace("EAGLE-3", ""))
 
 
 def numbers_without_their_picture(lessons):

@@ -1,0 +1,189 @@
+"""Five ways to guess, side by side: what each reads, and what those with trained weights measured on one target."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from app.analysis.labels import counted, milliseconds, number, percent, short_name
+from app.analysis.scene import Scene
+from app.storage.paths import RESOURCES
+from app.trace.metrics import DepthCounts
+from app.trace.trace import Trace
+
+ASPECT = "ways_aspect"
+OVERVIEW, READS, COST, DEPTH, BLOCK = "overview", "reads", "cost", "depth", "block"
+MEASUREMENT_PATH = RESOURCES / "recordings" / "five-ways.json"
+
+
+class Way(NamedTuple):
+    drafter: str
+    title: str
+    reads: tuple[str, str]  # in a few words, and in fewer
+    method: str
+
+
+WAYS = (
+    Way(
+        "lookup", "Lookup", ("the text", "text"), "Finds the last words earlier in the text, and copies what followed."
+    ),
+    Way("model", "Draft model", ("the text", "text"), "A small model of its own reads the text, and writes ahead."),
+    Way("mtp", "MTP head", ("the last layer", "last layer"), "One layer goes on from the target’s last hidden state."),
+    Way("eagle3", "EAGLE-3", ("three layers", "3 layers"), "One layer reads a low, a middle and a high hidden state."),
+    Way(
+        "dflash", "DFlash", ("several layers", "layers"), "Reads several hidden states, and fills a block in one pass."
+    ),
+)
+
+
+class Figures(Struct, frozen=True):
+    """One drafter's sums over all the prompts."""
+
+    memory_bytes: int
+    rounds: int
+    tokens: int
+    guesses: int
+    draft_s: float
+    verify_s: float
+    other_s: float
+    by_depth: tuple[DepthCounts, ...]
+
+    @property
+    def seconds(self) -> float:
+        return self.draft_s + self.verify_s + self.other_s
+
+    @property
+    def guess_s(self) -> float:
+        return self.draft_s / self.guesses
+
+    @property
+    def tokens_per_round(self) -> float:
+        return self.tokens / self.rounds
+
+
+class Measurement(Struct, frozen=True):
+    target: str
+    machine: str
+    prompts: int
+    k: int
+    plain_tokens: int
+    plain_s: float
+    figures: dict[str, Figures]  # by drafter; one that didn't run is absent
+
+    @property
+    def plain_pass_s(self) -> float:
+        return self.plain_s / self.plain_tokens
+
+    def speed_up(self, figures: Figures) -> float:
+        return figures.tokens * self.plain_pass_s / figures.seconds
+
+    @property
+    def conditions(self) -> str:
+        sizes = f"{counted(self.prompts, 'prompt')}, {counted(self.plain_tokens, 'token')}"
+        return f"{short_name(self.target)}, {sizes}, {counted(self.k, 'guess', 'guesses')} a round"
+
+
+def _summed(runs: Sequence[Trace]) -> Figures:
+    totals = [run.totals[-1] for run in runs]
+    depths = zip_longest(*(each.by_depth for each in totals), fillvalue=DepthCounts(0, 0, 0))
+    return Figures(
+        memory_bytes=runs[0].header.drafter.memory_bytes,
+        rounds=sum(each.rounds for each in totals),
+        tokens=sum(each.emitted for each in totals),
+        guesses=sum(each.drafted for each in totals),
+        draft_s=round(sum(each.draft_s for each in totals), 6),
+        verify_s=round(sum(each.verify_s for each in totals), 6),
+        other_s=round(sum(each.other_s for each in totals), 6),
+        by_depth=tuple(DepthCounts(*map(sum, zip(*counts, strict=True))) for counts in depths),
+    )
+
+
+def measurement_of(runs: Mapping[str, Sequence[Trace]]) -> Measurement:
+    """From each drafter's run of each prompt. The runs of one prompt share a plain run."""
+    first = next(iter(runs.values()))
+    header, plain = first[0].header, [seconds for run in first if run.baseline for seconds in run.baseline.seconds]
+    assert isinstance(header.settings.k, int)
+    figures = {drafter: _summed(each) for drafter, each in runs.items()}
+    return Measurement(
+        header.target.name, header.machine, len(first), header.settings.k, len(plain), round(sum(plain), 6), figures
+    )
+
+
+@cache
+def bundled_measurement() -> Measurement:
+    return msgspec.json.decode(MEASUREMENT_PATH.read_bytes(), type=Measurement)
+
+
+_FIGURE_HELP = {
+    "guess_time": "the time of a guess",
+    "first": "how often a round's first guess was accepted",
+    "last": "how often its last guess was",
+    "tokens_per_round": "tokens a round",
+    "speed_up": "the speed-up",
+}
+WAYS_FACT_HELP = {
+    "ways_prompts": "Five ways to guess: the prompts that were measured",
+    "ways_tokens": "Five ways to guess: the tokens that each drafter wrote",
+    "ways_guesses": "Five ways to guess: the guesses a round",
+    "ways_plain_pass_time": "Five ways to guess: a plain pass's time",
+} | {
+    f"ways_{way.drafter}_{name}": f"Five ways to guess, {way.title}: {words}"
+    for way in WAYS[:-1]
+    for name, words in _FIGURE_HELP.items()
+}
+
+
+def worded(measurement: Measurement, figures: Figures) -> dict[str, str]:
+    return {
+        "guess_time": milliseconds(figures.guess_s),
+        "first": percent(figures.by_depth[0].of_drafted),
+        "last": percent(figures.by_depth[-1].of_drafted),
+        "tokens_per_round": number(figures.tokens_per_round, 2),
+        "speed_up": number(measurement.speed_up(figures), 2),
+    }
+
+
+def five_ways_facts() -> dict[str, str]:
+    """What the picture shows, for lessons to quote."""
+    measurement = bundled_measurement()
+    return {
+        "ways_prompts": str(measurement.prompts),
+        "ways_tokens": f"{measurement.plain_tokens:,}",
+        "ways_guesses": str(measurement.k),
+        "ways_plain_pass_time": milliseconds(measurement.plain_pass_s),
+    } | {
+        f"ways_{drafter}_{name}": value
+        for drafter, figures in measurement.figures.items()
+        for name, value in worded(measurement, figures).items()
+    }
+
+
+_CAPTIONS = {
+    READS: "A head reads what the target has worked out already, so it can be tiny and still guess well.",
+    COST: "A guess has to cost far less than the pass that it may save.",
+    DEPTH: "A guess counts only if all before it were right, so each one further counts less often.",
+    BLOCK: "Guessing one token at a time takes a pass of the drafter for each. DFlash takes one for the whole block.",
+}
+
+
+def five_ways_caption(scene: Scene) -> str:
+    measurement = bundled_measurement()
+    ran = {way.title: measurement.figures[way.drafter] for way in WAYS if way.drafter in measurement.figures}
+    fastest = max(ran, key=lambda title: measurement.speed_up(ran[title]))
+    overview = f"The figures are from bundled runs, not from yours. The fastest of those that ran: {fastest}."
+    return _CAPTIONS.get(scene.text(ASPECT), overview)
+
+
+def five_ways_description(scene: Scene) -> str:
+    measurement, sentences = bundled_measurement(), []
+    for way in WAYS:
+        figures = measurement.figures.get(way.drafter)
+        result = "Not measured."
+        if figures:
+            template = "A guess takes {guess_time}; the first is accepted {first} of the time, and the last {last}"
+            result = f"{template}; speed-up {{speed_up}}.".format(**worded(measurement, figures))
+        sentences.append(f"{way.title}: {way.method} {result}")
+    return " ".join([*sentences, f"Measured on {measurement.conditions}."])

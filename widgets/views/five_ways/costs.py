@@ -1,0 +1,72 @@
+"""Each way's average round on one time scale, above a plain pass."""
+
+from PySide6.QtCore import QRectF, Qt
+
+from app.analysis.five_ways import WAYS, Figures, Measurement, worded
+from app.analysis.labels import milliseconds
+from app.analysis.machine import memory_size
+from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from widgets.drawing.lanes import first_fitting
+from widgets.drawing.layout import columns, rows
+from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
+
+_HEADINGS = ("a guess", "weights")
+_UNMEASURED = (
+    "One pass of the drafter for the whole block, however many guesses. Not measured.",
+    "One pass for the whole block. Not measured.",
+)
+
+
+def _cells(canvas: Canvas, row: QRectF) -> list[QRectF]:
+    """The name, the bar and the figures."""
+    name, _, bar, *figures = columns(row, 6.6 * canvas.unit, 0.5 * canvas.unit, 0, *[5 * canvas.unit] * len(_HEADINGS))
+    return [name, bar.adjusted(0, 0.12 * row.height(), 0, -0.12 * row.height()), *figures]
+
+
+def _paint_bar(canvas: Canvas, rect: QRectF, seconds: float, scale: float, colour: str) -> None:
+    """And moves `rect` past it."""
+    bar = QRectF(rect.left(), rect.top(), seconds * scale, rect.height())
+    canvas.block(bar, canvas.tint(colour, 0.45))
+    canvas.text(bar, first_fitting(canvas, (milliseconds(seconds),), bar.width() - 2, 0.95), 0.95, align=CENTRE)
+    canvas.tips.append((bar, f"{milliseconds(seconds)} in an average round"))
+    rect.setLeft(bar.right())
+
+
+def _paint_round(canvas: Canvas, rect: QRectF, figures: Figures, scale: float) -> None:
+    _paint_bar(canvas, rect, figures.draft_s / figures.rounds, scale, canvas.colours.purple)
+    _paint_bar(canvas, rect, (figures.verify_s + figures.other_s) / figures.rounds, scale, canvas.colours.blue)
+
+
+def _paint_heading(canvas: Canvas, row: QRectF) -> None:
+    colours, (_, key, *cells) = canvas.colours, _cells(canvas, row)
+    title = "An average round:"
+    canvas.text(key, title, SMALL, colours.muted)
+    key.setLeft(key.left() + canvas.width(title, SMALL) + 0.6 * canvas.unit)
+    for name, colour in (("guessing", colours.purple), ("checking", colours.blue)):
+        swatch(canvas, key, canvas.tint(colour, 0.45), name)
+        key.setLeft(key.left() + swatch_width(canvas, name) + 0.7 * canvas.unit)
+    for cell, name in zip(cells, _HEADINGS, strict=True):
+        canvas.text(cell, name, 0.92, colours.muted, RIGHT)
+
+
+def paint_costs(canvas: Canvas, rect: QRectF, measurement: Measurement) -> None:
+    colours, count = canvas.colours, len(WAYS) + 1
+    heading, body = rows(rect, 1.5 * canvas.unit, 0)
+    plain, *lines = rows(body, *[body.height() / count] * count)
+    _paint_heading(canvas, heading)
+    name, bar, *_ = _cells(canvas, plain)
+    longest = max(measurement.plain_pass_s, *(each.seconds / each.rounds for each in measurement.figures.values()))
+    scale = bar.width() / longest
+    canvas.text(name, "A plain pass", 1.05, colours.muted, RIGHT, bold=True)
+    _paint_bar(canvas, bar, measurement.plain_pass_s, scale, colours.muted)
+    for way, line in zip(WAYS, lines, strict=True):
+        name, bar, guess, weights = _cells(canvas, line)
+        canvas.text(name, way.title, 1.05, align=RIGHT, bold=True)
+        if figures := measurement.figures.get(way.drafter):
+            _paint_round(canvas, bar, figures, scale)
+            canvas.text(guess, worded(measurement, figures)["guess_time"], 1.1, colours.purple, RIGHT, bold=True)
+            canvas.text(weights, memory_size(figures.memory_bytes) if figures.memory_bytes else "none", align=RIGHT)
+        else:
+            bar.setRight(line.right() - 1)
+            canvas.box(bar, None, canvas.tint(colours.muted, 0.6), Qt.PenStyle.DashLine, 0.07)
+            canvas.text(bar, first_fitting(canvas, _UNMEASURED, bar.width(), 0.95), 0.95, colours.muted, CENTRE)
