@@ -64,6 +64,7 @@ def _environment() -> dict[str, str]:
         "WINEDLLOVERRIDES": _OVERRIDES,
         "WINEPATH": _windows_path(_PYTHON / "Library" / "bin"),
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP aborts on Wine's description of the processor
+        "HF_HUB_ETAG_TIMEOUT": "600",  # an inherited value may be more than a Windows socket can hold
         "LC_ALL": "C.UTF-8",  # for the names of files; Windows' own code page is still 1252
         # Never Linux's own: Wine shows its links as copies, so the files behind them would be deleted as spares.
         "HF_HUB_CACHE": _windows_path(_USER / "Models"),

@@ -61,7 +61,7 @@ def _look_up(repo: str, name: str, monitor: Monitor, retry: bool = False) -> Rem
         if status:
             raise DraftscopeError(f"The hub answered with error {status} for {repo}. Try again later.") from error
         raise DraftscopeError(
-            f"{repo} isn't in the local cache, and the hub can't be reached. "
+            f"{repo} isn't in the local cache, and the hub can't be reached ({first_line(error)}). "
             "Check the network connection, or choose a model that is already downloaded."
         ) from error
     commit, etag = found.commit_hash or "", found.etag or ""

@@ -64,6 +64,15 @@ def test_no_network_is_named(hub):
         load("someone/tiny")
 
 
+def test_an_unreachable_hub_comes_with_its_cause(hub, monkeypatch):
+    def refuse(*arguments, **named):
+        raise OSError("certificate verify failed")
+
+    monkeypatch.setattr("app.models.hub.download.get_hf_file_metadata", refuse)
+    with pytest.raises(DraftscopeError, match=r"can't be reached \(certificate verify failed\)"):
+        load("someone/tiny")
+
+
 def rewrite_config(folder, **changes):
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text("utf-8")) | changes))
 
