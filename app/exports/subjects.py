@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from app.analysis.five_ways import bundled_measurement
 from app.analysis.labels import short_name
 from app.analysis.race import Lane, lane_of, plain_lane, run_title
 from app.analysis.scene import Scene
@@ -35,12 +36,17 @@ class RunSubject:
         return self.scene.frame.trace
 
     @property
+    def _shows_run(self) -> bool:
+        """The picture of five ways to guess has the figures of bundled runs, whichever run is on show."""
+        return self.views != ("five-ways",)
+
+    @property
     def title(self) -> str:
-        return models_of(self.trace)
+        return models_of(self.trace) if self._shows_run else short_name(bundled_measurement().target)
 
     @property
     def subtitle(self) -> str:
-        return one_line(run_title(self.trace))
+        return one_line(run_title(self.trace)) if self._shows_run else "Five ways to guess"
 
     @property
     def stem(self) -> str:

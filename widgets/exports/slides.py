@@ -8,11 +8,10 @@ from typing import BinaryIO
 from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 
-from app.analysis.five_ways import bundled_measurement
-from app.analysis.labels import harmless, short_name
+from app.analysis.labels import harmless
 from app.exports.export import Export
-from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject
-from app.exports.titles import models_of, one_line
+from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
+from app.exports.titles import one_line
 from app.lessons.lesson import Lesson, Slide
 from app.progress import Monitor
 from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
@@ -45,9 +44,7 @@ def source_of(slide: Slide) -> str:
         return RaceSubject(slide.frame.trace, slide.against).title
     if "lab" in slide.step.views and slide.result:
         return ResultSubject(slide.result).subtitle
-    if slide.step.views == ("five-ways",):  # it shows several drafters, and not the step's run
-        return short_name(bundled_measurement().target)
-    return models_of(slide.frame.trace)
+    return RunSubject(slide.scene, slide.step.views).title
 
 
 def checked_slides(lessons: Sequence[Lesson]) -> Iterator[tuple[Lesson, int, Slide]]:

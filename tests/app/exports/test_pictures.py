@@ -91,6 +91,12 @@ def test_the_title_names_the_models(recording):
     assert models_of(recording("plain")) == "SmolLM2-1.7B, plain decoding"
 
 
+def test_five_ways_alone_is_titled_with_the_target_that_it_measured(recording):
+    shown = words(run(recording(), 4, "five-ways"))
+    assert "SmolLM2-360M" in shown
+    assert not [text for text in shown if "1.7B" in text]
+
+
 def test_an_svg_is_valid_xml_whatever_the_text():
     header, *events = hostile_trace().events
     trace = Trace.of([msgspec.structs.replace(header, title="]]> \x01\uffff & <a>"), *events])
