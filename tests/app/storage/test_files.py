@@ -61,7 +61,7 @@ def test_unicode_is_read_without_a_notice(tmp_path, caplog, text, encoding):
         (b"{\\rtf1\\ansi Hello\\par}", "an RTF document"),
         (b"%PDF-1.4\n1 0 obj\n", "a PDF document"),
         (b"PAR1\x15\0\0", "a Parquet file"),
-        (gzip.compress(b"hello"), "a gzip archive"),
+        (gzip.compress(b"hello", mtime=0), "a gzip archive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
