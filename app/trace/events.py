@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from app.settings.schema import Settings
 
 FORMAT = "draftscope-trace"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 UNKNOWN_TOKEN = -1  # a rejected guess whose text a server doesn't tell
 MAX_GUESSES = 256  # in a round; other engines guess further than ours
 MAX_TAPS = 64
@@ -71,6 +71,9 @@ class Header(Tagged, frozen=True):
     title: str = ""
     chat: Chat | None = None
     lacks: tuple[Detail, ...] = ()
+    # In a trace shared with a lesson, how many of the first `prompt_ids` were replaced by a stand-in,
+    # since they held the system message or earlier turns.
+    withheld: Count = 0
 
 
 class Pieces(Tagged, frozen=True):
