@@ -26,6 +26,9 @@ PIECES = [
 ]
 
 
+OLDER_TRACE = '{"event": "header", "format": "draftscope-trace", "version": 1}'  # enough of one to be replaced
+
+
 def stored(piece):
     try:
         return piece.decode()

@@ -19,7 +19,7 @@ from app.drafters.registry import DRAFTERS
 from app.engine.engine import Engine
 from app.errors import BadInputError
 from app.experiments.interleaving import blank_result
-from app.experiments.results import Plan, Result, Series
+from app.experiments.results import ACCEPT_ALL_SERIES, Plan, Result, Series
 from app.models.model import Model
 from app.progress import Monitor
 from app.settings.schema import Settings
@@ -166,7 +166,7 @@ def lossless(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
 
     plain_sampler = Sampler(replace(settings, seed=settings.seed + 1))
     sampler = AcceptingSampler(settings) if plan.accept_all else Sampler(settings)
-    name = "accepting every guess" if plan.accept_all else "speculative decoding"
+    name = ACCEPT_ALL_SERIES if plan.accept_all else "speculative decoding"
     plain, speculative = Counter[Path](), Counter[Path]()
     for count in range(1, plan.samples + 1):
         monitor.report(f"Sampling: {count:,} of {plan.samples:,}", count / plan.samples)

@@ -1,9 +1,9 @@
 """What experiments give back. Plain data, so the window can show it without torch."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from app.settings.prompts import Prompt
 from app.settings.schema import Settings
@@ -17,6 +17,7 @@ QUESTIONS = {
     "lossless": "Is the output really unchanged?",
 }
 BENCHMARK_TOKENS = 128
+ACCEPT_ALL_SERIES = "accepting every guess"  # stored results are told apart by it
 
 
 class Plan(Struct, frozen=True):
@@ -48,6 +49,16 @@ class Result(Struct, frozen=True, kw_only=True):
     categories: list[str] = []  # names for x = 0, 1, 2...
     figures: dict[str, float | bool] = {}
     complete: bool = False
+    details: dict[str, Any] | UnsetType = UNSET  # in the library: the whole of a result that is more than its chart
+
+    @property
+    def accepts_all(self) -> bool:
+        return any(each.name == ACCEPT_ALL_SERIES for each in self.series)
+
+    @property
+    def question(self) -> str:
+        question = QUESTIONS.get(self.experiment, self.experiment.capitalize())
+        return f"{question} ({ACCEPT_ALL_SERIES})" if self.accepts_all else question
 
 
 class BenchRow(Struct, frozen=True):

@@ -24,6 +24,7 @@ class Export:
     size: tuple[int, int] = (1280, 720)
     rounds: range | None = None  # of a run's GIF, from 0; by default it plays from the start to the cursor
     titled: bool = True
+    whole_runs: bool = False  # in a zip: also the system messages, earlier turns and paths that no step shows
 
     @property
     def suffix(self) -> str:
@@ -49,7 +50,7 @@ def write_export(export: Export, pictures: Pictures, monitor: Monitor | None = N
             f"Can't export to {export.path.name}: the name must end in one of {', '.join(subject.suffixes)}."
         )
     if suffix == ".zip" and isinstance(subject, LessonSubject):
-        pack(subject.lessons, export.path)
+        pack(subject.lessons, export.path, export.whole_runs)
         return
     with replacing(export.path) as file:
         if suffix == ".csv":

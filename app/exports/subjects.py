@@ -9,9 +9,10 @@ from app.analysis.labels import short_name
 from app.analysis.race import Lane, lane_of, plain_lane, run_title
 from app.analysis.scene import Scene
 from app.errors import BadInputError
-from app.experiments.results import QUESTIONS, BenchRow, Result
+from app.experiments.results import BenchRow, Result
 from app.exports.titles import file_stem, models_of, one_line
 from app.lessons.lesson import Lesson
+from app.lessons.withholding import without_places
 from app.trace.cursor import Frame
 from app.trace.trace import Trace
 
@@ -19,7 +20,7 @@ DEFAULT_VIEWS = ("text", "numbers", "machine")
 
 
 def _measured_on(target: str, machine: str) -> str:
-    return one_line(" on ".join(filter(None, (short_name(target), machine))))
+    return one_line(" on ".join(filter(None, (short_name(target), without_places(machine)))))
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class ResultSubject:
 
     @property
     def title(self) -> str:
-        return one_line(QUESTIONS.get(self.result.experiment, self.result.experiment))
+        return one_line(self.result.question)
 
     @property
     def subtitle(self) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from app.analysis.labels import harmless
 from app.experiments.results import BenchRow, Result
@@ -78,6 +79,12 @@ def _token_rows(trace: Trace) -> Iterator[_Row]:
 
 def token_table(trace: Trace) -> bytes:
     return _table(_TOKEN_COLUMNS, _token_rows(trace))
+
+
+def is_token_table(path: Path) -> bool:
+    """By its header."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(1000).rstrip("\n") == ",".join(_TOKEN_COLUMNS)
 
 
 def result_table(result: Result) -> bytes:

@@ -22,15 +22,19 @@ from app.lessons.lesson import (
     load_lesson,
     own_lessons_folder,
     tour_paths,
+    with_runs_renamed,
 )
+from app.lessons.sharing import shared
 from app.library.recordings import TITLES
 from app.storage.files import MEGABYTE, replacing
+from app.storage.privacy import private_folder
 from app.trace.file import SUFFIX, encode
 
 MAX_EXPANDED_BYTES = 200 * MEGABYTE
 MAX_LESSONS = 100
 
 _LESSON_FILE = "lesson.json"
+_PACKED_NAME = re.compile(r"[^/]+/(lesson\.json|run-\d+\.jsonl)")
 _MAX_INDEX_BYTES = MEGABYTE
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile expands the others without a bound
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
@@ -45,12 +49,7 @@ def _with_own_names(lesson: Lesson) -> tuple[bytes, dict[str, str]]:
     """The lesson's file with its runs called run-1, run-2 and so on, and the new name for each old one."""
     used = (name for step in lesson.steps for name in (step.trace, step.against) if name and name not in TITLES)
     names = {name: f"run-{number}{SUFFIX}" for number, name in enumerate(dict.fromkeys(used), 1)}
-    steps = [
-        msgspec.structs.replace(
-            step, trace=names.get(step.trace, step.trace), against=names.get(step.against, step.against)
-        )
-        for step in lesson.steps
-    ]
+    steps = with_runs_renamed(lesson.steps, names)
     return msgspec.json.format(msgspec.json.encode(LessonFile(LESSON_FORMAT_VERSION, lesson.title, steps))), names
 
 
@@ -65,17 +64,24 @@ def _files_of(lesson: Lesson) -> dict[str, bytes]:
     return files
 
 
-def pack(lessons: Sequence[Lesson], path: Path) -> None:
-    """A folder for each lesson, with the runs that it uses. Bundled recordings stay names."""
+def pack(lessons: Sequence[Lesson], path: Path, whole_runs: bool = False) -> None:
+    """A folder for each lesson, with what its steps show of their runs. Bundled recordings stay names."""
     if len(lessons) > MAX_LESSONS:
         raise BadInputError(f"A zip holds up to {MAX_LESSONS} lessons.")
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, lesson in enumerate(lessons, 1):
             folder = (f"{number:03}-" if len(lessons) > 1 else "") + _folder_name(lesson.title)
-            for name, data in _files_of(lesson).items():
+            for name, data in _files_of(lesson if whole_runs else shared(lesson)).items():
                 archive.writestr(f"{folder}/{name}", data)
         if sum(member.file_size for member in archive.infolist()) > MAX_EXPANDED_BYTES:
             raise BadInputError(f"The runs are larger than a zip's limit of {MAX_EXPANDED_BYTES // MEGABYTE} MB.")
+
+
+def is_packed(path: Path) -> bool:
+    """Whether it is a zip with nothing but what `pack` writes."""
+    with suppress(BadInputError, *_DAMAGE), _SmallReads(path) as file, zipfile.ZipFile(file) as archive:
+        return all(_PACKED_NAME.fullmatch(name) for name in archive.namelist())
+    return False
 
 
 class _SmallReads(io.FileIO):
@@ -177,9 +183,8 @@ def import_archive(path: Path) -> list[Path]:
 
     No lesson is overwritten: one that differs gets another folder, and one that is already there isn't added again.
     """
-    home = own_lessons_folder()
+    home = private_folder(own_lessons_folder())
     try:
-        home.mkdir(parents=True, exist_ok=True)
         with _unpacked(path, home) as lessons:
             # Lessons are listed by folder, so a number keeps a course in order.
             prefixes = [f"{_folder_name(path.stem)}-{number:03}-" for number in range(1, len(lessons) + 1)]

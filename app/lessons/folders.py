@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,22 +11,30 @@ from pathlib import Path
 import msgspec
 
 from app.errors import BadInputError, DraftscopeError
-from app.lessons.lesson import LESSON_FORMAT_VERSION, LessonFile, Step, own_lessons_folder
+from app.lessons.lesson import (
+    LESSON_FORMAT_VERSION,
+    Lesson,
+    LessonFile,
+    Step,
+    own_lessons_folder,
+    runs_used,
+    with_runs_renamed,
+)
 from app.library.recordings import TITLES, recording_path
 from app.storage.files import MEGABYTE, write_atomically
+from app.storage.privacy import private_folder
 from app.trace.file import SUFFIX, encode, load_trace
 from app.trace.trace import Trace
 
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]")
 
 
-def new_lesson_path(title: str) -> Path:
+def _new_lesson_path(title: str) -> Path:
     """In a new, empty folder. The title is only a hint for its name, so no two lessons ever share one."""
     name = re.sub(r"\W+", "-", title.lower())[:50].strip("-") or "lesson"
     name += "-lesson" if _WINDOWS_DEVICES.fullmatch(name) else ""
-    home, numbers = own_lessons_folder(), count(1)
+    home, numbers = private_folder(own_lessons_folder()), count(1)
     try:
-        home.mkdir(parents=True, exist_ok=True)
         while True:
             folder = home / (name if (number := next(numbers)) == 1 else f"{name}-{number}")
             with suppress(FileExistsError):
@@ -62,6 +70,26 @@ def encoded(title: str, steps: Sequence[Step]) -> bytes:
     if len(data) > MEGABYTE:
         raise BadInputError("A lesson holds up to 1 MB, apart from its runs. Start another one.")
     return data
+
+
+def new_lesson(title: str, steps_in: Callable[[Path], list[Step]]) -> Lesson:
+    """`steps_in` is given the new folder, to copy its runs into."""
+    path = _new_lesson_path(title)
+    try:
+        steps = steps_in(path.parent)
+        write_atomically(path, encoded(title, steps))
+    except DraftscopeError:
+        delete_lesson(path)
+        raise
+    return Lesson(path, title, steps)
+
+
+def copy_of(lesson: Lesson) -> Lesson:
+    def copied_steps(folder: Path) -> list[Step]:
+        names = {name: keep_run(lesson.trace(name), folder) for name in runs_used(lesson.steps)}
+        return with_runs_renamed(lesson.steps, names)
+
+    return new_lesson(f"{lesson.title[:190]} (copy)", copied_steps)
 
 
 def delete_lesson(path: Path) -> None:

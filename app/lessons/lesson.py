@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,6 +74,18 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     def picture(self) -> "Step":
         """Without its words."""
         return replace(self, text="", title="", notes="", choices=(), answer=0)
+
+
+def runs_used(steps: Iterable[Step]) -> set[str]:
+    """The names of their files. Bundled recordings have none."""
+    return {name for step in steps for name in (step.trace, step.against) if name and name not in TITLES}
+
+
+def with_runs_renamed(steps: Iterable[Step], names: Mapping[str, str]) -> list[Step]:
+    return [
+        replace(step, trace=names.get(step.trace, step.trace), against=names.get(step.against, step.against))
+        for step in steps
+    ]
 
 
 class LessonFile(Struct, frozen=True):

@@ -10,7 +10,7 @@ import stat
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -19,8 +19,10 @@ import chardet
 
 from app.errors import BadInputError, DraftscopeError
 from app.storage.notices import notices
+from app.storage.privacy import create_file, make_private
 
 MEGABYTE = 1_000_000
+PARTIAL_SUFFIX = ".part"
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # One Latin code page only: among several, a short Windows-1252 file such as "naïve" is misread.
@@ -128,6 +130,14 @@ def destination(path: Path) -> Path:
     return real
 
 
+def refuse_to_replace(path: Path, unless: Callable[[Path], bool], what: str) -> None:
+    """For a command, which can't ask. `unless` tells whether a file is `what` the command writes."""
+    real = destination(path)
+    with suppress(OSError):  # it is missing, or writing it says what is wrong
+        if real.stat().st_size > 0 and not (os.access(real, os.R_OK) and unless(real)):
+            raise BadInputError(f"{path} exists, and isn't {what}, so it is left as it is. Give another name.")
+
+
 def partial_beside(path: Path, suffix: str) -> Path:
     return path.with_name(f"{path.stem[:_PARTIAL_NAME_CHARACTERS]}.{uuid.uuid4().hex[:6]}{suffix}")
 
@@ -155,15 +165,18 @@ def is_broken_pipe(error: BaseException) -> bool:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yields a new file that takes the place of `path` only once it is whole and on disk."""
+def replacing(path: Path, private: bool = False, durable: bool = True) -> Iterator[BinaryIO]:
+    """Yields a new file that takes the place of `path` only once it is whole and, if `durable`, on disk."""
     path = destination(path)
-    partial = partial_beside(path.with_name(f".{path.name}"), ".part")
+    partial = partial_beside(path.with_name(f".{path.name}"), PARTIAL_SUFFIX)
     try:
-        with partial.open("xb") as file:
+        with create_file(partial, private) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
+        if private:
+            make_private(path)  # whose permissions the new file takes
         take_place(partial, path)
     except OSError as error:
         raise DraftscopeError(f"Can't write {path}: {error.strerror or error}.") from error
@@ -172,6 +185,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(path: Path, data: bytes, private: bool = False, durable: bool = True) -> None:
+    with replacing(path, private, durable) as file:
         file.write(data)

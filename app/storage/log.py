@@ -11,6 +11,7 @@ from pathlib import Path
 
 from app import VERSION
 from app.storage.paths import cache_folder
+from app.storage.privacy import make_private
 
 _MAX_BYTES = 1_000_000
 _HIDDEN = "[hidden]"
@@ -53,5 +54,6 @@ def log_failure(error: BaseException) -> Path | None:
         with closing(RotatingFileHandler(path, "a", _MAX_BYTES, 1, "utf-8", errors="backslashreplace")) as handler:
             handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
             handler.handle(logging.makeLogRecord({"msg": f"{system}\n{text}", "levelno": logging.ERROR}))
+        make_private(path)  # an error may quote a prompt
         return path
     return None

@@ -1,7 +1,7 @@
 """The trace file: JSON Lines, a header first, only ever appended to."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
@@ -15,10 +15,12 @@ from app.storage.files import (
     is_broken_pipe,
     partial_beside,
     read_text,
+    refuse_to_replace,
     take_place,
     write_atomically,
 )
 from app.storage.notices import notices
+from app.storage.privacy import create_file
 from app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
 from app.trace.trace import InconsistentTraceError, Trace
 
@@ -44,7 +46,32 @@ def save_trace(trace: Trace, path: Path) -> None:
 
 
 def load_trace(path: Path) -> Trace:
-    return parse(read_text(path, MAX_BYTES, "trace", may_be_cut=True), str(path))
+    return _finished(loading(path))
+
+
+def loading(path: Path) -> Generator[None, None, Trace]:
+    """`load_trace` in short steps."""
+    text = read_text(path, MAX_BYTES, "trace", may_be_cut=True)
+    yield
+    return (yield from _parsing(text, str(path)))
+
+
+def _finished(steps: Generator[None, None, Trace]) -> Trace:
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        trace: Trace = end.value
+        return trace
+
+
+def load_header(path: Path) -> Header:
+    """Reads the first line alone, of a file as Draftscope wrote it."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return _parse_header(file.readline(MAX_BYTES), str(path))
+    except OSError as error:
+        raise BadInputError(f"Can't read the trace {path}: {error.strerror}.") from error
 
 
 def _parse_header(line: str, name: str) -> Header:
@@ -65,7 +92,18 @@ def _parse_header(line: str, name: str) -> Header:
         raise BadInputError(f"{name} is corrupt at line 1: {error}.") from error
 
 
+def is_trace_file(path: Path) -> bool:
+    """Of any version, and however it was saved."""
+    with suppress(BadInputError):
+        return f'"{FORMAT}"' in read_text(path, MAX_BYTES, "file", may_be_cut=True).lstrip().partition("\n")[0]
+    return False
+
+
 def parse(text: str, name: str) -> Trace:
+    return _finished(_parsing(text, name))
+
+
+def _parsing(text: str, name: str) -> Generator[None, None, Trace]:
     lines = text.strip().split("\n")
     trace = Trace(_parse_header(lines[0], name))
     for number, line in enumerate(lines[1:], 2):
@@ -78,6 +116,7 @@ def parse(text: str, name: str) -> Trace:
             if number < len(lines) or isinstance(error, msgspec.ValidationError):
                 raise BadInputError(f"{name} is corrupt at line {number}: {error}.") from error
             trace.cut_short = True
+        yield
     if trace.end is None:
         trace.cut_short = True
         trace.append(End("error", trace.text, CUT_SHORT))
@@ -87,12 +126,12 @@ def parse(text: str, name: str) -> Trace:
 class Journal:
     """Writes events as they happen, so that a crash or a kill loses none."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, private: bool = False) -> None:
         self.path = path
         self.whole = False  # holds a run up to its end, and no half-written line
         self.end: End | None = None
         try:
-            self._file = path.open("xb", buffering=0)
+            self._file = create_file(path, private, buffering=0)
         except OSError as error:
             raise DraftscopeError(f"Can't write to {path.parent}: {error.strerror}.") from error
 
@@ -130,6 +169,7 @@ def saving(path: Path | None) -> Iterator[Callable[[Event], None]]:
     if path is None:
         yield lambda event: None
         return
+    refuse_to_replace(path, unless=is_trace_file, what="a Draftscope trace")
     path = destination(path)
     older_size = None
     with suppress(OSError):

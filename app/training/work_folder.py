@@ -5,10 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from app.errors import BadInputError, DraftscopeError
+from app.errors import BadInputError
 from app.models.pytorch.heads.card import CARD_FILE, HeadCard, read_card
 from app.storage.files import write_atomically
 from app.storage.notices import notices
+from app.storage.privacy import private_folder
 from app.training.recipe import Recipe
 from app.training.request import HEAD_LABELS
 
@@ -46,9 +47,6 @@ def claim_folder(out: Path, card: HeadCard, recipe: Recipe) -> Path:
     elif taken := next((name for name in (*recipe.files, README_FILE) if (out / name).exists()), None):
         raise BadInputError(f"{out} already holds a head or a model ({taken}). Choose another folder.")
     else:
-        try:
-            work.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise DraftscopeError(f"Can't create {work}: {error.strerror}.") from error
+        private_folder(work)  # it will hold the prompts and their answers
         write_atomically(work / CARD_FILE, msgspec.json.encode(card))
     return work

@@ -56,6 +56,8 @@ class ExportForm(QWidget):
         self.titled = QCheckBox("Name the models in a title")
         self.titled.setAccessibleName(self.titled.text())
         self.titled.setChecked(True)
+        self.whole_runs = QCheckBox("Include whole chats and paths")
+        self.whole_runs.setAccessibleName(self.whole_runs.text())
         self.name, self.folder = QLineEdit(), QLineEdit(str(folder))
         self.name.setAccessibleName("File name")
         self.folder.setAccessibleName("Folder")
@@ -76,6 +78,7 @@ class ExportForm(QWidget):
             ("&Rounds", self._rounds, self.first),
             ("&Theme", self.theme, None),
             ("", self.titled, None),
+            ("", self.whole_runs, None),
             ("&Name", self.name, None),
             ("F&older", holder(row(self.folder, self.browse, grow=self.folder)), self.folder),
         ):
@@ -99,6 +102,7 @@ class ExportForm(QWidget):
             box.valueChanged.connect(self.changed)
         self.theme.currentIndexChanged.connect(self.changed)
         self.titled.toggled.connect(self.changed)
+        self.whole_runs.toggled.connect(self.changed)
 
     @property
     def offer(self) -> Offer:
@@ -122,8 +126,9 @@ class ExportForm(QWidget):
         size = (self.width_box.value(), self.height_box.value()) if painted else (1280, 720)
         rounds = range(self.first.value() - 1, self.last.value()) if self._form.isRowVisible(self._rounds) else None
         path = Path(self.folder.text().strip()).expanduser() / name
+        dark = self.theme.currentData() == "dark"
         return Export(
-            self.offer.subject, path, self.theme.currentData() == "dark", size, rounds, self.titled.isChecked()
+            self.offer.subject, path, dark, size, rounds, self.titled.isChecked(), self.whole_runs.isChecked()
         )
 
     def _offer_chosen(self) -> None:
@@ -158,6 +163,7 @@ class ExportForm(QWidget):
             ),
             (self.theme, painted),
             (self.titled, painted and not isinstance(subject, LessonSubject)),
+            (self.whole_runs, self.suffix == ".zip"),
         ):
             self._form.setRowVisible(field, shown)
         self.changed.emit()

@@ -30,8 +30,13 @@ _NOTES = {
 _LESSON_NOTES = {
     ".pdf": "The first slide. Each question gets a second page with its answer. The speaker's notes are left out.",
     ".html": "One file with the pictures, their motion and the questions. The speaker's notes are left out.",
-    ".zip": "Opens when it is dropped on Draftscope. It includes the runs and the speaker's notes.",
+    ".zip": "Opens when it is dropped on Draftscope. It has the speaker's notes, and each run's prompt and answer. "
+    "Paths are left out, and so are system messages and earlier turns, unless a step shows the chat template.",
 }
+_WHOLE_RUNS_NOTE = (
+    "Opens when it is dropped on Draftscope. It has the speaker's notes and the whole runs, "
+    "with their system messages, earlier turns, paths and servers' addresses."
+)
 _COPIED = (".png", ".svg", ".csv")
 _PREVIEW_DELAY_MS = 60  # so that arrowing through the list doesn't paint each entry
 
@@ -132,7 +137,8 @@ class ExportDialog(QDialog):
 
     def _changed(self) -> None:
         notes = _LESSON_NOTES if isinstance(self.form.offer.subject, LessonSubject) else _NOTES
-        self.note.setText(notes.get(self.form.suffix, ""))
+        whole = self.form.suffix == ".zip" and self.form.whole_runs.isChecked()
+        self.note.setText(_WHOLE_RUNS_NOTE if whole else notes.get(self.form.suffix, ""))
         self._notices.dismiss()
         self._set_busy(False, "")
         self._preview_timer.start()

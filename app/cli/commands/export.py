@@ -15,12 +15,12 @@ from app.cli.console import ProgressLine, monitored
 from app.errors import BadInputError, DraftscopeError
 from app.exports.export import HEIGHTS, WIDTHS, Export, Pictures, write_export
 from app.exports.subjects import DEFAULT_VIEWS, LessonSubject, RaceSubject, RunSubject, Subject
-from app.lessons.archive import bundled_lessons, find_lessons
+from app.exports.table import is_token_table
+from app.lessons.archive import bundled_lessons, find_lessons, is_packed
 from app.settings.declaration import check_range
-from app.storage.files import read_text
+from app.storage.files import refuse_to_replace
 from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.events import FORMAT
-from app.trace.file import CUT_SHORT, MAX_BYTES, load_trace
+from app.trace.file import CUT_SHORT, is_trace_file, load_trace
 from app.trace.rounds import Phase
 
 
@@ -63,7 +63,7 @@ def _is_lesson(source: Path, to: Path) -> bool:
     if not source.exists():
         return str(source).lower() in bundled_lessons() or to.suffix.lower() in (".pdf", ".zip")
     if suffix == ".json" and source.is_file():  # a trace can have any name
-        return f'"{FORMAT}"' not in read_text(source, MAX_BYTES, "file", may_be_cut=True).lstrip().partition("\n")[0]
+        return not is_trace_file(source)
     return source.is_dir() or suffix == ".zip"
 
 
@@ -96,10 +96,25 @@ def _run(options: Namespace) -> tuple[Subject, range | None]:
     return RunSubject(Scene(frame, None, options.colouring, options.mask, options.template, values), views), rounds
 
 
+def _check_destination(options: Namespace) -> None:
+    """An earlier export is replaced. A CSV file or a zip may instead be the user's prompts or only copy."""
+    to, suffix = options.to, options.to.suffix.lower()
+    for source in filter(None, (options.source, options.against)):
+        if source.resolve() == to.expanduser().resolve():
+            raise BadInputError(f"The export would replace {source}, which it reads. Give --to another name.")
+    if suffix == ".csv":
+        refuse_to_replace(to, unless=is_token_table, what="a table that Draftscope exported")
+    elif suffix == ".zip":
+        refuse_to_replace(to, unless=is_packed, what="a zip that Draftscope exported")
+
+
 def export(options: Namespace) -> None:
+    _check_destination(options)
     size = _size(options.size)
     subject, rounds = (_lesson(options), None) if _is_lesson(options.source, options.to) else _run(options)
-    request = Export(subject, options.to, options.theme == "dark", size, rounds, not options.no_title)
+    request = Export(
+        subject, options.to, options.theme == "dark", size, rounds, not options.no_title, options.whole_runs
+    )
     with monitored(ProgressLine()) as monitor:
         write_export(request, options.pictures, monitor)
 
@@ -124,6 +139,8 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--theme", choices=("light", "dark"), default="light")
     add("--size", default="1280x720", metavar="WxH")
     add("--no-title", action="store_true", help="Leave out the line that names the models.")
+    whole = "In a zip, include the system messages, earlier turns and paths that no step shows."
+    add("--whole-runs", action="store_true", help=whole)
 
 
 COMMANDS = [

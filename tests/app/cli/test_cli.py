@@ -16,6 +16,7 @@ from app.cli.parser import build_parser
 from app.library.recordings import recording_path
 from app.trace.file import Journal, load_trace
 from tests import tiny
+from tests.traces import OLDER_TRACE
 
 MAIN = str(Path(__file__).parents[3] / "main.py")
 
@@ -119,7 +120,7 @@ def test_a_users_own_draft_is_not_quantized_unless_they_ask():
 
 
 def test_a_full_disk_leaves_the_old_trace_whole(cli, models, tmp_path, monkeypatch):
-    (tmp_path / "t.jsonl").write_text("old")
+    (tmp_path / "t.jsonl").write_text(OLDER_TRACE)
     opened = Journal.__init__
 
     class FullAfterAWhile:
@@ -137,7 +138,7 @@ def test_a_full_disk_leaves_the_old_trace_whole(cli, models, tmp_path, monkeypat
 
     monkeypatch.setattr(Journal, "__init__", open_on_a_small_disk)
     status, _, err = cli("run", *models, "--prompt", "abc", "--out", tmp_path / "t.jsonl")
-    assert (status, (tmp_path / "t.jsonl").read_text("utf-8")) == (1, "old")
+    assert (status, (tmp_path / "t.jsonl").read_text("utf-8")) == (1, OLDER_TRACE)
     assert "No space left" in err
 
 
@@ -231,7 +232,7 @@ def test_doctor_bench_lab_and_the_desktop_entry(cli, models, tmp_path, monkeypat
 
 def test_a_failing_drafter_leaves_the_older_trace(cli, models, tmp_path):
     (tmp_path / "d.py").write_text("def draft(token_ids, k):\n    raise ValueError('no')")
-    (tmp_path / "t.jsonl").write_text("old")
+    (tmp_path / "t.jsonl").write_text(OLDER_TRACE)
     status, _, err = cli(
         "run",
         *models,
@@ -244,7 +245,7 @@ def test_a_failing_drafter_leaves_the_older_trace(cli, models, tmp_path):
         "--out",
         tmp_path / "t.jsonl",
     )
-    assert (bool(status), (tmp_path / "t.jsonl").read_text("utf-8")) == (True, "old")
+    assert (bool(status), (tmp_path / "t.jsonl").read_text("utf-8")) == (True, OLDER_TRACE)
     assert err.count(".partial.jsonl") == 1
 
 

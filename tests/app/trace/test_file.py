@@ -18,7 +18,7 @@ from app.trace.cursor import Frame
 from app.trace.file import encode, load_trace, parse, saving
 from app.trace.trace import Trace
 from tests.fuzz import mangled
-from tests.traces import add_round, opening, random_trace, state, traces
+from tests.traces import OLDER_TRACE, add_round, opening, random_trace, state, traces
 
 
 @given(traces)
@@ -113,13 +113,13 @@ def test_nul_padding_after_a_cut_changes_nothing(tmp_path, encoding):
     ("stop", "failure"), [("error", RuntimeError), ("cancelled", Cancelled), ("length", Cancelled), ("error", None)]
 )
 def test_a_run_that_fails_or_is_interrupted_is_kept_beside_the_older_file(tmp_path, caplog, stop, failure):
-    (tmp_path / "t.jsonl").write_text("old")
+    (tmp_path / "t.jsonl").write_text(OLDER_TRACE)
     with suppress(RuntimeError, Cancelled), saving(tmp_path / "t.jsonl") as write:
         for event in [*opening().events, events.End(stop, "")]:
             write(event)
         if failure:
             raise failure
-    assert (tmp_path / "t.jsonl").read_text("utf-8") == "old"
+    assert (tmp_path / "t.jsonl").read_text("utf-8") == OLDER_TRACE
     (partial,) = tmp_path.glob("t.*.partial.jsonl")
     assert load_trace(partial).end.stop == stop
     assert str(partial) in caplog.text
@@ -127,7 +127,7 @@ def test_a_run_that_fails_or_is_interrupted_is_kept_beside_the_older_file(tmp_pa
 
 def test_a_finished_run_replaces_the_older_file_unless_that_is_read_only(tmp_path, three_rounds):
     path = tmp_path / "t.jsonl"
-    path.write_text("old")
+    path.write_text(OLDER_TRACE)
     with saving(path) as write:
         for event in three_rounds.events:
             write(event)
@@ -139,7 +139,7 @@ def test_a_finished_run_replaces_the_older_file_unless_that_is_read_only(tmp_pat
 
 @pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace an open file")
 def test_a_run_that_cannot_replace_an_open_file_is_kept_beside_it(three_rounds, tmp_path):
-    (tmp_path / "t.jsonl").write_text("old")
+    (tmp_path / "t.jsonl").write_text(OLDER_TRACE)
     refused = pytest.raises(DraftscopeError, match=r"another program has it open\. The run is in")
     with (tmp_path / "t.jsonl").open(), refused, saving(tmp_path / "t.jsonl") as write:
         for event in three_rounds.events:

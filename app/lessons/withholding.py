@@ -1,0 +1,122 @@
+"""Copies of runs and results to pass on, without what is private and can't be seen in them."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import UNSET, Struct
+from msgspec.structs import astuple, replace
+
+from app.analysis.recent_text import own_prompt
+from app.drafters.registry import SETTINGS
+from app.experiments.results import Result
+from app.settings.schema import Settings
+from app.trace import events
+from app.trace.events import Event, Header, Pieces
+from app.trace.trace import Trace
+
+_WITHHELD_TOKEN, _WHOLE_PROMPT_TOKEN = 2**31 - 1, 2**31 - 2
+_WITHHELD_TEXT = "…"
+_LONGEST_TEMPLATE_END = 16  # tokens after the prompt. More than that is another message
+_SERVER = "the author's server"
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.gguf)(:\w+)?")
+_ADDRESS = re.compile(r"\bhttps?://[^\s'\",]*[^\s'\",.]")
+_WORD = r"[^\s/\\'\"]+"
+# The folders of a path within a sentence. A folder's name is taken to have up to three words.
+_FOLDERS = re.compile(rf"(?<![^\s'\"=(])(?:[A-Za-z]:|~|\.\.?)?[/\\]+(?:{_WORD}(?: (?!-){_WORD}){{0,2}}[/\\]+)+")
+
+
+def without_places(text: str) -> str:
+    """With each path cut down to its last name, and no server's address."""
+    return _FOLDERS.sub("", _ADDRESS.sub(_SERVER, text))
+
+
+def _last_name(path: str) -> str:
+    return path if _HUB_NAME.fullmatch(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+
+
+def _model_name(name: str) -> str:
+    """A head's name may end in its target's."""
+    head, joint, target = name.partition(" for ")
+    return _last_name(name) if re.search(r"[/\\]", head) else head + joint + _last_name(target)
+
+
+def _settings(settings: Settings) -> Settings:
+    paths = {
+        name: _last_name(value) for name, each in SETTINGS.items() if each.path and (value := settings.value(each))
+    }
+    return replace(settings.with_values(paths), server=settings.server and _SERVER, system="", history=())
+
+
+def _model(model: events.ModelInfo) -> events.ModelInfo:
+    return replace(model, name=_model_name(model.name), notes=tuple(map(without_places, model.notes)))
+
+
+def _prompt(trace: Trace) -> tuple[list[int], int]:
+    """The prompt's tokens with a stand-in for each before the user's last message, and how many those are."""
+    header, ids = trace.header, trace.header.prompt_ids
+    if not (header.settings.system or header.settings.history) or "prompt" in header.lacks:
+        return ids, header.withheld
+    own, system = own_prompt(trace), header.settings.system.strip()
+    after = ids[own.stop :]
+    if own.start > 0 and len(after) <= _LONGEST_TEMPLATE_END and not (system and system in trace.text_of(after)):
+        return [_WITHHELD_TOKEN] * own.start + ids[own.start :], own.start
+    # The template has reworded or moved the message, so its tokens can't be told from the rest.
+    return [_WITHHELD_TOKEN] * (len(ids) - 1) + [_WHOLE_PROMPT_TOKEN], len(ids) - 1
+
+
+def _event(event: Event) -> Event:
+    if isinstance(event, events.Drafted):
+        return replace(event, note=without_places(event.note))
+    if isinstance(event, events.End):  # an error may quote the request
+        return replace(event, message="" if event.stop == "error" else without_places(event.message))
+    return event
+
+
+def _tokens_in(value: object) -> Iterator[int]:
+    if isinstance(value, events.Guess | events.Choice):
+        yield value.token
+    elif isinstance(value, events.Output | events.Odds):
+        yield from value.tokens
+    elif isinstance(value, events.Baseline):
+        yield from value.token_ids
+    parts = astuple(value) if isinstance(value, Struct) else value if isinstance(value, list) else ()
+    for part in parts:
+        if isinstance(part, Struct | list):
+            yield from _tokens_in(part)
+
+
+def _pieces(trace: Trace, tokens: set[int]) -> Pieces:
+    """In the order of their ids, since the order in which they first came would spell out the text."""
+    known = {_WITHHELD_TOKEN: _WITHHELD_TEXT, _WHOLE_PROMPT_TOKEN: trace.header.settings.prompt} | {
+        token: piece for event in trace.events if isinstance(event, Pieces) for token, piece in event.pieces.items()
+    }
+    pieces = {token: known[token] for token in sorted(tokens) if token in known}
+    return Pieces(pieces, tuple(sorted(tokens & trace.special)))
+
+
+def shared_run(trace: Trace, with_context: bool = False) -> Trace:
+    """Without paths, addresses, the system message and earlier turns. `with_context` keeps the prompt's tokens."""
+    before = trace.header
+    prompt_ids, withheld = (before.prompt_ids, before.withheld) if with_context else _prompt(trace)
+    header: Header = replace(
+        before,
+        version=events.FORMAT_VERSION if withheld else before.version,
+        machine=without_places(before.machine),
+        settings=_settings(before.settings),
+        target=_model(before.target),
+        drafter=_model(before.drafter),
+        prompt_ids=prompt_ids,
+        withheld=withheld,
+    )
+    rest = [_event(event) for event in trace.events[1:] if not isinstance(event, Pieces)]
+    return Trace.of([header, _pieces(trace, {*prompt_ids, *_tokens_in(rest)}), *rest])
+
+
+def shared_result(result: Result) -> Result:
+    return replace(
+        result,
+        target=_model_name(result.target),
+        machine=without_places(result.machine),
+        conclusion=without_places(result.conclusion),
+        details=UNSET,
+    )
