@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
-from app.library import store
+from app.library import index
 from app.library.recordings import TITLES
 from app.settings.presets import preset_named
 from app.settings.schema import Settings
@@ -84,7 +84,7 @@ def main() -> None:
                 gc.collect()
                 megabytes = psutil.Process().memory_info().rss / 1e6
                 print(
-                    f"{count} actions, {len(store.entries())} runs: "
+                    f"{count} actions, {len(list(index.listed()))} runs: "
                     f"{megabytes:.0f} MB, {threading.active_count()} threads",
                     flush=True,
                 )

@@ -22,6 +22,17 @@ def poll_until(session, condition, seconds=300):
         session.relay.jobs.poll()
 
 
+def settle(session):
+    while session.chores.busy:
+        session.chores.work()
+
+
+def open_library(session):
+    session.show_page("runs")
+    settle(session)
+    return session.library
+
+
 def finish(session):
     poll_until(session, lambda: not session.jobs.busy)
     return session.playback.trace

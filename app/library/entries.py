@@ -3,12 +3,16 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from app.analysis.labels import counted, number, percent, short_name
 from app.drafters.registry import kind_named
-from app.experiments.results import QUESTIONS, BenchRow, Result
+from app.experiments.results import BenchRow, Result
 from app.trace.cursor import last_frame
+from app.trace.events import Header
 from app.trace.trace import Trace
+
+ENTRY_VERSION = 2  # older entries are described again, and keep their marks
 
 _NAME_CHARACTERS = 60
 _PROMPT_CHARACTERS = 2000
@@ -36,10 +40,20 @@ class Entry(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     renamed: bool = False
     size: int = -1  # of the file when it was described, since a run may have grown
+    modified: float = 0.0  # orders what was created within one second
+    version: int = 0
 
-    def matches(self, query: str) -> bool:
-        text = " ".join((self.name, self.prompt, self.models, self.results, self.created)).casefold()
-        return all(word in text for word in query.casefold().split())
+    @property
+    def is_described(self) -> bool:
+        return self.version == ENTRY_VERSION
+
+    @property
+    def is_marked(self) -> bool:
+        return self.pinned or self.renamed
+
+    @property
+    def searched_text(self) -> str:
+        return " ".join((self.name, self.prompt, self.models, self.results, self.created)).casefold()
 
 
 def _shortened(text: str) -> str:
@@ -47,14 +61,13 @@ def _shortened(text: str) -> str:
     return words if len(words) <= _NAME_CHARACTERS else words[:_NAME_CHARACTERS].rsplit(" ", 1)[0] + "…"
 
 
-def run_name(trace: Trace) -> str:
-    header = trace.header
+def run_name(header: Header) -> str:
     turn = f"Turn {header.chat.turn}: " if header.chat and header.chat.turn > 1 else ""
     return header.title or turn + _shortened(header.settings.prompt)
 
 
-def run_models(trace: Trace) -> str:
-    header, settings, target = trace.header, trace.header.settings, short_name(trace.header.target.name)
+def run_models(header: Header) -> str:
+    settings, target = header.settings, short_name(header.target.name)
     if not settings.speculates:
         return f"{target}, plain"
     if settings.server:
@@ -67,27 +80,29 @@ def run_models(trace: Trace) -> str:
     return ", ".join([f"{target} + {drafter}", *details])
 
 
+def describe_header(header: Header) -> Entry:
+    """All but a run's results."""
+    return Entry(
+        name=run_name(header),
+        prompt=header.settings.prompt[:_PROMPT_CHARACTERS],
+        models=run_models(header),
+        created=header.created,
+        chat=header.chat.id if header.chat else "",
+    )
+
+
 def describe_run(trace: Trace) -> Entry:
-    frame, header = last_frame(trace), trace.header
+    frame = last_frame(trace)
     totals = frame.totals
     results = [number(frame.speed_up, 2, "×")] * (frame.speed_up is not None)
     results += [f"{percent(totals.acceptance_rate)} accepted"] * bool(totals.drafted)
     results += [counted(len(trace.tokens), "token")]
     results += ["unfinished"] * (trace.end is None or trace.end.stop in ("cancelled", "error"))
-    return Entry(
-        name=run_name(trace),
-        prompt=header.settings.prompt[:_PROMPT_CHARACTERS],
-        models=run_models(trace),
-        created=header.created,
-        results=", ".join(results),
-        chat=header.chat.id if header.chat else "",
-    )
+    return replace(describe_header(trace.header), results=", ".join(results))
 
 
 def describe_result(result: Result) -> Entry:
-    name = QUESTIONS.get(result.experiment, result.experiment.capitalize()) + (
-        "" if result.complete else " (incomplete)"
-    )
+    name = result.question + ("" if result.complete else " (incomplete)")
     return Entry(kind="result", name=f"Lab: {name}", models=short_name(result.target), results=result.conclusion)
 
 

@@ -33,10 +33,9 @@ def all_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
     """With the turns after it too, along the latest way in which the chat went on."""
     later = (run for run in reversed(runs) if _leads_to(trace, run.header.settings.history))
     last = next(later, trace)
-    return tuple(
-        trace if len(turn.header.settings.history) == len(trace.header.settings.history) else turn
-        for turn in (*earlier_turns(last, runs), last)
-    )
+    # The run itself needn't be among `runs`: it may be a lesson's copy, or have been closed.
+    by_turn = {len(turn.header.settings.history): turn for turn in (*earlier_turns(last, runs), last, trace)}
+    return tuple(by_turn[length] for length in sorted(by_turn))
 
 
 def chat_for(history: Sequence[Message], runs: Sequence[Trace]) -> Chat:

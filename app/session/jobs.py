@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from psygnal import Signal
 
@@ -11,7 +12,7 @@ from app.engine.worker import Finished, Task, Worker
 from app.errors import DraftscopeError
 from app.progress import Progress
 from app.session.notices import Notices
-from app.session.tasks import NeedsDownload, NeedsSoftware, Notice, after_installing, once_prepared
+from app.session.tasks import Needs, NeedsDownload, NeedsSoftware, once_prepared
 from app.settings.schema import Settings
 
 _STOP_PATIENCE_S = 2.0
@@ -43,7 +44,7 @@ class Jobs:
         self.make_way: Callable[[Settings | None], bool] = lambda needs: False  # True if a load should go on first
         self._notices = notices
         self._job: Job | None = None
-        self._needs: Settings | None = None
+        self._needs: Needs | None = None
         self._give_up_at: float | None = None
         self._activity = ("", 0.0, 0.0)  # what is being done, since when, and from what fraction
 
@@ -60,11 +61,11 @@ class Jobs:
             return None
         return spent * (1 - fraction) / (fraction - start)
 
-    def start(self, job: Job, needs: Settings | None = None) -> None:
+    def start(self, job: Job, needs: Needs | None = None) -> None:
         """If it needs models that aren't downloaded yet, the user is asked first."""
         self.poll()
         self._finish()
-        after_previous = self.make_way(needs)
+        after_previous = self.make_way(needs.settings if needs else None)
         self._job, self._needs = job, needs
         self.worker.start(once_prepared(needs, job.task) if needs else job.task, after_previous)
         job.start()
@@ -78,6 +79,12 @@ class Jobs:
             self._give_up_at = time.monotonic() + _STOP_PATIENCE_S
             self.stopping.emit()
 
+    def abandon(self) -> None:
+        """Ends the job at once, with what it has sent so far."""
+        self.stop()
+        self.poll()
+        self._finish()
+
     def _report(self, progress: Progress) -> None:
         activity, fraction = progress.message.partition(":")[0], progress.fraction or 0.0
         if activity != self._activity[0] or not fraction or fraction < (self.progress.fraction or 0.0):
@@ -88,17 +95,15 @@ class Jobs:
     def _finish(self) -> None:
         job, self._job, self._give_up_at = self._job, None, None
         if job:
-            job.finish()
-            self.changed.emit()
+            try:
+                job.finish()
+            finally:
+                self.changed.emit()
 
-    def _offer_to_install(self, missing: NeedsSoftware, job: Job) -> None:
+    def _offer(self, job: Job, question: str, answer: str, **consent: Any) -> None:
         assert self._needs is not None
-        task = after_installing(once_prepared(self._needs, job.task))
-        retry = replace(job, task=task)
-        if missing.installable:
-            self._notices.offer(missing.problem, "Install", lambda: self.start(retry))
-        else:
-            self._notices.fail(DraftscopeError(missing.problem))
+        agreed = replace(self._needs, **consent)
+        self._notices.offer(question, answer, lambda: self.start(job, agreed))
 
     def poll(self) -> None:
         """Hands on what the task has sent. The window calls this on a timer."""
@@ -112,18 +117,22 @@ class Jobs:
                     progress = message
                 case Finished():
                     finished = message
-                case Notice():
-                    self._notices.tell(message.message)
                 case NeedsDownload():
-                    self._notices.offer(download_question(message.sizes), "Download", lambda: self.start(job))
+                    self._offer(job, download_question(message.sizes), "Download", may_download=True)
+                case NeedsSoftware(installable=True):
+                    self._offer(job, message.problem, "Install", may_install=True)
                 case NeedsSoftware():
-                    self._offer_to_install(message, job)
+                    self._notices.fail(DraftscopeError(message.problem))
                 case _:
                     others.append(message)
         while not self._notices.from_workers.empty():
             self._notices.tell(self._notices.from_workers.get())
-        if others:
-            job.receive(others)
+        try:
+            if others:
+                job.receive(others)
+        except Exception as error:  # the task's last message may be among those drained, so nothing else would end it
+            self.worker.stop()
+            finished = Finished(error)
         if progress and self._give_up_at is None:
             self._report(progress)
         # A stalled download or a long load can't be interrupted, so in the end we stop waiting for it.

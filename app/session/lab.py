@@ -1,9 +1,11 @@
 """The lab's topic, its prompts and what it has measured."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec.structs import replace
 from psygnal import Signal
 
@@ -16,7 +18,7 @@ from app.servers.messages import watched_folder
 from app.session.jobs import Job, Jobs
 from app.session.notices import Notices
 from app.session.setup import Setup
-from app.session.tasks import experiment_task, tuning_task
+from app.session.tasks import Needs, experiment_task, tuning_task
 from app.session.training import Training
 from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from app.settings.schema import Settings
@@ -44,6 +46,13 @@ def _as_result(tuning: TuneResult) -> Result:
     """To keep and to export: the chart, with the verdict and the flags as its conclusion."""
     flags = [f"{each.engine}: {each.text}" for each in tuning.flags if tuning.pays and each.text]
     return replace(chart_of(tuning), conclusion=" ".join([tuning.verdict, *flags[:1]]))
+
+
+def _tuning_in(result: Result) -> TuneResult | None:
+    """Results from before tuning was kept whole have only their chart."""
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(result.details, TuneResult)
+    return None
 
 
 class Lab:
@@ -109,9 +118,12 @@ class Lab:
             return watched_prompts(watched_folder())
         return self.file_prompts if self.source == "file" else benchmark_prompts()
 
+    def _key_of(self, topic: str) -> str:
+        return f"{LOSSLESS}-broken" if topic == LOSSLESS and self.accept_all else topic
+
     @property
     def _key(self) -> str:
-        return f"{LOSSLESS}-broken" if self.topic == LOSSLESS and self.accept_all else self.topic
+        return self._key_of(self.topic)
 
     @property
     def own_result(self) -> Result | None:
@@ -126,8 +138,10 @@ class Lab:
         if isinstance(measurement, Benchmark):
             self.benchmark, topic = measurement, BENCH
         else:
-            self._measured[measurement.experiment], self.accept_all, topic = measurement, False, measurement.experiment
-        self.tuning = None if topic == TUNE else self.tuning
+            topic, self.accept_all = measurement.experiment, measurement.accepts_all
+            self._measured[self._key_of(topic)] = replace(measurement, details=msgspec.UNSET)
+            if topic == TUNE:
+                self.tuning = _tuning_in(measurement)
         self.show(topic if topic in TOPICS else self.topic)
 
     @property
@@ -145,30 +159,32 @@ class Lab:
 
     def _measure(self) -> None:
         key, settings = self._key, self.settings
-        results: list[Result] = []
+        latest: Result | Benchmark | None = None  # not what is on show, which the user may reopen meanwhile
         rows: list[tuple[BenchRow, str]] = []
 
-        def add_row(row: BenchRow, trace: Trace) -> None:
+        def add_row(row: BenchRow, trace: Trace) -> Benchmark:
             with self._notices.reporting():
                 store.add_run(trace)
             rows.append((row, trace.header.run_id))
             models = (trace.header.target.name, trace.header.drafter.name, trace.header.machine)
-            self.benchmark = Benchmark(*models, [row for row, _ in rows], [run for _, run in rows])
+            return Benchmark(*models, [row for row, _ in rows], [run for _, run in rows])
 
         def receive(messages: list[object]) -> None:
+            nonlocal latest
             for message in messages:
                 if isinstance(message, TuneResult):
-                    self.tuning, message = message, _as_result(message)
-                if isinstance(message, Result):
-                    self._measured[key], results[:] = message, [message]
+                    self.tuning, self._measured[key] = message, _as_result(message)
+                    latest = replace(self._measured[key], details=msgspec.to_builtins(message))
+                elif isinstance(message, Result):
+                    latest = self._measured[key] = message
                 elif isinstance(message, tuple):
-                    add_row(*message)
+                    latest = self.benchmark = add_row(*message)
             self.changed.emit()
 
         def keep() -> None:
             with self._notices.reporting():
-                for measurement in [self.benchmark] if rows and self.benchmark else results:
-                    store.add_measurement(measurement)
+                if latest:
+                    store.add_measurement(latest)
 
         with self._notices.reporting():
             if settings.server:
@@ -178,7 +194,9 @@ class Lab:
             check_options(settings)
             self._notices.dismiss()
             if self.topic == TUNE:
-                task = tuning_task(self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders)))
+                plan = self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders))
+                task, needs = tuning_task(plan), Needs(settings, back_end=not plan.llama_server)
             else:
                 task = experiment_task(self.topic, Plan(settings, self.prompts, accept_all=self.accept_all))
-            self._jobs.start(Job(task, receive, keep), settings)
+                needs = Needs(settings)
+            self._jobs.start(Job(task, receive, keep), needs)

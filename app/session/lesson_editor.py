@@ -1,7 +1,7 @@
 """Edits one of the user's lessons. Each change is saved at once, and the stage shows the step as it will look."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,13 +11,16 @@ from psygnal import Signal
 
 from app.errors import DraftscopeError
 from app.lessons import folders
-from app.lessons.lesson import Lesson, Step, load_lesson
+from app.lessons.archive import pack
+from app.lessons.lesson import Lesson, Step, load_lesson, runs_used
+from app.lessons.merging import Contents, merged
 from app.library.recordings import TITLES
 from app.session.layout import Layout
 from app.session.lesson_player import LessonPlayer
 from app.session.notices import Notices
 from app.session.step_capture import StepCapture
 from app.storage.files import write_atomically
+from app.trace.file import save_trace
 from app.trace.trace import Trace
 
 _TYPING_PAUSE_S = 2.0  # typing in one field is undone as a whole, up to such a pause
@@ -41,7 +44,10 @@ class LessonEditor:
         self._past: list[_State] = []
         self._future: list[_State] = []
         self._typing: tuple[object, float] = (None, 0.0)
-        self._files_before: set[Path] = set()
+        self._on_disk = Contents("", ())  # as this editor last read or wrote it
+        self._zipped: Contents | None = None
+        self._files_before: set[str] = set()
+        self._own_copies: set[str] = set()  # of runs, made by this editor
         player.changed.connect(self._follow_player)
 
     @property
@@ -83,16 +89,17 @@ class LessonEditor:
             elif folders.is_own(lesson.path):
                 self._begin(lesson, index)
             else:
-                self._create(f"{lesson.title[:190]} (copy)", lambda folder: _copied_steps(lesson, folder), index)
+                self._begin(folders.copy_of(lesson), index)
 
     def new(self, title: str) -> None:
         """It starts with what is on screen."""
         first = Step("", next(iter(TITLES)), views=(self._layout.now.picture,))
         with self._notices.reporting():
-            self._create(
+            lesson = folders.new_lesson(
                 title.strip()[:200] or "Untitled",
                 lambda folder: [self.capture.step(folder) if self.capture.possible else first],
             )
+            self._begin(lesson, 0)
 
     def add_view_to(self, path: Path) -> None:
         with self._notices.reporting():
@@ -102,20 +109,17 @@ class LessonEditor:
             if self._begin(lesson, len(lesson.steps) - 1):
                 self._insert(step)
 
-    def _create(self, title: str, steps_in: Callable[[Path], list[Step]], index: int = 0) -> None:
-        path = folders.new_lesson_path(title)
-        try:
-            steps = steps_in(path.parent)
-            write_atomically(path, folders.encoded(title, steps))
-        except DraftscopeError:
-            folders.delete_lesson(path)
-            raise
-        self._begin(Lesson(path, title, steps), index)
+    def _hold(self, lesson: Lesson) -> None:
+        self.lesson, self._on_disk = lesson, Contents.of(lesson)
+        self._past, self._future = [], []
+        self._files_before = {path.name for path in lesson.path.parent.glob("run-*")}
+        self._own_copies = set()
 
     def _begin(self, lesson: Lesson, index: int) -> bool:
         if not self._put_away():
             return False
-        self.lesson, self.index, self._files_before = lesson, 0, set(lesson.path.parent.iterdir())
+        self._hold(lesson)
+        self.index = 0
         self._notices.dismiss()
         self._layout.set(presenting=False)
         self.go(index)
@@ -124,12 +128,11 @@ class LessonEditor:
 
     def _put_away(self) -> bool:
         """Not while there are changes that can't be saved."""
-        if self.lesson and (self.saved or self._save()):
-            used = {name for step in self.lesson.steps for name in (step.trace, step.against)}
-            for copy in set(self.lesson.path.parent.glob("run-*")) - self._files_before:
-                if copy.name not in used:  # tried in a step, and dropped again
+        if self.lesson and self.save():
+            if stored := self._stored():
+                for name in self._own_copies - runs_used(stored.steps):  # tried in a step, and dropped again
                     with suppress(OSError):
-                        copy.unlink()
+                        (self.lesson.path.parent / name).unlink()
             self.lesson, self._past, self._future = None, [], []
         return self.lesson is None
 
@@ -156,17 +159,86 @@ class LessonEditor:
         self._player.preview(self.edited, self.index)
         self.changed.emit()
 
-    def _save(self) -> bool:
-        self.saved = False
-        with self._notices.reporting():
-            write_atomically(self.edited.path, folders.encoded(self.edited.title, self.edited.steps))
-            self.saved = True
+    def _stored(self) -> Contents | None:
+        """None if the file has been deleted or damaged."""
+        with suppress(DraftscopeError):
+            lesson = load_lesson(self.edited.path)
+            lesson.check_views(self._layout.views)
+            return Contents.of(lesson)
+        return None
+
+    def _take_in(self, stored: Contents, contents: Contents) -> None:
+        """What was changed elsewhere. Undo starts afresh, since it would take those changes back too."""
+        lesson, shown = self.edited, self.step
+        lesson.title, lesson.steps = contents.title, list(contents.steps)
+        if lesson.steps[self.index : self.index + 1] != [shown] and shown in lesson.steps:
+            self.index = lesson.steps.index(shown)
+        self.index = min(self.index, len(lesson.steps) - 1)
+        self._on_disk, self._past, self._future = stored, [], []
+
+    def follow_file(self) -> None:
+        """Shows what another window or program has changed."""
+        if self.lesson and self.saved and (stored := self._stored()) and stored != self._on_disk:
+            self._take_in(stored, stored)
+            self._show_again()
+
+    def _show_again(self) -> None:
+        if self._player.previewing:
+            self.go(self.index)
+        else:
+            self.changed.emit()
+
+    def save(self) -> bool:
+        """Tries again, if the last change couldn't be saved."""
+        if not self.saved:
+            self._save()
+            self._show_again()
         return self.saved
 
+    def save_as_zip(self, path: Path) -> None:
+        """For the author to keep, so with its whole runs."""
+        with self._notices.reporting():
+            pack([self.edited], path, whole_runs=True)
+            self._zipped = Contents.of(self.edited)
+            self._notices.tell(f"The lesson is saved in {path}, which opens when it is dropped on Draftscope.")
+
+    @property
+    def would_lose_changes(self) -> bool:
+        return self.lesson is not None and not self.saved and Contents.of(self.lesson) != self._zipped
+
+    def _save(self) -> None:
+        self.saved = False
+        with self._notices.reporting():
+            stored = self._stored()
+            both = stored and merged(self._on_disk, Contents.of(self.edited), stored)
+            if stored and both:
+                if stored != self._on_disk:
+                    self._take_in(stored, both)
+                self._write()
+            else:
+                self._go_on_in_a_copy()
+            self.saved = True
+
+    def _write(self) -> None:
+        lesson = self.edited
+        for name in runs_used(lesson.steps) - runs_used(self._on_disk.steps):
+            if not (lesson.path.parent / name).exists():  # Undo can bring back one that another window has tidied away
+                save_trace(lesson.trace(name), lesson.path.parent / name)
+        write_atomically(lesson.path, folders.encoded(lesson.title, lesson.steps))
+        self._on_disk = Contents.of(lesson)
+
+    def _go_on_in_a_copy(self) -> None:
+        lesson = self.edited
+        self._hold(folders.copy_of(lesson))
+        self._notices.tell(
+            f"“{lesson.title}” was changed or deleted elsewhere, so your version is now “{self.edited.title}”."
+        )
+
     def _adopt(self, state: _State) -> None:
+        self._own_copies |= runs_used(state.steps) - runs_used(self._on_disk.steps) - self._files_before
         self.edited.title, self.edited.steps, self.index = state.title, list(state.steps), state.current
         self._save()
-        self.go(state.current)
+        self.go(self.index)
 
     def _change(self, steps: Sequence[Step], index: int, title: str | None = None, typing: object = None) -> None:
         before, after = self._state, _State(self.edited.title if title is None else title, tuple(steps), index)
@@ -248,12 +320,3 @@ class LessonEditor:
         if 0 <= to < len(steps):
             steps.insert(to, steps.pop(self.index))
             self._change(steps, to)
-
-
-def _copied_steps(lesson: Lesson, folder: Path) -> list[Step]:
-    used = {name for step in lesson.steps for name in (step.trace, step.against) if name and name not in TITLES}
-    names = {name: folders.keep_run(lesson.trace(name), folder) for name in used}
-    return [
-        replace(step, trace=names.get(step.trace, step.trace), against=names.get(step.against, step.against))
-        for step in lesson.steps
-    ]

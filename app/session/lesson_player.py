@@ -18,7 +18,6 @@ from app.trace.cursor import Frame
 
 class LessonPlayer:
     changed = Signal()
-    starting = Signal()
 
     def __init__(self, playback: Playback, layout: Layout, comparison: Comparison, lab: Lab, notices: Notices) -> None:
         self._playback, self._layout, self._comparison, self._lab = playback, layout, comparison, lab
@@ -38,6 +37,11 @@ class LessonPlayer:
     def lessons(self) -> list[Lesson]:
         return [lesson for lesson, index in self.places if index == 0]
 
+    @property
+    def own_scene(self) -> Scene:
+        """What the stage shows when no lesson has it."""
+        return self._before or self._playback.scene
+
     def can_answer(self, choice: int) -> bool:
         return self.slide is not None and choice < len(self.slide.step.choices)
 
@@ -52,16 +56,14 @@ class LessonPlayer:
         for lesson in lessons:
             lesson.check_views(self._layout.views)
         self._notices.dismiss()
-        self.starting.emit()
-        self._before, self.previewing = self._before or self._playback.scene, False
+        self._before, self.previewing = self.own_scene, False
         self.places = [(lesson, index) for lesson in lessons for index in range(len(lesson.steps))]
         self.go(sum(len(lesson.steps) for lesson in lessons[:first]) + step)
 
     def preview(self, lesson: Lesson, index: int) -> None:
         """While only its words change, the stage stays as it is."""
         staged = self.slide.step.picture if self.previewing and self.slide and self.place == index else None
-        self.starting.emit()
-        self._before, self.previewing = self._before or self._playback.scene, True
+        self._before, self.previewing = self.own_scene, True
         self.places = [(lesson, each) for each in range(len(lesson.steps))]
         self.go(index, restage=staged != lesson.steps[index].picture)
 
@@ -70,9 +72,9 @@ class LessonPlayer:
         if before:
             self.places, self.slide, self.previewing = [], None, False
             self._lab.present(None)
-            self._layout.set(page="watch", dictated=None, highlight=None)
             frame = Frame(before.frame.trace, before.frame.to_step(before.frame.step))
             self._playback.show(Scene(frame, None, before.colouring, earlier_turns=before.earlier_turns))
+            self._layout.set(page="watch", dictated=None, highlight=None)  # a run that has waited may now take over
             self.changed.emit()
 
     def turn(self, offset: int) -> None:

@@ -1,45 +1,104 @@
 """Browsing the library: searching, opening, renaming, pinning, deleting and comparing."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from psygnal import Signal
 
 from app.analysis.labels import counted
-from app.library import store
+from app.errors import DraftscopeError
+from app.library import index, store, upkeep
 from app.library.entries import Entry
+from app.session.chores import Chores
 from app.session.comparison import Comparison
 from app.session.lab import Lab
 from app.session.layout import Layout
 from app.session.notices import Notices
 from app.session.runs import Runs
-from app.trace.trace import Trace
 
 _MAX_NAME = 200
+_SHOW_EVERY_S = 0.5
 
 
 class Library:
+    """Whatever reads or writes files is a chore, and shows its effect as it goes."""
+
     changed = Signal()
     selection_changed = Signal()
     rename_wanted = Signal()
 
-    def __init__(self, runs: Runs, comparison: Comparison, lab: Lab, layout: Layout, notices: Notices) -> None:
-        self._runs, self._comparison, self._lab, self._layout, self._notices = runs, comparison, lab, layout, notices
-        self.entries: list[Entry] = []
+    def __init__(
+        self, runs: Runs, comparison: Comparison, lab: Lab, layout: Layout, chores: Chores, notices: Notices
+    ) -> None:
+        self._runs, self._comparison, self._lab, self._layout = runs, comparison, lab, layout
+        self._chores, self._notices = chores, notices
+        self.entries: list[Entry] = []  # pinned ones first, and then the newest
+        self.found: list[Entry] = []
         self.selected: list[Entry] = []
         self.query = ""
+        self.listing = False  # so `entries` may lack some
+        self.unread = 0  # entries whose results are still to be read
+        self._known: dict[tuple[str, str], tuple[Entry, str]] = {}  # by kind and id, each with its searched text
+        self._reading: Iterator[None] = iter(())
+        self._shown_at = 0.0
 
-    @property
-    def found(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.matches(self.query)]
+    def _note(self, entry: Entry) -> None:
+        self._known[entry.kind, entry.id] = (entry, entry.searched_text)
+
+    def _forget(self, entry: Entry) -> None:
+        self._known.pop((entry.kind, entry.id), None)
+
+    def _show(self) -> None:
+        entries = (entry for entry, _ in self._known.values())
+        self.entries = sorted(entries, key=lambda entry: (entry.pinned, entry.created, entry.modified), reverse=True)
+        self.search(self.query)
+        self._shown_at = time.monotonic()
+
+    def _showing(self, steps: Iterator[object]) -> Iterator[None]:
+        try:
+            for _ in steps:
+                if time.monotonic() - self._shown_at > _SHOW_EVERY_S:
+                    self._show()
+                yield
+        except DraftscopeError:
+            self._show()
+            raise
+        self._show()
 
     def refresh(self) -> None:
-        with self._notices.reporting():
-            self.entries = store.entries()
-        self.search(self.query)
+        self._chores.cancel(self._reading)
+        self._reading, self.listing = self._showing(self._read()), True
+        self._shown_at = time.monotonic()
+        self._chores.add(self._reading, can_wait=True)
+
+    def _read(self) -> Iterator[None]:
+        gone = set(self._known)
+        for entry in index.listed():
+            gone.discard((entry.kind, entry.id))
+            self._note(entry)
+            yield
+        for key in gone:
+            self._known.pop(key, None)
+        undescribed = sum(not entry.is_described for entry, _ in self._known.values())
+        self.listing, self.unread = False, undescribed
+        self._show()
+        for entry in [entry for entry in self.entries if not entry.is_described]:
+            if self._layout.now.page != "runs":  # nothing else shows the results, and a run may be being timed
+                return
+            described = yield from index.describing(entry)
+            if (entry.kind, entry.id) in self._known:
+                self._note(described)
+            self.unread -= 1
+            yield
 
     def search(self, query: str) -> None:
-        self.query, chosen = query, {entry.id for entry in self.selected}
-        self.selected = [entry for entry in self.found if entry.id in chosen]
+        words, chosen = query.casefold().split(), {entry.id for entry in self.selected}
+        found = self.entries
+        for word in words:
+            found = [entry for entry in found if word in self._known.get((entry.kind, entry.id), (entry, ""))[1]]
+        self.query, self.found = query, found
+        self.selected = [entry for entry in found if entry.id in chosen]
         self.changed.emit()
 
     def select(self, entries: Sequence[Entry]) -> None:
@@ -55,23 +114,23 @@ class Library:
             self.open_run(entry.id)
             return
         with self._notices.reporting():
-            measurement = store.load(entry)
-            assert not isinstance(measurement, Trace)
-            self._lab.reopen(measurement)
+            self._lab.reopen(store.load_measurement(entry))
             self._layout.set(page="lab")
 
+    def _mark(self, entries: Sequence[Entry], **marks: Any) -> None:
+        def marking() -> Iterator[None]:
+            for entry in entries:
+                self._note(index.mark(entry, **marks))
+                yield
+
+        self._chores.add(self._showing(marking()))
+
     def rename(self, entry: Entry, name: str) -> None:
-        with self._notices.reporting():
-            if name.strip():
-                store.update(entry, name=name.strip()[:_MAX_NAME], renamed=True)
-        self.refresh()
+        if name.strip():
+            self._mark([entry], name=name.strip()[:_MAX_NAME], renamed=True)
 
     def toggle_pinned(self) -> None:
-        pinned = not all(entry.pinned for entry in self.selected)
-        with self._notices.reporting():
-            for entry in self.selected:
-                store.update(entry, pinned=pinned)
-        self.refresh()
+        self._mark(self.selected, pinned=not all(entry.pinned for entry in self.selected))
 
     @property
     def deletable(self) -> list[Entry]:
@@ -80,18 +139,30 @@ class Library:
     def ask_to_delete(self) -> None:
         doomed = self.deletable
 
-        def delete() -> None:
-            with self._notices.reporting():
-                for entry in doomed:
-                    store.delete(entry)
-            self.refresh()
+        def deleting() -> Iterator[None]:
+            for entry in doomed:
+                if index.delete(entry):
+                    self._forget(entry)
+                yield
 
         what = f"“{doomed[0].name}”" if len(doomed) == 1 else counted(len(doomed), "entry", "entries")
-        self._notices.offer(f"Delete {what} from the library? This can't be undone.", "Delete", delete)
+        question = f"Delete {what} from the library? This can't be undone."
+        self._notices.offer(question, "Delete", lambda: self._chores.add(self._showing(deleting())))
+
+    def clear_watched(self, days: int) -> None:
+        """Deletes the watched replies of at least this age, but for those that are pinned or renamed."""
+
+        def clearing() -> Iterator[None]:
+            for deleted in upkeep.clearing_watched(days):
+                if deleted:
+                    self._forget(deleted)
+                yield
+
+        self._chores.add(self._showing(clearing()))
 
     @property
     def can_compare(self) -> bool:
-        return [entry.kind for entry in self.selected] == ["run", "run"]
+        return len(self.selected) == 2 and all(entry.kind == "run" for entry in self.selected)
 
     def compare(self) -> None:
         with self._notices.reporting():

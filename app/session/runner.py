@@ -17,7 +17,7 @@ from app.session.notices import Notices
 from app.session.playback import Playback
 from app.session.runs import Runs
 from app.session.setup import Setup
-from app.session.tasks import run_task
+from app.session.tasks import Needs, NotKept, run_task
 from app.settings.presets import bundled_draft_for
 from app.settings.schema import MAX_SEED, Settings, check_prompt
 from app.trace import events
@@ -26,23 +26,57 @@ from app.trace.rounds import Phase, TokenRef
 from app.trace.trace import Trace
 
 
+def _parting_step(trace: Trace) -> int:
+    """The last step that a run shares with its parent."""
+    return step_of(trace.inherited_rounds, Phase.DRAFT) - 1
+
+
+def _has_begun(trace: Trace) -> bool:
+    """One that fails before its first token leaves the stage as it is, so that it can be tried again."""
+    if trace.end:
+        return trace.prefill is not None or trace.end.stop not in ("cancelled", "error")
+    return _parting_step(trace) < trace.steps
+
+
 class Runner:
     changed = Signal()
     starting = Signal()  # the user has asked for a run
+    ended_unseen = Signal(Trace)  # while something else was on show
 
     def __init__(self, setup: Setup, jobs: Jobs, runs: Runs, playback: Playback, notices: Notices) -> None:
         self._setup, self._jobs, self._runs, self._playback, self._notices = setup, jobs, runs, playback, notices
         self.live: Trace | None = None
-        self.awaited: Settings | None = None  # the run that the stage waits for, while its models load
         self.is_new_run = False  # whether its settings say all there is to say of it, unlike those of a branch
         self.loaded_target = ""
         self._skip = threading.Event()
+        self._claim: Settings | Trace | None = None  # to the stage: a run that is loading, or one that has begun
+        self._away = False
+
+    @property
+    def awaited(self) -> Settings | None:
+        """The run that the stage waits for, while its models load."""
+        return self._claim if isinstance(self._claim, Settings) and not self._away else None
 
     def release_stage(self) -> None:
-        """The user has turned to something else, which the run mustn't take away when it starts."""
-        if self.awaited:
-            self.awaited = None
+        """The user has turned to another run, which this one mustn't take away when it starts."""
+        if self._claim:
+            self._claim = None
             self.changed.emit()
+
+    def set_away(self, away: bool) -> None:
+        """While the user is on another page or in a lesson, the run keeps its claim for their return."""
+        if away != self._away:
+            self._away = away
+            self._take_stage()
+            self.changed.emit()
+
+    def _take_stage(self) -> None:
+        """A branch is shown from where it parts."""
+        trace = self._claim
+        if isinstance(trace, Trace) and not self._away:
+            self._runs.show(trace, _parting_step(trace) if trace.header.parent else 0, play=True)
+            if notes := [*trace.header.target.notes, *trace.header.drafter.notes]:
+                self._notices.tell(" ".join(notes))
 
     @property
     def catching_up(self) -> bool:
@@ -52,19 +86,32 @@ class Runner:
         self._skip.set()
 
     def start(
-        self, settings: Settings, branch: Branch | None = None, then: Callable[[Trace], None] | None = None
+        self,
+        settings: Settings,
+        branch: Branch | None = None,
+        then: Callable[[Trace], None] | None = None,
+        on_first_token: Callable[[], None] = lambda: None,
     ) -> None:
         def begin() -> None:
             self.starting.emit()
             self._playback.set_playing(False)
             self._skip.clear()
-            self.awaited, self.is_new_run = settings, branch is None and then is None
+            self._claim, self.is_new_run = settings, branch is None and then is None
             self.changed.emit()
+
+        def receive(messages: list[object]) -> None:
+            self._receive(messages)
+            if any(isinstance(message, events.Prefill) for message in messages):
+                on_first_token()
 
         def finish() -> None:
             trace = self._finish()
-            if then and trace and trace.tokens:
+            if not (trace and trace.tokens):
+                return
+            if then:
                 then(trace)
+            elif self._away or trace is not self._playback.trace:
+                self.ended_unseen.emit(trace)
 
         with self._notices.reporting():
             check_options(settings)
@@ -72,7 +119,7 @@ class Runner:
             self._notices.dismiss()
             chat = None if settings.raw else chat_for(settings.history, self._runs.open)
             request = Request(settings, self._setup.race, self._skip, branch, chat=chat)
-            self._jobs.start(Job(run_task(request, self._setup.api_key), self._receive, finish, begin), settings)
+            self._jobs.start(Job(run_task(request, self._setup.api_key), receive, finish, begin), Needs(settings))
 
     def _receive(self, messages: list[object]) -> None:
         for message in messages:
@@ -82,14 +129,15 @@ class Runner:
             elif isinstance(message, events.Event):
                 assert self.live is not None
                 self.live.append(message)
+            elif isinstance(message, NotKept):
+                assert self.live is not None
+                self._runs.unsaved.append(self.live)
+                self._notices.tell(f"{message.reason} The run goes on, but isn't kept unless you save it.")
         live = self.live
         assert live is not None
-        # A branch is shown from where it parts, and any run once its prompt has been read.
-        first = step_of(live.inherited_rounds, Phase.DRAFT) - 1
-        if self.awaited and (first < live.steps or live.end):
-            self._runs.show(live, first if live.header.parent else 0, play=True)
-            if notes := [*live.header.target.notes, *live.header.drafter.notes]:
-                self._notices.tell(" ".join(notes))
+        if isinstance(self._claim, Settings) and _has_begun(live):
+            self._claim = live
+            self._take_stage()
         shows = events.Prefill | events.Committed | events.End | events.Baseline  # a round is played once it is whole
         if live is self._playback.trace and any(isinstance(message, shows) for message in messages):
             self._playback.notice_growth()
@@ -97,7 +145,9 @@ class Runner:
             self.changed.emit()
 
     def _finish(self) -> Trace | None:
-        trace, self.live, self.awaited = self.live, None, None
+        trace, self.live = self.live, None
+        if isinstance(self._claim, Settings):
+            self._claim = None
         if trace and trace.end is None:
             trace.append(events.End("cancelled", trace.text))
         if trace is self._playback.trace:
@@ -116,11 +166,15 @@ class Runner:
         return bool(self._playback.trace.header.settings.history) and not self._setup.chosen.history
 
     def reply(self) -> None:
-        """What is typed answers the run on show."""
-        trace, settings = self._playback.trace, self._setup.settings
-        self.start(replace(settings, history=conversation(trace), system=trace.header.settings.system, raw=False))
-        if self.awaited:
-            self._setup.set(prompt="", history=())
+        """What is typed answers the run on show. It stays in the box until its own answer has begun."""
+        trace, typed = self._playback.trace, self._setup.settings
+
+        def clear_box() -> None:
+            if self._setup.chosen.prompt == typed.prompt:
+                self._setup.set(prompt="", history=())
+
+        settings = replace(typed, history=conversation(trace), system=trace.header.settings.system, raw=False)
+        self.start(settings, on_first_token=clear_box)
 
     def edit_message(self) -> None:
         recorded = self._playback.trace.header.settings
@@ -138,7 +192,8 @@ class Runner:
 
     def can_branch(self) -> bool:
         trace = self._playback.trace
-        return trace.prefill is not None and not trace.header.settings.server and not self._jobs.busy
+        header = trace.header
+        return trace.prefill is not None and not (header.settings.server or header.withheld or self._jobs.busy)
 
     def branch_settings(self) -> Settings:
         """For the run on show, with its kind of drafter. Only the user chooses a file to run or a draft model."""

@@ -1,19 +1,23 @@
 """The runs that are open, and which of them is on show."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from psygnal import Signal
 
 from app.analysis.race import run_title
-from app.library import store
+from app.errors import DraftscopeError
+from app.library import index, store
 from app.library.entries import run_name
 from app.library.recordings import TITLES, recording_path
 from app.session.chat import earlier_turns
+from app.session.chores import Chores
 from app.session.layout import Layout
 from app.session.notices import Notices
 from app.session.playback import Playback
 from app.settings.preferences import Preferences
-from app.trace.file import CUT_SHORT, load_trace, save_trace
+from app.trace.file import CUT_SHORT, load_trace, loading, save_trace
 from app.trace.trace import Trace
 
 
@@ -21,9 +25,13 @@ class Runs:
     changed = Signal()
     showing = Signal()  # the user has asked for a run, so whatever else held the stage gives way
 
-    def __init__(self, playback: Playback, layout: Layout, notices: Notices, preferences: Preferences) -> None:
+    def __init__(
+        self, playback: Playback, layout: Layout, chores: Chores, notices: Notices, preferences: Preferences
+    ) -> None:
         self._playback, self._layout, self._notices, self._preferences = playback, layout, notices, preferences
+        self._chores = chores
         self.sources: dict[Trace, Path] = {}  # every open run, and the file that holds it
+        self.unsaved: list[Trace] = []  # runs that the library couldn't take, until the user saves or closes them
 
     @property
     def open(self) -> list[Trace]:
@@ -34,7 +42,7 @@ class Runs:
         return source is None or source in map(recording_path, TITLES)
 
     def title(self, trace: Trace) -> str:
-        return trace.header.title or f"{run_name(trace)} ({run_title(trace)})"
+        return trace.header.title or f"{run_name(trace.header)} ({run_title(trace)})"
 
     def add(self, trace: Trace, source: Path) -> None:
         self.sources[trace] = source
@@ -48,16 +56,31 @@ class Runs:
         self.changed.emit()
 
     def load(self, path: Path) -> Trace:
-        """Opens it without showing it, with the other turns of its chat."""
+        """Opens it without showing it, and soon after the other turns of its chat."""
         trace = load_trace(path)
         for known, source in self.sources.items():
             if source == path and known.header == trace.header:
                 return known
         self.sources[trace] = path
         if trace.header.chat and path.parent == store.library_folder():
-            turns = [store.run_path(entry.id) for entry in store.entries() if entry.chat == trace.header.chat.id]
-            self.sources |= {load_trace(turn): turn for turn in reversed(turns) if turn not in self.sources.values()}
+            self._chores.add(self._loading_turns(trace.header.chat.id))
         return trace
+
+    def _loading_turns(self, chat: str) -> Iterator[None]:
+        turns = []
+        for entry in index.listed():
+            if entry.chat == chat:
+                turns.append(entry)
+            yield
+        for entry in sorted(turns, key=lambda entry: (entry.created, entry.modified)):
+            path = store.run_path(entry.id)
+            with suppress(DraftscopeError):  # one damaged turn doesn't keep the others shut
+                if path not in self.sources.values():
+                    turn = yield from loading(path)
+                    self.sources[turn] = path
+        if self._playback.trace in self.sources:  # a lesson's step stands alone
+            self._playback.set_options(earlier_turns=earlier_turns(self._playback.trace, self.open))
+        self.changed.emit()
 
     def open_file(self, path: Path) -> None:
         with self._notices.reporting():
@@ -72,8 +95,12 @@ class Runs:
             self.show(self.load(recording_path(name)), 1, play=True)
 
     def save(self, path: Path) -> None:
+        trace = self._playback.trace
         with self._notices.reporting():
-            save_trace(self._playback.trace, path)
+            save_trace(trace, path)
+            if trace in self.unsaved and trace.end:
+                self.unsaved.remove(trace)
+                self.sources[trace] = path
             self._preferences.remember_file(path)
 
     def can_close(self, trace: Trace) -> bool:
@@ -82,6 +109,7 @@ class Runs:
     def close(self, trace: Trace) -> None:
         if self.can_close(trace):
             del self.sources[trace]
+            self.unsaved = [each for each in self.unsaved if each is not trace]
             if trace is self._playback.trace:
                 self.show(self.open[-1])
             self.changed.emit()

@@ -14,10 +14,12 @@ from app.analysis.view_info import ViewInfo
 from app.drafters.model import DRAFTER as DRAFT_MODEL
 from app.errors import DraftscopeError
 from app.lessons.archive import find_lessons, import_archive
-from app.lessons.lesson import is_lesson_file
-from app.library import store
+from app.lessons.lesson import is_lesson_file, own_lessons_folder
+from app.library import store, upkeep
+from app.library.entries import run_name
 from app.library.recordings import OPENING, TITLES, recording_path
 from app.servers.address import parse_address, public_address
+from app.session.chores import Chores
 from app.session.comparison import Comparison
 from app.session.installation import Installation
 from app.session.jobs import Jobs
@@ -27,20 +29,23 @@ from app.session.lesson_editor import LessonEditor
 from app.session.lesson_player import LessonPlayer
 from app.session.library import Library
 from app.session.looks import Looks
-from app.session.notices import Notices
+from app.session.notices import Message, Notices
 from app.session.playback import Playback
 from app.session.preloading import Preloader
 from app.session.relay import Relay
+from app.session.retention import Retention
 from app.session.runner import Runner
 from app.session.runs import Runs
 from app.session.setup import Setup
 from app.session.speaker import Speaker
 from app.session.step_capture import StepCapture
-from app.settings.preferences import Place, load_preferences, save_preferences
+from app.settings.preferences import Place, PreferencesFile, load_preferences
 from app.settings.presets import default_preset
 from app.settings.prompts import read_conversation
+from app.storage.privacy import make_private
 from app.trace.file import load_trace
 from app.trace.rounds import TokenRef
+from app.trace.trace import Trace
 
 
 class Session:
@@ -56,11 +61,13 @@ class Session:
         self.playback = playback = Playback(opening)
         self.setup = Setup(preferences.settings or first_settings, preferences.baseline, preferences.model_folders)
         self.jobs = Jobs(notices)
-        self.runs = Runs(playback, layout, notices, preferences)
+        self.chores = Chores(notices)
+        self.runs = Runs(playback, layout, self.chores, notices, preferences)
         self.runner = Runner(self.setup, self.jobs, self.runs, playback, notices)
         self.comparison = Comparison(self.runs, self.runner, layout)
         self.lab = Lab(self.setup, self.jobs, notices)
-        self.library = Library(self.runs, self.comparison, self.lab, layout, notices)
+        self.library = Library(self.runs, self.comparison, self.lab, layout, self.chores, notices)
+        self.retention = Retention(self.library, notices)
         self.lesson = LessonPlayer(playback, layout, self.comparison, self.lab, notices)
         capture = StepCapture(playback, layout, self.comparison, self.lab, self.runner)
         self.editor = LessonEditor(self.lesson, capture, layout, notices)
@@ -71,10 +78,14 @@ class Session:
         self.looks = Looks(preferences)
         self.marked_text = ""  # what has been dragged over in the text
         self._inspected: TokenRef | None = None
+        self._unseen: tuple[Trace, Message | None] | None = None  # a run that has ended, and the offer to show it
+        self._preferences_failed = False
 
-        self.runs.showing.connect(self.lesson.finish)
         self.runs.showing.connect(self.runner.release_stage)
-        self.lesson.starting.connect(self.runner.release_stage)
+        self.runs.showing.connect(self.lesson.finish)
+        for signal in (layout.changed, self.lesson.changed, self.runs.changed):
+            signal.connect(self._follow_user)
+        self.runner.ended_unseen.connect(self._offer_run)
         self.runner.starting.connect(self._clear_stage)
         playback.state_changed.connect(self._inspect_selection)
         self.jobs.changed.connect(self._follow_jobs)
@@ -87,6 +98,8 @@ class Session:
         playback.set_pace(preferences.pace)
         self.runs.add(opening, recording_path(OPENING))
         self.runs.show(opening, 1, play=True)
+        self._gather_settings()
+        self._preferences_file = PreferencesFile(preferences)
 
     def _announce(self) -> None:
         self.changed.emit()
@@ -102,6 +115,21 @@ class Session:
     def _clear_stage(self) -> None:
         self.show_page("watch")
 
+    def _follow_user(self) -> None:
+        self.runner.set_away(self.layout.now.page != "watch" or self.lesson.active)
+        if self._unseen and self.on_stage() and self.playback.trace is self._unseen[0]:
+            offer, self._unseen = self._unseen[1], None
+            if self.notices.current is offer:
+                self.notices.dismiss()
+
+    def _offer_run(self, trace: Trace) -> None:
+        """Never in front of an audience, or in place of a question or an error."""
+        current = self.notices.current
+        stopped = trace.end is not None and trace.end.stop == "cancelled"
+        if not (stopped or self.layout.now.presenting or (current and (current.offer or current.is_error))):
+            self.notices.offer("Your run has finished.", "Show it", lambda: self.runs.show(trace, 0, play=True))
+            self._unseen = (trace, self.notices.current)
+
     def _inspect_selection(self) -> None:
         selection = self.playback.scene.selection
         if selection and selection != self._inspected and INSPECTOR in self.layout.views:
@@ -114,8 +142,11 @@ class Session:
 
     def greet(self) -> None:
         """Goes back to where the last session was left, and says what there is to say."""
+        self.chores.add(upkeep.adopting_older_runs())
+        self.chores.add(upkeep.closing_to_others())
+        make_private(own_lessons_folder())
+        self.retention.enforce()
         with self.notices.reporting():
-            store.adopt_older_runs()
             if self.preferences.place:
                 self._return_to(self.preferences.place)
             if interrupted := store.take_interrupted():
@@ -143,30 +174,66 @@ class Session:
             if self.lesson.active:
                 self.lesson.go(place.lesson_step)
 
+    def _gather_settings(self) -> None:
+        preferences, chosen = self.preferences, self.setup.chosen
+        preferences.settings = replace(chosen, server=chosen.server and public_address(chosen.server))
+        preferences.baseline = self.setup.race
+        preferences.pace = self.playback.pace
+        preferences.reduce_motion = not self.playback.animated
+
+    def _place(self) -> Place:
+        now, lesson, frame = self.layout.now, self.lesson, self.lesson.own_scene.frame
+        source = self.runs.sources.get(frame.trace, recording_path(OPENING))
+        return Place(
+            run=source.stem if self.runs.is_recording(frame.trace) else str(source.resolve()),
+            step=frame.step if lesson.active else self.playback.cursor,
+            page="watch" if lesson.active else now.page,
+            picture=now.picture,
+            side=now.side,
+            maximized=now.maximized,
+            drawer_open=now.drawer_open,
+            lab_topic=self.lab.topic,
+            lessons=() if lesson.previewing else tuple(str(each.path) for each in lesson.lessons),
+            lesson_step=lesson.place,
+        )
+
+    def sync(self) -> None:
+        """Stores the preferences that have changed, and takes in others' edits. The window calls this on a timer."""
+        self._gather_settings()
+        if not self.playback.playing:  # or every step would be a write
+            self.preferences.place = self._place()
+        try:
+            self._preferences_file.save()
+        except DraftscopeError as error:
+            if not self._preferences_failed and self.notices.current is None:
+                self._preferences_failed = True
+                self.notices.tell(f"{error} Your settings won't be remembered.")
+        self.editor.follow_file()
+        self.retention.enforce()
+
+    def unsaved_work(self) -> list[str]:
+        """What closing now would lose, after one more try to save it."""
+        work = [f"the run “{run_name(trace.header)}”" for trace in self.runs.unsaved]
+        if not self.editor.save() and self.editor.would_lose_changes:
+            work.insert(0, f"your latest changes to the lesson “{self.editor.edited.title}”")
+        return work
+
     def close(self) -> None:
         self.preloader.enabled = False
         self.preloader.stop()
         for jobs in self.all_jobs:
             jobs.stop()
+        self.jobs.abandon()  # so that the lab keeps what it has measured
         self.editor.close()
-        lessons, lesson_step = tuple(str(each.path) for each in self.lesson.lessons), self.lesson.place
-        self.lesson.finish()
         self.playback.set_playing(False)
-        preferences, now, trace = self.preferences, self.layout.now, self.playback.trace
-        source = self.runs.sources.get(trace, recording_path(OPENING))
-        run = source.stem if self.runs.is_recording(trace) else str(source.resolve())
-        views = (now.picture, now.side, now.maximized, now.drawer_open)
-        preferences.place = Place(run, self.playback.cursor, now.page, *views, self.lab.topic, lessons, lesson_step)
-        chosen, preferences.baseline = self.setup.chosen, self.setup.race
-        preferences.settings = replace(chosen, server=chosen.server and public_address(chosen.server))
-        preferences.pace, preferences.reduce_motion = self.playback.pace, not self.playback.animated
-        save_preferences(preferences)
+        self.sync()
+        self.lesson.finish()
+        self.chores.finish()
 
     def show_page(self, page: Page) -> None:
         self.lesson.finish()
         if page != "watch":
             self.playback.set_playing(False)
-            self.runner.release_stage()
         if page == "runs":
             self.library.refresh()
         if page == "compare":

@@ -17,8 +17,20 @@ from app.tuning.results import TunePlan
 
 
 @dataclass(frozen=True)
-class Notice:
-    message: str
+class NotKept:
+    """The library can't take the run."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a job needs on this machine, and what the user has agreed to for it."""
+
+    settings: Settings  # which name its models
+    back_end: bool = True  # false if another program runs them
+    may_install: bool = False
+    may_download: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,31 +49,25 @@ def models_of(settings: Settings) -> list[str]:
     return [] if settings.server else [name for each in chosen if (name := settings.value(each).strip())]
 
 
-def once_prepared(settings: Settings, task: Task) -> Task:
-    """Asks first, if the task needs a download or an installation."""
+def once_prepared(needs: Needs, task: Task) -> Task:
+    """Ends with a question in place of the task, if that needs an installation or a download that isn't agreed."""
 
     def guarded(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         from app.models import prerequisites  # the hub's client is slow to import
 
         monitor.report("Looking for the models")
-        if problem := prerequisites.missing_software(models_of(settings)):
-            yield NeedsSoftware(problem, prerequisites.install.can_install())
-        elif sizes := prerequisites.missing_downloads(models_of(settings)):
+        models = models_of(needs.settings)
+        if needs.back_end and (problem := prerequisites.missing_software(models)):
+            if not needs.may_install:
+                yield NeedsSoftware(problem, prerequisites.install.can_install())
+                return
+            prerequisites.install.install(monitor)
+        if not needs.may_download and (sizes := prerequisites.missing_downloads(models)):
             yield NeedsDownload(sizes)
         else:
             yield from task(get_engine, monitor)
 
     return guarded
-
-
-def after_installing(task: Task) -> Task:
-    def installing(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
-        from app.models.llamacpp.install import install
-
-        install(monitor)
-        return task(get_engine, monitor)
-
-    return installing
 
 
 def _kept(stream: Iterator[Event]) -> Iterator[object]:
@@ -75,8 +81,10 @@ def _kept(stream: Iterator[Event]) -> Iterator[object]:
                     journal.write(event)
             except DraftscopeError as error:
                 journal = None
-                yield Notice(f"{error} The run goes on, but isn't kept unless you save it.")
-            yield event
+                yield event
+                yield NotKept(str(error))
+            else:
+                yield event
 
 
 def run_task(request: Request, api_key: str = "") -> Task:

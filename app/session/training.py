@@ -15,13 +15,14 @@ from app.drafters.registry import DRAFTERS, check_options
 from app.engine.worker import GetEngine, Task
 from app.errors import BadInputError, Cancelled, DraftscopeError
 from app.exports.titles import file_stem
-from app.library import store
+from app.library import index, store
 from app.models.model import ModelSpec
 from app.models.pytorch.heads.card import HeadCard, read_card
 from app.progress import Monitor
 from app.session.jobs import Job, Jobs
 from app.session.notices import Notices
 from app.session.setup import Setup
+from app.session.tasks import Needs
 from app.settings.declaration import check_range
 from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from app.settings.schema import Message
@@ -71,7 +72,7 @@ def _keep_choices(folder: Path, choices: Choices) -> None:
 def library_chats() -> list[Prompt]:
     """Each once. The benchmark's prompts are left out, so that it still measures a head on text that is new to it."""
     prompts = list[Prompt]()
-    for entry in store.entries():
+    for entry in sorted(index.listed(), key=lambda entry: (entry.created, entry.id), reverse=True):
         with suppress(DraftscopeError):  # the library's own page shows a run as damaged
             prompts += prompts_at(store.run_path(entry.id)) if entry.kind == "run" else ()
     benchmark = {prompt.text for prompt in benchmark_prompts()}
@@ -84,7 +85,7 @@ def _write_library_chats(path: Path) -> None:
     chats = ({"messages": [*prompt.history, Message("user", prompt.text)]} for prompt in library_chats())
     data = b"".join(msgspec.json.encode(chat) + b"\n" for chat in chats)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, data)
+    write_atomically(path, data, private=True)
 
 
 class Training:
@@ -169,6 +170,9 @@ class Training:
                 _keep_choices(job.out, choices)
                 raise
             finally:
+                if choices.source == "library" and job.prompts:
+                    with suppress(OSError):
+                        job.prompts.unlink()  # or the copy would outlive chats that are deleted
                 self._folder_in_use.release()
             yield from ()
 
@@ -197,7 +201,7 @@ class Training:
 
             self._notices.dismiss()
             task = self._task(job, self.choices)
-            self._jobs.start(Job(task, finish=self._finish, start=begin), self._setup.settings.without_guesses())
+            self._jobs.start(Job(task, finish=self._finish, start=begin), Needs(self._setup.settings.without_guesses()))
 
     def _take_points(self) -> None:
         if self.job is None or self._arriving.empty():

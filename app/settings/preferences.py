@@ -1,11 +1,13 @@
 """What the window remembers between launches."""
 
+import copy
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from filelock import FileLock
+from msgspec import Meta, Struct
 
 from app.errors import DraftscopeError
 from app.settings.schema import Settings
@@ -14,6 +16,15 @@ from app.storage.paths import config_folder
 
 PREFERENCES_VERSION = 2
 _RECENT_FILES = 8
+_MAX_BYTES = 64 * MEGABYTE  # the prompt and its conversation are among them
+_LOCK_PATIENCE_S = 1.0
+# One window's draft model is of no use with another's target.
+_SETTINGS_THAT_GO_TOGETHER = (
+    {"server", "target", "drafter", "draft_model", "draft_int8", "mtp_head", "drafter_file", "drafter_options"},
+    {"prompt", "history", "raw"},
+)
+
+_Fields = dict[str, Any]
 
 
 class Place(Struct, frozen=True):
@@ -45,6 +56,7 @@ class Preferences(Struct):
     export_folder: str = ""
     model_folders: list[str] = []
     place: Place | None = None
+    keep_watched_days: Annotated[int, Meta(ge=0)] = 0  # watched replies are deleted at this age; 0 is never
 
     def remember_file(self, path: Path) -> None:
         name = str(path.resolve())
@@ -55,20 +67,73 @@ def _path() -> Path:
     return config_folder() / "preferences.json"
 
 
-def load_preferences() -> Preferences:
-    """A damaged field falls back to its default, and the others are kept."""
-    stored: dict[str, Any] = {}
-    with suppress(DraftscopeError, msgspec.DecodeError, RecursionError):
-        stored = msgspec.json.decode(read_text(_path(), 8 * MEGABYTE, "preferences"), type=dict)
+def _stored() -> _Fields | None:
+    """Without any damaged field. None if the file is missing or can't be read at all."""
+    try:
+        stored = msgspec.json.decode(read_text(_path(), _MAX_BYTES, "preferences"), type=dict)
+    except (DraftscopeError, msgspec.DecodeError, RecursionError):
+        return None
     sound = {}
     for name, value in stored.items():
         with suppress(msgspec.ValidationError):
             msgspec.convert({name: value}, Preferences)
             sound[name] = value
-    return msgspec.convert(sound | {"version": PREFERENCES_VERSION}, Preferences)
+    return sound | {"version": PREFERENCES_VERSION}
 
 
-def save_preferences(preferences: Preferences) -> None:
-    with suppress(OSError, DraftscopeError):  # never a reason to keep the window from closing
-        _path().parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(_path(), msgspec.json.format(msgspec.json.encode(preferences)))
+def load_preferences() -> Preferences:
+    """A damaged field falls back to its default, and the others are kept."""
+    return msgspec.convert(_stored() or {}, Preferences)
+
+
+def _merged_settings(before: _Fields, now: _Fields, stored: _Fields) -> _Fields:
+    changed = {name for name, value in now.items() if value != before[name]}
+    for group in _SETTINGS_THAT_GO_TOGETHER:
+        if changed & group:
+            changed |= group
+    return now | stored | {name: now[name] for name in changed}
+
+
+def _merged(before: _Fields, now: _Fields, stored: _Fields) -> _Fields:
+    """The stored fields, with the changes from `before` to `now`."""
+    merged = now | stored
+    for name, value in now.items():
+        old, other = before[name], stored.get(name)
+        if value == old:
+            continue
+        if name == "settings" and old and other:
+            merged[name] = _merged_settings(old, value, other)
+        elif isinstance(value, list) and other:
+            merged[name] = value + [each for each in other if each not in value and each not in old]
+        else:
+            merged[name] = value
+    return merged | {"recent": merged["recent"][:_RECENT_FILES]}
+
+
+class PreferencesFile:
+    """Stores what one window has changed, and leaves what others have."""
+
+    def __init__(self, preferences: Preferences) -> None:
+        self._preferences = preferences
+        self._saved = copy.deepcopy(preferences)
+
+    def save(self) -> None:
+        if self._preferences == self._saved:
+            return
+        path = _path()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock"), timeout=_LOCK_PATIENCE_S):
+                stored = _stored()
+                if stored is None and path.exists():
+                    path.replace(path.with_suffix(".damaged.json"))  # the user may be able to mend it
+                before, now = msgspec.to_builtins(self._saved), msgspec.to_builtins(self._preferences)
+                data = msgspec.json.format(msgspec.json.encode(_merged(before, now, stored or {})))
+                if len(data) > _MAX_BYTES:
+                    raise DraftscopeError("The prompt is too long to store.")
+                write_atomically(path, data, private=True)
+        except OSError as error:
+            raise DraftscopeError(f"Can't write {path}: {error.strerror or 'another window holds it'}.") from error
+        except UnicodeError as error:
+            raise DraftscopeError("The prompt or a file's name holds bytes that aren't valid text.") from error
+        self._saved = copy.deepcopy(self._preferences)

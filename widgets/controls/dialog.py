@@ -17,7 +17,7 @@ class FormDialog(QDialog):
             form.addRow(label(caption), widget)
         buttons = QDialogButtonBox()
         buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)  # the standard one brings an icon
-        confirm = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        self.confirm = confirm = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         confirm.setObjectName("primary")
         confirm.setDefault(True)
         buttons.accepted.connect(self.accept)

@@ -125,7 +125,9 @@ def style_sheet(theme: Theme) -> str:
     QListView, QTableView, QTreeView {{ border: 1px solid {c.line}; border-radius: 6px; gridline-color: {c.line};
         outline: 0; selection-background-color: {tint}; selection-color: {c.text}; }}
     QListView::item, QTreeView::item {{ padding: {pad}px; }}
-    QListView::item:selected, QTreeView::item:selected {{ background: {tint}; color: {c.text}; }}
+    QTableView::item {{ padding: 0 {pad}px; }}
+    QListView::item:selected, QTreeView::item:selected, QTableView::item:selected {{
+        background: {tint}; color: {c.text}; }}
     QHeaderView {{ background: transparent; }}
     QHeaderView::section {{ background: transparent; color: {c.muted}; border: 0; border-bottom: 1px solid {c.line};
         padding: {pad}px 6px; }}

@@ -1,7 +1,7 @@
 """The prompt, and the buttons that run it."""
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from app.analysis.labels import counted
@@ -37,6 +37,15 @@ class PromptEdit(QPlainTextEdit):
         self.setFixedHeight(
             min(lines, _MAX_LINES) * self.fontMetrics().lineSpacing() + margins.top() + margins.bottom() + 4
         )
+
+    def replace_text(self, text: str) -> None:
+        """As one edit, so that Undo brings back what was typed."""
+        cursor = self.textCursor()
+        cursor.beginEditBlock()
+        cursor.select(QTextCursor.SelectionType.Document)
+        cursor.removeSelectedText()
+        cursor.insertText(text)
+        cursor.endEditBlock()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -80,6 +89,7 @@ class PromptBar(QWidget):
             signal.connect(self._follow)
         session.jobs.progressed.connect(self._show_progress)
         self._follow()
+        self.prompt.document().clearUndoRedoStacks()
 
     def _focus(self) -> None:
         self.prompt.setFocus()
@@ -90,7 +100,7 @@ class PromptBar(QWidget):
         session, settings = self._session, self._session.setup.chosen
         if settings.prompt != self.prompt.toPlainText():
             self.prompt.blockSignals(True)
-            self.prompt.setPlainText(settings.prompt)
+            self.prompt.replace_text(settings.prompt)
             self.prompt.blockSignals(False)
         self.history.setText(f"After {counted(len(settings.history), 'message')}  ✕")
         self.history.setVisible(bool(settings.history))
@@ -101,7 +111,11 @@ class PromptBar(QWidget):
         self._show_progress()
 
     def _show_progress(self) -> None:
-        catching_up, preloading = self._session.runner.catching_up, self._session.preloader.working
-        self.skip.setVisible(catching_up)
-        self.status.setVisible(catching_up or preloading)
-        self.status.setText(progress_text(self._session.jobs) if catching_up else "Getting the models ready…")
+        session, runner = self._session, self._session.runner
+        # The stage shows the progress of the run that it waits for, and a live run speaks for itself.
+        on_stage = runner.awaited or (session.on_stage() and runner.live is session.playback.trace)
+        working = runner.catching_up or (session.jobs.busy and not on_stage)
+        self.skip.setVisible(runner.catching_up)
+        self.status.setVisible(working or session.preloader.working)
+        text = progress_text(session.jobs) if working else "Getting the models ready…"
+        self.status.setText(self.status.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, self.width() // 2))

@@ -1,4 +1,4 @@
-"""Drives the session from Qt's timers: it moves the cursor, and collects what the workers have sent."""
+"""Drives the session from Qt's timers: it moves the cursor, collects what the workers have sent, and does chores."""
 
 import time
 
@@ -9,6 +9,7 @@ from app.session.session import Session
 _FRAME_MS = 16
 _BUSY_FRAME_MS = 44  # while one of its cores draws, the whole decoder waits
 _POLL_MS = 44
+_IDLE_MS = 0  # Qt then runs a timer whenever no event is waiting
 _LONGEST_FRAME_S = 0.25  # after a stall, motion goes on from where it was
 
 
@@ -28,7 +29,14 @@ class Clock(QObject):
         for jobs in self._all_jobs:
             jobs.changed.connect(self._follow_jobs)
         self._preloader.changed.connect(self._follow_jobs)
+        self._chores = session.chores
+        self._idle = QTimer(self, interval=_IDLE_MS)
+        self._idle.timeout.connect(self._chores.work)
+        self._chores.changed.connect(self._follow_chores)
         self._wake()
+
+    def _follow_chores(self) -> None:
+        (self._idle.start if self._chores.busy else self._idle.stop)()
 
     def _follow_jobs(self) -> None:
         working = self._preloader.loading or any(jobs.busy for jobs in self._all_jobs)

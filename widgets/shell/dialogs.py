@@ -1,6 +1,6 @@
 """What the actions need from Qt: dialogs, the clipboard and the window itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
@@ -14,6 +14,7 @@ from app.storage.log import log_path
 from app.trace.file import SUFFIX
 from widgets.controls.actions import Entry
 from widgets.controls.style import Appearance
+from widgets.panels.clear_watched import ClearWatchedDialog
 from widgets.panels.server import ConnectDialog, RelayDialog
 from widgets.panels.what_if import WhatIfDialog
 from widgets.shell.help_windows import ListWindow, glossary_items, key_items
@@ -47,13 +48,29 @@ class Dialogs:
         if path := self._ask_for_file("Open a lesson", "Lessons (*.json *.zip)", own_lessons_folder()):
             self._session.open_lesson(path)
 
-    def save_run(self) -> None:
-        dialog = QFileDialog(self.window, "Save this run", str(self._recent_folder()), _TRACES)
+    def _ask_where_to_save(self, title: str, kinds: str, suffix: str, save: Callable[[Path], None]) -> None:
+        dialog = QFileDialog(self.window, title, str(self._recent_folder()), kinds)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(SUFFIX)  # the dialog adds it, so that it also asks before replacing that name
-        dialog.fileSelected.connect(lambda name: self._session.runs.save(Path(name)))
+        dialog.setDefaultSuffix(suffix)  # the dialog adds it, so that it also asks before replacing that name
+        dialog.fileSelected.connect(lambda name: save(Path(name)))
         dialog.open()
+
+    def save_run(self) -> None:
+        self._ask_where_to_save("Save this run", _TRACES, SUFFIX, self._session.runs.save)
+
+    def save_elsewhere(self) -> None:
+        """The first of the session's unsaved work."""
+        editor, runs = self._session.editor, self._session.runs
+        if editor.would_lose_changes:
+            self._ask_where_to_save("Save the lesson", "Lessons (*.zip)", ".zip", editor.save_as_zip)
+        elif runs.unsaved:
+            runs.show(runs.unsaved[0])
+            self.save_run()
+
+    def clear_watched(self) -> None:
+        self._session.show_page("runs")
+        ClearWatchedDialog(self.window, self._session).open()
 
     def export(self, lessons: Sequence[Lesson] = ()) -> None:
         from app.exports.subjects import LessonSubject

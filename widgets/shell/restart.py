@@ -24,8 +24,11 @@ class Restart:
         """Closing stores the place and the settings, as it always does."""
         if not self.reason:
             self.reason = _TO_RUN if self._window.session.keep_waiting_run() else _TO_LOOK
-            self._window.close()
-            QApplication.exit()
+            if self._window.close():
+                QApplication.exit()
+            else:  # it asks about unsaved work first, and the next Run restarts
+                self.reason = ""
+                self._window.session.jobs.stop()
 
     def run_successor(self) -> int:
         """This process waits for it, so that a console's prompt and the exit status come when it ends."""

@@ -33,10 +33,12 @@ from widgets.shell.actions.table import action_table
 from widgets.shell.clock import Clock
 from widgets.shell.dialogs import Dialogs
 from widgets.shell.screens import Screens
+from widgets.shell.unsaved import UnsavedDialog
 from widgets.views.registry import VIEWS
 
 _PRESENTATION_ZOOM = 1.3
 _FIRST_SIZE = QSize(1440, 810)
+_SYNC_MS = 1000
 
 
 class MainWindow(QMainWindow):
@@ -72,11 +74,14 @@ class MainWindow(QMainWindow):
         self._stack = QStackedWidget()
         for page in self.pages.values():
             self._stack.addWidget(page)
-        self._page_tabs = holder(row(*(actions.tool(f"page-{page}", "tab") for page in PAGES)))
-        self.menuBar().setCornerWidget(self._page_tabs)
+        self.page_tabs = holder(row(None, *(actions.tool(f"page-{page}", "tab") for page in PAGES)))
         middle = holder(row(self._stack, self.drawer, grow=self._stack))
         bars = (self.model_bar, self.install_bar, self.banner, self.relay_bar, self.lesson_bar)
         layout = column(*bars, middle, self.transport, self.prompt_bar, grow=middle)
+        if self.menuBar().isNativeMenuBar():  # it is outside the window, and has no corner
+            layout.insertWidget(0, self.page_tabs)
+        else:
+            self.menuBar().setCornerWidget(self.page_tabs)
         rest = holder(layout)
         self._across = row(rest, grow=rest)
         self._across.setContentsMargins(6, 3, 6, 6)
@@ -96,6 +101,10 @@ class MainWindow(QMainWindow):
         appearance.changed.connect(actions.refresh)
         KeyKeeper(self)
         self.clock = Clock(session, self)
+        self._gives_up_work = False
+        self._syncing = QTimer(self, interval=_SYNC_MS)
+        self._syncing.timeout.connect(self.sync)
+        self._syncing.start()
         self._restore_sizes()
         self.apply_theme()
         self._arrange()
@@ -153,6 +162,7 @@ class MainWindow(QMainWindow):
     def _present(self, presenting: bool) -> None:
         self._presenting = presenting
         self.menuBar().setVisible(not presenting)
+        self.page_tabs.setVisible(not presenting)
         if presenting:
             self._state_before = self.windowState()
             self.screens.remember_place()
@@ -171,7 +181,7 @@ class MainWindow(QMainWindow):
             self.drawer.setFixedWidth(19 * theme.unit)
             self.appearance.theme = theme
             self.appearance.changed.emit()
-            self._page_tabs.adjustSize()
+            self.page_tabs.adjustSize()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -186,11 +196,33 @@ class MainWindow(QMainWindow):
             if url.isLocalFile():
                 self.session.open_dropped(Path(url.toLocalFile()))
 
+    def _note_sizes(self) -> None:
+        if not self._presenting:
+            states = {name: splitter.saveState() for name, splitter in self.stage.splitters.items()}
+            states["window"] = self.saveGeometry()
+            self.session.preferences.layout = {name: bytes(state.data()) for name, state in states.items()}
+
+    def sync(self) -> None:
+        """So that a crash or a kill loses no preference."""
+        if self._syncing.isActive():
+            self._note_sizes()
+            self.session.sync()
+
+    def _give_up_work(self) -> None:
+        self._gives_up_work = True
+        self.close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self.session.layout.set(presenting=False)
-        states = {name: splitter.saveState() for name, splitter in self.stage.splitters.items()}
-        states["window"] = self.saveGeometry()
-        self.session.preferences.layout = {name: bytes(state.data()) for name, state in states.items()}
+        if not self._gives_up_work and (work := self.session.unsaved_work()):
+            event.ignore()
+            if not any(dialog.isVisible() for dialog in self.findChildren(UnsavedDialog)):
+                dialog = UnsavedDialog(self, work, self.dialogs.save_elsewhere)
+                dialog.accepted.connect(self._give_up_work)
+                dialog.open()
+            return
+        self._syncing.stop()
+        self._note_sizes()
         self.session.close()
         self.screens.close()
         super().closeEvent(event)

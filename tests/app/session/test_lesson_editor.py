@@ -2,11 +2,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from app.errors import DraftscopeError
 from app.lessons.checks import problems
-from app.lessons.lesson import load_lesson, own_lesson_paths, own_lesson_titles, own_lessons_folder, tour_paths
+from app.lessons.lesson import Step, load_lesson, own_lesson_paths, own_lesson_titles, own_lessons_folder, tour_paths
+from app.lessons.merging import Contents, merged
 from app.trace.file import save_trace
 from tests.sessions import message
 from tests.traces import hostile_trace
@@ -124,3 +127,92 @@ def test_a_lesson_is_deleted_only_after_asking(session, editor):
     assert own_lesson_paths()
     session.notices.accept()
     assert (own_lesson_paths(), editor.lesson, session.lesson.active) == ([], None, False)
+
+
+@pytest.fixture
+def other(open_session, editor):
+    """A second window, whose editor has the same lesson."""
+    other = open_session()
+    other.editor.open(editor.lesson.path)
+    return other
+
+
+def add_own_run(session, tmp_path):
+    save_trace(hostile_trace(), tmp_path / "run.jsonl")
+    session.runs.open_file(tmp_path / "run.jsonl")
+    session.editor.add_view()
+
+
+def texts(path):
+    return [step.text for step in load_lesson(path).steps]
+
+
+def test_an_edit_keeps_the_steps_that_another_window_has_added(editor, other):
+    for text in "bcd":
+        other.editor.duplicate()
+        other.editor.set(text=text)
+    editor.set(text="a")
+    assert texts(editor.lesson.path) == ["a", "b", "c", "d"]
+    editor.undo()
+    assert len(saved(editor)) == 4
+    other.sync()
+    assert ([step.text for step in other.editor.lesson.steps], other.editor.step.text) == (["a", "b", "c", "d"], "d")
+
+
+def test_two_edits_of_one_step_are_both_kept(session, editor, other):
+    other.editor.set(text="theirs")
+    editor.set(text="ours")
+    assert {title: texts(path) for path, title in own_lesson_titles().items()} == {
+        "Mine": ["theirs"],
+        "Mine (copy)": ["ours"],
+    }
+    assert "your version is now “Mine (copy)”" in message(session)
+
+
+def test_a_lesson_that_another_window_has_deleted_is_kept_with_its_runs_by_an_edit(session, editor, other, tmp_path):
+    add_own_run(session, tmp_path)
+    other.editor.ask_to_delete()
+    other.notices.accept()
+    editor.set(text="still here")
+    [path] = own_lesson_paths()
+    assert (load_lesson(path).slide(1).text, load_lesson(path).slide(1).frame.trace.text) == (
+        "still here",
+        hostile_trace().text,
+    )
+
+
+def test_closing_a_window_leaves_the_run_that_another_has_added(session, editor, other, tmp_path):
+    add_own_run(other, tmp_path)
+    session.close()
+    assert load_lesson(other.editor.lesson.path).slide(1).frame.trace.text == hostile_trace().text
+
+
+def test_a_run_that_was_tried_and_dropped_is_tidied_away_and_comes_back_with_another_window_s_redo(
+    session, editor, other, tmp_path
+):
+    for each in (session, other):
+        add_own_run(each, tmp_path)
+        each.editor.undo()
+    editor.close()
+    assert not list(other.editor.lesson.path.parent.glob("run-*"))
+    other.editor.redo()
+    assert load_lesson(other.editor.lesson.path).slide(1).frame.trace.text == hostile_trace().text
+
+
+@given(st.integers(1, 6), st.data())
+def test_a_merge_has_every_step_that_either_side_added_and_none_that_either_removed(count, data):
+    def edited(new):
+        start = data.draw(st.integers(0, count))
+        end = data.draw(st.integers(start, count))
+        return base[:start] + tuple(Step(text, "sky") for text in new[: data.draw(st.integers(0, 2))]) + base[end:]
+
+    base = tuple(Step(str(number), "sky") for number in range(count))
+    ours, theirs = edited("ab"), edited("xy")
+    if both := merged(Contents("old", base), Contents("new", ours), Contents("old", theirs)):
+        kept = [step for step in base if step in ours and step in theirs]
+        added = [step for step in (*ours, *theirs) if step not in base]
+        assert (both.title, sorted(step.text for step in both.steps)) == (
+            "new",
+            sorted(step.text for step in kept + added),
+        )
+        assert [step for step in both.steps if step in base] == kept

@@ -1,6 +1,7 @@
 import gc
 import json
 import weakref
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,14 +9,17 @@ from msgspec.structs import replace
 
 from app.engine.branch import Branch
 from app.session.chat import all_turns
+from app.session.jobs import Job
 from app.settings.schema import Message
 from app.trace.cursor import last_frame
 from app.trace.file import save_trace
 from app.trace.rounds import Fate, TokenRef
 from app.trace.trace import Trace
+from app.tuning.results import TunePlan
 from tests import tiny
+from tests.app.servers.fake import FakeServer
 from tests.hub import local_hub
-from tests.sessions import finish, message, poll_until, run
+from tests.sessions import finish, message, poll_until, run, settle
 
 
 def test_it_opens_on_a_recording_with_its_prompt_ready_to_run(session):
@@ -194,6 +198,7 @@ def test_a_chat_goes_on_reads_only_its_new_tokens_and_can_be_edited(open_session
 
     tomorrow = open_session()
     tomorrow.library.open_run(third.header.run_id)
+    settle(tomorrow)
     assert [turn.text for turn in tomorrow.playback.scene.earlier_turns] == [first.text, second.text]
 
 
@@ -209,7 +214,9 @@ def test_a_pasted_or_dropped_conversation_becomes_the_history(session, tmp_path)
     assert (session.setup.settings.prompt, session.setup.settings.history) == expected
 
 
-def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session, tmp_path, monkeypatch):
+@pytest.fixture
+def installed(monkeypatch):
+    """Without llama-cpp-python, until it is installed."""
     from app.models.llamacpp import install
 
     installed = []
@@ -217,6 +224,10 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
     monkeypatch.setattr(install, "_has_compiler", lambda: True)
     monkeypatch.setattr(install, "can_install", lambda: True)
     monkeypatch.setattr(install, "install", lambda monitor: installed.append(install.VERSION))
+    return installed
+
+
+def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session, tmp_path, installed):
     (tmp_path / "model.gguf").write_bytes(b"not a model")
     session.setup.set(drafter="lookup")
     session.open_dropped(tmp_path / "model.gguf")
@@ -227,3 +238,124 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
     finish(session)
     assert installed
     assert "model.gguf" in message(session)
+
+
+def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each(session, installed, monkeypatch):
+    monkeypatch.setattr("app.models.prerequisites.missing_downloads", lambda models: {models[0]: 10**6})
+    monkeypatch.setattr("app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ()))
+    started, asked = [], []
+    session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup")
+    session.run()
+    while finish(session) and session.notices.current and len(asked) < 4:
+        asked.append(session.notices.current.offer)
+        session.notices.accept()
+    assert (asked, len(installed), started) == (["Install", "Download"], 1, [1])
+
+
+def test_tuning_on_the_user_s_own_llama_server_needs_no_binding(session, installed, tmp_path):
+    (tmp_path / "model.gguf").write_bytes(b"not a model")
+    session.setup.set(target=str(tmp_path / "model.gguf"), drafter="lookup")
+    session.lab.plan_tuning = lambda settings, prompts, _: TunePlan(settings, prompts, llama_server="no-such-server")
+    session.lab.show("tune")
+    session.lab.run()
+    finish(session)
+    assert ("no-such-server" in message(session), session.notices.current.offer) == (True, "")
+
+
+@pytest.mark.parametrize("cause", ["a full context", "a server's error", "an early stop", "a download"])
+def test_a_reply_that_cannot_start_stays_in_the_box_and_can_be_sent_again(session, pair, cause, held, monkeypatch):
+    from app.models.pytorch.networks.lean import LeanNetwork
+
+    first, typed = run(session, replace(pair, max_new_tokens=8)), "more" * (9000 if cause == "a full context" else 1)
+    session.setup.set(prompt=typed)
+    with monkeypatch.context() as patch, closing(FakeServer()) as server:
+        if cause == "a server's error":
+            session.setup.set(server=server.url)
+        elif cause == "a download":
+            patch.setattr("app.models.prerequisites.missing_downloads", lambda models: {"big": 10**9})
+        elif cause == "an early stop":
+            entered, released = held(LeanNetwork, "forward")
+        session.runner.reply()
+        if cause == "an early stop":
+            poll_until(session, entered.is_set)
+            session.jobs.stop()
+            finish(session)
+            released.set()
+        assert (finish(session), session.setup.chosen.prompt) == (first, typed)
+    session.setup.set(server="", prompt="more")
+    session.runner.reply()
+    assert len(finish(session).header.settings.history) == 2
+    assert session.setup.chosen.prompt == ""
+
+
+def test_what_is_typed_while_a_reply_starts_is_left_alone(session, pair):
+    run(session, replace(pair, max_new_tokens=8))
+    session.runner.reply()
+    session.setup.set(prompt="and next")
+    finish(session)
+    assert session.setup.chosen.prompt == "and next"
+
+
+@pytest.fixture
+def loading(session, pair, held):
+    """A run whose models load until the event is set."""
+    from app.models.pytorch.networks.lean import LeanNetwork
+
+    entered, released = held(LeanNetwork, "__init__")
+    session.setup.replace_all(pair)
+    session.run()
+    poll_until(session, entered.is_set)
+    return released
+
+
+def leave_for(session, place):
+    session.lesson.start_tour() if place == "the tour" else session.show_page(place)
+
+
+@pytest.mark.parametrize("place", ["lab", "runs", "compare", "the tour"])
+def test_coming_back_while_a_run_loads_shows_its_progress_and_then_the_run(session, pair, loading, place):
+    leave_for(session, place)
+    session.escape()
+    assert session.runner.awaited == pair
+    loading.set()
+    assert (finish(session).header.settings.target, message(session)) == (pair.target, "")
+
+
+@pytest.mark.parametrize("place", ["lab", "the tour"])
+def test_a_run_that_ends_while_the_user_is_away_says_so_and_is_there_on_return(session, pair, loading, place):
+    leave_for(session, place)
+    before = session.layout.now
+    loading.set()
+    finish(session)
+    assert (session.layout.now, message(session)) == (before, "Your run has finished.")
+    session.show_page("watch")
+    assert (session.playback.trace.header.settings.target, message(session)) == (pair.target, "")
+
+
+def test_a_run_does_not_take_the_stage_from_one_that_was_opened_meanwhile(session, pair, loading):
+    session.runs.open_recording("story")
+    loading.set()
+    assert finish(session).header.title == "A story, hard to guess"
+    session.notices.accept()
+    assert session.playback.trace.header.settings.target == pair.target
+
+
+def test_a_run_goes_on_in_a_home_that_cannot_be_written_and_counts_as_unsaved(
+    open_session, pair, tmp_path, monkeypatch
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("DRAFTSCOPE_HOME", str(tmp_path / "file" / "home"))  # root may write to a read-only folder
+    session = open_session()
+    session.greet()
+    assert run(session, replace(pair, prompt="mine")).end.stop == "length"
+    assert "isn't kept unless you save it" in message(session)
+    session.sync()
+    assert session.unsaved_work() == ["the run “mine”"]
+    session.runs.save(tmp_path / "mine.jsonl")
+    assert session.unsaved_work() == []
+
+
+def test_a_job_whose_receiver_fails_ends_with_the_error(session):
+    session.jobs.start(Job(lambda *_: iter(["message"]), receive=lambda messages: 1 / 0))
+    finish(session)
+    assert "ZeroDivisionError" in message(session)

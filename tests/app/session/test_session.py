@@ -93,3 +93,31 @@ def test_what_is_on_screen_is_what_is_exported(session):
     row = BenchRow("code", "a", 1, (1, 1), 2, (2, 2), 2, (2, 2), 0.5, 2, True)
     session.lab.reopen(Benchmark("target", "draft", "here", [row], ["id"]))
     assert exportable(session)[0] == BenchSubject([row], "target", "here")
+
+
+def test_preferences_are_stored_without_a_clean_exit(open_session):
+    crashed = open_session()
+    crashed.looks.set_theme("dark")
+    crashed.setup.set(prompt="Half a thought")
+    crashed.runs.open_recording("story")
+    crashed.playback.move(lambda frame: 9)
+    crashed.sync()
+    after = open_session()
+    after.greet()
+    assert (after.looks.theme, after.setup.chosen.prompt) == ("dark", "Half a thought")
+    assert (after.playback.trace.header.title, after.playback.cursor) == (TITLES["story"], 9)
+
+
+def test_two_windows_keep_each_other_s_preferences(open_session):
+    first, second = open_session(), open_session()
+    second.looks.set_theme("dark")
+    second.setup.set(target="theirs", temperature=0.5)
+    second.preferences.model_folders.append("b")
+    second.close()
+    first.setup.set(prompt="mine")
+    first.preferences.model_folders.append("a")
+    first.close()
+    third = open_session()
+    chosen = third.setup.chosen
+    assert (third.looks.theme, third.preferences.model_folders) == ("dark", ["a", "b"])
+    assert (chosen.target, chosen.temperature, chosen.prompt) == ("theirs", 0.5, "mine")

@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtWidgets import QDialog
 
 from app.library import store
+from app.library.index import listed
 from app.trace.events import UNKNOWN_TOKEN
 from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
 from widgets.panels.model_picker import ModelPicker
@@ -73,7 +74,7 @@ def test_a_watched_reply_appears_on_the_stage_with_totals_and_is_kept(window, qt
     trace = window.session.playback.trace
     assert (trace.header.settings.prompt, trace.totals[-1].accepted) == ("From a client", relay.totals.overall.accepted)
     assert window.relay_bar.totals.text().startswith("1 reply: ")
-    assert [entry.name for entry in store.entries()] == ["From a client"]
+    assert [entry.name for entry in listed()] == ["From a client"]
     window.commands["stop-watching"].trigger()
     qtbot.waitUntil(window.relay_bar.isHidden, timeout=30_000)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QDialog
 
 from app.engine.plain_run import PlainRun
-from app.library import store
+from app.library.index import listed
 from app.session.playback import REAL_TIME
 from app.settings.presets import preset_named
 from app.settings.prompts import benchmark_prompts
@@ -143,13 +143,11 @@ def test_a_soak_of_random_actions(open_window, qtbot, pair, head, tmp_path):
     pair = replace(pair, kernels="portable")  # Stop would end the kernel probe again and again, and no run would begin
     models = [replace(pair, mtp_head=head), replace(pair, target=pair.draft_model, draft_model=pair.target)]
     for count in range(5000):
-        if (
-            count >= 300 and count % 50 == 0 and len(store.entries()) > 5
-        ):  # a slow machine needs longer for as many runs
+        if count >= 300 and count % 50 == 0 and len(list(listed())) > 5:  # a slow machine needs longer for as many runs
             break
         act(window, rng, models, tmp_path)
         qtbot.wait(rng.choice([1, 1, 40]))
         assert "Unexpected" not in window.banner.message.text()
     finished = [run for run in window.session.runs.open if run.baseline and run.header.settings.greedy]
-    assert len(store.entries()) > 5
+    assert len(list(listed())) > 5
     assert all(Frame(run, run.steps - 1).same_as_plain for run in finished)

@@ -65,6 +65,7 @@ def test_what_cannot_be_done_is_disabled(window):
         return [commands[name].isEnabled() for name in names]
 
     session.playback.move(lambda frame: 0)
+    window.prompt_bar.prompt.setPlainText(" ")
     assert enabled("back", "previous-rejection", "stop", "copy", "edit-guess", "close-run", "reply") == [False] * 7
     assert enabled("forward", "next-rejection", "run", "what-if") == [True] * 4
     session.playback.move(lambda frame: 4)

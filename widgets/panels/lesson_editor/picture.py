@@ -100,7 +100,7 @@ class PictureForm(QWidget):
             if name and name not in TITLES and name not in own:
                 own[name] = name
                 with suppress(DraftscopeError):
-                    own[name] = run_name(lesson.trace(name))
+                    own[name] = run_name(lesson.trace(name).header)
                     held.add(lesson.trace(name).header.run_id)
         for index, run in enumerate(runs.open):
             if run.end and not runs.is_recording(run) and run.header.run_id not in held:

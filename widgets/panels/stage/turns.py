@@ -41,7 +41,7 @@ class RunHeader(QWidget):
         reused = (
             f"  ·  {trace.prefill.reused:,} tokens were still cached" if trace.prefill and trace.prefill.reused else ""
         )
-        self.origin.setText(f"{origin}  ·  {run_models(trace)}{reused}")
+        self.origin.setText(f"{origin}  ·  {run_models(header)}{reused}")
         facts = [
             f"{role}: {each.name} {each.kernel}"
             for role, each in (("Target", header.target), ("Drafter", header.drafter))
@@ -49,7 +49,7 @@ class RunHeader(QWidget):
         self.origin.setToolTip(plain_tip("\n".join([*facts, header.machine, *header.target.notes])))
         self._turns = all_turns(trace, session.runs.open)
         self.turns.clear()
-        self.turns.addItems([run_name(turn) for turn in self._turns])
+        self.turns.addItems([run_name(turn.header) for turn in self._turns])
         self.turns.setCurrentIndex(self._turns.index(trace))
         self.turns.setVisible(len(self._turns) > 1)
         for each in self._chat_tools:

@@ -66,6 +66,8 @@ def file_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
                     ("Del",),
                     lambda: any_selected() and library.deletable,
                 ),
+                None,
+                Action("library-clear", "Clear watched chats…", dialogs.clear_watched),
             ],
         ),
         None,

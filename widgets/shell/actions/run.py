@@ -19,10 +19,11 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         return not jobs.busy and not (layout.now.page == "lab" and session.lab.topic == CALCULATOR)
 
     def can_chat() -> bool:
-        return not jobs.busy and session.on_stage() and not playback.trace.header.settings.raw
+        header = playback.trace.header
+        return not jobs.busy and session.on_stage() and not (header.settings.raw or header.withheld)
 
     def can_reply() -> bool:
-        return can_chat() and setup.chosen.prompt.strip() not in ("", playback.trace.header.settings.prompt.strip())
+        return can_chat() and bool(setup.chosen.prompt.strip())
 
     def can_edit_guess() -> bool:
         selection = playback.scene.selection

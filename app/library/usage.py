@@ -1,0 +1,19 @@
+"""How much of the disk the library takes."""
+
+from collections.abc import Sequence
+
+from app.analysis.labels import counted
+from app.analysis.machine import memory_size
+from app.library import store
+from app.library.entries import Entry
+
+
+def size_of(entries: Sequence[Entry]) -> str:
+    return memory_size(sum(entry.size for entry in entries))
+
+
+def usage_in_words(entries: Sequence[Entry]) -> str:
+    total = f"The library holds {counted(len(entries), 'entry', 'entries')} in {size_of(entries)}"
+    if watched := [entry for entry in entries if store.is_watched(entry.id)]:
+        return f"{total}, of which {counted(len(watched), 'watched reply', 'watched replies')} in {size_of(watched)}."
+    return f"{total}."
