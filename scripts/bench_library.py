@@ -74,7 +74,7 @@ def main(count: int) -> int:
 
     def type_keys(text: str) -> None:
         for key in text:
-            QTest.keyClick(page.search, key)
+            QTest.keyClicks(page.search, key)
             wait()
 
     def search(when: str) -> None:

@@ -1,4 +1,4 @@
-"""What release 18d54a7 offered and wrote. The files in data/release-18d54a7 were made by that commit."""
+"""What the releases offered and wrote. The files in each data/release-COMMIT were made by that commit."""
 
 import argparse
 import hashlib
@@ -10,14 +10,19 @@ import pytest
 
 from app.cli.dispatch import execute
 from app.cli.parser import build_parser
+from app.lessons.archive import find_lessons
 from app.lessons.lesson import load_lesson
+from app.library import store
 from app.library.recordings import TITLES, recording_path
 from app.session.session import Session
 from app.settings.preferences import load_preferences
+from app.trace.file import load_trace
+from tests.sessions import message, open_library, run, settle
 from widgets.exports.render import QtRenderer
 from widgets.views.registry import VIEWS
 
 RELEASE = Path(__file__).parent / "data" / "release-18d54a7"
+SECOND = RELEASE.with_name("release-de692c0")
 INTERFACE = json.loads((RELEASE / "interface.json").read_bytes())
 MODELS = ["--target", "target", "--mtp-head", "head", "--kernels", "portable", "--max-new-tokens", "12", "-k", "2"]
 TIMED = ("tokens_per_s", "prefill_s", "baseline", "speed_up")
@@ -90,7 +95,61 @@ def test_its_preferences_open_whole(home):
     assert now.layout.keys() == {"window", "centre", "right", "across"}
 
 
-def test_its_recordings_have_not_changed():
-    for digest, name in map(str.split, (RELEASE / "recordings.sha256").read_text("utf-8").splitlines()):
+@pytest.mark.parametrize("release", [RELEASE, SECOND], ids=lambda folder: folder.name)
+def test_its_recordings_have_not_changed(release):
+    for digest, name in map(str.split, (release / "recordings.sha256").read_text("utf-8").splitlines()):
         assert Path(name).stem in TITLES
         assert hashlib.sha256(recording_path(Path(name).stem).read_bytes()).hexdigest() == digest
+
+
+def test_the_second_s_library_opens_whole_with_its_names_and_pins():
+    shutil.copytree(SECOND / "library", store.library_folder())
+    session = Session(VIEWS.values())
+    library = open_library(session)
+    entries = {entry.name: entry for entry in library.entries}
+    assert (len(entries), library.entries[0].name, library.entries[0].pinned) == (7, "My first", True)
+    assert [entry.name for entry in library.entries if store.is_watched(entry.id)] == ["From a client"]
+    assert entries["From a client"].results == "28% accepted, 15 tokens"
+    for entry in library.entries:
+        library.open(entry)
+        assert message(session) == ""
+    library.open(entries["Turn 2: more"])
+    settle(session)
+    assert [turn.header.settings.prompt for turn in session.playback.scene.earlier_turns] == ["abcdefg"]
+    library.open(entries["Lab: Tune"])
+    assert session.lab.result.conclusion.endswith("0.88 times as fast (0.84 to 0.95).")
+    library.open(entries["Lab: Is the output really unchanged? (accepting every guess) (incomplete)"])
+    assert (session.lab.accept_all, session.lab.own_result.figures["passed"]) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["lesson", "lesson.zip"])
+def test_the_second_s_lesson_and_zip_open_whole(name):
+    [lesson] = find_lessons(SECOND / name)
+    view, result = lesson.slide(0), lesson.slide(1).result
+    assert (view.frame.trace.text, view.frame.trace.header.settings.system) == ("5muu5uouou5u", "be")
+    assert (view.text.startswith("It wanted “"), view.step.notes, result.experiment) == (True, "Pause", "lossless")
+
+
+def test_the_second_s_preferences_open_whole(home):
+    (home / "config").mkdir(exist_ok=True)
+    shutil.copy(SECOND / "preferences.json", home / "config")
+    Session(VIEWS.values()).close()
+    now, then = (json.loads((folder / "preferences.json").read_bytes()) for folder in (home / "config", SECOND))
+    assert [name for name in then if now[name] != then[name]] == ["place"]
+    shutil.copy(SECOND / "preferences.json", home / "config")
+    (session := Session(VIEWS.values())).greet()
+    assert (session.looks.theme, session.playback.trace.header.title, session.playback.cursor) == (
+        "dark",
+        TITLES["story"],
+        9,
+    )
+
+
+def test_the_second_s_eagle3_head_guesses_as_it_did(monkeypatch):
+    monkeypatch.chdir(SECOND)
+    then, session = load_trace(SECOND / "library/379e0c2b9918.jsonl"), Session(VIEWS.values())
+    now = run(session, then.header.settings)
+    assert session.jobs.worker.shut_down(60)
+    assert [[guess.token for guess in each.guesses] for each in now.rounds] == [
+        [guess.token for guess in each.guesses] for each in then.rounds
+    ]
