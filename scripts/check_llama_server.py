@@ -27,6 +27,7 @@ from app.servers.runs import server_run
 from app.servers.watch import watch
 from app.settings.prompts import benchmark_prompts
 from app.settings.schema import Settings
+from app.trace.figures import run_figures
 from app.trace.file import load_trace
 from app.trace.trace import Trace
 
@@ -116,17 +117,19 @@ def traces(server: LaunchedServer, tokens: int, folder: Path) -> Iterator[tuple[
     with closing(watch(server.url, 0, folder, Monitor(), server.api_key)) as messages:
         listening = next(messages)
         assert isinstance(listening, Listening)
-        post(f"{listening.url}/chat/completions", server.api_key, chat_body(tokens))
-        ended = next(message for message in messages if isinstance(message, ReplyEnded))
-        assert ended.path
-        yield "emoji, relayed", load_trace(ended.path)
+        for kind, streamed in (("emoji, relayed", True), ("not streamed", False)):
+            post(f"{listening.url}/chat/completions", server.api_key, chat_body(tokens) | {"stream": streamed})
+            ended = next(message for message in messages if isinstance(message, ReplyEnded))
+            assert ended.path
+            yield kind, load_trace(ended.path)
 
 
 def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bool:
     agreed, drafted, rejected = True, 0, 0
     for replies, (kind, trace) in enumerate(traces(server, tokens, folder), 1):
         totals, told = trace.totals[-1], logged_totals(server, replies)
-        rebuilt = (len(trace.tokens), totals.drafted, totals.accepted)
+        figures = run_figures(trace)
+        rebuilt = (figures.tokens, figures.drafted, figures.accepted)
         same = rebuilt == told and trace.text_of(trace.tokens) == trace.text
         merged = sum(round_.drafted.merged for round_ in trace.rounds)
         print(
@@ -147,6 +150,12 @@ def record(server: LaunchedServer, drafter: str, folder: Path) -> None:
         "native": ("/completion", {"prompt": (EMOJI * 3).strip(), "n_predict": 24, "return_tokens": True}),
         "chat": ("/v1/chat/completions", {"messages": edit, "max_tokens": 24}),
     }
+    if drafter == "model":  # a stop word inside a round, so that the server counts guesses past the reply's end
+        count = [
+            {"role": "user", "content": "Count from 1 to 20, with commas."},
+            {"role": "assistant", "content": "1, 2, 3,"},
+        ]
+        requests["stop"] = ("/v1/chat/completions", {"messages": count, "max_tokens": 48, "stop": ["9"]})
     for name, (path, body) in requests.items():
         stream = post(server.url + path, server.api_key, body | details | {"response_fields": _FINAL_FIELDS})
         (folder / f"{drafter}-{name}.sse").write_bytes(stream)

@@ -1,11 +1,14 @@
 """A finished run as the JSON that `run` and `stats` print."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
+
+from msgspec.structs import asdict
 
 from app.analysis.contrast import quoted_apart
 from app.trace.cursor import last_frame
 from app.trace.events import Detail, ModelInfo, Output
+from app.trace.figures import prefill_seconds, run_figures
 from app.trace.ids import told_id
 from app.trace.metrics import first_difference
 from app.trace.trace import Trace
@@ -14,9 +17,9 @@ from app.trace.trace import Trace
 _NEAR_TIE_MARGINS = {"bfloat16": 0.5, "float16": 0.0625}
 _FLOAT32_NEAR_TIE_MARGIN = 1e-3
 _FIELDS_OF: dict[Detail, tuple[str, ...]] = {
-    "guesses": ("rounds", "drafted", "accepted", "rejected", "by_depth", "tokens_per_round"),
+    "guesses": ("rounds", "rejected", "by_depth"),
     "prompt": ("prompt_ids",),
-    "times": ("prefill_s",),
+    "seed": ("seed",),
 }
 
 
@@ -84,15 +87,14 @@ def divergence(trace: Trace) -> dict[str, Any] | None:
 def split_in_words(trace: Trace, split: Split) -> str:
     ours, plain = quoted_apart(trace.pieces, [split.token, split.plain_token])
     place = f"the plain output at token {split.position + 1}: {ours} where plain has {plain}"
+    limit = f"{split.limit:.2g}" if split.limit_measured else f"{split.limit:.2g} by rule of thumb"
     if split.near_tie:
-        return f"Left {place}, a near-tie (margin {split.lead:.2g}). Rounding, up to {split.limit:.2g}, explains it."
+        return f"Left {place}, a near-tie (margin {split.lead:.2g}). Rounding, up to {limit}, explains it."
     if not split.scored:
         return f"Differs from {place}. The server tells no scores, so rounding can't be ruled in or out."
     if split.lead is None or split.lead < 0:
         return f"Differs from {place}. Rounding doesn't explain it. This is a fault."
-    return (
-        f"Differs from {place}. The margin, {split.lead:.2g}, is beyond rounding ({split.limit:.2g}). This is a fault."
-    )
+    return f"Differs from {place}. The margin, {split.lead:.2g}, is beyond rounding ({limit}). This is a fault."
 
 
 def sameness(trace: Trace) -> str:
@@ -110,6 +112,7 @@ def sameness(trace: Trace) -> str:
 def summarize(trace: Trace) -> dict[str, Any]:
     frame, header = last_frame(trace), trace.header
     totals = frame.totals
+    figures = run_figures(trace)
     baseline = trace.baseline and {
         "tokens_per_s": trace.plain_speed,
         "same_output": frame.same_as_plain,
@@ -118,6 +121,7 @@ def summarize(trace: Trace) -> dict[str, Any]:
     summary = {
         "prompt_ids": header.prompt_ids,
         "token_ids": list(map(told_id, trace.tokens)),
+        "tokens": figures.tokens,
         "text": trace.text,
         "stop": trace.end.stop if trace.end else None,
         "rounds": [
@@ -130,15 +134,15 @@ def summarize(trace: Trace) -> dict[str, Any]:
             | ({"merged": True} if round_.drafted.merged else {})
             for round_ in trace.rounds[: trace.whole_rounds]
         ],
-        "drafted": totals.drafted,
-        "accepted": totals.accepted,
+        "drafted": figures.drafted,
+        "accepted": figures.accepted,
         "rejected": totals.rejected,
-        "acceptance_rate": totals.acceptance_rate,
+        "acceptance_rate": figures.acceptance_rate,
         "hit_rate": totals.hit_rate,
         "by_depth": [counts._asdict() for counts in totals.by_depth],
-        "tokens_per_round": totals.tokens_per_round,
-        "tokens_per_s": totals.tokens_per_s,
-        "prefill_s": trace.prefill.seconds if trace.prefill else None,
+        "tokens_per_round": figures.tokens_per_round,
+        "tokens_per_s": figures.tokens_per_s,
+        "prefill_s": prefill_seconds(trace),
         "baseline": baseline,
         "speed_up": frame.speed_up if trace.baseline or len(trace.paired_s) > 1 else None,
         "seed": header.settings.seed,
@@ -146,7 +150,10 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "drafter_kernel": header.drafter.kernel or None,
         "cut_short": trace.cut_short,
     }
+    if trace.end and trace.end.totals:
+        summary["engine_totals"] = asdict(trace.end.totals)
     untold = [name for detail in header.lacks for name in _FIELDS_OF.get(detail, ())]
     if "token ids" in header.lacks and "guesses" in header.lacks:  # then even their number is in doubt
         untold.append("token_ids")
-    return summary | dict.fromkeys(untold) | ({"lacks": list(header.lacks)} if header.lacks else {})
+    lacks = [detail for detail in get_args(Detail) if detail in trace.lacks]
+    return summary | dict.fromkeys(untold) | ({"lacks": lacks} if lacks else {})

@@ -9,12 +9,16 @@ from app.trace.trace import Trace
 _WORDING: dict[Detail, str] = {
     "guesses": "which tokens were guessed",
     "guess text": "the text of rejected guesses",
+    "tokens": "each token by itself",
+    "token counts": "the number of tokens in each chunk",
     "token ids": "token ids",
     "prompt": "the prompt's tokens",
     "probabilities": "the models' probabilities",
     "phase times": "the times of drafting and verifying",
     "times": "timings",
     "caches": "the lengths of the caches",
+    "temperature": "the temperature",
+    "seed": "the seed",
 }
 
 
@@ -30,5 +34,5 @@ class ViewInfo:
 
     def lacking(self, trace: Trace) -> str:
         """Why it can't draw this trace, if it can't."""
-        missing = [_WORDING[detail] for detail in self.needs if detail in trace.header.lacks]
+        missing = [_WORDING[detail] for detail in self.needs if detail in trace.lacks]
         return f"This view needs {' and '.join(missing)}, which the server doesn't tell." if missing else ""

@@ -5,10 +5,12 @@ import json
 import os
 import sys
 
+from app.analysis.arrivals import length_in_words
 from app.analysis.labels import counted, harmless, number, percent, visible
 from app.analysis.summary import sameness, summarize
 from app.trace.cursor import last_frame
 from app.trace.events import ModelInfo
+from app.trace.figures import prefill_seconds, run_figures
 from app.trace.rounds import Fate, Round
 from app.trace.trace import Trace
 
@@ -55,26 +57,41 @@ def _described(model: ModelInfo) -> str:
     return f"{model.name} ({model.kernel})" if model.kernel else model.name
 
 
+def _output(trace: Trace) -> str:
+    length = length_in_words(trace)
+    if "guesses" not in trace.lacks:
+        length += f" in {counted(trace.whole_rounds, 'round')}"
+    return f"{length}; stop: {trace.end and trace.end.stop}"
+
+
+def _guesses(trace: Trace) -> str:
+    figures = run_figures(trace)
+    if figures.guessing is None:
+        return "not told"
+    parts = [f"{figures.accepted:,} of {figures.drafted:,} accepted ({percent(figures.acceptance_rate)})"]
+    if "guesses" not in trace.lacks:
+        parts.append(f"hit rate {percent(trace.totals[-1].hit_rate)}")
+    if figures.tokens_per_round or "guesses" not in trace.lacks:
+        parts.append(f"{number(figures.tokens_per_round, 2)} tokens a round")
+    return "; ".join(parts)
+
+
+def _speed(trace: Trace) -> str:
+    speed, prefill_s = run_figures(trace).tokens_per_s, prefill_seconds(trace)
+    words = "not known" if speed is None and trace.lacks else f"{number(speed)} tokens/s"
+    return words if prefill_s is None else f"{words}; {prefill_s:.2f} s for the prompt"
+
+
 def print_summary(trace: Trace) -> None:
     frame, header = last_frame(trace), trace.header
-    totals = frame.totals
-    timed = "times" not in header.lacks
-    prefill = f"; {trace.prefill.seconds:.2f} s for the prompt" if trace.prefill and timed else ""
     k = f", k = {header.settings.k}" if header.settings.speculates and not header.settings.server else ""
     rows = {
         "target": _described(header.target),
         "drafter": _described(header.drafter) + k,
-        "output": (
-            f"{counted(len(trace.tokens), 'token')} in {counted(totals.rounds, 'round')}; "
-            f"stop: {trace.end and trace.end.stop}"
-        ),
-        "guesses": f"{totals.accepted:,} of {totals.drafted:,} accepted ({percent(totals.acceptance_rate)}); "
-        f"hit rate {percent(totals.hit_rate)}; {number(totals.tokens_per_round, 2)} tokens a round",
-        "speed": f"{number(totals.tokens_per_s)} tokens/s{prefill}",
+        "output": _output(trace),
+        "guesses": _guesses(trace),
+        "speed": _speed(trace),
     }
-    if "guesses" in header.lacks:
-        rows |= {"output": f"{counted(len(trace.tokens), 'piece')}; stop: {trace.end and trace.end.stop}"}
-        rows["guesses"] = "not told"
     if trace.baseline:
         rows["plain"] = f"{number(trace.plain_speed)} tokens/s; speed-up {number(frame.speed_up, 2)}. {sameness(trace)}"
     if notes := [round_.drafted.note for round_ in trace.rounds[-1:] if "context" in round_.drafted.note]:

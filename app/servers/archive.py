@@ -14,6 +14,7 @@ from app.servers.faults import cut_off
 from app.servers.messages import Notice, ReplyEnded, ReplyEvent, Tally, WatchMessage, WatchTotals
 from app.servers.recorder import ReplyRecorder, Subject
 from app.trace.events import End, Event, Header, Stop
+from app.trace.figures import run_figures
 from app.trace.file import SUFFIX, Journal
 from app.trace.trace import Trace
 
@@ -88,9 +89,8 @@ class Recording:
             if self._trace and self._trace.end:
                 path = self._journal.path if self._journal else None
                 kind = "tool call" if recorder.calls_tool else "code" if "```" in self._trace.text else "prose"
-                self._archive.add(
-                    ReplyEnded(self._number, kind, self._trace.end.stop, _tally(recorder, self._trace), path)
-                )
+                tally = Tally.of(run_figures(self._trace))
+                self._archive.add(ReplyEnded(self._number, kind, self._trace.end.stop, tally, path))
         except Exception as error:
             self._archive.put(Notice(f"A reply wasn't recorded to its end. {self._in_words(error)}"))
             if self._trace and not self._trace.end:
@@ -115,12 +115,3 @@ class Recording:
         except DraftscopeError as error:
             self._journal = None
             self._archive.put(Notice(f"Reply {self._number} isn't being saved. {error}"))
-
-
-def _tally(recorder: ReplyRecorder, trace: Trace) -> Tally:
-    """From the server's own totals where it tells them, since a reply that isn't streamed has no rounds."""
-    tokens = recorder.tokens or (0 if "times" in trace.header.lacks else len(trace.tokens))
-    decoded = max(0, tokens - 1)
-    seconds = trace.totals[-1].seconds if recorder.seconds is None else recorder.seconds
-    counted = 0 if recorder.drafted is None else decoded
-    return Tally(1, tokens, recorder.drafted or 0, recorder.accepted or 0, counted, decoded if seconds else 0, seconds)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -11,10 +10,12 @@ import msgspec
 from app.errors import BadInputError
 from app.servers import sse
 from app.servers.chunks import text_in
-from app.servers.client import VLLM
+from app.servers.client import SGLANG, VLLM
 from app.servers.faults import ServerError
 from app.servers.requests import Body
+from app.servers.usage import AddedUsage
 from app.settings.schema import DECLARED, MAX_NEW_TOKENS, Message, Settings
+from app.trace.events import Detail
 
 _GENERATING = ("/completions", "/completion", "/responses", "/messages")
 _API_TEMPERATURE = 1.0  # where a request gives none
@@ -49,6 +50,28 @@ def _turn(turn: Any) -> Message:
     return Message(_text(role), _text([turn.get("content"), turn.get("tool_calls"), turn.get("output")]) or _text(turn))
 
 
+def _values_in(body: Body) -> dict[str, Any]:
+    values = {}
+    for name, keys in _SETTING_OF.items():
+        for key in keys:
+            with suppress(KeyError, msgspec.ValidationError, BadInputError):
+                value = msgspec.convert(body[key], type(DECLARED[name].default))
+                DECLARED[name].check(value)
+                values[name] = value
+    return values
+
+
+def unset_in(body: Body, default_temperature: float | None) -> tuple[Detail, ...]:
+    """The settings for which `settings_in` has only a stand-in."""
+    values = _values_in(body)
+    unset: list[Detail] = []
+    if "temperature" not in values and default_temperature is None:
+        unset.append("temperature")
+    if "seed" not in values:
+        unset.append("seed")
+    return tuple(unset)
+
+
 def settings_in(body: Body, server: str, default_temperature: float | None) -> Settings:
     turns = body.get("messages") or body.get("input") or []
     history = [_turn(turn) for turn in (turns if isinstance(turns, list) else [turns])]
@@ -59,12 +82,7 @@ def settings_in(body: Body, server: str, default_temperature: float | None) -> S
         "max_new_tokens": MAX_NEW_TOKENS,
         "temperature": _API_TEMPERATURE if default_temperature is None else default_temperature,
     }
-    for name, keys in _SETTING_OF.items():
-        for key in keys:
-            with suppress(KeyError, msgspec.ValidationError, BadInputError):
-                value = msgspec.convert(body[key], type(DECLARED[name].default))
-                DECLARED[name].check(value)
-                values[name] = value
+    values |= _values_in(body)
     return Settings(
         server=server,
         target=_text(body.get("model")),
@@ -76,51 +94,110 @@ def settings_in(body: Body, server: str, default_temperature: float | None) -> S
     )
 
 
-@dataclass(frozen=True)
-class Extras:
-    """Fields that make a server tell its rounds. Only those that the client didn't ask for itself."""
-
-    fields: Body
-
-    @classmethod
-    def for_request(cls, path: str, body: Body, engine: str) -> "Extras":
-        if body.get("n") not in (None, 1):
-            return cls({})
-        if engine != VLLM:
-            wanted: Body = {"timings_per_token": True} if body.get("stream") else {}
-        elif path.rstrip("/").endswith("/completions") and not body.get("echo"):
+def _round_fields(path: str, body: Body, engine: str) -> Body:
+    wanted: Body = {}
+    if engine == VLLM:
+        if path.rstrip("/").endswith("/completions") and not body.get("echo"):
             wanted = {"return_token_ids": True, "logprobs": True if "messages" in body else 0}
-        else:
-            return cls({})
-        fields = {name: value for name, value in wanted.items() if body.get(name) is None or body[name] is False}
-        options = body.get("stream_options") or {}
-        if engine == VLLM and body.get("stream") and isinstance(options, dict) and not options.get("include_usage"):
-            fields["stream_options"] = {"include_usage": True}
-        return cls(fields)
+    elif engine != SGLANG and body.get("stream"):
+        wanted = {"timings_per_token": True}
+    return {name: value for name, value in wanted.items() if body.get(name) is None or body[name] is False}
+
+
+def extras_for(path: str, body: Body, engine: str) -> list["Extras"]:
+    """In the order in which to try them: a server that refuses the fields for rounds may still count its tokens."""
+    if body.get("n") not in (None, 1):
+        return []
+    rounds = _round_fields(path, body, engine)
+    usage = AddedUsage(body, engine) if path.rstrip("/").endswith("/completions") else None
+    attempts = [Extras(rounds, usage)] if rounds else []
+    if usage and usage.fields:
+        attempts.append(Extras({}, usage))
+    return attempts
+
+
+class Extras:
+    """Fields that make a server tell its rounds and count its tokens, for one request that didn't ask for them."""
+
+    def __init__(self, round_fields: Body, usage: AddedUsage | None = None) -> None:
+        self._round_fields, self._usage = round_fields, usage
+        self.fields = round_fields | (usage.fields if usage else {})
+        self._has_timings = False
+        self._held: tuple[bytes, Body] | None = None  # the event that ends the reply, and its chunk
 
     def taken_from_event(self, event: bytes) -> bytes:
         """Whatever can't be read passes as it is."""
         try:
             data = sse.payload(event) if self.fields else b""
         except ServerError:
-            return event
-        if not data or (stripped := self.taken_from(data)) is data:
-            return event
-        others = [line for line in event.splitlines(keepends=True) if line.strip() and not line.startswith(b"data:")]
-        return b"".join([*others, b"data: ", stripped, event[len(event.rstrip(b"\r\n")) :]]) if stripped else b""
+            data = b""
+        chunk = _parsed(data)
+        passed = self._release(chunk)
+        self._has_timings = self._has_timings or "timings" in chunk
+        if self._awaits_timings(chunk):
+            self._held = event, chunk
+            return passed
+        stripped = self._taken_from(chunk, data)
+        return passed + (event if stripped is data else _with_payload(event, stripped))
+
+    def rest(self) -> bytes:
+        """What was still held back when the stream ended."""
+        return self._release({})
 
     def taken_from(self, data: bytes) -> bytes:
+        return self._taken_from(_parsed(data), data)
+
+    def _awaits_timings(self, chunk: Body) -> bool:
+        """A llama-server that a proxy disguises moves its last timings to the chunk with the usage."""
+        asked = self._has_timings and "stream_options" in self.fields
+        with suppress(AttributeError, TypeError):
+            return (
+                asked and "timings" not in chunk and any(each.get("finish_reason") for each in chunk.get("choices", ()))
+            )
+        return False
+
+    def _release(self, following: Body) -> bytes:
+        if self._held is None:
+            return b""
+        event, chunk = self._held
+        self._held = None
+        if "timings" not in following or following.get("choices"):
+            return event
+        return _with_payload(event, _encoded(chunk | {"timings": following["timings"]}))
+
+    def _taken_from(self, chunk: Body, data: bytes) -> bytes:
         """Empty if the server would have sent no such chunk."""
         try:
-            chunk = json.loads(data)
-            changes = [_REMOVERS[name](chunk) for name in self.fields]
+            if self._usage and self._usage.is_own_chunk(chunk):
+                return b""
+            changes = [_REMOVERS[name](chunk) for name in self._round_fields]
+            if self._usage:
+                changes.append(self._usage.remove_from(chunk))
             if not any(changes):
                 return data
             if "timings_per_token" not in self.fields and _is_empty(chunk):
                 return b""
-            return json.dumps(chunk, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+            return _encoded(chunk)
         except (ValueError, RecursionError, AttributeError, TypeError):
             return data
+
+
+def _parsed(data: bytes) -> Body:
+    """Empty for what is no chunk."""
+    try:
+        chunk = json.loads(data)
+    except (ValueError, RecursionError):
+        return {}
+    return chunk if isinstance(chunk, dict) else {}
+
+
+def _encoded(chunk: Body) -> bytes:
+    return json.dumps(chunk, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def _with_payload(event: bytes, data: bytes) -> bytes:
+    others = [line for line in event.splitlines(keepends=True) if line.strip() and not line.startswith(b"data:")]
+    return b"".join([*others, b"data: ", data, event[len(event.rstrip(b"\r\n")) :]]) if data else b""
 
 
 def _is_empty(chunk: Body) -> bool:
@@ -151,15 +228,8 @@ def _blanking(*names: str) -> Callable[[Body], bool]:
     return blank
 
 
-def _remove_usage(chunk: Body) -> bool:
-    had = "usage" in chunk
-    chunk.pop("usage", None)
-    return had
-
-
 _REMOVERS: dict[str, Callable[[Body], bool]] = {
     "timings_per_token": _remove_timings,
     "return_token_ids": _blanking("token_ids", "prompt_token_ids"),
     "logprobs": _blanking("logprobs"),
-    "stream_options": _remove_usage,
 }

@@ -73,6 +73,10 @@ class _Usage(Struct):
     output_tokens: _Count | None = None
 
 
+class _Response(Struct):
+    usage: _Usage | None = None
+
+
 class _Metrics(Struct):
     speculative_decoding: Steps | None = None
 
@@ -96,6 +100,7 @@ class _Wire(Struct):
     output: Any = None
     stop_reason: str | None = None
     status: Any = None
+    response: _Response | str | None = None
 
 
 @dataclass(frozen=True)
@@ -107,9 +112,10 @@ class Chunk:
     timings: Timings | None = None
     steps: Steps | None = None
     stop: Stop | None = None
-    token_count: int | None = None  # of the whole reply
+    token_count: int | None = None  # of the reply so far
     model: str = ""
     calls_tool: bool = False
+    has_other_answers: bool = False  # to the same request; usage then counts them all
 
 
 _decoder = msgspec.json.Decoder(_Wire)
@@ -148,6 +154,11 @@ def _stop_reason(wire: _Wire, choice: _Choice) -> str | None:
     return choice.finish_reason or wire.stop_reason or within
 
 
+def _token_count(wire: _Wire) -> int | None:
+    usage = wire.response.usage if isinstance(wire.response, _Response) else wire.usage
+    return (usage.completion_tokens or usage.output_tokens) if usage else None
+
+
 def parse_chunk(data: bytes, arrived: float) -> Chunk:
     try:
         wire = _decoder.decode(data)
@@ -159,9 +170,10 @@ def parse_chunk(data: bytes, arrived: float) -> Chunk:
         raise ServerError(f"The server failed during the reply: {complaint_in(wire.error)}")
     choice = next((each for each in wire.choices or () if each.index == 0), _Choice())
     if wire.choices and all(each.index for each in wire.choices):
-        return Chunk(arrived)  # of several answers to one request, only the first is recorded
+        return Chunk(arrived, has_other_answers=True)  # only the first is recorded
+    has_other_answers = any(each.index for each in wire.choices or ())
     parts = [choice.text, choice.delta, choice.message, wire.content, wire.delta, wire.output]
-    reason, usage = _stop_reason(wire, choice), wire.usage or _Usage()
+    reason = _stop_reason(wire, choice)
     stop: Stop = "eos" if reason not in _LENGTH_REASONS else "context" if wire.truncated else "length"
     return Chunk(
         arrived,
@@ -171,7 +183,8 @@ def parse_chunk(data: bytes, arrived: float) -> Chunk:
         wire.timings,
         wire.metrics.speculative_decoding if wire.metrics else None,
         stop if reason else None,
-        usage.completion_tokens or usage.output_tokens,
+        None if has_other_answers else _token_count(wire),
         wire.model or "",
         _calls_tool(parts) or wire.type in _TOOL_TYPES,
+        has_other_answers,
     )

@@ -20,10 +20,10 @@ from app.servers.chunks import Chunk, parse_chunk
 from app.servers.faults import CONNECTION_FAULTS, RefusedError, connection_fault, cut_off, junk, status_fault
 
 T = TypeVar("T")
-LLAMA_SERVER, VLLM = "llama-server", "vLLM"
+LLAMA_SERVER, VLLM, SGLANG = "llama-server", "vLLM", "SGLang"
 STALL_VARIABLE = "DRAFTSCOPE_STALL_SECONDS"
 CONNECT_SECONDS = 10.0
-_ENGINES = {"llamacpp": LLAMA_SERVER, "vllm": VLLM}
+_ENGINES = {"llamacpp": LLAMA_SERVER, "vllm": VLLM, "sglang": SGLANG}
 _STALL_SECONDS = 60.0
 _FIRST_TOKEN_FACTOR = 5  # reading a long prompt takes a CPU minutes
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from app.analysis.labels import counted, number, percent
 from app.library.store import library_folder
 from app.trace.events import Event, Stop
+from app.trace.figures import Figures, Guessing, Timing
 from app.trace.metrics import ratio
 
 DEFAULT_PORT = 8484
@@ -20,12 +21,32 @@ class Tally:
     """Sums over replies. Each rate counts only the replies whose server told its parts."""
 
     replies: int = 0
+    counted_replies: int = 0  # whose number of tokens is known
     tokens: int = 0
+    told_replies: int = 0  # whose guesses are known
     drafted: int = 0
     accepted: int = 0
-    counted_tokens: int = 0  # after the first, of replies with known guesses
+    rounds: int = 0
+    emitted: int = 0  # by those rounds
     timed_tokens: int = 0
     seconds: float = 0.0
+
+    @classmethod
+    def of(cls, figures: Figures) -> "Tally":
+        guessing = figures.guessing or Guessing(0, 0, 0, 0)
+        timing = figures.timing if figures.timing and figures.tokens_per_s is not None else Timing(0, 0.0)
+        return cls(
+            replies=1,
+            counted_replies=0 if figures.tokens is None else 1,
+            tokens=figures.tokens or 0,
+            told_replies=0 if figures.guessing is None else 1,
+            drafted=guessing.drafted,
+            accepted=guessing.accepted,
+            rounds=guessing.rounds,
+            emitted=guessing.emitted,
+            timed_tokens=timing.tokens,
+            seconds=timing.seconds,
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
@@ -36,7 +57,7 @@ class Tally:
 
     @property
     def tokens_per_round(self) -> float | None:
-        return ratio(self.counted_tokens, self.counted_tokens - self.accepted)
+        return ratio(self.emitted, self.rounds)
 
     @property
     def tokens_per_s(self) -> float | None:
@@ -44,13 +65,23 @@ class Tally:
 
     @property
     def in_words(self) -> str:
-        parts = [counted(self.tokens, "token")] if self.tokens else []
+        parts = [self._length]
         if self.drafted:
             parts.append(f"{self.accepted:,} of {self.drafted:,} guesses accepted ({percent(self.acceptance_rate)})")
-            parts.append(f"{number(self.tokens_per_round, 2)} tokens a round")
         else:
-            parts.append("no guesses" if self.counted_tokens else "guesses not told")
-        return ", ".join([*parts, *([f"{number(self.tokens_per_s)} tokens/s"] if self.tokens_per_s else [])])
+            parts.append("no guesses" if self.told_replies else "guesses not told")
+        if self.drafted and self.tokens_per_round:
+            parts.append(f"{number(self.tokens_per_round, 2)} tokens a round")
+        if self.tokens_per_s:
+            parts.append(f"{number(self.tokens_per_s)} tokens/s")
+        return ", ".join(parts)
+
+    @property
+    def _length(self) -> str:
+        if not self.counted_replies:
+            return "tokens not counted"
+        tokens = counted(self.tokens, "token")
+        return tokens if self.counted_replies == self.replies else f"at least {tokens}"
 
 
 @dataclass(frozen=True)

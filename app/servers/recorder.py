@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from app import VERSION
+from app.analysis.labels import counted
 from app.servers.chunks import Chunk, Piece
 from app.servers.client import VLLM, Identity
 from app.servers.llama_rounds import LlamaRoundReader
-from app.servers.rounds import RoundReader, ServerRound
+from app.servers.rounds import ChunkReader, RoundReader, ServerRound
+from app.servers.totals import TotalsReader
 from app.servers.vllm_rounds import VllmRoundReader
 from app.settings.declaration import AUTO
 from app.settings.schema import Settings
@@ -34,6 +36,7 @@ class Subject:
     streamed: bool = True
     title: str = ""
     chat: events.Chat | None = None
+    unset: tuple[Detail, ...] = ()  # settings that the request left to the server
 
 
 class _Ids:
@@ -65,11 +68,8 @@ class ReplyRecorder:
         self._recorded_tokens = self._recorded_accepted = 0
         self.stop: Stop | None = None
         self.calls_tool = False
-        # The server's own totals, where it tells them.
-        self.tokens: int | None = None
-        self.drafted: int | None = None
-        self.accepted: int | None = None
-        self.seconds: float | None = None
+        self._told = TotalsReader()
+        self._streamed = subject.streamed
 
     @property
     def started(self) -> bool:
@@ -77,68 +77,68 @@ class ReplyRecorder:
 
     @property
     def received(self) -> int:
-        return len(self._texts)
+        """Tokens, or chunks while the server doesn't count them. Only for showing progress."""
+        return self._told.tokens or len(self._texts)
 
     def feed(self, chunk: Chunk) -> list[Event]:
         self._note(chunk)
         if self._reader is None:
             if not (chunk.text or chunk.ids or (chunk.timings and chunk.timings.predicted_n)):
                 return []
+            if chunk.stop:  # it all came at once, whatever was asked for
+                self._streamed = False
             self._reader = self._reader_for(chunk)
         return self._record(self._reader.feed(chunk))
 
     def finish(self, stop: Stop | None = None, message: str = "") -> list[Event]:
         """The rounds that were held back, and the end. With a `stop` of its own, the reply broke off."""
-        self._reader = self._reader or RoundReader()
+        self._reader = self._reader or ChunkReader(counted=False)
         recorded = self._record(self._reader.finish())
         if self._lacks is None:
             recorded += self._open()
-        return [*recorded, events.End(stop or self.stop or "eos", "".join(self._texts), message or self._remark())]
+        totals = self._told.totals()
+        message = message or self._remark(totals or events.EngineTotals())
+        return [*recorded, events.End(stop or self.stop or "eos", "".join(self._texts), message, totals)]
 
     def _note(self, chunk: Chunk) -> None:
         self._texts += [chunk.text] if chunk.text else []
         self._model = chunk.model or self._model
         self.stop, self.calls_tool = chunk.stop or self.stop, chunk.calls_tool or self.calls_tool
-        self.tokens = chunk.token_count or self.tokens
-        if timings := chunk.timings:
-            self.tokens, self.seconds = timings.predicted_n, timings.predicted_ms / 1000
-            self.drafted, self.accepted = timings.draft_n, timings.draft_n_accepted
-        if steps := chunk.steps:
-            self.drafted = steps.num_draft_tokens or sum(steps.per_step_drafted or ())
-            self.accepted = steps.num_accepted_draft_tokens or sum(steps.per_step_accepted or ())
+        self._told.feed(chunk)
 
     def _reader_for(self, first: Chunk) -> RoundReader:
-        if first.timings and self._subject.streamed:
+        if first.timings and self._streamed:
             return LlamaRoundReader(tells_ids=bool(self._subject.prompt and first.ids))
-        by_vllm = (first.ids or first.steps or self._subject.identity.engine == VLLM) and not first.timings
-        return VllmRoundReader() if by_vllm else RoundReader()
+        if (first.ids or first.steps or self._subject.identity.engine == VLLM) and not first.timings:
+            return VllmRoundReader()
+        return ChunkReader(counted=self._streamed and first.token_count is not None)
 
-    def _remark(self) -> str:
+    def _remark(self, told: events.EngineTotals) -> str:
         """Whatever the server's totals say beyond the rounds."""
         assert self._lacks is not None
         if "guesses" not in self._lacks:
-            unseen = (self.accepted or 0) - self._recorded_accepted
-            return f"The server also counts {unseen:,} accepted guesses past the reply's end." if unseen > 0 else ""
-        if self.drafted:
-            remedy = "start vLLM with --per-request-spec-decode-metrics detailed"
-            return (
-                f"The server tells only totals: {self.accepted:,} of {self.drafted:,} guesses were accepted. "
-                f"For rounds, {remedy if self._subject.streamed and self.seconds is None else 'stream the reply'}."
-            )
-        if not self._subject.streamed:
-            return "The reply wasn't streamed, so the server tells no more than its text."
-        remark = "This server tells its tokens and their times, and no more."
-        if self.tokens and self.tokens > self._recorded_tokens + 1:  # the token that ends a reply is never sent
-            remark += (
-                f" It sent {self.tokens:,} tokens in {self._recorded_tokens:,} pieces, which stand for tokens here."
-            )
-        return remark
+            unseen = (told.accepted or 0) - self._recorded_accepted
+            guesses = counted(unseen, "accepted guess", "accepted guesses")
+            return f"The server also counts {guesses} past the reply's end." if unseen > 0 else ""
+        if told.drafted:
+            remark = f"The server tells only totals: {told.accepted:,} of {told.drafted:,} guesses were accepted."
+            if self._told.from_vllm:
+                return f"{remark} For rounds, start vLLM with --per-request-spec-decode-metrics detailed."
+            return remark if self._streamed else f"{remark} For rounds, stream the reply."
+        if not self._streamed:
+            return f"The reply came in one piece, so the server tells only its {'totals' if told.tokens else 'text'}."
+        if told.tokens is None and "token counts" in self._lacks:
+            return "This server tells its text and no more. It doesn't count its tokens, so there is no speed."
+        if told.seconds and self._told.estimates_first_chunk:
+            return "This server counts only the whole reply. The speed takes the first chunk's tokens from its length."
+        return "This server tells its tokens and their times, and no more."
 
     def _open(self) -> list[Event]:
         assert self._reader is not None
         subject = self._subject
-        unknown: dict[Detail, bool] = {"prompt": not subject.prompt, "times": not subject.streamed}
+        unknown: dict[Detail, bool] = {"prompt": not subject.prompt, "times": not self._streamed}
         self._lacks = (*self._reader.lacks, *(detail for detail, lacking in unknown.items() if lacking))
+        self._lacks += subject.unset
         prompt = [self._ids.of(piece) for piece in subject.prompt or [Piece(subject.settings.prompt.encode())]]
         model = self._model or "the server's model"
         header = events.Header(
@@ -175,9 +175,9 @@ class ReplyRecorder:
 
     def _events(self, round_: ServerRound, tokens: list[int]) -> list[Event]:
         assert self._reader is not None
-        seconds = round(round_.seconds, 7) if self._subject.streamed else 0.0
+        seconds = round(round_.seconds, 7) if self._streamed else 0.0
         outputs = [Output([token], [], 0) for token in _padded(tokens, round_.drafted + 1)]
-        choice = Choice(tokens[-1], None) if len(tokens) > round_.accepted else None
+        choice = Choice(tokens[-1], None, tokens=round_.counted) if len(tokens) > round_.accepted else None
         if not self._recorded_tokens:
             assert choice is not None
             return [events.Prefill(outputs[0], choice, seconds, _NO_CACHES, self._reader.reused)]

@@ -17,7 +17,7 @@ from yarl import URL
 from app.servers import sse
 from app.servers.address import Address
 from app.servers.archive import Archive, Recording
-from app.servers.asked import Body, Extras, generating_body, settings_in
+from app.servers.asked import Body, Extras, extras_for, generating_body, settings_in, unset_in
 from app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
 from app.servers.faults import CONNECTION_FAULTS, ServerError, connection_fault, in_words, stalled, status_fault
 from app.servers.guard import refusal
@@ -119,8 +119,7 @@ class _Exchange:
         if self._relay.identity is None:
             with suppress(ServerError):  # the request itself will show what is wrong
                 await self._relay.identify(self._request.headers.get("Authorization", ""))
-        extras = Extras.for_request(self._request.path, body, (self._relay.identity or Identity()).engine)
-        if extras.fields:
+        for extras in extras_for(self._request.path, body, (self._relay.identity or Identity()).engine):
             response = await self._send(json.dumps(body | extras.fields).encode(), readable=True)
             if response.status not in _REFUSALS:
                 self._extras = extras
@@ -202,7 +201,8 @@ class _Exchange:
             if not data or splitter.overflows or response.content_type != "text/event-stream":
                 events.append(splitter.rest())
             try:
-                await self._write(b"".join(map(self._extras.taken_from_event, events)))
+                passed = b"".join(map(self._extras.taken_from_event, events))
+                await self._write(passed if data else passed + self._extras.rest())
             finally:
                 for event in events:
                     recording.add_event(event, arrived)
@@ -214,7 +214,8 @@ class _Exchange:
         identity, temperature = relay.identity or Identity(), relay.default_temperature
 
         def subject() -> Subject:
-            return Subject(settings_in(body, relay.address.public, temperature), identity, streamed=streamed)
+            settings = settings_in(body, relay.address.public, temperature)
+            return Subject(settings, identity, streamed=streamed, unset=unset_in(body, temperature))
 
         self._recording = Recording(relay.archive, subject, self._in_words)
         return self._recording

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from app.servers.chunks import Piece
-from app.servers.client import VLLM, Client
+from app.servers.client import SGLANG, VLLM, Client
+from app.servers.usage import usage_options
 from app.settings.schema import Settings
 from app.trace.ids import OWN_IDS
 
 Body = dict[str, Any]
-_USAGE: Body = {"stream_options": {"include_usage": True}}
 
 
 class _Template(Struct):
@@ -72,6 +72,11 @@ def openai_requests(settings: Settings, engine: str) -> list[tuple[str, Body]]:
     further = _further_sampling(settings)
     off = _further_sampling(Settings())
     least = body | {name: value for name, value in further.items() if value != off[name]}
-    most = body | further | _USAGE | {"timings_per_token": True, "return_token_ids": True}
-    with_texts = [most | {"logprobs": 0 if settings.raw else True}] if engine == VLLM else []
-    return [(path, each) for each in (*with_texts, most, least)]
+    usage = {"stream_options": usage_options(engine)}
+    most = body | further | usage | {"timings_per_token": True, "return_token_ids": True}
+    fullest = [most]
+    if engine == VLLM:
+        fullest = [most | {"logprobs": 0 if settings.raw else True}, most]
+    elif engine == SGLANG:  # it refuses ids in a stream, and its top-k is off at -1
+        fullest = [body | further | usage | {"top_k": settings.top_k or -1}]
+    return [(path, each) for each in (*fullest, least | usage, least)]

@@ -18,28 +18,48 @@ class ServerRound:
     drafted: int = 0
     accepted: int = 0
     merged: bool = False  # it arrived as one with its neighbours, so only their sums are known
+    counted: int = 1  # tokens in the last of `tokens`, where that is a whole chunk
 
 
 class RoundReader:
-    """For a server that tells nothing but text: each chunk is a round, timed as it arrives.
-
-    Of the rounds that any reader gives, the first is the pass over the prompt.
-    """
+    """Of the rounds that any reader gives, the first is the pass over the prompt."""
 
     def __init__(self) -> None:
-        self.lacks: tuple[Detail, ...] = (*NEVER_TOLD, "guesses", "token ids")
+        self.lacks: tuple[Detail, ...] = NEVER_TOLD
         self.reused = 0  # tokens of the prompt that the server had cached
-        self._arrived = 0.0
 
     def feed(self, chunk: Chunk) -> list[ServerRound]:
-        if not chunk.text:
-            return []
-        seconds, self._arrived = chunk.arrived - self._arrived, chunk.arrived
-        return [ServerRound([Piece(chunk.text.encode())], seconds)]
+        raise NotImplementedError
 
     def finish(self) -> list[ServerRound]:
         """What was held back. Also called when the reply breaks off."""
         return []
+
+
+class ChunkReader(RoundReader):
+    """For a server that shows no rounds: each chunk takes a round's place, timed as it arrives."""
+
+    def __init__(self, counted: bool) -> None:
+        """`counted`: whether chunks come with the number of tokens so far."""
+        super().__init__()
+        self.lacks = (*NEVER_TOLD, "guesses", "token ids", "tokens")
+        if not counted:
+            self.lacks += ("token counts",)
+        self._counted = counted
+        self._arrived = 0.0
+        self._tokens = 0
+
+    def feed(self, chunk: Chunk) -> list[ServerRound]:
+        if not chunk.text:
+            return []
+        pieces = [Piece(chunk.text.encode())]
+        tokens = max(0, (chunk.token_count or 0) - self._tokens) if self._counted else 1
+        if not tokens:  # a parser cut one pass's text into several chunks; the time goes with the next tokens
+            return [ServerRound(pieces, 0.0, counted=0)]
+        seconds = chunk.arrived - self._arrived
+        self._arrived = chunk.arrived
+        self._tokens += tokens
+        return [ServerRound(pieces, seconds, counted=tokens)]
 
 
 def merged_rounds(tokens: Sequence[Piece], seconds: float, drafted: int, accepted: int) -> list[ServerRound]:

@@ -73,7 +73,7 @@ async def _record(client: Client, path: str, body: Body, subject: Subject, put: 
                 for event in recorder.feed(chunk):
                     put(event)
                 if recorder.started:
-                    share = (recorder.tokens or recorder.received) / subject.settings.max_new_tokens
+                    share = recorder.received / subject.settings.max_new_tokens
                     put(Progress("Decoding", min(1.0, share)))
         if not (recorder.started or recorder.stop):
             raise junk("no reply")

@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from app.servers.chunks import Chunk, Piece, Steps
 from app.servers.faults import junk
-from app.servers.rounds import NEVER_TOLD, RoundReader, ServerRound
-from app.trace.events import MAX_GUESSES, Detail
+from app.servers.rounds import NEVER_TOLD, ChunkReader, RoundReader, ServerRound
+from app.trace.events import MAX_GUESSES
 
 _Step = tuple[int, int]  # drafted, accepted
 _PLAIN: _Step = (0, 0)
@@ -49,35 +49,61 @@ def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:
     return passes
 
 
+def _token_by_token(chunks: list[Chunk]) -> list[ServerRound]:
+    """Where the passes aren't told. A chunk's time goes with its last token, as that of merged rounds does."""
+    rounds: list[ServerRound] = []
+    before = chunks[0].arrived
+    for chunk in chunks:
+        *leading, last = _tokens(chunk)
+        rounds += [ServerRound([token], 0.0) for token in leading]
+        rounds.append(ServerRound([last], chunk.arrived - before))
+        before = chunk.arrived
+    return [ServerRound(rounds[0].tokens, chunks[0].arrived), *rounds[1:]]
+
+
 class VllmRoundReader(RoundReader):
     def __init__(self) -> None:
         super().__init__()
-        self._chunks: list[tuple[float, list[Piece]]] = []
+        self.lacks = (*NEVER_TOLD, "guesses", "token ids")
+        self._chunks: list[Chunk] = []
         self._steps: list[_Step] | None = None
+        self._token_count = 0  # by the server's usage
 
     def feed(self, chunk: Chunk) -> list[ServerRound]:
-        if tokens := _tokens(chunk):
-            self._chunks.append((chunk.arrived, tokens))
+        if chunk.text or chunk.ids or chunk.pieces:
+            self._chunks.append(chunk)
         if chunk.steps:
             self._steps = _checked(chunk.steps)
+        self._token_count = chunk.token_count or self._token_count
         return []
 
     def finish(self) -> list[ServerRound]:
         chunks, self._chunks = self._chunks, []
-        tokens = [token for _, each in chunks for token in each]
+        tokens = [token for chunk in chunks for token in _tokens(chunk)]
         if not tokens:
             return []
-        arrivals = [arrived for arrived, each in chunks for _ in each]
-        sizes = [size for index, (_, each) in enumerate(chunks) if (size := len(each) - (index == 0))]
-        passes = _passes(self._steps or [], sizes)
+        some_unsent = self._token_count > len(tokens) + 1  # the token that ends a reply may never be sent
+        if some_unsent or not all(chunk.ids or chunk.pieces for chunk in chunks):
+            reader = ChunkReader(counted=False)
+            self.lacks = reader.lacks
+            return [round_ for chunk in chunks for round_ in reader.feed(chunk)]
+        rounds = self._told_rounds(chunks, tokens)
+        self.lacks = NEVER_TOLD if rounds else (*NEVER_TOLD, "guesses")
+        if all(token.id is None for token in tokens):
+            self.lacks += ("token ids",)
+        return rounds or _token_by_token(chunks)
+
+    def _told_rounds(self, chunks: list[Chunk], tokens: list[Piece]) -> list[ServerRound]:
+        if self._steps is None:
+            return []
+        sizes = [len(_tokens(chunk)) for chunk in chunks]
+        arrivals = [chunk.arrived for chunk, size in zip(chunks, sizes, strict=True) for _ in range(size)]
+        sizes[0] -= 1  # the pass over the prompt gave that one
+        passes = _passes(self._steps, [size for size in sizes if size])
         starts = list(accumulate((accepted + 1 for (_, accepted), _ in passes), initial=1))
         # Only the last pass can have been cut short. Otherwise chunks held tokens that they didn't count.
-        told = self._steps is not None and (not passes or starts[-2] < len(tokens))
-        if not told:
-            passes, starts = _passes([], sizes), list(range(1, len(tokens) + 1))
-        unknown: dict[Detail, bool] = {"guesses": not told, "token ids": all(token.id is None for token in tokens)}
-        self.lacks = (*NEVER_TOLD, *(detail for detail, lacking in unknown.items() if lacking))
-
+        if passes and starts[-2] >= len(tokens):
+            return []
         rounds = [ServerRound(tokens[:1], arrivals[0])]
         for ((drafted, accepted), in_doubt), start in zip(passes, starts, strict=False):
             own = tokens[start : start + accepted + 1]

@@ -18,7 +18,20 @@ Probability = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Stop = Literal["eos", "length", "context", "cancelled", "error"]
 # What a trace may lack, if another engine did the decoding. docs/trace-format.md says what then stands in.
-Detail = Literal["guesses", "guess text", "token ids", "prompt", "probabilities", "phase times", "times", "caches"]
+Detail = Literal[
+    "guesses",
+    "guess text",
+    "tokens",
+    "token counts",
+    "token ids",
+    "prompt",
+    "probabilities",
+    "phase times",
+    "times",
+    "caches",
+    "temperature",
+    "seed",
+]
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -126,6 +139,7 @@ class Choice(Record, frozen=True):
     p: Probability | None
     draw: Probability | None = None
     residual: Odds | None = None  # what a sampled correction was drawn from
+    tokens: Count = 1  # that the engine counted in it, where it is a whole chunk of a stream
 
 
 class Caches(Record, frozen=True, array_like=True):
@@ -167,10 +181,23 @@ class Committed(Tagged, frozen=True):
     caches: Caches
 
 
+class EngineTotals(Record, frozen=True):
+    """What another engine tells of a whole reply, whether or not it showed the rounds."""
+
+    tokens: Count | None = None
+    drafted: Count | None = None
+    accepted: Count | None = None  # with any that lie past the reply's end
+    rounds: Count | None = None
+    timed_tokens: Count | None = None  # those written in `seconds`, which begin after the first
+    seconds: Amount | None = None
+    prefill_s: Amount | None = None
+
+
 class End(Tagged, frozen=True):
     stop: Stop
     text: str
     message: str = ""
+    totals: EngineTotals | None = None
 
 
 class Provisional(Tagged, frozen=True):

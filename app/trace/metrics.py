@@ -54,12 +54,14 @@ class Totals(NamedTuple):
     # A server's merged rounds have true sums and no true depths, so positions past their first are counted apart.
     merged_drafted: int = 0
     merged_judged: int = 0
+    counted_tokens: int = 0  # `emitted`, but a server's chunk counts for all the tokens that it holds
 
     def plus(self, round_: Round, timed: bool = True) -> "Totals":
         drafted, verified, judged, committed = round_
         assert verified and judged and committed
         depths, accepted = round_.depths, len(round_.path)
         emitted = accepted + (judged.choice is not None)
+        counted = accepted + (judged.choice.tokens if judged.choice else 0)
         reached = depths[judged.verdicts[-1].guess] if judged.verdicts else 0
         deepest, known = max(depths, default=0), 1 if drafted.merged else len(depths)
         rest = judged.seconds + committed.seconds
@@ -70,7 +72,7 @@ class Totals(NamedTuple):
             self.accepted + accepted,
             self.rejected + len(judged.verdicts) - accepted,
             self.elapsed_s + drafted.seconds + verified.seconds + rest,
-            self.timed_tokens + emitted * timed,
+            self.timed_tokens + (counted if timed else 0),
             self.draft_s + drafted.seconds * timed,
             self.verify_s + verified.seconds * timed,
             self.other_s + rest * timed,
@@ -79,6 +81,7 @@ class Totals(NamedTuple):
             _count_down_to(self.accepted_by_depth, min(accepted, known)),
             self.merged_drafted + max(0, deepest - known),
             self.merged_judged + max(0, reached - known),
+            self.counted_tokens + counted,
         )
 
     def since(self, earlier: "Totals") -> "Totals":

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 from app.errors import BadInputError
 from app.trace import events
-from app.trace.events import Event, Header, Output
+from app.trace.events import Detail, Event, Header, Output
 from app.trace.metrics import Totals, plain_tokens_per_s, ratio
 from app.trace.rounds import Round, TokenRef
+
+_OF_CHUNKS: frozenset[Detail] = frozenset({"tokens", "token counts"})
 
 
 class InconsistentTraceError(BadInputError):
@@ -28,9 +30,16 @@ def _check_odds(odds: events.Odds | None) -> None:
     _require(odds is None or len(odds.tokens) == len(odds.probabilities), "candidates lack probabilities")
 
 
+def _lacks_of(header: Header) -> frozenset[Detail]:
+    """Before format 3, a trace without guesses and ids held uncounted chunks, and didn't say so."""
+    lacks = frozenset(header.lacks)
+    return lacks | _OF_CHUNKS if header.version < 3 and lacks >= {"guesses", "token ids"} else lacks
+
+
 class Trace:
     def __init__(self, header: Header) -> None:
         self.header = header
+        self.lacks = _lacks_of(header)  # less whatever the end makes up for
         self.events: list[Event] = [header]
         self.pieces: dict[int, bytes] = {events.UNKNOWN_TOKEN: b""}
         self.special: set[int] = set()
@@ -83,6 +92,8 @@ class Trace:
                 self.drop_unfinished_round()
                 self.end = event
                 self.steps += 1
+                if self._has_a_chunk_a_token(event):
+                    self.lacks -= _OF_CHUNKS
             case events.Provisional():
                 self.provisional = event
             case events.Paired():
@@ -96,6 +107,14 @@ class Trace:
             case _:
                 raise InconsistentTraceError("there is a second header")
         self.events.append(event)
+
+    def _has_a_chunk_a_token(self, end: events.End) -> bool:
+        """The token that ends a reply is counted, and never sent."""
+        if end.totals is None or end.totals.tokens is None or self.prefill is None:
+            return False
+        unsent = end.totals.tokens - len(self.tokens)
+        singly = self.prefill.choice.tokens + self.totals[-1].counted_tokens == len(self.tokens)
+        return singly and (unsent == 0 or (unsent == 1 and end.stop == "eos" and self.whole_rounds > 0))
 
     def _require_pieces(self, tokens: Iterable[int]) -> None:
         _require(all(token in self.pieces for token in tokens), "a token has no text")

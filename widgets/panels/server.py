@@ -65,7 +65,9 @@ class RelayBar(QFrame):
         self.totals.setVisible(totals is not None)
         if totals:
             kinds = "; ".join(
-                f"{kind} {tally.tokens_per_round:.2f}" for kind, tally in totals.by_kind.items() if tally.drafted
+                f"{kind} {tally.tokens_per_round:.2f}"
+                for kind, tally in totals.by_kind.items()
+                if tally.drafted and tally.tokens_per_round
             )
             by_kind = f" Tokens a round by kind: {kinds}." if kinds else ""
             self.totals.setText(

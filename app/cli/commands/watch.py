@@ -14,9 +14,9 @@ from app.servers.messages import DEFAULT_PORT, Listening, Notice, ReplyEnded, Ta
 
 
 def _fields(tally: Tally) -> dict[str, Any]:
-    told = tally.counted_tokens > 0
+    told = tally.told_replies > 0
     return {
-        "tokens": tally.tokens or None,
+        "tokens": tally.tokens if tally.counted_replies else None,
         "drafted": tally.drafted if told else None,
         "accepted": tally.accepted if told else None,
         "acceptance_rate": tally.acceptance_rate,

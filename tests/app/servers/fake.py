@@ -121,3 +121,50 @@ def vllm_reply(body):
         steps = {"per_step_drafted": [3, 3], "per_step_accepted": [2, 1]}
         chunks.append({"choices": [], "usage": {"completion_tokens": 7}, "metrics": {"speculative_decoding": steps}})
     return [*map(event, chunks), DONE]
+
+
+PASSES = [["The"], *([f" w{number}{letter}" for letter in "abcd"] for number in range(10))]  # 41 tokens
+
+
+def whole_reply(finish="length", **more):
+    message = {"role": "assistant", "content": "The sky is blue because air scatters blue light most."}
+    return {"choices": [{"index": 0, "message": message, "finish_reason": finish}]} | more
+
+
+def llama_whole(finish="length"):
+    timings = {"predicted_n": 48, "predicted_ms": 2000, "prompt_ms": 300, "draft_n": 40, "draft_n_accepted": 36}
+    return whole_reply(finish, usage={"completion_tokens": 48}, timings=timings)
+
+
+def chunked_reply(body, passes=PASSES, counts_as_it_goes=False):
+    """A chunk for each pass, and usage for those who ask."""
+    options, chunks, count = body.get("stream_options") or {}, [], 0
+    for tokens in passes:
+        count += len(tokens)
+        running = counts_as_it_goes and options.get("continuous_usage_stats")
+        chunks.append(delta("".join(tokens)) | ({"usage": {"completion_tokens": count}} if running else {}))
+    chunks.append(delta(finish="length"))
+    if options.get("include_usage"):
+        chunks.append({"choices": [], "usage": {"completion_tokens": count}})
+    return [*map(event, chunks), DONE]
+
+
+def sglang_reply(body):
+    """Written from SGLang's source, with what it refuses."""
+    if body.get("return_token_ids") or body.get("top_k") == 0:
+        return 400, {"error": "refused"}
+    return chunked_reply(body, counts_as_it_goes=True)
+
+
+def disguised_llama(events):
+    """Like the real server, it puts its last timings into its last chunk, which is the usage if that is asked for."""
+
+    def answer(body):
+        *running, last = parsed(as_llama(events)(body))
+        if not (body.get("stream_options") or {}).get("include_usage"):
+            return [*map(event, [*running, last]), DONE]
+        timings = last.pop("timings")
+        usage = {"choices": [], "usage": {"completion_tokens": timings["predicted_n"]}, "timings": timings}
+        return [*map(event, [*running, last, usage]), DONE]
+
+    return answer

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from app.servers.chunks import Chunk, Steps, Timings, parse_chunk
@@ -54,7 +54,9 @@ def assert_faithful(trace, truth):
 @given(passes, st.sets(st.integers(1, 25), max_size=18))
 @example([(5, 0), (5, 2), (5, 1)], {2, 5})
 def test_llama_rounds_are_true_or_marked_as_merged(truth, unsent):
-    trace = traced(llama_chunks(truth, unsent))
+    chunks = list(llama_chunks(truth, unsent))
+    assume(len(chunks) > 1)  # a reply in one piece has only totals
+    trace = traced(chunks)
     assert_faithful(trace, truth)
     assert round(trace.totals[-1].seconds, 6) == round(0.01 * len(truth), 6)
 

@@ -11,6 +11,7 @@ from app.trace.events import UNKNOWN_TOKEN, Committed
 from app.trace.file import encode, parse
 from app.trace.ids import OWN_IDS
 from app.trace.trace import Trace
+from tests.app.servers import fake
 from tests.app.servers.fake import DONE, HANG_UP, STALL, FakeServer, delta, event, parsed, recorded, vllm_reply
 
 PLAIN = [event(delta("Hel")), b": ping\n\n", event(delta("lo")), event(delta(finish="stop")), DONE]
@@ -91,6 +92,26 @@ def test_vllm_with_totals_only_says_how_to_get_rounds(server):
     trace = run(server.url)
     assert "guesses" in trace.header.lacks
     assert "3 of 6 guesses" in trace.end.message and "detailed" in trace.end.message
+
+
+def test_sglang_is_asked_for_its_usage_in_a_request_that_it_takes(server):
+    server.serves(fake.sglang_reply, "sglang")
+    trace = run(server.url)
+    assert [path for path, _, _ in server.requests].count("/v1/chat/completions") == 1
+    assert (summarize(trace)["tokens"], trace.totals[-1].timed_tokens) == (41, 40)
+
+
+def test_a_server_that_refuses_other_fields_is_still_asked_for_its_usage(server):
+    server.serves(fake.sglang_reply, "a proxy")
+    assert summarize(run(server.url))["tokens"] == 41
+
+
+def test_a_server_that_answers_in_one_piece_gives_its_totals_and_no_rounds(server):
+    server.serves(fake.llama_whole())
+    trace = run(server.url)
+    summary = summarize(trace)
+    assert [summary[name] for name in ("tokens", "drafted", "accepted", "rounds")] == [48, 40, 36, None]
+    assert trace.rounds == []
 
 
 def test_any_other_server_gives_tokens_and_times_even_if_it_is_strict(server):

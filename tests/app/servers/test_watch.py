@@ -10,12 +10,15 @@ import openai
 import psutil
 import pytest
 
+from app.analysis.summary import summarize
+from app.cli.commands.watch import _fields
 from app.errors import BadInputError
 from app.progress import Monitor
 from app.servers.messages import Listening, Notice, ReplyEnded, ReplyEvent, WatchTotals
 from app.servers.watch import watch
 from app.trace.file import load_trace
 from app.tuning.prompts import prompts_at
+from tests.app.servers import fake
 from tests.app.servers.fake import DONE, HANG_UP, STALL, as_llama, delta, event, parsed, recorded, vllm_reply
 
 CHAT = "/v1/chat/completions"
@@ -75,6 +78,69 @@ def test_the_client_gets_the_very_bytes_that_it_would_get_directly(server, start
         trace = load_trace(relay.next(ReplyEnded).path)
         assert trace.totals[-1].accepted > 0
         assert (trace.header.settings.system, trace.header.settings.prompt) == ("Be brief.", "Hi")
+
+
+FIGURES = ("tokens", "drafted", "accepted", "acceptance_rate", "tokens_per_round", "tokens_per_s")
+REPLIES = {
+    "not streamed": (fake.llama_whole(), "llamacpp", ASKED, (48, 40, 36)),
+    "guesses past the end": (recorded("model-stop"), "llamacpp", STREAMED, (17, 12, 11)),
+    "ends on a guess": (recorded("model-chat"), "llamacpp", STREAMED, (15, 10, 10)),
+    "vllm": (vllm_reply, "vllm", STREAMED, (7, 6, 3)),
+    "sglang": (fake.sglang_reply, "sglang", STREAMED, (41, None, None)),
+    "usage at the end": (fake.chunked_reply, "someone", STREAMED, (41, None, None)),
+    "no usage": (fake.chunked_reply({}), "someone", STREAMED, (None, None, None)),
+    "usage, not streamed": (fake.whole_reply(usage={"completion_tokens": 12}), "someone", ASKED, (12, None, None)),
+}
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_the_relay_reports_what_the_stored_trace_gives(start, name):
+    chat, owner, body, counts = REPLIES[name]
+    relay = start(chat, owner)
+    send(relay.url, body).read()
+    ended = relay.next(ReplyEnded)
+    printed, stored = _fields(ended.tally), summarize(load_trace(ended.path))
+    assert printed == {figure: stored.get(figure) for figure in FIGURES}
+    assert (printed["tokens"], printed["drafted"], printed["accepted"]) == counts
+
+
+@pytest.mark.parametrize(
+    ("chat", "owner"),
+    [
+        (fake.sglang_reply, "sglang"),
+        (fake.chunked_reply, "someone"),
+        (fake.disguised_llama(recorded("model-chat")), "proxy"),
+    ],
+    ids=["sglang", "other", "llama behind a proxy"],
+)
+def test_usage_is_asked_for_and_reaches_only_a_client_that_asked(server, start, chat, owner):
+    relay = start(chat, owner)
+    for own in ({}, {"include_usage": False, "other": 1}, {"include_usage": True}, {"continuous_usage_stats": True}):
+        body = STREAMED | {"stream_options": own}
+        relayed = send(relay.url, body).read()
+        asked = server.requests[-1][2]["stream_options"]
+        assert asked.items() >= (own | {"include_usage": True}).items()
+        assert relayed == send(server.url, body).read()
+
+
+def test_a_server_that_refuses_timings_is_still_asked_for_its_usage(start):
+    relay = start(lambda body: (400, {}) if "timings_per_token" in body else fake.chunked_reply(body), "someone")
+    send(relay.url).read()
+    assert relay.next(ReplyEnded).tally.tokens == 41
+
+
+def test_usage_that_a_server_always_sends_with_the_end_stays(start):
+    reply = [event(delta("a")), event(delta("b", "stop") | {"usage": {"completion_tokens": 2}}), DONE]
+    assert send(start(reply, "someone").url).read() == b"".join(reply)
+
+
+def test_a_temperature_and_a_seed_that_the_request_left_out_are_not_told(start):
+    relay = start(fake.chunked_reply, "someone")
+    for given, lacking in (({}, {"temperature", "seed"}), ({"temperature": 1, "seed": 3}, set())):
+        send(relay.url, STREAMED | given).read()
+        trace = load_trace(relay.next(ReplyEnded).path)
+        assert trace.lacks & {"temperature", "seed"} == lacking
+        assert summarize(trace)["seed"] == given.get("seed")
 
 
 def test_eight_openai_clients_at_once_with_totals_across_their_replies(server, start):

@@ -1,0 +1,44 @@
+"""A stored trace for each kind of reply that a server gives. Chunks arrive a tenth of a second apart."""
+
+from app.servers import sse
+from app.servers.chunks import parse_chunk
+from app.servers.client import SGLANG, VLLM, Identity
+from app.servers.recorder import ReplyRecorder, Subject
+from app.settings.schema import Settings
+from app.trace.file import encode, parse
+from app.trace.trace import Trace
+from tests.app.servers import fake
+
+USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
+VLLM_TOTALS = {"num_draft_tokens": 6, "num_accepted_draft_tokens": 3}
+
+
+def traced(events, engine="", streamed=True, unset=(), **settings):
+    settings = Settings(prompt="Why is the sky blue?", server="http://localhost:8080", **settings)
+    recorder = ReplyRecorder(Subject(settings, Identity(engine), streamed=streamed, unset=unset))
+    stream, arrived = [], 0.0
+    for event in events:
+        if event != fake.DONE:
+            if parse_chunk(sse.payload(event), 0).text:
+                arrived += 0.1
+            stream += recorder.feed(parse_chunk(sse.payload(event), arrived))
+    return parse(encode(Trace.of([*stream, *recorder.finish()])).decode(), "trace")
+
+
+def vllm_with_totals():
+    chunks = fake.vllm_reply({"return_token_ids": True, "logprobs": True})[:-1]
+    last = {"choices": [], "usage": {"completion_tokens": 7}, "metrics": {"speculative_decoding": VLLM_TOTALS}}
+    return traced([*chunks, fake.event(last)], VLLM)
+
+
+KINDS = {
+    "rounds": lambda: traced(fake.recorded("model-chat")),
+    "merged rounds": lambda: traced(fake.recorded("model-native")),
+    "not streamed": lambda: traced([fake.event(fake.llama_whole())], streamed=False),
+    "text alone": lambda: traced([fake.event(fake.whole_reply())], streamed=False),
+    "ids and totals": vllm_with_totals,
+    "counted chunks": lambda: traced(fake.sglang_reply(USAGE), SGLANG),
+    "counted at the end": lambda: traced(fake.chunked_reply(USAGE)),
+    "a chunk a token": lambda: traced(fake.chunked_reply(USAGE, [[f" t{number}"] for number in range(9)])),
+    "uncounted": lambda: traced(fake.chunked_reply({})),
+}
