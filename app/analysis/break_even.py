@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from statistics import fmean
 from typing import NamedTuple
 
 from app.analysis import theory
@@ -14,6 +15,7 @@ from app.errors import DraftscopeError
 from app.storage.paths import RESOURCES
 from app.trace.cursor import Frame, last_frame
 from app.trace.file import SUFFIX, load_trace
+from app.trace.metrics import Totals
 
 HIT_RATE, GUESS_COST, GUESSES = "even_hit_rate", "even_guess_cost", "even_guesses"
 BLOCK_COST = "even_block_cost"  # only for a run whose drafter makes all of a round's guesses in one pass
@@ -54,6 +56,11 @@ class Formula(NamedTuple):
         return theory.lowest_paying_hit_rate(self.speed_up_at)
 
     @property
+    def break_even_cost(self) -> float:
+        """What a guess may cost before guessing loses, if a block costs nothing."""
+        return (self.tokens_per_round - 1) / self.guesses
+
+    @property
     def best_guesses(self) -> int:
         return theory.best_k(self.hit_rate, self.guess_cost, self.most_guesses, self.block_cost)
 
@@ -72,12 +79,21 @@ def _within_limits(name: str, value: float) -> int:
     return round(max(low, min(high, value)))
 
 
+def _guesses_a_round(frame: Frame, totals: Totals) -> float:
+    """Merged rounds hold the guesses of several, so they count only if there are no others."""
+    if totals.merged_drafted:
+        rounds = frame.trace.rounds[: frame.judged_rounds]
+        if single := [len(each.guesses) for each in rounds if each.guesses and not each.drafted.merged]:
+            return fmean(single)
+    return totals.drafted_positions / totals.drafted_by_depth[0]
+
+
 def measured_values(frame: Frame) -> dict[str, int]:
     """As many of the sliders' values as the run has measured so far. For a tree, guesses are its depth."""
     totals, found = own_totals(frame), diagnose(frame)
     if not totals.drafted:
         return {}
-    values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: totals.drafted_positions / totals.drafted_by_depth[0]}
+    values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: _guesses_a_round(frame, totals)}
     if found:
         values[GUESS_COST] = 100 * found.guess_cost
     if found and found.block_size:
@@ -91,6 +107,17 @@ def starting_value(name: str, scene: Scene) -> float:
 
 def drafts_blocks(scene: Scene) -> bool:
     return scene.frame.trace.header.drafter.block_size > 0
+
+
+def examples_in(scene: Scene) -> set[str]:
+    """The sliders whose values the run didn't measure and the user didn't choose."""
+    names = set(LIMITS) if drafts_blocks(scene) else set(LIMITS) - {BLOCK_COST}
+    return names - {*measured_values(scene.frame), *scene.values}
+
+
+def lacks_cost(scene: Scene) -> bool:
+    """Whether a speed-up would pass for this run's, yet rest on an example cost. Then none is given."""
+    return GUESS_COST in examples_in(scene) and bool(scene.frame.trace.lacks or measured_values(scene.frame))
 
 
 def formula_of(scene: Scene) -> Formula:
@@ -127,8 +154,20 @@ def losing_point() -> RunPoint | None:
     return max(losers, key=lambda point: point.hit_rate, default=None)
 
 
+def _caption_without_cost(scene: Scene) -> str:
+    formula = formula_of(scene)
+    if examples_in(scene) & {HIT_RATE, GUESSES}:
+        return "This run gives no hit rate and no cost of a guess, so the sliders are examples. Set a cost to begin."
+    return (
+        "What a guess costs wasn't measured, and its slider is at an example: move it to try a cost. "
+        f"In the formula, guessing pays if a guess costs less than {percent(formula.break_even_cost)} of a plain pass."
+    )
+
+
 def break_even_caption(scene: Scene) -> str:
-    formula, measured = formula_of(scene), measured_values(scene.frame)
+    if lacks_cost(scene):
+        return _caption_without_cost(scene)
+    formula = formula_of(scene)
     best, even = formula.best_guesses, formula.break_even
     if even is None:
         dear = "The block and its checking cost" if formula.block_cost else "A guess costs"
@@ -139,8 +178,7 @@ def break_even_caption(scene: Scene) -> str:
     else:
         verdict = f"In the formula, guessing is slower than plain below a hit rate of {percent(max(even, 0.01))}."
     fastest = f"{counted(best, 'guess', 'guesses')} a round" if best else "not guessing"
-    unmeasured = any(name not in measured and name not in scene.values for name in (HIT_RATE, GUESS_COST, GUESSES))
-    note = " Sliders that this run hasn't measured start at examples." if unmeasured else ""
+    note = " Sliders that this run hasn't measured start at examples." if examples_in(scene) else ""
     curve = curve_of(scene.frame.trace)
     if drafts_blocks(scene) and formula.guesses > formula.most_guesses:
         note = f" This drafter's block holds only {counted(formula.most_guesses, 'guess', 'guesses')}."
@@ -152,17 +190,26 @@ def break_even_caption(scene: Scene) -> str:
 def break_even_facts(scene: Scene) -> dict[str, str]:
     """What the picture, its sliders and its caption show, for lessons to quote."""
     formula = formula_of(scene)
-    facts = {
-        HIT_RATE: percent(formula.hit_rate),
-        GUESS_COST: percent(formula.guess_cost),
-        GUESSES: str(formula.guesses),
-        "even_tokens_per_round": number(formula.tokens_per_round, 2),
-        "even_round_cost": number(formula.round_cost, 2),
-        "even_speed_up": number(formula.speed_up, 2),
-        "even_break_even": break_even_words(formula.break_even),
-        "even_best_guesses": str(formula.best_guesses),
-        "even_last_survivors": f"{100 * formula.survivors[-1]:.0f}",
+    examples = examples_in(scene)
+    of_guesses = {HIT_RATE, GUESSES}
+    of_costs = {GUESS_COST, BLOCK_COST}
+    figures = {  # each with the sliders that it rests on
+        HIT_RATE: (percent(formula.hit_rate), {HIT_RATE}),
+        GUESS_COST: (percent(formula.guess_cost), {GUESS_COST}),
+        GUESSES: (str(formula.guesses), {GUESSES}),
+        "even_tokens_per_round": (number(formula.tokens_per_round, 2), of_guesses),
+        "even_round_cost": (number(formula.round_cost, 2), {GUESSES, *of_costs}),
+        "even_speed_up": (number(formula.speed_up, 2), of_guesses | of_costs),
+        "even_break_even": (break_even_words(formula.break_even), {GUESSES, *of_costs}),
+        "even_best_guesses": (str(formula.best_guesses), {HIT_RATE, *of_costs}),
+        "even_last_survivors": (f"{100 * formula.survivors[-1]:.0f}", of_guesses),
     }
+    facts = {}
+    for name, (figure, sliders) in figures.items():
+        if examples.isdisjoint(sliders):
+            facts[name] = figure
+        elif not lacks_cost(scene):
+            facts[name] = f"{figure} (an example)"
     if point := point_of(scene.frame):
         facts["even_run_speed_up"] = number(point.speed_up, 2)
     if loser := losing_point():

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 from app.analysis import break_even
 from app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, HIT_RATE, LIMITS, Formula, RunPoint
 from app.analysis.diagnosis import break_even_words
-from app.analysis.labels import harmless, number, percent
+from app.analysis.labels import counted, harmless, number, percent
 from app.analysis.scene import Scene, Values
 from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.lanes import first_fitting
@@ -41,10 +41,11 @@ def _paint_crowd(canvas: Canvas, rect: QRectF, before: float, share: float) -> N
     dots(canvas, points[arrived:], 0.45 * pitch, colours.line)
 
 
-def _paint_gates(canvas: Canvas, rect: QRectF, formula: Formula) -> None:
+def _paint_gates(canvas: Canvas, rect: QRectF, formula: Formula, is_example: bool) -> None:
     colours, unit = canvas.colours, canvas.unit
     title, counts, body, names = rows(rect, 1.4 * unit, 1.4 * unit, 0, 1.4 * unit)
-    canvas.text(title, "Of 100 rounds, how many clear each gate?", 0.95, bold=True)
+    question = "An example: 100 rounds at the gates" if is_example else "Of 100 rounds, how many clear each gate?"
+    canvas.text(title, question, 0.95, bold=True)
     shares = [1.0, *formula.survivors]
     pitch = body.width() / len(shares)
     every = math.ceil(1.7 * unit / pitch)
@@ -70,14 +71,26 @@ def _paint_gates(canvas: Canvas, rect: QRectF, formula: Formula) -> None:
     canvas.block(QRectF(body.left(), body.bottom(), body.width(), 1), colours.muted)
 
 
-def _paint_sum(canvas: Canvas, rect: QRectF, formula: Formula) -> None:
+def _paint_sum(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -> None:
     colours, unit = canvas.colours, canvas.unit
+    examples = break_even.examples_in(scene)
     verdict = colours.green if round(formula.speed_up, 2) >= 1 else colours.vermilion
-    terms = (
-        (number(formula.tokens_per_round, 2), "tokens a round", colours.blue),
-        (number(formula.round_cost, 2), "passes of time", colours.text),
-        (number(formula.speed_up, 2, "×"), "by the formula", verdict),
-    )
+    gain = (number(formula.tokens_per_round, 2), "tokens a round", colours.blue)
+    cost = (number(formula.round_cost, 2), "passes of time", colours.text)
+    result = (number(formula.speed_up, 2, "×"), "by the formula", verdict)
+    has_own_cost = GUESS_COST in break_even.measured_values(scene.frame)
+    if examples & {HIT_RATE, GUESSES}:
+        gain = ("?" if break_even.lacks_cost(scene) else gain[0], gain[1], colours.muted)
+    elif not has_own_cost:  # no "by the formula" follows
+        gain = (gain[0], "tokens, modelled", colours.blue)
+    if break_even.lacks_cost(scene):
+        cost = ("?", "passes of time", colours.muted)
+        result = ("?", "not measured", colours.muted)
+    elif examples:
+        result = (result[0], "an example", colours.muted)
+    elif not has_own_cost:
+        result = (result[0], "at your cost", colours.text)
+    terms = (gain, cost, result)
     width, size = rect.width() / 3, rect.height() / unit * 0.45
     for index, (figure, name, colour) in enumerate(terms):
         top, bottom = rows(QRectF(rect.left() + index * width, rect.top(), width, rect.height()), 0, 1.2 * unit)
@@ -100,9 +113,9 @@ def _paint_run(plot: Plot, point: RunPoint, radius: float, colour: str) -> QPoin
     return centre
 
 
-def _paint_key(canvas: Canvas, rect: QRectF) -> None:
+def _paint_key(canvas: Canvas, rect: QRectF, curve_name: str) -> None:
     unit, colours, y = canvas.unit, canvas.colours, rect.center().y()
-    names = ("Speed-up:", "the formula", "real runs")
+    names = ("Speed-up:", curve_name, "real runs")
     title, line, formula, spot, runs = columns(
         rect, canvas.width(names[0], 0.95, True) + 0.7 * unit, 1.4 * unit, canvas.width(names[1], SMALL) + unit, unit, 0
     )
@@ -129,10 +142,14 @@ def _name_slower(plot: Plot, zone: QRectF) -> None:
 def _paint_curve(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -> None:
     colours, unit = canvas.colours, canvas.unit
     key, body = rows(rect, 1.4 * unit, 0)
-    _paint_key(canvas, key)
+    lacks_cost = break_even.lacks_cost(scene)
+    if lacks_cost:  # the formula's ceiling needs no cost
+        formula = formula._replace(guess_cost=0.0, block_cost=0.0)
+    _paint_key(canvas, key, counted(formula.guesses, "free guess", "free guesses") if lacks_cost else "the formula")
     own, loser = break_even.point_of(scene.frame), break_even.losing_point()
     others = [point for point in break_even.recorded_points() if point.run_id != scene.frame.trace.header.run_id]
-    heights = [min(formula.speed_up_at(1), _HIGHEST_AXIS), formula.speed_up, own.speed_up if own else 0]
+    heights = [min(formula.speed_up_at(1), _HIGHEST_AXIS), 0 if lacks_cost else formula.speed_up]
+    heights.append(own.speed_up if own else 0)
     plot = Plot(canvas, body, 1, 1.08 * max(3, *heights))
     at = plot.at
 
@@ -148,8 +165,9 @@ def _paint_curve(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -
         for point in others
         if point.speed_up <= plot.y_top
     }
-    plot.taken.append(dot(canvas, at(formula.hit_rate, formula.speed_up), 0.5 * unit, colours.panel, colours.blue))
-    canvas.handles.append((plot.taken[-1], lambda point: {HIT_RATE: round(100 * plot.x_under(point))}))
+    if not lacks_cost:
+        plot.taken.append(dot(canvas, at(formula.hit_rate, formula.speed_up), 0.5 * unit, colours.panel, colours.blue))
+        canvas.handles.append((plot.taken[-1], lambda point: {HIT_RATE: round(100 * plot.x_under(point))}))
     if even := formula.break_even:
         plot.taken.append(dot(canvas, at(even, 1), 0.24 * unit, colours.panel, colours.vermilion))
     here = _paint_run(plot, own, 0.38, colours.text) if own else None
@@ -168,8 +186,8 @@ def paint_break_even(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     unit, formula = canvas.unit, break_even.formula_of(scene)
     left, _, right = columns(rect, max(20.6 * unit, 0.42 * rect.width()), 0.025 * rect.width(), 0)
     gates, _, figures = rows(left, 0, 0.03 * rect.height(), min(4.4 * unit, max(3 * unit, 0.2 * rect.height())))
-    _paint_gates(canvas, gates, formula)
-    _paint_sum(canvas, figures, formula)
+    _paint_gates(canvas, gates, formula, bool(break_even.examples_in(scene) & {HIT_RATE, GUESSES}))
+    _paint_sum(canvas, figures, scene, formula)
     _paint_curve(canvas, right, scene, formula)
 
 
