@@ -137,6 +137,8 @@ def _explain_guess(trace: Trace, round_: Round, slot: int) -> Explanation:
     rivals = [each for each in round_.rejected if each < slot and round_.guesses[each].parent == guess.parent]
     if verdict is None:
         rule, exact = _unjudged(round_, guess), ""
+    elif "temperature" in trace.lacks:
+        rule, exact = f"The server {fate.value} this guess, and doesn't tell by which rule.", ""
     elif verdict.draw is None and trace.header.settings.greedy:
         rule, exact = _greedy_verdict(trace, guess, verdict, output)
     else:
@@ -150,7 +152,9 @@ def _explain_guess(trace: Trace, round_: Round, slot: int) -> Explanation:
 
 
 def _explain_choice(trace: Trace, choice: Choice, output: Output, fate: Fate, rejected: Sequence[Guess]) -> Explanation:
-    if choice.draw is None and trace.header.settings.greedy:
+    if "temperature" in trace.lacks:
+        rule, exact = "The server doesn't tell whether it is the target's favourite, or was drawn at random.", ""
+    elif choice.draw is None and trace.header.settings.greedy:
         rule = f"The target's favourite{_odds_of(choice.p)}."
         exact = f"The target's first choice{_lead(output)}." if output.p else ""
     elif choice.draw is None:
@@ -197,6 +201,9 @@ def explain(frame: Frame, ref: TokenRef) -> Explanation:
     trace = frame.trace
     if ref.kind == "prompt":
         return Explanation(trace.header.prompt_ids[ref.slot], Fate.PROMPT, "Part of the prompt: given, not chosen.")
+    if "tokens" in trace.lacks and trace.prefill:
+        chunk = trace.prefill.choice.token if ref.round < 0 else frame.round_at(ref.round).output_token(0)
+        return Explanation(chunk, Fate.PLAIN, "A chunk of text as the server sent it. It may hold several tokens.")
     if ref.round < 0:
         assert trace.prefill is not None
         return _explain_choice(trace, trace.prefill.choice, trace.prefill.output, Fate.PLAIN, ())

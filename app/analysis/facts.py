@@ -14,6 +14,7 @@ from app.analysis.timeline import timeline_facts
 from app.settings.schema import MAX_K
 from app.trace.cursor import Frame, last_frame
 from app.trace.events import Detail
+from app.trace.figures import figures_at
 from app.trace.metrics import ratio
 
 _Facts = Mapping[str, str | None]
@@ -112,7 +113,7 @@ def _speed_up(frame: Frame) -> str | None:
 
 def _if_told(frame: Frame, details: set[Detail], facts: _Facts) -> _Facts:
     """A server's trace holds zeros and blanks for what the server doesn't tell."""
-    return facts if details.isdisjoint(frame.trace.header.lacks) else {}
+    return facts if details.isdisjoint(frame.trace.lacks) else {}
 
 
 def _model_facts(frame: Frame) -> _Facts:
@@ -129,19 +130,12 @@ def _model_facts(frame: Frame) -> _Facts:
 
 def _run_facts(frame: Frame) -> _Facts:
     trace, totals = frame.trace, frame.judged_totals
-    guesses = {
-        "rounds": f"{totals.rounds:,}",
-        "drafted": f"{totals.drafted:,}",
-        "accepted": f"{totals.accepted:,}",
-        "acceptance_rate": _worded(totals.acceptance_rate, percent),
-        "hit_rate": _worded(totals.hit_rate, percent),
-        "tokens_per_round": _worded(totals.tokens_per_round, number),
-    }
+    known = figures_at(frame)
+    guesses = {"rounds": f"{totals.rounds:,}", "hit_rate": _worded(totals.hit_rate, percent)}
     for depth, counts in enumerate(totals.by_depth[:MAX_K], 1):
         guesses[f"hit_rate_{depth}"] = _worded(counts.hit_rate, percent)
         guesses[f"survival_{depth}"] = _worded(counts.of_drafted, percent)
     speeds = {
-        "tokens_per_s": _worded(totals.tokens_per_s, number),
         "plain_tokens_per_s": _worded(trace.plain_speed, number),
         "plain_pass_time": _worded(ratio(1, trace.plain_speed), milliseconds),
         "speed_up": _speed_up(frame),
@@ -152,7 +146,12 @@ def _run_facts(frame: Frame) -> _Facts:
         "guess_time": _worded(totals.seconds_per_guess, milliseconds),
     }
     return {
-        "tokens": f"{frame.token_count:,}",
+        "tokens": _worded(known.tokens, "{:,}".format),
+        "drafted": _worded(known.drafted, "{:,}".format),
+        "accepted": _worded(known.accepted, "{:,}".format),
+        "acceptance_rate": _worded(known.acceptance_rate, percent),
+        "tokens_per_round": _worded(known.tokens_per_round, number),
+        "tokens_per_s": _worded(known.tokens_per_s, number),
         **_if_told(frame, {"guesses"}, guesses),
         **_if_told(frame, {"times"}, speeds),
         **_if_told(frame, {"times", "phase times"}, phases),
@@ -184,12 +183,17 @@ def _round_facts(frame: Frame) -> _Facts:
         "round_plain_time": _worded(plain_s, lambda each: milliseconds(each * len(round_.emitted))),
     }
     phases = {"draft_time": milliseconds(round_.drafted.seconds), "pass_time": milliseconds(round_.verified.seconds)}
-    return {
+    place = {
         "round": str(index + 1),
-        "round_tokens": str(len(round_.emitted)),
         "last_token": token(trace.tokens[trace.totals[index].emitted]),
         "own_token": token(round_.emitted[-1]),
-        **_if_told(frame, {"guesses"}, guesses),
+    }
+    if round_.drafted.merged or "guesses" in trace.lacks:  # it is no single round of the server's
+        return place
+    return {
+        **place,
+        "round_tokens": str(len(round_.emitted)),
+        **guesses,
         **_if_told(frame, {"times"}, times),
         **_if_told(frame, {"times", "phase times"}, phases),
     }
@@ -212,7 +216,7 @@ def scene_facts(scene: Scene) -> dict[str, str]:
         **diagnosis_facts(scene),
         **five_ways_facts(),
         **_if_told(frame, {"guesses"}, text_kinds_facts(scene)),
-        **_if_told(frame, {"times"}, timeline_facts(scene)),
+        **_if_told(frame, {"times", "token counts"}, timeline_facts(scene)),
         **_if_told(frame, {"guesses", "times", "phase times"}, pass_cost_facts(scene)),
     }
     return facts_at(frame) | _filled(pictures)

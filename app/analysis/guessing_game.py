@@ -212,6 +212,8 @@ def _outcome(trace: Trace, play: Play) -> str:
         return f"{right}! One pass would check it all, and give {quoted(trace.pieces[token])} as a bonus."
     own, wrong = contrasted([trace.pieces[token], play.wrong], [token, play.wrong_token])
     verb = "wanted" if trace.header.settings.greedy else "drew"
+    if "temperature" in trace.lacks:
+        verb = "wrote"
     opening = f"{right}, then the" if play.accepted else "The"
     return f"{opening} target {verb} {own}, not {wrong}. Its token goes in, so the text is unharmed."
 

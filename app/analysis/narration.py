@@ -1,5 +1,6 @@
 """One sentence for each step of a run, from the trace alone."""
 
+from app.analysis.arrivals import timed_with, token_noun, tokens_in
 from app.analysis.contrast import quoted_apart
 from app.analysis.labels import counted, milliseconds, number, one_line, quoted
 from app.analysis.summary import sameness, split_of
@@ -7,6 +8,7 @@ from app.drafters.registry import kind_named
 from app.settings.schema import NO_DRAFTER
 from app.trace.cursor import Frame
 from app.trace.events import UNKNOWN_TOKEN, Detail
+from app.trace.figures import figures_at
 from app.trace.rounds import Fate, Phase, Round
 from app.trace.trace import Trace
 
@@ -64,7 +66,9 @@ def _rejection(trace: Trace, round_: Round, token: int) -> str:
     wrong = " or ".join(others) or (f"the {_guesses(len(missed))}" if len(missed) > 1 else "the guess")
     accepted = len(round_.path)
     opening = f"After {counted(accepted, 'right guess', 'right guesses')}, the" if accepted else "The"
-    if trace.header.settings.greedy:
+    if "temperature" in trace.lacks:
+        sentence = f"{opening} target wrote {own}, not {wrong}"
+    elif trace.header.settings.greedy:
         sentence = f"{opening} target wanted {own}, not {wrong}"
     else:
         sentence = f"{opening} dice went against {wrong}, and {own} was drawn instead"
@@ -102,6 +106,14 @@ def _commit(frame: Frame, round_: Round) -> str:
     return f"{sentence}. The target forgets {counted(unused, 'unused guess', 'unused guesses')}."
 
 
+def _sent(trace: Trace, index: int) -> str:
+    seconds = trace.rounds[index].seconds
+    took = _took(trace, seconds, "times")
+    tokens = tokens_in(trace, timed_with(trace, index) if took else range(index, index + 1))
+    known = tokens > 0 and "token counts" not in trace.lacks
+    return f"The server sends {counted(tokens, 'token') if known else 'a chunk of text'}{took}"
+
+
 def _opaque(frame: Frame, round_: Round) -> str:
     """A server's round of which only the outcome is known."""
     if round_.drafted.merged:
@@ -110,13 +122,15 @@ def _opaque(frame: Frame, round_: Round) -> str:
         caveat = "The server doesn't tell what was guessed."
     if round_.judged is None:
         return caveat
-    return f"{_yield(frame, round_, 'The server sends')}. {caveat}"
+    return f"{_sent(frame.trace, frame.round_index)}. {caveat}"
 
 
 def _ending(frame: Frame) -> str:
     trace = frame.trace
     assert trace.end is not None
-    sentence = f"{_ENDINGS[trace.end.stop]} {counted(frame.token_count, 'token')}"
+    tokens = figures_at(frame).tokens
+    length = counted(frame.token_count, "chunk") if tokens is None else counted(tokens, "token")
+    sentence = f"{_ENDINGS[trace.end.stop]} {length}"
     if not trace.end.message and split_of(trace):
         return sameness(trace)  # it matters most, and fills both lines
     countable = "guesses" not in trace.header.lacks and not any(round_.drafted.merged for round_ in trace.rounds)
@@ -135,8 +149,10 @@ def _opening(frame: Frame) -> str:
         return f"The target reads {prompt} in one go."
     if trace.prefill.reused and "prompt" not in trace.header.lacks:
         prompt = f"the prompt's {counted(size - trace.prefill.reused, 'new token')}"
-    first = quoted(trace.pieces[trace.prefill.choice.token])
-    return f"The target read {prompt}{_took(trace, trace.prefill.seconds, 'times')} and gave the first token, {first}."
+    if "tokens" in trace.lacks and "times" in trace.lacks:
+        return f"The target read {prompt}, and the server sent the whole reply at once."
+    first = f"the first {token_noun(trace)}, {quoted(trace.pieces[trace.prefill.choice.token])}"
+    return f"The target read {prompt}{_took(trace, trace.prefill.seconds, 'times')} and gave {first}."
 
 
 def narrate(frame: Frame) -> str:

@@ -8,6 +8,7 @@ from app.analysis.contrast import contrasted
 from app.analysis.labels import counted, milliseconds, number, one_line, percent, short_name
 from app.drafters.registry import kind_named
 from app.trace.cursor import last_frame
+from app.trace.figures import figures_at
 from app.trace.metrics import first_difference
 from app.trace.rounds import Fate
 from app.trace.trace import Trace
@@ -19,7 +20,8 @@ def run_title(trace: Trace) -> str:
         return one_line(header.title)
     parts = [kind_named(settings.drafter).label]
     parts += [f"k = {settings.k}"] if settings.speculates and not settings.server else []
-    parts += ["tree"] * (settings.branches > 1) + ([] if settings.greedy else [f"T = {settings.temperature:g}"])
+    parts += ["tree"] if settings.branches > 1 else []
+    parts += [] if settings.greedy or "temperature" in trace.lacks else [f"T = {settings.temperature:g}"]
     parts += [f"from round {header.parent.rounds + 1}"] if header.parent else []
     return one_line(", ".join(parts))
 
@@ -53,7 +55,7 @@ def lane_of(trace: Trace) -> Lane:
     if trace.header.drafter.block_size and guess_s is not None:
         drafted, guess_s = "a block", totals.draft_s / totals.drafted_by_depth[0]
     facts = {
-        "tokens/s": number(totals.tokens_per_s),
+        "tokens/s": number(figures_at(frame).tokens_per_s),
         "speed-up": number(frame.speed_up, 2, "×"),
         drafted: "–" if guess_s is None or "phase times" in lacks or "times" in lacks else milliseconds(guess_s),
         "extra memory": "–" if lacks and not memory else f"{memory / 1e6:,.0f} MB",

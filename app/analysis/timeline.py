@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from app.analysis.arrivals import timed_with, tokens_in
 from app.analysis.labels import counted, milliseconds
 from app.analysis.scene import Scene
 from app.trace.cursor import Frame
+from app.trace.figures import timed_rounds
 
 ROUNDS = 4
 
@@ -19,11 +21,12 @@ class Stretch(NamedTuple):
 
 
 def last_stretch(frame: Frame) -> Stretch | None:
-    trace, stop = frame.trace, frame.judged_rounds
+    trace, stop = frame.trace, timed_rounds(frame)
     if not stop:
         return None
     # Rounds that a branch copied were timed in another run, so the two kinds never share the picture.
-    rounds = range(max(stop - ROUNDS, trace.inherited_rounds if stop > trace.inherited_rounds else 0), stop)
+    start = max(stop - ROUNDS, trace.inherited_rounds if stop > trace.inherited_rounds else 0)
+    rounds = range(timed_with(trace, start).start, stop)
     before, after = trace.totals[rounds.start], trace.totals[stop]
     first, last = before.emitted + 1, after.emitted + 1
     tokens, baseline, speed = trace.tokens[first:last], trace.baseline, frame.plain_speed
@@ -43,8 +46,10 @@ def timeline_caption(scene: Scene) -> str:
     stretch = last_stretch(scene.frame)
     if stretch is None:
         return ""
-    tokens, rounds = counted(len(stretch.positions), "token"), counted(len(stretch.rounds), "round")
-    ours = f"{rounds} wrote {tokens} in {milliseconds(stretch.seconds)}."
+    trace = scene.frame.trace
+    tokens = counted(tokens_in(trace, stretch.rounds), "token")
+    writer = "The server" if "guesses" in trace.lacks else counted(len(stretch.rounds), "round")
+    ours = f"{writer} wrote {tokens} in {milliseconds(stretch.seconds)}."
     if not stretch.plain_seconds:
         return ours
     return f"{ours} With a pass for each token, plain decoding takes {milliseconds(sum(stretch.plain_seconds))}."
@@ -56,8 +61,9 @@ def timeline_facts(scene: Scene) -> dict[str, str]:
     if stretch is None:
         return {}
     facts = {
-        "timeline_rounds": str(len(stretch.rounds)),
-        "timeline_tokens": str(len(stretch.positions)),
+        "timeline_tokens": str(tokens_in(scene.frame.trace, stretch.rounds)),
         "timeline_time": milliseconds(stretch.seconds),
     }
+    if "guesses" not in scene.frame.trace.lacks:
+        facts["timeline_rounds"] = str(len(stretch.rounds))
     return facts | ({"timeline_plain_time": milliseconds(sum(stretch.plain_seconds))} if stretch.plain_seconds else {})

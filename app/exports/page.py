@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from app.analysis.arrivals import round_noun
 from app.analysis.explanation import explain
 from app.analysis.labels import number, percent, running_text, visible
 from app.analysis.narration import narrate
@@ -10,6 +11,7 @@ from app.exports.template import filled_page
 from app.exports.titles import models_of
 from app.trace.cursor import Frame
 from app.trace.events import UNKNOWN_TOKEN
+from app.trace.figures import figures_at
 from app.trace.rounds import Phase, TokenRef
 from app.trace.trace import Trace
 
@@ -43,13 +45,12 @@ def _round(trace: Trace, index: int, partial: bytes) -> tuple[dict[str, Any], by
 
 
 def _step(frame: Frame) -> dict[str, Any]:
-    totals, lacks = frame.judged_totals, frame.trace.header.lacks
-    timed, told = "times" not in lacks, "guesses" not in lacks
+    known = figures_at(frame)
     figures = [
-        number(frame.speed_up if timed else None, 2, "×"),
-        number(totals.tokens_per_s if timed else None),
-        percent(totals.acceptance_rate if told else None),
-        number(totals.tokens_per_round if told else None),
+        number(None if "times" in frame.trace.lacks else frame.speed_up, 2, "×"),
+        number(known.tokens_per_s),
+        percent(known.acceptance_rate),
+        number(known.tokens_per_round),
     ]
     return {
         "round": frame.round_index,
@@ -70,6 +71,7 @@ def replay_page(trace: Trace) -> bytes:
         "title": run_title(trace),
         "about": f"A real run of {models_of(trace)}{f', on {header.machine}' if header.machine else ''}.",
         "provisional": bool(trace.provisional and not trace.baseline),
+        "noun": round_noun(trace).capitalize(),
         "prompt": header.settings.prompt,
         "first": first,
         "rounds": rounds,

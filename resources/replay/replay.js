@@ -37,8 +37,10 @@ function drawText(step) {
 function drawRound(step) {
   const grid = byId("round");
   grid.replaceChildren();
-  byId("heading").textContent = step.round < 0 ? "The prompt" : `Round ${step.round + 1}: ${PHASES[step.phase]}`;
-  if (step.round < 0) return;
+  const told = run.noun === "Round";  // else the server showed no passes, and there is none to draw
+  const name = `${run.noun} ${step.round + (told ? 1 : 2)}`;
+  byId("heading").textContent = step.round < 0 ? "The prompt" : told ? `${name}: ${PHASES[step.phase]}` : name;
+  if (step.round < 0 || !told) return;
   const round = run.rounds[step.round];
   const judged = step.phase >= JUDGE;
   const put = (element, row, column) => { element.style.gridArea = `${row} / ${column}`; grid.append(element); };

@@ -8,8 +8,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFontMetricsF
 
+from app.analysis.arrivals import round_noun, timed_with
 from app.trace.cursor import Frame
+from app.trace.figures import figures_at
 from app.trace.metrics import ratio
+from app.trace.trace import Trace
 from widgets.drawing.theme import Theme, blend, font
 
 _MAX_POINTS = 64
@@ -114,21 +117,25 @@ class RoundsChart(RunChart):
     def _clicked(self, event: Any) -> None:
         self.round_clicked.emit(max(0, round(self.getViewBox().mapSceneToView(event.scenePos()).x()) - 1))
 
-    def plot_rounds(self, frame: Frame, part: str, whole: str, scale: float) -> list[float]:
+    def rounds_of_dot(self, trace: Trace, index: int) -> range:
+        return range(index, index + 1)
+
+    def plot_rounds(self, frame: Frame, part: str, whole: str, scale: float, known: bool = True) -> list[float]:
         totals, count = frame.trace.totals, frame.judged_rounds
         each, running = {}, {}
-        for end in range(count, 0, -(count // _MAX_POINTS + 1))[::-1]:
+        for end in range(count, 0, -(count // _MAX_POINTS + 1))[::-1] if known else ():
+            if not (rounds := self.rounds_of_dot(frame.trace, end - 1)):
+                continue
             above, below = (getattr(totals[end], name) for name in (part, whole))
             if (value := ratio(above, below)) is not None:
                 running[end] = value * scale
-            if (
-                value := ratio(above - getattr(totals[end - 1], part), below - getattr(totals[end - 1], whole))
-            ) is not None:
+            before = totals[rounds.start]
+            if (value := ratio(above - getattr(before, part), below - getattr(before, whole))) is not None:
                 each[end] = value * scale
         self.dots.setData(list(each), list(each.values()))
         self.curve.setData(list(running), list(running.values()))
         ticks = even_ticks(max(10, frame.trace.whole_rounds if frame.trace.end else count), 4)
-        self.frame_axis("bottom", 0, max(ticks) * 1.02, ticks | {0.0: "round"})
+        self.frame_axis("bottom", 0, max(ticks) * 1.02, ticks | {0.0: round_noun(frame.trace)})
         return list(each.values())
 
 
@@ -142,7 +149,8 @@ class AcceptanceChart(RoundsChart):
         colours, told = self.theme.colours, "guesses" not in frame.trace.header.lacks
         key = "— so far  • each round" if self.width() > 24 * self.theme.unit else "— so far"
         name = "Guesses accepted" if self.width() > 16 * self.theme.unit else "Accepted"
-        self.caption((name, colours.text), (key, colours.blue) if told else ("not told", colours.muted))
+        untold = "not told" if figures_at(frame).acceptance_rate is None else "only the total"
+        self.caption((name, colours.text), (key, colours.blue) if told else (untold, colours.muted))
 
 
 class ThroughputChart(RoundsChart):
@@ -151,13 +159,20 @@ class ThroughputChart(RoundsChart):
         self.baseline = pg.InfiniteLine(angle=0)
         self.addItem(self.baseline)
 
+    def rounds_of_dot(self, trace: Trace, index: int) -> range:
+        """None for a round whose time is a later one's."""
+        return timed_with(trace, index) if trace.rounds[index].seconds else range(0)
+
     def show_frame(self, frame: Frame) -> None:
         plain, colours = frame.plain_speed, self.theme.colours
-        ticks = even_ticks(max([(plain or 1) * 1.5, *self.plot_rounds(frame, "timed_tokens", "seconds", 1)]), 4)
-        self.frame_axis("left", 0, max(ticks) * 1.08, ticks)
+        known = frame.trace.lacks.isdisjoint({"times", "token counts"})
+        speeds = self.plot_rounds(frame, "timed_tokens", "seconds", 1, known)
+        ticks = even_ticks(max([(plain or 1) * 1.5, *speeds]), 4)
+        self.frame_axis("left", 0, max(ticks) * 1.08, ticks if known else {})
         self.baseline.setVisible(plain is not None)
         self.baseline.setPos(plain or 0)
         self.baseline.setPen(self.pen(colours.vermilion, 0.14, dashed=True))
         label = "" if plain is None else f"- - plain {plain:.1f}"
         name = "Tokens a second" if self.width() > 16 * self.theme.unit else "Tokens/s"
-        self.caption((name, colours.text), (label, colours.vermilion))
+        untold = "not told" if figures_at(frame).tokens_per_s is None else "only the total"
+        self.caption((name, colours.text), (label, colours.vermilion) if known else (untold, colours.muted))

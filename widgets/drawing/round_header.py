@@ -19,6 +19,8 @@ def timed(frame: Frame, what: str, seconds: float) -> str:
 def _costs(frame: Frame) -> list[str]:
     if (round_ := frame.round) is None:
         return []
+    if round_.drafted.merged:
+        return ["several passes that arrived as one"]
     parts = [timed(frame, kind_named(round_.drafted.drafter).noun, round_.drafted.seconds)] if round_.guesses else []
     if round_.verified:
         over = counted(len(round_.guesses) + 1, "token")
@@ -28,6 +30,8 @@ def _costs(frame: Frame) -> list[str]:
 
 def paint_round_header(canvas: Canvas, rect: QRectF, frame: Frame, with_costs: bool) -> None:
     title = f"Round {frame.round_index + 1:,}" if frame.round else "The prompt"
+    if frame.round and frame.round.drafted.merged:
+        title += ", merged"
     canvas.text(rect, title, 1.15, bold=True)
     right = rect.right()
     for phase in reversed(Phase) if frame.round else ():

@@ -178,6 +178,7 @@ VIEWS = [
         title="You be the drafter",
         help="Guess the next words yourself, and let the target judge them.",
         order=65,
+        needs=("tokens",),
         hides_future=True,
         new_painter=lambda: paint_game,
         caption=rules.game_caption,

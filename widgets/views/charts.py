@@ -70,7 +70,7 @@ VIEWS = [
         title="Throughput",
         help="Tokens a second, round by round.",
         place="export",
-        needs=("times",),
+        needs=("times", "token counts"),
         new_painter=partial(_painter, ThroughputChart),
         caption=None,
     ),

@@ -8,6 +8,7 @@ from app.analysis.labels import counted, number, percent
 from app.analysis.scene import Scene
 from app.analysis.summary import divergence
 from app.trace.cursor import Frame, last_frame
+from app.trace.figures import figures_at
 from widgets.drawing.canvas import CENTRE, Canvas
 from widgets.drawing.lanes import first_fitting
 from widgets.drawing.layout import columns, rows
@@ -37,8 +38,8 @@ def headline_speed_up(frame: Frame) -> tuple[float | None, str]:
 
 
 def headline_figures(frame: Frame) -> list[Figure]:
-    totals, (speed_up, caption) = frame.judged_totals, headline_speed_up(frame)
-    guessed = "guesses" not in frame.trace.header.lacks
+    speed_up, caption = headline_speed_up(frame)
+    known = figures_at(frame)
     return [
         Figure(
             number(speed_up, 2, "×"),
@@ -46,15 +47,15 @@ def headline_figures(frame: Frame) -> list[Figure]:
             "How many times as fast as plain decoding, which was timed too, with the same model.",
         ),
         Figure(
-            number(totals.tokens_per_s),
+            number(known.tokens_per_s),
             "tokens/s",
             "Tokens written a second so far, without the time for reading the prompt.",
         ),
         Figure(
-            percent(totals.acceptance_rate), "accepted", "The share of all guesses so far that the target agreed with."
+            percent(known.acceptance_rate), "accepted", "The share of all guesses so far that the target agreed with."
         ),
         Figure(
-            number(totals.tokens_per_round if guessed else None),
+            number(known.tokens_per_round),
             "tokens a round",
             "Tokens gained by each pass of the target so far. Plain decoding gains 1.",
         ),
@@ -63,7 +64,7 @@ def headline_figures(frame: Frame) -> list[Figure]:
 
 def sameness_badge(frame: Frame) -> str:
     if frame.trace.header.settings.server:
-        return "as told by your server"
+        return "your server's totals" if figures_at(frame).of_whole_run else "as told by your server"
     if not frame.trace.header.settings.greedy:
         return "same distribution as plain"
     if frame.same_as_plain is None:

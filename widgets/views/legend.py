@@ -3,6 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor
 
+from app.analysis.arrivals import round_noun
 from app.analysis.labels import counted
 from app.analysis.scene import Scene
 from app.exports.palette import LEGEND
@@ -90,8 +91,8 @@ def paint_legend(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         _scale(canvas, rect, "The target's entropy, in bits", steps)
         canvas.tips.append((rect, "How open the choice was. Each bit doubles the number of equally good tokens."))
     elif scene.colouring == "round":
-        canvas.text(
-            rect, "The colour changes with each round, so one stretch is one pass.", _SIZE, canvas.colours.muted
-        )
+        noun = round_noun(scene.frame.trace)
+        meaning = ", so one stretch is one pass" if noun == "round" else ""
+        canvas.text(rect, f"The colour changes with each {noun}{meaning}.", _SIZE, canvas.colours.muted)
     else:
         _fates(canvas, rect)

@@ -4,6 +4,7 @@ from bisect import bisect_left
 
 from PySide6.QtCore import QPointF, QRectF
 
+from app.analysis.arrivals import token_noun
 from app.analysis.labels import counted
 from app.analysis.race import Lane, comparable_by_token, comparison
 from app.trace.metrics import first_difference
@@ -71,7 +72,7 @@ class RaceView:
         )
         done = tokens == len(lane.tokens)
         finish = "not timed" if "times" in lane.trace.header.lacks else f"done in {lane.seconds:.1f} s"
-        status = finish if done else counted(tokens, "token")
+        status = finish if done else counted(tokens, token_noun(lane.trace))
         name, state = columns(title, 0, canvas.width(status, 1.15, bold=True) + unit)
         canvas.text(name, lane.title, 1.15, bold=True)
         canvas.text(state, status, 1.15, canvas.colours.green if done else canvas.colours.muted, RIGHT, bold=True)

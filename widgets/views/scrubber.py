@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from PySide6.QtCore import QRectF
 
+from app.analysis.arrivals import tokens_in
 from app.analysis.scene import Scene
 from app.trace.trace import Trace
 from widgets.drawing.canvas import Canvas
@@ -27,7 +28,7 @@ def _bars(trace: Trace, count: int, slot: float, height: float) -> list[tuple[in
     totals = trace.totals
     stride = int(_MIN_BAR_PIXELS / slot) + 1  # in a long run, a bar is the mean of several rounds
     spans = [(start, min(count, start + stride)) for start in range(0, count, stride)]
-    tokens = [(totals[end].emitted - totals[start].emitted) / (end - start) for start, end in spans]
+    tokens = [tokens_in(trace, range(start, end)) / (end - start) for start, end in spans]
     scale = height / max([2.0, *tokens])
     return [
         (

@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QPointF, QRectF
 
+from app.analysis.arrivals import timed_with, tokens_in
 from app.analysis.labels import milliseconds, visible
 from app.analysis.scene import Scene
 from app.analysis.timeline import Stretch, last_stretch, timeline_caption
@@ -41,14 +42,15 @@ def _paint_total(canvas: Canvas, lane: QRectF, x: float, seconds: float) -> None
 def _paint_rounds(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, scale: float) -> list[float]:
     """Gives the x at which the first round starts, and at which each one ends."""
     colours, edges = canvas.colours, [lane.left()]
+    trace = scene.frame.trace
     for index in stretch.rounds:
-        round_, x = scene.frame.trace.rounds[index], edges[-1]
+        round_, x = trace.rounds[index], edges[-1]
         assert round_.verified is not None
         drafting, verifying = round_.drafted.seconds, round_.verified.seconds
         whole = QRectF(x, lane.top(), round_.seconds * scale, lane.height())
         for seconds, colour, label in (
             (drafting, colours.purple, ""),
-            (verifying, colours.blue, f"+{len(round_.emitted)}"),
+            (verifying, colours.blue, f"+{tokens_in(trace, timed_with(trace, index))}"),
             (round_.seconds - drafting - verifying, colours.amber, ""),
         ):
             box = QRectF(x, lane.top(), max(0.0, seconds * scale - 1), lane.height())
@@ -57,7 +59,8 @@ def _paint_rounds(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, 
                 _paint_label(canvas, box, label, 1.5)
             x += seconds * scale
         canvas.mark(whole, TokenRef(index, "output", round_.final_row), scene.selection)
-        canvas.tips.append((whole, f"Round {index + 1}: {milliseconds(round_.seconds)}"))
+        took = milliseconds(round_.seconds)
+        canvas.tips.append((whole, took if "guesses" in trace.lacks else f"Round {index + 1}: {took}"))
         edges.append(x)
     _paint_total(canvas, lane, edges[-1], stretch.seconds)
     return edges
@@ -105,10 +108,11 @@ def paint_timeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     drafting = "the drafter's one pass" if trace.header.drafter.block_size else "drafting"
     kinds = {drafting: colours.purple, "the target's pass": colours.blue, "the rest": colours.amber}
     if "phase times" in trace.header.lacks:
-        kinds = {"a whole round": colours.blue}
+        kinds = {"the wait for a chunk" if "guesses" in trace.lacks else "a whole round": colours.blue}
     title, *cells = columns(heading, 0, *(swatch_width(canvas, name) + 0.8 * unit for name in kinds))
     first, last = stretch.rounds.start + 1, stretch.rounds.stop
-    _paint_heading(canvas, title, "This run", f"rounds {first} to {last}" if last > first else f"round {last}")
+    span = f"rounds {first} to {last}" if last > first else f"round {last}"
+    _paint_heading(canvas, title, "This run", "as it arrived" if "guesses" in trace.lacks else span)
     for cell, (name, colour) in zip(cells, kinds.items(), strict=True):
         swatch(canvas, cell, canvas.tint(colour, 0.5), name)
     above = _paint_rounds(canvas, ours, scene, stretch, scale)
@@ -132,7 +136,7 @@ VIEWS = [
         title="Timeline",
         help="The last rounds' milliseconds, above plain decoding of the same tokens.",
         order=82,
-        needs=("times",),
+        needs=("times", "token counts"),
         new_painter=lambda: paint_timeline,
         caption=timeline_caption,
     )

@@ -107,7 +107,8 @@ def _name_rows(canvas: Canvas, plan: Plan) -> None:
     if frame.round is None or not frame.round.guesses:
         out = ["out: the next token", "out: next token"]
         into = ["in: the newest token", "in: one token"] if frame.round else ["in: the prompt"]
-    if frame.round and not frame.trace.header.settings.greedy and not frame.round.judged:
+    sampled = not (frame.trace.header.settings.greedy or "temperature" in frame.trace.lacks)
+    if frame.round and sampled and not frame.round.judged:
         out = ["out: next token’s odds", "out: odds"]
     for row, options in ((plan.answers, out), (plan.tokens, into)):
         place = QRectF(plan.right.left(), row.top(), room, row.height())
