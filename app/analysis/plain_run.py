@@ -110,7 +110,8 @@ def plain_caption(frame: Frame) -> str:
     replay = replayed_lookup(frame)
     saved = replay.rounds < replay.tokens
     share = f"{percent(1 - replay.rounds / replay.tokens)} of the" if saved else "none of the"
+    lookup = "A lookup without the earlier messages" if frame.trace.header.withheld else "A lookup"
     return (
-        f"Without guesses, every token takes a whole pass. A lookup would have saved {share} "
+        f"Without guesses, every token takes a whole pass. {lookup} would have saved {share} "
         f"{counted(replay.tokens, 'pass', 'passes')} so far. Choose a drafter and run again to time it."
     )

@@ -155,5 +155,7 @@ def summarize(trace: Trace) -> dict[str, Any]:
     untold = [name for detail in header.lacks for name in _FIELDS_OF.get(detail, ())]
     if "token ids" in header.lacks and "guesses" in header.lacks:  # then even their number is in doubt
         untold.append("token_ids")
+    if header.withheld:
+        untold.append("prompt_ids")
     lacks = [detail for detail in get_args(Detail) if detail in trace.lacks]
     return summary | dict.fromkeys(untold) | ({"lacks": lacks} if lacks else {})

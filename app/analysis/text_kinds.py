@@ -180,6 +180,11 @@ def turns_on_show(scene: Scene) -> dict[int, Tally]:
 
 
 def text_kinds_caption(scene: Scene) -> str:
+    note = " Text copied from the earlier messages can't be told here." if scene.frame.trace.header.withheld else ""
+    return _comparison(scene) + note
+
+
+def _comparison(scene: Scene) -> str:
     tallies = kinds_on_show(scene)
     rates = {kind: tally.accepted / tally.drafted for kind, tally in tallies.items() if tally.drafted >= _FEW_GUESSES}
     if not rates:

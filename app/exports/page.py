@@ -9,6 +9,7 @@ from app.analysis.narration import narrate
 from app.analysis.race import run_title
 from app.exports.template import filled_page
 from app.exports.titles import models_of
+from app.lessons.withholding import without_places
 from app.trace.cursor import Frame
 from app.trace.events import UNKNOWN_TOKEN
 from app.trace.figures import figures_at
@@ -67,9 +68,10 @@ def replay_page(trace: Trace) -> bytes:
     for index in range(trace.whole_rounds):
         round_, partial = _round(trace, index, partial)
         rounds.append(round_)
+    machine = f", on {without_places(header.machine)}" if header.machine else ""
     run = {
         "title": run_title(trace),
-        "about": f"A real run of {models_of(trace)}{f', on {header.machine}' if header.machine else ''}.",
+        "about": f"A real run of {models_of(trace)}{machine}.",
         "provisional": bool(trace.provisional and not trace.baseline),
         "noun": round_noun(trace).capitalize(),
         "prompt": header.settings.prompt,

@@ -45,7 +45,7 @@ def _table(columns: Sequence[str], rows: Iterable[_Row]) -> bytes:
 
 
 def _token_rows(trace: Trace) -> Iterator[_Row]:
-    lacks = trace.header.lacks
+    lacks = trace.lacks
 
     def token_cells(token: int, fate: Fate) -> _Row:
         return (
@@ -57,9 +57,13 @@ def _token_rows(trace: Trace) -> Iterator[_Row]:
     def odds_cells(output: Output, p: float | None, q: float | None, draw: float | None) -> _Row:
         return (None, q, draw, None) if "probabilities" in lacks else (p, q, draw, output.entropy)
 
+    def place_cells(round_number: int, position: int | None) -> _Row:
+        """Where a server's chunks stand in for them, neither is known."""
+        return None if "guesses" in lacks else round_number, None if "tokens" in lacks else position
+
     if prefill := trace.prefill:
         odds = odds_cells(prefill.output, prefill.choice.p, None, prefill.choice.draw)
-        yield 0, 1, *token_cells(prefill.choice.token, Fate.PLAIN), None, *odds, None
+        yield *place_cells(0, 1), *token_cells(prefill.choice.token, Fate.PLAIN), None, *odds, None
     for index, round_ in enumerate(trace.rounds[: trace.whole_rounds]):
         assert round_.verified and round_.judged
         outputs, before = round_.verified.outputs, trace.totals[index].emitted + 1
@@ -69,12 +73,12 @@ def _token_rows(trace: Trace) -> Iterator[_Row]:
             fate, output = round_.guess_fate(slot), outputs[guess.parent + 1]
             position = before + depth if fate is Fate.ACCEPTED else None
             odds = odds_cells(output, output.p_of(guess.token), guess.q, draws.get(slot))
-            yield index + 1, position, *token_cells(guess.token, fate), depth, *odds, took
+            yield *place_cells(index + 1, position), *token_cells(guess.token, fate), depth, *odds, took
         if choice := round_.judged.choice:
             row = round_.final_row
             token = token_cells(choice.token, round_.output_fate(row))
             odds = odds_cells(outputs[row], choice.p, None, choice.draw)
-            yield index + 1, before + len(round_.emitted), *token, None, *odds, took
+            yield *place_cells(index + 1, before + len(round_.emitted)), *token, None, *odds, took
 
 
 def token_table(trace: Trace) -> bytes:

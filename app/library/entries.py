@@ -5,11 +5,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from app.analysis.arrivals import length_in_words
 from app.analysis.labels import counted, number, percent, short_name
 from app.drafters.registry import kind_named
 from app.experiments.results import BenchRow, Result
 from app.trace.cursor import last_frame
 from app.trace.events import Header
+from app.trace.figures import run_figures
 from app.trace.trace import Trace
 
 ENTRY_VERSION = 2  # older entries are described again, and keep their marks
@@ -92,12 +94,13 @@ def describe_header(header: Header) -> Entry:
 
 
 def describe_run(trace: Trace) -> Entry:
-    frame = last_frame(trace)
-    totals = frame.totals
-    results = [number(frame.speed_up, 2, "×")] * (frame.speed_up is not None)
-    results += [f"{percent(totals.acceptance_rate)} accepted"] * bool(totals.drafted)
-    results += [counted(len(trace.tokens), "token")]
-    results += ["unfinished"] * (trace.end is None or trace.end.stop in ("cancelled", "error"))
+    speed_up, figures = last_frame(trace).speed_up, run_figures(trace)
+    results = [] if speed_up is None else [number(speed_up, 2, "×")]
+    if figures.drafted:
+        results.append(f"{percent(figures.acceptance_rate)} accepted")
+    results.append(length_in_words(trace))
+    if trace.end is None or trace.end.stop in ("cancelled", "error"):
+        results.append("unfinished")
     return replace(describe_header(trace.header), results=", ".join(results))
 
 

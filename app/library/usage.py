@@ -12,8 +12,8 @@ def size_of(entries: Sequence[Entry]) -> str:
     return memory_size(sum(entry.size for entry in entries))
 
 
-def usage_in_words(entries: Sequence[Entry]) -> str:
-    total = f"The library holds {counted(len(entries), 'entry', 'entries')} in {size_of(entries)}"
+def usage_in_words(entries: Sequence[Entry], keep_days: int = 0) -> str:
+    words = f"The library holds {counted(len(entries), 'entry', 'entries')} in {size_of(entries)}"
     if watched := [entry for entry in entries if store.is_watched(entry.id)]:
-        return f"{total}, of which {counted(len(watched), 'watched reply', 'watched replies')} in {size_of(watched)}."
-    return f"{total}."
+        words += f", of which {counted(len(watched), 'watched reply', 'watched replies')} in {size_of(watched)}"
+    return f"{words}. Watched replies are deleted after {counted(keep_days, 'day')}." if keep_days else f"{words}."

@@ -109,7 +109,7 @@ class Recording:
         try:
             if isinstance(event, Header):
                 name = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{self._number:04}-{event.run_id}{SUFFIX}"
-                self._journal = self._files.enter_context(Journal(self._archive.folder / name))
+                self._journal = self._files.enter_context(Journal(self._archive.folder / name, private=True))
             if self._journal:
                 self._journal.write(event)
         except DraftscopeError as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from psygnal import Signal
 
 from app.engine.worker import GetEngine
-from app.library.store import library_folder, run_path
+from app.library.store import run_path, writable_folder
 from app.progress import Monitor
 from app.servers import messages as relayed
 from app.session.jobs import Job, Jobs
@@ -33,7 +33,7 @@ class Relay:
         def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
             from app.servers.watch import watch
 
-            return watch(server, port, library_folder(), monitor, api_key)
+            return watch(server, port, writable_folder(), monitor, api_key)
 
         self.jobs.start(Job(task, self._receive, self._finish))
 

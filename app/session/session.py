@@ -18,6 +18,7 @@ from app.lessons.lesson import is_lesson_file, own_lessons_folder
 from app.library import store, upkeep
 from app.library.entries import run_name
 from app.library.recordings import OPENING, TITLES, recording_path
+from app.library.retention import Retention
 from app.servers.address import parse_address, public_address
 from app.session.chores import Chores
 from app.session.comparison import Comparison
@@ -33,7 +34,6 @@ from app.session.notices import Message, Notices
 from app.session.playback import Playback
 from app.session.preloading import Preloader
 from app.session.relay import Relay
-from app.session.retention import Retention
 from app.session.runner import Runner
 from app.session.runs import Runs
 from app.session.setup import Setup
@@ -67,7 +67,7 @@ class Session:
         self.comparison = Comparison(self.runs, self.runner, layout)
         self.lab = Lab(self.setup, self.jobs, notices)
         self.library = Library(self.runs, self.comparison, self.lab, layout, self.chores, notices)
-        self.retention = Retention(self.library, notices)
+        self.retention = Retention()
         self.lesson = LessonPlayer(playback, layout, self.comparison, self.lab, notices)
         capture = StepCapture(playback, layout, self.comparison, self.lab, self.runner)
         self.editor = LessonEditor(self.lesson, capture, layout, notices)
@@ -145,7 +145,7 @@ class Session:
         self.chores.add(upkeep.adopting_older_runs())
         self.chores.add(upkeep.closing_to_others())
         make_private(own_lessons_folder())
-        self.retention.enforce()
+        self._clear_expired_chats()
         with self.notices.reporting():
             if self.preferences.place:
                 self._return_to(self.preferences.place)
@@ -209,7 +209,11 @@ class Session:
                 self._preferences_failed = True
                 self.notices.tell(f"{error} Your settings won't be remembered.")
         self.editor.follow_file()
-        self.retention.enforce()
+        self._clear_expired_chats()
+
+    def _clear_expired_chats(self) -> None:
+        if days := self.retention.due():
+            self.library.clear_watched(days)
 
     def unsaved_work(self) -> list[str]:
         """What closing now would lose, after one more try to save it."""

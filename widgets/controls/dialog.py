@@ -16,7 +16,8 @@ class FormDialog(QDialog):
             widget.setAccessibleName(caption)
             form.addRow(label(caption), widget)
         buttons = QDialogButtonBox()
-        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)  # the standard one brings an icon
+        # The standard one brings an icon.
+        self.cancel = buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         self.confirm = confirm = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         confirm.setObjectName("primary")
         confirm.setDefault(True)

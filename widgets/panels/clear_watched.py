@@ -24,6 +24,7 @@ class ClearWatchedDialog(FormDialog):
         entries: dict[str, QWidget] = {"Older than": self.days, "From now on": self.always, "Now": self.effect}
         super().__init__(parent, "Clear watched chats", _INTRO, entries, "Clear")
         self._session = session
+        self.cancel.setDefault(True)  # so that Enter after a typed number deletes nothing
         self.days.valueChanged.connect(self._follow)
         self.always.toggled.connect(self._follow)
         session.library.changed.connect(self._follow)
@@ -45,5 +46,10 @@ class ClearWatchedDialog(FormDialog):
             self.effect.setText("No reply is that old.")
 
     def _clear(self) -> None:
-        self._session.retention.choose(self.days.value() if self.always.isChecked() else 0)
-        self._session.library.clear_watched(self.days.value())
+        session, days = self._session, self.days.value()
+        with session.notices.reporting():
+            if not self.always.isChecked():
+                session.retention.choose(0)
+            elif days:  # clearing all of them once leaves the standing choice as it is
+                session.retention.choose(days)
+        session.library.clear_watched(days)

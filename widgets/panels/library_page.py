@@ -17,6 +17,7 @@ class LibraryPage(Card):
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
         self._library = library = session.library
+        self._retention = session.retention
         self.search = QLineEdit(placeholderText="Search names, prompts, models and results", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the library")
         self.search.textChanged.connect(library.search)
@@ -32,7 +33,10 @@ class LibraryPage(Card):
         self._follow()
 
     def _follow(self) -> None:
-        self.usage.setText("Reading the library…" if self._library.listing else usage_in_words(self._library.entries))
+        if self._library.listing:
+            self.usage.setText("Reading the library…")
+        else:
+            self.usage.setText(usage_in_words(self._library.entries, self._retention.days))
         self._describe()
 
     def _describe(self) -> None:

@@ -10,7 +10,12 @@ from typing import Any
 from app.analysis.labels import counted, harmless
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
+from app.errors import DraftscopeError
+from app.library import index, upkeep
+from app.library.retention import Retention
+from app.library.usage import usage_in_words
 from app.servers.messages import DEFAULT_PORT, Listening, Notice, ReplyEnded, Tally, WatchTotals, watched_folder
+from app.storage.notices import notices
 
 
 def _fields(tally: Tally) -> dict[str, Any]:
@@ -44,10 +49,29 @@ def _print_totals(totals: WatchTotals, as_json: bool) -> None:
         print(f"{kind:10} {counted(tally.replies, 'reply', 'replies')}, {tally.in_words}")
 
 
+def _clear_expired(retention: Retention) -> None:
+    try:
+        days = retention.due()
+        if days and (deleted := sum(entry is not None for entry in upkeep.clearing_watched(days))):
+            notices.warning("Deleted %s older than %s.", counted(deleted, "reply", "replies"), counted(days, "day"))
+    except DraftscopeError as error:  # no reason to cut a client off
+        notices.warning("%s", error)
+
+
+def _tend_library(retention: Retention) -> None:
+    for _ in upkeep.closing_to_others():
+        pass
+    _clear_expired(retention)
+    usage = usage_in_words(list(index.listed()), retention.days)
+    print(f"{usage} The window's Runs page clears watched chats by age.", file=sys.stderr)
+
+
 def watch(options: Namespace) -> None:
     from app.servers import watch as watching
 
-    totals = None
+    totals, retention = None, Retention()
+    if options.out is None:
+        _tend_library(retention)
     with monitored(ProgressLine()) as monitor:
         previous = signal.signal(signal.SIGTERM, lambda number, frame: monitor.cancelled.set())
         try:
@@ -59,6 +83,8 @@ def watch(options: Namespace) -> None:
                         print(harmless(message.text), file=sys.stderr, flush=True)
                     case ReplyEnded():
                         _print_reply(message, options.json)
+                        if options.out is None:
+                            _clear_expired(retention)
                     case WatchTotals():
                         totals = message
         finally:

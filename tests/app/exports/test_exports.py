@@ -11,6 +11,7 @@ from app.exports.table import bench_table, result_table, token_table
 from app.trace import events
 from app.trace.cursor import Frame
 from app.trace.trace import Trace
+from tests.server_traces import KINDS
 from tests.traces import add_round, hostile_trace, opening
 
 
@@ -106,3 +107,9 @@ def test_the_replay_steps_in_a_real_browser_and_asks_for_nothing(visit, recordin
         assert page.locator("img").count() == 0
     else:
         assert kept == trace.text
+
+
+def test_a_server_s_chunks_are_not_numbered_as_rounds_or_positions_and_its_address_stays_out_of_the_page():
+    trace = KINDS["counted chunks"]()
+    assert {(row["round"], row["position"]) for row in rows_of(trace)} == {("", "")}
+    assert b"localhost" not in replay_page(trace)

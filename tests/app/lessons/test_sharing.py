@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from app.analysis.recent_text import own_prompt
+from app.analysis.summary import summarize
 from app.cli.dispatch import execute
 from app.errors import BadInputError
 from app.experiments.results import bundled_result
@@ -70,6 +71,7 @@ def test_a_zip_holds_no_earlier_message_in_words_or_ids_and_no_path(zipped, reco
     trace = theirs.slide(0).frame.trace
     assert trace.text_of(trace.header.prompt_ids[slot] for slot in own_prompt(trace)) == trace.header.settings.prompt
     assert (trace.header.target.name, trace.header.drafter.name) == ("big", "MTP head for big")
+    assert summarize(trace)["prompt_ids"] is None
 
 
 def test_the_author_can_include_the_rest(zipped, recording):

@@ -12,7 +12,12 @@ import pytest
 
 from app.analysis.summary import summarize
 from app.cli.commands.watch import _fields
+from app.cli.dispatch import execute
 from app.errors import BadInputError
+from app.library import store
+from app.library.entries import describe_run
+from app.library.recordings import recording_path
+from app.library.retention import Retention
 from app.progress import Monitor
 from app.servers.messages import Listening, Notice, ReplyEnded, ReplyEvent, WatchTotals
 from app.servers.watch import watch
@@ -102,6 +107,31 @@ def test_the_relay_reports_what_the_stored_trace_gives(start, name):
     printed, stored = _fields(ended.tally), summarize(load_trace(ended.path))
     assert printed == {figure: stored.get(figure) for figure in FIGURES}
     assert (printed["tokens"], printed["drafted"], printed["accepted"]) == counts
+    results = describe_run(load_trace(ended.path)).results
+    assert results.endswith(f"{counts[0]} tokens" if counts[0] else "tokens not counted")
+    assert (f"{counts[2] / counts[1]:.0%} accepted" in results) if counts[1] else "accepted" not in results
+
+
+def test_a_reply_is_private_and_the_library_knows_it_as_watched(start):
+    relay = start(recorded("model-chat"), "llamacpp")
+    send(relay.url, STREAMED).read()
+    path = relay.next(ReplyEnded).path
+    assert store.is_watched(path.stem)
+    assert os.name != "posix" or path.stat().st_mode & 0o077 == 0
+
+
+def test_the_command_follows_the_standing_choice_and_says_how_large_the_library_is(monkeypatch, capsys):
+    monkeypatch.setattr("app.servers.watch.watch", lambda *arguments: ())
+    old = recording_path("sky").read_bytes().replace(b'"created":"2026', b'"created":"2020', 1)
+    for name in ("2020-01-01-120000-0001-abcdef012345", "own"):
+        (store.writable_folder() / f"{name}.jsonl").write_bytes(old)
+    Retention().choose(30)
+    assert execute(["watch", "--server", "http://127.0.0.1:1"], None, None) == 0
+    assert store.file_names() == ["own.jsonl"]
+    assert (
+        f"holds 1 entry in {len(old) / 1e3:.0f} kB. Watched replies are deleted after 30 days."
+        in capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize(
