@@ -14,6 +14,7 @@ from pathlib import Path
 
 from app.errors import DraftscopeError
 from app.progress import Monitor
+from app.servers.llama_options import interfering_variables
 
 LOOPBACK = "127.0.0.1"
 _GUARDIAN = Path(__file__).with_name("guardian.py")
@@ -30,6 +31,12 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def server_environment() -> dict[str, str]:
+    """Ours, but only the arguments choose the model and the speculation. A flag can't undo LLAMA_ARG_SPEC_TYPE."""
+    left_out = interfering_variables(os.environ)
+    return {name: value for name, value in os.environ.items() if name not in left_out}
+
+
 class LaunchedServer:
     """A context manager. Only we have its key, so that nobody else's request spoils a timing."""
 
@@ -43,7 +50,7 @@ class LaunchedServer:
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"LLAMA_API_KEY": self.api_key},
+            env=server_environment() | {"LLAMA_API_KEY": self.api_key},
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, this too keeps Ctrl-C from it
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.errors import BadInputError
+from app.servers.launch import server_environment
 from app.tuning.results import LOOKUP, MODEL, Choice
 
 _NGRAM = "ngram-simple"
@@ -79,7 +80,13 @@ def find_binary(name: str) -> Path:
 
 def dialect_of(binary: Path) -> Dialect:
     try:
-        done = subprocess.run([binary, "--help"], capture_output=True, timeout=_HELP_SECONDS, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            [binary, "--help"],
+            capture_output=True,
+            timeout=_HELP_SECONDS,
+            stdin=subprocess.DEVNULL,
+            env=server_environment(),  # even --help fails on the variable of a flag that has been removed
+        )
     except OSError as error:
         raise BadInputError(f"Can't run {binary}: {error.strerror}.") from error
     except subprocess.TimeoutExpired as error:

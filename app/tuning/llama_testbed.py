@@ -5,6 +5,7 @@ Only one runs at a time. A second could push the first out of the GPU's memory, 
 
 import itertools
 import math
+import os
 import statistics
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -13,7 +14,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from app.errors import BadInputError
+from app.errors import BadInputError, DraftscopeError
 from app.models.llamacpp import names
 from app.models.llamacpp.files import open_files
 from app.models.llamacpp.header import read_header
@@ -23,6 +24,7 @@ from app.servers.address import parse_address
 from app.servers.background import produced_by
 from app.servers.client import Client, new_session
 from app.servers.launch import LaunchedServer
+from app.servers.llama_options import interfering_variables, without_interfering
 from app.servers.requests import Body, llama_prompt, llama_request
 from app.settings.schema import Settings
 from app.storage.measurements import processor_name
@@ -47,6 +49,7 @@ class _Timings(Struct):
     prompt_n: int
     prompt_ms: float
     predicted_ms: float
+    draft_n: int = 0
 
 
 class _Likely(Struct):
@@ -86,6 +89,11 @@ class LlamaTestbed(Testbed):
         longest = max(len(str(prompt.applied_to(plan.settings).messages()).encode()) for prompt in plan.prompts)
         wanted = longest // 2 + min(plan.settings.max_new_tokens, 1024) + 256
         self._context = min(max(wanted, _CONTEXT_LIMITS[0]), _CONTEXT_LIMITS[1])
+        self._arguments, left_out = without_interfering(plan.llama_arguments)
+        if names_left_out := ", ".join(dict.fromkeys([*left_out, *interfering_variables(os.environ)])):
+            self.notes.append(
+                f"llama-server ran without your {names_left_out}, since tuning chooses the models and the speculation."
+            )
         self._server: LaunchedServer | None = None
         self._serving: list[str] = []
         self._fillers = itertools.count()
@@ -112,7 +120,7 @@ class LlamaTestbed(Testbed):
         return self._dialect.takes(source.drafter)
 
     def _serve(self, model: Path, speculation: Sequence[str] = ()) -> None:
-        arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._plan.llama_arguments, *speculation]
+        arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._arguments, *speculation]
         if arguments != self._serving:
             started = time.monotonic()
             self.close()
@@ -149,6 +157,15 @@ class LlamaTestbed(Testbed):
         done = self._complete(llama_request(settings, prompt) | {"cache_prompt": False})
         return [piece.id or 0 for piece in prompt], done
 
+    def _run_plain(self, settings: Settings) -> tuple[list[int], _Completion]:
+        prompt, done = self._run(settings)
+        if done.timings.draft_n:
+            raise DraftscopeError(
+                f"{self._binary} speculates without being asked to, so plain decoding can't be timed. "
+                "Take the speculation out of llama.cpp's config.ini, or out of the script that starts it."
+            )
+        return prompt, done
+
     def _pass_seconds(self, width: int) -> float:
         """The prefix is cached, so the server reads just `width` tokens, in one pass."""
         for _ in range(2):  # the first request also has to read the prefix
@@ -167,7 +184,7 @@ class LlamaTestbed(Testbed):
 
     def sample(self, settings: Settings) -> Sample:
         self._serve(self._target)
-        prompt, done = self._run(settings)
+        prompt, done = self._run_plain(settings)
         return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000, done.timings.predicted_ms / 1000)
 
     def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
@@ -194,7 +211,7 @@ class LlamaTestbed(Testbed):
         timings = {}
         for choice in order if self._turns % 2 else reversed(order):
             self._serve(self._target, self._dialect.arguments(choice) if choice else ())
-            done = self._run(settings)[1]
+            _, done = self._run(settings) if choice else self._run_plain(settings)
             timings[choice] = Timing(done.tokens, done.timings.predicted_ms / 1000)
         return [Pair(timings[None], timings[choice]) for choice in choices]
 

@@ -38,3 +38,13 @@ def test_a_server_that_cannot_start_is_quoted():
     failing = ["-c", "print('loading'); raise SystemExit('error: unknown model architecture')"]
     with LaunchedServer(Path(sys.executable), failing) as server, pytest.raises(LaunchError, match="unknown model"):
         server.wait_until_ready(Monitor())
+
+
+def test_a_server_inherits_no_choice_of_model_or_speculation(monkeypatch):
+    for name in ("SPEC_TYPE", "HF_REPO", "N_GPU_LAYERS"):
+        monkeypatch.setenv(f"LLAMA_ARG_{name}", "1")
+    listing = ["-c", "import os; print(*(name for name in os.environ if name.startswith('LLAMA_ARG_')))"]
+    with LaunchedServer(Path(sys.executable), listing) as server:
+        with pytest.raises(LaunchError):
+            server.wait_until_ready(Monitor())
+        assert server.log().split() == ["LLAMA_ARG_N_GPU_LAYERS"]

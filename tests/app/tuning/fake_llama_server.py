@@ -1,6 +1,6 @@
-"""Stands in for llama-server, with costs that it reports and never waits for. The test sets them in FAKE_COSTS.
+"""Stands in for llama-server, with costs that it reports and never waits for. The test sets them in FAKE_SERVER.
 
-The target counts upwards. The draft model is unsure and wrong before every sixth token.
+The target counts upwards. The draft model is unsure and wrong before every sixth token. Each completion is logged.
 """
 
 import json
@@ -8,29 +8,44 @@ import math
 import os
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 HELP = """\
 --port PORT                             port to listen
+-ctxcp, --ctx-checkpoints, --swa-checkpoints N
 --spec-draft-model, -md, --model-draft FNAME
 --spec-draft-n-max N                    number of tokens to draft
 --spec-draft-p-min, --draft-p-min P     minimum probability
 --spec-type none,draft-simple
 --draft, --draft-n, --draft-max N       the argument has been removed. use --spec-draft-n-max
 """
+SETUP = json.loads(os.environ["FAKE_SERVER"])
+if "LLAMA_ARG_DRAFT_MAX" in os.environ:
+    sys.exit("error while handling environment variable: the argument has been removed")
 if "--help" in sys.argv:
-    sys.exit(print(HELP))
-FLAGS = dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True))
-COSTS = json.loads(os.environ["FAKE_COSTS"])
+    sys.exit(print(HELP + SETUP.get("more_help", "")))
+FLAGS = SETUP.get("config", {}) | dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True))
 IS_DRAFT = "draft" in FLAGS["-m"].rpartition("/")[2]
+SPECULATES = "--spec-type" in FLAGS or "LLAMA_ARG_SPEC_TYPE" in os.environ
+SLIDING_WINDOW = SETUP.get("sliding_window", False)
+CHECKPOINTS = SLIDING_WINDOW and FLAGS.get("--ctx-checkpoints") != "0"
 
 
 def pass_ms(width, of_draft):
-    return (COSTS["draft"] if of_draft else 100) * (1 + COSTS["width"] * (width - 1))
+    return (SETUP["draft"] if of_draft else 100) * (1 + SETUP["width"] * (width - 1))
+
+
+def prompt_ms(fresh):
+    """A checkpoint is made four tokens before the prompt's end."""
+    passes = [fresh - 4, 4] if CHECKPOINTS and fresh > 4 else [fresh]
+    return sum(pass_ms(width, IS_DRAFT) for width in passes)
 
 
 def decoding_ms(token, last):
-    k, p_min, total = int(FLAGS.get("--spec-draft-n-max", 0)), float(FLAGS.get("--spec-draft-p-min", 0)), 0
+    k = int(FLAGS.get("--spec-draft-n-max", 16)) if SPECULATES else 0
+    p_min = float(FLAGS.get("--spec-draft-p-min", 0))
     small = "draft" in FLAGS.get("-md", "").rpartition("/")[2]
+    total = 0
     while token < last:
         limit, right = min(k, last - token - 1), 5 - token % 6 if small else k
         count = min(limit, right) if p_min > 0.55 else limit
@@ -49,21 +64,23 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path != "/completion":
             return self.answer({"prompt": "text", "tokens": [{"id": 100, "piece": "a"}]})
+        with Path(SETUP["log"]).open("a") as log:
+            print(json.dumps({"flags": FLAGS, "body": body}), file=log)
         prompt, length = body["prompt"], body["n_predict"]
-        fresh = max(1, len(prompt) - len(os.path.commonprefix([prompt, list(Handler.cached)])))  # noqa: RUF071
+        reuses = body["cache_prompt"] and (CHECKPOINTS or not SLIDING_WINDOW)  # a window needs a checkpoint for that
+        fresh = max(1, len(prompt) - len(os.path.commonprefix([prompt, list(Handler.cached) if reuses else []])))  # noqa: RUF071
         Handler.cached, tokens = prompt, list(range(prompt[-1] + 1, prompt[-1] + 1 + length))
         wrong = IS_DRAFT and tokens[0] % 6 == 0
         odds = [{"logprob": math.log(chance)} for chance in ((0.55, 0.45) if wrong else (0.95, 0.05))]
         timings = {
             "prompt_n": fresh,
-            "prompt_ms": pass_ms(fresh, IS_DRAFT),
-            "predicted_ms": decoding_ms(tokens[0], tokens[-1]),
+            "prompt_ms": prompt_ms(fresh) / 1000,
+            "predicted_ms": decoding_ms(tokens[0], tokens[-1]) / 1000,
         }
-        timings |= {name: timings[name] / 1000 for name in ("prompt_ms", "predicted_ms")}
         return self.answer(
             {
                 "tokens": [0] if wrong else tokens,
-                "timings": timings,
+                "timings": timings | ({"draft_n": length} if SPECULATES else {}),
                 "completion_probabilities": [{"top_logprobs": odds}],
             }
         )

@@ -1,13 +1,10 @@
 import json
 import sys
 import time
-from pathlib import Path
 
-import psutil
 import pytest
 from msgspec.structs import replace
 
-from app.cli.dispatch import execute
 from app.errors import BadInputError, Cancelled
 from app.progress import Monitor
 from app.settings.prompts import Prompt
@@ -15,40 +12,9 @@ from app.settings.schema import Settings
 from app.tuning import search
 from app.tuning.clock import Clock
 from app.tuning.results import TunePlan
-from tests import tiny, tiny_gguf
-
-posix = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is started by a shell script")
+from tests import tiny
 
 
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    folder, model = tmp_path_factory.mktemp("tuning"), tiny.random_model()
-    for name in ("target", "draft"):
-        tiny_gguf.write(model, folder / f"{name}.gguf")
-    script = Path(__file__).with_name("fake_llama_server.py")
-    (folder / "llama-server").write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "{script}" "$@"\n')
-    (folder / "llama-server").chmod(0o755)
-    (folder / "prompts.txt").write_text("one\n")
-    return folder
-
-
-@pytest.fixture
-def tune(files, monkeypatch, capsys):
-    monkeypatch.setattr(search, "_MOST_TURNS", 2)
-
-    def tune(draft, *more, **costs):
-        monkeypatch.setenv("FAKE_COSTS", json.dumps({"draft": 5} | costs))
-        before = set(psutil.Process().children())
-        models = ["--target", files / "target.gguf", "--draft-model", files / f"{draft}.gguf", "--max-new-tokens", 25]
-        arguments = ["tune", *models, "--llama-server", files, "--prompts", files / "prompts.txt", *more]
-        assert execute(list(map(str, arguments)), None, None) == 0
-        assert set(psutil.Process().children()) <= before
-        return capsys.readouterr().out
-
-    return tune
-
-
-@posix
 def test_it_finds_the_threshold_and_gives_the_flags_that_it_measured(tune, files):
     result = json.loads(tune("draft", "--json", width=0.1))
     best, flags = result["best"], result["flags"]["llama.cpp"]
@@ -62,14 +28,12 @@ def test_it_finds_the_threshold_and_gives_the_flags_that_it_measured(tune, files
     assert not result["candidates"][-1]["measured"]
 
 
-@posix
 def test_it_says_when_width_is_what_costs(tune):
     verdict, *rest = tune("draft", width=1.0).splitlines()
     assert verdict.startswith("Speculation doesn't pay here, because a pass over 4 tokens costs 4.0 single ones.")
     assert any("measured" in line for line in rest) and not any("--spec" in line for line in rest)
 
 
-@posix
 def test_a_model_is_not_recommended_as_its_own_draft(tune):
     result = json.loads(tune("target", "--json", width=0.1))
     assert (result["pays"], result["best"], result["flags"]["llama.cpp"]) == (False, {"drafter": "none"}, [])
