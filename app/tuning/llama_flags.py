@@ -21,6 +21,7 @@ _SPELLINGS = {
     "p_min": ("--spec-draft-p-min", "--draft-p-min"),
     "match": ("--spec-ngram-simple-size-n", "--spec-ngram-size-n"),
     "copy": ("--spec-ngram-simple-size-m", "--spec-ngram-size-m"),
+    "checkpoints": ("--ctx-checkpoints",),
 }
 _HELP_SECONDS = 30
 _OPTION_ENTRY = re.compile(r"^(-[\w-]+(?:, +-[\w-]+)*)(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
@@ -45,6 +46,10 @@ class Dialect:
         if drafter == MODEL:
             return {"draft", "most"} <= self.spelling.keys()
         return _TYPES.get(drafter) in self.types and (drafter != LOOKUP or {"match", "copy"} <= self.spelling.keys())
+
+    @property
+    def without_checkpoints(self) -> list[str]:
+        return [self.spelling["checkpoints"], "0"] if "checkpoints" in self.spelling else []
 
     def arguments(self, choice: Choice) -> list[str]:
         """Every value is given, because the defaults differ from build to build."""

@@ -40,7 +40,6 @@ _PATIENCE_SECONDS = 86_400.0  # the time budget ends a request long before
 _RATED_AMONG = 10  # llama.cpp rates a guess by its share of this many likeliest tokens
 _DRAFT_WIDTHS = (1, 4, 16)
 _DRAFT_WIDTHS_SECONDS = 1.0
-_PREFIX_TOKENS = 16
 _CONTEXT_LIMITS = (1024, 32_768)
 _LEARNED_DRAFTERS = ("eagle3", "dflash")
 
@@ -113,14 +112,14 @@ class LlamaTestbed(Testbed):
         self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
         sources = list(filter(self._takes, sources))
         self.unsurveyed = [each for each in sources if each.drafter not in (MODEL, LOOKUP)]
-        self._serve(self._target)
+        self._serve_unsplit(self._target)
         return [each for each in sources if each not in self.unsurveyed]
 
     def _takes(self, source: Source) -> bool:
         return self._dialect.takes(source.drafter)
 
-    def _serve(self, model: Path, speculation: Sequence[str] = ()) -> None:
-        arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._arguments, *speculation]
+    def _serve(self, model: Path, more: Sequence[str] = ()) -> None:
+        arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._arguments, *more]
         if arguments != self._serving:
             started = time.monotonic()
             self.close()
@@ -129,6 +128,10 @@ class LlamaTestbed(Testbed):
             self._serving = arguments
             if model == self._target:
                 self.start_seconds = time.monotonic() - started
+
+    def _serve_unsplit(self, model: Path) -> None:
+        """To checkpoint a sliding window or a recurrent state, the server reads a prompt's last four tokens apart."""
+        self._serve(model, self._dialect.without_checkpoints)
 
     def close(self) -> None:
         if self._server:
@@ -167,23 +170,17 @@ class LlamaTestbed(Testbed):
         return prompt, done
 
     def _pass_seconds(self, width: int) -> float:
-        """The prefix is cached, so the server reads just `width` tokens, in one pass."""
-        for _ in range(2):  # the first request also has to read the prefix
-            start = next(self._fillers)
-            fresh = [20 + (start + 7 * index) % 40 for index in range(width)]
-            timings = self._complete({"prompt": [*range(3, 3 + _PREFIX_TOKENS), *fresh], "n_predict": 1}).timings
-            if timings.prompt_n == width:
-                return timings.prompt_ms / 1000
-        # A recurrent model can't go back to the prefix, but it can go on from where it is.
-        longer = [*range(3, 3 + _PREFIX_TOKENS), *fresh, *fresh]
-        return self._complete({"prompt": longer, "n_predict": 1}).timings.prompt_ms / 1000
+        """A whole prompt of `width` tokens, since not every kind of cache can go back to a prefix."""
+        start = next(self._fillers)
+        prompt = [20 + (start + 7 * index) % 40 for index in range(width)]
+        return self._complete({"prompt": prompt, "n_predict": 1, "cache_prompt": False}).timings.prompt_ms / 1000
 
     def widths(self, seconds: float) -> Widths:
-        self._serve(self._target)
+        self._serve_unsplit(self._target)
         return measured_widths(self._pass_seconds, seconds)
 
     def sample(self, settings: Settings) -> Sample:
-        self._serve(self._target)
+        self._serve_unsplit(self._target)  # as for the widths, which saves a start
         prompt, done = self._run_plain(settings)
         return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000, done.timings.predicted_ms / 1000)
 
@@ -191,9 +188,10 @@ class LlamaTestbed(Testbed):
         if source.drafter == LOOKUP:
             yield [ngram_survey(samples, match) for match in MATCH_LENGTHS]
             return
-        self._serve(Path(source.draft_model))
+        self._serve_unsplit(Path(source.draft_model))
         # The server also gives every checked token to the draft model, in a pass of its own.
         upkeep = measured_widths(self._pass_seconds, _DRAFT_WIDTHS_SECONDS, _DRAFT_WIDTHS)
+        self._serve(Path(source.draft_model))  # without checkpoints, it may read the whole text again for each guess
         chains, passes = [], list[float]()
         for prompt, output, *_ in samples:
             asked = {"n_predict": 1, "n_probs": _RATED_AMONG}
