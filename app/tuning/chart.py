@@ -2,7 +2,7 @@
 
 from app.analysis.labels import short_name
 from app.experiments.results import Result, Series
-from app.tuning.results import Candidate, TuneResult
+from app.tuning.results import Candidate, Outcome, TuneResult
 
 _CHARTED_DRAFTERS = 3
 
@@ -30,7 +30,8 @@ def chart_of(result: TuneResult) -> Result:
             if each.measured:
                 low, high = each.measured.interval
                 place = float(counts.index(each.choice.k))
-                points.append(Series(f"{title}, measured", [place], [each.measured.speed_up], [low], [high]))
+                doubt = f" ({Outcome.CANT_TELL.value})" if each.measured.outcome is Outcome.CANT_TELL else ""
+                points.append(Series(f"{title}, measured{doubt}", [place], [each.measured.speed_up], [low], [high]))
     return Result(
         experiment="tune",
         target=result.target,

@@ -1,5 +1,6 @@
 """What tuning takes and gives. Plain data, so that the window can show it without torch."""
 
+from enum import Enum
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +14,16 @@ DEFAULT_MINUTES = 5.0
 MINUTES_LIMITS = (0.01, 1440)
 MODEL, LOOKUP = "model", "lookup"
 LLAMA_CPP = "llama.cpp"
+SMALLEST_GAIN = 1.03  # less is within the noise of a quiet machine
+FEWEST_TURNS = 3  # for an interval that means something
+
+
+class Outcome(Enum):
+    """The most hopeful first."""
+
+    PAYS = "pays"
+    CANT_TELL = "can't tell"
+    DOESNT_PAY = "doesn't pay"
 
 
 class TunePlan(Struct, frozen=True):
@@ -63,9 +74,19 @@ class Choice(Struct, frozen=True):
 class Measurement(Struct, frozen=True):
     speed_up: float
     interval: tuple[float, float]
-    turns: int  # prompts on which it ran in turn with plain decoding
-    odds_of_gain: float  # the share of redrawn sets of those turns in which it is faster
+    turns: int  # runs in turn with plain decoding; a prompt may have several
+    compared: int  # those that were greedy
     changed: int  # greedy replies that differed from the plain ones
+
+    @property
+    def outcome(self) -> Outcome:
+        """A flat answer needs the whole interval on its side."""
+        low, high = self.interval
+        if self.turns < FEWEST_TURNS:
+            return Outcome.CANT_TELL
+        if high < SMALLEST_GAIN:
+            return Outcome.DOESNT_PAY
+        return Outcome.PAYS if low > 1 and self.speed_up >= SMALLEST_GAIN else Outcome.CANT_TELL
 
 
 class Candidate(Struct, frozen=True):
@@ -91,22 +112,30 @@ class TuneResult(Struct, frozen=True, kw_only=True):
 
     target: str
     engine: str  # what was timed
-    candidates: list[Candidate] = []  # measured ones first, then by speed-up
+    candidates: list[Candidate] = []  # measured ones first, by outcome and then by speed-up
     verdict: str = ""
     notes: list[str] = []
     flags: list[Flags] = []
     pays: bool = False
+    conclusive: bool = True  # if not, `pays` is false only for want of evidence
     seconds: float = 0.0
     complete: bool = False
 
     @property
     def leader(self) -> Candidate | None:
-        """The fastest of those that really ran, whether or not it pays."""
+        """The one that the verdict is about: the fastest of those with the best outcome."""
         return self.candidates[0] if self.candidates and self.candidates[0].measured else None
+
+    @property
+    def outcome(self) -> Outcome:
+        if not self.conclusive:
+            return Outcome.CANT_TELL
+        return Outcome.PAYS if self.pays else Outcome.DOESNT_PAY
 
     def as_json(self) -> dict[str, Any]:
         assert self.leader and self.leader.measured
         return {
+            "outcome": self.outcome.value,
             "pays": self.pays,
             "speed_up": self.leader.measured.speed_up,
             "interval": list(self.leader.measured.interval),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from app.analysis.labels import counted
 from app.drafters.registry import DRAFTERS, check_options
 from app.errors import BadInputError, DraftscopeError
 from app.progress import Monitor
@@ -17,7 +18,7 @@ from app.tuning import ranking, verdict
 from app.tuning.clock import Clock
 from app.tuning.drafts import is_same_model
 from app.tuning.prompts import by_turns
-from app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Source, TunePlan, TuneResult
+from app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Outcome, Source, TunePlan, TuneResult
 from app.tuning.simulation import Sample, Survey, Widths
 from app.tuning.testbed import Pair, Testbed
 
@@ -94,6 +95,7 @@ class _Search:
         self._surveys: list[Survey] = []
         self._candidates: list[Candidate] = []
         self._pairs: dict[Choice, list[Pair]] = {}
+        self._raced: list[Prompt] = []  # one for each pair of a choice
 
     def results(self) -> Iterator[TuneResult]:
         clock, testbed, widths = self._clock, self._testbed, None
@@ -196,13 +198,14 @@ class _Search:
             prompt, pairs = self._prompts[(len(self._samples) + turn) % len(self._prompts)], []
             try:
                 with clock.at_most(clock.left):
-                    self._report(f"Racing the leaders against plain decoding: prompt {turn + 1}")
+                    self._report(f"Racing the leaders against plain decoding: run {turn + 1}")
                     pairs = self._testbed.turn(self._settings(prompt, min(tokens, affordable), turn), choices)
             except BadInputError as error:
                 self._leave_out(prompt, error)
             if pairs and all(timing.seconds_a_token for pair in pairs for timing in pair):
                 for choice, pair in zip(choices, pairs, strict=True):
                     self._pairs.setdefault(choice, []).append(pair)
+                self._raced.append(prompt)
                 yield self._result()
 
     def _tokens_within(self, seconds: float, choices: int, widths: Widths) -> float:
@@ -216,7 +219,7 @@ class _Search:
         return TuneResult(
             target=self._plan.settings.target,
             engine=self._testbed.name,
-            candidates=sorted(known, key=lambda each: (not each.measured, -(each.speed_up or 0))),
+            candidates=verdict.by_outcome(known),
             seconds=round(self._clock.elapsed, 1),
         )
 
@@ -225,8 +228,8 @@ class _Search:
         if not (result.leader and result.leader.measured):
             raise _too_short(self._plan, "racing against plain decoding")
         measured, choice = result.leader.measured, result.leader.choice
-        itself = is_same_model(choice.source.draft_model, target)
-        pays = verdict.pays(measured) and not itself
+        outcome = Outcome.DOESNT_PAY if is_same_model(choice.source.draft_model, target) else measured.outcome
+        pays = outcome is Outcome.PAYS
         order = [each.choice.source for each in result.candidates]
         telling = min(
             self._surveys, key=lambda each: (each.source.drafter == LOOKUP, order.index(each.source)), default=None
@@ -234,14 +237,16 @@ class _Search:
         reason = verdict.obstacle(telling, widths, target) if telling else ""
         notes = verdict.drafter_notes(self._surveys, result.candidates, widths, target)
         notes += [f"There was no time to try {', '.join(self._untried)}."] if self._untried else []
-        words = verdict.verdict(result.leader, reason, hopeless=itself)
+        words = verdict.verdict(result.leader, outcome, reason)
         if telling and telling.source.draft_model and not self._plan.find_drafts and reason not in words:
             words += "".join(f" {note}" for note in notes if note.startswith(f"{telling.source.name} doesn't"))
+        raced = f"The race had {counted(len(self._raced), 'run')} on {counted(len(set(self._raced)), 'prompt')}."
         return replace(
             result,
             pays=pays,
+            conclusive=outcome is not Outcome.CANT_TELL,
             verdict=words,
-            notes=[*verdict.run_notes(measured), *notes, *self._notes],
+            notes=[raced, *verdict.run_notes(measured), *notes, *self._notes],
             flags=self._testbed.flags(choice if pays else None, self._samples, widths),
             complete=True,
         )

@@ -6,13 +6,10 @@ from collections.abc import Sequence
 
 from app.analysis.labels import counted, percent
 from app.tuning.drafts import is_same_model
-from app.tuning.results import LOOKUP, Candidate, Measurement
+from app.tuning.results import FEWEST_TURNS, LOOKUP, SMALLEST_GAIN, Candidate, Measurement, Outcome
 from app.tuning.simulation import Survey, Widths
 from app.tuning.testbed import Pair
 
-SMALLEST_GAIN = 1.03  # less is within the noise of a quiet machine
-FEWEST_TURNS = 3  # for an interval that means something
-_SUFFICIENT_ODDS = 0.8  # lookup gains on some prompts and nothing on others, so its interval often reaches 1
 _RESAMPLES = 2000
 _EXAMPLE_WIDTH = 4
 
@@ -28,15 +25,18 @@ def measurement(pairs: Sequence[Pair], greedy: bool) -> Measurement:
     rng = random.Random(0)
     redrawn = [_speed_up(rng.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES)]
     speed_up, (low, *_, high) = _speed_up(pairs), statistics.quantiles(redrawn, n=20)
-    changed = sum(list(pair.plain.output) != list(pair.speculative.output) for pair in pairs) if greedy else 0
+    compared = pairs if greedy else []
+    changed = sum(list(pair.plain.output) != list(pair.speculative.output) for pair in compared)
     interval = (round(min(low, speed_up), 2), round(max(high, speed_up), 2))
-    return Measurement(
-        round(speed_up, 2), interval, len(pairs), statistics.fmean(each > 1 for each in redrawn), changed
+    return Measurement(round(speed_up, 2), interval, len(pairs), len(compared), changed)
+
+
+def by_outcome(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """A sure gain comes before a larger one that may be noise, and an open case before a sure loss."""
+    outcomes = [*Outcome, None]
+    return sorted(
+        candidates, key=lambda each: (outcomes.index(each.measured and each.measured.outcome), -(each.speed_up or 0))
     )
-
-
-def pays(measured: Measurement) -> bool:
-    return measured.speed_up >= SMALLEST_GAIN and measured.odds_of_gain >= _SUFFICIENT_ODDS
 
 
 def figure(measured: Measurement) -> str:
@@ -66,13 +66,15 @@ def obstacle(survey: Survey, widths: Widths, target: str) -> str:
     return max(losses)[1]
 
 
-def verdict(leader: Candidate, reason: str, hopeless: bool = False) -> str:
+def verdict(leader: Candidate, outcome: Outcome, reason: str) -> str:
     assert leader.measured is not None
     choice, measured = leader.choice.in_words, leader.measured
-    if pays(measured) and not hopeless:
+    if outcome is Outcome.PAYS:
         return f"Use {choice}: {figure(measured)}."
-    if measured.speed_up >= SMALLEST_GAIN and not hopeless:
-        return f"Speculation doesn't clearly pay here: {choice} was {figure(measured)}. More minutes would tell."
+    if outcome is Outcome.CANT_TELL:
+        few = f", in only {counted(measured.turns, 'run')}" if measured.turns < FEWEST_TURNS else ""
+        seen = f"{choice} was {figure(measured)}{few}"
+        return f"Can't tell whether speculation pays here: {seen}. More minutes or more prompts may tell."
     because = f", because {reason}" if reason else ""
     return f"Speculation doesn't pay here{because}. The best try, {leader.choice.name}, was {figure(measured)}."
 
@@ -82,8 +84,11 @@ def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Candidate], wi
     for survey in {each.source: each for each in reversed(surveys)}.values():
         own = [each for each in candidates if each.choice.source == survey.source and not each.choice.lookup_k]
         name = "Lookup" if survey.source.drafter == LOOKUP else survey.source.name
-        if not own or (own[0].speed_up or 0) < SMALLEST_GAIN:
+        measured = own[0].measured if own else None
+        if measured and measured.outcome is Outcome.DOESNT_PAY:
             notes.insert(1, f"{name} doesn't pay, because {obstacle(survey, widths, target)}.")
+        elif not measured and all((each.predicted or 0) < SMALLEST_GAIN for each in own):
+            notes.insert(1, f"{name} doesn't pay by the prediction, because {obstacle(survey, widths, target)}.")
         elif survey.source.drafter == LOOKUP:
             notes.insert(1, f"Lookup finds {percent(survey.hit_rate)} of the tokens.")
         else:
@@ -94,11 +99,9 @@ def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Candidate], wi
 
 def run_notes(measured: Measurement) -> list[str]:
     notes = []
-    if measured.changed and pays(measured):
+    if measured.changed and measured.outcome is Outcome.PAYS:
         notes.append(
-            f"The greedy text changed in {measured.changed} of {counted(measured.turns, 'run')}: "
+            f"The greedy text changed in {measured.changed} of {counted(measured.compared, 'run')}: "
             "a wide pass rounds differently from a single one, which can tip a near-tie."
         )
-    if measured.turns < FEWEST_TURNS:
-        notes.append(f"There was time for only {counted(measured.turns, 'prompt')}, so the figure is rough.")
     return notes

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from app.analysis.labels import harmless
+from app.analysis.labels import counted, harmless
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
 from app.cli.options import add_model_options, settings_from
@@ -15,7 +15,7 @@ from app.errors import BadInputError
 from app.settings.prompts import benchmark_prompts
 from app.tuning.arguments import split_arguments
 from app.tuning.prompts import prompts_at
-from app.tuning.results import DEFAULT_MINUTES, LOOKUP, MODEL, Candidate, TunePlan, TuneResult
+from app.tuning.results import DEFAULT_MINUTES, FEWEST_TURNS, LOOKUP, MODEL, Candidate, Outcome, TunePlan, TuneResult
 
 _BAR_CELLS = 30
 _LONGEST_START_SECONDS = 5.0
@@ -28,10 +28,18 @@ def _rows(result: TuneResult) -> list[Candidate]:
     return measured + [each for each in result.candidates if not each.measured and best[each.choice.name] is each]
 
 
+def _caption(candidate: Candidate) -> str:
+    measured = candidate.measured
+    if measured is None or measured.outcome is not Outcome.CANT_TELL:
+        return candidate.choice.in_words
+    low, high = measured.interval
+    doubt = f"{low:.2f} to {high:.2f}" if measured.turns >= FEWEST_TURNS else counted(measured.turns, "run")
+    return f"{candidate.choice.in_words} ({measured.outcome.value}: {doubt})"
+
+
 def _chart(result: TuneResult) -> list[str]:
     rows = [
-        (each.speed_up or 0.0, "measured" if each.measured else "predicted", each.choice.in_words)
-        for each in _rows(result)
+        (each.speed_up or 0.0, "measured" if each.measured else "predicted", _caption(each)) for each in _rows(result)
     ]
     scale = _BAR_CELLS / max(1.0, *(speed_up for speed_up, _, _ in rows))
     return [

@@ -72,10 +72,12 @@ class Handler(BaseHTTPRequestHandler):
         Handler.cached, tokens = prompt, list(range(prompt[-1] + 1, prompt[-1] + 1 + length))
         wrong = IS_DRAFT and tokens[0] % 6 == 0
         odds = [{"logprob": math.log(chance)} for chance in ((0.55, 0.45) if wrong else (0.95, 0.05))]
+        # A busy machine: the seed, which counts the turns, picks how much longer a speculative reply takes.
+        delays = SETUP.get("delays", [1]) if SPECULATES else [1]
         timings = {
             "prompt_n": fresh,
             "prompt_ms": prompt_ms(fresh) / 1000,
-            "predicted_ms": decoding_ms(tokens[0], tokens[-1]) / 1000,
+            "predicted_ms": decoding_ms(tokens[0], tokens[-1]) / 1000 * delays[body.get("seed", 0) % len(delays)],
         }
         return self.answer(
             {
