@@ -52,7 +52,7 @@ class OwnTestbed(Testbed):
         super().__init__()
         self._engine, self._plan, self._monitor = engine, plan, monitor
         self._settings = replace(plan.settings, branches=1)
-        self.takes_thresholds = plan.settings.greedy  # keeping back a drawn guess would change what is sampled
+        self.takes_thresholds = plan.greedy  # keeping back a drawn guess would change what is sampled
         self.name = f"Draftscope on {self._target().machine}"
 
     def _target(self) -> Model:

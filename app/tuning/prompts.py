@@ -12,6 +12,7 @@ from app.settings.prompts import Prompt, read_prompts
 from app.settings.schema import MAX_PROMPT_CHARACTERS, Message, Settings, check_prompt
 from app.trace.events import Header
 from app.trace.file import SUFFIX
+from app.tuning.results import RecordedPrompt
 
 _MOST_CHATS = 200
 _MAX_HEADER_BYTES = 16 * MAX_PROMPT_CHARACTERS
@@ -23,27 +24,39 @@ def _chat_in(path: Path, of_servers: bool = False) -> Prompt | None:
         settings = msgspec.json.decode(file.readline(_MAX_HEADER_BYTES), type=Header).settings
         system = [Message("system", settings.system)] if settings.system else []
         turns = [Message(_ROLES.get(turn.role, "user"), turn.content) for turn in settings.history]
-        prompt = Prompt(settings.prompt, "watched", (*system, *turns))
+        prompt = RecordedPrompt(settings.prompt, "watched", (*system, *turns), settings)
         check_prompt(prompt.applied_to(Settings()))
         return prompt if settings.server or not of_servers else None
     return None
+
+
+def _bare(prompt: Prompt) -> Prompt:
+    return Prompt(prompt.text, prompt.kind, prompt.history)
 
 
 def watched_prompts(folder: Path) -> list[Prompt]:
     """The latest, each once. The library also holds runs of our own decoder, which are left out."""
     files = (path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
     paths, of_servers = sorted(files, key=lambda path: -path.stat().st_mtime), folder == watched_folder()
-    prompts = list(dict.fromkeys(islice(filter(None, (_chat_in(path, of_servers) for path in paths)), _MOST_CHATS)))
+    prompts: dict[Prompt, Prompt] = {}
+    for chat in islice(filter(None, (_chat_in(path, of_servers) for path in paths)), _MOST_CHATS):
+        prompts.setdefault(_bare(chat), chat)
     if not prompts:
         raise BadInputError(f"{folder} holds no watched chats. `draftscope watch` saves them.")
-    return prompts
+    return list(prompts.values())
 
 
-def prompts_at(path: Path) -> list[Prompt]:
+def recorded_prompts_at(path: Path) -> list[Prompt]:
+    """Saved chats come with the settings that they were run with."""
     if path.is_dir():
         return watched_prompts(path)
     one_chat = _chat_in(path) if path.is_file() else None
     return [one_chat] if one_chat else read_prompts(path)
+
+
+def prompts_at(path: Path) -> list[Prompt]:
+    """Only their text, so that a chat which was run in two ways compares equal."""
+    return list(map(_bare, recorded_prompts_at(path)))
 
 
 def by_turns(prompts: list[Prompt]) -> list[Prompt]:

@@ -3,12 +3,14 @@
 from enum import Enum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from app.analysis.labels import counted, short_name
 from app.drafters.registry import kind_named
 from app.settings.prompts import Prompt
 from app.settings.schema import NO_DRAFTER, Settings
+from app.tuning.conditions import Conditions, Sampling
 
 DEFAULT_MINUTES = 5.0
 MINUTES_LIMITS = (0.01, 1440)
@@ -16,6 +18,7 @@ MODEL, LOOKUP = "model", "lookup"
 LLAMA_CPP = "llama.cpp"
 SMALLEST_GAIN = 1.03  # less is within the noise of a quiet machine
 FEWEST_TURNS = 3  # for an interval that means something
+RECORDED_SETTINGS = (*Sampling.__struct_fields__, "raw", "thinking")  # what a saved chat brings along
 
 
 class Outcome(Enum):
@@ -24,6 +27,12 @@ class Outcome(Enum):
     PAYS = "pays"
     CANT_TELL = "can't tell"
     DOESNT_PAY = "doesn't pay"
+
+
+class RecordedPrompt(Prompt, frozen=True):
+    """A saved chat."""
+
+    settings: Settings = Settings()  # that it was run with
 
 
 class TunePlan(Struct, frozen=True):
@@ -35,6 +44,18 @@ class TunePlan(Struct, frozen=True):
     find_drafts: bool = True  # also try the draft models on this machine that fit
     folders: tuple[str, ...] = ()  # to look in, besides the usual caches and the target's own
     only_drafter: str = ""
+    overrides: tuple[str, ...] = ()  # the settings that the user chose for saved chats too
+
+    def settings_for(self, prompt: Prompt) -> Settings:
+        settings = prompt.applied_to(self.settings)
+        if not isinstance(prompt, RecordedPrompt):
+            return settings
+        kept = (name for name in RECORDED_SETTINGS if name not in self.overrides)
+        return replace(settings, **{name: getattr(prompt.settings, name) for name in kept})
+
+    @property
+    def greedy(self) -> bool:
+        return all(self.settings_for(prompt).greedy for prompt in self.prompts)
 
 
 class Source(Struct, frozen=True):
@@ -114,6 +135,7 @@ class TuneResult(Struct, frozen=True, kw_only=True):
     engine: str  # what was timed
     candidates: list[Candidate] = []  # measured ones first, by outcome and then by speed-up
     verdict: str = ""
+    conditions: Conditions = Conditions()
     notes: list[str] = []
     flags: list[Flags] = []
     pays: bool = False
@@ -153,6 +175,7 @@ class TuneResult(Struct, frozen=True, kw_only=True):
                 for each in self.candidates
             ],
             "verdict": self.verdict,
+            "conditions": {"target": self.target} | to_builtins(self.conditions),
             "notes": self.notes,
             "engine": self.engine,
             "seconds": self.seconds,

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from app.analysis.labels import counted
 from app.drafters.registry import DRAFTERS, check_options
 from app.errors import BadInputError, DraftscopeError
 from app.progress import Monitor
@@ -16,6 +15,7 @@ from app.settings.prompts import Prompt
 from app.settings.schema import MAX_SEED, Settings, check_prompt
 from app.tuning import ranking, verdict
 from app.tuning.clock import Clock
+from app.tuning.conditions import Conditions
 from app.tuning.drafts import is_same_model
 from app.tuning.prompts import by_turns
 from app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Outcome, Source, TunePlan, TuneResult
@@ -48,7 +48,7 @@ def check_plan(plan: TunePlan) -> None:
     if not plan.prompts:
         raise BadInputError("There are no prompts to tune on.")
     for prompt in plan.prompts:
-        check_prompt(prompt.applied_to(plan.settings))
+        check_prompt(plan.settings_for(prompt))
 
 
 def tune(
@@ -95,7 +95,7 @@ class _Search:
         self._surveys: list[Survey] = []
         self._candidates: list[Candidate] = []
         self._pairs: dict[Choice, list[Pair]] = {}
-        self._raced: list[Prompt] = []  # one for each pair of a choice
+        self._raced: list[Settings] = []  # one for each pair of a choice
 
     def results(self) -> Iterator[TuneResult]:
         clock, testbed, widths = self._clock, self._testbed, None
@@ -119,7 +119,7 @@ class _Search:
         yield self._conclusion(widths)
 
     def _settings(self, prompt: Prompt, tokens: float, turn: int = 0) -> Settings:
-        settings = prompt.applied_to(self._plan.settings)
+        settings = self._plan.settings_for(prompt)
         length = min(max(int(tokens), _REPLY_TOKENS[0]), _REPLY_TOKENS[1], max(2, settings.max_new_tokens))
         return replace(settings, max_new_tokens=length, seed=(settings.seed + turn) % (MAX_SEED + 1))
 
@@ -196,16 +196,17 @@ class _Search:
             if self._pairs and affordable < min(tokens, _REPLY_TOKENS[0]):
                 return
             prompt, pairs = self._prompts[(len(self._samples) + turn) % len(self._prompts)], []
+            settings = self._settings(prompt, min(tokens, affordable), turn)
             try:
                 with clock.at_most(clock.left):
                     self._report(f"Racing the leaders against plain decoding: run {turn + 1}")
-                    pairs = self._testbed.turn(self._settings(prompt, min(tokens, affordable), turn), choices)
+                    pairs = self._testbed.turn(settings, choices)
             except BadInputError as error:
                 self._leave_out(prompt, error)
             if pairs and all(timing.seconds_a_token for pair in pairs for timing in pair):
                 for choice, pair in zip(choices, pairs, strict=True):
                     self._pairs.setdefault(choice, []).append(pair)
-                self._raced.append(prompt)
+                self._raced.append(settings)
                 yield self._result()
 
     def _tokens_within(self, seconds: float, choices: int, widths: Widths) -> float:
@@ -213,13 +214,14 @@ class _Search:
         return (seconds / (choices + 1) - self._testbed.start_seconds - self._prefill_s) / widths.at(1)
 
     def _result(self) -> TuneResult:
-        measured = {each: verdict.measurement(pairs, self._plan.settings.greedy) for each, pairs in self._pairs.items()}
+        measured = {each: verdict.measurement(pairs, self._raced) for each, pairs in self._pairs.items()}
         candidates = [replace(each, measured=measured.get(each.choice)) for each in self._candidates]
         known = [each for each in candidates if each.speed_up is not None]
         return TuneResult(
             target=self._plan.settings.target,
             engine=self._testbed.name,
             candidates=verdict.by_outcome(known),
+            conditions=Conditions.of(self._raced),
             seconds=round(self._clock.elapsed, 1),
         )
 
@@ -240,13 +242,12 @@ class _Search:
         words = verdict.verdict(result.leader, outcome, reason)
         if telling and telling.source.draft_model and not self._plan.find_drafts and reason not in words:
             words += "".join(f" {note}" for note in notes if note.startswith(f"{telling.source.name} doesn't"))
-        raced = f"The race had {counted(len(self._raced), 'run')} on {counted(len(set(self._raced)), 'prompt')}."
         return replace(
             result,
             pays=pays,
             conclusive=outcome is not Outcome.CANT_TELL,
             verdict=words,
-            notes=[raced, *verdict.run_notes(measured), *notes, *self._notes],
+            notes=[result.conditions.in_words, *verdict.run_notes(measured), *self._notes, *notes],
             flags=self._testbed.flags(choice if pays else None, self._samples, widths),
             complete=True,
         )

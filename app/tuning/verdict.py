@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from app.analysis.labels import counted, percent
+from app.settings.schema import Settings
 from app.tuning.drafts import is_same_model
 from app.tuning.results import FEWEST_TURNS, LOOKUP, SMALLEST_GAIN, Candidate, Measurement, Outcome
 from app.tuning.simulation import Survey, Widths
@@ -20,12 +21,12 @@ def _speed_up(pairs: Sequence[Pair]) -> float:
     return float(plain / speculative)
 
 
-def measurement(pairs: Sequence[Pair], greedy: bool) -> Measurement:
+def measurement(pairs: Sequence[Pair], runs: Sequence[Settings]) -> Measurement:
     """The interval holds 90% of the speed-ups that come from drawing the turns again, with replacement."""
     rng = random.Random(0)
     redrawn = [_speed_up(rng.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES)]
     speed_up, (low, *_, high) = _speed_up(pairs), statistics.quantiles(redrawn, n=20)
-    compared = pairs if greedy else []
+    compared = [pair for pair, run in zip(pairs, runs, strict=True) if run.greedy]
     changed = sum(list(pair.plain.output) != list(pair.speculative.output) for pair in compared)
     interval = (round(min(low, speed_up), 2), round(max(high, speed_up), 2))
     return Measurement(round(speed_up, 2), interval, len(pairs), len(compared), changed)

@@ -14,8 +14,18 @@ from app.cli.options import add_model_options, settings_from
 from app.errors import BadInputError
 from app.settings.prompts import benchmark_prompts
 from app.tuning.arguments import split_arguments
-from app.tuning.prompts import prompts_at
-from app.tuning.results import DEFAULT_MINUTES, FEWEST_TURNS, LOOKUP, MODEL, Candidate, Outcome, TunePlan, TuneResult
+from app.tuning.prompts import recorded_prompts_at
+from app.tuning.results import (
+    DEFAULT_MINUTES,
+    FEWEST_TURNS,
+    LOOKUP,
+    MODEL,
+    RECORDED_SETTINGS,
+    Candidate,
+    Outcome,
+    TunePlan,
+    TuneResult,
+)
 
 _BAR_CELLS = 30
 _LONGEST_START_SECONDS = 5.0
@@ -68,12 +78,13 @@ def _plan(options: Namespace) -> TunePlan:
         raise BadInputError("--llama-args needs --llama-server.")
     return TunePlan(
         settings_from(options),
-        prompts_at(options.prompts) if options.prompts else benchmark_prompts(),
+        recorded_prompts_at(options.prompts) if options.prompts else benchmark_prompts(),
         options.minutes,
         options.llama_server or "",
         arguments,
         find_drafts=options.draft_model is None,
         only_drafter=only,
+        overrides=tuple(name for name in RECORDED_SETTINGS if getattr(options, name) is not None),
     )
 
 
@@ -99,7 +110,12 @@ def tune(options: Namespace) -> None:
 def _add_options(parser: ArgumentParser) -> None:
     add_model_options(parser)
     add = parser.add_argument
-    add("--prompts", type=Path, metavar="PATH", help="A file of prompts, or a folder of chats that `watch` saved.")
+    add(
+        "--prompts",
+        type=Path,
+        metavar="PATH",
+        help="A file of prompts, or a folder of chats that `watch` saved, with their sampling.",
+    )
     add(
         "--minutes",
         type=float,

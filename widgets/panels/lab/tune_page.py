@@ -2,7 +2,16 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFileDialog, QLineEdit, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFileDialog,
+    QLineEdit,
+    QSizePolicy,
+    QStackedWidget,
+    QWidget,
+)
 
 from app.analysis.labels import harmless
 from app.errors import BadInputError
@@ -10,7 +19,7 @@ from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.tuning.arguments import split_arguments
 from app.tuning.chart import chart_of
-from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, TunePlan, TuneResult
+from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, RECORDED_SETTINGS, TunePlan, TuneResult
 from widgets.controls.basic import button, column, combo, holder, label, row
 from widgets.drawing.result_chart import ResultChart
 from widgets.drawing.theme import Theme
@@ -40,6 +49,9 @@ class TunePage(QWidget):
         self.llama_arguments = _line("Flags for llama-server", "its flags, such as -ngl 99")
         self.llama_arguments.setEnabled(False)
         self.llama_server.textChanged.connect(lambda text: self.llama_arguments.setEnabled(bool(text.strip())))
+        self.as_watched = QCheckBox("Watched chats keep their own sampling")
+        self.as_watched.setChecked(True)
+        self.as_watched.setToolTip("Otherwise they are run with the sampling in your settings, as other prompts are.")
         controls = row(
             label("Time"),
             self.minutes,
@@ -68,7 +80,9 @@ class TunePage(QWidget):
         self.flags.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.copy_button = button("Copy", self._copy)
         self._copying = holder(column(row(self.engine, self.flags, self.copy_button, grow=self.flags), self.remark))
-        self.setLayout(column(self.verdict, self._stack, self.notes, self._copying, controls, grow=self._stack))
+        self.setLayout(
+            column(self.verdict, self._stack, self.notes, self._copying, controls, self.as_watched, grow=self._stack)
+        )
         self.show_result(None)
 
     def set_theme(self, theme: Theme) -> None:
@@ -81,7 +95,10 @@ class TunePage(QWidget):
             arguments = split_arguments(self.llama_arguments.text()) if binary else ()
         except ValueError as error:
             raise BadInputError(f"Can't read the flags for llama-server: {error}.") from error
-        return TunePlan(settings, prompts, self.minutes.value(), binary, arguments, folders=folders)
+        overrides = () if self.as_watched.isChecked() else RECORDED_SETTINGS
+        return TunePlan(
+            settings, prompts, self.minutes.value(), binary, arguments, folders=folders, overrides=overrides
+        )
 
     def show_result(self, result: TuneResult | None) -> None:
         self.result = result

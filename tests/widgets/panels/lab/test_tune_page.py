@@ -4,7 +4,7 @@ from PySide6.QtGui import QGuiApplication
 from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.tuning import flags
-from app.tuning.results import Candidate, Choice, Measurement, Source, TuneResult
+from app.tuning.results import Candidate, Choice, Measurement, RecordedPrompt, Source, TuneResult
 from widgets.panels.lab.tune_page import TunePage
 
 
@@ -27,3 +27,11 @@ def test_the_page_makes_a_plan_and_shows_a_verdict_with_flags_to_copy(qtbot):
     assert QGuiApplication.clipboard().text() == given[1].text and "not measured" in page.engine.currentText()
     page.show_result(replace(result, pays=False))
     assert not page.copy_button.isVisibleTo(page)
+
+
+def test_watched_chats_keep_their_sampling_until_the_user_says_otherwise(qtbot):
+    qtbot.addWidget(page := TunePage())
+    chat = RecordedPrompt("Hi", settings=Settings(temperature=0.7))
+    assert page.plan(Settings(temperature=0.2), [chat]).settings_for(chat).temperature == 0.7
+    page.as_watched.click()
+    assert page.plan(Settings(temperature=0.2), [chat]).settings_for(chat).temperature == 0.2

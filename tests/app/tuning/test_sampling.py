@@ -1,0 +1,76 @@
+import json
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from app.progress import Monitor
+from app.servers.asked import settings_in
+from app.settings.schema import Settings
+from app.trace.file import SUFFIX
+from app.tuning import search
+from app.tuning.prompts import prompts_at, watched_prompts
+from app.tuning.results import TunePlan
+from tests import tiny
+from tests.traces import opening
+
+GREEDY = {"temperature": 0.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0}
+
+
+@pytest.fixture
+def watched(tmp_path):
+    """A folder with a saved chat for each request."""
+
+    def watched(*requests):
+        (folder := tmp_path / "watched").mkdir()
+        for number, request in enumerate(requests):
+            header = replace(opening().header, settings=settings_in(request, "http://localhost:1", None))
+            (folder / f"{number}{SUFFIX}").write_bytes(msgspec.json.encode(header) + b"\n")
+        return folder
+
+    return watched
+
+
+def chat(text="Hi", **sampling):
+    return {"messages": [{"role": "user", "content": text}]} | sampling
+
+
+def test_a_watched_chat_is_run_as_it_was_sampled(tune, replies, watched):
+    result = json.loads(tune("draft", "--json", "--prompts", watched(chat(temperature=0.7, top_p=0.9))))
+    assert {(body["temperature"], body["top_p"]) for _, body in replies()} == {(0.7, 0.9)}
+    assert result["conditions"]["sampling"] == [GREEDY | {"temperature": 0.7, "top_p": 0.9}]
+    assert result["notes"][0] == "The race had 3 runs on 1 prompt. Sampling: temperature 0.7, top-p 0.9."
+
+
+def test_each_chat_has_its_own_sampling(tune, replies, watched):
+    result = json.loads(tune("draft", "--json", "--prompts", watched(chat(temperature=0.7), chat("Yo", temperature=0))))
+    assert {body["temperature"] for _, body in replies()} == {0, 0.7}
+    assert sorted(each["temperature"] for each in result["conditions"]["sampling"]) == [0, 0.7]
+    assert result["conditions"]["prompts"] == 2
+
+
+@pytest.mark.parametrize(("temperature", "words"), [(0, "greedy"), (0.3, "temperature 0.3, top-p 0.9")])
+def test_an_option_overrides_that_one_setting_even_with_its_default(tune, replies, watched, temperature, words):
+    printed = tune("draft", "--prompts", watched(chat(temperature=0.7, top_p=0.9)), "--temperature", temperature)
+    assert {(body["temperature"], body["top_p"]) for _, body in replies()} == {(temperature, 0.9)}
+    assert f"Sampling: {words}." in printed
+
+
+def test_a_watched_completion_gets_no_chat_template(watched):
+    [prompt] = watched_prompts(watched({"prompt": "def f("}))
+    assert TunePlan(Settings(), [prompt]).settings_for(prompt).raw
+
+
+def test_a_chat_that_was_sampled_in_two_ways_is_still_one_prompt(watched):
+    folder = watched(chat(temperature=0.7), chat(temperature=0.2))
+    assert len(watched_prompts(folder)) == 1
+    assert len({prompt for path in folder.iterdir() for prompt in prompts_at(path)}) == 1
+
+
+def test_our_own_decoder_samples_a_watched_chat_and_keeps_back_no_drawn_guess(engine, pair, watched, monkeypatch):
+    monkeypatch.setattr(search, "_MOST_TURNS", 2)
+    prompts = watched_prompts(watched(chat(tiny.PROMPT, temperature=0.7)))
+    *_, result = search.tune(engine, TunePlan(replace(pair, max_new_tokens=20), prompts, find_drafts=False), Monitor())
+    assert [each.temperature for each in result.conditions.sampling] == [0.7]
+    assert {each.choice.p_min for each in result.candidates} == {0}
+    assert result.leader.measured.compared == 0
