@@ -6,16 +6,30 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from app.drafters.registry import DRAFTERS
 from app.models.hub.layout import EAGLE3
 from app.models.llamacpp import names
+from app.settings.schema import Settings
 from app.tuning.llama_flags import NEWEST, Dialect
 from app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, Choice, Flags, Source
 
 _VLLM_METHODS = {MODEL: "draft_model", LOOKUP: "ngram", "mtp": "mtp", "eagle3": "eagle3", "dflash": "dflash"}
 _EXPORT = "Write the bundled head with `draftscope export-head --out DIR`"
 _PLAIN = "Leave speculation off."
+_WITHOUT_LOOKUP = "This leaves out the lookup that was timed with it."
+_FEWER_ACCEPTED = "accepts fewer guesses than the rejection sampling that was timed"
+
+
+class Traits(Struct, frozen=True, kw_only=True):
+    """What else about a timed choice decides the flags for it."""
+
+    rejection_sampling: bool = False  # its guesses were drawn, and accepted with the chance p/q
+
+
+_USUAL = Traits()
 
 
 def _flags(engine: str, arguments: Sequence[str], measured: bool, remark: str = "") -> Flags:
@@ -27,7 +41,9 @@ def _lacks(engine: str, choice: Choice) -> Flags:
     return _flags(engine, [], False, f"It has nothing like {choice.source.name}.")
 
 
-def for_llama_cpp(choice: Choice | None, dialect: Dialect = NEWEST, measured: bool = False) -> Flags:
+def for_llama_cpp(
+    choice: Choice | None, traits: Traits = _USUAL, dialect: Dialect = NEWEST, measured: bool = False
+) -> Flags:
     if choice is None:
         return _flags(LLAMA_CPP, [], measured, _PLAIN)
     if not dialect.takes(choice.source.drafter):
@@ -42,10 +58,15 @@ def for_llama_cpp(choice: Choice | None, dialect: Dialect = NEWEST, measured: bo
         choice = replace(choice, source=Source(EAGLE3, "DRAFT.gguf"))
     elif choice.source.drafter == "mtp" and not measured:
         remark = "The target's GGUF file must hold the MTP layer."
-    return _flags(LLAMA_CPP, dialect.arguments(choice), measured, remark)
+    if traits.rejection_sampling and not measured:
+        if dialect.has_rejection_sampling(choice.source.drafter):
+            remark += f" If your build lacks --spec-draft-sampling, leave that out; it then {_FEWER_ACCEPTED}."
+        else:
+            remark += f" With this drafter its rule {_FEWER_ACCEPTED}."
+    return _flags(LLAMA_CPP, dialect.arguments(choice, traits.rejection_sampling), measured, remark.strip())
 
 
-def for_vllm(choice: Choice | None) -> Flags:
+def for_vllm(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
         return _flags("vLLM", [], False, _PLAIN)
     source = choice.source
@@ -53,6 +74,8 @@ def for_vllm(choice: Choice | None) -> Flags:
         return _lacks("vLLM", choice)
     config: dict[str, object] = {"method": _VLLM_METHODS[source.drafter], "num_speculative_tokens": choice.k}
     config |= {"model": source.draft_model} if source.draft_model else {}
+    if traits.rejection_sampling:
+        config |= {"draft_sample_method": "probabilistic"}
     if source.drafter == LOOKUP:
         config |= {"prompt_lookup_min": choice.match, "prompt_lookup_max": choice.match + 2}
     remarks = ["Name the draft model's safetensors repository instead."] * names.opens(source.draft_model or "?")
@@ -61,10 +84,12 @@ def for_vllm(choice: Choice | None) -> Flags:
         remarks.append(f"{_EXPORT}.")
     if choice.p_min and source.drafter != LOOKUP:
         remarks.append("It makes every guess, however unsure, so fewer may do better.")
+    if choice.lookup_k:
+        remarks.append(_WITHOUT_LOOKUP)
     return _flags("vLLM", ["--speculative-config", json.dumps(config)], False, " ".join(remarks))
 
 
-def for_lm_studio(choice: Choice | None) -> Flags:
+def for_lm_studio(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
         return _flags("LM Studio", [], False, _PLAIN)
     if choice.source.drafter != MODEL:
@@ -72,15 +97,23 @@ def for_lm_studio(choice: Choice | None) -> Flags:
     stopping = {"speculativeDecodingMinContinueDraftingProbability": choice.p_min}
     count = {"speculativeDecodingNumDraftTokensExact": choice.k}
     config = json.dumps({"draftModel": choice.source.name} | (stopping if choice.p_min else count))
-    return Flags("LM Studio", (config,), config, False, "For its SDK's prediction config, with its key for the model.")
+    remarks = ["For its SDK's prediction config, with its key for the model."]
+    if traits.rejection_sampling:
+        remarks.append("It has no setting for the rejection sampling that was timed, so it may accept fewer guesses.")
+    if choice.lookup_k:
+        remarks.append(_WITHOUT_LOOKUP)
+    return Flags("LM Studio", (config,), config, False, " ".join(remarks))
 
 
-def for_draftscope(choice: Choice | None, int8: bool) -> Flags:
+def for_draftscope(choice: Choice | None, settings: Settings) -> Flags:
     if choice is None:
         return _flags("Draftscope", ["--drafter", "none"], True)
     source = choice.source
     arguments = ["--drafter", source.drafter, *(["--draft-model", source.draft_model] if source.draft_model else [])]
-    arguments += ["--draft-int8"] if int8 and source.drafter != LOOKUP else []
+    own_file = DRAFTERS[source.drafter].chosen_by
+    if own_file and own_file.name != "draft_model" and settings.value(own_file):
+        arguments += [f"--{own_file.option}", settings.value(own_file)]
+    arguments += ["--draft-int8"] if settings.draft_int8 and source.drafter != LOOKUP else []
     if choice.p_min:
         return _flags(
             "Draftscope", [*arguments, "-k", "auto"], False, "It then sets its own threshold, round by round."

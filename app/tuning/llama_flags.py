@@ -21,8 +21,10 @@ _SPELLINGS = {
     "p_min": ("--spec-draft-p-min", "--draft-p-min"),
     "match": ("--spec-ngram-simple-size-n", "--spec-ngram-size-n"),
     "copy": ("--spec-ngram-simple-size-m", "--spec-ngram-size-m"),
+    "sampling": ("--spec-draft-sampling",),
     "checkpoints": ("--ctx-checkpoints",),
 }
+_DRAWING = (MODEL, "mtp")  # the others always guess their likeliest token
 _HELP_SECONDS = 30
 _OPTION_ENTRY = re.compile(r"^(-[\w-]+(?:, +-[\w-]+)*)(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
@@ -47,11 +49,14 @@ class Dialect:
             return {"draft", "most"} <= self.spelling.keys()
         return _TYPES.get(drafter) in self.types and (drafter != LOOKUP or {"match", "copy"} <= self.spelling.keys())
 
+    def has_rejection_sampling(self, drafter: str) -> bool:
+        return "sampling" in self.spelling and drafter in _DRAWING
+
     @property
     def without_checkpoints(self) -> list[str]:
         return [self.spelling["checkpoints"], "0"] if "checkpoints" in self.spelling else []
 
-    def arguments(self, choice: Choice) -> list[str]:
+    def arguments(self, choice: Choice, rejection_sampling: bool = False) -> list[str]:
         """Every value is given, because the defaults differ from build to build."""
         source, types, values = choice.source, [], dict[str, object]()
         if source.drafter == LOOKUP or choice.lookup_k:
@@ -61,6 +66,8 @@ class Dialect:
         if source.drafter != LOOKUP:
             types += [_TYPES[source.drafter]] if _TYPES[source.drafter] in self.types else []
             values |= {"draft": source.draft_model, "most": choice.k, "fewest": 0, "p_min": f"{choice.p_min:g}"}
+        if rejection_sampling and self.has_rejection_sampling(source.drafter):
+            values["sampling"] = "probabilistic"
         given = {"type": ",".join(types)} | values
         return [
             part

@@ -30,6 +30,7 @@ from app.settings.schema import Settings
 from app.storage.measurements import processor_name
 from app.tuning import flags
 from app.tuning.drafts import draft_models
+from app.tuning.flags import Traits
 from app.tuning.llama_flags import dialect_of, find_binary
 from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
 from app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, Widths, chains_along, ngram_survey
@@ -97,6 +98,7 @@ class LlamaTestbed(Testbed):
         self._serving: list[str] = []
         self._fillers = itertools.count()
         self._turns = 0
+        self._sampled = not plan.greedy
 
     def open(self) -> list[Source]:
         sources = [Source(LOOKUP), *([Source("mtp")] if open_files(self._target).mtp_parameters else [])]
@@ -111,12 +113,22 @@ class LlamaTestbed(Testbed):
         sources = [each for each in sources if self._plan.only_drafter in ("", each.drafter)]
         self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
         sources = list(filter(self._takes, sources))
+        if self._sampled and (
+            picking := [each for each in sources if each.drafter != LOOKUP and not self._draws(each)]
+        ):
+            self.notes.append(
+                f"This llama-server has no rejection sampling for {', '.join(each.name for each in picking)}, "
+                "so its default rule was timed, which accepts fewer guesses."
+            )
         self.unsurveyed = [each for each in sources if each.drafter not in (MODEL, LOOKUP)]
         self._serve_unsplit(self._target)
         return [each for each in sources if each not in self.unsurveyed]
 
     def _takes(self, source: Source) -> bool:
         return self._dialect.takes(source.drafter)
+
+    def _draws(self, source: Source) -> bool:
+        return self._sampled and self._dialect.has_rejection_sampling(source.drafter)
 
     def _serve(self, model: Path, more: Sequence[str] = ()) -> None:
         arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._arguments, *more]
@@ -208,10 +220,15 @@ class LlamaTestbed(Testbed):
         self._turns += 1
         timings = {}
         for choice in order if self._turns % 2 else reversed(order):
-            self._serve(self._target, self._dialect.arguments(choice) if choice else ())
+            self._serve(self._target, self._dialect.arguments(choice, self._draws(choice.source)) if choice else ())
             _, done = self._run(settings) if choice else self._run_plain(settings)
             timings[choice] = Timing(done.tokens, done.timings.predicted_ms / 1000)
         return [Pair(timings[None], timings[choice]) for choice in choices]
 
     def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
-        return [flags.for_llama_cpp(choice, self._dialect, True), flags.for_vllm(choice), flags.for_lm_studio(choice)]
+        traits = self._traits(choice.source) if choice else Traits()
+        measured = flags.for_llama_cpp(choice, traits, self._dialect, measured=True)
+        return [measured, flags.for_vllm(choice, traits), flags.for_lm_studio(choice, traits)]
+
+    def _traits(self, source: Source) -> Traits:
+        return Traits(rejection_sampling=self._draws(source))

@@ -24,6 +24,7 @@ from app.progress import Monitor
 from app.settings.schema import Settings
 from app.tuning import flags
 from app.tuning.drafts import draft_models
+from app.tuning.flags import Traits
 from app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold, UntilWrong
 from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
 from app.tuning.simulation import (
@@ -214,8 +215,13 @@ class OwnTestbed(Testbed):
 
     def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
         theirs = _with_match(choice, samples, widths) if choice and choice.source.drafter == LOOKUP else choice
-        others = [flags.for_llama_cpp(theirs), flags.for_vllm(theirs), flags.for_lm_studio(theirs)]
-        return [*others, flags.for_draftscope(choice, self._settings.draft_int8)]
+        traits = self._traits(choice.source) if choice else Traits()
+        others = [engine(theirs, traits) for engine in (flags.for_llama_cpp, flags.for_vllm, flags.for_lm_studio)]
+        return [*others, flags.for_draftscope(choice, self._settings)]
+
+    def _traits(self, source: Source) -> Traits:
+        is_network = DRAFTERS[source.drafter].reads in ("tokens", "hidden states", "layers")
+        return Traits(rejection_sampling=is_network and not self._plan.greedy)
 
 
 def _with_match(choice: Choice, samples: Sequence[Sample], widths: Widths) -> Choice:

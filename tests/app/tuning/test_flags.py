@@ -1,6 +1,7 @@
 import json
 import shlex
 
+from app.settings.schema import Settings
 from app.tuning import flags
 from app.tuning.llama_flags import NEWEST, Dialect
 from app.tuning.results import Choice, Source
@@ -36,3 +37,16 @@ def test_what_is_copied_survives_a_shell():
     for each in (flags.for_llama_cpp(DRAFT, measured=True), flags.for_vllm(DRAFT)):
         assert shlex.split(each.text) == list(each.arguments)
     assert json.loads(flags.for_vllm(DRAFT).arguments[1])["num_speculative_tokens"] == 5
+
+
+def test_an_engine_that_cannot_be_given_the_timed_rule_says_so():
+    drawn = flags.Traits(rejection_sampling=True)
+    head = flags.for_llama_cpp(Choice(Source("eagle3"), 3), drawn)
+    assert "--spec-draft-sampling" not in head.arguments and "accepts fewer" in head.remark
+    assert "lacks --spec-draft-sampling" in flags.for_llama_cpp(DRAFT, drawn).remark
+    assert "accept fewer" in flags.for_lm_studio(DRAFT, drawn).remark
+
+
+def test_our_own_flags_name_the_head_that_was_timed():
+    given = flags.for_draftscope(Choice(Source("mtp"), 2), Settings(mtp_head="/heads/mine", draft_model="other"))
+    assert given.arguments == ("--drafter", "mtp", "--mtp-head", "/heads/mine", "-k", "2")

@@ -6,14 +6,18 @@ from msgspec.structs import replace
 
 from app.progress import Monitor
 from app.servers.asked import settings_in
+from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.trace.file import SUFFIX
 from app.tuning import search
+from app.tuning.own_testbed import OwnTestbed
 from app.tuning.prompts import prompts_at, watched_prompts
-from app.tuning.results import TunePlan
+from app.tuning.results import Choice, Source, TunePlan
+from app.tuning.simulation import Widths
 from tests import tiny
 from tests.traces import opening
 
+NEWER_BUILD = "--spec-draft-sampling {greedy,probabilistic}\n"
 GREEDY = {"temperature": 0.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0}
 
 
@@ -74,3 +78,31 @@ def test_our_own_decoder_samples_a_watched_chat_and_keeps_back_no_drawn_guess(en
     assert [each.temperature for each in result.conditions.sampling] == [0.7]
     assert {each.choice.p_min for each in result.candidates} == {0}
     assert result.leader.measured.compared == 0
+
+
+def rules(flags):
+    """What the flags ask of llama.cpp and of vLLM."""
+    llama = dict(zip(flags["llama.cpp"][::2], flags["llama.cpp"][1::2], strict=True))
+    return llama.get("--spec-draft-sampling"), json.loads(flags["vLLM"][1]).get("draft_sample_method")
+
+
+@pytest.mark.parametrize(
+    ("temperature", "more_help", "rule"), [(0.7, NEWER_BUILD, "probabilistic"), (0.7, "", None), (0, NEWER_BUILD, None)]
+)
+def test_the_flags_select_the_rule_that_llama_server_was_timed_with(tune, replies, temperature, more_help, rule):
+    result = json.loads(tune("draft", "--json", "--temperature", temperature, more_help=more_help))
+    assert {flags.get("--spec-draft-sampling") for flags, _ in replies() if "-md" in flags} == {rule}
+    assert rules(result["flags"]) == (rule, rule)
+    assert any("has no rejection sampling" in note for note in result["notes"]) == (not more_help)
+
+
+@pytest.mark.parametrize(
+    ("temperature", "drafter", "rule"), [(0.7, "model", "probabilistic"), (0.7, "lookup", None), (0, "model", None)]
+)
+def test_the_flags_select_the_rule_that_our_own_decoder_was_timed_with(engine, pair, temperature, drafter, rule):
+    settings = replace(pair, temperature=temperature, max_new_tokens=8)
+    testbed = OwnTestbed(engine, TunePlan(settings, [Prompt(tiny.PROMPT)]), Monitor())
+    choice = Choice(Source(drafter, pair.draft_model if drafter == "model" else ""), 3)
+    testbed.turn(settings, [choice])
+    given = testbed.flags(choice, [testbed.sample(settings)], Widths({1: 1.0}))
+    assert rules({each.engine: each.arguments for each in given}) == (rule, rule)
