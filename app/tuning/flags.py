@@ -9,16 +9,18 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from app.analysis.labels import counted
 from app.drafters.registry import DRAFTERS
 from app.models.hub.layout import EAGLE3
 from app.models.llamacpp import names
 from app.settings.schema import Settings
-from app.tuning.llama_flags import NEWEST, Dialect
+from app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
 from app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, Choice, Flags, Source
 
 _VLLM_METHODS = {MODEL: "draft_model", LOOKUP: "ngram", "mtp": "mtp", "eagle3": "eagle3", "dflash": "dflash"}
 _EXPORT = "Write the bundled head with `draftscope export-head --out DIR`"
 _PLAIN = "Leave speculation off."
+_MTP_LAYER = "The target's GGUF file must hold the MTP layer."
 _WITHOUT_LOOKUP = "This leaves out the lookup that was timed with it."
 _FEWER_ACCEPTED = "accepts fewer guesses than the rejection sampling that was timed"
 
@@ -27,6 +29,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     """What else about a timed choice decides the flags for it."""
 
     rejection_sampling: bool = False  # its guesses were drawn, and accepted with the chance p/q
+    trained_head: bool = False  # an MTP head in Draftscope's format, and not the checkpoint's own layer
+    vocabulary_difference: int = 0  # between the sizes of a draft model's and the target's, padding included
 
 
 _USUAL = Traits()
@@ -38,7 +42,17 @@ def _flags(engine: str, arguments: Sequence[str], measured: bool, remark: str = 
 
 
 def _lacks(engine: str, choice: Choice) -> Flags:
-    return _flags(engine, [], False, f"It has nothing like {choice.source.name}.")
+    return _flags(engine, [], False, f"It has no setting for {choice.source.name}.")
+
+
+def _lacks_head(engine: str) -> Flags:
+    return _flags(engine, [], False, "It runs only a model's own MTP layers, and this head is in Draftscope's format.")
+
+
+def _refuses_vocabulary(engine: str, choice: Choice, traits: Traits) -> Flags:
+    difference = counted(traits.vocabulary_difference, "token")
+    remark = f"It refuses {choice.source.name}, whose vocabulary size differs from the target's by {difference}."
+    return _flags(engine, [], False, remark)
 
 
 def for_llama_cpp(
@@ -48,6 +62,10 @@ def for_llama_cpp(
         return _flags(LLAMA_CPP, [], measured, _PLAIN)
     if not dialect.takes(choice.source.drafter):
         return _lacks(LLAMA_CPP, choice)
+    if traits.trained_head:
+        return _lacks_head(LLAMA_CPP)
+    if traits.vocabulary_difference > MAX_VOCABULARY_DIFFERENCE:
+        return _refuses_vocabulary(LLAMA_CPP, choice, traits)
     draft, remark = choice.source.draft_model, ""
     if draft and not measured:
         path = names.local_path(draft) if names.opens(draft) else None
@@ -57,7 +75,7 @@ def for_llama_cpp(
         remark = f"{_EXPORT}, convert that with convert_hf_to_gguf.py, and put the file in place of DRAFT.gguf."
         choice = replace(choice, source=Source(EAGLE3, "DRAFT.gguf"))
     elif choice.source.drafter == "mtp" and not measured:
-        remark = "The target's GGUF file must hold the MTP layer."
+        remark = _MTP_LAYER
     if traits.rejection_sampling and not measured:
         if dialect.has_rejection_sampling(choice.source.drafter):
             remark += f" If your build lacks --spec-draft-sampling, leave that out; it then {_FEWER_ACCEPTED}."
@@ -72,6 +90,10 @@ def for_vllm(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     source = choice.source
     if source.drafter not in _VLLM_METHODS:
         return _lacks("vLLM", choice)
+    if traits.trained_head:
+        return _lacks_head("vLLM")
+    if traits.vocabulary_difference:
+        return _refuses_vocabulary("vLLM", choice, traits)
     config: dict[str, object] = {"method": _VLLM_METHODS[source.drafter], "num_speculative_tokens": choice.k}
     config |= {"model": source.draft_model} if source.draft_model else {}
     if traits.rejection_sampling:
@@ -92,16 +114,28 @@ def for_vllm(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
 def for_lm_studio(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
         return _flags("LM Studio", [], False, _PLAIN)
-    if choice.source.drafter != MODEL:
+    if traits.trained_head:
+        return _lacks_head("LM Studio")
+    fields: dict[str, object]
+    if choice.source.drafter == MODEL:
+        stopping = {"speculativeDecodingMinContinueDraftingProbability": choice.p_min}
+        count = {"speculativeDecodingNumDraftTokensExact": choice.k}
+        fields = {"draftModel": choice.source.name, **(stopping if choice.p_min else count)}
+        remarks = ["For its SDK's prediction config, with its key for the model."]
+    elif choice.source.drafter == "mtp":
+        fields = {
+            "speculativeDraftMtp": True,
+            "speculativeDraftMaxTokens": choice.k,
+            "speculativeDraftMinContinueProbability": choice.p_min,
+        }
+        remarks = [f"For its JavaScript SDK's load config. {_MTP_LAYER}"]
+    else:
         return _lacks("LM Studio", choice)
-    stopping = {"speculativeDecodingMinContinueDraftingProbability": choice.p_min}
-    count = {"speculativeDecodingNumDraftTokensExact": choice.k}
-    config = json.dumps({"draftModel": choice.source.name} | (stopping if choice.p_min else count))
-    remarks = ["For its SDK's prediction config, with its key for the model."]
     if traits.rejection_sampling:
         remarks.append("It has no setting for the rejection sampling that was timed, so it may accept fewer guesses.")
     if choice.lookup_k:
         remarks.append(_WITHOUT_LOOKUP)
+    config = json.dumps(fields)
     return Flags("LM Studio", (config,), config, False, " ".join(remarks))
 
 

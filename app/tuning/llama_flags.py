@@ -10,6 +10,8 @@ from app.errors import BadInputError
 from app.servers.launch import server_environment
 from app.tuning.results import LOOKUP, MODEL, Choice
 
+MAX_VOCABULARY_DIFFERENCE = 128  # between a draft model and its target, in tokens
+
 _NGRAM = "ngram-simple"
 _TYPES = {MODEL: "draft-simple", LOOKUP: _NGRAM, "mtp": "draft-mtp", "eagle3": "draft-eagle3", "dflash": "draft-dflash"}
 # Each setting's spellings, the newest first.

@@ -31,7 +31,7 @@ from app.storage.measurements import processor_name
 from app.tuning import flags
 from app.tuning.drafts import draft_models
 from app.tuning.flags import Traits
-from app.tuning.llama_flags import dialect_of, find_binary
+from app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, dialect_of, find_binary
 from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
 from app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, Widths, chains_along, ngram_survey
 from app.tuning.testbed import Pair, Testbed, Timing, measured_widths
@@ -78,6 +78,20 @@ def _gguf_file(name: str, monitor: Monitor) -> Path:
     return names.fetch(name, monitor).absolute()
 
 
+def _vocabulary_difference(target: Path, draft: Path) -> int:
+    """The converter pads a file's list of tokens to the checkpoint's size."""
+    one, other = (len(open_files(path).header.items("tokenizer.ggml.tokens")) for path in (target, draft))
+    return abs(one - other)
+
+
+def _mismatch(target: Path, draft: Path) -> str | None:
+    if reason := mismatch(str(target), str(draft)):
+        return reason
+    if _vocabulary_difference(target, draft) > MAX_VOCABULARY_DIFFERENCE:
+        return f"Their vocabulary sizes differ by more than the {MAX_VOCABULARY_DIFFERENCE} that llama.cpp allows."
+    return None
+
+
 class LlamaTestbed(Testbed):
     def __init__(self, plan: TunePlan, monitor: Monitor) -> None:
         super().__init__()
@@ -105,7 +119,7 @@ class LlamaTestbed(Testbed):
         for name in draft_models(self._plan):
             path = _gguf_file(name, self._monitor)
             kind = read_header(path).architecture
-            if kind not in _LEARNED_DRAFTERS and (reason := mismatch(str(self._target), str(path))):
+            if kind not in _LEARNED_DRAFTERS and (reason := _mismatch(self._target, path)):
                 if not self._plan.find_drafts:
                     raise BadInputError(f"{name} can't draft for {self._plan.settings.target}. {reason}")
                 continue
@@ -231,4 +245,5 @@ class LlamaTestbed(Testbed):
         return [measured, flags.for_vllm(choice, traits), flags.for_lm_studio(choice, traits)]
 
     def _traits(self, source: Source) -> Traits:
-        return Traits(rejection_sampling=self._draws(source))
+        difference = _vocabulary_difference(self._target, Path(source.draft_model)) if source.drafter == MODEL else 0
+        return Traits(rejection_sampling=self._draws(source), vocabulary_difference=difference)

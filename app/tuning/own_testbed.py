@@ -20,6 +20,7 @@ from app.engine.engine import Engine
 from app.errors import BadInputError
 from app.models.hub.layout import LEARNED_NOUNS
 from app.models.model import Model
+from app.models.pytorch.heads.trained import TrainedHead
 from app.progress import Monitor
 from app.settings.schema import Settings
 from app.tuning import flags
@@ -46,6 +47,7 @@ from app.tuning.testbed import Pair, Testbed, Timing, measured_widths
 _CHUNK = 32  # tokens that a draft model scores at once
 _HEAD_DEPTH = 7  # a head is asked at every place, so its depth is what costs
 _TIMED_DEPTHS = (1, 5) * 4
+_NETWORK_INPUTS = ("tokens", "hidden states", "layers")  # only a network has a distribution to draw a guess from
 
 
 class OwnTestbed(Testbed):
@@ -53,7 +55,9 @@ class OwnTestbed(Testbed):
         super().__init__()
         self._engine, self._plan, self._monitor = engine, plan, monitor
         self._settings = replace(plan.settings, branches=1)
-        self.takes_thresholds = plan.greedy  # keeping back a drawn guess would change what is sampled
+        self._sampled = not plan.greedy
+        self._traits: dict[Source, Traits] = {}  # noted while the weights are loaded
+        self.takes_thresholds = not self._sampled  # keeping back a drawn guess would change what is sampled
         self.name = f"Draftscope on {self._target().machine}"
 
     def _target(self) -> Model:
@@ -68,6 +72,13 @@ class OwnTestbed(Testbed):
         settings = settings.with_values(own) if own else settings.without_guesses()
         check_options(settings)
         weights = self._engine.load_drafter(settings, self._monitor)
+        if source:
+            difference = abs(target.vocabulary_size - weights.vocabulary_size) if isinstance(weights, Model) else 0
+            self._traits[source] = Traits(
+                rejection_sampling=self._sampled and DRAFTERS[source.drafter].reads in _NETWORK_INPUTS,
+                trained_head=isinstance(weights, TrainedHead),
+                vocabulary_difference=difference,
+            )
         return RunContext(settings, target, Sampler(settings), weights, monitor=self._monitor)
 
     def _drafter(self, settings: Settings, source: Source) -> tuple[Drafter, RunContext]:
@@ -215,13 +226,9 @@ class OwnTestbed(Testbed):
 
     def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
         theirs = _with_match(choice, samples, widths) if choice and choice.source.drafter == LOOKUP else choice
-        traits = self._traits(choice.source) if choice else Traits()
+        traits = self._traits[choice.source] if choice else Traits()
         others = [engine(theirs, traits) for engine in (flags.for_llama_cpp, flags.for_vllm, flags.for_lm_studio)]
         return [*others, flags.for_draftscope(choice, self._settings)]
-
-    def _traits(self, source: Source) -> Traits:
-        is_network = DRAFTERS[source.drafter].reads in ("tokens", "hidden states", "layers")
-        return Traits(rejection_sampling=is_network and not self._plan.greedy)
 
 
 def _with_match(choice: Choice, samples: Sequence[Sample], widths: Widths) -> Choice:

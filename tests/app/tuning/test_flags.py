@@ -1,10 +1,18 @@
 import json
 import shlex
 
+import pytest
+from msgspec.structs import replace
+
+from app.progress import Monitor
+from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.tuning import flags
 from app.tuning.llama_flags import NEWEST, Dialect
-from app.tuning.results import Choice, Source
+from app.tuning.own_testbed import OwnTestbed
+from app.tuning.results import Choice, Source, TunePlan
+from app.tuning.simulation import Widths
+from tests import tiny
 
 DRAFT = Choice(Source("model", "/my models/d.gguf"), 5, 0.5)
 OLDER = """\
@@ -50,3 +58,35 @@ def test_an_engine_that_cannot_be_given_the_timed_rule_says_so():
 def test_our_own_flags_name_the_head_that_was_timed():
     given = flags.for_draftscope(Choice(Source("mtp"), 2), Settings(mtp_head="/heads/mine", draft_model="other"))
     assert given.arguments == ("--drafter", "mtp", "--mtp-head", "/heads/mine", "-k", "2")
+
+
+def flags_after_a_race(engine, settings, source):
+    settings, choice = replace(settings, max_new_tokens=4), Choice(source, 2)
+    testbed = OwnTestbed(engine, TunePlan(settings, [Prompt(tiny.PROMPT)]), Monitor())
+    testbed.turn(settings, [choice])
+    return {each.engine: each for each in testbed.flags(choice, [], Widths({1: 1.0}))}
+
+
+def test_a_head_that_we_trained_is_offered_to_no_other_engine(engine, pair, head):
+    given = flags_after_a_race(engine, replace(pair, mtp_head=head), Source("mtp"))
+    assert [name for name, each in given.items() if each.arguments] == ["Draftscope"]
+    assert "Draftscope's format" in given["vLLM"].remark
+
+
+def test_a_models_own_mtp_layer_is_offered_to_every_engine():
+    own = Choice(Source("mtp"), 3, 0.5)
+    assert "draft-mtp" in flags.for_llama_cpp(own).arguments
+    assert json.loads(flags.for_vllm(own).arguments[1])["method"] == "mtp"
+    assert [json.loads(each) for each in flags.for_lm_studio(own).arguments] == [
+        {"speculativeDraftMtp": True, "speculativeDraftMaxTokens": 3, "speculativeDraftMinContinueProbability": 0.5}
+    ]
+
+
+@pytest.mark.parametrize(("padding", "refusing"), [(0, []), (128, ["vLLM"]), (129, ["llama.cpp", "vLLM"])])
+def test_a_draft_of_another_vocabulary_size_goes_only_to_engines_that_take_it(
+    engine, pair, tmp_path, padding, refusing
+):
+    draft = tiny.save_pair(tiny.random_model(vocab_size=64 + padding), tmp_path).draft_model
+    given = flags_after_a_race(engine, pair, Source("model", draft))
+    assert [name for name, each in given.items() if not each.arguments] == refusing
+    assert all(f"by {padding} tokens" in given[name].remark for name in refusing)

@@ -1,5 +1,8 @@
 import json
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +12,22 @@ from app.settings.schema import Settings
 from app.tuning.llama_testbed import LlamaTestbed
 from app.tuning.results import TunePlan
 from app.tuning.simulation import WIDTHS, Sample
+from tests import tiny, tiny_gguf
 
+WITHOUT_THE_BINDING = """
+import importlib.metadata, sys
+sys.modules["llama_cpp"] = None
+found = importlib.metadata.distribution
+
+def distribution(name):
+    return found("not-installed" if "llama" in name else name)
+
+importlib.metadata.distribution = distribution
+from app.cli.dispatch import execute
+from app.models.llamacpp import install
+assert install.problem()
+sys.exit(execute(sys.argv[1:], None, None))
+"""
 SPEED_UP = round(24 * 100 / (105 + 3 * 175 + 160), 2)  # of the stand-in's best setting
 
 
@@ -42,3 +60,38 @@ def test_a_sliding_window_models_width_is_timed_as_one_pass(files, set_up_server
         [[survey]] = testbed.survey(draft, [Sample([1], [2, 3, 4])])
     assert [widths.in_passes(width) for width in WIDTHS] == pytest.approx([0.9 + 0.1 * width for width in WIDTHS])
     assert survey.upkeep.in_passes(16) == pytest.approx(2.5)
+
+
+def padded_draft(folder, padding):
+    letters = [*tiny.LETTERS, "<end>", *(f"<pad{number}>" for number in range(padding - 1))]
+    return tiny_gguf.write(tiny.random_model(vocab_size=64 + padding), folder / "draft.gguf", letters=letters)
+
+
+def test_a_draft_whose_vocabulary_llama_cpp_refuses_is_named_before_any_timing(tune, tmp_path):
+    assert "vocabulary sizes differ" in tune("draft", "--draft-model", padded_draft(tmp_path, 129), status=2)
+
+
+def test_a_gguf_draft_of_another_vocabulary_size_is_not_offered_to_vllm(tune, tmp_path):
+    draft = padded_draft(tmp_path, 128)
+    flags = json.loads(tune("draft", "--json", "--draft-model", draft))["flags"]
+    assert draft in flags["llama.cpp"] and flags["vLLM"] == []
+
+
+def test_the_users_own_server_needs_no_llama_cpp_python(files, set_up_server, tmp_path):
+    set_up_server()
+    target = tiny_gguf.write(tiny.random_model(num_hidden_layers=6), tmp_path / "target.gguf")
+    draft = tiny_gguf.write(tiny.random_model(), tmp_path / "draft.gguf")  # for it to find
+    options = [
+        "--target",
+        target,
+        "--llama-server",
+        files,
+        "--prompts",
+        files / "prompts.txt",
+        "--max-new-tokens",
+        "25",
+    ]
+    command = [sys.executable, "-c", WITHOUT_THE_BINDING, "tune", *options, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[3])
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["best"]["draft_model"] == draft
