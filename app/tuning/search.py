@@ -191,7 +191,11 @@ class _Search:
     def _race(self, widths: Widths) -> Iterator[TuneResult]:
         """It starts with the prompts that the ranking hasn't seen, if there are any."""
         clock, (choices, tokens) = self._clock, self._leaders(widths)
-        for turn in range(min(_MOST_TURNS, max(_WANTED_TURNS, 3 * len(self._prompts)))):
+        planned = max(_WANTED_TURNS, 3 * len(self._prompts))
+        for turn in range(_MOST_TURNS):
+            # Asked only once, since stopping at the first clear answer would favour a lucky one.
+            if turn == planned and self._is_settled():
+                return
             affordable = self._tokens_within(clock.left, len(choices), widths)
             if self._pairs and affordable < min(tokens, _REPLY_TOKENS[0]):
                 return
@@ -208,6 +212,10 @@ class _Search:
                     self._pairs.setdefault(choice, []).append(pair)
                 self._raced.append(settings)
                 yield self._result()
+
+    def _is_settled(self) -> bool:
+        leader = self._result().leader
+        return not (leader and leader.measured and leader.measured.outcome is Outcome.CANT_TELL)
 
     def _tokens_within(self, seconds: float, choices: int, widths: Widths) -> float:
         """The length of reply for which a turn takes this long, if no choice is faster than plain decoding."""

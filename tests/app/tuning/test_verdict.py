@@ -46,6 +46,12 @@ def test_an_interval_on_both_sides_of_one_is_neither_a_gain_nor_a_loss(tune, del
     assert not any("doesn't pay" in words for words in [result["verdict"], *result["notes"]])
 
 
+@pytest.mark.parametrize(("delays", "runs"), [([1], 5), (NOISY_LOSS, 7)])
+def test_an_open_race_goes_on_while_there_is_time(tune, monkeypatch, delays, runs):
+    monkeypatch.setattr(search, "_MOST_TURNS", 7)
+    assert json.loads(tune("draft", "--json", delays=delays))["conditions"]["runs"] == runs
+
+
 def test_the_printed_chart_shows_the_doubt(tune):
     bars = [line for line in tune("draft", delays=NOISY_LOSS).splitlines() if " measured " in line]
     assert bars and all("(can't tell: 0." in line for line in bars)
