@@ -3,7 +3,7 @@ from PySide6.QtGui import QGuiApplication
 
 from app.settings.prompts import Prompt
 from app.settings.schema import Settings
-from app.tuning import flags
+from app.tuning import flags, verdict
 from app.tuning.results import Candidate, Choice, Measurement, RecordedPrompt, Source, TuneResult
 from widgets.panels.lab.tune_page import TunePage
 
@@ -35,3 +35,16 @@ def test_watched_chats_keep_their_sampling_until_the_user_says_otherwise(qtbot):
     assert page.plan(Settings(temperature=0.2), [chat]).settings_for(chat).temperature == 0.7
     page.as_watched.click()
     assert page.plan(Settings(temperature=0.2), [chat]).settings_for(chat).temperature == 0.2
+
+
+def test_an_open_result_is_shown_as_open_and_offers_no_flags(qtbot):
+    qtbot.addWidget(page := TunePage())
+    leader = Candidate(Choice(Source("lookup"), 3), 1.1, Measurement(0.98, (0.76, 1.38), 5, 5, 0))
+    words = verdict.verdict(leader, leader.measured.outcome, "")
+    given = [flags.for_vllm(None)]
+    page.show_result(
+        TuneResult(target="t", engine="e", candidates=[leader], verdict=words, flags=given, conclusive=False)
+    )
+    assert page.verdict.text().startswith("Can't tell")
+    assert page.chart.result.series[-1].name == "lookup, measured (can't tell)"
+    assert not page.copy_button.isVisibleTo(page)
