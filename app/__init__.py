@@ -1,3 +1,3 @@
 """Everything in Draftscope that needs no Qt."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

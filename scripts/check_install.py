@@ -11,10 +11,13 @@ import tempfile
 import venv
 from pathlib import Path
 
+from app import VERSION
+
 ROOT = Path(__file__).resolve().parent.parent
 _CLAIMED_NAMES = (
     "from importlib.util import find_spec; print([n for n in ('app', 'widgets', 'resources', 'main') if find_spec(n)])"
 )
+_INSTALLED_VERSION = "from importlib.metadata import version; print(version('draftscope'))"
 
 
 def _run(*command: str | Path, folder: Path) -> str:
@@ -29,6 +32,8 @@ def _run(*command: str | Path, folder: Path) -> str:
 def _use(programs: Path, folder: Path) -> None:
     claimed = _run(programs / "python", "-I", "-c", _CLAIMED_NAMES, folder=folder).strip()
     assert claimed == "[]", f"The install claims the names {claimed}."
+    version = _run(programs / "python", "-I", "-c", _INSTALLED_VERSION, folder=folder).strip()
+    assert version == VERSION, f"The install calls itself {version}."
     (folder / "home/config/preferences.json").unlink(missing_ok=True)  # so that the tour is offered again
     lessons = _run(programs / "python", ROOT / "tests/widgets/walk_tour.py", "--installed", folder=folder).splitlines()
     assert len(lessons) == len(list(ROOT.glob("resources/lessons/*.json"))), lessons

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from app import VERSION
 from app.decoding.automatic import AutoDepth
 from app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
 from app.decoding.nodes import guessed_before
@@ -139,7 +138,7 @@ def _by_guesses(measured: dict[int, float]) -> Sequence[float]:
 
 
 def _subject(target: Model) -> str:
-    return f"{target.info} in {VERSION} on {target.machine}"
+    return f"{target.info} on {target.machine}"
 
 
 def measure_widths(target: Model, monitor: Monitor, far: bool = False) -> dict[int, float]:

@@ -1,4 +1,4 @@
-"""Timings of this machine that are taken once and then remembered."""
+"""Timings of this machine that are taken once, and remembered until the code or a library changes."""
 
 import hashlib
 import math
@@ -18,6 +18,7 @@ import psutil
 from app.errors import DraftscopeError
 from app.storage.files import write_atomically
 from app.storage.paths import cache_folder
+from app.storage.provenance import code_stamp
 
 Timings = dict[str, float]
 
@@ -110,7 +111,7 @@ def _age_in_days(path: Path) -> float:
 
 def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float = math.inf) -> Timings:
     """Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet. So do old ones."""
-    key = f"{subject} on {processor_name()} x {os.cpu_count()}"
+    key = f"{subject} by {code_stamp()} on {processor_name()} x {os.cpu_count()}"
     name = hashlib.sha256(key.encode()).hexdigest()[:20]
     quiet, busy = _folder() / f"{name}.json", _folder() / f"{name}.busy.json"
     trusted = _read(quiet)

@@ -9,7 +9,6 @@ from pathlib import Path
 import psutil
 import torch
 
-from app import VERSION
 from app.errors import BadInputError, DraftscopeError
 from app.models.llamacpp import install, selfcheck
 from app.models.llamacpp.cached_model import RemoteCache
@@ -83,7 +82,7 @@ def _checked(
 ) -> tuple[str | None, float]:
     """What stands in the way of trees, and the rounding margin."""
     stamps = [(status.st_size, status.st_mtime_ns) for status in (Path(path).stat() for path in files.paths)]
-    found = remembered(f"self-check in {VERSION} of {files.paths} {stamps} on {subject}", run_check)
+    found = remembered(f"self-check of {files.paths} {stamps} on {subject}", run_check)
     if not found["finite"]:
         raise BadInputError(f"The scores of {name} aren't numbers (NaN). Its weights may be damaged.")
     if not found["rollback"]:

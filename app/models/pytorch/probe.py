@@ -6,7 +6,6 @@ import time
 import torch
 from torch import Tensor
 
-from app import VERSION
 from app.models.pytorch.kernels.linear import (
     AMX,
     COMPILED,
@@ -80,7 +79,7 @@ def _time_kernels(monitor: Monitor) -> Timings:
 
 
 def kernel_timings(monitor: Monitor) -> Timings:
-    subject = f"kernel probe of {VERSION} on torch {torch.__version__} with {torch.get_num_threads()} threads"
+    subject = f"kernel probe on torch {torch.__version__} with {torch.get_num_threads()} threads"
     return remembered(subject, lambda: _time_kernels(monitor), _TRUSTED_DAYS)
 
 

@@ -8,7 +8,6 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -26,8 +25,8 @@ from app.models.pytorch.config import ModelConfig, read_config
 from app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
 from app.storage.files import write_atomically
 from app.storage.paths import cache_folder
+from app.storage.provenance import code_stamp
 
-_READERS = ("config.py", "tokenizer.py", "remembered.py", "networks/lean.py")
 # With these as transformers' base class has them, a tokenizer does what its back end does.
 _METHODS = ("encode", "_encode_plus", "decode", "_decode", "apply_chat_template", "convert_ids_to_tokens", "get_vocab")
 _TEMPLATE_FUNCTIONS = ("dict", "namespace", "raise_exception", "strftime_now")
@@ -117,8 +116,7 @@ def stamp_of(folder: Path) -> str:
     """It changes with any of the model's files, and with the code that reads them."""
     files = [file for file in sorted(folder.iterdir()) if file.is_file()]
     stats = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
-    code = hashlib.sha256(b"".join((Path(__file__).parent / name).read_bytes() for name in _READERS)).hexdigest()
-    return repr((stats, code, metadata.version("transformers"), metadata.version("tokenizers")))
+    return repr((stats, code_stamp()))
 
 
 def recall(name: str, folder: Path, stamp: str) -> tuple[ModelConfig, HubVocabulary] | None:

@@ -1,4 +1,4 @@
-"""What the check has found, kept for each model, device, choice of kernels and version of torch."""
+"""What the check has found, kept for each model, device, choice of kernels and state of the code."""
 
 import hashlib
 from contextlib import suppress
@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 import torch
 
-from app import VERSION
 from app.errors import DraftscopeError
 from app.models.hub.layout import CONFIG, weight_files
 from app.models.pytorch.devices import device_name
 from app.models.pytorch.source import Source
 from app.storage.files import write_atomically
 from app.storage.paths import cache_folder
+from app.storage.provenance import code_stamp
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -24,9 +24,7 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 def _folder(device: torch.device) -> Path:
-    import transformers  # a model on the CPU can do without
-
-    setting = (device_name(device), torch.__version__, transformers.__version__, VERSION)
+    setting = (device_name(device), torch.__version__, code_stamp())
     return cache_folder() / "measurements" / f"check-{_digest(setting)}"
 
 

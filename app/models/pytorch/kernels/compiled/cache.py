@@ -17,6 +17,7 @@ from typing import Any
 
 import llvmlite
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.serialize import dumps
@@ -32,8 +33,10 @@ _KEPT_SECONDS = 30 * 24 * 3600  # for another version's kernels, which a second 
 
 @cache
 def source_stamp(root: Path) -> str:
+    """Narrower than `code_stamp`, because compiling is slow, and compiled code calls nothing outside these folders."""
     sources = [path.read_bytes() for path in sorted(root.glob("*/compiled/*.py"))]
-    return hashlib.sha256(repr((numba.__version__, llvmlite.__version__, sources)).encode()).hexdigest()[:16]
+    versions = (numba.__version__, llvmlite.__version__, np.__version__)
+    return hashlib.sha256(repr((versions, sources)).encode()).hexdigest()[:16]
 
 
 class _CheckedFiles:
