@@ -3,6 +3,7 @@
     python -m scripts.bench_gpu [PAIR ...]
 
 Random weights cost what real ones do, but say nothing of hit rates, so only the oracle's speed-up is given.
+Each pair runs on the lean pass (auto), on transformers' own (stock), and on the lean pass as CUDA graphs.
 """
 
 import sys
@@ -59,6 +60,7 @@ def measure(settings: Settings) -> str:
         f"{traces[0].header.target.kernel} on {traces[0].header.machine}: a plain token takes {single:.2f} ms; "
         f"checking five guesses costs {wide:.2f} of that, and a guess {guess:.2f}; the oracle gains {ceiling:.2f}; "
         f"{same} of {len(_PROMPTS) * len(_VARIANTS)} runs are the same as plain"
+        + "".join(f"\n  {note}" for note in (*traces[0].header.target.notes, *traces[0].header.drafter.notes))
     )
 
 
@@ -68,7 +70,7 @@ def main(names: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             target, draft = (save_random(Path(folder, str(each[0])), family, each) for each in sizes)
             settings = Settings(target=target, draft_model=draft, device="cuda", max_new_tokens=BENCHMARK_TOKENS)
-            for kernels in ("auto", "portable", "stock"):
+            for kernels in ("auto", "stock", "graphs"):  # graphs last, since a fault in them can spoil the process
                 print(f"{name}, {kernels}: {measure(replace(settings, kernels=kernels))}", flush=True)
 
 

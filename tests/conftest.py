@@ -63,7 +63,8 @@ def pair(tmp_path_factory):
     """Settings for a tiny Llama, drafted by a perturbed copy."""
     from tests import tiny
 
-    return tiny.save_pair(tiny.random_model(), tmp_path_factory.mktemp("llama"))
+    settings = tiny.save_pair(tiny.random_model(), tmp_path_factory.mktemp("llama"))
+    return settings.with_values({"kernels": os.environ.get("TEST_KERNELS", "auto")})
 
 
 @pytest.fixture(scope="session")

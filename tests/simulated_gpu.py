@@ -4,12 +4,15 @@ It finds misplaced tensors, and types that MPS lacks. It proves nothing about a 
 """
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from unittest.mock import Mock
 
 import pytest
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+
+from tests.simulated_graph import SimulatedGraph
 
 _CPU = torch.device("cpu")
 _READS = (Tensor.item, Tensor.tolist, Tensor.__bool__, Tensor.__int__, Tensor.__float__, Tensor.__index__)
@@ -81,14 +84,9 @@ class SimulatedGpu(TorchFunctionMode):
         return self._mark(function(*arguments, **named))
 
 
-def _record(compute):
-    compute()
-    return compute
-
-
 @contextmanager
 def simulated_gpu(kind="cuda"):
-    """On this thread and on those that it starts. A CUDA graph is a call, and a fused step isn't compiled."""
+    """On this thread and on those that it starts. A fused step isn't compiled."""
     from app.models.pytorch.layers import fused
 
     gpu, run = SimulatedGpu(kind), threading.Thread.run
@@ -100,10 +98,13 @@ def simulated_gpu(kind="cuda"):
     replacements = {
         "threading.Thread.run": run_with_gpu,
         "app.models.pytorch.devices.is_present": lambda name: name in (kind, "cpu"),
-        "app.models.pytorch.layers.cuda_graphs.record": _record,
         "app.models.pytorch.layers.cuda_graphs._FIRST_SPANS": (128,),
         "app.models.pytorch.layers.fused.has_compiler": lambda: True,
         "app.models.pytorch.layers.fused.compiled": lambda step: step,
+        "torch.cuda.CUDAGraph": SimulatedGraph,
+        "torch.cuda.Stream": Mock,
+        "torch.cuda.current_stream": Mock,
+        "torch.cuda.stream": nullcontext,
         "torch.cuda.get_device_name": lambda device: "a simulated GPU",
         "torch.cuda.get_device_capability": lambda device: (0, 0),
         "torch.cuda.mem_get_info": lambda device: (8 * 10**9, 8 * 10**9),

@@ -209,9 +209,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         str,
         Setting(
             "Kernels",
-            "auto: the fastest exact ones here. portable: none that is x86 only. stock: transformers' own pass.",
+            "auto: the fastest exact ones here. portable: none that is x86 only. stock: transformers' own pass. "
+            "graphs: auto with CUDA graphs, which are untested on a real GPU.",
             section="machine",
-            choices=("auto", "portable", "stock"),
+            choices=("auto", "portable", "stock", "graphs"),
         ),
     ] = "auto"
 

@@ -9,10 +9,12 @@ from app import VERSION
 from app.analysis.labels import harmless
 from app.cli.command import Command
 from app.cli.console import ProgressLine, monitored
+from app.cli.options import add_setting_flags
 from app.cli.qt_libraries import library_problem, window_problem
 from app.errors import BadInputError
 from app.models.registry import BACKENDS, backend_for, local_models
 from app.settings.presets import default_preset
+from app.settings.schema import DECLARED
 from app.storage.log import log_path
 from app.storage.measurements import forget_all
 from app.storage.paths import cache_folder
@@ -40,7 +42,7 @@ def doctor(options: Namespace) -> None:
     with monitored(ProgressLine()) as monitor:
         for backend in BACKENDS:
             rows |= backend.report(monitor)
-        rows |= device_report(options.target, monitor)
+        rows |= device_report(options.target, options.kernels or "auto", monitor)
     memory = psutil.virtual_memory()
     rows |= {
         "free memory": (
@@ -59,6 +61,7 @@ def doctor(options: Namespace) -> None:
 def _add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", default="", metavar="MODEL", help="Check the device with this model, and not with a small one.")
+    add_setting_flags(parser, [DECLARED["kernels"]])
     add("--reprobe", action="store_true", help="Forget this machine's remembered timings and checks first.")
 
 

@@ -38,10 +38,10 @@ def _in_words(verdict: Verdict) -> str:
     return f"{verdict.model}, {verdict.label}: {verdict.problem or 'passed'}" + (f" ({errors})" if errors else "")
 
 
-def _check_afresh(source: Source, device: torch.device, remember: bool, monitor: Monitor) -> list[str]:
+def _check_afresh(source: Source, device: torch.device, choice: str, remember: bool, monitor: Monitor) -> list[str]:
     dtype = choose_dtype(device, source.config)
     comparison, lines = Comparison(source, dtype), []
-    for kernels in ways_to_run(source, "auto"):
+    for kernels in ways_to_run(source, choice):
         monitor.report(f"Checking {source.name}")
         file = VerdictFile(source, device, kernels)
         try:
@@ -54,29 +54,32 @@ def _check_afresh(source: Source, device: torch.device, remember: bool, monitor:
     return [*lines, f"errors are shares of the logits' spread, and the limit is {tolerance(dtype)}"]
 
 
-def _cuda_rows(device: torch.device) -> dict[str, str]:
+def _cuda_rows(device: torch.device, kernels: str) -> dict[str, str]:
     capability = ".".join(map(str, torch.cuda.get_device_capability(device)))
-    return {
+    rows = {
         "CUDA": f"{torch.version.cuda}, for {' '.join(torch.cuda.get_arch_list())}; this GPU is {capability}",
-        "fused layers": fused.obstacle(device) or "available",
+        "CUDA graphs": "used and checked only with --kernels graphs, since they are untested on a real GPU",
     }
+    if kernels == "graphs":
+        rows["fused layers"] = fused.obstacle(device) or "available"
+    return rows
 
 
-def device_report(target: str, monitor: Monitor) -> dict[str, str]:
+def device_report(target: str, kernels: str, monitor: Monitor) -> dict[str, str]:
     """Checks the target on the default device, or else a model that needs no download."""
     device = choose_device("auto")
     rows = {"CUDA": advice} if (advice := missing_cuda_advice()) else {}
     try:
-        rows |= _cuda_rows(device) if device.type == "cuda" else {}
+        rows |= _cuda_rows(device, kernels) if device.type == "cuda" else {}
         try_device(device)
     except Exception as error:
         return rows | {"device check": f"{device.type.upper()} {failure(error)}, so models run on the CPU"}
     if earlier := all_verdicts(device):
         rows["earlier checks"] = "\n".join(map(_in_words, earlier))
     if target:
-        lines = _check_afresh(open_source(target, monitor), device, device.type != "cpu", monitor)
+        lines = _check_afresh(open_source(target, monitor), device, kernels, device.type != "cpu", monitor)
     else:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             _save_sample(Path(folder))
-            lines = _check_afresh(open_source(folder, monitor)._replace(name=_SAMPLE), device, False, monitor)
+            lines = _check_afresh(open_source(folder, monitor)._replace(name=_SAMPLE), device, kernels, False, monitor)
     return rows | {"device check": "\n".join(lines)}

@@ -100,4 +100,4 @@ def choose_kernels(choice: str, device: torch.device, dtype: torch.dtype, int8: 
         kernels = ranked_kernels(monitor)
         if int8 and COMPILED in kernels:
             kernels = [COMPILED_INT8]
-    return Packer(kernels, device, dtype, graphs=device.type == "cuda" and choice == "auto")
+    return Packer(kernels, device, dtype, graphs=device.type == "cuda" and choice == "graphs")

@@ -46,6 +46,18 @@ class _Graph:
             self.hidden[:count, :end].copy_(~tree.visible)
 
 
+@dataclass(frozen=True)
+class _Recording:
+    graph: torch.cuda.CUDAGraph
+    out: Tensor
+    # Never called again. A graph holds only the addresses of what it reads, and this keeps those tensors alive.
+    compute: Callable[[], Tensor]
+
+    def replay(self) -> Tensor:
+        self.graph.replay()
+        return self.out
+
+
 def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
     # Not torch.cuda.graph, which may run Python's collector on this thread.
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
@@ -58,12 +70,7 @@ def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
             out = compute()
         finally:
             graph.capture_end()
-
-    def replay() -> Tensor:
-        graph.replay()
-        return out
-
-    return replay
+    return _Recording(graph, out, compute).replay
 
 
 def _run_layers(blocks: Sequence[Block], x: Tensor, store: Tensor, placement: Placement, taps: Taps) -> Tensor:

@@ -6,6 +6,7 @@ import pytest
 import torch
 from msgspec.structs import replace
 
+from app.cli.dispatch import execute
 from app.experiments.interleaving import run_interleaved
 from app.models.model import ModelSpec
 from app.models.pytorch import devices
@@ -21,7 +22,7 @@ from tests.tiny_heads import LAYERS, Dflash, Eagle3
 @pytest.fixture
 def on_cuda(pair, head):
     with nullcontext() if torch.cuda.is_available() else simulated_gpu():
-        yield replace(pair, device="cuda", mtp_head=head)
+        yield replace(pair, device="cuda", kernels="graphs", mtp_head=head)
 
 
 @pytest.mark.parametrize(
@@ -48,13 +49,51 @@ def test_learned_drafters_stay_on_their_targets_device(engine, pair, tmp_path, d
     assert trace.rounds[0].guesses
 
 
+def test_a_graph_keeps_alive_what_it_reads(on_cuda):
+    def recorded(x):
+        offsets = torch.arange(3, device="cuda")
+        return cuda_graphs.record(lambda: x + offsets)
+
+    x = torch.zeros(3, device="cuda")
+    replay = recorded(x)
+    x.fill_(10)
+    squatters = [torch.full((3,), -1, device="cuda") for _ in range(8)]  # a real GPU would give them freed memory
+    assert replay().tolist() == [10, 11, 12]
+    del squatters
+
+
+def test_the_simulated_graph_runs_no_python_and_notices_a_freed_tensor():
+    with simulated_gpu():
+        x = torch.ones(3, device="cuda")
+        operands = {"offsets": torch.arange(4, device="cuda"), "factor": 2}
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin()
+        out = (x + operands["offsets"][1:]) * operands["factor"]
+        graph.capture_end()
+        x.fill_(10)
+        operands["factor"] = 3
+        graph.replay()
+        assert out.tolist() == [22, 24, 26]
+        operands.clear()
+        with pytest.raises(RuntimeError, match="freed tensor"):
+            graph.replay()
+
+
+def test_auto_records_no_graph_for_a_model_a_head_or_the_doctor(engine, on_cuda, monkeypatch, capsys):
+    monkeypatch.setattr(cuda_graphs, "record", lambda compute: pytest.fail("a graph was recorded"))
+    trace = tiny.run_exactly(engine, replace(on_cuda, kernels="auto", drafter="mtp", max_new_tokens=12))
+    assert trace.header.target.kernel == "cuda float32"
+    assert execute(["doctor"], None, None) == 0
+    assert "only with --kernels graphs" in capsys.readouterr().out
+
+
 def test_runs_that_take_turns_keep_their_own_caches(engine, on_cuda):
     variants = [replace(on_cuda, prompt=prompt) for prompt in ("ab", tiny.PROMPT * 6)]
     for settings, trace in zip(variants, run_interleaved(engine, variants, Monitor(), "", (0, 1)), strict=True):
         assert trace.tokens == tiny.plain_generate(settings, trace.header.prompt_ids)
 
 
-@pytest.mark.parametrize("kernels", ["portable", "stock"])
+@pytest.mark.parametrize("kernels", ["auto", "portable", "stock"])
 def test_cuda_gives_the_plain_output_without_graphs_too(engine, on_cuda, kernels):
     trace = tiny.run_exactly(engine, replace(on_cuda, kernels=kernels, branches=2, max_new_tokens=12))
     assert (trace.header.target.kernel, trace.header.target.notes) == ("cuda float32", ())
@@ -63,7 +102,7 @@ def test_cuda_gives_the_plain_output_without_graphs_too(engine, on_cuda, kernels
 def test_tapped_states_match_the_cpus_even_after_a_tree_and_other_taps(on_cuda, tmp_path):
     folder, states = tiny.save(tiny.random_model("qwen3"), tmp_path), []
     for device in ("cuda", "cpu"):
-        network = load_model(ModelSpec(folder, device, "auto" if device == "cuda" else "portable"), Monitor()).network
+        network = load_model(ModelSpec(folder, device, "graphs" if device == "cuda" else "portable"), Monitor()).network
         cache, siblings = network.new_cache(2), torch.tensor([[True] * 121 + [False], [True] * 120 + [False, True]])
         passes = [
             network.forward(torch.arange(120)[None] % 60, cache, 0, None, (1,)),

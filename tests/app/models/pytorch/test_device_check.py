@@ -23,7 +23,7 @@ from tests.simulated_gpu import simulated_gpu
 def settings(pair, tmp_path):
     """A copy of the target, which has never been checked."""
     target = shutil.copytree(pair.target, tmp_path / "target")
-    return replace(pair, target=str(target), drafter="lookup", device="auto", max_new_tokens=12)
+    return replace(pair, target=str(target), drafter="lookup", device="auto", kernels="graphs", max_new_tokens=12)
 
 
 @pytest.fixture
@@ -187,14 +187,16 @@ def test_the_command_line_the_trace_and_doctor_name_the_fallback(gpu, settings, 
         assert execute(list(map(str, arguments)), None, None) == 0
         return capsys.readouterr().out
 
+    graphs = ["--kernels", "graphs"]
     with monkeypatch.context() as patch:
         break_single_passes(patch)
         options = ["--target", settings.target, "--drafter", "lookup", "--prompt", "abc", "--max-new-tokens", 5]
+        options += graphs
         assert "fell back to transformers' own pass" in cli("run", *options, "--out", tmp_path / "t.jsonl")
         assert "fell back" in load_trace(tmp_path / "t.jsonl").header.target.notes[0]
-        report = cli("doctor")
+        report = cli("doctor", *graphs)
     assert f"{settings.target}, cuda float32 fused graphs: gave wrong logits" in report
     assert "a small random Llama, cuda bfloat16 fused graphs: gave wrong logits in single" in report
     assert "a small random Llama, cuda bfloat16: passed" in report
-    assert "fused graphs: passed" in cli("doctor", "--target", settings.target).partition("device check")[2]
+    assert "fused graphs: passed" in cli("doctor", "--target", settings.target, *graphs).partition("device check")[2]
     assert outcome(settings) == ("cuda float32 fused graphs", "")
