@@ -1,16 +1,59 @@
 """How long jobs report progress and learn that they should stop."""
 
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from app.errors import Cancelled
 
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.05
+_JOINABLE_SECONDS = 60  # an older call may never return, as on a dead connection
+
+
+class _Call(Generic[Result]):
+    """A blocking call on a thread of its own."""
+
+    def __init__(self, call: Callable[[], Result]) -> None:
+        self.ended = threading.Event()
+        self._started = time.monotonic()
+        self._error: BaseException | None = None
+        threading.Thread(target=self._run, args=(call,), name="draftscope-call", daemon=True).start()
+
+    def _run(self, call: Callable[[], Result]) -> None:
+        try:
+            self._value = call()
+        except BaseException as error:
+            self._error = error
+        self.ended.set()
+
+    @property
+    def joinable(self) -> bool:
+        return not self.ended.is_set() and time.monotonic() - self._started < _JOINABLE_SECONDS
+
+    def result(self) -> Result:
+        if self._error is not None:
+            raise self._error
+        return self._value
+
+
+# A call stays in here for as long as its thread or a waiter refers to it.
+_calls: WeakValueDictionary[Hashable, _Call[Any]] = WeakValueDictionary()
+_calls_lock = threading.Lock()
+
+
+def _join_or_start(call: Callable[[], Result], key: Hashable) -> _Call[Result]:
+    if key is None:
+        return _Call(call)
+    with _calls_lock:
+        running = _calls.get(key)
+        if running is None or not running.joinable:
+            running = _calls[key] = _Call(call)
+        return running
 
 
 @dataclass(frozen=True)
@@ -30,25 +73,17 @@ class Monitor:
             raise Cancelled
         self.listener(Progress(message, fraction))
 
-    def wait_for(self, call: Callable[[], Result]) -> Result:
-        """Makes a blocking call stoppable. After a stop, the call runs out on its own thread, unobserved."""
-        outcomes: SimpleQueue[tuple[Result] | BaseException] = SimpleQueue()
+    def wait_for(self, call: Callable[[], Result], key: Hashable = None) -> Result:
+        """Makes a blocking call stoppable. After a stop, the call runs out on its own thread.
 
-        def work() -> None:
-            try:
-                outcomes.put((call(),))
-            except BaseException as error:
-                outcomes.put(error)
-
-        threading.Thread(target=work, daemon=True).start()
+        If it is asked for again meanwhile under the same `key`, that thread's outcome serves.
+        """
+        if self.cancelled.is_set():
+            raise Cancelled
+        running = _join_or_start(call, key)
         while True:
-            try:
-                outcome = outcomes.get(timeout=_POLL_SECONDS)
-            except Empty:
-                outcome = None
+            ended = running.ended.wait(_POLL_SECONDS)
             if self.cancelled.is_set():
                 raise Cancelled
-            if isinstance(outcome, BaseException):
-                raise outcome
-            if outcome:
-                return outcome[0]
+            if ended:
+                return running.result()

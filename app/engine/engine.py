@@ -26,6 +26,7 @@ from app.engine.threads import on_one_thread
 from app.errors import BadInputError, Cancelled, describe
 from app.models.backend import InChildProcess
 from app.models.model import Model, ModelSpec
+from app.models.pytorch import devices
 from app.models.store import ModelStore
 from app.progress import Monitor
 from app.settings.schema import MAX_K, Settings, check_prompt
@@ -46,6 +47,10 @@ class Engine:
 
     def trace(self, request: Request, monitor: Monitor) -> Trace:
         return Trace.of(self.run(request, monitor))
+
+    def release_freed_memory(self) -> None:
+        """The allocator would keep what a stopped probe or load has freed, and the next would take as much again."""
+        devices.release_freed_memory(torch.device("cpu"))
 
     def load_drafter(self, settings: Settings, monitor: Monitor) -> Weights | None:
         """For the target that is loaded. Refuses a drafter that doesn't fit it."""

@@ -61,13 +61,6 @@ class ModelStore:
         role = next((role for role, loaded in self._models.items() if loaded is model), None)
         return self._kept.setdefault(role, {}) if role else {}
 
-    def hand_over(self) -> "ModelStore":
-        """Moves the models into a new store, without the caches that a stuck thread may still write to."""
-        successor = ModelStore()
-        successor._models, successor._attached = self._models, self._attached
-        self._models, self._attached, self._kept = {}, {}, {}
-        return successor
-
     def close(self) -> None:
         for role in list(self._models):
             self._unload(role)

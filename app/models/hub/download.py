@@ -52,7 +52,8 @@ def _refusal(repo: str, error: Exception) -> DraftscopeError | None:
 def _look_up(repo: str, name: str, monitor: Monitor, retry: bool = False) -> RemoteFile | None:
     """None if there is no such file."""
     try:
-        found = monitor.wait_for(lambda: get_hf_file_metadata(hf_hub_url(repo, name), retry_on_errors=retry))
+        url = hf_hub_url(repo, name)
+        found = monitor.wait_for(lambda: get_hf_file_metadata(url, retry_on_errors=retry), key=("look up", url))
     except Exception as error:
         if refusal := _refusal(repo, error):
             raise refusal from error

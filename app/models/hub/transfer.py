@@ -200,7 +200,7 @@ def transfer(file: RemoteFile, progress: DownloadProgress) -> Path:
         with _locked(file, progress.monitor):
             if not file.is_cached:
                 _fetch_blob(file, file.size, progress)
-    path = Path(progress.monitor.wait_for(lambda: hf_hub_download(file.repo, file.name)))
+    path = Path(progress.monitor.wait_for(lambda: hf_hub_download(file.repo, file.name), key=("file", file)))
     leftovers = [file.partial, *file.blob.parent.glob(f"{file.etag}*.incomplete")]
     if not path.is_symlink():  # without links, as on Windows, the client has copied the blob
         leftovers.append(file.blob)

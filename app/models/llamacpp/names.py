@@ -129,7 +129,7 @@ def fetch(name: str, monitor: Monitor) -> Path:
     from app.models.hub.download import download_file
 
     monitor.report(f"Looking for {name}")
-    repo, parts = monitor.wait_for(lambda: _hub_files(name))
+    repo, parts = monitor.wait_for(lambda: _hub_files(name), key=("list", name))
     paths = []
     for part in parts:
         if (path := download_file(repo, part, monitor)) is None:
