@@ -9,7 +9,14 @@ from pathlib import Path
 from huggingface_hub import constants
 
 EXPIRED_TOKEN = "hf_expired"
+TOKEN = "hf_valid"
+FINE_GRAINED_TOKEN = "hf_without_access_to_gated_repositories"
+_ENABLE_GATED = (
+    "Please enable access to public gated repositories in your fine-grained token settings to view this repository."
+)
 REFUSALS = {
+    "disabled": (403, {"X-Error-Message": "Access to this resource is disabled."}),
+    "proxied": (403, {}),
     "gated": (401, {"X-Error-Code": "GatedRepo"}),
     "private": (401, {}),
     "nobody": (404, {}),
@@ -30,10 +37,16 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
         hub.requests.append(self.path)
-        _, owner, *_, name = self.path.split("/")
-        path = hub.folder / name
-        if self.headers.get("Authorization") == f"Bearer {EXPIRED_TOKEN}":
+        _, owner, *_, name = self.path.removeprefix("/api/models").split("/")
+        repo = self.path.split("/")[2]
+        path = (hub.folder / repo if (hub.folder / repo).is_dir() else hub.folder) / name
+        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if token == EXPIRED_TOKEN:
             self.answer(401, {"X-Error-Message": "User Access Token is expired"})
+        elif owner == "gated" and token == FINE_GRAINED_TOKEN:
+            self.answer(403, {"X-Error-Message": _ENABLE_GATED})
+        elif owner == "gated" and token:
+            self.answer(403, {"X-Error-Code": "GatedRepo"})
         elif owner in REFUSALS:
             self.answer(*REFUSALS[owner])
         elif not path.is_file():
@@ -51,6 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(206 if start else 200, headers)
         if self.command != "GET":
             return
+        hub.sent.append(name)
         if weights:
             hub.offsets.append(start)
         if weights and owner == "stalled":
@@ -65,10 +79,14 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def local_hub(folder, cache, monkeypatch):
-    """Serves `folder` under any name. Some owners misbehave: those in REFUSALS, and those in `send_file`."""
+    """Serves `folder` under any name, or its subfolder that is named as the repository is.
+
+    Some owners misbehave: those in REFUSALS, and those in `send_file`.
+    """
     hub = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     hub.folder, hub.requests, hub.stalling, hub.released = Path(folder), [], threading.Event(), threading.Event()
     hub.offsets = []  # at which each transfer of the weights began
+    hub.sent = []  # the names of the files whose contents were asked for
     endpoint = f"http://127.0.0.1:{hub.server_port}"
     monkeypatch.setattr(constants, "ENDPOINT", endpoint)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}")

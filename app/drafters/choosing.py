@@ -23,15 +23,15 @@ def drafter_for(draft_model: str) -> str | None:
 
 
 def recognized(settings: Settings, monitor: Monitor | None = None) -> Settings:
-    """With the drafter that the draft model's config asks for. Given a monitor, it downloads the model to see."""
+    """With the drafter that the draft model's config asks for. Given a monitor, it downloads the config to see."""
     name = settings.draft_model.strip()
     if settings.server or settings.drafter != DRAFT_MODEL.name or not name or names.opens(name):
         return settings
     if monitor is None:
         return replace(settings, drafter=drafter_for(name) or settings.drafter)
-    from app.models.hub.download import fetch  # the hub's client is slow to import
+    from app.models.hub.download import config_folder  # the hub's client is slow to import
 
-    return replace(settings, drafter=learned_kind_in(fetch(name, monitor)) or settings.drafter)
+    return replace(settings, drafter=learned_kind_in(config_folder(name, monitor)) or settings.drafter)
 
 
 def with_drafter(settings: Settings, drafter: str) -> Settings:

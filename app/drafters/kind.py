@@ -62,6 +62,8 @@ class DrafterKind:
     chosen_by: Setting | None = None  # giving this setting chooses this drafter
     missing: str = ""  # what to ask for if that setting is empty; nothing if it may be
     load: Callable[[ModelStore, Settings, Monitor], Weights] | None = None  # if it has weights
+    # Refuses what `load` would, as far as that can be told before any weights are downloaded.
+    check: Callable[[Settings, Monitor], None] = lambda settings, monitor: None
     # What it guesses from. Hidden states are the target's last, and layers are its inner ones.
     reads: Literal["nothing", "text", "tokens", "hidden states", "layers", "future"] = "nothing"
     one_pass: bool = False  # a round's guesses are all made at once

@@ -1,10 +1,19 @@
 """What the declarations of EAGLE-3 and DFlash share."""
 
 from app.drafters.kind import Weights
+from app.models.prerequisites import check_before_download
 from app.models.registry import backend_for
 from app.models.store import ModelStore
 from app.progress import Monitor
 from app.settings.schema import Settings
+
+
+def check_learned(kind: str, settings: Settings, monitor: Monitor) -> None:
+    name = settings.draft_model.strip()
+    target = settings.target.strip()
+    backend_for(target).check_learned(kind, name, target, monitor)
+    if name:
+        check_before_download([target, name], monitor)
 
 
 def load_learned(kind: str, models: ModelStore, settings: Settings, monitor: Monitor) -> Weights:

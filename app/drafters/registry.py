@@ -7,6 +7,7 @@ from app.drafters.kind import DrafterKind
 from app.drafters.none import NoDrafter
 from app.drafters.typed import TYPED
 from app.errors import BadInputError
+from app.progress import Monitor
 from app.settings.declaration import Setting
 from app.settings.schema import DECLARED, Settings
 
@@ -44,6 +45,11 @@ def applies(setting: Setting, settings: Settings) -> bool:
         return False
     belongs = setting.name not in _OF_DRAFTERS or setting in kind_named(settings.drafter).settings
     return belongs and setting.applies(settings)
+
+
+def check_drafter(settings: Settings, monitor: Monitor) -> None:
+    """Before weights are downloaded, refuses a drafter that the models' small files rule out."""
+    kind_named(settings.drafter).check(settings, monitor)
 
 
 def check_options(settings: Settings) -> None:

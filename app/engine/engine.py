@@ -15,7 +15,7 @@ from app.decoding.sampling import Sampler
 from app.drafters.choosing import recognized
 from app.drafters.kind import RunContext, Weights
 from app.drafters.none import NoDrafter
-from app.drafters.registry import DRAFTERS, check_options
+from app.drafters.registry import DRAFTERS, check_drafter, check_options
 from app.drafters.typed import TypedDrafter
 from app.engine.branch import Branch
 from app.engine.chat import RunCaches
@@ -41,7 +41,7 @@ _WARM_UP_TOKENS = 3
 
 class Engine:
     def __init__(self) -> None:
-        self.models = ModelStore()
+        self.models = ModelStore(check_drafter)
         self._warm: ModelSpec | None = None
         self._future: tuple[object, list[int]] = (None, [])
 

@@ -40,5 +40,10 @@ class Backend:
     load_learned: Callable[[str, str, Model, bool, Monitor], Any]
     find_local: Callable[[], list[LocalModel]]
     is_local: Callable[[str], bool]  # whether loading this name needs no download
-    download_size: Callable[[str], int | None]  # the bytes still to fetch, if the hub tells; it waits for the hub
+    # The bytes of weights still to fetch. It fetches the small files, and refuses what the list of files rules out.
+    download_size: Callable[[str, Monitor], int]
+    # These refuse what the loads above would, as far as that can be told without weights.
+    check: Callable[[str, bool, int, Monitor], None]  # by its name, whether it is to draft, and its download's size
+    check_mtp_head: Callable[[str, str, Monitor], None]  # by its folder if any, and the target's name
+    check_learned: Callable[[str, str, str, Monitor], None]  # by its kind, its name if any, and the target's name
     report: Callable[[Monitor], dict[str, str]]  # rows for `doctor`

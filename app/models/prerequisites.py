@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from app.errors import BadInputError
 from app.models.backend import LocalModel
 from app.models.llamacpp import install, names
 from app.models.llamacpp.files import open_files
 from app.models.llamacpp.stores import hub_snapshots
-from app.models.matching import fits_in_memory
-from app.models.registry import download_size, is_local
+from app.models.matching import fits_in_memory, mismatch
+from app.models.registry import backend_for, download_size, is_local
+from app.progress import Monitor
 
 _SPARE_BYTES = 1_000_000_000  # a load that nobody has asked for mustn't crowd out other programs
 
@@ -17,10 +19,34 @@ def missing_software(models: Sequence[str]) -> str | None:
     return install.problem() if any(map(names.opens, models)) else None
 
 
-def missing_downloads(models: Sequence[str]) -> dict[str, int]:
-    """Bytes by model. One that the hub doesn't know is left out, because loading it says what is wrong."""
-    sizes = {name: download_size(name) for name in models if not is_local(name)}
-    return {name: size for name, size in sizes.items() if size}
+def missing_downloads(models: Sequence[str], monitor: Monitor | None = None) -> dict[str, int]:
+    """Bytes by model, for a target and then its draft model. It fetches their configs and tokenizers.
+
+    If there is anything to download, it raises what loading them would, as far as that can be told without weights.
+    """
+    monitor = monitor or Monitor()
+    sizes = {name: size for name in models if not is_local(name) and (size := download_size(name, monitor))}
+    if sizes:
+        target, *drafts = models
+        monitor.report("Checking the models")
+        for name in models:
+            backend_for(name).check(name, name != target, sizes.get(name, 0), monitor)
+        for draft in drafts:
+            _check_pair(target, draft)
+    return sizes
+
+
+def _check_pair(target: str, draft: str) -> None:
+    both_gguf = names.opens(target) and names.opens(draft)  # their tokens come with the weights
+    if not both_gguf and (reason := mismatch(target, draft)):
+        raise BadInputError(f"{draft} can't draft for {target}. {reason}")
+
+
+def check_before_download(models: Sequence[str], monitor: Monitor) -> None:
+    """For a load that asks nobody first."""
+    if problem := missing_software(models):
+        raise BadInputError(problem)
+    missing_downloads(models, monitor)
 
 
 def _bytes_on_disk(name: str) -> int:

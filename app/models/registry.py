@@ -8,6 +8,7 @@ from pathlib import Path
 from app.models.backend import Backend, LocalModel
 from app.models.folders import safetensors_models_in
 from app.models.llamacpp.finding import models_in as gguf_models_in
+from app.progress import Monitor
 
 # Each of these packages of `app.models` declares a BACKEND. The first that opens a name gets it.
 _PACKAGES = ("llamacpp", "pytorch")
@@ -32,6 +33,6 @@ def is_local(name: str) -> bool:
     return backend_for(name).is_local(name)
 
 
-def download_size(name: str) -> int | None:
-    """The bytes that loading this name would fetch. None if that can't be told, and then loading says why."""
-    return backend_for(name).download_size(name)
+def download_size(name: str, monitor: Monitor | None = None) -> int:
+    """The bytes of weights that loading this name would fetch. Raises if they can't be had."""
+    return backend_for(name).download_size(name, monitor or Monitor())

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from app.models.backend import InChildProcess
 from app.models.model import Model, ModelSpec
-from app.models.registry import backend_for
+from app.models.registry import backend_for, is_local
 from app.progress import Monitor
 from app.settings.schema import Settings
 
@@ -17,7 +17,8 @@ def _serves(model: Model, spec: ModelSpec) -> bool:
 
 
 class ModelStore:
-    def __init__(self) -> None:
+    def __init__(self, before_download: Callable[[Settings, Monitor], None] = lambda settings, monitor: None) -> None:
+        self._before_download = before_download  # may refuse the run that a model is about to be downloaded for
         self._models: dict[str, Model] = {}
         self._attached: dict[str, tuple[Hashable, Any]] = {}
         self._kept: dict[str, dict[str, Any]] = {}
@@ -26,10 +27,12 @@ class ModelStore:
     def target(self) -> Model:
         return self._models["target"]
 
-    def _load(self, role: str, spec: ModelSpec, monitor: Monitor) -> Model:
-        if role in self._models and not _serves(self._models[role], spec):
-            self._unload(role)  # first, so that both are never in memory together
-        if role not in self._models:
+    def _load(self, role: str, spec: ModelSpec, settings: Settings, monitor: Monitor) -> Model:
+        if role not in self._models or not _serves(self._models[role], spec):
+            if not is_local(spec.name):
+                self._before_download(settings, monitor)
+            if role in self._models:
+                self._unload(role)  # first, so that both are never in memory together
             self._models[role] = backend_for(spec.name).load(spec, monitor)
         model = self._models[role]
         if isinstance(model, InChildProcess):
@@ -43,10 +46,12 @@ class ModelStore:
         self._models.pop(role).close()
 
     def load_target(self, settings: Settings, monitor: Monitor) -> Model:
-        return self._load("target", ModelSpec(settings.target.strip(), settings.device, settings.kernels), monitor)
+        spec = ModelSpec(settings.target.strip(), settings.device, settings.kernels)
+        return self._load("target", spec, settings, monitor)
 
-    def load_draft(self, spec: ModelSpec, monitor: Monitor) -> Model:
-        return self._load("draft", spec, monitor)
+    def load_draft(self, settings: Settings, monitor: Monitor) -> Model:
+        spec = ModelSpec(settings.draft_model.strip(), settings.device, settings.kernels, settings.draft_int8)
+        return self._load("draft", spec, settings, monitor)
 
     def attached(self, slot: str, choice: Hashable, load: Callable[[], Part]) -> Part:
         """Something that belongs to the target, such as a head. It is kept until the choice or the target changes."""

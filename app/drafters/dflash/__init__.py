@@ -4,7 +4,7 @@ from functools import partial
 
 from app.decoding.protocols import Drafter
 from app.drafters.kind import DrafterKind, RunContext
-from app.drafters.learned import load_learned
+from app.drafters.learned import check_learned, load_learned
 from app.models.hub.layout import DFLASH
 from app.settings.schema import DECLARED
 
@@ -24,6 +24,7 @@ DRAFTER = DrafterKind(
     settings=tuple(DECLARED[name] for name in ("draft_model", "draft_int8", "branches", "tree_nodes")),
     chosen_by=DECLARED["draft_model"],
     load=partial(load_learned, DFLASH),
+    check=partial(check_learned, DFLASH),
     build=_build,
     reads="layers",
     one_pass=True,

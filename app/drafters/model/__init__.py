@@ -3,16 +3,21 @@
 from app.decoding.protocols import Drafter
 from app.drafters.kind import DrafterKind, RunContext
 from app.errors import BadInputError
-from app.models.model import Model, ModelSpec
+from app.models.model import Model
+from app.models.prerequisites import check_before_download
 from app.models.store import ModelStore
 from app.progress import Monitor
 from app.settings.presets import bundled_draft_for
 from app.settings.schema import DECLARED, Settings
 
 
+def _check(settings: Settings, monitor: Monitor) -> None:
+    if draft := settings.draft_model.strip():
+        check_before_download([settings.target.strip(), draft], monitor)
+
+
 def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Model:
-    spec = ModelSpec(settings.draft_model.strip(), settings.device, settings.kernels, settings.draft_int8)
-    target, draft = models.target, models.load_draft(spec, monitor)
+    target, draft = models.target, models.load_draft(settings, monitor)
     if difference := target.vocabulary.difference(draft.vocabulary):
         fitting = bundled_draft_for(target.name)
         advice = f"{fitting} fits this target." if fitting else "Choose a draft of the same family, or `lookup`."
@@ -40,6 +45,7 @@ DRAFTER = DrafterKind(
     chosen_by=DECLARED["draft_model"],
     missing="a draft model",
     load=_load,
+    check=_check,
     build=_build,
     reads="tokens",
 )

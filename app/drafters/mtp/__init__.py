@@ -8,6 +8,11 @@ from app.progress import Monitor
 from app.settings.schema import DECLARED, Settings
 
 
+def _check(settings: Settings, monitor: Monitor) -> None:
+    target = settings.target.strip()
+    backend_for(target).check_mtp_head(settings.mtp_head, target, monitor)
+
+
 def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Weights:
     def load() -> Weights:
         monitor.report("Loading the MTP head")
@@ -33,6 +38,7 @@ DRAFTER = DrafterKind(
     settings=tuple(DECLARED[name] for name in ("mtp_head", "draft_int8", "branches", "tree_nodes")),
     chosen_by=DECLARED["mtp_head"],
     load=_load,
+    check=_check,
     build=_build,
     reads="hidden states",
 )

@@ -1,18 +1,20 @@
 """From a model's name to a local folder that holds its files, downloading them if need be. Needs no torch."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError, HFValidationError
+from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from app.errors import BadInputError, DraftscopeError, first_line
 from app.models.hub import layout
 from app.models.hub.layout import ADAPTER_CONFIG, CONFIG, VOCABULARIES, WEIGHTS, WEIGHTS_INDEX
-from app.models.hub.transfer import DownloadProgress, RemoteFile, transfer
+from app.models.hub.refusals import refusal, status_of
+from app.models.hub.transfer import DownloadProgress, RemoteFile, check_transferable, transfer
 from app.progress import Monitor
 
 _OPTIONAL = (
@@ -27,37 +29,32 @@ _ABSENT_STATUSES = (401, 403, 404)  # to those who aren't signed in, the hub ans
 _FILE_NAME = re.compile(r"\w[\w.=+-]*")
 
 
-def _status(error: BaseException) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
+@dataclass(frozen=True)
+class Preview:
+    """A model whose config and tokenizer are on this machine, though its weights may not be."""
+
+    folder: Path
+    weights: Sequence[RemoteFile] = ()  # none if the model is whole
+
+    @property
+    def missing_bytes(self) -> int:
+        return sum(file.missing_bytes for file in self.weights)
 
 
-def _refusal(repo: str, error: Exception) -> DraftscopeError | None:
-    """The failures that mean the same at any stage of a download."""
-    if isinstance(error, DraftscopeError):
-        return error
-    if _status(error) == 401 and "authorization" in error.response.request.headers:  # type: ignore[attr-defined]
-        return BadInputError(
-            f"The hub refused your access token when asked for {repo}. It has expired or been revoked. "
-            "Sign in again with `hf auth login`, or replace HF_TOKEN if you have set that."
-        )
-    if isinstance(error, GatedRepoError):
-        return BadInputError(
-            f"{repo} is gated. Accept its licence on huggingface.co, then sign in with `hf auth login`."
-        )
-    if constants.is_offline_mode():
-        return DraftscopeError(f"{repo} isn't in the local cache, and HF_HUB_OFFLINE forbids downloading it.")
-    return None
-
-
-def _look_up(repo: str, name: str, monitor: Monitor, retry: bool = False) -> RemoteFile | None:
-    """None if there is no such file."""
+def _look_up(repo: str, name: str, monitor: Monitor, repo_answers: bool = False) -> RemoteFile | None:
+    """None if there is no such file. Once the repository has answered, a failure is worth another try."""
     try:
         url = hf_hub_url(repo, name)
-        found = monitor.wait_for(lambda: get_hf_file_metadata(url, retry_on_errors=retry), key=("look up", url))
+        found = monitor.wait_for(lambda: get_hf_file_metadata(url, retry_on_errors=repo_answers), key=("look up", url))
     except Exception as error:
-        if refusal := _refusal(repo, error):
-            raise refusal from error
-        if (status := _status(error)) in _ABSENT_STATUSES:
+        if refused := refusal(repo, error):
+            raise refused from error
+        status = status_of(error)
+        if status == 403 and not repo_answers:
+            raise DraftscopeError(
+                f"Access to {repo} was denied (error 403). Check your access token, the proxy or HF_ENDPOINT."
+            ) from error
+        if status in _ABSENT_STATUSES:
             return None
         if status:
             raise DraftscopeError(f"The hub answered with error {status} for {repo}. Try again later.") from error
@@ -80,11 +77,12 @@ def _explaining_failure(file: RemoteFile) -> Iterator[None]:
     except DraftscopeError:
         raise
     except Exception as error:
-        if refusal := _refusal(file.repo, error):
-            raise refusal from error
+        if refused := refusal(file.repo, error):
+            raise refused from error
         if isinstance(error, OSError) and error.errno and error.strerror and not isinstance(error, ConnectionError):
             raise DraftscopeError(f"Can't store {file.repo} in {constants.HF_HUB_CACHE}: {error.strerror}.") from error
-        cause = f"error {_status(error)}" if _status(error) else first_line(error)  # not the URL, which is signed
+        status = status_of(error)
+        cause = f"error {status}" if status else first_line(error)  # not the URL, which is signed
         raise DraftscopeError(
             f"The download of {file.repo} broke off at {file.name} ({cause}). Run again to fetch the rest."
         ) from error
@@ -98,8 +96,12 @@ def _download(files: Sequence[RemoteFile], monitor: Monitor) -> list[Path]:
     return paths
 
 
-def download_file(name: str, file: str, monitor: Monitor) -> Path | None:
-    """The file's local path, or None if the repository has no such file. Without the hub, a cached copy serves."""
+def _no_such_file(repo: str, name: str) -> BadInputError:
+    return BadInputError(f"The hub has no file {name} in {repo}. Check the spelling.")
+
+
+def download_file(name: str, file: str, monitor: Monitor) -> Path:
+    """The file's local path. Without the hub, a cached copy serves."""
     monitor.report(f"Downloading {name}")
     try:
         remote = _look_up(name, file, monitor)
@@ -107,15 +109,17 @@ def download_file(name: str, file: str, monitor: Monitor) -> Path | None:
         if isinstance(cached := try_to_load_from_cache(name, file), str):
             return Path(cached)
         raise
-    return _download([remote], monitor)[0] if remote else None
+    if remote is None:
+        raise _no_such_file(name, file)
+    return _download([remote], monitor)[0]
 
 
-def _model_files(name: str, monitor: Monitor) -> list[RemoteFile]:
-    """File by file, since some mirrors list nothing. Weights come last, so that a folder which has them is whole."""
+def _model_files(name: str, monitor: Monitor) -> tuple[list[RemoteFile], list[RemoteFile]]:
+    """The small files, and the weights. They are looked up one by one, since some mirrors list nothing."""
     config = _look_up(name, CONFIG, monitor)
 
     def existing(*files: str) -> list[RemoteFile]:
-        return [found for file in files if (found := _look_up(name, file, monitor, retry=True))]
+        return [found for file in files if (found := _look_up(name, file, monitor, repo_answers=True))]
 
     weights = existing(WEIGHTS) if config else []
     if config and not weights and (index := existing(WEIGHTS_INDEX)):
@@ -128,14 +132,17 @@ def _model_files(name: str, monitor: Monitor) -> list[RemoteFile]:
         weights = pickled
     if config and weights:
         vocabulary = existing(VOCABULARIES[0]) or existing(*_VOCABULARY_PARTS)
-        return [config, *existing(*_OPTIONAL), *vocabulary, *weights]
+        return [config, *existing(*_OPTIONAL), *vocabulary], weights
     if adapter := existing(ADAPTER_CONFIG):
         raise layout.adapter_error(name, _download(adapter, monitor)[0])
     if "gguf" in name.lower():
         raise layout.gguf_error(name)
     if config:
         raise BadInputError(f"{name} has no safetensors weights, and pickled ones can run code when loaded.")
-    raise BadInputError(f"{name} is neither a folder nor a public model on the hub. Check the spelling.")
+    raise BadInputError(
+        f"{name} is neither a folder nor a public model on the hub. Check the spelling. "
+        "A private model needs `hf auth login`, with a token that may read it."
+    )
 
 
 def _cached_folder(name: str) -> Path | None:
@@ -163,22 +170,48 @@ def _local_folder(name: str) -> Path | None:
     return _cached_folder(name)
 
 
-def fetch(name: str, monitor: Monitor) -> Path:
+def is_local(name: str) -> bool:
+    """A model whose download was stopped, or that lacks its tokenizer, is not."""
+    with suppress(BadInputError):
+        return _local_folder(name) is not None
+    return Path(name).expanduser().is_dir()  # loading will say what is wrong with it
+
+
+def preview(name: str, monitor: Monitor) -> Preview:
+    """Downloads all but the weights, and refuses what the list of files rules out."""
+    if folder := _local_folder(name):
+        return Preview(folder)
+    monitor.report(f"Downloading {name}")
+    small_files, weights = _model_files(name, monitor)
+    check_transferable(weights)
+    return Preview(_download(small_files, monitor)[0].parent, weights)
+
+
+def config_folder(name: str, monitor: Monitor) -> Path:
+    """A folder with the model's config. The hub is asked only if there is none yet."""
     if folder := _local_folder(name):
         return folder
-    monitor.report(f"Downloading {name}")
-    return layout.check_folder(_download(_model_files(name, monitor), monitor)[0].parent)
+    config = try_to_load_from_cache(name, CONFIG)
+    return Path(config).parent if isinstance(config, str) else preview(name, monitor).folder
 
 
-def download_size(name: str, files: Sequence[str] = ()) -> int | None:
-    """The bytes still to fetch for a model, or for these files of a repository. It waits for the hub.
+def fetch(name: str, monitor: Monitor, check: Callable[[Preview], None] = lambda model: None) -> Path:
+    """If there are weights to download, `check` can refuse the model first."""
+    model = preview(name, monitor)
+    if not model.weights:
+        return model.folder
+    check(model)
+    _download(model.weights, monitor)
+    return layout.check_folder(model.folder)
 
-    None if that can't be told, in which case loading the model says why.
-    """
-    try:
-        if files:
-            found = [_look_up(name, file, Monitor()) for file in files]
-            return sum(file.missing_bytes for file in found if file) if all(found) else None
-        return 0 if _local_folder(name) else sum(file.missing_bytes for file in _model_files(name, Monitor()))
-    except (DraftscopeError, OSError):
-        return None
+
+def missing_bytes(repo: str, names: Sequence[str], monitor: Monitor) -> int:
+    """What is still to fetch of these files. Refuses them all if one of them can't be had."""
+    files = []
+    for name in names:
+        if not isinstance(try_to_load_from_cache(repo, name), str):
+            if (file := _look_up(repo, name, monitor)) is None:
+                raise _no_such_file(repo, name)
+            files.append(file)
+    check_transferable(files)
+    return sum(file.missing_bytes for file in files)

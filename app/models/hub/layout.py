@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from app.errors import BadInputError, first_line
 from app.storage.files import MEGABYTE, read_text
 
@@ -51,11 +53,16 @@ def learned_kind_in(folder: Path) -> str | None:
     return None
 
 
-def shard_names(index: Path) -> list[str]:
+def weight_map(index: Path) -> dict[str, str]:
+    """Each tensor's shard."""
     try:
-        return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return msgspec.convert(json.loads(index.read_bytes())["weight_map"], dict[str, str])
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise BadInputError(f"{index} is damaged. Delete it and fetch the model again.") from error
+
+
+def shard_names(index: Path) -> list[str]:
+    return sorted(set(weight_map(index).values()))
 
 
 def weight_files(folder: Path) -> list[Path]:

@@ -5,7 +5,9 @@ attempt writes to a new temporary file. So the bytes are fetched here over HTTP,
 """
 
 import hashlib
+import math
 import re
+import shutil
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -175,11 +177,31 @@ def _locked(file: RemoteFile, monitor: Monitor) -> Iterator[None]:
         lock.release()
 
 
-def _fetch_blob(file: RemoteFile, size: int, progress: DownloadProgress) -> None:
-    if size > constants.MAX_HTTP_DOWNLOAD_SIZE:
+def _free_bytes(folder: Path) -> float:
+    with suppress(OSError, StopIteration):
+        usage = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists()))
+        if usage.total:  # some network file systems report nothing
+            return usage.free
+    return math.inf
+
+
+def check_transferable(files: Sequence[RemoteFile]) -> None:
+    """Refuses before the first file what would fail at a later one."""
+    for file in files:
+        if not file.is_cached and (file.size or 0) > constants.MAX_HTTP_DOWNLOAD_SIZE:
+            raise DraftscopeError(
+                f"{file.name} is over the hub's limit for HTTP. Fetch it with `hf download {file.repo} {file.name}`."
+            )
+    needed = sum(file.missing_bytes for file in files)
+    free = _free_bytes(Path(constants.HF_HUB_CACHE))
+    if needed > free:
         raise DraftscopeError(
-            f"{file.name} is over the hub's limit for HTTP. Fetch it with `hf download {file.repo} {file.name}`."
+            f"{files[0].repo} needs {needed / 1e9:.1f} GB in {constants.HF_HUB_CACHE}, and {free / 1e9:.1f} GB is "
+            "free there. Make room, or set HF_HUB_CACHE to a folder on another disk."
         )
+
+
+def _fetch_blob(file: RemoteFile, size: int, progress: DownloadProgress) -> None:
     file.blob.parent.mkdir(parents=True, exist_ok=True)
     with file.partial.open("ab") as out:
         if out.tell() > size:

@@ -183,6 +183,12 @@ def read_learned_config(folder: Path) -> LearnedConfig:
     return config
 
 
+def check_not_quantized(name: str, folder: Path) -> None:
+    """Before a download. Once the tensors are here they decide, since a config may be a copy of its target's."""
+    if read_fields(folder).get("quantization_config"):
+        raise BadInputError(f"{name} has quantized weights. Choose its 16-bit or 32-bit release.")
+
+
 def read_target_shape(folder: Path) -> TargetShape | None:
     """None for a family that names its sizes otherwise."""
     fields = read_fields(folder)

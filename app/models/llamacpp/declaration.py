@@ -7,6 +7,7 @@ from app.errors import BadInputError
 from app.models.backend import Backend
 from app.models.hub.layout import LEARNED_NOUNS
 from app.models.llamacpp import finding, install, names
+from app.models.llamacpp.header import read_header
 from app.models.model import Model, ModelSpec
 from app.progress import Monitor
 
@@ -22,12 +23,31 @@ def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
     from app.models.llamacpp.mtp import FileHead
 
     assert isinstance(target, LlamaModel)
-    return FileHead(folder, target)
+    _check_mtp_head(folder, target.name, Monitor())
+    return FileHead(target)
 
 
-def _gives_no_inner_layers(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> NoReturn:
+def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> None:
+    """A file's header comes only with its weights, but one that needs no download may be missing or damaged."""
+    if path := names.local_path(name):
+        read_header(path)
+
+
+def _check_mtp_head(folder: str, target: str, monitor: Monitor) -> None:
+    if folder:
+        raise BadInputError(
+            f"A trained MTP head needs its safetensors target, and {target} is a GGUF file. "
+            "Leave the head empty to use the MTP layers in the file."
+        )
+
+
+def _load_learned(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> NoReturn:
+    _gives_no_inner_layers(kind, name, target.name, monitor)
+
+
+def _gives_no_inner_layers(kind: str, name: str, target: str, monitor: Monitor) -> NoReturn:
     raise BadInputError(
-        f"{target.name} can't give {LEARNED_NOUNS[kind]} its inner layers here. Choose the target's safetensors "
+        f"{target} can't give {LEARNED_NOUNS[kind]} its inner layers here. Choose the target's safetensors "
         "release, or run the pair in llama-server and give that as the server."
     )
 
@@ -50,9 +70,12 @@ BACKEND = Backend(
     opens=names.opens,
     load=_load,
     load_mtp_head=_load_mtp_head,
-    load_learned=_gives_no_inner_layers,
+    load_learned=_load_learned,
     find_local=finding.stored_models,
     is_local=_is_local,
     download_size=names.download_size,
+    check=_check,
+    check_mtp_head=_check_mtp_head,
+    check_learned=_gives_no_inner_layers,
     report=_report,
 )

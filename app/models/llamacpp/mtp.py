@@ -9,12 +9,7 @@ from app.trace.events import ModelInfo
 class FileHead:
     """A file with several MTP layers has its first one applied again for each further guess."""
 
-    def __init__(self, folder: str, target: LlamaModel) -> None:
-        if folder:
-            raise BadInputError(
-                f"A trained MTP head needs its safetensors target, and {target.name} is a GGUF file. "
-                "Leave the head empty to use the MTP layers in the file."
-            )
+    def __init__(self, target: LlamaModel) -> None:
         parameters = target.files.mtp_parameters
         if not (parameters and target.shape.mtp_layers):
             raise BadInputError(

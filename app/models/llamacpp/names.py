@@ -90,13 +90,17 @@ def local_path(name: str) -> Path | None:
 
 def _listed_choice(repo: str, wanted: str) -> str:
     from huggingface_hub import HfApi
-    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+    from huggingface_hub.errors import HFValidationError
+
+    from app.models.hub.refusals import refusal, status_of
 
     try:
         files = HfApi().list_repo_files(repo)
-    except (RepositoryNotFoundError, HFValidationError) as error:
-        raise BadInputError(f"{repo} isn't a public repository on the hub. Check the spelling.") from error
     except Exception as error:
+        if refused := refusal(repo, error):
+            raise refused from error
+        if isinstance(error, HFValidationError) or status_of(error) in (401, 404):
+            raise BadInputError(f"{repo} isn't a public repository on the hub. Check the spelling.") from error
         raise DraftscopeError(
             f"{repo} isn't in the local cache, and the hub didn't list its files ({first_line(error)}). "
             f"Check the network connection, or name the file itself, as in {repo}:FILE.gguf."
@@ -109,30 +113,26 @@ def _listed_choice(repo: str, wanted: str) -> str:
     raise BadInputError(f"{repo} has no GGUF model. For its safetensors, leave out the colon and what follows.")
 
 
-def _hub_files(name: str) -> tuple[str, list[str]]:
+def _hub_files(name: str, monitor: Monitor) -> tuple[str, list[str]]:
     repo, wanted = _on_hub(name) or ("", "")
-    return repo, part_names(wanted if is_gguf_name(wanted) else _listed_choice(repo, wanted))
+    if is_gguf_name(wanted):
+        return repo, part_names(wanted)
+    return repo, part_names(monitor.wait_for(lambda: _listed_choice(repo, wanted), key=("list", name)))
 
 
-def download_size(name: str) -> int | None:
-    from app.models.hub import download
+def download_size(name: str, monitor: Monitor) -> int:
+    from app.models.hub.download import missing_bytes
 
-    try:
-        return 0 if local_path(name) else download.download_size(*_hub_files(name))
-    except DraftscopeError:
-        return None
+    return 0 if local_path(name) else missing_bytes(*_hub_files(name, monitor), monitor)
 
 
 def fetch(name: str, monitor: Monitor) -> Path:
     if path := local_path(name):
         return path
-    from app.models.hub.download import download_file
+    from app.models.hub.download import download_file, missing_bytes
 
     monitor.report(f"Looking for {name}")
-    repo, parts = monitor.wait_for(lambda: _hub_files(name), key=("list", name))
-    paths = []
-    for part in parts:
-        if (path := download_file(repo, part, monitor)) is None:
-            raise BadInputError(f"The hub has no file {part} in {repo}. Check the spelling.")
-        paths.append(path)
+    repo, parts = _hub_files(name, monitor)
+    missing_bytes(repo, parts, monitor)  # so that no part is fetched if another can't be
+    paths = [download_file(repo, part, monitor) for part in parts]
     return paths[0]

@@ -1,10 +1,11 @@
 """This back end's entry in the registry."""
 
-from pathlib import Path
-
 from app.models.backend import Backend
 from app.models.hub.cache import cached_models
+from app.models.hub.layout import learned_kind_in
+from app.models.learned.config import check_not_quantized, read_learned_config
 from app.models.model import Model, ModelSpec
+from app.models.pytorch.torch_libraries import can_import_torch, open_torch_libraries
 from app.progress import Monitor
 
 
@@ -30,10 +31,43 @@ def _load_learned(kind: str, name: str, target: Model, int8: bool, monitor: Moni
     return load_learned(kind, name, target, int8, monitor)
 
 
-def _download_size(name: str) -> int | None:
-    from app.models.hub.download import download_size
+def _is_local(name: str) -> bool:
+    from app.models.hub.download import is_local
 
-    return download_size(name)
+    return is_local(name)
+
+
+def _download_size(name: str, monitor: Monitor) -> int:
+    from app.models.hub.download import preview
+
+    return preview(name, monitor).missing_bytes
+
+
+def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> None:
+    from app.models.hub.download import config_folder
+
+    folder = config_folder(name, monitor)
+    if drafts and learned_kind_in(folder):
+        read_learned_config(folder)
+        if download_bytes:
+            check_not_quantized(name, folder)
+    elif can_import_torch():  # or else the load checks it, before it downloads the weights
+        open_torch_libraries()
+        from app.models.pytorch.screening import check_model
+
+        check_model(name, folder, download_bytes, int8=drafts)
+
+
+def _check_mtp_head(folder: str, target: str, monitor: Monitor) -> None:
+    from app.models.pytorch.heads.screening import check_mtp_head
+
+    check_mtp_head(folder, target, monitor)
+
+
+def _check_learned(kind: str, name: str, target: str, monitor: Monitor) -> None:
+    from app.models.pytorch.heads.screening import check_learned
+
+    check_learned(kind, name, target, monitor)
 
 
 def _report(monitor: Monitor) -> dict[str, str]:
@@ -56,7 +90,10 @@ BACKEND = Backend(
     load_mtp_head=_load_mtp_head,
     load_learned=_load_learned,
     find_local=cached_models,
-    is_local=lambda name: Path(name).expanduser().is_dir() or name in [model.name for model in cached_models()],
+    is_local=_is_local,
     download_size=_download_size,
+    check=_check,
+    check_mtp_head=_check_mtp_head,
+    check_learned=_check_learned,
     report=_report,
 )

@@ -22,6 +22,7 @@ from app.models.pytorch.layers import fused
 from app.models.pytorch.network import Network
 from app.models.pytorch.networks import lean
 from app.models.pytorch.probe import choose_kernels
+from app.models.pytorch.screening import check_model
 from app.models.pytorch.source import Built, Source
 from app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
 from app.progress import Monitor
@@ -81,10 +82,10 @@ def _check_memory(name: str, needed: int, device: torch.device) -> None:
         raise TooLargeError(f"{name} {sizes}. {advice}", sizes)
 
 
-def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False) -> Source:
+def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False, int8: bool = False) -> Source:
     """With `lean_on_cpu`, a model that the lean pass supports may come without transformers' own objects."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
-    folder = hub.fetch(name, monitor)
+    folder = hub.fetch(name, monitor, lambda model: check_model(name, model.folder, model.missing_bytes, int8))
     monitor.report(f"Loading {name}")
     stamp = remembered.stamp_of(folder)
     if lean_on_cpu and (known := remembered.recall(name, folder, stamp)):
@@ -123,7 +124,8 @@ def build_network(source: Source, device: torch.device, kernels: str, int8: bool
 @torch.no_grad()
 def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
     device = choose_device(spec.device)
-    source = open_source(spec.name, monitor, lean_on_cpu=device.type == "cpu" and spec.kernels != "stock")
+    lean_on_cpu = device.type == "cpu" and spec.kernels != "stock"
+    source = open_source(spec.name, monitor, lean_on_cpu, spec.int8)
     _, config, checkpoint, vocabulary = source
     generation = read_generation(spec.name, checkpoint.folder, config, vocabulary.end_token)
     build = partial(build_network, source, int8=spec.int8, monitor=monitor)

@@ -6,6 +6,13 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from app.installing.environment import is_unfinished
+
+
+def can_import_torch() -> bool:
+    """Not while a first install goes on behind the window. On Windows, its DLLs can fail to load after Qt's."""
+    return "torch" in sys.modules or not (is_unfinished() or sys.platform == "win32")
+
 
 def open_torch_libraries() -> None:
     """In torch's own order. A failure is left for the import to meet, which has remedies for some."""

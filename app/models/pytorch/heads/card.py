@@ -76,6 +76,9 @@ def read_card(folder: Path) -> HeadCard:
         raise BadInputError(f"{path} is damaged: {error}.") from error
 
 
+def bundled_cards() -> dict[Path, HeadCard]:
+    return {path.parent: read_card(path.parent) for path in sorted(RESOURCES.glob(f"heads/*/{CARD_FILE}"))}
+
+
 def bundled_head(fingerprint: str) -> Path | None:
-    folders = (card.parent for card in sorted(RESOURCES.glob(f"heads/*/{CARD_FILE}")))
-    return next((folder for folder in folders if read_card(folder).fingerprint == fingerprint), None)
+    return next((folder for folder, card in bundled_cards().items() if card.fingerprint == fingerprint), None)

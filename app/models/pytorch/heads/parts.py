@@ -59,7 +59,7 @@ def _rotary(config: LearnedConfig, folder: Path) -> tuple[Tensor, float]:
     return frequencies, float(factor)
 
 
-def _check_target(name: str, config: LearnedConfig, target: TorchModel) -> None:
+def check_target(name: str, config: LearnedConfig, target: TorchModel) -> None:
     shape = TargetShape(target.network.hidden_size, target.info.layers, target.vocabulary_size)
     differences = config.differences(shape)
     if not differences and config.draftscope.fingerprint not in ("", target.fingerprint()):
@@ -79,7 +79,7 @@ class Parts:
         self.config = config = read_learned_config(folder)
         if config.kind != kind:
             raise BadInputError(f"{name} is {LEARNED_NOUNS[config.kind]}, not {LEARNED_NOUNS[kind]}.")
-        _check_target(name, config, target)
+        check_target(name, config, target)
         self._name, self._target, self._int8 = name, target, int8
         self.tensors, self.pack = Tensors(folder), target.new_packer(int8)
         self._pack_exactly = target.new_packer()

@@ -90,13 +90,17 @@ def pack_linears(model: nn.Module, name: str, pack: Packer, monitor: Monitor) ->
             model.set_submodule(path, PackedLinear(weight, layer.bias, pack))
 
 
-def _load_pretrained(name: str, folder: Path, config: Any, dtype: torch.dtype) -> Any:
+def check_keeps_cache(name: str, config: Any) -> None:
     wrapped = has_vision_wrapper(config)
     family = (MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING if wrapped else MODEL_FOR_CAUSAL_LM_MAPPING)[type(config)]
-    # Before it is built, since building RWKV on a GPU downloads a kernel.
     if "cache" not in inspect.signature(family.forward).parameters:
         raise BadInputError(f"{name} ({config.model_type}) keeps no cache that can be rolled back.")
-    model, report = (AutoModelForImageTextToText if wrapped else AutoModelForCausalLM).from_pretrained(
+
+
+def _load_pretrained(name: str, folder: Path, config: Any, dtype: torch.dtype) -> Any:
+    check_keeps_cache(name, config)  # before it is built, since building RWKV on a GPU downloads a kernel
+    loader = AutoModelForImageTextToText if has_vision_wrapper(config) else AutoModelForCausalLM
+    model, report = loader.from_pretrained(
         folder,
         config=config,
         generation_config=GenerationConfig(),  # the checkpoint's own has been read already

@@ -14,8 +14,11 @@ from huggingface_hub import constants
 
 from app.errors import Cancelled, DraftscopeError
 from app.models.hub import download
+from app.models.llamacpp import names
+from app.models.prerequisites import missing_downloads
+from app.models.registry import download_size
 from app.progress import Monitor
-from tests.hub import EXPIRED_TOKEN, local_hub
+from tests.hub import EXPIRED_TOKEN, FINE_GRAINED_TOKEN, TOKEN, local_hub
 
 WEIGHTS = random.Random(0).randbytes(3_000_000)
 
@@ -39,7 +42,11 @@ def slow_clock(monkeypatch):
 
 
 def stop_midway(name):
-    monitor = Monitor(lambda progress: (progress.fraction or 0) > 0.3 and monitor.cancelled.set())
+    def listen(progress):
+        if "of 3 MB" in progress.message and progress.fraction > 0.3:
+            monitor.cancelled.set()
+
+    monitor = Monitor(listen)
     with pytest.raises(Cancelled):
         download.fetch(name, monitor)
 
@@ -53,14 +60,14 @@ def unfinished():
 
 
 def test_a_stopped_download_resumes_and_leaves_nothing_behind(hub, slow_clock):
-    assert download.download_size("someone/model") == len(WEIGHTS) + 4
+    assert download_size("someone/model") == len(WEIGHTS)
     stop_midway("someone/model")
     [partial] = unfinished()
     kept = partial.stat().st_size
     partial.with_suffix(".0123abcd.incomplete").write_bytes(b"left by a killed download")
-    assert download.download_size("someone/model") == len(WEIGHTS) - kept < 2_000_000
+    assert download_size("someone/model") == len(WEIGHTS) - kept < 2_000_000
     assert fetched("someone/model") == WEIGHTS
-    assert (hub.offsets, unfinished(), download.download_size("someone/model")) == ([0, kept], [], 0)
+    assert (hub.offsets, unfinished(), download_size("someone/model")) == ([0, kept], [], 0)
 
 
 @pytest.mark.parametrize("owner", ["someone", "rangeless"])
@@ -124,26 +131,37 @@ def test_two_downloads_of_one_file_take_turns(hub):
 
 
 def test_a_single_file_is_served_from_the_cache_without_the_hub(hub, monkeypatch):
-    assert download.download_size("someone/model", ["model.safetensors"]) == len(WEIGHTS)
-    assert download.download_file("someone/model", "absent.gguf", Monitor()) is None
+    assert download.missing_bytes("someone/model", ["model.safetensors"], Monitor()) == len(WEIGHTS)
+    with pytest.raises(DraftscopeError, match=r"no file absent\.gguf"):
+        download.download_file("someone/model", "absent.gguf", Monitor())
     path = download.download_file("someone/model", "model.safetensors", Monitor())
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert download.download_file("someone/model", "model.safetensors", Monitor()) == path
-    assert download.download_size("someone/other") is None
+    assert download.missing_bytes("someone/model", ["model.safetensors"], Monitor()) == 0
+    with pytest.raises(DraftscopeError, match="HF_HUB_OFFLINE"):
+        download_size("someone/other")
 
 
+@pytest.mark.parametrize("file", ["", ":Q8_0", ":model.gguf"], ids=["safetensors", "listed GGUF", "named GGUF"])
 @pytest.mark.parametrize(
     ("name", "token", "message"),
     [
         ("someone/model", EXPIRED_TOKEN, "refused your access token.*expired"),
+        ("gated/model", "", "is gated. Accept its licence.*hf auth login"),
+        ("gated/model", TOKEN, "is gated, and the account of your access token hasn't been let in"),
+        ("gated/model", FINE_GRAINED_TOKEN, "token may not read gated repositories.*settings/tokens"),
+        ("disabled/model", TOKEN, "denied access to disabled/model: Access to this resource is disabled"),
+        ("proxied/model", "", "403"),
         ("private/model", "", "Check the spelling"),
-        ("overloaded/model", "", "error 503"),
+        ("overloaded/model", "", "503"),
     ],
 )
-def test_the_hubs_refusals_are_told_apart(hub, monkeypatch, name, token, message):
+def test_the_hubs_refusals_are_told_apart(hub, monkeypatch, name, file, token, message):
     monkeypatch.setenv("HF_TOKEN", token)
     with pytest.raises(DraftscopeError, match=message):
-        download.fetch(name, Monitor())
+        (names if file else download).fetch(name + file, Monitor())
+    with pytest.raises(DraftscopeError, match=message):
+        missing_downloads([name + file])
 
 
 def test_an_adapter_on_the_hub_is_called_one(hub):
