@@ -181,7 +181,7 @@ def _server_advice(found: Diagnosis) -> str:
 def _remedy(found: Diagnosis) -> str:
     settings, kind = found.settings, kind_named(found.settings.drafter)
     loss = found.main_loss.name if found.main_loss.percent >= _SMALL_LOSS else None
-    if loss == WIDENING and settings.kernels != "auto":
+    if loss == WIDENING and settings.kernels in ("portable", "stock"):
         return f"Set {DECLARED['kernels'].label} to auto, which makes a wide pass cheaper."
     if loss in (DRAFTING, BLOCKS) and DECLARED["draft_int8"] in kind.settings and not settings.draft_int8:
         return f"Turn on “{DECLARED['draft_int8'].label}”, which makes guesses cheaper."

@@ -26,7 +26,7 @@ FREE_COST = 1.25  # in single passes
 _ARITHMETIC_SHOWS = 1.5  # a pass this dear is surely bound by arithmetic
 _ENOUGH_PASSES = 3
 _RECENT_ROUNDS = 500
-_LAB_SERIES = {"auto": "tuned kernels", "stock": "stock kernels"}
+_LAB_SERIES = {"auto": "tuned kernels", "graphs": "tuned kernels", "stock": "stock kernels"}
 
 
 class Curve(NamedTuple):

@@ -14,7 +14,7 @@ from app.servers.client import SGLANG, VLLM
 from app.servers.faults import ServerError
 from app.servers.requests import Body
 from app.servers.usage import AddedUsage
-from app.settings.schema import DECLARED, MAX_NEW_TOKENS, Message, Settings
+from app.settings.schema import DECLARED, MAX_NEW_TOKENS, SAMPLING_FIELDS, Message, Settings
 from app.trace.events import Detail
 
 _GENERATING = ("/completions", "/completion", "/responses", "/messages")
@@ -61,28 +61,25 @@ def _values_in(body: Body) -> dict[str, Any]:
     return values
 
 
-def unset_in(body: Body, default_temperature: float | None) -> tuple[Detail, ...]:
+def sampling_in(params: Body) -> Body:
+    """Of llama-server's defaults, which it holds as 32-bit floats."""
+    return {name: round(value, 4) for name, value in _values_in(params).items() if name in SAMPLING_FIELDS}
+
+
+def unset_in(body: Body, defaults: Body) -> tuple[Detail, ...]:
     """The settings for which `settings_in` has only a stand-in."""
-    values = _values_in(body)
-    unset: list[Detail] = []
-    if "temperature" not in values and default_temperature is None:
-        unset.append("temperature")
-    if "seed" not in values:
-        unset.append("seed")
-    return tuple(unset)
+    values = defaults | _values_in(body)
+    settings: tuple[Detail, ...] = ("temperature", "seed")
+    return tuple(name for name in settings if name not in values)
 
 
-def settings_in(body: Body, server: str, default_temperature: float | None) -> Settings:
+def settings_in(body: Body, server: str, defaults: Body) -> Settings:
     turns = body.get("messages") or body.get("input") or []
     history = [_turn(turn) for turn in (turns if isinstance(turns, list) else [turns])]
     system = _text(body.get("system") or body.get("instructions"))
     if not system and len(history) > 1 and history[0].role in ("system", "developer"):
         system = history.pop(0).content
-    values: dict[str, Any] = {
-        "max_new_tokens": MAX_NEW_TOKENS,
-        "temperature": _API_TEMPERATURE if default_temperature is None else default_temperature,
-    }
-    values |= _values_in(body)
+    values = {"max_new_tokens": MAX_NEW_TOKENS, "temperature": _API_TEMPERATURE} | defaults | _values_in(body)
     return Settings(
         server=server,
         target=_text(body.get("model")),

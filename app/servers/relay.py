@@ -17,7 +17,7 @@ from yarl import URL
 from app.servers import sse
 from app.servers.address import Address
 from app.servers.archive import Archive, Recording
-from app.servers.asked import Body, Extras, extras_for, generating_body, settings_in, unset_in
+from app.servers.asked import Body, Extras, extras_for, generating_body, sampling_in, settings_in, unset_in
 from app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
 from app.servers.faults import CONNECTION_FAULTS, ServerError, connection_fault, in_words, stalled, status_fault
 from app.servers.guard import refusal
@@ -34,12 +34,8 @@ _OF_THE_BODY = ("content-length", "content-encoding")
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 
 
-class _Sampling(Struct):
-    temperature: float
-
-
 class _Generation(Struct):
-    params: _Sampling
+    params: Body
 
 
 class _Props(Struct):
@@ -59,7 +55,7 @@ class Relay:
         self.address, self.session, self.archive = address, session, archive
         self.stall_seconds = stall_seconds()
         self.identity: Identity | None = None
-        self.default_temperature: float | None = None
+        self.defaults: Body = {}  # the sampling of a request that gives none, where the server tells it
 
     async def identify(self, authorization: str = "") -> None:
         """Again after every fault, since another engine may come up at the same address."""
@@ -68,9 +64,7 @@ class Relay:
             async with asyncio.timeout(_IDENTIFY_SECONDS):
                 self.identity = await client.identify()
                 props = await client.ask("/props", _Props) if self.identity.engine == LLAMA_SERVER else None
-                self.default_temperature = (
-                    round(props.default_generation_settings.params.temperature, 4) if props else None
-                )
+                self.defaults = sampling_in(props.default_generation_settings.params) if props else {}
         except TimeoutError:
             raise stalled(_IDENTIFY_SECONDS) from None
 
@@ -211,11 +205,11 @@ class _Exchange:
 
     def _record(self, body: Body, streamed: bool) -> Recording:
         relay = self._relay
-        identity, temperature = relay.identity or Identity(), relay.default_temperature
+        identity, defaults = relay.identity or Identity(), relay.defaults
 
         def subject() -> Subject:
-            settings = settings_in(body, relay.address.public, temperature)
-            return Subject(settings, identity, streamed=streamed, unset=unset_in(body, temperature))
+            settings = settings_in(body, relay.address.public, defaults)
+            return Subject(settings, identity, streamed=streamed, unset=unset_in(body, defaults))
 
         self._recording = Recording(relay.archive, subject, self._in_words)
         return self._recording

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from app.drafters.registry import SETTINGS, applies
+from app.drafters.registry import SETTINGS, applies, check_drafter
 from app.engine.request import Request
 from app.engine.worker import GetEngine, Task
 from app.errors import DraftscopeError
@@ -62,7 +62,8 @@ def once_prepared(needs: Needs, task: Task) -> Task:
                 yield NeedsSoftware(problem, prerequisites.install.can_install())
                 return
             prerequisites.install.install(monitor)
-        if not needs.may_download and (sizes := prerequisites.missing_downloads(models)):
+        if not needs.may_download and (sizes := prerequisites.missing_downloads(models, monitor)):
+            check_drafter(needs.settings, monitor)
             yield NeedsDownload(sizes)
         else:
             yield from task(get_engine, monitor)

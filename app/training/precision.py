@@ -29,7 +29,8 @@ def mixed_precision(target: TorchModel) -> torch.autocast:
 def for_wide_batches(target: TorchModel, monitor: Monitor) -> TorchModel:
     """An int8 copy of the target to write and read the training text, or else the target itself."""
     suits = isinstance(target.network, LeanNetwork) and target.network.hidden_size >= _MIN_WIDTH
-    allowed = target.device.type == "cpu" and target.spec.kernels == "auto" and _processor_has("avx512_vnni")
+    tuned = target.spec.kernels in ("auto", "graphs")
+    allowed = target.device.type == "cpu" and tuned and _processor_has("avx512_vnni")
     if not (suits and allowed and free_memory(target.device) > 2 * target.checkpoint.parameters):
         return target
     pack = Packer([BATCH_INT8], target.device, target.dtype)

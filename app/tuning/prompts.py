@@ -21,10 +21,13 @@ _ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}  
 
 def _chat_in(path: Path, of_servers: bool = False) -> Prompt | None:
     with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError, BadInputError), path.open("rb") as file:
-        settings = msgspec.json.decode(file.readline(_MAX_HEADER_BYTES), type=Header).settings
+        header = msgspec.json.decode(file.readline(_MAX_HEADER_BYTES), type=Header)
+        settings = header.settings
         system = [Message("system", settings.system)] if settings.system else []
         turns = [Message(_ROLES.get(turn.role, "user"), turn.content) for turn in settings.history]
-        prompt = RecordedPrompt(settings.prompt, "watched", (*system, *turns), settings)
+        prompt = RecordedPrompt(
+            settings.prompt, "watched", (*system, *turns), settings, "temperature" not in header.lacks
+        )
         check_prompt(prompt.applied_to(Settings()))
         return prompt if settings.server or not of_servers else None
     return None

@@ -33,6 +33,7 @@ class RecordedPrompt(Prompt, frozen=True):
     """A saved chat."""
 
     settings: Settings = Settings()  # that it was run with
+    tells_temperature: bool = True  # if not, the settings have the API's default
 
 
 class TunePlan(Struct, frozen=True):
@@ -52,6 +53,15 @@ class TunePlan(Struct, frozen=True):
             return settings
         kept = (name for name in RECORDED_SETTINGS if name not in self.overrides)
         return replace(settings, **{name: getattr(prompt.settings, name) for name in kept})
+
+    @property
+    def sampling_notes(self) -> list[str]:
+        untold = sum(isinstance(each, RecordedPrompt) and not each.tells_temperature for each in self.prompts)
+        if not untold or "temperature" in self.overrides:
+            return []
+        return [
+            f"{counted(untold, 'chat')} left the temperature to the server, which doesn't tell it, so 1 is assumed."
+        ]
 
     @property
     def greedy(self) -> bool:

@@ -255,7 +255,13 @@ class _Search:
             pays=pays,
             conclusive=outcome is not Outcome.CANT_TELL,
             verdict=words,
-            notes=[result.conditions.in_words, *verdict.run_notes(measured), *self._notes, *notes],
+            notes=[
+                result.conditions.in_words,
+                *self._plan.sampling_notes,
+                *verdict.run_notes(measured),
+                *self._notes,
+                *notes,
+            ],
             flags=self._testbed.flags(choice if pays else None, self._samples, widths),
             complete=True,
         )

@@ -112,6 +112,17 @@ def test_the_relay_reports_what_the_stored_trace_gives(start, name):
     assert (f"{counts[2] / counts[1]:.0%} accepted" in results) if counts[1] else "accepted" not in results
 
 
+def test_what_a_request_leaves_out_is_recorded_as_llama_server_s_default(server, start):
+    params = {"temperature": 0.800000012, "top_k": 40, "top_p": 0.949999988, "min_p": 0.050000001, "seed": 2**32 - 1}
+    server.routes["/props"] = {"default_generation_settings": {"params": params | {"n_predict": -1}}}
+    relay = start(recorded("model-chat"))
+    send(relay.url, STREAMED | {"top_k": 5}).read()
+    header = load_trace(relay.next(ReplyEnded).path).header
+    settings = header.settings
+    assert (settings.temperature, settings.top_k, settings.top_p, settings.min_p) == (0.8, 5, 0.95, 0.05)
+    assert ("temperature" in header.lacks, "seed" in header.lacks) == (False, True)
+
+
 def test_a_reply_is_private_and_the_library_knows_it_as_watched(start):
     relay = start(recorded("model-chat"), "llamacpp")
     send(relay.url, STREAMED).read()

@@ -106,9 +106,11 @@ def test_stop_frees_the_session_at_any_moment_and_no_model_is_held_twice(session
     stopped = finish(session)
     if moment == "pass":
         assert (stopped.end.stop, stopped.whole_rounds > 0) == ("cancelled", True)
-    assert last_frame(run(session, pair)).same_as_plain
-    assert len(networks) == 2  # one target and one draft, although a thread is still stuck
+    session.run()
+    poll_until(session, lambda: session.jobs.progress.message.startswith("Waiting for the stopped job"))
     released.set()
+    assert last_frame(finish(session)).same_as_plain
+    assert len(networks) == 2  # one target and one draft
     for thread in session.jobs.worker.threads:
         thread.join(60)
     gc.collect()
@@ -241,7 +243,7 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
 
 
 def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each(session, installed, monkeypatch):
-    monkeypatch.setattr("app.models.prerequisites.missing_downloads", lambda models: {models[0]: 10**6})
+    monkeypatch.setattr("app.models.prerequisites.missing_downloads", lambda models, monitor: {models[0]: 10**6})
     monkeypatch.setattr("app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ()))
     started, asked = [], []
     session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup")
@@ -272,7 +274,7 @@ def test_a_reply_that_cannot_start_stays_in_the_box_and_can_be_sent_again(sessio
         if cause == "a server's error":
             session.setup.set(server=server.url)
         elif cause == "a download":
-            patch.setattr("app.models.prerequisites.missing_downloads", lambda models: {"big": 10**9})
+            patch.setattr("app.models.prerequisites.missing_downloads", lambda models, monitor: {"big": 10**9})
         elif cause == "an early stop":
             entered, released = held(LeanNetwork, "forward")
         session.runner.reply()

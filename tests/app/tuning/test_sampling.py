@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from app.progress import Monitor
-from app.servers.asked import settings_in
+from app.servers.asked import settings_in, unset_in
 from app.settings.prompts import Prompt
 from app.settings.schema import Settings
 from app.trace.file import SUFFIX
@@ -28,7 +28,9 @@ def watched(tmp_path):
     def watched(*requests):
         (folder := tmp_path / "watched").mkdir()
         for number, request in enumerate(requests):
-            header = replace(opening().header, settings=settings_in(request, "http://localhost:1", None))
+            header = replace(
+                opening().header, settings=settings_in(request, "http://localhost:1", {}), lacks=unset_in(request, {})
+            )
             (folder / f"{number}{SUFFIX}").write_bytes(msgspec.json.encode(header) + b"\n")
         return folder
 
@@ -44,6 +46,11 @@ def test_a_watched_chat_is_run_as_it_was_sampled(tune, replies, watched):
     assert {(body["temperature"], body["top_p"]) for _, body in replies()} == {(0.7, 0.9)}
     assert result["conditions"]["sampling"] == [GREEDY | {"temperature": 0.7, "top_p": 0.9}]
     assert result["notes"][0] == "The race had 3 runs on 1 prompt. Sampling: temperature 0.7, top-p 0.9."
+
+
+def test_a_temperature_that_nobody_told_is_named_as_assumed(tune, watched):
+    printed = tune("draft", "--json", "--prompts", watched(chat(), chat("Yo", temperature=0)))
+    assert json.loads(printed)["notes"][1].startswith("1 chat left the temperature to the server")
 
 
 def test_each_chat_has_its_own_sampling(tune, replies, watched):

@@ -92,7 +92,9 @@ class LabPage(Card):
         lab, box = self._lab, self.source
         box.clear()
         for source, text in _SOURCES.items():
-            if source != "file":
+            if source == "watched" and lab.topic != TUNE:  # only tuning runs them as they were sampled
+                box.addItem(f"{text}, sampled as in Settings", source)
+            elif source != "file":
                 box.addItem(text, source)
             elif lab.prompts_file:
                 box.addItem(f"{harmless(lab.prompts_file.name)} ({counted(len(lab.file_prompts), 'prompt')})", source)
