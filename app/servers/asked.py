@@ -79,7 +79,8 @@ def settings_in(body: Body, server: str, defaults: Body) -> Settings:
     system = _text(body.get("system") or body.get("instructions"))
     if not system and len(history) > 1 and history[0].role in ("system", "developer"):
         system = history.pop(0).content
-    values = {"max_new_tokens": MAX_NEW_TOKENS, "temperature": _API_TEMPERATURE} | defaults | _values_in(body)
+    values: dict[str, Any] = {"max_new_tokens": MAX_NEW_TOKENS, "temperature": _API_TEMPERATURE}
+    values |= defaults | _values_in(body)
     return Settings(
         server=server,
         target=_text(body.get("model")),
