@@ -34,7 +34,8 @@ class MainThreadCollector(QObject):
 
     def _collect(self) -> None:
         self._ticks += 1
-        idle = not self._session.jobs.busy and not self._session.preloader.loading
+        session = self._session
+        idle = not (session.jobs.busy or session.preloader.loading or session.chores.busy)
         if self._ticks >= _FULL_COLLECTION_EVERY and idle and gc.get_count()[2] > 10:
             self._ticks = 0
             gc.collect()  # with torch loaded this takes long enough to be felt, so never during a run
