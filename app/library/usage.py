@@ -13,7 +13,8 @@ def size_of(entries: Sequence[Entry]) -> str:
 
 
 def usage_in_words(entries: Sequence[Entry], keep_days: int = 0) -> str:
-    words = f"The library holds {counted(len(entries), 'entry', 'entries')} in {size_of(entries)}"
+    held = f"{counted(len(entries), 'entry', 'entries')} in {size_of(entries)}" if entries else "nothing yet"
+    words = f"The library holds {held}"
     if watched := [entry for entry in entries if store.is_watched(entry.id)]:
         words += f", of which {counted(len(watched), 'watched reply', 'watched replies')} in {size_of(watched)}"
     return f"{words}. Watched replies are deleted after {counted(keep_days, 'day')}." if keep_days else f"{words}."
