@@ -1,7 +1,6 @@
 """Everything that the window shows and can do. Widgets observe these parts and call them."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,19 +11,18 @@ from app.analysis.explanation import explain
 from app.analysis.labels import counted
 from app.analysis.view_info import ViewInfo
 from app.drafters.model import DRAFTER as DRAFT_MODEL
-from app.errors import DraftscopeError
 from app.lessons.archive import find_lessons, import_archive
 from app.lessons.lesson import is_lesson_file, own_lessons_folder
 from app.library import store, upkeep
 from app.library.entries import run_name
-from app.library.recordings import OPENING, TITLES, recording_path
+from app.library.recordings import OPENING, recording_path
 from app.library.retention import Retention
-from app.servers.address import parse_address, public_address
+from app.servers.address import parse_address
 from app.session.chores import Chores
 from app.session.comparison import Comparison
 from app.session.installation import Installation
 from app.session.jobs import Jobs
-from app.session.lab import TOPICS, Lab
+from app.session.lab import Lab
 from app.session.layout import INSPECTOR, Layout, Page
 from app.session.lesson_editor import LessonEditor
 from app.session.lesson_player import LessonPlayer
@@ -34,12 +32,13 @@ from app.session.notices import Message, Notices
 from app.session.playback import Playback
 from app.session.preloading import Preloader
 from app.session.relay import Relay
+from app.session.remembering import Remembering
 from app.session.runner import Runner
 from app.session.runs import Runs
 from app.session.setup import Setup
 from app.session.speaker import Speaker
 from app.session.step_capture import StepCapture
-from app.settings.preferences import Place, PreferencesFile, load_preferences
+from app.settings.preferences import load_preferences
 from app.settings.presets import default_preset
 from app.settings.prompts import read_conversation
 from app.storage.privacy import make_private
@@ -79,7 +78,6 @@ class Session:
         self.marked_text = ""  # what has been dragged over in the text
         self._inspected: TokenRef | None = None
         self._unseen: tuple[Trace, Message | None] | None = None  # a run that has ended, and the offer to show it
-        self._preferences_failed = False
 
         self.runs.showing.connect(self.runner.release_stage)
         self.runs.showing.connect(self.lesson.finish)
@@ -98,8 +96,9 @@ class Session:
         playback.set_pace(preferences.pace)
         self.runs.add(opening, recording_path(OPENING))
         self.runs.show(opening, 1, play=True)
-        self._gather_settings()
-        self._preferences_file = PreferencesFile(preferences)
+        self._remembering = Remembering(
+            preferences, self.setup, playback, self.runs, layout, self.lab, self.lesson, notices
+        )
 
     def _announce(self) -> None:
         self.changed.emit()
@@ -148,7 +147,7 @@ class Session:
         self._clear_expired_chats()
         with self.notices.reporting():
             if self.preferences.place:
-                self._return_to(self.preferences.place)
+                self._remembering.return_to(self.preferences.place, self.show_page)
             if interrupted := store.take_interrupted():
                 runs = counted(len(interrupted), "unfinished run")
                 message = f"Draftscope didn't close properly last time. The library has its {runs}."
@@ -158,56 +157,9 @@ class Session:
                 message = "New to speculative decoding? The tour answers it in five steps, and needs no download."
                 self.notices.offer(message, "Take the tour", self.lesson.start_tour)
 
-    def _return_to(self, place: Place) -> None:
-        with suppress(DraftscopeError):  # it may have been deleted since
-            trace = self.runs.load(recording_path(place.run) if place.run in TITLES else Path(place.run))
-            self.runs.show(trace, place.step)
-        views = {"picture": place.picture, "side": place.side}
-        known = {role: name for role, name in views.items() if name in self.layout.named(role)}
-        maximized = place.maximized if place.maximized in self.layout.views else ""
-        self.layout.set(drawer_open=place.drawer_open, maximized=maximized, **known)
-        self.lab.show(place.lab_topic if place.lab_topic in TOPICS else self.lab.topic)
-        if place.page == "lab" or place.page == "runs":
-            self.show_page("lab" if place.page == "lab" else "runs")
-        if place.lessons and all(Path(path).is_file() for path in place.lessons):
-            self.lesson.open([Path(path) for path in place.lessons])
-            if self.lesson.active:
-                self.lesson.go(place.lesson_step)
-
-    def _gather_settings(self) -> None:
-        preferences, chosen = self.preferences, self.setup.chosen
-        preferences.settings = replace(chosen, server=chosen.server and public_address(chosen.server))
-        preferences.baseline = self.setup.race
-        preferences.pace = self.playback.pace
-        preferences.reduce_motion = not self.playback.animated
-
-    def _place(self) -> Place:
-        now, lesson, frame = self.layout.now, self.lesson, self.lesson.own_scene.frame
-        source = self.runs.sources.get(frame.trace, recording_path(OPENING))
-        return Place(
-            run=source.stem if self.runs.is_recording(frame.trace) else str(source.resolve()),
-            step=frame.step if lesson.active else self.playback.cursor,
-            page="watch" if lesson.active else now.page,
-            picture=now.picture,
-            side=now.side,
-            maximized=now.maximized,
-            drawer_open=now.drawer_open,
-            lab_topic=self.lab.topic,
-            lessons=() if lesson.previewing else tuple(str(each.path) for each in lesson.lessons),
-            lesson_step=lesson.place,
-        )
-
     def sync(self) -> None:
         """Stores the preferences that have changed, and takes in others' edits. The window calls this on a timer."""
-        self._gather_settings()
-        if not self.playback.playing:  # or every step would be a write
-            self.preferences.place = self._place()
-        try:
-            self._preferences_file.save()
-        except DraftscopeError as error:
-            if not self._preferences_failed and self.notices.current is None:
-                self._preferences_failed = True
-                self.notices.tell(f"{error} Your settings won't be remembered.")
+        self._remembering.save()
         self.editor.follow_file()
         self._clear_expired_chats()
 
