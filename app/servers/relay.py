@@ -42,6 +42,21 @@ class _Props(Struct):
     default_generation_settings: _Generation
 
 
+class _Upstream(Struct, frozen=True):
+    """What the server says of itself. It is set whole, since requests arrive while it is being asked."""
+
+    identity: Identity = Identity()
+    defaults: Body = {}  # the sampling of a request that gives none, where the server tells it
+
+
+async def _default_sampling(client: Client) -> Body:
+    with suppress(ServerError, TimeoutError):  # its replies can be read without
+        async with asyncio.timeout(_IDENTIFY_SECONDS):
+            if props := await client.ask("/props", _Props):
+                return sampling_in(props.default_generation_settings.params)
+    return {}
+
+
 def _without(headers: Mapping[str, str], *names: str) -> CIMultiDict[str]:
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in (*_OF_ONE_HOP, *names))
 
@@ -54,19 +69,18 @@ class Relay:
     def __init__(self, address: Address, session: aiohttp.ClientSession, archive: Archive) -> None:
         self.address, self.session, self.archive = address, session, archive
         self.stall_seconds = stall_seconds()
-        self.identity: Identity | None = None
-        self.defaults: Body = {}  # the sampling of a request that gives none, where the server tells it
+        self.upstream: _Upstream | None = None
 
     async def identify(self, authorization: str = "") -> None:
         """Again after every fault, since another engine may come up at the same address."""
         client = Client(replace(self.address, authorization=authorization or self.address.authorization), self.session)
         try:
             async with asyncio.timeout(_IDENTIFY_SECONDS):
-                self.identity = await client.identify()
-                props = await client.ask("/props", _Props) if self.identity.engine == LLAMA_SERVER else None
-                self.defaults = sampling_in(props.default_generation_settings.params) if props else {}
+                identity = await client.identify()
         except TimeoutError:
             raise stalled(_IDENTIFY_SECONDS) from None
+        defaults = await _default_sampling(client) if identity.engine == LLAMA_SERVER else {}
+        self.upstream = _Upstream(identity, defaults)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if reason := refusal(request.headers):
@@ -81,6 +95,7 @@ class _Exchange:
         keys = [request.headers[name].rpartition(" ")[2] for name in _KEY_HEADERS if name in request.headers]
         self._keys = [*keys, *request.query.values()]
         self._has_key = bool(keys)
+        self._upstream = _Upstream()  # its own, since another request's fault clears the relay's
         self._extras = Extras({})
         self._sent = 0.0
         self._answer: web.StreamResponse | None = None  # once its headers are out
@@ -100,7 +115,7 @@ class _Exchange:
         except (*CONNECTION_FAULTS, ServerError) as error:
             patience = _GIVE_UP_FACTOR * self._relay.stall_seconds
             fault = error if isinstance(error, ServerError) else connection_fault(self._relay.address, error, patience)
-            cancelled, self._relay.identity = False, None
+            cancelled, self._relay.upstream = False, None
             return await self._fail(self._in_words(fault))
         finally:
             if self._recording:
@@ -110,10 +125,11 @@ class _Exchange:
         return in_words(self._relay.address, error, *self._keys)
 
     async def _ask(self, body: Body, data: bytes) -> aiohttp.ClientResponse:
-        if self._relay.identity is None:
+        if self._relay.upstream is None:
             with suppress(ServerError):  # the request itself will show what is wrong
                 await self._relay.identify(self._request.headers.get("Authorization", ""))
-        for extras in extras_for(self._request.path, body, (self._relay.identity or Identity()).engine):
+        self._upstream = self._relay.upstream or _Upstream()
+        for extras in extras_for(self._request.path, body, self._upstream.identity.engine):
             response = await self._send(json.dumps(body | extras.fields).encode(), readable=True)
             if response.status not in _REFUSALS:
                 self._extras = extras
@@ -205,7 +221,7 @@ class _Exchange:
 
     def _record(self, body: Body, streamed: bool) -> Recording:
         relay = self._relay
-        identity, defaults = relay.identity or Identity(), relay.defaults
+        identity, defaults = self._upstream.identity, self._upstream.defaults
 
         def subject() -> Subject:
             settings = settings_in(body, relay.address.public, defaults)

@@ -123,6 +123,45 @@ def test_what_a_request_leaves_out_is_recorded_as_llama_server_s_default(server,
     assert ("temperature" in header.lacks, "seed" in header.lacks) == (False, True)
 
 
+def test_a_request_that_comes_while_the_defaults_are_asked_for_gets_them_too(server, start):
+    asked, answered = threading.Event(), threading.Event()
+
+    def props(body):
+        if not asked.is_set():
+            asked.set()
+            answered.wait(20)
+        return {"default_generation_settings": {"params": {"temperature": 0.8}}}
+
+    server.routes["/props"] = props
+    relay = start(recorded("model-chat"))
+    assert asked.wait(20)
+    send(relay.url).read()
+    answered.set()
+    assert load_trace(relay.next(ReplyEnded).path).header.settings.temperature == 0.8
+
+
+def test_a_reply_keeps_its_engine_and_defaults_when_another_request_fails_meanwhile(server, start):
+    def after_a_fault(body):
+        with pytest.raises(http.client.IncompleteRead):
+            send(relay.url, path="/broken").read()
+        return recorded("model-chat")
+
+    server.routes["/props"] = {"default_generation_settings": {"params": {"temperature": 0.8}}}
+    server.routes["/broken"] = [HANG_UP]
+    relay = start(after_a_fault)
+    send(relay.url).read()
+    header = load_trace(relay.next(ReplyEnded).path).header
+    assert (header.target.kernel, header.settings.temperature) == ("llama-server", 0.8)
+
+
+def test_a_server_that_breaks_off_its_defaults_is_still_known(server, start):
+    server.routes["/props"] = [HANG_UP]
+    relay = start(recorded("model-chat"))
+    send(relay.url).read()
+    header = load_trace(relay.next(ReplyEnded).path).header
+    assert (header.target.kernel, "temperature" in header.lacks) == ("llama-server", True)
+
+
 def test_a_reply_is_private_and_the_library_knows_it_as_watched(start):
     relay = start(recorded("model-chat"), "llamacpp")
     send(relay.url, STREAMED).read()
