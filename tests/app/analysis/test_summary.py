@@ -17,6 +17,7 @@ def test_a_difference_from_plain_is_a_near_tie_only_within_rounding(kernel, marg
     trace = Trace.of([replace(header, target=events.ModelInfo("m", kernel)), pieces, replace(prefill, output=output)])
     trace.append(events.Baseline([0], 0.1, []))
     assert verdict in sameness(trace)
+    assert "by rule of thumb" in sameness(trace)
     assert summarize(trace)["baseline"]["same_output"] is False
 
 
@@ -29,3 +30,4 @@ def test_a_measured_rounding_margin_is_the_limit_and_both_tokens_are_named(limit
     found = summarize(trace)["baseline"]["divergence"]
     assert (found["near_tie"], found["token"], found["plain_token"]) == (near_tie, " cat", "a")
     assert "“cat” where plain has “a”" in sameness(trace)
+    assert "rule of thumb" not in sameness(trace)

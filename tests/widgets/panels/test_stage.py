@@ -165,3 +165,11 @@ def test_the_calculator_shows_the_published_figures_and_takes_a_runs_values(wind
     assert "for 3.69 times the speed and 1.63 times" in calculator.sentence.text()
     calculator.take_run()
     assert calculator.sliders["hit_rate"].value() == round(100 * window.session.playback.trace.totals[-1].hit_rate)
+
+
+def test_the_lab_says_where_watched_chats_lose_their_own_sampling(window):
+    window.session.show_page("lab")
+    source = window.pages["lab"].source
+    for topic, text in (("tune", "My watched chats"), ("bench", "My watched chats, sampled as in Settings")):
+        window.session.lab.show(topic)
+        assert source.itemText(source.findData("watched")) == text
