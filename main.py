@@ -6,39 +6,37 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from app.exports.export import Renderer
+    from draftscope.app.exports.export import Renderer
 
 
 def _open_window(trace: Path | None) -> None:
-    from app.cli.qt_libraries import window_problem
-    from app.errors import DraftscopeError
-    from app.installing.environment import is_unfinished
+    from draftscope.app.cli.qt_libraries import window_problem
+    from draftscope.app.errors import DraftscopeError
+    from draftscope.app.installing.environment import is_unfinished
 
     if problem := window_problem():
         raise DraftscopeError(problem)
     if sys.platform == "win32" and not is_unfinished():
         import torch  # noqa: F401 (its DLLs can fail to load after Qt's)
     gc.disable()  # the window collects on its own thread, and its imports are faster without
-    from widgets.shell.application import run_window
+    from draftscope.widgets.shell.application import run_window
 
     run_window(trace)
 
 
 def _pictures() -> "Renderer":
-    from app.cli.qt_libraries import library_problem
-    from app.errors import DraftscopeError
+    from draftscope.app.cli.qt_libraries import library_problem
+    from draftscope.app.errors import DraftscopeError
 
     if problem := library_problem(x11=False):
         raise DraftscopeError(problem)
-    from widgets.exports.render import QtRenderer
+    from draftscope.widgets.exports.render import QtRenderer
 
     return QtRenderer()
 
 
 def main() -> int:
-    # Installed, `app` and `widgets` sit inside this package. First on the path, they win over a user's own.
-    sys.path.insert(0, str(Path(__file__).resolve().parent))
-    from app.cli.dispatch import execute
+    from draftscope.app.cli.dispatch import execute
 
     return execute(sys.argv[1:], _open_window, _pictures)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from app.errors import Cancelled
+from draftscope.app.errors import Cancelled
 
 Result = TypeVar("Result")
 

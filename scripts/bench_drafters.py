@@ -12,18 +12,18 @@ from typing import Any
 import psutil
 from msgspec.structs import replace
 
-from app.analysis.labels import percent
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.experiments.interleaving import run_interleaved
-from app.experiments.results import BENCHMARK_TOKENS
-from app.progress import Monitor
-from app.settings.presets import preset_named
-from app.settings.prompts import benchmark_prompts
-from app.trace.cursor import last_frame
-from app.trace.events import Committed
-from app.trace.metrics import Totals
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import percent
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.experiments.interleaving import run_interleaved
+from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import Committed
+from draftscope.app.trace.metrics import Totals
+from draftscope.app.trace.trace import Trace
 
 EVERY_KIND = ("code", "edit", "explain", "maths", "story")
 # The preset, the kinds of prompt, and the variants.

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from app.library.recordings import recording_path
-from app.storage.files import MEGABYTE
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.storage.files import MEGABYTE
 
 MAIN = Path(__file__).resolve().parent.parent / "main.py"
 GIF_LIMIT_MB = 600

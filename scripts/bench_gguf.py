@@ -24,14 +24,14 @@ import psutil
 import torch
 from msgspec.structs import replace
 
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.progress import Monitor
-from app.settings.prompts.sets import benchmark_prompts
-from app.settings.schema import Settings
-from app.trace.events import Committed, Header, Prefill
-from app.trace.metrics import first_difference
-from app.trace.trace import Trace
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts.sets import benchmark_prompts
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Committed, Header, Prefill
+from draftscope.app.trace.metrics import first_difference
+from draftscope.app.trace.trace import Trace
 
 Row = dict[str, Any]
 

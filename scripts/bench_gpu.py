@@ -17,12 +17,12 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from app.engine.engine import Engine
-from app.experiments.interleaving import run_interleaved
-from app.experiments.results import BENCHMARK_TOKENS
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.trace.cursor import last_frame
+from draftscope.app.engine.engine import Engine
+from draftscope.app.experiments.interleaving import run_interleaved
+from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.cursor import last_frame
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
 _SMOLLM2 = {"model_type": "llama", "vocab_size": 49152, "head_dim": 64}

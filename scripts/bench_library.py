@@ -17,14 +17,14 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 
-from app.library import store
-from app.library.recordings import TITLES, recording_path
-from app.library.usage import usage_in_words
-from app.settings.schema import Message
-from app.trace.events import Chat
-from app.trace.file import SUFFIX, load_header
+from draftscope.app.library import store
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.library.usage import usage_in_words
+from draftscope.app.settings.schema import Message
+from draftscope.app.trace.events import Chat
+from draftscope.app.trace.file import SUFFIX, load_header
 from scripts.driving import open_window, wait
-from widgets.panels.library_page import LibraryPage
+from draftscope.widgets.panels.library_page import LibraryPage
 
 _LIMIT_MS = 200
 _AGENT_HISTORY = (Message("user", "def parse(line):\n    return line.split()\n" * 4000),)

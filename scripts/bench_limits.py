@@ -21,21 +21,21 @@ from numba import njit, prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from app.decoding.nodes import Node, guessed_before
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.experiments.results import BENCHMARK_TOKENS
-from app.models.pytorch.kernels.compiled import amx
-from app.models.pytorch.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
-from app.models.pytorch.kernels.compiled.memory import Array, allocate
-from app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
-from app.models.pytorch.kernels.compiled.tile import WIDEST
-from app.models.pytorch.kernels.linear import AMX
-from app.progress import Monitor
-from app.settings.presets import preset_named
-from app.settings.prompts import benchmark_prompts
-from app.trace.events import Committed, ModelInfo
-from app.trace.trace import Trace
+from draftscope.app.decoding.nodes import Node, guessed_before
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.models.pytorch.kernels.compiled import amx
+from draftscope.app.models.pytorch.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array, allocate
+from draftscope.app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
+from draftscope.app.models.pytorch.kernels.compiled.tile import WIDEST
+from draftscope.app.models.pytorch.kernels.linear import AMX
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.trace.events import Committed, ModelInfo
+from draftscope.app.trace.trace import Trace
 
 _WIDTHS = (1, 4, 6, 8, 10, 16)
 _CONTEXT = 128

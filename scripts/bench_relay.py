@@ -22,9 +22,9 @@ from typing import Any
 
 from openai import OpenAI
 
-from app.progress import Monitor
-from app.servers.launch import LOOPBACK, LaunchedServer, free_port
-from app.settings.prompts import benchmark_prompts
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LOOPBACK, LaunchedServer, free_port
+from draftscope.app.settings.prompts import benchmark_prompts
 
 CLIENTS, CHUNKS, CHUNK_SECONDS = 8, 300, 0.01
 _OF_ONE_RUN = {"id", "created", "prompt_tokens_details"}

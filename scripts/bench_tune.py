@@ -14,8 +14,8 @@ from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
-from app.progress import Monitor
-from app.servers.launch import LaunchedServer
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LaunchedServer
 from scripts.check_llama_server import post
 
 BY_HAND = {"K 3, P 0": (3, 0), "K 7, P 0.5": (7, 0.5), "K 16, P 0.75": (16, 0.75)}

@@ -20,16 +20,16 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from app.library.recordings import recording_path
-from app.session.playback import PACES, REAL_TIME
-from app.settings.presets import preset_named
-from app.settings.prompts import benchmark_prompts
-from app.trace.cursor import last_frame
-from app.trace.events import End, Pieces
-from app.trace.file import load_trace, save_trace
-from app.trace.trace import Trace
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.session.playback import PACES, REAL_TIME
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import End, Pieces
+from draftscope.app.trace.file import load_trace, save_trace
+from draftscope.app.trace.trace import Trace
 from scripts.driving import open_window, wait
-from widgets.shell.window import MainWindow
+from draftscope.widgets.shell.window import MainWindow
 
 _SHOWCASE = replace(preset_named("showcase").settings, prompt=benchmark_prompts()[4].text, max_new_tokens=96)
 _SHOWCASE_FLAGS = ["--preset", "showcase", "--max-new-tokens", "96", "--json"]
@@ -38,7 +38,7 @@ _TYPING_S = 30
 _KEY_S = 0.2
 _EXIT_ON_FIRST_PAINT = """
 import os, main
-from widgets.panels.stage.text_widget import TextWidget
+from draftscope.widgets.panels.stage.text_widget import TextWidget
 paint = TextWidget.paintEvent
 TextWidget.paintEvent = lambda *arguments: (paint(*arguments), os._exit(0))
 main.main()

@@ -17,19 +17,19 @@ from typing import NamedTuple
 
 import torch
 
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.models.hub.layout import EAGLE3
-from app.models.pytorch.heads.export import export_eagle3
-from app.models.pytorch.heads.finding import learned_folder
-from app.models.pytorch.loading import TorchModel
-from app.progress import Monitor
-from app.servers.launch import LaunchedServer
-from app.settings.prompts.sets import benchmark_prompts
-from app.settings.schema import Settings
-from app.trace.metrics import first_difference
-from app.tuning.llama_flags import dialect_of, find_binary
-from app.tuning.results import Choice, Source
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.pytorch.heads.export import export_eagle3
+from draftscope.app.models.pytorch.heads.finding import learned_folder
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LaunchedServer
+from draftscope.app.settings.prompts.sets import benchmark_prompts
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.metrics import first_difference
+from draftscope.app.tuning.llama_flags import dialect_of, find_binary
+from draftscope.app.tuning.results import Choice, Source
 
 TOLERANCE = 0.05
 

@@ -11,7 +11,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-from app import VERSION
+from draftscope.app import VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
 _CLAIMED_NAMES = (

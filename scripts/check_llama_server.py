@@ -19,17 +19,17 @@ from typing import Any
 import gguf
 from huggingface_hub import hf_hub_download
 
-from app.engine.request import Request
-from app.progress import Monitor
-from app.servers.launch import LaunchedServer
-from app.servers.messages import Listening, ReplyEnded
-from app.servers.runs import server_run
-from app.servers.watch import watch
-from app.settings.prompts import benchmark_prompts
-from app.settings.schema import Settings
-from app.trace.figures import run_figures
-from app.trace.file import load_trace
-from app.trace.trace import Trace
+from draftscope.app.engine.request import Request
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LaunchedServer
+from draftscope.app.servers.messages import Listening, ReplyEnded
+from draftscope.app.servers.runs import server_run
+from draftscope.app.servers.watch import watch
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.figures import run_figures
+from draftscope.app.trace.file import load_trace
+from draftscope.app.trace.trace import Trace
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMOJI = "😀🎉 你好，世界 🚀龘 "  # noqa: RUF001

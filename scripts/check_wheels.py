@@ -11,10 +11,10 @@ import subprocess
 import sys
 import tomllib
 
-from app.installing.environment import ROOT
-from app.installing.installer import window_requirements
-from app.installing.pythons import VERSIONS
-from app.installing.systems import OLDEST_GLIBC, OLDEST_MACOS, dotted
+from draftscope.app.installing.environment import ROOT
+from draftscope.app.installing.installer import window_requirements
+from draftscope.app.installing.pythons import VERSIONS
+from draftscope.app.installing.systems import OLDEST_GLIBC, OLDEST_MACOS, dotted
 
 _WINDOW_LIMIT_MB = 200
 _PLATFORMS = {

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from app.settings.presets import preset_named
+from draftscope.app.settings.presets import preset_named
 
 _TURN_TOKENS = 4
 _SETTLING_SECONDS = 0.03  # idle threads spin for a while before they sleep
@@ -22,17 +22,11 @@ _SETTLING_SECONDS = 0.03  # idle threads spin for a while before they sleep
 # It runs in either checkout, so it can't be a module of this one.
 _WORKER = """
 import sys, time
-from pathlib import Path
-from app.progress import Monitor
-from app.trace.events import Committed
-if Path("app/engine.py").exists():
-    from app.engine import Engine
-    from app.request import Request
-    from app.settings import Settings
-else:
-    from app.engine.engine import Engine
-    from app.engine.request import Request
-    from app.settings.schema import Settings
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Committed
 
 counting = ", ".join(map(str, range(1, 13)))  # so that the model doesn't stop
 settings = Settings(target=sys.argv[1], drafter="none", prompt=counting, raw=True, max_new_tokens=1000, device="cpu")

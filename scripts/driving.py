@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 
-from app.library import store
-from app.settings import preferences
-from widgets.shell.application import MainThreadCollector, new_application
-from widgets.shell.window import MainWindow
+from draftscope.app.library import store
+from draftscope.app.settings import preferences
+from draftscope.widgets.shell.application import MainThreadCollector, new_application
+from draftscope.widgets.shell.window import MainWindow
 
 _scratch = tempfile.TemporaryDirectory()
 

@@ -18,13 +18,13 @@ from typing import TYPE_CHECKING
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from app.errors import DraftscopeError
-from app.installing import environment
-from app.installing.environment import APP, TEST, WINDOW
-from app.installing.pythons import VERSIONS
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.installing import environment
+from draftscope.app.installing.environment import APP, TEST, WINDOW
+from draftscope.app.installing.pythons import VERSIONS
 
 if TYPE_CHECKING:
-    from app.progress import Progress
+    from draftscope.app.progress import Progress
 
 IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup"]
 
@@ -60,7 +60,7 @@ class Console:
 
 
 def install_system_libraries() -> None:
-    from app.cli.qt_libraries import missing_packages
+    from draftscope.app.cli.qt_libraries import missing_packages
 
     missing = missing_packages(x11=True)
     if not missing or not shutil.which("apt-get"):
@@ -75,8 +75,8 @@ def install_system_libraries() -> None:
 
 
 def install_packages(stage: str) -> None:
-    from app.installing.running import InstallError, install
-    from app.progress import Monitor
+    from draftscope.app.installing.running import InstallError, install
+    from draftscope.app.progress import Monitor
 
     print(f"Installing into {environment.FOLDER}. {_PLANS[stage]}", file=sys.stderr)
     console = Console()

@@ -12,23 +12,23 @@ from collections import deque
 import msgspec
 from msgspec.structs import replace
 
-from app.analysis.five_ways import MEASUREMENT_PATH, five_ways_facts, measurement_of
-from app.cli.console import ProgressLine, monitored
-from app.drafters.choosing import with_drafter
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.experiments.interleaving import run_interleaved, share
-from app.experiments.lab import EXPERIMENTS
-from app.experiments.results import BENCHMARK_TOKENS, Plan
-from app.library.recordings import TITLES, recording_path
-from app.progress import Monitor
-from app.settings.presets import preset_named
-from app.settings.prompts import benchmark_prompts
-from app.storage.files import write_atomically
-from app.storage.paths import RESOURCES
-from app.trace.cursor import last_frame
-from app.trace.file import save_trace
-from app.trace.trace import Trace
+from draftscope.app.analysis.five_ways import MEASUREMENT_PATH, five_ways_facts, measurement_of
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.drafters.choosing import with_drafter
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.experiments.interleaving import run_interleaved, share
+from draftscope.app.experiments.lab import EXPERIMENTS
+from draftscope.app.experiments.results import BENCHMARK_TOKENS, Plan
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.file import save_trace
+from draftscope.app.trace.trace import Trace
 
 PROMPTS = benchmark_prompts()
 EDIT, EXPLAIN, STORY = (PROMPTS[index].text for index in (3, 4, 8))

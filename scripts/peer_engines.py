@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from app.models.hub import download as hub
-from app.progress import Monitor
-from app.servers.launch import LaunchedServer
+from draftscope.app.models.hub import download as hub
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LaunchedServer
 
 QUANTIZATIONS = ("F16", "Q8_0", "Q4_K_M")
 

@@ -23,17 +23,17 @@ import msgspec
 import torch
 from msgspec.structs import replace
 
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.experiments.results import BENCHMARK_TOKENS
-from app.models.hub import download as hub
-from app.models.pytorch.tokenizer import HubVocabulary
-from app.progress import Monitor
-from app.servers.launch import LaunchedServer
-from app.settings.presets import preset_named
-from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
-from app.trace.cursor import last_frame
-from app.trace.events import Prefill
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.models.hub import download as hub
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LaunchedServer
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import Prefill
 from scripts import peer_engines as peers
 from scripts.peer_timings import OURS, Timing, medians, read_timings
 

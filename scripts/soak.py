@@ -13,13 +13,13 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
-from app.library import index
-from app.library.recordings import TITLES
-from app.settings.presets import preset_named
-from app.settings.schema import Settings
+from draftscope.app.library import index
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.schema import Settings
 from scripts.driving import open_window, wait
-from widgets.shell.actions.go import MOVES
-from widgets.shell.window import MainWindow
+from draftscope.widgets.shell.actions.go import MOVES
+from draftscope.widgets.shell.window import MainWindow
 
 _KEPT_RUNS = 8
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 from hypothesis import HealthCheck, settings
 
-from app.storage.paths import cache_folder
+from draftscope.app.storage.paths import cache_folder
 
 # Compiling the kernels takes a while, so tests share the result although each has a home of its own.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
@@ -70,9 +70,9 @@ def pair(tmp_path_factory):
 @pytest.fixture(scope="session")
 def head(pair, tmp_path_factory):
     """The folder of a head that was really trained for the tiny Llama, briefly."""
-    from app.models.model import ModelSpec
-    from app.progress import Monitor
-    from app.training.job import TrainingJob, train_head
+    from draftscope.app.models.model import ModelSpec
+    from draftscope.app.progress import Monitor
+    from draftscope.app.training.job import TrainingJob, train_head
     from tests.tiny import DEVICE, LETTERS
 
     folder = tmp_path_factory.mktemp("head")
@@ -80,22 +80,22 @@ def head(pair, tmp_path_factory):
     prompts.write_text("\n".join(LETTERS[start : start + 9] for start in range(50)))
     with pytest.MonkeyPatch.context() as patch:
         # Bounded by tokens and epochs instead of by the clock, so that every machine trains the same head.
-        patch.setattr("app.training.schedule.Schedule.wants_text", lambda self, tokens: tokens < 20_000)
+        patch.setattr("draftscope.app.training.schedule.Schedule.wants_text", lambda self, tokens: tokens < 20_000)
         train_head(TrainingJob(ModelSpec(pair.target, DEVICE), folder / "out", minutes=600, prompts=prompts), Monitor())
     return str(folder / "out")
 
 
 @pytest.fixture
 def engine():
-    from app.engine.engine import Engine
+    from draftscope.app.engine.engine import Engine
 
     return Engine()
 
 
 @pytest.fixture
 def recording():
-    from app.library.recordings import recording_path
-    from app.trace.file import load_trace
+    from draftscope.app.library.recordings import recording_path
+    from draftscope.app.trace.file import load_trace
 
     return lambda name="code": load_trace(recording_path(name))
 

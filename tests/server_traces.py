@@ -1,12 +1,12 @@
 """A stored trace for each kind of reply that a server gives. Chunks arrive a tenth of a second apart."""
 
-from app.servers import sse
-from app.servers.chunks import parse_chunk
-from app.servers.client import SGLANG, VLLM, Identity
-from app.servers.recorder import ReplyRecorder, Subject
-from app.settings.schema import Settings
-from app.trace.file import encode, parse
-from app.trace.trace import Trace
+from draftscope.app.servers import sse
+from draftscope.app.servers.chunks import parse_chunk
+from draftscope.app.servers.client import SGLANG, VLLM, Identity
+from draftscope.app.servers.recorder import ReplyRecorder, Subject
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.file import encode, parse
+from draftscope.app.trace.trace import Trace
 from tests.app.servers import fake
 
 USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}

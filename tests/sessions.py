@@ -2,7 +2,7 @@
 
 import time
 
-from app.analysis.view_info import ViewInfo
+from draftscope.app.analysis.view_info import ViewInfo
 
 _PLACES = {"text": "text", "numbers": "side", "charts": "side", "inspector": "side"}
 _PICTURES = """machine prefixes round tree pass-cost same-output break-even be-the-drafter why text-kinds pipeline

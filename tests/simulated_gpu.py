@@ -87,7 +87,7 @@ class SimulatedGpu(TorchFunctionMode):
 @contextmanager
 def simulated_gpu(kind="cuda"):
     """On this thread and on those that it starts. A fused step isn't compiled."""
-    from app.models.pytorch.layers import fused
+    from draftscope.app.models.pytorch.layers import fused
 
     gpu, run = SimulatedGpu(kind), threading.Thread.run
 
@@ -97,10 +97,10 @@ def simulated_gpu(kind="cuda"):
 
     replacements = {
         "threading.Thread.run": run_with_gpu,
-        "app.models.pytorch.devices.is_present": lambda name: name in (kind, "cpu"),
-        "app.models.pytorch.layers.cuda_graphs._FIRST_SPANS": (128,),
-        "app.models.pytorch.layers.fused.has_compiler": lambda: True,
-        "app.models.pytorch.layers.fused.compiled": lambda step: step,
+        "draftscope.app.models.pytorch.devices.is_present": lambda name: name in (kind, "cpu"),
+        "draftscope.app.models.pytorch.layers.cuda_graphs._FIRST_SPANS": (128,),
+        "draftscope.app.models.pytorch.layers.fused.has_compiler": lambda: True,
+        "draftscope.app.models.pytorch.layers.fused.compiled": lambda step: step,
         "torch.cuda.CUDAGraph": SimulatedGraph,
         "torch.cuda.Stream": Mock,
         "torch.cuda.current_stream": Mock,

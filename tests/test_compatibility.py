@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.dispatch import execute
-from app.cli.parser import build_parser
-from app.lessons.archive import find_lessons
-from app.lessons.lesson import load_lesson
-from app.library import store
-from app.library.recordings import TITLES, recording_path
-from app.session.session import Session
-from app.settings.preferences import load_preferences
-from app.trace.file import load_trace
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.cli.parser import build_parser
+from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.lessons.lesson import load_lesson
+from draftscope.app.library import store
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.session.session import Session
+from draftscope.app.settings.preferences import load_preferences
+from draftscope.app.trace.file import load_trace
 from tests.sessions import message, open_library, run, settle
-from widgets.exports.render import QtRenderer
-from widgets.views.registry import VIEWS
+from draftscope.widgets.exports.render import QtRenderer
+from draftscope.widgets.views.registry import VIEWS
 
 RELEASE = Path(__file__).parent / "data" / "release-18d54a7"
 SECOND = RELEASE.with_name("release-de692c0")

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from app.trace import events as e
-from app.trace.trace import Trace
+from draftscope.app.trace import events as e
+from draftscope.app.trace.trace import Trace
 from tests.traces import add_round, finish, opening
 
 

@@ -9,9 +9,9 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from app.engine.request import Request
-from app.progress import Monitor
-from app.settings.schema import Settings
+from draftscope.app.engine.request import Request
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+"
 END = 63

@@ -3,7 +3,7 @@
 import gguf
 import torch
 
-from app.settings.schema import Settings
+from draftscope.app.settings.schema import Settings
 from tests import tiny
 
 TEMPLATE = (

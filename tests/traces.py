@@ -4,11 +4,11 @@ import random
 
 from hypothesis import strategies as st
 
-from app.analysis.explanation import decisive_token, explain
-from app.analysis.narration import narrate
-from app.settings.schema import Settings
-from app.trace import events as e
-from app.trace.trace import Trace
+from draftscope.app.analysis.explanation import decisive_token, explain
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace import events as e
+from draftscope.app.trace.trace import Trace
 
 PIECES = [
     b"a",

@@ -38,7 +38,7 @@ jobs:
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq
-          python -c "from app.cli.qt_libraries import missing_packages; print(*missing_packages(x11=True))" |
+          python -c "from draftscope.app.cli.qt_libraries import missing_packages; print(*missing_packages(x11=True))" |
             xargs sudo apt-get install -y -qq fonts-dejavu-core fonts-liberation
           echo "PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu" >> "$GITHUB_ENV"
       - run: python scripts/launch.py test

@@ -1,8 +1,8 @@
 """A server's reply as it arrived, where the trace's rounds aren't the server's own."""
 
-from app.analysis.labels import counted
-from app.trace.figures import run_figures
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import counted
+from draftscope.app.trace.figures import run_figures
+from draftscope.app.trace.trace import Trace
 
 
 def round_noun(trace: Trace) -> str:

@@ -5,17 +5,17 @@ from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
-from app.analysis import theory
-from app.analysis.diagnosis import break_even_words, diagnose, own_totals
-from app.analysis.labels import counted, number, percent, short_name
-from app.analysis.pass_cost import curve_of
-from app.analysis.race import run_title
-from app.analysis.scene import Scene, Values
-from app.errors import DraftscopeError
-from app.storage.paths import RESOURCES
-from app.trace.cursor import Frame, last_frame
-from app.trace.file import SUFFIX, load_trace
-from app.trace.metrics import Totals
+from draftscope.app.analysis import theory
+from draftscope.app.analysis.diagnosis import break_even_words, diagnose, own_totals
+from draftscope.app.analysis.labels import counted, number, percent, short_name
+from draftscope.app.analysis.pass_cost import curve_of
+from draftscope.app.analysis.race import run_title
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.file import SUFFIX, load_trace
+from draftscope.app.trace.metrics import Totals
 
 HIT_RATE, GUESS_COST, GUESSES = "even_hit_rate", "even_guess_cost", "even_guesses"
 BLOCK_COST = "even_block_cost"  # only for a run whose drafter makes all of a round's guesses in one pass

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.analysis.lanes import token_label
-from app.analysis.machine import drafter_of, shape_at
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, Phase, TokenRef
+from draftscope.app.analysis.lanes import token_label
+from draftscope.app.analysis.machine import drafter_of, shape_at
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate, Phase, TokenRef
 
 State = Literal["empty", "committed", "guess", "cut"]
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from app.analysis.labels import quoted, visible
+from draftscope.app.analysis.labels import quoted, visible
 
 _ASCII_TWINS = ("Il1|", "O0")
 _TWIN_ALPHABETS = {"LATIN", "CYRILLIC", "GREEK"}

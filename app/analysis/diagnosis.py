@@ -6,14 +6,14 @@ All of it comes from the totals and the plain speed that give the speed-up, so n
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.analysis import theory
-from app.analysis.labels import counted, milliseconds, number, percent
-from app.analysis.plain_run import is_plain, plain_caption
-from app.analysis.scene import Scene
-from app.drafters.registry import kind_named
-from app.settings.schema import DECLARED, MAX_K, Settings
-from app.trace.cursor import Frame
-from app.trace.metrics import Totals
+from draftscope.app.analysis import theory
+from draftscope.app.analysis.labels import counted, milliseconds, number, percent
+from draftscope.app.analysis.plain_run import is_plain, plain_caption
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.settings.schema import DECLARED, MAX_K, Settings
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.metrics import Totals
 
 CAVEAT = "Hit rates carry over to another engine or machine. Timings don't."
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.analysis.contrast import quoted_apart
-from app.analysis.labels import chance, probability, quoted
-from app.trace.cursor import Frame
-from app.trace.events import UNKNOWN_TOKEN, Choice, Guess, Odds, Output, Verdict
-from app.trace.rounds import Fate, Round, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.contrast import quoted_apart
+from draftscope.app.analysis.labels import chance, probability, quoted
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.events import UNKNOWN_TOKEN, Choice, Guess, Odds, Output, Verdict
+from draftscope.app.trace.rounds import Fate, Round, TokenRef
+from draftscope.app.trace.trace import Trace
 
 _SHOWN = 5
 _ROLES = {Fate.CORRECTION: " It replaces the rejected guess.", Fate.BONUS: " It came free with the check."}

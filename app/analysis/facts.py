@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping
 
-from app.analysis.break_even import break_even_facts
-from app.analysis.diagnosis import diagnosis_facts
-from app.analysis.five_ways import WAYS_FACT_HELP, five_ways_facts
-from app.analysis.labels import milliseconds, number, percent, quoted, short_name
-from app.analysis.machine import memory_size, round_times
-from app.analysis.pass_cost import pass_cost_facts
-from app.analysis.scene import Scene
-from app.analysis.text_kinds import KINDS, text_kinds_facts
-from app.analysis.timeline import timeline_facts
-from app.settings.schema import MAX_K
-from app.trace.cursor import Frame, last_frame
-from app.trace.events import Detail
-from app.trace.figures import figures_at
-from app.trace.metrics import ratio
+from draftscope.app.analysis.break_even import break_even_facts
+from draftscope.app.analysis.diagnosis import diagnosis_facts
+from draftscope.app.analysis.five_ways import WAYS_FACT_HELP, five_ways_facts
+from draftscope.app.analysis.labels import milliseconds, number, percent, quoted, short_name
+from draftscope.app.analysis.machine import memory_size, round_times
+from draftscope.app.analysis.pass_cost import pass_cost_facts
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.text_kinds import KINDS, text_kinds_facts
+from draftscope.app.analysis.timeline import timeline_facts
+from draftscope.app.settings.schema import MAX_K
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.events import Detail
+from draftscope.app.trace.figures import figures_at
+from draftscope.app.trace.metrics import ratio
 
 _Facts = Mapping[str, str | None]
 

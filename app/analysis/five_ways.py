@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from app.analysis.labels import counted, milliseconds, number, percent, short_name
-from app.analysis.scene import Scene
-from app.storage.paths import RESOURCES
-from app.trace.metrics import DepthCounts
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import counted, milliseconds, number, percent, short_name
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.metrics import DepthCounts
+from draftscope.app.trace.trace import Trace
 
 ASPECT = "ways_aspect"
 OVERVIEW, READS, COST, DEPTH, BLOCK = "overview", "reads", "cost", "depth", "block"

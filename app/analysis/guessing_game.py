@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from app.analysis.contrast import contrasted
-from app.analysis.labels import counted, quoted
-from app.analysis.scene import Scene, Values
-from app.analysis.spacing import with_intended_space
-from app.drafters.typed import TYPED
-from app.trace.cursor import Frame
-from app.trace.events import UNKNOWN_TOKEN
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.analysis.contrast import contrasted
+from draftscope.app.analysis.labels import counted, quoted
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.analysis.spacing import with_intended_space
+from draftscope.app.drafters.typed import TYPED
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.events import UNKNOWN_TOKEN
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 TURNS = "your-turns"  # among the scene's values
 OPTIONS = 4

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from app.analysis.labels import visible
-from app.analysis.recent_text import own_prompt
-from app.trace.cursor import Frame
-from app.trace.events import UNKNOWN_TOKEN
-from app.trace.rounds import Fate, Phase, Round, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import visible
+from draftscope.app.analysis.recent_text import own_prompt
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.events import UNKNOWN_TOKEN
+from draftscope.app.trace.rounds import Fate, Phase, Round, TokenRef
+from draftscope.app.trace.trace import Trace
 
 LONGEST_LABEL = 24
 _PROMPT_LANES = 48

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.analysis.labels import counted
-from app.analysis.recent_text import text_at
-from app.drafters.kind import DrafterKind
-from app.drafters.registry import kind_named
-from app.settings.schema import NO_DRAFTER
-from app.trace.cursor import Frame
-from app.trace.events import ModelInfo
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.recent_text import text_at
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.settings.schema import NO_DRAFTER
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.events import ModelInfo
+from draftscope.app.trace.trace import Trace
 
 Shape = Literal["none", "stack", "head", "taps", "block", "text", "future", "nothing", "unknown"]
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from app.analysis.labels import counted
-from app.analysis.summary import Split, sameness, split_in_words, split_of
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.summary import Split, sameness, split_in_words, split_of
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 
 class Match(NamedTuple):

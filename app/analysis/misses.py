@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from app.trace.cursor import Frame
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 
 NEAR_MEANS = "Near: the target gave the guess at least a third of its first choice's probability."
 

@@ -1,16 +1,16 @@
 """One sentence for each step of a run, from the trace alone."""
 
-from app.analysis.arrivals import timed_with, token_noun, tokens_in
-from app.analysis.contrast import quoted_apart
-from app.analysis.labels import counted, milliseconds, number, one_line, quoted
-from app.analysis.summary import sameness, split_of
-from app.drafters.registry import kind_named
-from app.settings.schema import NO_DRAFTER
-from app.trace.cursor import Frame
-from app.trace.events import UNKNOWN_TOKEN, Detail
-from app.trace.figures import figures_at
-from app.trace.rounds import Fate, Phase, Round
-from app.trace.trace import Trace
+from draftscope.app.analysis.arrivals import timed_with, token_noun, tokens_in
+from draftscope.app.analysis.contrast import quoted_apart
+from draftscope.app.analysis.labels import counted, milliseconds, number, one_line, quoted
+from draftscope.app.analysis.summary import sameness, split_of
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.settings.schema import NO_DRAFTER
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.events import UNKNOWN_TOKEN, Detail
+from draftscope.app.trace.figures import figures_at
+from draftscope.app.trace.rounds import Fate, Phase, Round
+from draftscope.app.trace.trace import Trace
 
 _ENDINGS = {
     "eos": "The target ended its answer after",

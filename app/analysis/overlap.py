@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.analysis.scene import Scene, Values
-from app.trace.events import Guess, Output
-from app.trace.trace import Trace
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.trace.events import Guess, Output
+from draftscope.app.trace.trace import Trace
 
 DRAWS, SKILL, DRAGGED = "draws", "drafter-skill", "drafter-odds"  # among the scene's values
 MAX_DRAWS = 100_000

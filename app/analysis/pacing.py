@@ -1,7 +1,7 @@
 """How long each step of a run moves and then rests at reading pace, in the window and in animations."""
 
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase
 
 _GUESS_SECONDS, _LONGEST_DRAFT_SECONDS = 0.18, 1.3
 _BLOCK_SECONDS = 1.1

@@ -12,12 +12,12 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from app.analysis.labels import counted, number
-from app.analysis.scene import Scene
-from app.storage.paths import RESOURCES
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import counted, number
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase
+from draftscope.app.trace.trace import Trace
 
 TOKENS = "pass_tokens"  # the slider's value: a place in STOPS, from 1
 STOPS = (*range(1, 17), 24, 32, 48, 64, 100, 200, 500)

@@ -6,12 +6,12 @@ from itertools import takewhile
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from app.analysis.labels import counted, percent
-from app.decoding.depth import Budget, FixedDepth
-from app.drafters.lookup import LookupDrafter
-from app.trace.cursor import Frame
-from app.trace.metrics import DepthCounts, first_difference
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.decoding.depth import Budget, FixedDepth
+from draftscope.app.drafters.lookup import LookupDrafter
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.metrics import DepthCounts, first_difference
+from draftscope.app.trace.trace import Trace
 
 REPLAYED_GUESSES = 4
 LIKELY = 0.5

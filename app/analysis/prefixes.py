@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from app.analysis.labels import counted
-from app.analysis.lanes import Chip, Lane, round_lanes, token_label
-from app.analysis.recent_text import own_prompt
-from app.settings.schema import NO_DRAFTER
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, Phase, TokenRef
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.lanes import Chip, Lane, round_lanes, token_label
+from draftscope.app.analysis.recent_text import own_prompt
+from draftscope.app.settings.schema import NO_DRAFTER
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate, Phase, TokenRef
 
 _PROMPT_ROWS = 4
 

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
-from app.analysis.contrast import contrasted
-from app.analysis.labels import counted, milliseconds, number, one_line, percent, short_name
-from app.drafters.registry import kind_named
-from app.trace.cursor import last_frame
-from app.trace.figures import figures_at
-from app.trace.metrics import first_difference
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.analysis.contrast import contrasted
+from draftscope.app.analysis.labels import counted, milliseconds, number, one_line, percent, short_name
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.figures import figures_at
+from draftscope.app.trace.metrics import first_difference
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 
 def run_title(trace: Trace) -> str:

@@ -5,9 +5,9 @@ from itertools import accumulate
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from app.analysis.labels import NEWLINE, TAB, running_text
-from app.trace.rounds import Fate, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import NEWLINE, TAB, running_text
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.app.trace.trace import Trace
 
 _LONGEST_WORD = 24
 _own_prompts: WeakKeyDictionary[Trace, range] = WeakKeyDictionary()

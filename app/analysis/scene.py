@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from app.trace.cursor import Frame
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 
 Colouring = Literal["fate", "probability", "entropy", "round"]
 Values = Mapping[str, float | str]

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec.structs import asdict
 
-from app.analysis.contrast import quoted_apart
-from app.trace.cursor import last_frame
-from app.trace.events import Detail, ModelInfo, Output
-from app.trace.figures import prefill_seconds, run_figures
-from app.trace.ids import told_id
-from app.trace.metrics import first_difference
-from app.trace.trace import Trace
+from draftscope.app.analysis.contrast import quoted_apart
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import Detail, ModelInfo, Output
+from draftscope.app.trace.figures import prefill_seconds, run_figures
+from draftscope.app.trace.ids import told_id
+from draftscope.app.trace.metrics import first_difference
+from draftscope.app.trace.trace import Trace
 
 # A 16-bit score of 16 to 32 moves in steps of 1/8, and two passes can each be a step or two off.
 _NEAR_TIE_MARGINS = {"bfloat16": 0.5, "float16": 0.0625}

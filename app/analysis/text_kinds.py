@@ -13,11 +13,11 @@ from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple, get_args
 from weakref import WeakKeyDictionary
 
-from app.analysis.labels import percent
-from app.analysis.scene import Scene
-from app.trace.metrics import Totals, first_difference, ratio
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import percent
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.metrics import Totals, first_difference, ratio
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 Kind = Literal["thinking", "prose", "code", "copied"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

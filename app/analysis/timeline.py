@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from app.analysis.arrivals import timed_with, tokens_in
-from app.analysis.labels import counted, milliseconds
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
-from app.trace.figures import timed_rounds
+from draftscope.app.analysis.arrivals import timed_with, tokens_in
+from draftscope.app.analysis.labels import counted, milliseconds
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.figures import timed_rounds
 
 ROUNDS = 4
 

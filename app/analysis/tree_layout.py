@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from app.analysis.lanes import Chip, round_lanes, token_label
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, TokenRef
+from draftscope.app.analysis.lanes import Chip, round_lanes, token_label
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate, TokenRef
 
 _RUNNERS_UP = 2
 _PLAIN_RUNNERS_UP = 3

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.trace.events import Detail
-from app.trace.trace import Trace
+from draftscope.app.trace.events import Detail
+from draftscope.app.trace.trace import Trace
 
 _WORDING: dict[Detail, str] = {
     "guesses": "which tokens were guessed",

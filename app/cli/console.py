@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, NoReturn
 
-from app.analysis.labels import harmless
-from app.progress import Monitor, Progress
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.progress import Monitor, Progress
 
 if TYPE_CHECKING:
     from tqdm import tqdm

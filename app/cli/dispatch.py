@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from app.analysis.labels import harmless
-from app.cli.console import prepare_output
-from app.cli.notices import printing_notices
-from app.cli.parser import all_commands, build_parser
-from app.errors import BadInputError, Cancelled, DraftscopeError, describe
-from app.exports.export import Pictures
-from app.storage.files import is_broken_pipe
-from app.storage.log import log_failure
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.cli.console import prepare_output
+from draftscope.app.cli.notices import printing_notices
+from draftscope.app.cli.parser import all_commands, build_parser
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError, describe
+from draftscope.app.exports.export import Pictures
+from draftscope.app.storage.files import is_broken_pipe
+from draftscope.app.storage.log import log_failure
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from app.analysis.labels import harmless
-from app.storage.notices import notices
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.storage.notices import notices
 
 
 class _Printer(logging.Handler):

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app.drafters.choosing import recognized, with_drafter
-from app.drafters.registry import DRAFTERS, SETTINGS, check_options
-from app.errors import BadInputError
-from app.settings.declaration import AUTO, Setting
-from app.settings.presets import bundled_draft_for, catalogue, default_preset, preset_named
-from app.settings.schema import Settings
+from draftscope.app.drafters.choosing import recognized, with_drafter
+from draftscope.app.drafters.registry import DRAFTERS, SETTINGS, check_options
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.declaration import AUTO, Setting
+from draftscope.app.settings.presets import bundled_draft_for, catalogue, default_preset, preset_named
+from draftscope.app.settings.schema import Settings
 
 _METAVARS: dict[object, str] = {"model": "MODEL", "folder": "DIR", "python file": "FILE", int: "N", float: "X"}
 

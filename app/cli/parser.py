@@ -5,11 +5,11 @@ import pkgutil
 from importlib import import_module
 from typing import NoReturn
 
-from app import VERSION
-from app.cli import commands
-from app.cli.command import Command
-from app.errors import BadInputError
-from app.exports.export import Pictures
+from draftscope.app import VERSION
+from draftscope.app.cli import commands
+from draftscope.app.cli.command import Command
+from draftscope.app.errors import BadInputError
+from draftscope.app.exports.export import Pictures
 
 
 class _Parser(argparse.ArgumentParser):

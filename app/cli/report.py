@@ -5,14 +5,14 @@ import json
 import os
 import sys
 
-from app.analysis.arrivals import length_in_words
-from app.analysis.labels import counted, harmless, number, percent, visible
-from app.analysis.summary import sameness, summarize
-from app.trace.cursor import last_frame
-from app.trace.events import ModelInfo
-from app.trace.figures import prefill_seconds, run_figures
-from app.trace.rounds import Fate, Round
-from app.trace.trace import Trace
+from draftscope.app.analysis.arrivals import length_in_words
+from draftscope.app.analysis.labels import counted, harmless, number, percent, visible
+from draftscope.app.analysis.summary import sameness, summarize
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import ModelInfo
+from draftscope.app.trace.figures import prefill_seconds, run_figures
+from draftscope.app.trace.rounds import Fate, Round
+from draftscope.app.trace.trace import Trace
 
 _STYLES = {
     Fate.ACCEPTED: "38;5;33",

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from app.decoding.calibration import Curve
-from app.decoding.depth import CLEAR_WIN, Costs, FixedDepth, Outcome
-from app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, objection_words
-from app.decoding.ledger import Ledger
-from app.decoding.nodes import guessed_before
+from draftscope.app.decoding.calibration import Curve
+from draftscope.app.decoding.depth import CLEAR_WIN, Costs, FixedDepth, Outcome
+from draftscope.app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, objection_words
+from draftscope.app.decoding.ledger import Ledger
+from draftscope.app.decoding.nodes import guessed_before
 
 _PRIOR_HIT_RATE = 0.75
 _MEMORY = 0.9  # of the running averages, for each new observation

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from app.decoding.growth import Growth
-from app.decoding.nodes import Node
-from app.trace.events import Verdict
+from draftscope.app.decoding.growth import Growth
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.trace.events import Verdict
 
 AUTO_MAX_K = 15
 

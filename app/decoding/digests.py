@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from app.decoding.sampling import Distributions, likeliest_of_each
-from app.decoding.verify import Judgement
-from app.trace.events import Choice, Odds, Output
+from draftscope.app.decoding.sampling import Distributions, likeliest_of_each
+from draftscope.app.decoding.verify import Judgement
+from draftscope.app.trace.events import Choice, Odds, Output
 
 CANDIDATES = 5
 

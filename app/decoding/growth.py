@@ -12,7 +12,7 @@ from itertools import accumulate
 from operator import attrgetter, sub
 from typing import NamedTuple
 
-from app.decoding.calibration import Curve, first_curves
+from draftscope.app.decoding.calibration import Curve, first_curves
 
 MAX_SIBLINGS = 4
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from app.decoding.depth import Costs
+from draftscope.app.decoding.depth import Costs
 
 # Standard deviations of the logarithm of a time.
 _PASS_NOISE = 0.15

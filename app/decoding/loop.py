@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.decoding.depth import Budget, FixedDepth, Outcome
-from app.decoding.nodes import guessed_before
-from app.decoding.protocols import Drafter, Target
-from app.decoding.recorder import Recorder
-from app.decoding.sampling import Sampler
-from app.decoding.verify import judge
-from app.trace.events import Event, Stop
+from draftscope.app.decoding.depth import Budget, FixedDepth, Outcome
+from draftscope.app.decoding.nodes import guessed_before
+from draftscope.app.decoding.protocols import Drafter, Target
+from draftscope.app.decoding.recorder import Recorder
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.decoding.verify import judge
+from draftscope.app.trace.events import Event, Stop
 
 
 @dataclass(frozen=True)

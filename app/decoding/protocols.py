@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -10,13 +10,13 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from app.decoding import digests
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter, Target
-from app.decoding.sampling import Distributions
-from app.decoding.verify import Judgement
-from app.trace import events
-from app.trace.events import Caches, Event, Guess
+from draftscope.app.decoding import digests
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter, Target
+from draftscope.app.decoding.sampling import Distributions
+from draftscope.app.decoding.verify import Judgement
+from draftscope.app.trace import events
+from draftscope.app.trace.events import Caches, Event, Guess
 
 
 class Recorder:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from app.errors import DraftscopeError
-from app.settings.schema import Settings
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.settings.schema import Settings
 
 _NUCLEUS_FIRST_LOOK = 256
 

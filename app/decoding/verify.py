@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from app.decoding.nodes import Node
-from app.decoding.sampling import Distributions, Sampler, likeliest
-from app.trace.events import Verdict
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.sampling import Distributions, Sampler, likeliest
+from draftscope.app.trace.events import Verdict
 
 
 class Judgement(NamedTuple):

@@ -4,10 +4,10 @@ import random
 from collections.abc import Sequence
 from itertools import count
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind
 
 
 class BlindDrafter(Drafter):

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from app.drafters.model import DRAFTER as DRAFT_MODEL
-from app.models.hub.layout import LEARNED_NOUNS, learned_kind_in
-from app.models.llamacpp import names
-from app.models.matching import location
-from app.progress import Monitor
-from app.settings.presets import bundled_draft_for, catalogue
-from app.settings.schema import Settings
+from draftscope.app.drafters.model import DRAFTER as DRAFT_MODEL
+from draftscope.app.models.hub.layout import LEARNED_NOUNS, learned_kind_in
+from draftscope.app.models.llamacpp import names
+from draftscope.app.models.matching import location
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import bundled_draft_for, catalogue
+from draftscope.app.settings.schema import Settings
 
 
 def drafter_for(draft_model: str) -> str | None:
@@ -29,7 +29,7 @@ def recognized(settings: Settings, monitor: Monitor | None = None) -> Settings:
         return settings
     if monitor is None:
         return replace(settings, drafter=drafter_for(name) or settings.drafter)
-    from app.models.hub.download import config_folder  # the hub's client is slow to import
+    from draftscope.app.models.hub.download import config_folder  # the hub's client is slow to import
 
     return replace(settings, drafter=learned_kind_in(config_folder(name, monitor)) or settings.drafter)
 

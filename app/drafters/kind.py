@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from app.decoding.nodes import TreeShape
-from app.decoding.protocols import Drafter, Target
-from app.models.model import Model
-from app.models.store import ModelStore
-from app.progress import Monitor
-from app.settings.declaration import Setting
-from app.settings.schema import MAX_K, Settings
-from app.trace.events import ModelInfo
+from draftscope.app.decoding.nodes import TreeShape
+from draftscope.app.decoding.protocols import Drafter, Target
+from draftscope.app.models.model import Model
+from draftscope.app.models.store import ModelStore
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.declaration import Setting
+from draftscope.app.settings.schema import MAX_K, Settings
+from draftscope.app.trace.events import ModelInfo
 
 if TYPE_CHECKING:
-    from app.decoding.sampling import Sampler
+    from draftscope.app.decoding.sampling import Sampler
 
 
 class Weights(Protocol):

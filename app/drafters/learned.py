@@ -1,11 +1,11 @@
 """What the declarations of EAGLE-3 and DFlash share."""
 
-from app.drafters.kind import Weights
-from app.models.prerequisites import check_before_download
-from app.models.registry import backend_for
-from app.models.store import ModelStore
-from app.progress import Monitor
-from app.settings.schema import Settings
+from draftscope.app.drafters.kind import Weights
+from draftscope.app.models.prerequisites import check_before_download
+from draftscope.app.models.registry import backend_for
+from draftscope.app.models.store import ModelStore
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
 
 
 def check_learned(kind: str, settings: Settings, monitor: Monitor) -> None:

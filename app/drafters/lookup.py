@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind
 
 # By the length of the match. A starting point only: automatic k corrects it from the verdicts.
 _CONFIDENCES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.85)

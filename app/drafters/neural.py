@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from app.decoding.depth import Budget
-from app.decoding.digests import top_of_each
-from app.decoding.growth import Candidate, Growth
-from app.decoding.nodes import Node, guessed_before
-from app.decoding.nodes import TreeShape as TreeShape
-from app.decoding.protocols import Drafter
-from app.decoding.sampling import Sampler, likeliest
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.digests import top_of_each
+from draftscope.app.decoding.growth import Candidate, Growth
+from draftscope.app.decoding.nodes import Node, guessed_before
+from draftscope.app.decoding.nodes import TreeShape as TreeShape
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.decoding.sampling import Sampler, likeliest
 
 
 class _Guesses:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind
-from app.settings.schema import NO_DRAFTER
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.settings.schema import NO_DRAFTER
 
 
 class NoDrafter(Drafter):

@@ -3,11 +3,11 @@
 import random
 from collections.abc import Sequence
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind
-from app.settings.schema import DECLARED
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.settings.schema import DECLARED
 
 
 class OracleDrafter(Drafter):

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from importlib import import_module
 
-from app.drafters.kind import DrafterKind
-from app.drafters.none import NoDrafter
-from app.drafters.typed import TYPED
-from app.errors import BadInputError
-from app.progress import Monitor
-from app.settings.declaration import Setting
-from app.settings.schema import DECLARED, Settings
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.drafters.none import NoDrafter
+from draftscope.app.drafters.typed import TYPED
+from draftscope.app.errors import BadInputError
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.declaration import Setting
+from draftscope.app.settings.schema import DECLARED, Settings
 
 # Each of these modules of `app.drafters` declares a DRAFTER.
 _MODULES = (
@@ -25,7 +25,7 @@ _MODULES = (
 )
 
 DRAFTERS: dict[str, DrafterKind] = {
-    kind.name: kind for kind in (import_module(f"app.drafters.{module}").DRAFTER for module in _MODULES)
+    kind.name: kind for kind in (import_module(f"draftscope.app.drafters.{module}").DRAFTER for module in _MODULES)
 }
 _OF_DRAFTERS = {setting.name: setting for kind in DRAFTERS.values() for setting in kind.settings}
 SETTINGS: dict[str, Setting] = (

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind
-from app.drafters.none import NoDrafter
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.drafters.none import NoDrafter
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from app.analysis.spacing import with_intended_space
-from app.errors import BadInputError
-from app.settings.schema import MAX_K, SAMPLING_FIELDS, Settings
-from app.trace.events import Event, Parent
-from app.trace.trace import Trace
+from draftscope.app.analysis.spacing import with_intended_space
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.schema import MAX_K, SAMPLING_FIELDS, Settings
+from draftscope.app.trace.events import Event, Parent
+from draftscope.app.trace.trace import Trace
 
 
 def branch_settings(parent: Settings, chosen: Settings) -> Settings:

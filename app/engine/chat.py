@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from app.decoding.protocols import Rewindable, Target
-from app.errors import Cancelled
-from app.models.model import Model
-from app.models.store import ModelStore
+from draftscope.app.decoding.protocols import Rewindable, Target
+from draftscope.app.errors import Cancelled
+from draftscope.app.models.model import Model
+from draftscope.app.models.store import ModelStore
 
 
 def _shared_length(one: Sequence[int], other: Sequence[int]) -> int:

@@ -9,17 +9,17 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from app.decoding.automatic import AutoDepth
-from app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
-from app.decoding.nodes import guessed_before
-from app.decoding.protocols import Target
-from app.decoding.sampling import Sampler
-from app.drafters.kind import RunContext
-from app.drafters.registry import DRAFTERS
-from app.models.model import Model
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.storage.measurements import Timings, remembered
+from draftscope.app.decoding.automatic import AutoDepth
+from draftscope.app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
+from draftscope.app.decoding.nodes import guessed_before
+from draftscope.app.decoding.protocols import Target
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.kind import RunContext
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.models.model import Model
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.measurements import Timings, remembered
 
 _WIDTHS = (*range(1, 14), AUTO_MAX_K + 1)  # kernels work in tiles, so a width's neighbours say little about it
 _FAR_WIDTHS = (24, 32, 48, 64)  # beyond any k, to show where width stops being free

@@ -8,33 +8,33 @@ from datetime import UTC, datetime
 import torch
 from msgspec import structs
 
-from app import VERSION
-from app.decoding.depth import FixedDepth
-from app.decoding.loop import Limits, decode
-from app.decoding.sampling import Sampler
-from app.drafters.choosing import recognized
-from app.drafters.kind import RunContext, Weights
-from app.drafters.none import NoDrafter
-from app.drafters.registry import DRAFTERS, check_drafter, check_options
-from app.drafters.typed import TypedDrafter
-from app.engine.branch import Branch
-from app.engine.chat import RunCaches
-from app.engine.costs import measure_widths, new_policy
-from app.engine.plain_run import PlainRun
-from app.engine.request import Request
-from app.engine.threads import on_one_thread
-from app.errors import BadInputError, Cancelled, describe
-from app.models.backend import InChildProcess
-from app.models.model import Model, ModelSpec
-from app.models.pytorch import devices
-from app.models.store import ModelStore
-from app.progress import Monitor
-from app.settings.schema import MAX_K, Settings, check_prompt
-from app.trace import events
-from app.trace.events import Event, Header, ModelInfo
-from app.trace.metrics import baseline_of
-from app.trace.pieces import PieceLedger
-from app.trace.trace import Trace
+from draftscope.app import VERSION
+from draftscope.app.decoding.depth import FixedDepth
+from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.choosing import recognized
+from draftscope.app.drafters.kind import RunContext, Weights
+from draftscope.app.drafters.none import NoDrafter
+from draftscope.app.drafters.registry import DRAFTERS, check_drafter, check_options
+from draftscope.app.drafters.typed import TypedDrafter
+from draftscope.app.engine.branch import Branch
+from draftscope.app.engine.chat import RunCaches
+from draftscope.app.engine.costs import measure_widths, new_policy
+from draftscope.app.engine.plain_run import PlainRun
+from draftscope.app.engine.request import Request
+from draftscope.app.engine.threads import on_one_thread
+from draftscope.app.errors import BadInputError, Cancelled, describe
+from draftscope.app.models.backend import InChildProcess
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.models.pytorch import devices
+from draftscope.app.models.store import ModelStore
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import MAX_K, Settings, check_prompt
+from draftscope.app.trace import events
+from draftscope.app.trace.events import Event, Header, ModelInfo
+from draftscope.app.trace.metrics import baseline_of
+from draftscope.app.trace.pieces import PieceLedger
+from draftscope.app.trace.trace import Trace
 
 _WARM_UP_TOKENS = 3
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from app.trace.events import Baseline, Committed, Event
-from app.trace.metrics import baseline_of
+from draftscope.app.trace.events import Baseline, Committed, Event
+from draftscope.app.trace.metrics import baseline_of
 
 
 class PlainRun:

@@ -3,9 +3,9 @@
 import threading
 from dataclasses import dataclass
 
-from app.engine.branch import Branch
-from app.settings.schema import Settings
-from app.trace.events import Chat
+from draftscope.app.engine.branch import Branch
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Chat
 
 
 @dataclass(frozen=True)

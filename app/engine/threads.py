@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
-from app.trace.events import Event
+from draftscope.app.trace.events import Event
 
 
 def on_one_thread(stream: Iterator[Event]) -> Iterator[Event]:

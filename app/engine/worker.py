@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from app.errors import Cancelled
-from app.models.pytorch.torch_libraries import open_torch_libraries
-from app.progress import Monitor, Progress
+from draftscope.app.errors import Cancelled
+from draftscope.app.models.pytorch.torch_libraries import open_torch_libraries
+from draftscope.app.progress import Monitor, Progress
 
 if TYPE_CHECKING:
-    from app.engine.engine import Engine
+    from draftscope.app.engine.engine import Engine
 
 GetEngine = Callable[[], "Engine"]  # the first call imports torch
 Task = Callable[[GetEngine, Monitor], Iterator[object]]
@@ -98,7 +98,7 @@ class Worker:
             self.before_engine(monitor)
             monitor.report("Starting torch")
             open_torch_libraries()
-            from app.engine.engine import Engine
+            from draftscope.app.engine.engine import Engine
 
             self._engine = Engine()
         return self._engine

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from app.engine.engine import Engine
-from app.experiments.interleaving import check_plan, run_interleaved, share
-from app.experiments.results import BenchRow, Plan
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.trace.cursor import last_frame
-from app.trace.trace import Trace
+from draftscope.app.engine.engine import Engine
+from draftscope.app.experiments.interleaving import check_plan, run_interleaved, share
+from draftscope.app.experiments.results import BenchRow, Plan
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.trace import Trace
 
 
 def _spread(values: Sequence[float | None]) -> tuple[float, tuple[float, float]]:

@@ -6,14 +6,14 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from app.drafters.choosing import recognized, with_drafter
-from app.drafters.registry import DRAFTERS
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
-from app.experiments.results import Plan, Result, Series
-from app.progress import Monitor
-from app.trace.metrics import Totals
+from draftscope.app.drafters.choosing import recognized, with_drafter
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
+from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.metrics import Totals
 
 DEEPEST = 8
 PUBLISHED = Series("EAGLE, as reported", [1, 2, 3, 4, 5], [79, 74, 72, 73, 67], style="dashed")

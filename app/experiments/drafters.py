@@ -5,15 +5,15 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from app.drafters.blind import DRAFTER as BLIND
-from app.drafters.choosing import with_drafter
-from app.drafters.oracle import DRAFTER as ORACLE
-from app.drafters.registry import DRAFTERS
-from app.engine.engine import Engine
-from app.experiments.interleaving import blank_result, check_plan, fitting_drafters, run_interleaved, share
-from app.experiments.results import Plan, Result, Series
-from app.progress import Monitor
-from app.trace.cursor import last_frame
+from draftscope.app.drafters.blind import DRAFTER as BLIND
+from draftscope.app.drafters.choosing import with_drafter
+from draftscope.app.drafters.oracle import DRAFTER as ORACLE
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.engine import Engine
+from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, run_interleaved, share
+from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.cursor import last_frame
 
 
 def drafters(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:

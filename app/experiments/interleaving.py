@@ -9,19 +9,19 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from app.drafters.choosing import with_drafter
-from app.drafters.registry import DRAFTERS, check_options
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.errors import BadInputError
-from app.experiments.results import Plan, Result
-from app.progress import Monitor
-from app.settings.prompts import check_prompts
-from app.settings.schema import Settings
-from app.trace.events import Committed, Header
-from app.trace.metrics import baseline_of
-from app.trace.pieces import PieceLedger
-from app.trace.trace import Trace
+from draftscope.app.drafters.choosing import with_drafter
+from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.results import Plan, Result
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import check_prompts
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Committed, Header
+from draftscope.app.trace.metrics import baseline_of
+from draftscope.app.trace.pieces import PieceLedger
+from draftscope.app.trace.trace import Trace
 
 
 def quiet(monitor: Monitor) -> Monitor:

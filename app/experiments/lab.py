@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
-from app.engine.engine import Engine
-from app.experiments.depth import depth
-from app.experiments.drafters import drafters
-from app.experiments.lossless import lossless
-from app.experiments.results import Plan, Result
-from app.experiments.sweep import sweep
-from app.experiments.width import width
-from app.progress import Monitor
+from draftscope.app.engine.engine import Engine
+from draftscope.app.experiments.depth import depth
+from draftscope.app.experiments.drafters import drafters
+from draftscope.app.experiments.lossless import lossless
+from draftscope.app.experiments.results import Plan, Result
+from draftscope.app.experiments.sweep import sweep
+from draftscope.app.experiments.width import width
+from draftscope.app.progress import Monitor
 
 EXPERIMENTS: dict[str, Callable[[Engine, Plan, Monitor], Iterator[Result]]] = {
     "width": width,

@@ -9,22 +9,22 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from app.analysis.labels import visible
-from app.decoding.depth import FixedDepth
-from app.decoding.loop import Limits, decode
-from app.decoding.sampling import Sampler, likeliest
-from app.drafters.choosing import recognized
-from app.drafters.kind import RunContext, Weights, taps_of
-from app.drafters.registry import DRAFTERS
-from app.engine.engine import Engine
-from app.errors import BadInputError
-from app.experiments.interleaving import blank_result
-from app.experiments.results import ACCEPT_ALL_SERIES, Plan, Result, Series
-from app.models.model import Model
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.trace import events
-from app.trace.rounds import Round
+from draftscope.app.analysis.labels import visible
+from draftscope.app.decoding.depth import FixedDepth
+from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.sampling import Sampler, likeliest
+from draftscope.app.drafters.choosing import recognized
+from draftscope.app.drafters.kind import RunContext, Weights, taps_of
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.interleaving import blank_result
+from draftscope.app.experiments.results import ACCEPT_ALL_SERIES, Plan, Result, Series
+from draftscope.app.models.model import Model
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace import events
+from draftscope.app.trace.rounds import Round
 
 Path = tuple[int, ...]
 Outcome = TypeVar("Outcome")

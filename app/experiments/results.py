@@ -5,9 +5,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.storage.paths import RESOURCES
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.paths import RESOURCES
 
 QUESTIONS = {
     "width": "Is checking free?",

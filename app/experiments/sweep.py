@@ -5,15 +5,15 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from app.analysis import theory
-from app.engine.engine import Engine
-from app.errors import BadInputError
-from app.experiments.interleaving import blank_result, check_plan, run_interleaved, share
-from app.experiments.results import Plan, Result, Series
-from app.progress import Monitor
-from app.trace.cursor import last_frame
-from app.trace.metrics import ratio
-from app.trace.trace import Trace
+from draftscope.app.analysis import theory
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.interleaving import blank_result, check_plan, run_interleaved, share
+from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.metrics import ratio
+from draftscope.app.trace.trace import Trace
 
 KS = (1, 2, 3, 4, 5, 6, 8, 11)
 

@@ -7,15 +7,15 @@ from statistics import median
 import torch
 from msgspec.structs import replace
 
-from app.analysis.labels import counted
-from app.engine.costs import filler
-from app.engine.engine import Engine
-from app.errors import DraftscopeError
-from app.experiments.interleaving import blank_result
-from app.experiments.results import Plan, Result, Series
-from app.models.model import Model
-from app.models.pytorch.loading import TorchModel
-from app.progress import Monitor
+from draftscope.app.analysis.labels import counted
+from draftscope.app.engine.costs import filler
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.experiments.interleaving import blank_result
+from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.models.model import Model
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.progress import Monitor
 
 WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)
 FREE_COST = 1.25

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from app.analysis.pacing import motion_seconds, rest_seconds
-from app.errors import BadInputError
-from app.trace.cursor import Frame, step_of
-from app.trace.rounds import Phase
-from app.trace.trace import Trace
+from draftscope.app.analysis.pacing import motion_seconds, rest_seconds
+from draftscope.app.errors import BadInputError
+from draftscope.app.trace.cursor import Frame, step_of
+from draftscope.app.trace.rounds import Phase
+from draftscope.app.trace.trace import Trace
 
 MAX_GIF_ROUNDS = 100
 

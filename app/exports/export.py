@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from app.errors import BadInputError
-from app.exports.page import replay_page
-from app.exports.subjects import LessonSubject, RunSubject, Subject
-from app.exports.table import table_of
-from app.lessons.archive import pack
-from app.progress import Monitor
-from app.storage.files import replacing
+from draftscope.app.errors import BadInputError
+from draftscope.app.exports.page import replay_page
+from draftscope.app.exports.subjects import LessonSubject, RunSubject, Subject
+from draftscope.app.exports.table import table_of
+from draftscope.app.lessons.archive import pack
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.files import replacing
 
 WIDTHS, HEIGHTS = (320, 7680), (180, 4320)
 

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from app.analysis.arrivals import round_noun
-from app.analysis.explanation import explain
-from app.analysis.labels import number, percent, running_text, visible
-from app.analysis.narration import narrate
-from app.analysis.race import run_title
-from app.exports.template import filled_page
-from app.exports.titles import models_of
-from app.lessons.withholding import without_places
-from app.trace.cursor import Frame
-from app.trace.events import UNKNOWN_TOKEN
-from app.trace.figures import figures_at
-from app.trace.rounds import Phase, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.arrivals import round_noun
+from draftscope.app.analysis.explanation import explain
+from draftscope.app.analysis.labels import number, percent, running_text, visible
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.analysis.race import run_title
+from draftscope.app.exports.template import filled_page
+from draftscope.app.exports.titles import models_of
+from draftscope.app.lessons.withholding import without_places
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.events import UNKNOWN_TOKEN
+from draftscope.app.trace.figures import figures_at
+from draftscope.app.trace.rounds import Phase, TokenRef
+from draftscope.app.trace.trace import Trace
 
 _BLANK = "   "
 

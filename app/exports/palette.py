@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.trace.rounds import Fate
+from draftscope.app.trace.rounds import Fate
 
 _COLOUR_NAMES = {
     Fate.ACCEPTED: "blue",

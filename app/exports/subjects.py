@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from app.analysis.five_ways import bundled_measurement
-from app.analysis.labels import short_name
-from app.analysis.race import Lane, lane_of, plain_lane, run_title
-from app.analysis.scene import Scene
-from app.errors import BadInputError
-from app.experiments.results import BenchRow, Result
-from app.exports.titles import file_stem, models_of, one_line
-from app.lessons.lesson import Lesson
-from app.lessons.withholding import without_places
-from app.trace.cursor import Frame
-from app.trace.trace import Trace
+from draftscope.app.analysis.five_ways import bundled_measurement
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.analysis.race import Lane, lane_of, plain_lane, run_title
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.results import BenchRow, Result
+from draftscope.app.exports.titles import file_stem, models_of, one_line
+from draftscope.app.lessons.lesson import Lesson
+from draftscope.app.lessons.withholding import without_places
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.trace import Trace
 
 DEFAULT_VIEWS = ("text", "numbers", "machine")
 

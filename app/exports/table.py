@@ -5,12 +5,12 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from app.analysis.labels import harmless
-from app.experiments.results import BenchRow, Result
-from app.exports.subjects import BenchSubject, ResultSubject, RunSubject, Subject
-from app.trace.events import UNKNOWN_TOKEN, Output
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.experiments.results import BenchRow, Result
+from draftscope.app.exports.subjects import BenchSubject, ResultSubject, RunSubject, Subject
+from draftscope.app.trace.events import UNKNOWN_TOKEN, Output
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 _Row = tuple[object, ...]
 

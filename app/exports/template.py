@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from app.exports.palette import DARK, LIGHT, Palette
-from app.storage.paths import RESOURCES
+from draftscope.app.exports.palette import DARK, LIGHT, Palette
+from draftscope.app.storage.paths import RESOURCES
 
 
 def _variables(palette: Palette) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-from app.analysis.labels import harmless, short_name
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import harmless, short_name
+from draftscope.app.trace.trace import Trace
 
 
 def one_line(text: str) -> str:

@@ -9,10 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from app.errors import DraftscopeError
-from app.installing import pythons
-from app.installing.lock import locked
-from app.installing.systems import System, dotted, system_problem, this_system
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.installing import pythons
+from draftscope.app.installing.lock import locked
+from draftscope.app.installing.systems import System, dotted, system_problem, this_system
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / ".venv"

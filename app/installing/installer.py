@@ -1,4 +1,4 @@
-"""Installs one stage or extra into the environment that runs it: python -m app.installing.installer NAME
+"""Installs one stage or extra into the environment that runs it: python -m draftscope.app.installing.installer NAME
 
 pip runs inside this process, which holds the lock. So a pip that outlives a killed app still keeps others out.
 """
@@ -17,8 +17,8 @@ from contextlib import suppress
 from importlib import invalidate_caches, metadata
 from pathlib import Path
 
-from app.installing import environment
-from app.installing.lock import locked
+from draftscope.app.installing import environment
+from draftscope.app.installing.lock import locked
 
 # Only running a model needs these.
 FOR_MODELS = ("jinja2", "numba", "protobuf", "safetensors", "sentencepiece", "tokenizers", "torch", "transformers")

@@ -2,8 +2,8 @@
 
 import re
 
-from app.installing.lock import WAITING
-from app.progress import Progress
+from draftscope.app.installing.lock import WAITING
+from draftscope.app.progress import Progress
 
 _DOWNLOAD = re.compile(r"Downloading (?:\S*/)?([\w.-]+?)-\d\S*(?<!\.metadata) \(([\d.]+ [kMG]B)\)")
 _BYTES = re.compile(r"Progress (\d+) of (\d+)")

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from app.installing.systems import System, dotted
+from draftscope.app.installing.systems import System, dotted
 
 VERSIONS = ((3, 11), (3, 12), (3, 13), (3, 14))
 

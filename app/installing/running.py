@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from app.errors import DraftscopeError
-from app.installing import environment
-from app.installing.pip_output import PipProgress, cause_of_failure
-from app.progress import Monitor
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.installing import environment
+from draftscope.app.installing.pip_output import PipProgress, cause_of_failure
+from draftscope.app.progress import Monitor
 
 _POLL_S = 0.2
 
@@ -25,7 +25,7 @@ class InstallError(DraftscopeError):
 
 
 def _command(name: str, python: str) -> list[str]:
-    return [python, "-m", "app.installing.installer", name]
+    return [python, "-m", "draftscope.app.installing.installer", name]
 
 
 def _follow(process: "subprocess.Popen[bytes]", log: IO[bytes], monitor: Monitor) -> None:

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import msgspec
 
-from app.errors import BadInputError, DraftscopeError
-from app.lessons.lesson import (
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.lessons.lesson import (
     LESSON_FORMAT_VERSION,
     Lesson,
     LessonFile,
@@ -24,11 +24,11 @@ from app.lessons.lesson import (
     tour_paths,
     with_runs_renamed,
 )
-from app.lessons.sharing import shared
-from app.library.recordings import TITLES
-from app.storage.files import MEGABYTE, replacing
-from app.storage.privacy import private_folder
-from app.trace.file import SUFFIX, encode
+from draftscope.app.lessons.sharing import shared
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.storage.files import MEGABYTE, replacing
+from draftscope.app.storage.privacy import private_folder
+from draftscope.app.trace.file import SUFFIX, encode
 
 MAX_EXPANDED_BYTES = 200 * MEGABYTE
 MAX_LESSONS = 100

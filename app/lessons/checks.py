@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from app.analysis.facts import FACT_HELP
-from app.errors import DraftscopeError
-from app.lessons.lesson import CHOICE_LETTERS, Lesson
+from draftscope.app.analysis.facts import FACT_HELP
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.lesson import CHOICE_LETTERS, Lesson
 
 _MEANT_AS_A_NAME = re.compile(r"\{( ?[A-Za-z][\w -]{0,40})\}")
 

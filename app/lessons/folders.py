@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from app.errors import BadInputError, DraftscopeError
-from app.lessons.lesson import (
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.lessons.lesson import (
     LESSON_FORMAT_VERSION,
     Lesson,
     LessonFile,
@@ -20,11 +20,11 @@ from app.lessons.lesson import (
     runs_used,
     with_runs_renamed,
 )
-from app.library.recordings import TITLES, recording_path
-from app.storage.files import MEGABYTE, write_atomically
-from app.storage.privacy import private_folder
-from app.trace.file import SUFFIX, encode, load_trace
-from app.trace.trace import Trace
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.storage.files import MEGABYTE, write_atomically
+from draftscope.app.storage.privacy import private_folder
+from draftscope.app.trace.file import SUFFIX, encode, load_trace
+from draftscope.app.trace.trace import Trace
 
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]")
 

@@ -1,4 +1,4 @@
-"""The project's one list of words. `python -m app.lessons.glossary` writes docs/glossary.md from it."""
+"""The project's one list of words. `python -m draftscope.app.lessons.glossary` writes docs/glossary.md from it."""
 
 import re
 from itertools import groupby
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from app.storage.paths import RESOURCES
+from draftscope.app.storage.paths import RESOURCES
 
 
 class Term(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -60,7 +60,7 @@ def glossary_page() -> str:
         "# Glossary",
         "",
         "One word for one thing, in the window, the docs and the code. To change this page, edit",
-        "`resources/glossary.toml` and run `python -m app.lessons.glossary`.",
+        "`resources/glossary.toml` and run `python -m draftscope.app.lessons.glossary`.",
     ]
     for topic, terms in groupby(GLOSSARY, lambda term: term.topic):
         lines += ["", f"## {topic}", "", "| term | meaning |", "|---|---|"]

@@ -12,17 +12,17 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from app.analysis.facts import facts_at, scene_facts
-from app.analysis.scene import Colouring, Scene
-from app.errors import BadInputError, DraftscopeError
-from app.experiments.results import Result, bundled_result
-from app.library.recordings import TITLES, recording_path
-from app.storage.files import MEGABYTE, read_text
-from app.storage.paths import RESOURCES, config_folder
-from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.file import load_trace
-from app.trace.rounds import Phase, Round, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.facts import facts_at, scene_facts
+from draftscope.app.analysis.scene import Colouring, Scene
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.experiments.results import Result, bundled_result
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.storage.files import MEGABYTE, read_text
+from draftscope.app.storage.paths import RESOURCES, config_folder
+from draftscope.app.trace.cursor import Frame, last_frame, step_of
+from draftscope.app.trace.file import load_trace
+from draftscope.app.trace.rounds import Phase, Round, TokenRef
+from draftscope.app.trace.trace import Trace
 
 LESSON_FORMAT_VERSION = 2
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from app.lessons.lesson import Lesson, Step
+from draftscope.app.lessons.lesson import Lesson, Step
 
 
 class Contents(NamedTuple):

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from app.analysis.plain_run import is_plain, replayed_lookup
-from app.analysis.text_kinds import kinds_on_show
-from app.errors import BadInputError
-from app.lessons.lesson import Lesson, Slide, Step, runs_used
-from app.lessons.withholding import shared_result, shared_run
+from draftscope.app.analysis.plain_run import is_plain, replayed_lookup
+from draftscope.app.analysis.text_kinds import kinds_on_show
+from draftscope.app.errors import BadInputError
+from draftscope.app.lessons.lesson import Lesson, Slide, Step, runs_used
+from draftscope.app.lessons.withholding import shared_result, shared_run
 
 
 def _shows_context(step: Step) -> bool:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from msgspec import UNSET, Struct
 from msgspec.structs import astuple, replace
 
-from app.analysis.recent_text import own_prompt
-from app.drafters.registry import SETTINGS
-from app.experiments.results import Result
-from app.settings.schema import Settings
-from app.trace import events
-from app.trace.events import Event, Header, Pieces
-from app.trace.trace import Trace
+from draftscope.app.analysis.recent_text import own_prompt
+from draftscope.app.drafters.registry import SETTINGS
+from draftscope.app.experiments.results import Result
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace import events
+from draftscope.app.trace.events import Event, Header, Pieces
+from draftscope.app.trace.trace import Trace
 
 _WITHHELD_TOKEN, _WHOLE_PROMPT_TOKEN = 2**31 - 1, 2**31 - 2
 _WITHHELD_TEXT = "…"

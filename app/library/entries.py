@@ -5,14 +5,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from app.analysis.arrivals import length_in_words
-from app.analysis.labels import counted, number, percent, short_name
-from app.drafters.registry import kind_named
-from app.experiments.results import BenchRow, Result
-from app.trace.cursor import last_frame
-from app.trace.events import Header
-from app.trace.figures import run_figures
-from app.trace.trace import Trace
+from draftscope.app.analysis.arrivals import length_in_words
+from draftscope.app.analysis.labels import counted, number, percent, short_name
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.experiments.results import BenchRow, Result
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import Header
+from draftscope.app.trace.figures import run_figures
+from draftscope.app.trace.trace import Trace
 
 ENTRY_VERSION = 2  # older entries are described again, and keep their marks
 

@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from app.errors import DraftscopeError
-from app.experiments.results import Result
-from app.library import store
-from app.library.entries import (
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.experiments.results import Result
+from draftscope.app.library import store
+from draftscope.app.library.entries import (
     ENTRY_VERSION,
     Entry,
     Kind,
@@ -24,8 +24,8 @@ from app.library.entries import (
     describe_result,
     describe_run,
 )
-from app.storage.files import write_atomically
-from app.trace.file import load_header, loading
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.trace.file import load_header, loading
 
 _KINDS = {suffix: kind for kind, suffix in store.SUFFIXES.items()}
 _decoder = msgspec.json.Decoder(Entry)

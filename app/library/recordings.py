@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from app.storage.paths import RESOURCES
-from app.trace.file import SUFFIX
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.file import SUFFIX
 
 TITLES = {
     "sky": "Why the sky is blue",

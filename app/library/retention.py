@@ -3,7 +3,7 @@
 import math
 import time
 
-from app.settings.preferences import PreferencesFile, load_preferences
+from draftscope.app.settings.preferences import PreferencesFile, load_preferences
 
 _EVERY_S = 3600.0
 

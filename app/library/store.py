@@ -10,14 +10,14 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from app.errors import BadInputError, DraftscopeError
-from app.experiments.results import Result
-from app.library.entries import Benchmark, Entry, Kind
-from app.storage.files import write_atomically
-from app.storage.paths import data_folder
-from app.storage.privacy import create_file, private_folder
-from app.trace.file import SUFFIX, Journal, encode
-from app.trace.trace import Trace
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.experiments.results import Result
+from draftscope.app.library.entries import Benchmark, Entry, Kind
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.paths import data_folder
+from draftscope.app.storage.privacy import create_file, private_folder
+from draftscope.app.trace.file import SUFFIX, Journal, encode
+from draftscope.app.trace.trace import Trace
 
 SUFFIXES: dict[Kind, str] = {"run": SUFFIX, "result": ".result", "benchmark": ".benchmark"}
 ENTRY = ".entry"

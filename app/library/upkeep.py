@@ -8,13 +8,13 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from app.errors import DraftscopeError
-from app.library import index, store
-from app.library.entries import Entry
-from app.storage.files import PARTIAL_SUFFIX, write_atomically
-from app.storage.paths import cache_folder
-from app.storage.privacy import make_private
-from app.trace.file import SUFFIX
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.library import index, store
+from draftscope.app.library.entries import Entry
+from draftscope.app.storage.files import PARTIAL_SUFFIX, write_atomically
+from draftscope.app.storage.paths import cache_folder
+from draftscope.app.storage.privacy import make_private
+from draftscope.app.trace.file import SUFFIX
 
 _RELEASE_1_FOLDERS = ("unsaved", "earlier")
 _DAY_S = 24 * 3600

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from app.analysis.labels import counted
-from app.analysis.machine import memory_size
-from app.library import store
-from app.library.entries import Entry
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.machine import memory_size
+from draftscope.app.library import store
+from draftscope.app.library.entries import Entry
 
 
 def size_of(entries: Sequence[Entry]) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from app.models.model import Model, ModelSpec
-from app.progress import Monitor
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.progress import Monitor
 
 
 @dataclass(frozen=True)

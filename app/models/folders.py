@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from app.models.backend import LocalModel
-from app.models.hub.cache import learned_drafter
+from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.hub.cache import learned_drafter
 
 # So that a home folder or a whole disk, given by mistake, doesn't keep the picker waiting.
 _MAX_DEPTH = 4

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from app.decoding.protocols import Target
-from app.errors import BadInputError
-from app.settings.schema import Settings
-from app.trace.events import ModelInfo
+from draftscope.app.decoding.protocols import Target
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import ModelInfo
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.backend import LocalModel
-from app.models.llamacpp import install, names
-from app.models.llamacpp.files import open_files
-from app.models.llamacpp.stores import hub_snapshots
-from app.models.matching import fits_in_memory, mismatch
-from app.models.registry import backend_for, download_size, is_local
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.llamacpp import install, names
+from draftscope.app.models.llamacpp.files import open_files
+from draftscope.app.models.llamacpp.stores import hub_snapshots
+from draftscope.app.models.matching import fits_in_memory, mismatch
+from draftscope.app.models.registry import backend_for, download_size, is_local
+from draftscope.app.progress import Monitor
 
 _SPARE_BYTES = 1_000_000_000  # a load that nobody has asked for mustn't crowd out other programs
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from app.models.backend import InChildProcess
-from app.models.model import Model, ModelSpec
-from app.models.registry import backend_for, is_local
-from app.progress import Monitor
-from app.settings.schema import Settings
+from draftscope.app.models.backend import InChildProcess
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.models.registry import backend_for, is_local
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
 
 Part = TypeVar("Part")
 

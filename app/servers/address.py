@@ -5,7 +5,7 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from app.errors import BadInputError
+from draftscope.app.errors import BadInputError
 
 KEY_VARIABLE = "DRAFTSCOPE_API_KEY"  # not OPENAI_API_KEY, which would hand that key to whatever server is named
 _ENDPOINTS = ("/chat/completions", "/completions", "/completion", "/models")

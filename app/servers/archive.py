@@ -7,16 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from app.errors import DraftscopeError
-from app.servers import sse
-from app.servers.chunks import parse_chunk
-from app.servers.faults import cut_off
-from app.servers.messages import Notice, ReplyEnded, ReplyEvent, Tally, WatchMessage, WatchTotals
-from app.servers.recorder import ReplyRecorder, Subject
-from app.trace.events import End, Event, Header, Stop
-from app.trace.figures import run_figures
-from app.trace.file import SUFFIX, Journal
-from app.trace.trace import Trace
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.servers import sse
+from draftscope.app.servers.chunks import parse_chunk
+from draftscope.app.servers.faults import cut_off
+from draftscope.app.servers.messages import Notice, ReplyEnded, ReplyEvent, Tally, WatchMessage, WatchTotals
+from draftscope.app.servers.recorder import ReplyRecorder, Subject
+from draftscope.app.trace.events import End, Event, Header, Stop
+from draftscope.app.trace.figures import run_figures
+from draftscope.app.trace.file import SUFFIX, Journal
+from draftscope.app.trace.trace import Trace
 
 
 class Archive:

@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
-from app.errors import BadInputError
-from app.servers import sse
-from app.servers.chunks import text_in
-from app.servers.client import SGLANG, VLLM
-from app.servers.faults import ServerError
-from app.servers.requests import Body
-from app.servers.usage import AddedUsage
-from app.settings.schema import DECLARED, MAX_NEW_TOKENS, SAMPLING_FIELDS, Message, Settings
-from app.trace.events import Detail
+from draftscope.app.errors import BadInputError
+from draftscope.app.servers import sse
+from draftscope.app.servers.chunks import text_in
+from draftscope.app.servers.client import SGLANG, VLLM
+from draftscope.app.servers.faults import ServerError
+from draftscope.app.servers.requests import Body
+from draftscope.app.servers.usage import AddedUsage
+from draftscope.app.settings.schema import DECLARED, MAX_NEW_TOKENS, SAMPLING_FIELDS, Message, Settings
+from draftscope.app.trace.events import Detail
 
 _GENERATING = ("/completions", "/completion", "/responses", "/messages")
 _API_TEMPERATURE = 1.0  # where a request gives none

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, TypeVar
 
-from app.errors import Cancelled
-from app.progress import Monitor
+from draftscope.app.errors import Cancelled
+from draftscope.app.progress import Monitor
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.05

@@ -6,9 +6,9 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from app.servers.faults import ServerError, complaint_in, junk
-from app.trace.events import Stop
-from app.trace.ids import OWN_IDS
+from draftscope.app.servers.faults import ServerError, complaint_in, junk
+from draftscope.app.trace.events import Stop
+from draftscope.app.trace.ids import OWN_IDS
 
 _Count = Annotated[int, Meta(ge=0, le=10_000_000)]
 _Milliseconds = Annotated[float, Meta(ge=0, le=1e11)]

@@ -13,11 +13,11 @@ import aiohttp
 import msgspec
 from msgspec import Struct
 
-from app.errors import BadInputError
-from app.servers import sse
-from app.servers.address import Address
-from app.servers.chunks import Chunk, parse_chunk
-from app.servers.faults import CONNECTION_FAULTS, RefusedError, connection_fault, cut_off, junk, status_fault
+from draftscope.app.errors import BadInputError
+from draftscope.app.servers import sse
+from draftscope.app.servers.address import Address
+from draftscope.app.servers.chunks import Chunk, parse_chunk
+from draftscope.app.servers.faults import CONNECTION_FAULTS, RefusedError, connection_fault, cut_off, junk, status_fault
 
 T = TypeVar("T")
 LLAMA_SERVER, VLLM, SGLANG = "llama-server", "vLLM", "SGLang"

@@ -7,8 +7,8 @@ from typing import Any
 
 import aiohttp
 
-from app.errors import BadInputError, DraftscopeError, describe, first_line
-from app.servers.address import KEY_VARIABLE, Address
+from draftscope.app.errors import BadInputError, DraftscopeError, describe, first_line
+from draftscope.app.servers.address import KEY_VARIABLE, Address
 
 CONNECTION_FAULTS = (aiohttp.ClientError, TimeoutError)
 _MAX_QUOTE = 300

@@ -12,9 +12,9 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from app.errors import DraftscopeError
-from app.progress import Monitor
-from app.servers.llama_options import interfering_variables
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.llama_options import interfering_variables
 
 LOOPBACK = "127.0.0.1"
 _GUARDIAN = Path(__file__).with_name("guardian.py")

@@ -7,10 +7,10 @@ show up in the next one's totals.
 
 from dataclasses import dataclass, field
 
-from app.servers.chunks import Chunk, Piece, Timings
-from app.servers.faults import junk
-from app.servers.rounds import NEVER_TOLD, RoundReader, ServerRound, merged_rounds
-from app.trace.events import MAX_GUESSES
+from draftscope.app.servers.chunks import Chunk, Piece, Timings
+from draftscope.app.servers.faults import junk
+from draftscope.app.servers.rounds import NEVER_TOLD, RoundReader, ServerRound, merged_rounds
+from draftscope.app.trace.events import MAX_GUESSES
 
 _MAX_UNSENT_TOKENS = 100_000
 

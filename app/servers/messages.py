@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.analysis.labels import counted, number, percent
-from app.library.store import library_folder
-from app.trace.events import Event, Stop
-from app.trace.figures import Figures, Guessing, Timing
-from app.trace.metrics import ratio
+from draftscope.app.analysis.labels import counted, number, percent
+from draftscope.app.library.store import library_folder
+from draftscope.app.trace.events import Event, Stop
+from draftscope.app.trace.figures import Figures, Guessing, Timing
+from draftscope.app.trace.metrics import ratio
 
 DEFAULT_PORT = 8484
 

@@ -7,20 +7,20 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from app import VERSION
-from app.analysis.labels import counted
-from app.servers.chunks import Chunk, Piece
-from app.servers.client import VLLM, Identity
-from app.servers.llama_rounds import LlamaRoundReader
-from app.servers.rounds import ChunkReader, RoundReader, ServerRound
-from app.servers.totals import TotalsReader
-from app.servers.vllm_rounds import VllmRoundReader
-from app.settings.declaration import AUTO
-from app.settings.schema import Settings
-from app.trace import events
-from app.trace.events import UNKNOWN_TOKEN, Caches, Choice, Detail, Event, Guess, ModelInfo, Output, Stop, Verdict
-from app.trace.ids import OWN_IDS
-from app.trace.pieces import PieceLedger
+from draftscope.app import VERSION
+from draftscope.app.analysis.labels import counted
+from draftscope.app.servers.chunks import Chunk, Piece
+from draftscope.app.servers.client import VLLM, Identity
+from draftscope.app.servers.llama_rounds import LlamaRoundReader
+from draftscope.app.servers.rounds import ChunkReader, RoundReader, ServerRound
+from draftscope.app.servers.totals import TotalsReader
+from draftscope.app.servers.vllm_rounds import VllmRoundReader
+from draftscope.app.settings.declaration import AUTO
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace import events
+from draftscope.app.trace.events import UNKNOWN_TOKEN, Caches, Choice, Detail, Event, Guess, ModelInfo, Output, Stop, Verdict
+from draftscope.app.trace.ids import OWN_IDS
+from draftscope.app.trace.pieces import PieceLedger
 
 SERVER_DRAFTER = "server"  # no server says in time which drafter it uses
 _NO_CACHES = Caches(0, None)

@@ -14,16 +14,16 @@ from msgspec import Struct
 from multidict import CIMultiDict
 from yarl import URL
 
-from app.servers import sse
-from app.servers.address import Address
-from app.servers.archive import Archive, Recording
-from app.servers.asked import Body, Extras, extras_for, generating_body, sampling_in, settings_in, unset_in
-from app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
-from app.servers.faults import CONNECTION_FAULTS, ServerError, connection_fault, in_words, stalled, status_fault
-from app.servers.guard import refusal
-from app.servers.messages import Notice
-from app.servers.recorder import Subject
-from app.storage.files import MEGABYTE
+from draftscope.app.servers import sse
+from draftscope.app.servers.address import Address
+from draftscope.app.servers.archive import Archive, Recording
+from draftscope.app.servers.asked import Body, Extras, extras_for, generating_body, sampling_in, settings_in, unset_in
+from draftscope.app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
+from draftscope.app.servers.faults import CONNECTION_FAULTS, ServerError, connection_fault, in_words, stalled, status_fault
+from draftscope.app.servers.guard import refusal
+from draftscope.app.servers.messages import Notice
+from draftscope.app.servers.recorder import Subject
+from draftscope.app.storage.files import MEGABYTE
 
 MAX_BODY_BYTES = 256 * MEGABYTE
 _IDENTIFY_SECONDS = 3.0

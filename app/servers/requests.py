@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from app.servers.chunks import Piece
-from app.servers.client import SGLANG, VLLM, Client
-from app.servers.usage import usage_options
-from app.settings.schema import Settings
-from app.trace.ids import OWN_IDS
+from draftscope.app.servers.chunks import Piece
+from draftscope.app.servers.client import SGLANG, VLLM, Client
+from draftscope.app.servers.usage import usage_options
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.ids import OWN_IDS
 
 Body = dict[str, Any]
 

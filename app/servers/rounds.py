@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.servers.chunks import Chunk, Piece
-from app.trace.events import MAX_GUESSES, Detail
+from draftscope.app.servers.chunks import Chunk, Piece
+from draftscope.app.trace.events import MAX_GUESSES, Detail
 
 NEVER_TOLD: tuple[Detail, ...] = ("guess text", "probabilities", "phase times", "caches")
 

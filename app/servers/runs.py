@@ -8,18 +8,18 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from app.drafters.registry import check_options
-from app.engine.request import Request
-from app.errors import BadInputError
-from app.progress import Monitor, Progress
-from app.servers.address import Address, parse_address
-from app.servers.background import produced_by
-from app.servers.client import LLAMA_SERVER, Client, new_session
-from app.servers.faults import RefusedError, ServerError, in_words, junk
-from app.servers.recorder import SERVER_DRAFTER, ReplyRecorder, Subject
-from app.servers.requests import Body, llama_prompt, llama_request, openai_requests
-from app.settings.schema import check_prompt
-from app.trace.events import Event
+from draftscope.app.drafters.registry import check_options
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError
+from draftscope.app.progress import Monitor, Progress
+from draftscope.app.servers.address import Address, parse_address
+from draftscope.app.servers.background import produced_by
+from draftscope.app.servers.client import LLAMA_SERVER, Client, new_session
+from draftscope.app.servers.faults import RefusedError, ServerError, in_words, junk
+from draftscope.app.servers.recorder import SERVER_DRAFTER, ReplyRecorder, Subject
+from draftscope.app.servers.requests import Body, llama_prompt, llama_request, openai_requests
+from draftscope.app.settings.schema import check_prompt
+from draftscope.app.trace.events import Event
 
 _Put = Callable[[Event | Progress], None]
 

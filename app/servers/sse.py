@@ -2,8 +2,8 @@
 
 import re
 
-from app.servers.faults import junk
-from app.storage.files import MEGABYTE
+from draftscope.app.servers.faults import junk
+from draftscope.app.storage.files import MEGABYTE
 
 MAX_EVENT_BYTES = 32 * MEGABYTE
 DONE = b"[DONE]"

@@ -2,8 +2,8 @@
 
 import re
 
-from app.servers.chunks import Chunk, Steps, Timings
-from app.trace.events import EngineTotals, Stop
+from draftscope.app.servers.chunks import Chunk, Steps, Timings
+from draftscope.app.trace.events import EngineTotals, Stop
 
 _ONE_WORD = re.compile(r"\s*\S{0,16}\s*")
 _MOST_ESTIMATED = 0.25  # of a reply; beyond it, a speed would rest on the estimate

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.servers.client import LLAMA_SERVER, SGLANG, VLLM
+from draftscope.app.servers.client import LLAMA_SERVER, SGLANG, VLLM
 
 _Json = dict[str, Any]
 _FINAL, _RUNNING = "include_usage", "continuous_usage_stats"

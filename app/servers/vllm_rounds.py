@@ -3,10 +3,10 @@
 from collections import deque
 from itertools import accumulate
 
-from app.servers.chunks import Chunk, Piece, Steps
-from app.servers.faults import junk
-from app.servers.rounds import NEVER_TOLD, ChunkReader, RoundReader, ServerRound
-from app.trace.events import MAX_GUESSES
+from draftscope.app.servers.chunks import Chunk, Piece, Steps
+from draftscope.app.servers.faults import junk
+from draftscope.app.servers.rounds import NEVER_TOLD, ChunkReader, RoundReader, ServerRound
+from draftscope.app.trace.events import MAX_GUESSES
 
 _Step = tuple[int, int]  # drafted, accepted
 _PLAIN: _Step = (0, 0)

@@ -12,18 +12,18 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from app.errors import BadInputError, Cancelled
-from app.progress import Monitor
-from app.servers.address import Address, parse_address
-from app.servers.archive import Archive
-from app.servers.background import produced_by
-from app.servers.client import new_session
-from app.servers.faults import ServerError
-from app.servers.guard import LOOPBACK_NAMES
-from app.servers.launch import LOOPBACK
-from app.servers.messages import Listening, Notice, WatchMessage
-from app.servers.relay import MAX_BODY_BYTES, Relay
-from app.settings.declaration import check_range
+from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.address import Address, parse_address
+from draftscope.app.servers.archive import Archive
+from draftscope.app.servers.background import produced_by
+from draftscope.app.servers.client import new_session
+from draftscope.app.servers.faults import ServerError
+from draftscope.app.servers.guard import LOOPBACK_NAMES
+from draftscope.app.servers.launch import LOOPBACK
+from draftscope.app.servers.messages import Listening, Notice, WatchMessage
+from draftscope.app.servers.relay import MAX_BODY_BYTES, Relay
+from draftscope.app.settings.declaration import check_range
 
 _SHUTDOWN_SECONDS = 0.1
 _silent = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a malformed request's headers, keys and all

@@ -3,9 +3,9 @@
 import uuid
 from collections.abc import Sequence
 
-from app.settings.schema import Message
-from app.trace.events import Chat
-from app.trace.trace import Trace
+from draftscope.app.settings.schema import Message
+from draftscope.app.trace.events import Chat
+from draftscope.app.trace.trace import Trace
 
 
 def conversation(trace: Trace) -> tuple[Message, ...]:

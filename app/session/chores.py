@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from psygnal import Signal
 
-from app.errors import DraftscopeError
-from app.session.notices import Notices
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.session.notices import Notices
 
 _SLICE_S = 0.015
 

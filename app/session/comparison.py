@@ -2,11 +2,11 @@
 
 from psygnal import Signal
 
-from app.analysis.race import Lane, lane_of, plain_lane
-from app.session.layout import Layout
-from app.session.runner import Runner
-from app.session.runs import Runs
-from app.trace.trace import Trace
+from draftscope.app.analysis.race import Lane, lane_of, plain_lane
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.runner import Runner
+from draftscope.app.session.runs import Runs
+from draftscope.app.trace.trace import Trace
 
 
 class Comparison:

@@ -1,8 +1,8 @@
 """What can be exported now."""
 
-from app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject, Subject
-from app.session.lab import BENCH
-from app.session.session import Session
+from draftscope.app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject, Subject
+from draftscope.app.session.lab import BENCH
+from draftscope.app.session.session import Session
 
 
 def exportable(session: Session) -> list[Subject]:

@@ -6,13 +6,13 @@ from typing import Literal
 
 from psygnal import Signal
 
-from app.engine.worker import GetEngine
-from app.errors import DraftscopeError
-from app.installing import environment
-from app.progress import Monitor
-from app.session.jobs import Job, Jobs
-from app.session.notices import Notices
-from app.storage.log import log_failure
+from draftscope.app.engine.worker import GetEngine
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.installing import environment
+from draftscope.app.progress import Monitor
+from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.notices import Notices
+from draftscope.app.storage.log import log_failure
 
 State = Literal["ready", "installing", "failed", "needs a restart"]
 
@@ -27,7 +27,7 @@ def _needs_restart() -> bool:
 
 
 def _install(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
-    from app.installing.running import InstallError, install
+    from draftscope.app.installing.running import InstallError, install
 
     try:
         install(environment.APP, "The libraries that run models", monitor)

@@ -7,13 +7,13 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.analysis.labels import short_name
-from app.engine.worker import Finished, Task, Worker
-from app.errors import DraftscopeError
-from app.progress import Progress
-from app.session.notices import Notices
-from app.session.tasks import Needs, NeedsDownload, NeedsSoftware, once_prepared
-from app.settings.schema import Settings
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.engine.worker import Finished, Task, Worker
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.progress import Progress
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.tasks import Needs, NeedsDownload, NeedsSoftware, once_prepared
+from draftscope.app.settings.schema import Settings
 
 _STOP_PATIENCE_S = 2.0
 _SECONDS_BEFORE_ESTIMATING = 1.5

@@ -9,23 +9,23 @@ import msgspec
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.drafters.registry import check_options
-from app.errors import BadInputError
-from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result, bundled_result
-from app.library import store
-from app.library.entries import Benchmark
-from app.servers.messages import watched_folder
-from app.session.jobs import Job, Jobs
-from app.session.notices import Notices
-from app.session.setup import Setup
-from app.session.tasks import Needs, experiment_task, tuning_task
-from app.session.training import Training
-from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
-from app.settings.schema import Settings
-from app.trace.trace import Trace
-from app.tuning.chart import chart_of
-from app.tuning.prompts import watched_prompts
-from app.tuning.results import TunePlan, TuneResult
+from draftscope.app.drafters.registry import check_options
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result, bundled_result
+from draftscope.app.library import store
+from draftscope.app.library.entries import Benchmark
+from draftscope.app.servers.messages import watched_folder
+from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.setup import Setup
+from draftscope.app.session.tasks import Needs, experiment_task, tuning_task
+from draftscope.app.session.training import Training
+from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.trace import Trace
+from draftscope.app.tuning.chart import chart_of
+from draftscope.app.tuning.prompts import watched_prompts
+from draftscope.app.tuning.results import TunePlan, TuneResult
 
 Source = Literal["benchmark", "typed", "watched", "file"]
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from psygnal import Signal
 
-from app.analysis.view_info import ViewInfo
+from draftscope.app.analysis.view_info import ViewInfo
 
 Page = Literal["watch", "compare", "lab", "runs"]
 

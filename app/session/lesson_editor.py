@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.errors import DraftscopeError
-from app.lessons import folders
-from app.lessons.archive import pack
-from app.lessons.lesson import Lesson, Step, load_lesson, runs_used
-from app.lessons.merging import Contents, merged
-from app.library.recordings import TITLES
-from app.session.layout import Layout
-from app.session.lesson_player import LessonPlayer
-from app.session.notices import Notices
-from app.session.step_capture import StepCapture
-from app.storage.files import write_atomically
-from app.trace.file import save_trace
-from app.trace.trace import Trace
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons import folders
+from draftscope.app.lessons.archive import pack
+from draftscope.app.lessons.lesson import Lesson, Step, load_lesson, runs_used
+from draftscope.app.lessons.merging import Contents, merged
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.lesson_player import LessonPlayer
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.step_capture import StepCapture
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.trace.file import save_trace
+from draftscope.app.trace.trace import Trace
 
 _TYPING_PAUSE_S = 2.0  # typing in one field is undone as a whole, up to such a pause
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from app.analysis.scene import Scene
-from app.errors import DraftscopeError
-from app.lessons.lesson import Lesson, Slide, load_lesson, tour_paths
-from app.session.comparison import Comparison
-from app.session.lab import Lab
-from app.session.layout import Layout
-from app.session.notices import Notices
-from app.session.playback import Playback
-from app.trace.cursor import Frame
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.lesson import Lesson, Slide, load_lesson, tour_paths
+from draftscope.app.session.comparison import Comparison
+from draftscope.app.session.lab import Lab
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.playback import Playback
+from draftscope.app.trace.cursor import Frame
 
 
 class LessonPlayer:

@@ -6,16 +6,16 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.analysis.labels import counted
-from app.errors import DraftscopeError
-from app.library import index, store, upkeep
-from app.library.entries import Entry
-from app.session.chores import Chores
-from app.session.comparison import Comparison
-from app.session.lab import Lab
-from app.session.layout import Layout
-from app.session.notices import Notices
-from app.session.runs import Runs
+from draftscope.app.analysis.labels import counted
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.library import index, store, upkeep
+from draftscope.app.library.entries import Entry
+from draftscope.app.session.chores import Chores
+from draftscope.app.session.comparison import Comparison
+from draftscope.app.session.lab import Lab
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.runs import Runs
 
 _MAX_NAME = 200
 _SHOW_EVERY_S = 0.5

@@ -4,7 +4,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.settings.preferences import Preferences
+from draftscope.app.settings.preferences import Preferences
 
 _SMALLEST, _LARGEST = 0.7, 1.6
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.drafters.registry import kind_named
-from app.models.matching import bundled_for, fits_in_memory, mismatch
-from app.models.registry import local_models
-from app.settings.presets import catalogue
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.models.matching import bundled_for, fits_in_memory, mismatch
+from draftscope.app.models.registry import local_models
+from draftscope.app.settings.presets import catalogue
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from psygnal import Signal
 
-from app.errors import DraftscopeError, describe
-from app.storage.log import log_failure, log_path
+from draftscope.app.errors import DraftscopeError, describe
+from draftscope.app.storage.log import log_failure, log_path
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.analysis.pacing import motion_seconds, real_seconds, rest_seconds
-from app.analysis.scene import Scene, Values
-from app.trace.cursor import Frame, step_of
-from app.trace.rounds import Phase, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.pacing import motion_seconds, real_seconds, rest_seconds
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.trace.cursor import Frame, step_of
+from draftscope.app.trace.rounds import Phase, TokenRef
+from draftscope.app.trace.trace import Trace
 
 PACES = {"slow": 0.5, "reading": 1.0, "brisk": 2.0, "fast": 4.0, "real time": 1.0}
 REAL_TIME = len(PACES) - 1

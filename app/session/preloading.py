@@ -7,17 +7,17 @@ from contextlib import closing
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.drafters.registry import check_options, kind_named
-from app.engine.request import Request
-from app.engine.worker import Finished, GetEngine, Task
-from app.errors import Cancelled
-from app.progress import Monitor, Progress
-from app.session.jobs import Jobs
-from app.session.playback import Playback
-from app.session.setup import Setup
-from app.session.tasks import models_of
-from app.settings.schema import Settings
-from app.storage import measurements
+from draftscope.app.drafters.registry import check_options, kind_named
+from draftscope.app.engine.request import Request
+from draftscope.app.engine.worker import Finished, GetEngine, Task
+from draftscope.app.errors import Cancelled
+from draftscope.app.progress import Monitor, Progress
+from draftscope.app.session.jobs import Jobs
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.setup import Setup
+from draftscope.app.session.tasks import models_of
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage import measurements
 
 _SETTLING_S = 0.3  # so that stepping through a list of models loads only the last
 _REHEARSAL_PROMPT = "Name three colours."
@@ -50,7 +50,7 @@ def _preload_task(chosen: Settings, superseded: threading.Event) -> Task:
     settings = replace(settings, prompt=_REHEARSAL_PROMPT, history=(), system="", max_new_tokens=_REHEARSAL_TOKENS)
 
     def steps(get_engine: GetEngine, monitor: Monitor) -> Generator[object, None, None]:
-        from app.models import prerequisites
+        from draftscope.app.models import prerequisites
 
         check_options(settings)
         if prerequisites.can_load_unasked(models_of(settings)):

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from psygnal import Signal
 
-from app.engine.worker import GetEngine
-from app.library.store import run_path, writable_folder
-from app.progress import Monitor
-from app.servers import messages as relayed
-from app.session.jobs import Job, Jobs
-from app.session.layout import Layout
-from app.session.notices import Notices
-from app.session.playback import Playback
-from app.session.runs import Runs
-from app.trace.events import End, Header
-from app.trace.trace import Trace
+from draftscope.app.engine.worker import GetEngine
+from draftscope.app.library.store import run_path, writable_folder
+from draftscope.app.progress import Monitor
+from draftscope.app.servers import messages as relayed
+from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.runs import Runs
+from draftscope.app.trace.events import End, Header
+from draftscope.app.trace.trace import Trace
 
 _OPEN_REPLIES = 20  # older ones are still in the library
 
@@ -31,7 +31,7 @@ class Relay:
 
     def start(self, server: str, port: int, api_key: str = "") -> None:
         def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
-            from app.servers.watch import watch
+            from draftscope.app.servers.watch import watch
 
             return watch(server, port, writable_folder(), monitor, api_key)
 

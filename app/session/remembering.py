@@ -7,17 +7,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from app.errors import DraftscopeError
-from app.library.recordings import OPENING, TITLES, recording_path
-from app.servers.address import public_address
-from app.session.lab import TOPICS, Lab
-from app.session.layout import Layout, Page
-from app.session.lesson_player import LessonPlayer
-from app.session.notices import Notices
-from app.session.playback import Playback
-from app.session.runs import Runs
-from app.session.setup import Setup
-from app.settings.preferences import Place, Preferences, PreferencesFile
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.library.recordings import OPENING, TITLES, recording_path
+from draftscope.app.servers.address import public_address
+from draftscope.app.session.lab import TOPICS, Lab
+from draftscope.app.session.layout import Layout, Page
+from draftscope.app.session.lesson_player import LessonPlayer
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.runs import Runs
+from draftscope.app.session.setup import Setup
+from draftscope.app.settings.preferences import Place, Preferences, PreferencesFile
 
 
 @dataclass

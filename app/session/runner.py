@@ -6,24 +6,24 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.drafters.choosing import with_drafter
-from app.drafters.registry import DRAFTERS, check_options
-from app.engine.branch import Branch, branch_settings
-from app.engine.request import Request
-from app.library import store
-from app.session.chat import chat_for, conversation
-from app.session.jobs import Job, Jobs
-from app.session.notices import Notices
-from app.session.playback import Playback
-from app.session.runs import Runs
-from app.session.setup import Setup
-from app.session.tasks import Needs, NotKept, run_task
-from app.settings.presets import bundled_draft_for
-from app.settings.schema import MAX_SEED, Settings, check_prompt
-from app.trace import events
-from app.trace.cursor import step_of
-from app.trace.rounds import Phase, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.drafters.choosing import with_drafter
+from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.engine.branch import Branch, branch_settings
+from draftscope.app.engine.request import Request
+from draftscope.app.library import store
+from draftscope.app.session.chat import chat_for, conversation
+from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.runs import Runs
+from draftscope.app.session.setup import Setup
+from draftscope.app.session.tasks import Needs, NotKept, run_task
+from draftscope.app.settings.presets import bundled_draft_for
+from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import step_of
+from draftscope.app.trace.rounds import Phase, TokenRef
+from draftscope.app.trace.trace import Trace
 
 
 def _parting_step(trace: Trace) -> int:

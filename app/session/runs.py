@@ -6,19 +6,19 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from app.analysis.race import run_title
-from app.errors import DraftscopeError
-from app.library import index, store
-from app.library.entries import run_name
-from app.library.recordings import TITLES, recording_path
-from app.session.chat import earlier_turns
-from app.session.chores import Chores
-from app.session.layout import Layout
-from app.session.notices import Notices
-from app.session.playback import Playback
-from app.settings.preferences import Preferences
-from app.trace.file import CUT_SHORT, load_trace, loading, save_trace
-from app.trace.trace import Trace
+from draftscope.app.analysis.race import run_title
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.library import index, store
+from draftscope.app.library.entries import run_name
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.session.chat import earlier_turns
+from draftscope.app.session.chores import Chores
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.playback import Playback
+from draftscope.app.settings.preferences import Preferences
+from draftscope.app.trace.file import CUT_SHORT, load_trace, loading, save_trace
+from draftscope.app.trace.trace import Trace
 
 
 class Runs:

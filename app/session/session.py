@@ -7,44 +7,44 @@ from pathlib import Path
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.analysis.explanation import explain
-from app.analysis.labels import counted
-from app.analysis.view_info import ViewInfo
-from app.drafters.model import DRAFTER as DRAFT_MODEL
-from app.lessons.archive import find_lessons, import_archive
-from app.lessons.lesson import is_lesson_file, own_lessons_folder
-from app.library import store, upkeep
-from app.library.entries import run_name
-from app.library.recordings import OPENING, recording_path
-from app.library.retention import Retention
-from app.servers.address import parse_address
-from app.session.chores import Chores
-from app.session.comparison import Comparison
-from app.session.installation import Installation
-from app.session.jobs import Jobs
-from app.session.lab import Lab
-from app.session.layout import INSPECTOR, Layout, Page
-from app.session.lesson_editor import LessonEditor
-from app.session.lesson_player import LessonPlayer
-from app.session.library import Library
-from app.session.looks import Looks
-from app.session.notices import Message, Notices
-from app.session.playback import Playback
-from app.session.preloading import Preloader
-from app.session.relay import Relay
-from app.session.remembering import Remembering
-from app.session.runner import Runner
-from app.session.runs import Runs
-from app.session.setup import Setup
-from app.session.speaker import Speaker
-from app.session.step_capture import StepCapture
-from app.settings.preferences import load_preferences
-from app.settings.presets import default_preset
-from app.settings.prompts import read_conversation
-from app.storage.privacy import make_private
-from app.trace.file import load_trace
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.explanation import explain
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.view_info import ViewInfo
+from draftscope.app.drafters.model import DRAFTER as DRAFT_MODEL
+from draftscope.app.lessons.archive import find_lessons, import_archive
+from draftscope.app.lessons.lesson import is_lesson_file, own_lessons_folder
+from draftscope.app.library import store, upkeep
+from draftscope.app.library.entries import run_name
+from draftscope.app.library.recordings import OPENING, recording_path
+from draftscope.app.library.retention import Retention
+from draftscope.app.servers.address import parse_address
+from draftscope.app.session.chores import Chores
+from draftscope.app.session.comparison import Comparison
+from draftscope.app.session.installation import Installation
+from draftscope.app.session.jobs import Jobs
+from draftscope.app.session.lab import Lab
+from draftscope.app.session.layout import INSPECTOR, Layout, Page
+from draftscope.app.session.lesson_editor import LessonEditor
+from draftscope.app.session.lesson_player import LessonPlayer
+from draftscope.app.session.library import Library
+from draftscope.app.session.looks import Looks
+from draftscope.app.session.notices import Message, Notices
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.preloading import Preloader
+from draftscope.app.session.relay import Relay
+from draftscope.app.session.remembering import Remembering
+from draftscope.app.session.runner import Runner
+from draftscope.app.session.runs import Runs
+from draftscope.app.session.setup import Setup
+from draftscope.app.session.speaker import Speaker
+from draftscope.app.session.step_capture import StepCapture
+from draftscope.app.settings.preferences import load_preferences
+from draftscope.app.settings.presets import default_preset
+from draftscope.app.settings.prompts import read_conversation
+from draftscope.app.storage.privacy import make_private
+from draftscope.app.trace.file import load_trace
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 
 
 class Session:

@@ -5,11 +5,11 @@ from typing import Any
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.drafters.choosing import drafter_for, with_drafter
-from app.drafters.registry import DRAFTERS, SETTINGS, applies, kind_named
-from app.settings.presets import Preset, catalogue
-from app.settings.prompts import Prompt, parse_conversation
-from app.settings.schema import Settings
+from draftscope.app.drafters.choosing import drafter_for, with_drafter
+from draftscope.app.drafters.registry import DRAFTERS, SETTINGS, applies, kind_named
+from draftscope.app.settings.presets import Preset, catalogue
+from draftscope.app.settings.prompts import Prompt, parse_conversation
+from draftscope.app.settings.schema import Settings
 
 _DRAFT_MODEL = SETTINGS["draft_model"]
 _FROM_PRESET = ("server", "target", "drafter", "draft_model", "draft_int8", "mtp_head", "k", "branches", "thinking")

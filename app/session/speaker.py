@@ -4,8 +4,8 @@ import time
 
 from psygnal import Signal
 
-from app.session.layout import Layout
-from app.session.lesson_player import LessonPlayer
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.lesson_player import LessonPlayer
 
 
 class Speaker:

@@ -6,14 +6,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from app.lessons.folders import keep_run
-from app.lessons.lesson import Landmark, Step
-from app.session.comparison import Comparison
-from app.session.lab import Lab
-from app.session.layout import Layout
-from app.session.playback import Playback
-from app.session.runner import Runner
-from app.trace.cursor import Frame
+from draftscope.app.lessons.folders import keep_run
+from draftscope.app.lessons.lesson import Landmark, Step
+from draftscope.app.session.comparison import Comparison
+from draftscope.app.session.lab import Lab
+from draftscope.app.session.layout import Layout
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.runner import Runner
+from draftscope.app.trace.cursor import Frame
 
 
 def _place(frame: Frame) -> int | Landmark:

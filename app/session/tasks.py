@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from app.drafters.registry import SETTINGS, applies, check_drafter
-from app.engine.request import Request
-from app.engine.worker import GetEngine, Task
-from app.errors import DraftscopeError
-from app.experiments.results import Plan
-from app.library import store
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.trace.events import Event, Header
-from app.tuning.results import TunePlan
+from draftscope.app.drafters.registry import SETTINGS, applies, check_drafter
+from draftscope.app.engine.request import Request
+from draftscope.app.engine.worker import GetEngine, Task
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.experiments.results import Plan
+from draftscope.app.library import store
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Event, Header
+from draftscope.app.tuning.results import TunePlan
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def once_prepared(needs: Needs, task: Task) -> Task:
     """Ends with a question in place of the task, if that needs an installation or a download that isn't agreed."""
 
     def guarded(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
-        from app.models import prerequisites  # the hub's client is slow to import
+        from draftscope.app.models import prerequisites  # the hub's client is slow to import
 
         monitor.report("Looking for the models")
         models = models_of(needs.settings)
@@ -91,7 +91,7 @@ def _kept(stream: Iterator[Event]) -> Iterator[object]:
 def run_task(request: Request, api_key: str = "") -> Task:
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         if request.settings.server:
-            from app.servers.runs import server_run
+            from draftscope.app.servers.runs import server_run
 
             return _kept(server_run(request, monitor, api_key))
         return _kept(get_engine().run(request, monitor))
@@ -102,8 +102,8 @@ def run_task(request: Request, api_key: str = "") -> Task:
 def experiment_task(name: str, plan: Plan) -> Task:
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         engine = get_engine()
-        from app.experiments.bench import bench
-        from app.experiments.lab import EXPERIMENTS
+        from draftscope.app.experiments.bench import bench
+        from draftscope.app.experiments.lab import EXPERIMENTS
 
         return (EXPERIMENTS | {"bench": bench})[name](engine, plan, monitor)
 
@@ -113,7 +113,7 @@ def experiment_task(name: str, plan: Plan) -> Task:
 def tuning_task(plan: TunePlan) -> Task:
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         engine = get_engine()
-        from app.tuning.search import tune
+        from draftscope.app.tuning.search import tune
 
         if plan.llama_server:
             engine.models.close()  # the user's own binary needs the memory

@@ -11,26 +11,26 @@ import msgspec
 from msgspec.structs import replace
 from psygnal import Signal
 
-from app.drafters.registry import DRAFTERS, check_options
-from app.engine.worker import GetEngine, Task
-from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.exports.titles import file_stem
-from app.library import index, store
-from app.models.model import ModelSpec
-from app.models.pytorch.heads.card import HeadCard, read_card
-from app.progress import Monitor
-from app.session.jobs import Job, Jobs
-from app.session.notices import Notices
-from app.session.setup import Setup
-from app.session.tasks import Needs
-from app.settings.declaration import check_range
-from app.settings.prompts import Prompt, benchmark_prompts, read_prompts
-from app.settings.schema import Message
-from app.storage.files import MEGABYTE, read_text, write_atomically
-from app.storage.paths import cache_folder, data_folder
-from app.training.curves import TrainingPoint, read_curves
-from app.training.request import HeadKind, TrainingJob
-from app.tuning.prompts import prompts_at
+from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.engine.worker import GetEngine, Task
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
+from draftscope.app.exports.titles import file_stem
+from draftscope.app.library import index, store
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch.heads.card import HeadCard, read_card
+from draftscope.app.progress import Monitor
+from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.notices import Notices
+from draftscope.app.session.setup import Setup
+from draftscope.app.session.tasks import Needs
+from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
+from draftscope.app.settings.schema import Message
+from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
+from draftscope.app.storage.paths import cache_folder, data_folder
+from draftscope.app.training.curves import TrainingPoint, read_curves
+from draftscope.app.training.request import HeadKind, TrainingJob
+from draftscope.app.tuning.prompts import prompts_at
 
 TextSource = Literal["templated", "library", "file"]
 
@@ -162,7 +162,7 @@ class Training:
                 if choices.source == "library" and job.prompts:
                     _write_library_chats(job.prompts)
                 get_engine().models.close()  # training needs the memory, and may replace a head that is loaded
-                from app.training.job import train_head
+                from draftscope.app.training.job import train_head
 
                 train_head(job, monitor, arriving.put)
                 _keep_choices(job.out, choices)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from app.errors import BadInputError
+from draftscope.app.errors import BadInputError
 
 Value = bool | int | float | str
 Section = Literal["prompt", "models", "drafting", "sampling", "machine"]

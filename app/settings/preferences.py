@@ -9,10 +9,10 @@ import msgspec
 from filelock import FileLock
 from msgspec import Meta, Struct
 
-from app.errors import DraftscopeError
-from app.settings.schema import Settings
-from app.storage.files import MEGABYTE, read_text, write_atomically
-from app.storage.paths import config_folder
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
+from draftscope.app.storage.paths import config_folder
 
 PREFERENCES_VERSION = 2
 _RECENT_FILES = 8

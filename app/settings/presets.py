@@ -6,9 +6,9 @@ import msgspec
 import psutil
 from msgspec import Struct
 
-from app.errors import BadInputError
-from app.settings.schema import Settings
-from app.storage.paths import RESOURCES
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.paths import RESOURCES
 
 
 class Preset(Struct, frozen=True):

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
-from app.errors import BadInputError
-from app.settings.declaration import AUTO, Setting, Value
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.declaration import AUTO, Setting, Value
 
 NO_DRAFTER = "none"
 SAMPLING_FIELDS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty", "seed")

@@ -17,9 +17,9 @@ from typing import BinaryIO
 
 import chardet
 
-from app.errors import BadInputError, DraftscopeError
-from app.storage.notices import notices
-from app.storage.privacy import create_file, make_private
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.storage.notices import notices
+from draftscope.app.storage.privacy import create_file, make_private
 
 MEGABYTE = 1_000_000
 PARTIAL_SUFFIX = ".part"

@@ -9,9 +9,9 @@ import traceback
 from contextlib import closing, suppress
 from pathlib import Path
 
-from app import VERSION
-from app.storage.paths import cache_folder
-from app.storage.privacy import make_private
+from draftscope.app import VERSION
+from draftscope.app.storage.paths import cache_folder
+from draftscope.app.storage.privacy import make_private
 
 _MAX_BYTES = 1_000_000
 _HIDDEN = "[hidden]"

@@ -15,10 +15,10 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from app.errors import DraftscopeError
-from app.storage.files import write_atomically
-from app.storage.paths import cache_folder
-from app.storage.provenance import code_stamp
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.paths import cache_folder
+from draftscope.app.storage.provenance import code_stamp
 
 Timings = dict[str, float]
 

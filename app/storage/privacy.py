@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from app.errors import DraftscopeError
+from draftscope.app.errors import DraftscopeError
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 

@@ -8,10 +8,10 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.trace.events import Caches
-from app.trace.metrics import Totals, first_difference, ratio
-from app.trace.rounds import Phase, Round, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.trace.events import Caches
+from draftscope.app.trace.metrics import Totals, first_difference, ratio
+from draftscope.app.trace.rounds import Phase, Round, TokenRef
+from draftscope.app.trace.trace import Trace
 
 BLOCK_FILLED = 0.8  # the share of the drafting step after which a block's guesses show, all at once
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from app.settings.schema import Settings
+from draftscope.app.settings.schema import Settings
 
 FORMAT = "draftscope-trace"
 FORMAT_VERSION = 3

@@ -5,10 +5,10 @@ They come from the rounds where a trace has them, else from its engine's own tot
 
 from typing import NamedTuple
 
-from app.trace.cursor import Frame, last_frame
-from app.trace.events import EngineTotals
-from app.trace.metrics import ratio
-from app.trace.trace import Trace
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.events import EngineTotals
+from draftscope.app.trace.metrics import ratio
+from draftscope.app.trace.trace import Trace
 
 
 class Guessing(NamedTuple):

@@ -8,8 +8,8 @@ from types import TracebackType
 
 import msgspec
 
-from app.errors import BadInputError, DraftscopeError
-from app.storage.files import (
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.storage.files import (
     MEGABYTE,
     destination,
     is_broken_pipe,
@@ -19,10 +19,10 @@ from app.storage.files import (
     take_place,
     write_atomically,
 )
-from app.storage.notices import notices
-from app.storage.privacy import create_file
-from app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
-from app.trace.trace import InconsistentTraceError, Trace
+from draftscope.app.storage.notices import notices
+from draftscope.app.storage.privacy import create_file
+from draftscope.app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
+from draftscope.app.trace.trace import InconsistentTraceError, Trace
 
 SUFFIX = ".jsonl"
 MAX_BYTES = 500 * MEGABYTE

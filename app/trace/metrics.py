@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from app.trace.events import Baseline, Committed, Drafted, Event, Judged, Prefill, Verified
-from app.trace.rounds import Round
+from draftscope.app.trace.events import Baseline, Committed, Drafted, Event, Judged, Prefill, Verified
+from draftscope.app.trace.rounds import Round
 
 
 def ratio(part: float | None, whole: float | None) -> float | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Container, Iterable
 
-from app.trace import events
-from app.trace.events import Event, Pieces
+from draftscope.app.trace import events
+from draftscope.app.trace.events import Event, Pieces
 
 
 def _mentioned(event: Event) -> list[int]:

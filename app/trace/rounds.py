@@ -3,7 +3,7 @@
 from enum import IntEnum, StrEnum
 from typing import Literal, NamedTuple
 
-from app.trace.events import Committed, Drafted, Event, Guess, Judged, Verified
+from draftscope.app.trace.events import Committed, Drafted, Event, Guess, Judged, Verified
 
 
 class Phase(IntEnum):

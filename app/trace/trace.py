@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from app.errors import BadInputError
-from app.trace import events
-from app.trace.events import Detail, Event, Header, Output
-from app.trace.metrics import Totals, plain_tokens_per_s, ratio
-from app.trace.rounds import Round, TokenRef
+from draftscope.app.errors import BadInputError
+from draftscope.app.trace import events
+from draftscope.app.trace.events import Detail, Event, Header, Output
+from draftscope.app.trace.metrics import Totals, plain_tokens_per_s, ratio
+from draftscope.app.trace.rounds import Round, TokenRef
 
 _OF_CHUNKS: frozenset[Detail] = frozenset({"tokens", "token counts"})
 

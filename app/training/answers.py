@@ -6,9 +6,9 @@ from itertools import takewhile
 import torch
 from torch import Tensor
 
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Taps
-from app.training.examples import Example, Text
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.training.examples import Example, Text
 
 _TEMPERATURE = 0.7
 _TOP_K = 20

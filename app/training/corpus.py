@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Taps
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.storage.notices import notices
-from app.training import answers
-from app.training.examples import Example, StoredExample, Text, load_shard, save_shard
-from app.training.prompts import templated_prompts
-from app.training.schedule import Schedule
-from app.training.sources import Corpus, save_corpus
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.notices import notices
+from draftscope.app.training import answers
+from draftscope.app.training.examples import Example, StoredExample, Text, load_shard, save_shard
+from draftscope.app.training.prompts import templated_prompts
+from draftscope.app.training.schedule import Schedule
+from draftscope.app.training.sources import Corpus, save_corpus
 
 ANSWER_TOKENS = 128
 _FIRST_BATCH = 16

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from app.storage.files import write_atomically
+from draftscope.app.storage.files import write_atomically
 
 
 class TrainingPoint(msgspec.Struct, frozen=True):

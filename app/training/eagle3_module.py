@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
-from app.models.pytorch.heads.card import HeadShape
-from app.training.unrolling import Batch, HeadModule
+from draftscope.app.models.pytorch.heads.card import HeadShape
+from draftscope.app.training.unrolling import Batch, HeadModule
 
 TAPS = 3
 _MIN_VALUE_WIDTH = 1024  # the next token reaches the layer only through its values

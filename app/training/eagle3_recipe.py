@@ -9,18 +9,18 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from app.decoding.nodes import TreeShape
-from app.decoding.protocols import Drafter
-from app.decoding.sampling import Sampler
-from app.drafters.eagle3.drafter import Eagle3Drafter
-from app.errors import BadInputError
-from app.models.pytorch.heads.card import HeadCard
-from app.models.pytorch.heads.eagle3 import load_eagle3
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Taps
-from app.storage.files import MEGABYTE, read_text, write_atomically
-from app.training.eagle3_module import TAPS, Eagle3Module, eagle3_shape
-from app.training.unrolling import HeadModule
+from draftscope.app.decoding.nodes import TreeShape
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.eagle3.drafter import Eagle3Drafter
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.models.pytorch.heads.eagle3 import load_eagle3
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
+from draftscope.app.training.eagle3_module import TAPS, Eagle3Module, eagle3_shape
+from draftscope.app.training.unrolling import HeadModule
 
 _CONFIG_FILE, _WEIGHTS_FILE = "config.json", "model.safetensors"
 

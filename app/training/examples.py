@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from app.storage.files import write_atomically
+from draftscope.app.storage.files import write_atomically
 
 _TENSORS = ("ids", "lengths", "answer_starts", "states")
 

@@ -7,19 +7,19 @@ from itertools import chain
 import msgspec
 import torch
 
-from app.decoding.depth import FixedDepth
-from app.decoding.loop import Limits, decode
-from app.decoding.protocols import Drafter
-from app.decoding.sampling import Sampler
-from app.models.pytorch.heads.card import HeadCard
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Taps
-from app.settings.schema import Settings
-from app.trace import events
-from app.trace.metrics import Totals
-from app.trace.rounds import Round
-from app.training.corpus import ANSWER_TOKENS
-from app.training.examples import StoredExample
+from draftscope.app.decoding.depth import FixedDepth
+from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace import events
+from draftscope.app.trace.metrics import Totals
+from draftscope.app.trace.rounds import Round
+from draftscope.app.training.corpus import ANSWER_TOKENS
+from draftscope.app.training.examples import StoredExample
 
 _DEPTH = 6
 _PROMPTS = 24

@@ -8,28 +8,28 @@ from pathlib import Path
 import msgspec
 import torch
 
-from app.errors import Cancelled, DraftscopeError
-from app.models.pytorch.heads.card import HEAD_FORMAT_VERSION, HeadCard
-from app.models.pytorch.loading import TorchModel, load_model
-from app.progress import Monitor
-from app.settings.prompts import check_prompts, read_prompts
-from app.settings.schema import Settings
-from app.storage.files import destination, write_atomically
-from app.storage.notices import notices
-from app.training import held_out
-from app.training.corpus import Gatherer
-from app.training.curves import TrainingPoint, read_curves, save_curves
-from app.training.eagle3_recipe import Eagle3Recipe
-from app.training.examples import StoredExample, Text
-from app.training.mtp_recipe import MtpRecipe
-from app.training.precision import for_wide_batches
-from app.training.readme import card_text
-from app.training.recipe import Recipe
-from app.training.request import TrainingJob
-from app.training.schedule import Schedule
-from app.training.sources import Corpus, checked, chunked, open_text
-from app.training.trainer import Trainer
-from app.training.work_folder import README_FILE, claim_folder
+from draftscope.app.errors import Cancelled, DraftscopeError
+from draftscope.app.models.pytorch.heads.card import HEAD_FORMAT_VERSION, HeadCard
+from draftscope.app.models.pytorch.loading import TorchModel, load_model
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import check_prompts, read_prompts
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.files import destination, write_atomically
+from draftscope.app.storage.notices import notices
+from draftscope.app.training import held_out
+from draftscope.app.training.corpus import Gatherer
+from draftscope.app.training.curves import TrainingPoint, read_curves, save_curves
+from draftscope.app.training.eagle3_recipe import Eagle3Recipe
+from draftscope.app.training.examples import StoredExample, Text
+from draftscope.app.training.mtp_recipe import MtpRecipe
+from draftscope.app.training.precision import for_wide_batches
+from draftscope.app.training.readme import card_text
+from draftscope.app.training.recipe import Recipe
+from draftscope.app.training.request import TrainingJob
+from draftscope.app.training.schedule import Schedule
+from draftscope.app.training.sources import Corpus, checked, chunked, open_text
+from draftscope.app.training.trainer import Trainer
+from draftscope.app.training.work_folder import README_FILE, claim_folder
 
 CORPUS_FILE = "text.jsonl.xz"
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from app.models.pytorch.heads.card import HeadShape
-from app.training.unrolling import HeadModule
+from draftscope.app.models.pytorch.heads.card import HeadShape
+from draftscope.app.training.unrolling import HeadModule
 
 _MAX_WIDTH = 1024
 

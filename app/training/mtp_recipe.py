@@ -9,17 +9,17 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from app.decoding.nodes import TreeShape
-from app.decoding.protocols import Drafter
-from app.decoding.sampling import Sampler
-from app.drafters.mtp.drafter import MtpDrafter
-from app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadCard, read_card
-from app.models.pytorch.heads.trained import load_trained_head
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Taps
-from app.storage.files import write_atomically
-from app.training.mtp_module import MtpModule, mtp_shape
-from app.training.unrolling import HeadModule
+from draftscope.app.decoding.nodes import TreeShape
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.mtp.drafter import MtpDrafter
+from draftscope.app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadCard, read_card
+from draftscope.app.models.pytorch.heads.trained import load_trained_head
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.training.mtp_module import MtpModule, mtp_shape
+from draftscope.app.training.unrolling import HeadModule
 
 
 class MtpRecipe:

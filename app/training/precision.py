@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import torch
 
-from app.models.pytorch.devices import free_memory
-from app.models.pytorch.kernels.batch import BATCH_INT8
-from app.models.pytorch.kernels.linear import Packer
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.progress import Monitor
+from draftscope.app.models.pytorch.devices import free_memory
+from draftscope.app.models.pytorch.kernels.batch import BATCH_INT8
+from draftscope.app.models.pytorch.kernels.linear import Packer
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.progress import Monitor
 
 _MIN_WIDTH = 256  # below this, converting costs more than it saves
 

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Sequence
 
-from app.storage.paths import RESOURCES
+from draftscope.app.storage.paths import RESOURCES
 
 _SLOT = re.compile(r"\{(\w+)\}")
 _CODE_BLOCK = re.compile(r"```python\n(.*?)(?:\n\n\n|\n\n#|\n```)", re.DOTALL)

@@ -1,8 +1,8 @@
 """A trained head's card, for people."""
 
-from app.analysis.labels import counted
-from app.models.pytorch.heads.card import HeadCard
-from app.training.request import HEAD_LABELS
+from draftscope.app.analysis.labels import counted
+from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.training.request import HEAD_LABELS
 
 
 def card_text(card: HeadCard) -> str:

@@ -6,12 +6,12 @@ from typing import ClassVar, Protocol
 
 from torch import Tensor
 
-from app.decoding.protocols import Drafter
-from app.decoding.sampling import Sampler
-from app.models.pytorch.heads.card import HeadCard, HeadShape
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Taps
-from app.training.unrolling import HeadModule
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.models.pytorch.heads.card import HeadCard, HeadShape
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.training.unrolling import HeadModule
 
 
 class Recipe(Protocol):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from app.errors import BadInputError
-from app.models.llamacpp import names as gguf_names
-from app.models.model import ModelSpec
-from app.settings.declaration import check_range
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.llamacpp import names as gguf_names
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.settings.declaration import check_range
 
 HeadKind = Literal["mtp", "eagle3"]
 HEAD_LABELS = {"mtp": "MTP head", "eagle3": "EAGLE-3 head"}

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from app.progress import Monitor
-from app.storage.files import write_atomically
-from app.storage.notices import notices
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.notices import notices
 
 _TEXT_SHARE = 0.5
 _TRAINING_ENDS = 0.96  # the rest is for the held-out figures

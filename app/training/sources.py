@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from app.errors import BadInputError, first_line
-from app.models.model import Model
-from app.storage.files import MEGABYTE, TextBlocks, replacing, text_blocks
-from app.training.examples import Text
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.model import Model
+from draftscope.app.storage.files import MEGABYTE, TextBlocks, replacing, text_blocks
+from draftscope.app.training.examples import Text
 
 MAX_TEXT_BYTES = 200 * MEGABYTE  # of a text file, and of a corpus once unpacked
 

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
-from app.models.pytorch.loading import TorchModel
-from app.storage.files import replacing
-from app.training.curves import TrainingPoint
-from app.training.examples import Example, StoredExample
-from app.training.optimizer import RotatedAdam
-from app.training.precision import mixed_precision
-from app.training.recipe import Recipe
-from app.training.unrolling import Batch
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.storage.files import replacing
+from draftscope.app.training.curves import TrainingPoint
+from draftscope.app.training.examples import Example, StoredExample
+from draftscope.app.training.optimizer import RotatedAdam
+from draftscope.app.training.precision import mixed_precision
+from draftscope.app.training.recipe import Recipe
+from draftscope.app.training.unrolling import Batch
 
 _PEAK_RATE = 1.2e-3
 _WEIGHT_DECAY = 0.1

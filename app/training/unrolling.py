@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from app.models.pytorch.heads.card import HeadShape
-from app.models.pytorch.layers.block import rotary_frequencies
+from draftscope.app.models.pytorch.heads.card import HeadShape
+from draftscope.app.models.pytorch.layers.block import rotary_frequencies
 
 
 class Batch(NamedTuple):

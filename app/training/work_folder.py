@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from app.errors import BadInputError
-from app.models.pytorch.heads.card import CARD_FILE, HeadCard, read_card
-from app.storage.files import write_atomically
-from app.storage.notices import notices
-from app.storage.privacy import private_folder
-from app.training.recipe import Recipe
-from app.training.request import HEAD_LABELS
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch.heads.card import CARD_FILE, HeadCard, read_card
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.notices import notices
+from draftscope.app.storage.privacy import private_folder
+from draftscope.app.training.recipe import Recipe
+from draftscope.app.training.request import HEAD_LABELS
 
 README_FILE = "README.md"
 

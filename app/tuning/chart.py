@@ -1,8 +1,8 @@
 """A tuning result as one of the lab's charts."""
 
-from app.analysis.labels import short_name
-from app.experiments.results import Result, Series
-from app.tuning.results import Candidate, Outcome, TuneResult
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.experiments.results import Result, Series
+from draftscope.app.tuning.results import Candidate, Outcome, TuneResult
 
 _CHARTED_DRAFTERS = 3
 

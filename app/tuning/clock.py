@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from app.errors import Cancelled
-from app.progress import Monitor, Progress
+from draftscope.app.errors import Cancelled
+from draftscope.app.progress import Monitor, Progress
 
 
 class _Alarm(threading.Event):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from app.analysis.labels import counted
-from app.settings.schema import DECLARED, Settings
+from draftscope.app.analysis.labels import counted
+from draftscope.app.settings.schema import DECLARED, Settings
 
 _LISTED = 3
 

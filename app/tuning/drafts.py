@@ -4,11 +4,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.llamacpp import names
-from app.models.matching import drafters_for
-from app.models.registry import is_local, local_models
-from app.tuning.results import TunePlan
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.llamacpp import names
+from draftscope.app.models.matching import drafters_for
+from draftscope.app.models.registry import is_local, local_models
+from draftscope.app.tuning.results import TunePlan
 
 _MOST_DRAFTS = 5
 _LARGEST_SHARE = 0.5  # of the target's size: a larger one can't win

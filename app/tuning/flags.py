@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from app.analysis.labels import counted
-from app.drafters.registry import DRAFTERS
-from app.models.hub.layout import EAGLE3
-from app.models.llamacpp import names
-from app.settings.schema import Settings
-from app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
-from app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, Choice, Flags, Source
+from draftscope.app.analysis.labels import counted
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.llamacpp import names
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
+from draftscope.app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, Choice, Flags, Source
 
 _VLLM_METHODS = {MODEL: "draft_model", LOOKUP: "ngram", "mtp": "mtp", "eagle3": "eagle3", "dflash": "dflash"}
 _EXPORT = "Write the bundled head with `draftscope export-head --out DIR`"

@@ -6,9 +6,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.servers.launch import server_environment
-from app.tuning.results import LOOKUP, MODEL, Choice
+from draftscope.app.errors import BadInputError
+from draftscope.app.servers.launch import server_environment
+from draftscope.app.tuning.results import LOOKUP, MODEL, Choice
 
 MAX_VOCABULARY_DIFFERENCE = 128  # between a draft model and its target, in tokens
 

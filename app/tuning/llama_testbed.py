@@ -14,27 +14,27 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from app.errors import BadInputError, DraftscopeError
-from app.models.llamacpp import names
-from app.models.llamacpp.files import open_files
-from app.models.llamacpp.header import read_header
-from app.models.matching import mismatch
-from app.progress import Monitor
-from app.servers.address import parse_address
-from app.servers.background import produced_by
-from app.servers.client import Client, new_session
-from app.servers.launch import LaunchedServer
-from app.servers.llama_options import interfering_variables, without_interfering
-from app.servers.requests import Body, llama_prompt, llama_request
-from app.settings.schema import Settings
-from app.storage.measurements import processor_name
-from app.tuning import flags
-from app.tuning.drafts import draft_models
-from app.tuning.flags import Traits
-from app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, dialect_of, find_binary
-from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
-from app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, Widths, chains_along, ngram_survey
-from app.tuning.testbed import Pair, Testbed, Timing, measured_widths
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.models.llamacpp import names
+from draftscope.app.models.llamacpp.files import open_files
+from draftscope.app.models.llamacpp.header import read_header
+from draftscope.app.models.matching import mismatch
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.address import parse_address
+from draftscope.app.servers.background import produced_by
+from draftscope.app.servers.client import Client, new_session
+from draftscope.app.servers.launch import LaunchedServer
+from draftscope.app.servers.llama_options import interfering_variables, without_interfering
+from draftscope.app.servers.requests import Body, llama_prompt, llama_request
+from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.measurements import processor_name
+from draftscope.app.tuning import flags
+from draftscope.app.tuning.drafts import draft_models
+from draftscope.app.tuning.flags import Traits
+from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, dialect_of, find_binary
+from draftscope.app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
+from draftscope.app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, Widths, chains_along, ngram_survey
+from draftscope.app.tuning.testbed import Pair, Testbed, Timing, measured_widths
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 86_400.0  # the time budget ends a request long before

@@ -4,10 +4,10 @@ from collections.abc import Container, Iterator, Sequence
 
 from torch import Tensor
 
-from app.decoding.depth import Budget, FixedDepth
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.trace import events
+from draftscope.app.decoding.depth import Budget, FixedDepth
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.trace import events
 
 
 class Threshold(FixedDepth):

@@ -8,27 +8,27 @@ from itertools import repeat
 import torch
 from msgspec.structs import replace
 
-from app.decoding.depth import Budget, FixedDepth
-from app.decoding.loop import Limits, decode
-from app.decoding.protocols import Drafter, Target
-from app.decoding.sampling import Sampler
-from app.drafters.choosing import recognized
-from app.drafters.kind import RunContext
-from app.drafters.registry import DRAFTERS, check_options
-from app.engine.costs import filler, pass_seconds
-from app.engine.engine import Engine
-from app.errors import BadInputError
-from app.models.hub.layout import LEARNED_NOUNS
-from app.models.model import Model
-from app.models.pytorch.heads.trained import TrainedHead
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.tuning import flags
-from app.tuning.drafts import draft_models
-from app.tuning.flags import Traits
-from app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold, UntilWrong
-from app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
-from app.tuning.simulation import (
+from draftscope.app.decoding.depth import Budget, FixedDepth
+from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.protocols import Drafter, Target
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.choosing import recognized
+from draftscope.app.drafters.kind import RunContext
+from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.engine.costs import filler, pass_seconds
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.hub.layout import LEARNED_NOUNS
+from draftscope.app.models.model import Model
+from draftscope.app.models.pytorch.heads.trained import TrainedHead
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning import flags
+from draftscope.app.tuning.drafts import draft_models
+from draftscope.app.tuning.flags import Traits
+from draftscope.app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold, UntilWrong
+from draftscope.app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
+from draftscope.app.tuning.simulation import (
     GUESS_COUNTS,
     MATCH_LENGTHS,
     WIDTHS,
@@ -42,7 +42,7 @@ from app.tuning.simulation import (
     predicted_speed_up,
     right_guesses,
 )
-from app.tuning.testbed import Pair, Testbed, Timing, measured_widths
+from draftscope.app.tuning.testbed import Pair, Testbed, Timing, measured_widths
 
 _CHUNK = 32  # tokens that a draft model scores at once
 _HEAD_DEPTH = 7  # a head is asked at every place, so its depth is what costs

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from app.errors import BadInputError
-from app.servers.messages import watched_folder
-from app.settings.prompts import Prompt, read_prompts
-from app.settings.schema import MAX_PROMPT_CHARACTERS, Message, Settings, check_prompt
-from app.trace.events import Header
-from app.trace.file import SUFFIX
-from app.tuning.results import RecordedPrompt
+from draftscope.app.errors import BadInputError
+from draftscope.app.servers.messages import watched_folder
+from draftscope.app.settings.prompts import Prompt, read_prompts
+from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS, Message, Settings, check_prompt
+from draftscope.app.trace.events import Header
+from draftscope.app.trace.file import SUFFIX
+from draftscope.app.tuning.results import RecordedPrompt
 
 _MOST_CHATS = 200
 _MAX_HEADER_BYTES = 16 * MAX_PROMPT_CHARACTERS

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from app.tuning.results import LOOKUP, Candidate, Choice, Source
-from app.tuning.simulation import GUESS_COUNTS, MAX_DRAFTED, THRESHOLDS, Survey, Widths, predicted_speed_up
+from draftscope.app.tuning.results import LOOKUP, Candidate, Choice, Source
+from draftscope.app.tuning.simulation import GUESS_COUNTS, MAX_DRAFTED, THRESHOLDS, Survey, Widths, predicted_speed_up
 
 _UNSURVEYED_K = 3
 _WORTH_COMBINING = 1.02

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from app.analysis.labels import counted, short_name
-from app.drafters.registry import kind_named
-from app.settings.prompts import Prompt
-from app.settings.schema import NO_DRAFTER, Settings
-from app.tuning.conditions import Conditions, Sampling
+from draftscope.app.analysis.labels import counted, short_name
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import NO_DRAFTER, Settings
+from draftscope.app.tuning.conditions import Conditions, Sampling
 
 DEFAULT_MINUTES = 5.0
 MINUTES_LIMITS = (0.01, 1440)

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from app.drafters.registry import DRAFTERS, check_options
-from app.errors import BadInputError, DraftscopeError
-from app.progress import Monitor
-from app.settings.declaration import check_range
-from app.settings.prompts import Prompt
-from app.settings.schema import MAX_SEED, Settings, check_prompt
-from app.tuning import ranking, verdict
-from app.tuning.clock import Clock
-from app.tuning.conditions import Conditions
-from app.tuning.drafts import is_same_model
-from app.tuning.prompts import by_turns
-from app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Outcome, Source, TunePlan, TuneResult
-from app.tuning.simulation import Sample, Survey, Widths
-from app.tuning.testbed import Pair, Testbed
+from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
+from draftscope.app.tuning import ranking, verdict
+from draftscope.app.tuning.clock import Clock
+from draftscope.app.tuning.conditions import Conditions
+from draftscope.app.tuning.drafts import is_same_model
+from draftscope.app.tuning.prompts import by_turns
+from draftscope.app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Outcome, Source, TunePlan, TuneResult
+from draftscope.app.tuning.simulation import Sample, Survey, Widths
+from draftscope.app.tuning.testbed import Pair, Testbed
 
 if TYPE_CHECKING:
-    from app.engine.engine import Engine
+    from draftscope.app.engine.engine import Engine
 
 # Each stage's share of the time that is left when it starts. The race takes the rest.
 _WIDTHS_SHARE, _SAMPLES_SHARE, _SURVEYS_SHARE = 0.07, 0.27, 0.18
@@ -69,12 +69,12 @@ def tune(
 
 def _testbed(engine: "Engine | None", plan: TunePlan, monitor: Monitor) -> Testbed:
     if plan.llama_server:
-        from app.tuning.llama_testbed import LlamaTestbed
+        from draftscope.app.tuning.llama_testbed import LlamaTestbed
 
         if engine:
             engine.models.close()  # the server needs the memory
         return LlamaTestbed(plan, monitor)
-    from app.tuning.own_testbed import OwnTestbed
+    from draftscope.app.tuning.own_testbed import OwnTestbed
 
     assert engine is not None
     return OwnTestbed(engine, plan, monitor)

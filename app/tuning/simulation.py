@@ -11,7 +11,7 @@ from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
-from app.tuning.results import LOOKUP, Choice, Source
+from draftscope.app.tuning.results import LOOKUP, Choice, Source
 
 # Kernels work in tiles of 4 tokens, and a pass has one token more than it has guesses.
 GUESS_COUNTS = (1, 2, 3, 4, 5, 6, 7, 11, 15, 23, 31)

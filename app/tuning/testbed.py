@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from app.settings.schema import Settings
-from app.tuning.results import Choice, Flags, Source
-from app.tuning.simulation import WIDTHS, Sample, Survey, Widths
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning.results import Choice, Flags, Source
+from draftscope.app.tuning.simulation import WIDTHS, Sample, Survey, Widths
 
 _SWEEPS = 3
 _FEWEST_WIDTHS = 3

@@ -4,12 +4,12 @@ import random
 import statistics
 from collections.abc import Sequence
 
-from app.analysis.labels import counted, percent
-from app.settings.schema import Settings
-from app.tuning.drafts import is_same_model
-from app.tuning.results import FEWEST_TURNS, LOOKUP, SMALLEST_GAIN, Candidate, Measurement, Outcome
-from app.tuning.simulation import Survey, Widths
-from app.tuning.testbed import Pair
+from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning.drafts import is_same_model
+from draftscope.app.tuning.results import FEWEST_TURNS, LOOKUP, SMALLEST_GAIN, Candidate, Measurement, Outcome
+from draftscope.app.tuning.simulation import Survey, Widths
+from draftscope.app.tuning.testbed import Pair
 
 _RESAMPLES = 2000
 _EXAMPLE_WIDTH = 4

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch  # noqa: F401 (on Windows, its DLLs have to load before Qt's)
 from msgspec.structs import replace
 
-from app.settings.presets import catalogue, preset_named
+from draftscope.app.settings.presets import catalogue, preset_named
 from scripts.driving import open_window, wait
 
 _LIVE_ROUNDS = 3

@@ -7,9 +7,9 @@ import pytest
 
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernel_first() -> Iterator[None]:
-    from app.models.pytorch.kernels.linear import COMPILED, PORTABLE
+    from draftscope.app.models.pytorch.kernels.linear import COMPILED, PORTABLE
 
     with pytest.MonkeyPatch.context() as patch:
         ranks = {COMPILED.label: 1.0, PORTABLE.label: 2.0}
-        patch.setattr("app.models.pytorch.probe.kernel_timings", lambda monitor: ranks)
+        patch.setattr("draftscope.app.models.pytorch.probe.kernel_timings", lambda monitor: ranks)
         yield

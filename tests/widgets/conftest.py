@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 @pytest.fixture
 def open_window(qtbot, qapp):
     """Opens real windows, paused and without motion, and fails a test that leaks a worker thread."""
-    from widgets.shell.window import MainWindow
+    from draftscope.widgets.shell.window import MainWindow
 
     qapp.setStyle("Fusion")
     gc.disable()  # as in the app, so that no Qt object is collected on the worker thread

@@ -6,6 +6,7 @@ With --installed it uses the installed package instead of this checkout.
 import os
 import sys
 import traceback
+from importlib import import_module
 from pathlib import Path
 
 ARGUMENTS = sys.argv[1:]
@@ -45,9 +46,9 @@ def export_a_picture(window):
     """The export's child process has to find the installed code too."""
     from PySide6.QtCore import QEventLoop
 
-    from app.exports.export import Export
-    from app.exports.subjects import RunSubject
-    from widgets.exports.process import ExportProcess
+    from draftscope.app.exports.export import Export
+    from draftscope.app.exports.subjects import RunSubject
+    from draftscope.widgets.exports.process import ExportProcess
 
     process, loop, path = ExportProcess(window), QEventLoop(), Path("exported.png").absolute()
     for signal in (process.done, process.failed):
@@ -75,10 +76,7 @@ def walk_once_open():
 
 sys.addaudithook(forbid_network)
 walk_once_open()
-if "--installed" in ARGUMENTS:
-    from draftscope.main import main
-else:
+if "--installed" not in ARGUMENTS:
     sys.path.insert(0, str(Path(__file__).parents[2]))
-    from main import main
 del sys.argv[1:]
-sys.exit(main())
+sys.exit(import_module("draftscope.main").main())

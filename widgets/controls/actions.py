@@ -7,8 +7,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QPushButton, QToolButton
 
-from widgets.controls.basic import button, literal, plain_tip, tool
-from widgets.controls.style import Appearance, icon
+from draftscope.widgets.controls.basic import button, literal, plain_tip, tool
+from draftscope.widgets.controls.style import Appearance, icon
 
 
 @dataclass(frozen=True)

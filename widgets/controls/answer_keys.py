@@ -2,8 +2,8 @@
 
 from PySide6.QtGui import QKeySequence
 
-from app.lessons.lesson import CHOICE_LETTERS
-from widgets.controls.actions import ActionSet
+from draftscope.app.lessons.lesson import CHOICE_LETTERS
+from draftscope.widgets.controls.actions import ActionSet
 
 ANSWERS = {f"answer-{letter.lower()}": letter for letter in CHOICE_LETTERS}
 

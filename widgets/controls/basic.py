@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.analysis.labels import harmless
+from draftscope.app.analysis.labels import harmless
 
 
 class _Label(QLabel):

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QWidget
 
-from widgets.controls.basic import column, label
+from draftscope.widgets.controls.basic import column, label
 
 
 class FormDialog(QDialog):

@@ -8,10 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFileDialog, QLineEdit, QSpinBox, QWidget
 
-from app.drafters.registry import DRAFTERS
-from app.settings.declaration import AUTO, Setting
-from app.settings.schema import MAX_PROMPT_CHARACTERS
-from widgets.controls.basic import combo, literal, plain_tip, row, tool
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.settings.declaration import AUTO, Setting
+from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS
+from draftscope.widgets.controls.basic import combo, literal, plain_tip, row, tool
 
 Write = Callable[[Any], None]
 

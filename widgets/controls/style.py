@@ -6,9 +6,9 @@ import qtawesome
 from psygnal import Signal
 from PySide6.QtGui import QColor, QIcon, QPalette
 
-from app.exports.palette import Palette
-from app.storage.paths import RESOURCES
-from widgets.drawing.theme import SANS, Theme, blend
+from draftscope.app.exports.palette import Palette
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.widgets.drawing.theme import SANS, Theme, blend
 
 
 class Appearance:

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, QSize, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
 
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import row, tool
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import row, tool
 
 
 class TabRow(QWidget):

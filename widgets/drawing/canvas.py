@@ -7,10 +7,10 @@ from functools import lru_cache
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPen
 
-from app.analysis.labels import harmless
-from app.analysis.scene import Scene, Values
-from app.trace.rounds import Fate, TokenRef
-from widgets.drawing.theme import Theme, blend, font
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.widgets.drawing.theme import Theme, blend, font
 
 Colour = str | QColor
 Drag = Callable[[QPointF], Values]  # from where the pointer is, the values to set

@@ -8,12 +8,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFontMetricsF
 
-from app.analysis.arrivals import round_noun, timed_with
-from app.trace.cursor import Frame
-from app.trace.figures import figures_at
-from app.trace.metrics import ratio
-from app.trace.trace import Trace
-from widgets.drawing.theme import Theme, blend, font
+from draftscope.app.analysis.arrivals import round_noun, timed_with
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.figures import figures_at
+from draftscope.app.trace.metrics import ratio
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.drawing.theme import Theme, blend, font
 
 _MAX_POINTS = 64
 

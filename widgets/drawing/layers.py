@@ -6,8 +6,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QPainter, QPixmap
 
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.theme import Theme
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.theme import Theme
 
 _MARGIN = 4  # pixels, for outlines and the selection's frame
 

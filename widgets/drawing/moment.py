@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
-from app.analysis.lanes import Chip, turns
-from app.trace.cursor import BLOCK_FILLED, Frame
-from app.trace.rounds import Fate, Phase
-from widgets.drawing.motion import during, progress
+from draftscope.app.analysis.lanes import Chip, turns
+from draftscope.app.trace.cursor import BLOCK_FILLED, Frame
+from draftscope.app.trace.rounds import Fate, Phase
+from draftscope.widgets.drawing.motion import during, progress
 
 LANDED = 0.8  # the share of its turn after which a verdict has arrived
 

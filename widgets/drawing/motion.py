@@ -2,8 +2,8 @@
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase
 
 
 def ease(share: float) -> float:

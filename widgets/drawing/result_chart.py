@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyqtgraph as pg
 
-from app.experiments.results import Result, Series
-from widgets.drawing.charts import Chart, even_ticks
-from widgets.drawing.theme import Theme, font
+from draftscope.app.experiments.results import Result, Series
+from draftscope.widgets.drawing.charts import Chart, even_ticks
+from draftscope.widgets.drawing.theme import Theme, font
 
 
 class ResultChart(Chart):

@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import counted, milliseconds
-from app.drafters.registry import kind_named
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import first_fitting
+from draftscope.app.analysis.labels import counted, milliseconds
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
 
 
 def timed(frame: Frame, what: str, seconds: float) -> str:

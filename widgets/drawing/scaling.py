@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from PySide6.QtCore import QRectF
 
-from widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.canvas import Canvas
 
 _MOST = 2.2
 

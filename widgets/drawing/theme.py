@@ -6,7 +6,7 @@ from functools import cache
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QGuiApplication
 
-from app.exports.palette import DARK, LIGHT, Palette
+from draftscope.app.exports.palette import DARK, LIGHT, Palette
 
 SANS = ["Inter", "Segoe UI", "Helvetica Neue", "Noto Sans", "Liberation Sans", "DejaVu Sans"]
 _MONO = ["DejaVu Sans Mono", "Menlo", "Consolas", "Liberation Mono"]

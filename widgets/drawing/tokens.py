@@ -7,10 +7,10 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from app.analysis.labels import NEWLINE, SPACE, TAB, running_text, visible
-from app.trace.rounds import Fate, TokenRef
-from widgets.drawing.canvas import Canvas, text_width
-from widgets.drawing.theme import font
+from draftscope.app.analysis.labels import NEWLINE, SPACE, TAB, running_text, visible
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.widgets.drawing.canvas import Canvas, text_width
+from draftscope.widgets.drawing.theme import font
 
 LINE_HEIGHT = 1.6  # in type sizes
 

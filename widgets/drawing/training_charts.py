@@ -7,9 +7,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QResizeEvent
 
-from app.training.curves import TrainingPoint
-from widgets.drawing.charts import Chart, even_ticks
-from widgets.drawing.theme import Theme
+from draftscope.app.training.curves import TrainingPoint
+from draftscope.widgets.drawing.charts import Chart, even_ticks
+from draftscope.widgets.drawing.theme import Theme
 
 _MOST_POINTS = 120
 _DEEPEST = 4

@@ -7,7 +7,7 @@ from itertools import pairwise
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen, QPolygonF
 
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas, Colour
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas, Colour
 
 SMALL = 0.87  # the least size of type
 

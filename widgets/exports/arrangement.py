@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.scene import Scene
-from app.errors import BadInputError
-from widgets.drawing.canvas import RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.views.registry import VIEWS
-from widgets.views.view import CAPTION_HEIGHT, Slider, View, paint_caption, paint_picture
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.errors import BadInputError
+from draftscope.widgets.drawing.canvas import RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.views.registry import VIEWS
+from draftscope.widgets.views.view import CAPTION_HEIGHT, Slider, View, paint_caption, paint_picture
 
 _GAP = 1.2  # in type sizes, like the rest
 _SIDE_WIDTH = 17.0

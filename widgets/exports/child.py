@@ -10,10 +10,10 @@ import sys
 import threading
 from pathlib import Path
 
-from app.errors import Cancelled, describe
-from app.exports.export import write_export
-from app.progress import Monitor
-from widgets.exports.render import QtRenderer
+from draftscope.app.errors import Cancelled, describe
+from draftscope.app.exports.export import write_export
+from draftscope.app.progress import Monitor
+from draftscope.widgets.exports.render import QtRenderer
 
 
 def _say(**fields: object) -> None:

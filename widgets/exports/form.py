@@ -6,11 +6,11 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
-from app.exports.animation import MAX_GIF_ROUNDS
-from app.exports.export import HEIGHTS, WIDTHS, Export
-from app.exports.subjects import LessonSubject, RunSubject, Subject
-from widgets.controls.basic import button, combo, holder, label, row
-from widgets.exports.offers import Offer, offers_for
+from draftscope.app.exports.animation import MAX_GIF_ROUNDS
+from draftscope.app.exports.export import HEIGHTS, WIDTHS, Export
+from draftscope.app.exports.subjects import LessonSubject, RunSubject, Subject
+from draftscope.widgets.controls.basic import button, combo, holder, label, row
+from draftscope.widgets.exports.offers import Offer, offers_for
 
 _FORMATS = {
     ".png": "PNG picture",

@@ -8,26 +8,26 @@ from typing import Any
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import harmless
-from app.analysis.scene import Scene
-from app.exports.animation import lesson_steps, timed_frames
-from app.exports.palette import DARK, LIGHT
-from app.exports.reel import Reel
-from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
-from app.exports.template import filled_page
-from app.exports.titles import one_line
-from app.lessons.glossary import terms_in
-from app.lessons.lesson import Slide
-from app.progress import Monitor
-from app.trace.cursor import Frame
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.theme import Theme
-from widgets.exports.arrangement import Pane, ViewPainter, arrange, room_needed, views_named
-from widgets.exports.page import Page
-from widgets.exports.results import paint_result
-from widgets.exports.slides import checked_slides, source_of
-from widgets.views.race import RaceView
-from widgets.views.view import View
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.exports.animation import lesson_steps, timed_frames
+from draftscope.app.exports.palette import DARK, LIGHT
+from draftscope.app.exports.reel import Reel
+from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
+from draftscope.app.exports.template import filled_page
+from draftscope.app.exports.titles import one_line
+from draftscope.app.lessons.glossary import terms_in
+from draftscope.app.lessons.lesson import Slide
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.exports.arrangement import Pane, ViewPainter, arrange, room_needed, views_named
+from draftscope.widgets.exports.page import Page
+from draftscope.widgets.exports.results import paint_result
+from draftscope.widgets.exports.slides import checked_slides, source_of
+from draftscope.widgets.views.race import RaceView
+from draftscope.widgets.views.view import View
 
 _UNIT = 16
 _FRAME_MS, _FIRST_FRAME_MS = 50, 400

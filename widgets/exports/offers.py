@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from app.exports.subjects import BenchSubject, RaceSubject, ResultSubject, RunSubject, Subject
-from app.exports.titles import file_stem
-from widgets.views.registry import VIEWS
+from draftscope.app.exports.subjects import BenchSubject, RaceSubject, ResultSubject, RunSubject, Subject
+from draftscope.app.exports.titles import file_stem
+from draftscope.widgets.views.registry import VIEWS
 
 _PICTURES = (".png", ".svg", ".gif")
 

@@ -8,8 +8,8 @@ from PySide6.QtCore import QBuffer, QIODevice, QRect, QRectF, QSize
 from PySide6.QtGui import QImage, QImageWriter, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.theme import Theme
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.theme import Theme
 
 Painting = Callable[[Canvas, QRectF], None]
 

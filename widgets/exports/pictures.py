@@ -5,17 +5,17 @@ from functools import partial
 
 from PySide6.QtCore import QRectF
 
-from app.exports.animation import gif_steps, timed_frames
-from app.exports.export import Export
-from app.exports.palette import DARK, LIGHT
-from app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject
-from widgets.drawing.canvas import RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.theme import Theme
-from widgets.exports.arrangement import Arrangement, room_needed, views_named
-from widgets.exports.page import Page, Painting
-from widgets.exports.results import BENCH_ROW_HEIGHT, MAX_BENCH_ROWS, paint_bench, paint_result
-from widgets.views.race import RaceView
+from draftscope.app.exports.animation import gif_steps, timed_frames
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.palette import DARK, LIGHT
+from draftscope.app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject
+from draftscope.widgets.drawing.canvas import RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.exports.arrangement import Arrangement, room_needed, views_named
+from draftscope.widgets.exports.page import Page, Painting
+from draftscope.widgets.exports.results import BENCH_ROW_HEIGHT, MAX_BENCH_ROWS, paint_bench, paint_result
+from draftscope.widgets.views.race import RaceView
 
 TITLE_HEIGHT = 2.4  # in type sizes
 PAGE_ROOM = (58.0, 20.0)  # for a race or a lab result

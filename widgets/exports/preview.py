@@ -9,16 +9,16 @@ from PySide6.QtCore import QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from app.exports.animation import gif_steps
-from app.exports.export import Export
-from app.exports.subjects import RunSubject
-from app.exports.table import table_of
-from app.exports.titles import one_line
-from app.trace.cursor import Frame
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.exports.pictures import fitted_page
-from widgets.exports.render import image_of
+from draftscope.app.exports.animation import gif_steps
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.subjects import RunSubject
+from draftscope.app.exports.table import table_of
+from draftscope.app.exports.titles import one_line
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.exports.pictures import fitted_page
+from draftscope.widgets.exports.render import image_of
 
 _LONGEST_SIDE = 1280
 _TABLE_ROWS = 14

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from PySide6.QtCore import QCoreApplication, QObject, QProcess, QProcessEnvironment, QTimer, Signal
 
-from app.exports.export import Export
-from app.progress import Progress
-from app.storage.paths import RESOURCES
-from app.trace.events import Event
-from app.trace.file import encode
-from app.trace.trace import Trace
+from draftscope.app.exports.export import Export
+from draftscope.app.progress import Progress
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.events import Event
+from draftscope.app.trace.file import encode
+from draftscope.app.trace.trace import Trace
 
 _PATIENCE_MS = 3000
 
@@ -79,7 +79,7 @@ class ExportProcess(QObject):
             self._end()
             self.failed.emit(f"Can't write to {tempfile.gettempdir()}: {error.strerror}.")
             return
-        self._child.start(sys.executable, ["-P", "-m", "widgets.exports.child", request.name])
+        self._child.start(sys.executable, ["-P", "-m", "draftscope.widgets.exports.child", request.name])
 
     def stop(self) -> None:
         if self.busy and not self._stopping:

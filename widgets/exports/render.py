@@ -9,14 +9,14 @@ import numpy as np
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
-from app.exports.export import Export
-from app.exports.gif import GifWriter
-from app.exports.subjects import LessonSubject
-from app.progress import Monitor
-from widgets.exports.lesson_page import lesson_page
-from widgets.exports.pictures import animation, page_for, still
-from widgets.exports.slides import page_for_slides, slide_pages, write_pdf
-from widgets.views.registry import VIEWS
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.gif import GifWriter
+from draftscope.app.exports.subjects import LessonSubject
+from draftscope.app.progress import Monitor
+from draftscope.widgets.exports.lesson_page import lesson_page
+from draftscope.widgets.exports.pictures import animation, page_for, still
+from draftscope.widgets.exports.slides import page_for_slides, slide_pages, write_pdf
+from draftscope.widgets.views.registry import VIEWS
 
 _LAST_FRAME_MS = 2000
 

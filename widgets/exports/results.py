@@ -5,13 +5,13 @@ from statistics import fmean
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import counted, percent
-from app.experiments.results import BenchRow, Result
-from app.exports.titles import one_line
-from widgets.drawing.canvas import LEFT, RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.result_chart import ResultChart
-from widgets.views.charts import keep_off_screen, paint_chart
+from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.experiments.results import BenchRow, Result
+from draftscope.app.exports.titles import one_line
+from draftscope.widgets.drawing.canvas import LEFT, RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.result_chart import ResultChart
+from draftscope.widgets.views.charts import keep_off_screen, paint_chart
 
 BENCH_ROW_HEIGHT = 1.7  # in type sizes
 MAX_BENCH_ROWS = 40

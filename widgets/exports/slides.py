@@ -8,21 +8,21 @@ from typing import BinaryIO
 from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 
-from app.analysis.labels import harmless
-from app.exports.export import Export
-from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
-from app.exports.titles import one_line
-from app.lessons.lesson import Lesson, Slide
-from app.progress import Monitor
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.theme import Theme
-from widgets.exports.arrangement import Arrangement, room_needed, views_named
-from widgets.exports.page import Page, Painting
-from widgets.exports.pictures import PAGE_ROOM, fitted_page
-from widgets.exports.results import paint_result
-from widgets.views.race import RaceView
-from widgets.views.registry import VIEWS
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
+from draftscope.app.exports.titles import one_line
+from draftscope.app.lessons.lesson import Lesson, Slide
+from draftscope.app.progress import Monitor
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.exports.arrangement import Arrangement, room_needed, views_named
+from draftscope.widgets.exports.page import Page, Painting
+from draftscope.widgets.exports.pictures import PAGE_ROOM, fitted_page
+from draftscope.widgets.exports.results import paint_result
+from draftscope.widgets.views.race import RaceView
+from draftscope.widgets.views.registry import VIEWS
 
 _SLIDE_ROOM = (66.0, 36.0)  # in the type sizes of its text, which are the same on every slide
 _TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
-from app.session.notices import Notices
-from widgets.controls.basic import button, label, literal, restyle, row
+from draftscope.app.session.notices import Notices
+from draftscope.widgets.controls.basic import button, label, literal, restyle, row
 
 _MAX_CHARACTERS = 700
 

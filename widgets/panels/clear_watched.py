@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QCheckBox, QSpinBox, QWidget
 
-from app.analysis.labels import counted
-from app.library.upkeep import is_expired
-from app.library.usage import size_of
-from app.session.session import Session
-from widgets.controls.basic import label
-from widgets.controls.dialog import FormDialog
+from draftscope.app.analysis.labels import counted
+from draftscope.app.library.upkeep import is_expired
+from draftscope.app.library.usage import size_of
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.basic import label
+from draftscope.widgets.controls.dialog import FormDialog
 
 _USUAL_DAYS, _MOST_DAYS = 30, 3650
 _INTRO = "Replies that you have pinned or renamed stay, and so do your own runs. This can't be undone."

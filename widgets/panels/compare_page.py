@@ -5,14 +5,14 @@ import time
 from PySide6.QtCore import QRectF, QTimer
 from PySide6.QtGui import QHideEvent
 
-from app.analysis.labels import harmless
-from app.analysis.scene import Scene
-from app.session.session import Session
-from widgets.controls.basic import Card, button, column, combo, holder, label, row, slider
-from widgets.controls.style import Appearance
-from widgets.drawing.canvas import Canvas
-from widgets.panels.stage.view_widget import ViewWidget
-from widgets.views.race import RaceView
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.basic import Card, button, column, combo, holder, label, row, slider
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.panels.stage.view_widget import ViewWidget
+from draftscope.widgets.views.race import RaceView
 
 _TICK_MS = 50
 

@@ -8,18 +8,18 @@ from PySide6.QtCore import QMimeData, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QImage, QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
-from app.errors import BadInputError, DraftscopeError
-from app.exports.export import Export
-from app.exports.subjects import LessonSubject, Subject
-from app.exports.table import table_of
-from app.progress import Progress
-from app.session.notices import Notices
-from widgets.controls.basic import button, column, label, row
-from widgets.exports.form import ExportForm
-from widgets.exports.preview import Preview, preview_of
-from widgets.exports.process import ExportProcess
-from widgets.exports.render import image_of, render
-from widgets.panels.banner import Banner
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.subjects import LessonSubject, Subject
+from draftscope.app.exports.table import table_of
+from draftscope.app.progress import Progress
+from draftscope.app.session.notices import Notices
+from draftscope.widgets.controls.basic import button, column, label, row
+from draftscope.widgets.exports.form import ExportForm
+from draftscope.widgets.exports.preview import Preview, preview_of
+from draftscope.widgets.exports.process import ExportProcess
+from draftscope.widgets.exports.render import image_of, render
+from draftscope.widgets.panels.banner import Banner
 
 _NOTES = {
     ".gif": "One frame of the animation, which plays at reading pace.",

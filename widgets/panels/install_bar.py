@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QFrame, QProgressBar
 
-from app.session.session import Session
-from widgets.controls.basic import ElidedLabel, button, column, holder, label, restyle, row
-from widgets.panels.stage.loading import progress_text
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.basic import ElidedLabel, button, column, holder, label, restyle, row
+from draftscope.widgets.panels.stage.loading import progress_text
 
 _INSTALLING = "Installing the libraries that run models. Recordings and lessons work meanwhile."
 _RESTART = "Everything is installed. At the first Run, Draftscope restarts and comes back to where you are."

@@ -8,13 +8,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QPushButton, QScrollArea, QSizePolicy, QToolTip
 
-from app.analysis.labels import harmless
-from app.errors import DraftscopeError
-from app.lessons.lesson import CHOICE_LETTERS, PLACEHOLDER
-from app.session.session import Session
-from widgets.controls.basic import button, column, holder, label, plain_tip, row
-from widgets.controls.style import Appearance
-from widgets.panels.lesson_text import LessonText, escaped, height_of, linked
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.lesson import CHOICE_LETTERS, PLACEHOLDER
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.basic import button, column, holder, label, plain_tip, row
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.panels.lesson_text import LessonText, escaped, height_of, linked
 
 _VERDICTS = {True: "Right.", False: "Not quite."}
 _TITLE_SIZE, _TEXT_SIZES = 1.35, (1.2, 1.1, 1.0, 0.9)  # in type sizes; a long text takes the first that fits

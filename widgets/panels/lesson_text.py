@@ -8,10 +8,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QCursor, QTextDocument
 from PySide6.QtWidgets import QLabel, QToolTip
 
-from app.analysis.labels import harmless
-from app.lessons.glossary import GLOSSARY, Term, terms_in
-from widgets.controls.basic import plain_tip
-from widgets.drawing.theme import font
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.lessons.glossary import GLOSSARY, Term, terms_in
+from draftscope.widgets.controls.basic import plain_tip
+from draftscope.widgets.drawing.theme import font
 
 _TERMS = {term.anchor: term for term in GLOSSARY}
 _LONG_WORD = re.compile(r"\S{24}(?=\S{4})")

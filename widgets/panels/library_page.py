@@ -2,13 +2,13 @@
 
 from PySide6.QtWidgets import QLineEdit
 
-from app.analysis.labels import counted
-from app.library.usage import usage_in_words
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, ElidedLabel, column, label, row
-from widgets.controls.style import Appearance
-from widgets.panels.library_table import LibraryTable
+from draftscope.app.analysis.labels import counted
+from draftscope.app.library.usage import usage_in_words
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, ElidedLabel, column, label, row
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.panels.library_table import LibraryTable
 
 _EMPTY = "Every run, lab result and benchmark is kept here. There are none yet: type a prompt below, and press Run."
 

@@ -15,11 +15,11 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
-from app.analysis.labels import harmless
-from app.library.entries import Entry
-from app.session.library import Library
-from widgets.controls.basic import plain_tip
-from widgets.controls.style import Appearance, icon
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.library.entries import Entry
+from draftscope.app.session.library import Library
+from draftscope.widgets.controls.basic import plain_tip
+from draftscope.widgets.controls.style import Appearance, icon
 
 _COLUMNS = ("Name", "Models", "Date", "Results")
 _NAME, _DATE = 0, 2

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QHeaderView, QLineEdit, QTreeWidgetItem, QWidget
 
-from app.analysis.labels import harmless, short_name
-from app.engine.worker import GetEngine
-from app.progress import Monitor
-from app.session.jobs import Job, Jobs
-from app.session.model_choices import ModelChoice, model_choices
-from app.session.session import Session
-from app.settings.declaration import Setting
-from widgets.controls.basic import button, column, label, plain_tip, row, table
+from draftscope.app.analysis.labels import harmless, short_name
+from draftscope.app.engine.worker import GetEngine
+from draftscope.app.progress import Monitor
+from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.model_choices import ModelChoice, model_choices
+from draftscope.app.session.session import Session
+from draftscope.app.settings.declaration import Setting
+from draftscope.widgets.controls.basic import button, column, label, plain_tip, row, table
 
 _COLUMNS = ("Model", "Format", "Size", "")
 _CHOICE = Qt.ItemDataRole.UserRole

@@ -4,12 +4,12 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from app.analysis.labels import counted
-from app.session.session import Session
-from app.session.setup import Setup
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import label, plain_tip, restyle, row
-from widgets.panels.stage.loading import progress_text
+from draftscope.app.analysis.labels import counted
+from draftscope.app.session.session import Session
+from draftscope.app.session.setup import Setup
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import label, plain_tip, restyle, row
+from draftscope.widgets.panels.stage.loading import progress_text
 
 _MAX_LINES = 4
 

@@ -3,12 +3,12 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QLineEdit, QSpinBox, QWidget
 
-from app.analysis.labels import counted
-from app.servers.messages import DEFAULT_PORT
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import column, label, row
-from widgets.controls.dialog import FormDialog
+from draftscope.app.analysis.labels import counted
+from draftscope.app.servers.messages import DEFAULT_PORT
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import column, label, row
+from draftscope.widgets.controls.dialog import FormDialog
 
 _USUAL_SERVER = "http://localhost:8080"
 

@@ -7,16 +7,16 @@ from typing import Any, get_args
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QScrollArea, QSizePolicy, QWidget
 
-from app.analysis.labels import short_name
-from app.drafters.registry import DRAFTERS, SETTINGS, applies
-from app.servers.address import public_address
-from app.session.session import Session
-from app.settings.declaration import Section, Setting
-from app.settings.presets import catalogue
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, button, column, combo, holder, label, literal, plain_tip, row
-from widgets.controls.fields import Field, field_for
-from widgets.panels.model_picker import ModelPicker
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.drafters.registry import DRAFTERS, SETTINGS, applies
+from draftscope.app.servers.address import public_address
+from draftscope.app.session.session import Session
+from draftscope.app.settings.declaration import Section, Setting
+from draftscope.app.settings.presets import catalogue
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, button, column, combo, holder, label, literal, plain_tip, row
+from draftscope.widgets.controls.fields import Field, field_for
+from draftscope.widgets.panels.model_picker import ModelPicker
 
 _HEADINGS: dict[Section, str] = {
     "models": "Models",

@@ -6,19 +6,19 @@ from PySide6.QtCore import QRectF, Qt, QTime, QTimer
 from PySide6.QtGui import QCloseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
-from app.errors import DraftscopeError
-from app.lessons.lesson import CHOICE_LETTERS, Slide
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.answer_keys import ANSWERS
-from widgets.controls.basic import Card, ElidedLabel, button, column, label, row
-from widgets.controls.style import Appearance, style_sheet
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.theme import Theme, unit_for
-from widgets.exports.arrangement import Arrangement, room_needed
-from widgets.exports.pictures import PAGE_ROOM
-from widgets.exports.slides import whole_page
-from widgets.panels.lesson_text import LessonText, escaped
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.lesson import CHOICE_LETTERS, Slide
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.answer_keys import ANSWERS
+from draftscope.widgets.controls.basic import Card, ElidedLabel, button, column, label, row
+from draftscope.widgets.controls.style import Appearance, style_sheet
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.theme import Theme, unit_for
+from draftscope.widgets.exports.arrangement import Arrangement, room_needed
+from draftscope.widgets.exports.pictures import PAGE_ROOM
+from draftscope.widgets.exports.slides import whole_page
+from draftscope.widgets.panels.lesson_text import LessonText, escaped
 
 _KEYS = ("next-step", "previous-step", "present", "leave", "swap-screens", "speaker", "back", "forward", "play")
 _DRAWN_UNIT = 16

@@ -4,15 +4,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from app.analysis.scene import Scene
-from app.session.playback import PACES, Playback
-from app.session.session import Session
-from app.trace.cursor import Frame
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, combo, plain_tip, row
-from widgets.controls.style import Appearance
-from widgets.panels.stage.view_widget import PADDING, ViewWidget
-from widgets.views.scrubber import paint_scrubber, round_at
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.session.playback import PACES, Playback
+from draftscope.app.session.session import Session
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, combo, plain_tip, row
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.panels.stage.view_widget import PADDING, ViewWidget
+from draftscope.widgets.views.scrubber import paint_scrubber, round_at
 
 _MOVES = ("start", "previous-round", "back", "play", "forward", "next-round", "end")
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from app.analysis.labels import short_name
-from app.drafters.choosing import with_drafter
-from app.drafters.registry import SETTINGS, applies
-from app.session.session import Session
-from widgets.controls.dialog import FormDialog
-from widgets.controls.fields import field_for
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.drafters.choosing import with_drafter
+from draftscope.app.drafters.registry import SETTINGS, applies
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.dialog import FormDialog
+from draftscope.widgets.controls.fields import field_for
 
 _CONTEXT_TOKENS = 12
 

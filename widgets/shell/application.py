@@ -11,10 +11,10 @@ from types import TracebackType
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication
 
-from app.session.notices import NoticeHandler
-from app.storage.notices import notices
-from widgets.shell.restart import Restart, resume
-from widgets.shell.window import MainWindow
+from draftscope.app.session.notices import NoticeHandler
+from draftscope.app.storage.notices import notices
+from draftscope.widgets.shell.restart import Restart, resume
+from draftscope.widgets.shell.window import MainWindow
 
 _COLLECT_MS = 300
 _FULL_COLLECTION_EVERY = 100

@@ -4,7 +4,7 @@ import time
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
-from app.session.session import Session
+from draftscope.app.session.session import Session
 
 _FRAME_MS = 16
 _BUSY_FRAME_MS = 44  # while one of its cores draws, the whole decoder waits

@@ -7,18 +7,18 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
-from app import VERSION
-from app.lessons.lesson import Lesson, own_lessons_folder
-from app.session.session import Session
-from app.storage.log import log_path
-from app.trace.file import SUFFIX
-from widgets.controls.actions import Entry
-from widgets.controls.style import Appearance
-from widgets.panels.clear_watched import ClearWatchedDialog
-from widgets.panels.server import ConnectDialog, RelayDialog
-from widgets.panels.what_if import WhatIfDialog
-from widgets.shell.help_windows import ListWindow, glossary_items, key_items
-from widgets.shell.lesson_dialogs import StartLessonDialog
+from draftscope.app import VERSION
+from draftscope.app.lessons.lesson import Lesson, own_lessons_folder
+from draftscope.app.session.session import Session
+from draftscope.app.storage.log import log_path
+from draftscope.app.trace.file import SUFFIX
+from draftscope.widgets.controls.actions import Entry
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.panels.clear_watched import ClearWatchedDialog
+from draftscope.widgets.panels.server import ConnectDialog, RelayDialog
+from draftscope.widgets.panels.what_if import WhatIfDialog
+from draftscope.widgets.shell.help_windows import ListWindow, glossary_items, key_items
+from draftscope.widgets.shell.lesson_dialogs import StartLessonDialog
 
 _TRACES = f"Draftscope traces (*{SUFFIX});;All files (*)"
 
@@ -73,9 +73,9 @@ class Dialogs:
         ClearWatchedDialog(self.window, self._session).open()
 
     def export(self, lessons: Sequence[Lesson] = ()) -> None:
-        from app.exports.subjects import LessonSubject
-        from app.session.exporting import exportable
-        from widgets.panels.export_dialog import ExportDialog  # Pillow isn't needed to open the window
+        from draftscope.app.exports.subjects import LessonSubject
+        from draftscope.app.session.exporting import exportable
+        from draftscope.widgets.panels.export_dialog import ExportDialog  # Pillow isn't needed to open the window
 
         session, preferences = self._session, self._session.preferences
         session.playback.set_playing(False)

@@ -9,10 +9,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QLineEdit, QTextBrowser, QWidget
 
-from app.lessons.glossary import GLOSSARY
-from widgets.controls.actions import Action, Entry, Submenu
-from widgets.controls.answer_keys import ANSWERS
-from widgets.controls.basic import button, column, row
+from draftscope.app.lessons.glossary import GLOSSARY
+from draftscope.widgets.controls.actions import Action, Entry, Submenu
+from draftscope.widgets.controls.answer_keys import ANSWERS
+from draftscope.widgets.controls.basic import button, column, row
 
 
 class Item(NamedTuple):

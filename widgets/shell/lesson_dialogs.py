@@ -4,10 +4,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from app.lessons.lesson import own_lesson_titles
-from app.session.lesson_editor import LessonEditor
-from widgets.controls.basic import combo
-from widgets.controls.dialog import FormDialog
+from draftscope.app.lessons.lesson import own_lesson_titles
+from draftscope.app.session.lesson_editor import LessonEditor
+from draftscope.widgets.controls.basic import combo
+from draftscope.widgets.controls.dialog import FormDialog
 
 
 class StartLessonDialog(FormDialog):

@@ -6,9 +6,9 @@ import sys
 
 from PySide6.QtWidgets import QApplication
 
-from app.session.session import Session
-from app.storage.paths import RESOURCES
-from widgets.shell.window import MainWindow
+from draftscope.app.session.session import Session
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.widgets.shell.window import MainWindow
 
 _VARIABLE = "DRAFTSCOPE_RESTARTED"
 _TO_RUN, _TO_LOOK = "run", "look"

@@ -6,12 +6,12 @@ from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QScreen
 from PySide6.QtWidgets import QWidget
 
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.style import Appearance
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.style import Appearance
 
 if TYPE_CHECKING:
-    from widgets.panels.speaker_window import SpeakerWindow
+    from draftscope.widgets.panels.speaker_window import SpeakerWindow
 
 
 def has_second_screen() -> bool:
@@ -51,7 +51,7 @@ class Screens(QObject):
             self._window.restoreGeometry(self._home[1])
 
     def _speaker_window(self) -> "SpeakerWindow":
-        from widgets.panels.speaker_window import SpeakerWindow  # it paints with the exports' code, which loads slowly
+        from draftscope.widgets.panels.speaker_window import SpeakerWindow  # it paints with the exports' code, which loads slowly
 
         self.speaker_window = self.speaker_window or SpeakerWindow(self._session, self._actions, self._appearance)
         return self.speaker_window

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from widgets.controls.basic import button, column, label, row
+from draftscope.widgets.controls.basic import button, column, label, row
 
 _LISTED = 3
 

@@ -7,34 +7,34 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon, QResizeEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 
-from app.session.layout import Page
-from app.session.session import Session
-from app.storage.paths import RESOURCES
-from widgets.controls.actions import ActionSet
-from widgets.controls.answer_keys import reserve_answer_keys
-from widgets.controls.basic import column, holder, row
-from widgets.controls.keys import KeyKeeper
-from widgets.controls.style import Appearance, qt_palette, style_sheet
-from widgets.drawing.theme import Theme, palette_for, unit_for
-from widgets.panels.banner import Banner
-from widgets.panels.compare_page import ComparePage
-from widgets.panels.install_bar import InstallBar
-from widgets.panels.lab.page import LabPage
-from widgets.panels.lesson_bar import LessonBar
-from widgets.panels.lesson_editor.panel import LessonEditorPanel
-from widgets.panels.library_page import LibraryPage
-from widgets.panels.prompt_bar import PromptBar
-from widgets.panels.server import RelayBar
-from widgets.panels.setup import ModelBar, SettingsDrawer
-from widgets.panels.stage.stage import Stage
-from widgets.panels.transport import Transport
-from widgets.shell.actions.go import PAGES
-from widgets.shell.actions.table import action_table
-from widgets.shell.clock import Clock
-from widgets.shell.dialogs import Dialogs
-from widgets.shell.screens import Screens
-from widgets.shell.unsaved import UnsavedDialog
-from widgets.views.registry import VIEWS
+from draftscope.app.session.layout import Page
+from draftscope.app.session.session import Session
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.answer_keys import reserve_answer_keys
+from draftscope.widgets.controls.basic import column, holder, row
+from draftscope.widgets.controls.keys import KeyKeeper
+from draftscope.widgets.controls.style import Appearance, qt_palette, style_sheet
+from draftscope.widgets.drawing.theme import Theme, palette_for, unit_for
+from draftscope.widgets.panels.banner import Banner
+from draftscope.widgets.panels.compare_page import ComparePage
+from draftscope.widgets.panels.install_bar import InstallBar
+from draftscope.widgets.panels.lab.page import LabPage
+from draftscope.widgets.panels.lesson_bar import LessonBar
+from draftscope.widgets.panels.lesson_editor.panel import LessonEditorPanel
+from draftscope.widgets.panels.library_page import LibraryPage
+from draftscope.widgets.panels.prompt_bar import PromptBar
+from draftscope.widgets.panels.server import RelayBar
+from draftscope.widgets.panels.setup import ModelBar, SettingsDrawer
+from draftscope.widgets.panels.stage.stage import Stage
+from draftscope.widgets.panels.transport import Transport
+from draftscope.widgets.shell.actions.go import PAGES
+from draftscope.widgets.shell.actions.table import action_table
+from draftscope.widgets.shell.clock import Clock
+from draftscope.widgets.shell.dialogs import Dialogs
+from draftscope.widgets.shell.screens import Screens
+from draftscope.widgets.shell.unsaved import UnsavedDialog
+from draftscope.widgets.views.registry import VIEWS
 
 _PRESENTATION_ZOOM = 1.3
 _FIRST_SIZE = QSize(1440, 810)

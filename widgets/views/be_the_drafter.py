@@ -4,20 +4,20 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis import guessing_game as rules
-from app.analysis.contrast import visible_apart
-from app.analysis.guessing_game import Game, Score, game_at, options_at
-from app.analysis.labels import chance, harmless, percent
-from app.analysis.scene import Scene, Values
-from app.drafters.registry import kind_named
-from app.trace.rounds import Fate, TokenRef
-from app.trace.trace import Trace
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.scaling import enlarged
-from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
-from widgets.views.view import Button, Entry, View
+from draftscope.app.analysis import guessing_game as rules
+from draftscope.app.analysis.contrast import visible_apart
+from draftscope.app.analysis.guessing_game import Game, Score, game_at, options_at
+from draftscope.app.analysis.labels import chance, harmless, percent
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.scaling import enlarged
+from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
+from draftscope.widgets.views.view import Button, Entry, View
 
 _LETTERS = "ABCD"
 _TOKENS_BACK, _DISCARDED_SHOWN = 60, 3

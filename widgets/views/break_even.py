@@ -6,16 +6,16 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis import break_even
-from app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, HIT_RATE, LIMITS, Formula, RunPoint
-from app.analysis.diagnosis import break_even_words
-from app.analysis.labels import counted, harmless, number, percent
-from app.analysis.scene import Scene, Values
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.xy_plot import SMALL, Plot, dot, dots
-from widgets.views.view import Slider, View
+from draftscope.app.analysis import break_even
+from draftscope.app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, HIT_RATE, LIMITS, Formula, RunPoint
+from draftscope.app.analysis.diagnosis import break_even_words
+from draftscope.app.analysis.labels import counted, harmless, number, percent
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.xy_plot import SMALL, Plot, dot, dots
+from draftscope.widgets.views.view import Slider, View
 
 _GUESS_COST_HELP = "Drafting and checking one, as a share of a plain pass. In a block, only checking it."
 _BLOCK_COST_HELP = "The drafter's one pass, which makes all of a round's guesses, as a share of a plain pass."

@@ -2,15 +2,15 @@
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
-from app.analysis.caches import Cache, Slot, State, caches_at, full_length, slots_at
-from app.analysis.labels import counted
-from app.analysis.machine import shape_at
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, first_fitting, fitting_size, fold, paint_chip
-from widgets.drawing.layout import columns, rows
-from widgets.views.view import View
+from draftscope.app.analysis.caches import Cache, Slot, State, caches_at, full_length, slots_at
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.machine import shape_at
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, first_fitting, fitting_size, fold, paint_chip
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.views.view import View
 
 _EARLIER_TOKENS = 8
 _OF_BLOCKS = (

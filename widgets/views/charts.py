@@ -6,11 +6,11 @@ from functools import partial
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPaintEngine
 
-from app.analysis.scene import Scene
-from widgets.drawing.canvas import Canvas, Paint
-from widgets.drawing.charts import AcceptanceChart, Chart, RunChart, ThroughputChart
-from widgets.drawing.layout import columns, rows
-from widgets.views.view import View
+from draftscope.app.analysis.scene import Scene
+from draftscope.widgets.drawing.canvas import Canvas, Paint
+from draftscope.widgets.drawing.charts import AcceptanceChart, Chart, RunChart, ThroughputChart
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.views.view import View
 
 
 def keep_off_screen(chart: Chart) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import percent
-from app.analysis.plain_run import LIKELY, is_plain, replayed_likely, replayed_lookup, why_empty
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
-from app.trace.metrics import DepthCounts
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.scaling import enlarged
-from widgets.views.view import View
+from draftscope.app.analysis.labels import percent
+from draftscope.app.analysis.plain_run import LIKELY, is_plain, replayed_likely, replayed_lookup, why_empty
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.metrics import DepthCounts
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.scaling import enlarged
+from draftscope.widgets.views.view import View
 
 _DEEPEST = 16
 _KEY = ("Accepted:", "■ of rounds that got that far", "■ of all that guessed that deep")

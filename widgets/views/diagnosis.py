@@ -4,19 +4,19 @@ from itertools import islice
 
 from PySide6.QtCore import QRectF, Qt
 
-from app.analysis import diagnosis
-from app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
-from app.analysis.labels import counted, percent, visible
-from app.analysis.misses import NEAR_MEANS, latest_misses
-from app.analysis.plain_run import is_plain, why_empty
-from app.analysis.scene import Scene
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
-from widgets.views.plain_diagnosis import paint_plain_diagnosis
-from widgets.views.view import View
+from draftscope.app.analysis import diagnosis
+from draftscope.app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
+from draftscope.app.analysis.labels import counted, percent, visible
+from draftscope.app.analysis.misses import NEAR_MEANS, latest_misses
+from draftscope.app.analysis.plain_run import is_plain, why_empty
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.xy_plot import SMALL, swatch, swatch_width
+from draftscope.widgets.views.plain_diagnosis import paint_plain_diagnosis
+from draftscope.widgets.views.view import View
 
 _MEANINGS = {
     diagnosis.PASSES: "One plain pass of the target for each round: what even free guesses would need.",

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import counted, number, percent
-from app.analysis.scene import Scene
-from app.analysis.summary import divergence
-from app.trace.cursor import Frame, last_frame
-from app.trace.figures import figures_at
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.views.view import View
+from draftscope.app.analysis.labels import counted, number, percent
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.summary import divergence
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.figures import figures_at
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.views.view import View
 
 _LARGEST = 7.0  # in type sizes
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, Qt
 
-from app.analysis.contrast import visible_apart
-from app.analysis.explanation import Candidate, Explanation, decisive_token, explain
-from app.analysis.labels import chance, probability, visible
-from app.analysis.scene import Scene
-from app.trace.events import UNKNOWN_TOKEN
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, LEFT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.scaling import enlarged
-from widgets.views.view import Button, View
+from draftscope.app.analysis.contrast import visible_apart
+from draftscope.app.analysis.explanation import Candidate, Explanation, decisive_token, explain
+from draftscope.app.analysis.labels import chance, probability, visible
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.events import UNKNOWN_TOKEN
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, LEFT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.scaling import enlarged
+from draftscope.widgets.views.view import Button, View
 
 EXACT = "exact-figures"
 

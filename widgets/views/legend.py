@@ -3,14 +3,14 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor
 
-from app.analysis.arrivals import round_noun
-from app.analysis.labels import counted
-from app.analysis.scene import Scene
-from app.exports.palette import LEGEND
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.layout import columns
+from draftscope.app.analysis.arrivals import round_noun
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.exports.palette import LEGEND
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.layout import columns
 
 FULL_ENTROPY_BITS = 5
 

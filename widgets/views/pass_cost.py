@@ -4,16 +4,16 @@ import math
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis import pass_cost
-from app.analysis.labels import counted, visible
-from app.analysis.pass_cost import TOKENS, Curve, times
-from app.analysis.scene import Scene
-from app.trace.rounds import Fate, Phase, TokenRef
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.motion import progress
-from widgets.drawing.xy_plot import SMALL, Plot, dot, polygon, ticks
-from widgets.views.view import Slider, View
+from draftscope.app.analysis import pass_cost
+from draftscope.app.analysis.labels import counted, visible
+from draftscope.app.analysis.pass_cost import TOKENS, Curve, times
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.rounds import Fate, Phase, TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.motion import progress
+from draftscope.widgets.drawing.xy_plot import SMALL, Plot, dot, polygon, ticks
+from draftscope.widgets.views.view import Slider, View
 
 _SLABS = 8  # that stand for the weights in memory
 _BLOCKS_A_PASS = 8  # that go by on the belt; whole, so that a pass ends as it began

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.labels import counted
-from app.analysis.lanes import token_label
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, TokenRef
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, centred, fitting_size
-from widgets.drawing.layout import columns, rows
-from widgets.views.view import View
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.lanes import token_label
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, centred, fitting_size
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.views.view import View
 
 _TERMS = (
     ("predicted", "drafted", Fate.DRAFTED),

@@ -4,15 +4,15 @@ import math
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.diagnosis import duration
-from app.analysis.labels import counted, milliseconds, percent
-from app.analysis.plain_run import REPLAYED_GUESSES, SURENESS, replayed_lookup, sureness
-from app.trace.cursor import Frame
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.scaling import enlarged
-from widgets.drawing.xy_plot import SMALL
+from draftscope.app.analysis.diagnosis import duration
+from draftscope.app.analysis.labels import counted, milliseconds, percent
+from draftscope.app.analysis.plain_run import REPLAYED_GUESSES, SURENESS, replayed_lookup, sureness
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.scaling import enlarged
+from draftscope.widgets.drawing.xy_plot import SMALL
 
 
 def _paint_passes(canvas: Canvas, rect: QRectF, name: str, passes: int, most: int, strength: float) -> None:

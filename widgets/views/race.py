@@ -4,15 +4,15 @@ from bisect import bisect_left
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.arrivals import token_noun
-from app.analysis.labels import counted
-from app.analysis.race import Lane, comparable_by_token, comparison
-from app.trace.metrics import first_difference
-from app.trace.rounds import TokenRef
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.scaling import enlarged
-from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+from draftscope.app.analysis.arrivals import token_noun
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.race import Lane, comparable_by_token, comparison
+from draftscope.app.trace.metrics import first_difference
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.scaling import enlarged
+from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
 
 _TEXT_SIZES = (2.2, 2.0, 1.8, 1.6, 1.45, 1.3, 1.15, 1.0)
 _USUAL_TEXT_SIZE = 1.15  # for a text that has to scroll anyway

@@ -4,7 +4,7 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
-from widgets.views.view import View
+from draftscope.widgets.views.view import View
 
 _MODULES = [
     import_module(f"{__package__}.{each.name}")

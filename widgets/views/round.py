@@ -5,15 +5,15 @@ from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.labels import counted, milliseconds
-from app.analysis.lanes import Chip, Lane, prompt_lanes, round_lanes
-from app.analysis.machine import shape_at
-from app.analysis.scene import Scene
-from app.drafters.registry import kind_named
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import (
+from draftscope.app.analysis.labels import counted, milliseconds
+from draftscope.app.analysis.lanes import Chip, Lane, prompt_lanes, round_lanes
+from draftscope.app.analysis.machine import shape_at
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import (
     SMALLEST_TYPE,
     Column,
     centred,
@@ -26,10 +26,10 @@ from widgets.drawing.lanes import (
     paint_chip,
     paint_words,
 )
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.round_header import paint_round_header, timed
-from widgets.views.tree import paint_tree
-from widgets.views.view import View
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.round_header import paint_round_header, timed
+from draftscope.widgets.views.tree import paint_tree
+from draftscope.widgets.views.view import View
 
 _TAPPED = ("tapped states", "states")
 _STATES = {"head": ("hidden state", "state"), "taps": _TAPPED, "block": _TAPPED}

@@ -4,10 +4,10 @@ from functools import lru_cache
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.arrivals import tokens_in
-from app.analysis.scene import Scene
-from app.trace.trace import Trace
-from widgets.drawing.canvas import Canvas
+from draftscope.app.analysis.arrivals import tokens_in
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.drawing.canvas import Canvas
 
 _MIN_SLOTS = 40
 _MIN_BAR_PIXELS = 7

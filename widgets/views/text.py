@@ -6,16 +6,16 @@ from itertools import accumulate
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from app.analysis.labels import NEWLINE
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, Phase, Round, TokenRef
-from app.trace.trace import Trace
-from widgets.drawing.canvas import Canvas, Paint
-from widgets.drawing.layout import rows
-from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
-from widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend, paint_plain_marker, plain_position
-from widgets.views.view import View
+from draftscope.app.analysis.labels import NEWLINE
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate, Phase, Round, TokenRef
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.drawing.canvas import Canvas, Paint
+from draftscope.widgets.drawing.layout import rows
+from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+from draftscope.widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend, paint_plain_marker, plain_position
+from draftscope.widgets.views.view import View
 
 TYPE_SIZE, _LARGEST_TYPE = 1.15, 2.4
 _TOKEN_WIDTH = 4.6  # in type sizes, with its share of rejected guesses and of what lines leave unused

@@ -2,16 +2,16 @@
 
 from PySide6.QtCore import QRectF
 
-from app.analysis import text_kinds
-from app.analysis.labels import counted, percent
-from app.analysis.scene import Scene
-from app.analysis.text_kinds import Kind, Tally
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
-from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
-from widgets.views.view import View
+from draftscope.app.analysis import text_kinds
+from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.text_kinds import Kind, Tally
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
+from draftscope.widgets.drawing.xy_plot import SMALL, swatch, swatch_width
+from draftscope.widgets.views.view import View
 
 _RULES: dict[Kind, str] = {
     "thinking": "Between the model's marks for thinking, such as <think> and </think>.",

@@ -2,15 +2,15 @@
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.arrivals import timed_with, tokens_in
-from app.analysis.labels import milliseconds, visible
-from app.analysis.scene import Scene
-from app.analysis.timeline import Stretch, last_stretch, timeline_caption
-from app.trace.rounds import TokenRef
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.xy_plot import SMALL, polygon, swatch, swatch_width, ticks
-from widgets.views.view import View
+from draftscope.app.analysis.arrivals import timed_with, tokens_in
+from draftscope.app.analysis.labels import milliseconds, visible
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.timeline import Stretch, last_stretch, timeline_caption
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.xy_plot import SMALL, polygon, swatch, swatch_width, ticks
+from draftscope.widgets.views.view import View
 
 
 def _paint_label(canvas: Canvas, box: QRectF, label: str, largest: float, mono: bool = False) -> None:

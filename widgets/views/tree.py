@@ -4,13 +4,13 @@ from itertools import accumulate
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
-from app.analysis.labels import chance
-from app.analysis.lanes import Lane, round_lanes
-from app.analysis.scene import Scene
-from app.analysis.tree_layout import Node, is_kept, packed_lines, plain_nodes, spread_lines, tree_nodes
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import (
+from draftscope.app.analysis.labels import chance
+from draftscope.app.analysis.lanes import Lane, round_lanes
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.tree_layout import Node, is_kept, packed_lines, plain_nodes, spread_lines, tree_nodes
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import (
     SMALLEST_TYPE,
     chip_width,
     fate_word,
@@ -22,9 +22,9 @@ from widgets.drawing.lanes import (
     s_curve,
     stroke,
 )
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.round_header import paint_round_header
-from widgets.views.view import View
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.round_header import paint_round_header
+from draftscope.widgets.views.view import View
 
 _LOWEST_LINE, _HIGHEST_LINE = 1.6, 5.5  # in type sizes
 _LEAST_GAP, _WIDEST_GAP = 1.3, 7.0

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.narration import narrate
-from app.analysis.scene import Scene, Values
-from app.analysis.view_info import ViewInfo
-from widgets.drawing.canvas import Canvas, Paint
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.analysis.view_info import ViewInfo
+from draftscope.widgets.drawing.canvas import Canvas, Paint
 
 CAPTION_HEIGHT = 2.9  # in type sizes: two lines
 

@@ -5,10 +5,10 @@ from argparse import Namespace
 
 import platformdirs
 
-from app.cli.command import Command
-from app.errors import BadInputError, DraftscopeError
-from app.storage.files import write_atomically
-from app.storage.paths import RESOURCES
+from draftscope.app.cli.command import Command
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.paths import RESOURCES
 
 
 def _quoted_argument(text: str) -> str:

@@ -5,19 +5,19 @@ from argparse import ArgumentParser, Namespace
 
 import psutil
 
-from app import VERSION
-from app.analysis.labels import harmless
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_setting_flags
-from app.cli.qt_libraries import library_problem, window_problem
-from app.errors import BadInputError
-from app.models.registry import BACKENDS, backend_for, local_models
-from app.settings.presets import default_preset
-from app.settings.schema import DECLARED
-from app.storage.log import log_path
-from app.storage.measurements import forget_all
-from app.storage.paths import cache_folder
+from draftscope.app import VERSION
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.options import add_setting_flags
+from draftscope.app.cli.qt_libraries import library_problem, window_problem
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.registry import BACKENDS, backend_for, local_models
+from draftscope.app.settings.presets import default_preset
+from draftscope.app.settings.schema import DECLARED
+from draftscope.app.storage.log import log_path
+from draftscope.app.storage.measurements import forget_all
+from draftscope.app.storage.paths import cache_folder
 
 
 def _version(package: str) -> str:
@@ -30,7 +30,7 @@ def _version(package: str) -> str:
 
 
 def doctor(options: Namespace) -> None:
-    from app.models.pytorch.device_report import device_report
+    from draftscope.app.models.pytorch.device_report import device_report
 
     if options.target and backend_for(options.target).name != "transformers":
         raise BadInputError("The device check is for safetensors models. A GGUF file is checked when it is loaded.")

@@ -7,15 +7,15 @@ from statistics import fmean
 
 import msgspec
 
-from app.analysis.labels import harmless, percent
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
-from app.errors import BadInputError
-from app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result
-from app.settings.declaration import check_range
-from app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
-from app.trace.events import Header
+from draftscope.app.analysis.labels import harmless, percent
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result
+from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
+from draftscope.app.trace.events import Header
 
 
 def _plan(options: Namespace) -> Plan:
@@ -61,8 +61,8 @@ def lab(options: Namespace) -> None:
     result = None
     try:
         with monitored(ProgressLine()) as monitor:
-            from app.engine.engine import Engine
-            from app.experiments.lab import EXPERIMENTS
+            from draftscope.app.engine.engine import Engine
+            from draftscope.app.experiments.lab import EXPERIMENTS
 
             for result in EXPERIMENTS[options.experiment](Engine(), plan, monitor):  # noqa: B007 (the last one counts)
                 pass
@@ -93,8 +93,8 @@ def bench(options: Namespace) -> None:
     header = None
     try:
         with monitored(ProgressLine()) as monitor:
-            from app.engine.engine import Engine
-            from app.experiments.bench import bench as measure
+            from draftscope.app.engine.engine import Engine
+            from draftscope.app.experiments.bench import bench as measure
 
             for row, trace in measure(Engine(), plan, monitor):
                 rows.append(row)

@@ -9,19 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from app.analysis.scene import Colouring, Scene
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.errors import BadInputError, DraftscopeError
-from app.exports.export import HEIGHTS, WIDTHS, Export, Pictures, write_export
-from app.exports.subjects import DEFAULT_VIEWS, LessonSubject, RaceSubject, RunSubject, Subject
-from app.exports.table import is_token_table
-from app.lessons.archive import bundled_lessons, find_lessons, is_packed
-from app.settings.declaration import check_range
-from app.storage.files import refuse_to_replace
-from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.file import CUT_SHORT, is_trace_file, load_trace
-from app.trace.rounds import Phase
+from draftscope.app.analysis.scene import Colouring, Scene
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.exports.export import HEIGHTS, WIDTHS, Export, Pictures, write_export
+from draftscope.app.exports.subjects import DEFAULT_VIEWS, LessonSubject, RaceSubject, RunSubject, Subject
+from draftscope.app.exports.table import is_token_table
+from draftscope.app.lessons.archive import bundled_lessons, find_lessons, is_packed
+from draftscope.app.settings.declaration import check_range
+from draftscope.app.storage.files import refuse_to_replace
+from draftscope.app.trace.cursor import Frame, last_frame, step_of
+from draftscope.app.trace.file import CUT_SHORT, is_trace_file, load_trace
+from draftscope.app.trace.rounds import Phase
 
 
 class _ViewNames:

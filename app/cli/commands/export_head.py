@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.errors import BadInputError
-from app.models.hub.layout import EAGLE3
-from app.models.learned.finding import bundled_drafters
-from app.models.llamacpp import names
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.learned.finding import bundled_drafters
+from draftscope.app.models.llamacpp import names
 
 
 def _usual_target() -> str:
@@ -21,10 +21,10 @@ def export_head(options: Namespace) -> None:
     if not name or names.opens(name):
         raise BadInputError("Give the head's target with --target, as a hub name or a folder with safetensors weights.")
     with monitored(ProgressLine()) as monitor:
-        from app.models.model import ModelSpec
-        from app.models.pytorch.heads.export import check_destination, export_eagle3
-        from app.models.pytorch.heads.finding import learned_folder
-        from app.models.pytorch.loading import load_model
+        from draftscope.app.models.model import ModelSpec
+        from draftscope.app.models.pytorch.heads.export import check_destination, export_eagle3
+        from draftscope.app.models.pytorch.heads.finding import learned_folder
+        from draftscope.app.models.pytorch.loading import load_model
 
         check_destination(out)
         target = load_model(ModelSpec(name, "cpu"), monitor)

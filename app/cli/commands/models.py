@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from app.analysis.labels import harmless
-from app.cli.command import Command
-from app.errors import BadInputError
-from app.models.backend import LocalModel
-from app.models.matching import bundled_for, drafters_for, fits_in_memory
-from app.models.registry import local_models
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.cli.command import Command
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.matching import bundled_for, drafters_for, fits_in_memory
+from draftscope.app.models.registry import local_models
 
 
 def _add_options(parser: ArgumentParser) -> None:

@@ -6,23 +6,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_messages_option, add_model_options, settings_from
-from app.cli.report import TokenPrinter, print_json, print_summary
-from app.engine.request import Request
-from app.errors import BadInputError
-from app.progress import Monitor
-from app.settings.declaration import check_range
-from app.settings.presets import catalogue
-from app.settings.prompts import read_conversation, read_prompt_file
-from app.settings.schema import MAX_SEED, Settings, check_prompt
-from app.storage.files import destination
-from app.storage.notices import notices
-from app.trace import events
-from app.trace.file import saving
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.options import add_messages_option, add_model_options, settings_from
+from draftscope.app.cli.report import TokenPrinter, print_json, print_summary
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.presets import catalogue
+from draftscope.app.settings.prompts import read_conversation, read_prompt_file
+from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
+from draftscope.app.storage.files import destination
+from draftscope.app.storage.notices import notices
+from draftscope.app.trace import events
+from draftscope.app.trace.file import saving
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 _MAX_SAMPLES = 1_000_000
 
@@ -73,10 +73,10 @@ def _check_out(out: Path, options: Namespace) -> None:
 def _decoder(settings: Settings) -> Callable[[Request, Monitor], Iterator[events.Event]]:
     """Imported only now, so that bad input is refused before torch is."""
     if settings.server:
-        from app.servers.runs import server_run
+        from draftscope.app.servers.runs import server_run
 
         return server_run
-    from app.engine.engine import Engine
+    from draftscope.app.engine.engine import Engine
 
     return Engine().run
 

@@ -4,10 +4,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from app.analysis.labels import harmless
-from app.cli.command import Command
-from app.cli.report import print_json, print_summary
-from app.trace.file import CUT_SHORT, load_trace
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.report import print_json, print_summary
+from draftscope.app.trace.file import CUT_SHORT, load_trace
 
 
 def _add_options(parser: ArgumentParser) -> None:

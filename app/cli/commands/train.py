@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_setting_flags
-from app.models.model import ModelSpec
-from app.settings.declaration import check_range
-from app.settings.schema import DECLARED
-from app.training.request import HEAD_LABELS, TrainingJob
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.options import add_setting_flags
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.schema import DECLARED
+from draftscope.app.training.request import HEAD_LABELS, TrainingJob
 
 
 def train(options: Namespace) -> None:
@@ -19,8 +19,8 @@ def train(options: Namespace) -> None:
     job = TrainingJob(target, options.out, options.minutes, options.width, *sources, kind=options.kind)
     job.check()
     with monitored(ProgressLine()) as monitor:
-        from app.training.job import train_head
-        from app.training.readme import card_text
+        from draftscope.app.training.job import train_head
+        from draftscope.app.training.readme import card_text
 
         card = train_head(job, monitor)
     flag = "--mtp-head" if job.kind == "mtp" else "--draft-model"

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import psutil
 
-from app.analysis.labels import counted, harmless
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.cli.options import add_model_options, settings_from
-from app.errors import BadInputError
-from app.settings.prompts import benchmark_prompts
-from app.tuning.arguments import split_arguments
-from app.tuning.prompts import recorded_prompts_at
-from app.tuning.results import (
+from draftscope.app.analysis.labels import counted, harmless
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.options import add_model_options, settings_from
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.tuning.arguments import split_arguments
+from draftscope.app.tuning.prompts import recorded_prompts_at
+from draftscope.app.tuning.results import (
     DEFAULT_MINUTES,
     FEWEST_TURNS,
     LOOKUP,
@@ -90,14 +90,14 @@ def _plan(options: Namespace) -> TunePlan:
 
 def tune(options: Namespace) -> None:
     started = time.monotonic() - min(_LONGEST_START_SECONDS, max(0.0, time.time() - psutil.Process().create_time()))
-    from app.tuning import search
+    from draftscope.app.tuning import search
 
     plan, engine = _plan(options), None
     search.check_plan(plan)
     with monitored(ProgressLine()) as monitor:
         monitor.report("Starting")
         if not plan.llama_server:
-            from app.engine.engine import Engine
+            from draftscope.app.engine.engine import Engine
 
             engine = Engine()
         *_, result = search.tune(engine, plan, monitor, started)

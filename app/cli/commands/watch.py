@@ -7,15 +7,15 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from app.analysis.labels import counted, harmless
-from app.cli.command import Command
-from app.cli.console import ProgressLine, monitored
-from app.errors import DraftscopeError
-from app.library import index, upkeep
-from app.library.retention import Retention
-from app.library.usage import usage_in_words
-from app.servers.messages import DEFAULT_PORT, Listening, Notice, ReplyEnded, Tally, WatchTotals, watched_folder
-from app.storage.notices import notices
+from draftscope.app.analysis.labels import counted, harmless
+from draftscope.app.cli.command import Command
+from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.library import index, upkeep
+from draftscope.app.library.retention import Retention
+from draftscope.app.library.usage import usage_in_words
+from draftscope.app.servers.messages import DEFAULT_PORT, Listening, Notice, ReplyEnded, Tally, WatchTotals, watched_folder
+from draftscope.app.storage.notices import notices
 
 
 def _fields(tally: Tally) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def _tend_library(retention: Retention) -> None:
 
 
 def watch(options: Namespace) -> None:
-    from app.servers import watch as watching
+    from draftscope.app.servers import watch as watching
 
     totals, retention = None, Retention()
     if options.out is None:

@@ -6,13 +6,13 @@ import weakref
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind, RunContext
-from app.progress import Monitor
-from app.settings.schema import DECLARED
-from app.storage.files import MEGABYTE, read_text
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind, RunContext
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import DECLARED
+from draftscope.app.storage.files import MEGABYTE, read_text
 
 _UNKNOWN_CONFIDENCE = 0.6
 
@@ -21,7 +21,7 @@ class CustomDrafter(Drafter):
     """The file runs in a child process, so that an endless loop or a crash in it can't take the app along."""
 
     def __init__(self, path: Path, tokenizer: object, vocabulary_size: int, monitor: Monitor) -> None:
-        from app.drafters.custom.process import DrafterProcess
+        from draftscope.app.drafters.custom.process import DrafterProcess
 
         source = read_text(path, MEGABYTE, "drafter file")
         self._process = process = DrafterProcess.acquire(path, vocabulary_size, monitor)

@@ -14,9 +14,9 @@ from typing import Any
 
 import psutil
 
-from app.drafters.custom import child
-from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.progress import Monitor
+from draftscope.app.drafters.custom import child
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
+from draftscope.app.progress import Monitor
 
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 0.5  # an experiment makes thousands of runs in a row, and a start can take seconds

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind, RunContext
-from app.drafters.learned import check_learned, load_learned
-from app.models.hub.layout import DFLASH
-from app.settings.schema import DECLARED
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind, RunContext
+from draftscope.app.drafters.learned import check_learned, load_learned
+from draftscope.app.models.hub.layout import DFLASH
+from draftscope.app.settings.schema import DECLARED
 
 
 def _build(run: RunContext) -> Drafter:
-    from app.drafters.dflash.drafter import DflashDrafter
+    from draftscope.app.drafters.dflash.drafter import DflashDrafter
 
     return DflashDrafter(run.weights, run.sampler, run.tree_shape)
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node, guessed_before
-from app.decoding.sampling import Sampler
-from app.drafters.neural import NeuralDrafter, TreeShape
-from app.models.pytorch.heads.dflash import DflashNetwork
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node, guessed_before
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
+from draftscope.app.models.pytorch.heads.dflash import DflashNetwork
 
 
 class DflashDrafter(NeuralDrafter):

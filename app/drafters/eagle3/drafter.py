@@ -1,6 +1,6 @@
 """Guessing with an EAGLE-3 head."""
 
-from app.drafters.mtp.drafter import MtpDrafter
+from draftscope.app.drafters.mtp.drafter import MtpDrafter
 
 
 class Eagle3Drafter(MtpDrafter):

@@ -1,14 +1,14 @@
 """A smaller model with the same tokenizer guesses what the target will say."""
 
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind, RunContext
-from app.errors import BadInputError
-from app.models.model import Model
-from app.models.prerequisites import check_before_download
-from app.models.store import ModelStore
-from app.progress import Monitor
-from app.settings.presets import bundled_draft_for
-from app.settings.schema import DECLARED, Settings
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind, RunContext
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.model import Model
+from draftscope.app.models.prerequisites import check_before_download
+from draftscope.app.models.store import ModelStore
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import bundled_draft_for
+from draftscope.app.settings.schema import DECLARED, Settings
 
 
 def _check(settings: Settings, monitor: Monitor) -> None:
@@ -28,8 +28,8 @@ def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Model:
 
 
 def _build(run: RunContext) -> Drafter:
-    from app.drafters.model.drafter import ModelDrafter
-    from app.drafters.neural import TreeShape
+    from draftscope.app.drafters.model.drafter import ModelDrafter
+    from draftscope.app.drafters.neural import TreeShape
 
     shape = TreeShape(run.settings.branches, run.settings.tree_nodes)
     return ModelDrafter(run.weights, run.new_cache(run.weights), run.target.vocabulary_size, run.sampler, shape)

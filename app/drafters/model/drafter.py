@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from app.decoding.depth import Budget
-from app.decoding.nodes import Node
-from app.decoding.protocols import Target
-from app.decoding.sampling import Sampler
-from app.drafters.model.read_ahead import ReadAhead
-from app.drafters.neural import NeuralDrafter, TreeShape
-from app.models.model import Model
-from app.models.pytorch.kernels.linear import COMPILED_INT8
+from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.protocols import Target
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.model.read_ahead import ReadAhead
+from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
+from draftscope.app.models.model import Model
+from draftscope.app.models.pytorch.kernels.linear import COMPILED_INT8
 
 
 class ModelDrafter(NeuralDrafter):

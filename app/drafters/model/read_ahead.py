@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from app.decoding.protocols import Target
+from draftscope.app.decoding.protocols import Target
 
 _PRIOR_CHANCES = (0.2, 0.4, 0.5, 0.6, 0.7, 0.8)  # that a copied token is asked for, by the length of the match
 _LONGEST_MATCH = len(_PRIOR_CHANCES)

@@ -1,11 +1,11 @@
 """Multi-token prediction: a small head continues from the target's own hidden state."""
 
-from app.decoding.protocols import Drafter
-from app.drafters.kind import DrafterKind, RunContext, Weights
-from app.models.registry import backend_for
-from app.models.store import ModelStore
-from app.progress import Monitor
-from app.settings.schema import DECLARED, Settings
+from draftscope.app.decoding.protocols import Drafter
+from draftscope.app.drafters.kind import DrafterKind, RunContext, Weights
+from draftscope.app.models.registry import backend_for
+from draftscope.app.models.store import ModelStore
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import DECLARED, Settings
 
 
 def _check(settings: Settings, monitor: Monitor) -> None:
@@ -24,7 +24,7 @@ def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Weights:
 
 
 def _build(run: RunContext) -> Drafter:
-    from app.drafters.mtp.drafter import MtpDrafter
+    from draftscope.app.drafters.mtp.drafter import MtpDrafter
 
     return MtpDrafter(run.weights, run.sampler, run.tree_shape)
 

@@ -6,11 +6,11 @@ from typing import Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
-from app.decoding.protocols import CachedHead
-from app.decoding.sampling import Sampler
-from app.drafters.neural import NeuralDrafter, TreeShape
-from app.models.pytorch.heads.cached_head import CachedTorchHead
-from app.models.pytorch.heads.protocol import Head
+from draftscope.app.decoding.protocols import CachedHead
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
+from draftscope.app.models.pytorch.heads.cached_head import CachedTorchHead
+from draftscope.app.models.pytorch.heads.protocol import Head
 
 
 @runtime_checkable

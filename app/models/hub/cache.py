@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.backend import LocalModel
-from app.models.hub.layout import learned_kind_in, weight_files
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.hub.layout import learned_kind_in, weight_files
 
 
 def _generates_text(config: Path) -> bool:

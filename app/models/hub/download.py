@@ -10,12 +10,12 @@ from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
-from app.errors import BadInputError, DraftscopeError, first_line
-from app.models.hub import layout
-from app.models.hub.layout import ADAPTER_CONFIG, CONFIG, VOCABULARIES, WEIGHTS, WEIGHTS_INDEX
-from app.models.hub.refusals import refusal, status_of
-from app.models.hub.transfer import DownloadProgress, RemoteFile, check_transferable, transfer
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError, DraftscopeError, first_line
+from draftscope.app.models.hub import layout
+from draftscope.app.models.hub.layout import ADAPTER_CONFIG, CONFIG, VOCABULARIES, WEIGHTS, WEIGHTS_INDEX
+from draftscope.app.models.hub.refusals import refusal, status_of
+from draftscope.app.models.hub.transfer import DownloadProgress, RemoteFile, check_transferable, transfer
+from draftscope.app.progress import Monitor
 
 _OPTIONAL = (
     layout.GENERATION_CONFIG,

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from app.errors import BadInputError, first_line
-from app.storage.files import MEGABYTE, read_text
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.storage.files import MEGABYTE, read_text
 
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"

@@ -4,7 +4,7 @@ from typing import Any
 
 from huggingface_hub import constants
 
-from app.errors import BadInputError, DraftscopeError
+from draftscope.app.errors import BadInputError, DraftscopeError
 
 
 def _response(error: BaseException) -> Any:

@@ -21,8 +21,8 @@ from huggingface_hub import constants, get_session, hf_hub_download, hf_hub_url,
 from huggingface_hub.file_download import repo_folder_name
 from huggingface_hub.utils import build_hf_headers
 
-from app.errors import DraftscopeError
-from app.progress import Monitor
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.progress import Monitor
 
 _CHUNK_BYTES = 1 << 19
 _ATTEMPTS = 5  # in a row that bring no data

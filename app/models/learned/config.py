@@ -6,9 +6,9 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from app.errors import BadInputError
-from app.models.hub.layout import CONFIG, DFLASH, EAGLE3, learned_kind, read_fields
-from app.trace.events import MAX_GUESSES, MAX_TAPS
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.hub.layout import CONFIG, DFLASH, EAGLE3, learned_kind, read_fields
+from draftscope.app.trace.events import MAX_GUESSES, MAX_TAPS
 
 Size = Annotated[int, Meta(ge=1, lt=2**31)]
 LayerIds = Annotated[tuple[Annotated[int, Meta(ge=0, lt=10_000)], ...], Meta(max_length=MAX_TAPS)]

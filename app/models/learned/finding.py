@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from app.models.hub.layout import CONFIG
-from app.models.learned.config import LearnedConfig, read_learned_config
-from app.storage.paths import RESOURCES
+from draftscope.app.models.hub.layout import CONFIG
+from draftscope.app.models.learned.config import LearnedConfig, read_learned_config
+from draftscope.app.storage.paths import RESOURCES
 
 BUNDLED = RESOURCES / "heads"
 

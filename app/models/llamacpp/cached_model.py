@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from app.models.llamacpp.messages import BATCH_TOKENS, WEIGHTS
-from app.models.llamacpp.process import LlamaProcess
+from draftscope.app.models.llamacpp.messages import BATCH_TOKENS, WEIGHTS
+from draftscope.app.models.llamacpp.process import LlamaProcess
 
 
 class RemoteCache:

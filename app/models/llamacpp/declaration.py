@@ -3,24 +3,24 @@
 from contextlib import suppress
 from typing import NoReturn
 
-from app.errors import BadInputError
-from app.models.backend import Backend
-from app.models.hub.layout import LEARNED_NOUNS
-from app.models.llamacpp import finding, install, names
-from app.models.llamacpp.header import read_header
-from app.models.model import Model, ModelSpec
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import Backend
+from draftscope.app.models.hub.layout import LEARNED_NOUNS
+from draftscope.app.models.llamacpp import finding, install, names
+from draftscope.app.models.llamacpp.header import read_header
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.progress import Monitor
 
 
 def _load(spec: ModelSpec, monitor: Monitor) -> Model:
-    from app.models.llamacpp.loading import load_model
+    from draftscope.app.models.llamacpp.loading import load_model
 
     return load_model(spec, monitor)
 
 
 def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
-    from app.models.llamacpp.loading import LlamaModel
-    from app.models.llamacpp.mtp import FileHead
+    from draftscope.app.models.llamacpp.loading import LlamaModel
+    from draftscope.app.models.llamacpp.mtp import FileHead
 
     assert isinstance(target, LlamaModel)
     _check_mtp_head(folder, target.name, Monitor())

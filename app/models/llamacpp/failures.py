@@ -2,7 +2,7 @@
 
 import re
 
-from app.errors import BadInputError, DraftscopeError
+from draftscope.app.errors import BadInputError, DraftscopeError
 
 
 def cut_short(name: str) -> BadInputError:

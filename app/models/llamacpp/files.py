@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.llamacpp.header import Header, read_header
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.llamacpp.header import Header, read_header
 
 _PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _COMPANIONS = {

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.backend import LocalModel
-from app.models.folders import files_under
-from app.models.llamacpp.files import open_files, part_names
-from app.models.llamacpp.names import is_gguf_name, local_path
-from app.models.llamacpp.stores import hub_snapshots, llama_cpp_folder, lm_studio_folders, ollama_models
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.folders import files_under
+from draftscope.app.models.llamacpp.files import open_files, part_names
+from draftscope.app.models.llamacpp.names import is_gguf_name, local_path
+from draftscope.app.models.llamacpp.stores import hub_snapshots, llama_cpp_folder, lm_studio_folders, ollama_models
 
 
 def _usable(name: str, path: Path) -> Iterator[LocalModel]:

@@ -11,8 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from app.errors import BadInputError
-from app.models.llamacpp.failures import cut_short
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.llamacpp.failures import cut_short
 
 MAGIC = b"GGUF"
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from app.errors import DraftscopeError
-from app.installing import running
-from app.installing.environment import ROOT
-from app.progress import Monitor
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.installing import running
+from draftscope.app.installing.environment import ROOT
+from draftscope.app.progress import Monitor
 
 PACKAGE = "llama-cpp-python"
 VERSION = "0.3.38"  # the back end uses functions that llama.cpp still changes between releases

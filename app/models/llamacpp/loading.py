@@ -9,18 +9,18 @@ from pathlib import Path
 import psutil
 import torch
 
-from app.errors import BadInputError, DraftscopeError
-from app.models.llamacpp import install, selfcheck
-from app.models.llamacpp.cached_model import RemoteCache
-from app.models.llamacpp.files import ModelFiles, open_files
-from app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
-from app.models.llamacpp.names import fetch
-from app.models.llamacpp.process import LlamaProcess
-from app.models.llamacpp.vocabulary import GgufVocabulary
-from app.models.model import Model, ModelSpec
-from app.progress import Monitor
-from app.storage.measurements import Timings, processor_name, remembered
-from app.trace.events import ModelInfo
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.models.llamacpp import install, selfcheck
+from draftscope.app.models.llamacpp.cached_model import RemoteCache
+from draftscope.app.models.llamacpp.files import ModelFiles, open_files
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
+from draftscope.app.models.llamacpp.names import fetch
+from draftscope.app.models.llamacpp.process import LlamaProcess
+from draftscope.app.models.llamacpp.vocabulary import GgufVocabulary
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.measurements import Timings, processor_name, remembered
+from draftscope.app.trace.events import ModelInfo
 
 _UNLIMITED_CONTEXT = 1 << 30
 _SMALLEST_MARGIN = 0.0625  # the cache has 16 bits whatever the weights have, and a long text rounds more than a short

@@ -1,9 +1,9 @@
 """The MTP layer inside a GGUF file, which llama.cpp runs in a context of its own."""
 
-from app.errors import BadInputError
-from app.models.llamacpp.cached_model import RemoteCache
-from app.models.llamacpp.loading import LlamaModel
-from app.trace.events import ModelInfo
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.llamacpp.cached_model import RemoteCache
+from draftscope.app.models.llamacpp.loading import LlamaModel
+from draftscope.app.trace.events import ModelInfo
 
 
 class FileHead:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from app.errors import BadInputError, DraftscopeError, first_line
-from app.models.llamacpp.files import part_names
-from app.models.llamacpp.header import MAGIC
-from app.models.llamacpp.stores import hub_snapshots, ollama_models
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError, DraftscopeError, first_line
+from draftscope.app.models.llamacpp.files import part_names
+from draftscope.app.models.llamacpp.header import MAGIC
+from draftscope.app.models.llamacpp.stores import hub_snapshots, ollama_models
+from draftscope.app.progress import Monitor
 
 SUFFIX = ".gguf"
 
@@ -92,7 +92,7 @@ def _listed_choice(repo: str, wanted: str) -> str:
     from huggingface_hub import HfApi
     from huggingface_hub.errors import HFValidationError
 
-    from app.models.hub.refusals import refusal, status_of
+    from draftscope.app.models.hub.refusals import refusal, status_of
 
     try:
         files = HfApi().list_repo_files(repo)
@@ -121,7 +121,7 @@ def _hub_files(name: str, monitor: Monitor) -> tuple[str, list[str]]:
 
 
 def download_size(name: str, monitor: Monitor) -> int:
-    from app.models.hub.download import missing_bytes
+    from draftscope.app.models.hub.download import missing_bytes
 
     return 0 if local_path(name) else missing_bytes(*_hub_files(name, monitor), monitor)
 
@@ -129,7 +129,7 @@ def download_size(name: str, monitor: Monitor) -> int:
 def fetch(name: str, monitor: Monitor) -> Path:
     if path := local_path(name):
         return path
-    from app.models.hub.download import download_file, missing_bytes
+    from draftscope.app.models.hub.download import download_file, missing_bytes
 
     monitor.report(f"Looking for {name}")
     repo, parts = _hub_files(name, monitor)

@@ -14,14 +14,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from app.errors import Cancelled, DraftscopeError
-from app.models.llamacpp.failures import explained
-from app.models.llamacpp.messages import Call, Reply
+from draftscope.app.errors import Cancelled, DraftscopeError
+from draftscope.app.models.llamacpp.failures import explained
+from draftscope.app.models.llamacpp.messages import Call, Reply
 
 _ROOT = Path(__file__).resolve().parents[3]
 _PROGRAM = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
-    "from app.models.llamacpp.child.main import serve; serve(int(sys.argv[2]))"
+    "from draftscope.app.models.llamacpp.child.main import serve; serve(int(sys.argv[2]))"
 )
 # OpenMP's idle threads spin for milliseconds by default, on the cores that the other model's process needs next.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1"}

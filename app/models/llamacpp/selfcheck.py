@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from app.decoding.protocols import Target
-from app.storage.measurements import Timings
+from draftscope.app.decoding.protocols import Target
+from draftscope.app.storage.measurements import Timings
 
 # Errors are shares of the logits' spread. Q4_K_M's rounding comes to 0.09, and a mixture of experts' can be more.
 _TOLERANCE = 0.2

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from app.errors import BadInputError, first_line
-from app.models.llamacpp.files import ModelFiles
-from app.models.llamacpp.messages import WEIGHTS, Loading, Tokens
-from app.models.llamacpp.process import LlamaProcess
-from app.models.model import Vocabulary
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.llamacpp.files import ModelFiles
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Loading, Tokens
+from draftscope.app.models.llamacpp.process import LlamaProcess
+from draftscope.app.models.model import Vocabulary
 
 
 class GgufTokenizer:

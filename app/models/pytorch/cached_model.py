@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.models.pytorch.network import Cache, Network, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import Cache, Network, Taps, TreeLayout
 
 _CHUNK_TOKENS = 256  # a long prompt is read in parts, so that it can be stopped
 

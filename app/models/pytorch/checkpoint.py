@@ -7,8 +7,8 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from app.errors import BadInputError, first_line
-from app.models.hub.layout import weight_files
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.hub.layout import weight_files
 
 # safetensors 0.8 holds the interpreter lock through a pread, which would stall the window.
 # Windows, though, charges a mapping's whole file to the process.

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from app.errors import BadInputError, first_line
-from app.models.hub.layout import ADAPTER_CONFIG, CONFIG, LEARNED_NOUNS, WEIGHTS, WEIGHTS_INDEX, learned_kind
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.hub.layout import ADAPTER_CONFIG, CONFIG, LEARNED_NOUNS, WEIGHTS, WEIGHTS_INDEX, learned_kind
 
 _UNLIMITED_CONTEXT = 1 << 30
 

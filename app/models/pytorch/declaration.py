@@ -1,50 +1,50 @@
 """This back end's entry in the registry."""
 
-from app.models.backend import Backend
-from app.models.hub.cache import cached_models
-from app.models.hub.layout import learned_kind_in
-from app.models.learned.config import check_not_quantized, read_learned_config
-from app.models.model import Model, ModelSpec
-from app.models.pytorch.torch_libraries import can_import_torch, open_torch_libraries
-from app.progress import Monitor
+from draftscope.app.models.backend import Backend
+from draftscope.app.models.hub.cache import cached_models
+from draftscope.app.models.hub.layout import learned_kind_in
+from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.models.pytorch.torch_libraries import can_import_torch, open_torch_libraries
+from draftscope.app.progress import Monitor
 
 
 def _load(spec: ModelSpec, monitor: Monitor) -> Model:
-    from app.models.pytorch.loading import load_model
+    from draftscope.app.models.pytorch.loading import load_model
 
     return load_model(spec, monitor)
 
 
 def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
-    from app.models.pytorch.heads.finding import load_head
-    from app.models.pytorch.loading import TorchModel
+    from draftscope.app.models.pytorch.heads.finding import load_head
+    from draftscope.app.models.pytorch.loading import TorchModel
 
     assert isinstance(target, TorchModel)
     return load_head(folder, target, int8)
 
 
 def _load_learned(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> object:
-    from app.models.pytorch.heads.finding import load_learned
-    from app.models.pytorch.loading import TorchModel
+    from draftscope.app.models.pytorch.heads.finding import load_learned
+    from draftscope.app.models.pytorch.loading import TorchModel
 
     assert isinstance(target, TorchModel)
     return load_learned(kind, name, target, int8, monitor)
 
 
 def _is_local(name: str) -> bool:
-    from app.models.hub.download import is_local
+    from draftscope.app.models.hub.download import is_local
 
     return is_local(name)
 
 
 def _download_size(name: str, monitor: Monitor) -> int:
-    from app.models.hub.download import preview
+    from draftscope.app.models.hub.download import preview
 
     return preview(name, monitor).missing_bytes
 
 
 def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> None:
-    from app.models.hub.download import config_folder
+    from draftscope.app.models.hub.download import config_folder
 
     folder = config_folder(name, monitor)
     if drafts and learned_kind_in(folder):
@@ -53,26 +53,26 @@ def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> No
             check_not_quantized(name, folder)
     elif can_import_torch():  # or else the load checks it, before it downloads the weights
         open_torch_libraries()
-        from app.models.pytorch.screening import check_model
+        from draftscope.app.models.pytorch.screening import check_model
 
         check_model(name, folder, download_bytes, int8=drafts)
 
 
 def _check_mtp_head(folder: str, target: str, monitor: Monitor) -> None:
-    from app.models.pytorch.heads.screening import check_mtp_head
+    from draftscope.app.models.pytorch.heads.screening import check_mtp_head
 
     check_mtp_head(folder, target, monitor)
 
 
 def _check_learned(kind: str, name: str, target: str, monitor: Monitor) -> None:
-    from app.models.pytorch.heads.screening import check_learned
+    from draftscope.app.models.pytorch.heads.screening import check_learned
 
     check_learned(kind, name, target, monitor)
 
 
 def _report(monitor: Monitor) -> dict[str, str]:
-    from app.models.pytorch.devices import choose_device, machine_description
-    from app.models.pytorch.probe import kernel_timings
+    from draftscope.app.models.pytorch.devices import choose_device, machine_description
+    from draftscope.app.models.pytorch.probe import kernel_timings
 
     device, timings = choose_device("auto"), kernel_timings(monitor)
     ranking = sorted(timings, key=timings.__getitem__)

@@ -8,15 +8,15 @@ import transformers
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from app.models.pytorch.config import choose_dtype
-from app.models.pytorch.device_check.comparison import Comparison, tolerance
-from app.models.pytorch.device_check.fallback import check, failure, ways_to_run
-from app.models.pytorch.device_check.verdicts import Verdict, VerdictFile, all_verdicts
-from app.models.pytorch.devices import choose_device, missing_cuda_advice, try_device
-from app.models.pytorch.layers import fused
-from app.models.pytorch.loading import build_network, open_source
-from app.models.pytorch.source import Source
-from app.progress import Monitor
+from draftscope.app.models.pytorch.config import choose_dtype
+from draftscope.app.models.pytorch.device_check.comparison import Comparison, tolerance
+from draftscope.app.models.pytorch.device_check.fallback import check, failure, ways_to_run
+from draftscope.app.models.pytorch.device_check.verdicts import Verdict, VerdictFile, all_verdicts
+from draftscope.app.models.pytorch.devices import choose_device, missing_cuda_advice, try_device
+from draftscope.app.models.pytorch.layers import fused
+from draftscope.app.models.pytorch.loading import build_network, open_source
+from draftscope.app.models.pytorch.source import Source
+from draftscope.app.progress import Monitor
 
 _SAMPLE = "a small random Llama"
 _SAMPLE_SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2}

@@ -8,8 +8,8 @@ from contextlib import suppress
 import psutil
 import torch
 
-from app.errors import BadInputError
-from app.storage.measurements import processor_name
+from draftscope.app.errors import BadInputError
+from draftscope.app.storage.measurements import processor_name
 
 
 def is_present(kind: str) -> bool:

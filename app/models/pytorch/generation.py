@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from app.errors import BadInputError, first_line
-from app.models.hub.layout import GENERATION_CONFIG
-from app.models.pytorch.config import ModelConfig
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.hub.layout import GENERATION_CONFIG
+from draftscope.app.models.pytorch.config import ModelConfig
 
 # Each with the value at which it does nothing.
 _IGNORED = {

@@ -8,26 +8,26 @@ from typing import Any
 
 import torch
 
-from app.models.hub import download as hub
-from app.models.model import Model, ModelSpec
-from app.models.pytorch import remembered
-from app.models.pytorch.cached_model import CachedModel
-from app.models.pytorch.checkpoint import Checkpoint
-from app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
-from app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
-from app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
-from app.models.pytorch.generation import read_generation
-from app.models.pytorch.kernels.linear import Packer
-from app.models.pytorch.layers import fused
-from app.models.pytorch.network import Network
-from app.models.pytorch.networks import lean
-from app.models.pytorch.probe import choose_kernels
-from app.models.pytorch.screening import check_model
-from app.models.pytorch.source import Built, Source
-from app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
-from app.progress import Monitor
-from app.settings.presets import preset_fitting
-from app.trace.events import ModelInfo
+from draftscope.app.models.hub import download as hub
+from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.models.pytorch import remembered
+from draftscope.app.models.pytorch.cached_model import CachedModel
+from draftscope.app.models.pytorch.checkpoint import Checkpoint
+from draftscope.app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
+from draftscope.app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
+from draftscope.app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
+from draftscope.app.models.pytorch.generation import read_generation
+from draftscope.app.models.pytorch.kernels.linear import Packer
+from draftscope.app.models.pytorch.layers import fused
+from draftscope.app.models.pytorch.network import Network
+from draftscope.app.models.pytorch.networks import lean
+from draftscope.app.models.pytorch.probe import choose_kernels
+from draftscope.app.models.pytorch.screening import check_model
+from draftscope.app.models.pytorch.source import Built, Source
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import preset_fitting
+from draftscope.app.trace.events import ModelInfo
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def build_network(source: Source, device: torch.device, kernels: str, int8: bool
         network = lean.LeanNetwork(name, config.text, checkpoint, pack, monitor)
         graphs = (" graphs" if fused.obstacle(device) else " fused graphs") if pack.graphs else ""
     else:
-        from app.models.pytorch.networks.stock import load_stock  # seconds of imports that the lean pass can do without
+        from draftscope.app.models.pytorch.networks.stock import load_stock  # seconds of imports that the lean pass can do without
 
         _check_memory(name, checkpoint.parameters * dtype.itemsize, device)
         packed = kernels != "stock" and device.type == "cpu"

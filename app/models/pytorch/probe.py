@@ -6,7 +6,7 @@ import time
 import torch
 from torch import Tensor
 
-from app.models.pytorch.kernels.linear import (
+from draftscope.app.models.pytorch.kernels.linear import (
     AMX,
     COMPILED,
     COMPILED_INT8,
@@ -18,11 +18,11 @@ from app.models.pytorch.kernels.linear import (
     Packer,
     stock_kernel,
 )
-from app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
-from app.models.pytorch.layers.building import build_stack
-from app.models.pytorch.layers.stack import Stack
-from app.progress import Monitor
-from app.storage.measurements import Timings, remembered
+from draftscope.app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from draftscope.app.models.pytorch.layers.building import build_stack
+from draftscope.app.models.pytorch.layers.stack import Stack
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.measurements import Timings, remembered
 
 _CANDIDATES = (STOCK, AMX, COMPILED, FBGEMM, ONEDNN, PORTABLE)
 _SHAPE = Shape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)

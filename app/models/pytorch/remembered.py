@@ -19,13 +19,13 @@ from jinja2.ext import loopcontrols
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
-from app.errors import DraftscopeError
-from app.models.model import Vocabulary
-from app.models.pytorch.config import ModelConfig, read_config
-from app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
-from app.storage.files import write_atomically
-from app.storage.paths import cache_folder
-from app.storage.provenance import code_stamp
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.models.model import Vocabulary
+from draftscope.app.models.pytorch.config import ModelConfig, read_config
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.paths import cache_folder
+from draftscope.app.storage.provenance import code_stamp
 
 # With these as transformers' base class has them, a tokenizer does what its back end does.
 _METHODS = ("encode", "_encode_plus", "decode", "_decode", "apply_chat_template", "convert_ids_to_tokens", "get_vocab")

@@ -6,10 +6,10 @@ from pathlib import Path
 import psutil
 import torch
 
-from app.errors import BadInputError
-from app.models.pytorch.config import ModelConfig, read_config
-from app.models.pytorch.devices import is_present
-from app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch.config import ModelConfig, read_config
+from draftscope.app.models.pytorch.devices import is_present
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
 
 
 def _largest_memory() -> int:
@@ -34,7 +34,7 @@ def _check_size(name: str, config: ModelConfig, weight_bytes: int, int8: bool) -
 
 def check_model(name: str, folder: Path, weight_bytes: int, int8: bool) -> None:
     """The folder needs no weights. With `int8`, they may be held in a byte each."""
-    from app.models.pytorch.networks.stock import check_keeps_cache  # seconds of imports
+    from draftscope.app.models.pytorch.networks.stock import check_keeps_cache  # seconds of imports
 
     quieten_transformers()
     config = read_config(name, folder)

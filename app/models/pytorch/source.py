@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from app.models.pytorch.checkpoint import Checkpoint
-from app.models.pytorch.config import ModelConfig
-from app.models.pytorch.kernels.linear import Packer
-from app.models.pytorch.network import Network
-from app.models.pytorch.tokenizer import HubVocabulary
+from draftscope.app.models.pytorch.checkpoint import Checkpoint
+from draftscope.app.models.pytorch.config import ModelConfig
+from draftscope.app.models.pytorch.kernels.linear import Packer
+from draftscope.app.models.pytorch.network import Network
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 
 
 class Source(NamedTuple):

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from app.installing.environment import is_unfinished
+from draftscope.app.installing.environment import is_unfinished
 
 
 def can_import_torch() -> bool:

@@ -1,13 +1,13 @@
 """Prompts from files: one prompt, a conversation, or a set in any of the common formats."""
 
-from app.settings.prompts.conversation import parse_conversation, read_conversation
-from app.settings.prompts.prompt import (
+from draftscope.app.settings.prompts.conversation import parse_conversation, read_conversation
+from draftscope.app.settings.prompts.prompt import (
     MAX_PROMPT_FILE_BYTES,
     Prompt,
     check_prompts,
     read_prompt_file,
 )
-from app.settings.prompts.sets import MAX_PROMPTS_FILE_BYTES, benchmark_prompts, read_prompts
+from draftscope.app.settings.prompts.sets import MAX_PROMPTS_FILE_BYTES, benchmark_prompts, read_prompts
 
 __all__ = [
     "MAX_PROMPTS_FILE_BYTES",

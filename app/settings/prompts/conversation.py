@@ -3,12 +3,12 @@
 from itertools import islice
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.settings.prompts.json_values import json_values, unfenced
-from app.settings.prompts.prompt import Prompt
-from app.settings.prompts.records import CHAT_FIELDS, fields_of, is_message, prompt_of
-from app.settings.schema import Settings, check_prompt
-from app.storage.files import MEGABYTE, read_text
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.prompts.json_values import json_values, unfenced
+from draftscope.app.settings.prompts.prompt import Prompt
+from draftscope.app.settings.prompts.records import CHAT_FIELDS, fields_of, is_message, prompt_of
+from draftscope.app.settings.schema import Settings, check_prompt
+from draftscope.app.storage.files import MEGABYTE, read_text
 
 MAX_CONVERSATION_BYTES = 16 * MEGABYTE
 _MAX_VALUES = 100_000

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from app.errors import BadInputError
-from app.progress import Monitor
-from app.settings.schema import Message, Settings, check_prompt
-from app.storage.files import MEGABYTE, read_text
+from draftscope.app.errors import BadInputError
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Message, Settings, check_prompt
+from draftscope.app.storage.files import MEGABYTE, read_text
 
 MAX_PROMPT_FILE_BYTES = 4 * MEGABYTE
 OWN_KIND = "yours"

@@ -7,14 +7,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from app.errors import BadInputError
-from app.settings.prompts.json_values import LineError, json_values, unfenced
-from app.settings.prompts.prompt import OWN_KIND, Prompt
-from app.settings.prompts.records import CHAT_FIELDS, PROMPT_FIELDS, fields_of, is_message, prompt_of
-from app.settings.prompts.tables import table_records
-from app.settings.schema import Settings, check_prompt
-from app.storage.files import MEGABYTE, read_text
-from app.storage.paths import RESOURCES
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.prompts.json_values import LineError, json_values, unfenced
+from draftscope.app.settings.prompts.prompt import OWN_KIND, Prompt
+from draftscope.app.settings.prompts.records import CHAT_FIELDS, PROMPT_FIELDS, fields_of, is_message, prompt_of
+from draftscope.app.settings.prompts.tables import table_records
+from draftscope.app.settings.schema import Settings, check_prompt
+from draftscope.app.storage.files import MEGABYTE, read_text
+from draftscope.app.storage.paths import RESOURCES
 
 MAX_PROMPTS_FILE_BYTES = 100 * MEGABYTE
 MAX_PROMPTS = 1_000_000

@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from app.settings.prompts.json_values import LineError
-from app.settings.prompts.records import CHAT_FIELDS, PROMPT_FIELDS
-from app.settings.schema import MAX_PROMPT_CHARACTERS
-from app.storage.notices import notices
+from draftscope.app.settings.prompts.json_values import LineError
+from draftscope.app.settings.prompts.records import CHAT_FIELDS, PROMPT_FIELDS
+from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS
+from draftscope.app.storage.notices import notices
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from app.analysis import diagnosis
-from app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, break_even_caption, formula_of, measured_values
-from app.analysis.race import lane_of
-from app.analysis.scene import Scene
-from app.trace.cursor import last_frame
+from draftscope.app.analysis import diagnosis
+from draftscope.app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, break_even_caption, formula_of, measured_values
+from draftscope.app.analysis.race import lane_of
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import last_frame
 from tests.timed_traces import as_dflash, chain, retimed
 
 

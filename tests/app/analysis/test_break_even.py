@@ -1,9 +1,9 @@
 import pytest
 
-from app.analysis import break_even
-from app.analysis.break_even import GUESS_COST, GUESSES, HIT_RATE, break_even_caption, formula_of, measured_values
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame, last_frame
+from draftscope.app.analysis import break_even
+from draftscope.app.analysis.break_even import GUESS_COST, GUESSES, HIT_RATE, break_even_caption, formula_of, measured_values
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame, last_frame
 
 
 def test_the_sliders_start_at_the_run_s_measurements(three_rounds):

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import pytest
 
-from app.analysis.contrast import contrasted, visible_apart
+from draftscope.app.analysis.contrast import contrasted, visible_apart
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.analysis import theory
-from app.analysis.break_even import formula_of
-from app.analysis.diagnosis import DRAFTING, PASSES, WRONG_GUESSES, advice, diagnose, diagnosis_description, loss_words
-from app.analysis.misses import latest_misses
-from app.analysis.scene import Scene
-from app.trace import events
-from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.rounds import Phase
+from draftscope.app.analysis import theory
+from draftscope.app.analysis.break_even import formula_of
+from draftscope.app.analysis.diagnosis import DRAFTING, PASSES, WRONG_GUESSES, advice, diagnose, diagnosis_description, loss_words
+from draftscope.app.analysis.misses import latest_misses
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import Frame, last_frame, step_of
+from draftscope.app.trace.rounds import Phase
 from tests.timed_traces import chain, retimed
 from tests.traces import add_round, finish, opening, traces
 

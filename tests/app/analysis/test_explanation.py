@@ -1,11 +1,11 @@
 from msgspec.structs import replace
 
-from app.analysis.explanation import explain
-from app.analysis.narration import narrate
-from app.trace import events as e
-from app.trace.cursor import Frame, last_frame
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.explanation import explain
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.trace import events as e
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 from tests.traces import add_round, opening
 
 

@@ -1,11 +1,11 @@
 import pytest
 
-from app.analysis.facts import FACT_HELP, scene_facts
-from app.analysis.scene import Scene
-from app.library.recordings import recording_path
-from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.file import load_trace
-from app.trace.rounds import Phase
+from draftscope.app.analysis.facts import FACT_HELP, scene_facts
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.trace.cursor import Frame, last_frame, step_of
+from draftscope.app.trace.file import load_trace
+from draftscope.app.trace.rounds import Phase
 from tests.timed_traces import retimed
 from tests.traces import add_round, finish, hostile_trace, opening
 

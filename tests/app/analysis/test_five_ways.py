@@ -1,7 +1,7 @@
 import pytest
 
-from app.analysis.five_ways import WAYS, WAYS_FACT_HELP, bundled_measurement, five_ways_facts, measurement_of
-from app.trace.metrics import DepthCounts
+from draftscope.app.analysis.five_ways import WAYS, WAYS_FACT_HELP, bundled_measurement, five_ways_facts, measurement_of
+from draftscope.app.trace.metrics import DepthCounts
 from tests.timed_traces import chain, retimed
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from app.analysis import guessing_game as rules
-from app.analysis.scene import Scene
-from app.trace import events as e
-from app.trace.cursor import Frame
-from app.trace.trace import Trace
+from draftscope.app.analysis import guessing_game as rules
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace import events as e
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.trace import Trace
 from tests.traces import add_round, opening
 
 

@@ -4,9 +4,9 @@ from xml.sax.saxutils import escape
 import pytest
 from msgspec.structs import replace
 
-from app.analysis.labels import harmless, running_text, short_name, visible
-from app.analysis.race import run_title
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import harmless, running_text, short_name, visible
+from draftscope.app.analysis.race import run_title
+from draftscope.app.trace.trace import Trace
 from tests.traces import opening
 
 

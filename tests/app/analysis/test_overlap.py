@@ -1,8 +1,8 @@
 import pytest
 
-from app.analysis.overlap import SKILL, as_changed, dragged_to, recorded_overlap, simulate
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
+from draftscope.app.analysis.overlap import SKILL, as_changed, dragged_to, recorded_overlap, simulate
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
 
 
 @pytest.mark.parametrize("name", ["sampling", "tree", "lookup"])

@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from app.analysis.pass_cost import TOKENS, curve_of, pass_cost_caption, pass_cost_facts, stop_for, tokens_on_show
-from app.analysis.scene import Scene
-from app.experiments.results import bundled_result
-from app.trace import events
-from app.trace.cursor import Frame, last_frame
+from draftscope.app.analysis.pass_cost import TOKENS, curve_of, pass_cost_caption, pass_cost_facts, stop_for, tokens_on_show
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.experiments.results import bundled_result
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import Frame, last_frame
 from tests.timed_traces import chain, retimed
 
 

@@ -1,11 +1,11 @@
 from msgspec.structs import replace
 
-from app.analysis.plain_run import is_plain, replayed_likely, replayed_lookup, sureness
-from app.analysis.tree_layout import plain_nodes
-from app.trace import events as e
-from app.trace.cursor import Frame, last_frame, step_of
-from app.trace.rounds import Phase
-from app.trace.trace import Trace
+from draftscope.app.analysis.plain_run import is_plain, replayed_likely, replayed_lookup, sureness
+from draftscope.app.analysis.tree_layout import plain_nodes
+from draftscope.app.trace import events as e
+from draftscope.app.trace.cursor import Frame, last_frame, step_of
+from draftscope.app.trace.rounds import Phase
+from draftscope.app.trace.trace import Trace
 from tests.timed_traces import retimed
 from tests.traces import add_round, finish, opening
 

@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from app.analysis.summary import sameness, summarize
-from app.trace import events
-from app.trace.trace import Trace
+from draftscope.app.analysis.summary import sameness, summarize
+from draftscope.app.trace import events
+from draftscope.app.trace.trace import Trace
 from tests.traces import opening
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.analysis.scene import Scene
-from app.analysis.text_kinds import (
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.text_kinds import (
     Tally,
     acceptance_by_kind,
     acceptance_by_turn,
@@ -17,9 +17,9 @@ from app.analysis.text_kinds import (
     split_of,
     turns_on_show,
 )
-from app.trace import events
-from app.trace.cursor import Frame
-from app.trace.trace import Trace
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.trace import Trace
 from tests.timed_traces import chain
 from tests.traces import traces
 

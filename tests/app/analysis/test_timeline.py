@@ -1,8 +1,8 @@
 import pytest
 
-from app.analysis.timeline import last_stretch
-from app.trace import events
-from app.trace.cursor import last_frame
+from draftscope.app.analysis.timeline import last_stretch
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import last_frame
 from tests.timed_traces import chain, retimed
 
 

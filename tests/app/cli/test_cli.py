@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.dispatch import execute
-from app.cli.options import settings_from
-from app.cli.parser import build_parser
-from app.library.recordings import recording_path
-from app.trace.file import Journal, load_trace
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.cli.options import settings_from
+from draftscope.app.cli.parser import build_parser
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.trace.file import Journal, load_trace
 from tests import tiny
 from tests.traces import OLDER_TRACE
 
@@ -197,13 +197,13 @@ def test_a_reader_that_has_gone_ends_a_command_quietly():
 def test_these_answer_without_torch(arguments):
     done = subprocess.run([sys.executable, "-X", "importtime", MAIN, *arguments], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "app.cli.dispatch" in imported
+    assert "draftscope.app.cli.dispatch" in imported
     assert not imported & {"torch", "transformers", "PySide6"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")
 def test_no_display_and_a_missing_library_are_named_with_their_fix(monkeypatch):
-    from app.cli import qt_libraries as system
+    from draftscope.app.cli import qt_libraries as system
 
     environment = {
         name: value

@@ -1,7 +1,7 @@
 import io
 
-from app.cli.console import ProgressLine, prepare_output
-from app.progress import Progress
+from draftscope.app.cli.console import ProgressLine, prepare_output
+from draftscope.app.progress import Progress
 
 
 class Terminal(io.StringIO):

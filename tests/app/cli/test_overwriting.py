@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
-from app.cli.dispatch import execute
-from app.library.recordings import recording_path
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.library.recordings import recording_path
 
 SKY = str(recording_path("sky"))
 

@@ -3,12 +3,12 @@ from typing import NamedTuple
 
 import pytest
 
-from app.decoding.automatic import AutoDepth
-from app.decoding.calibration import Curve
-from app.decoding.depth import Budget, Costs, Outcome
-from app.decoding.ledger import Ledger
-from app.decoding.nodes import Node
-from app.trace.events import Verdict
+from draftscope.app.decoding.automatic import AutoDepth
+from draftscope.app.decoding.calibration import Curve
+from draftscope.app.decoding.depth import Budget, Costs, Outcome
+from draftscope.app.decoding.ledger import Ledger
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.trace.events import Verdict
 
 FLAT_TO_FIVE = [1.0, 1.02, 1.04, 1.06, 1.08, 1.1, 1.5, 1.6, 1.7]
 DEAR = [1.0, 1.7, 2.3, 2.6, 3.5, 4.4, 5.0, 5.4, 6.3, 6.8, 7.3, 7.8, 8.0, 8.3, 8.5, 8.8]  # much as Q4_K_M's

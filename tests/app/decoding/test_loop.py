@@ -4,15 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.engine.branch import Branch
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.errors import BadInputError, Cancelled
-from app.progress import Monitor
-from app.trace.cursor import Frame, last_frame
-from app.trace.events import Committed
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.engine.branch import Branch
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.events import Committed
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 from tests import tiny
 from tests.tiny import LETTERS, PROMPT, run, run_exactly
 

@@ -11,13 +11,13 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from app.decoding.depth import Budget, FixedDepth
-from app.drafters.custom import DRAFTER
-from app.drafters.kind import RunContext
-from app.engine.request import Request
-from app.errors import BadInputError, Cancelled
-from app.progress import Monitor
-from app.settings.schema import Settings
+from draftscope.app.decoding.depth import Budget, FixedDepth
+from draftscope.app.drafters.custom import DRAFTER
+from draftscope.app.drafters.kind import RunContext
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
 from tests.tiny import run
 
 ROOT = Path(__file__).parents[3]
@@ -97,7 +97,7 @@ def test_a_stop_between_two_guesses_ends_it(engine, pair, tmp_path):
 APP = """
 import sys
 from pathlib import Path
-from app.drafters.custom import CustomDrafter, Monitor
+from draftscope.app.drafters.custom import CustomDrafter, Monitor
 CustomDrafter(Path(sys.argv[1]), None, 64, Monitor())
 """
 
@@ -129,7 +129,7 @@ def test_it_can_import_a_file_beside_it_which_is_read_afresh(propose, tmp_path):
 
 
 def test_runs_in_a_row_share_a_process_but_no_state(propose, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.drafters.custom.process._IDLE_SECONDS", 60)
+    monkeypatch.setattr("draftscope.app.drafters.custom.process._IDLE_SECONDS", 60)
     (tmp_path / "beside.py").write_text("calls = []")
     source = "from beside import calls\ndef draft(ids, k): note(os.getpid()); calls.append(1); return calls"
     runs = [(propose(NOTES_ITS_PID + source), noted_pid(tmp_path)) for _ in range(3)]

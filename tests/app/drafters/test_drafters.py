@@ -3,11 +3,11 @@ import codecs
 import pytest
 from msgspec.structs import replace
 
-from app.analysis.narration import narrate
-from app.decoding.depth import Budget, Costs, FixedDepth
-from app.drafters.lookup import LookupDrafter
-from app.errors import BadInputError
-from app.trace.cursor import Frame
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.decoding.depth import Budget, Costs, FixedDepth
+from draftscope.app.drafters.lookup import LookupDrafter
+from draftscope.app.errors import BadInputError
+from draftscope.app.trace.cursor import Frame
 from tests import tiny
 from tests.tiny import run, run_exactly
 
@@ -36,7 +36,7 @@ def test_blind_guesses_show_their_odds_and_automatic_k_makes_none(engine, pair, 
     trace = run_exactly(engine, replace(pair, drafter="blind"))
     assert "1 in 64" in narrate(Frame(trace, 2))
     assert trace.totals[-1].hit_rate < 0.15
-    monkeypatch.setattr("app.engine.costs.measure_costs", lambda *_: Costs(0.0, [1.0, 1.05, 1.1, 1.15]))
+    monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: Costs(0.0, [1.0, 1.05, 1.1, 1.15]))
     automatic = run_exactly(engine, replace(pair, drafter="blind", k="auto")).totals[-1]
     assert (automatic.rounds, automatic.drafted) == (39, 0)
 

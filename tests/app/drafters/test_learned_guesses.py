@@ -5,12 +5,12 @@ import torch
 from msgspec.structs import replace
 from transformers.models.gpt_neox.modeling_gpt_neox import apply_rotary_pos_emb as partly_rotated
 
-from app.decoding.depth import Costs
-from app.engine.branch import Branch
-from app.engine.engine import Engine
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.trace.events import Chat
+from draftscope.app.decoding.depth import Costs
+from draftscope.app.engine.branch import Branch
+from draftscope.app.engine.engine import Engine
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Chat
 from tests import tiny
 from tests.tiny_heads import LAYERS, Dflash, Eagle3
 
@@ -106,7 +106,7 @@ def test_a_head_narrower_than_its_target_that_rotates_half_of_each_head(
 
 
 def test_a_head_that_is_wide_enough_for_one_compiled_plan(engine, settings, target, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.models.pytorch.heads.eagle3._CHUNK_TOKENS", 5)
+    monkeypatch.setattr("draftscope.app.models.pytorch.heads.eagle3._CHUNK_TOKENS", 5)
     head = Eagle3(target, own=["embed_tokens", "lm_head"], flags=["norm_before_residual"], hidden_size=64)
     settings = replace(settings, draft_model=head.save_as_speculators(tmp_path, target_hidden_size=32), branches=2)
     trace = tiny.run(engine, replace(settings, max_new_tokens=6))
@@ -149,10 +149,10 @@ def test_a_greedy_tree_gives_the_plain_output(engine, either):
 
 def test_automatic_k_measures_and_grows_its_guesses(engine, either, monkeypatch):
     reference, settings = either
-    monkeypatch.setattr("app.engine.costs.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
-    monkeypatch.setattr("app.engine.engine.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
+    monkeypatch.setattr("draftscope.app.engine.costs.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
+    monkeypatch.setattr("draftscope.app.engine.engine.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
     assert tiny.run(engine, replace(settings, k="auto", branches=0, max_new_tokens=2)).end.stop == "length"
-    monkeypatch.setattr("app.engine.costs.measure_costs", lambda *_: Costs(0.0, [1.0] * 7))
+    monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: Costs(0.0, [1.0] * 7))
     assert worst_error(tiny.run(engine, replace(settings, k="auto", branches=0, max_new_tokens=10)), reference) < 1e-3
 
 

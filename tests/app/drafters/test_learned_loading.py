@@ -12,26 +12,26 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.cli.dispatch import execute
-from app.cli.options import settings_from
-from app.cli.parser import build_parser
-from app.engine.engine import Engine
-from app.errors import BadInputError
-from app.experiments.interleaving import fitting_drafters
-from app.experiments.lossless import lossless
-from app.experiments.results import Plan
-from app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
-from app.models.llamacpp.declaration import BACKEND as LLAMA_CPP
-from app.models.matching import mismatch
-from app.models.registry import download_size, is_local
-from app.progress import Monitor
-from app.session.model_choices import model_choices
-from app.session.setup import Setup
-from app.settings.presets import preset_named
-from app.settings.prompts import Prompt
-from app.tuning import flags
-from app.tuning.own_testbed import OwnTestbed
-from app.tuning.results import Choice, Source, TunePlan
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.cli.options import settings_from
+from draftscope.app.cli.parser import build_parser
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.interleaving import fitting_drafters
+from draftscope.app.experiments.lossless import lossless
+from draftscope.app.experiments.results import Plan
+from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
+from draftscope.app.models.llamacpp.declaration import BACKEND as LLAMA_CPP
+from draftscope.app.models.matching import mismatch
+from draftscope.app.models.registry import download_size, is_local
+from draftscope.app.progress import Monitor
+from draftscope.app.session.model_choices import model_choices
+from draftscope.app.session.setup import Setup
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.tuning import flags
+from draftscope.app.tuning.own_testbed import OwnTestbed
+from draftscope.app.tuning.results import Choice, Source, TunePlan
 from tests import tiny
 from tests.hub import local_hub
 from tests.tiny_heads import Dflash, Eagle3
@@ -61,7 +61,7 @@ def dflash(pair):
 
 @pytest.fixture
 def bundled(engine, settings, eagle3, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.models.learned.finding.BUNDLED", tmp_path / "bundled")
+    monkeypatch.setattr("draftscope.app.models.learned.finding.BUNDLED", tmp_path / "bundled")
     card = {"target": settings.target, "fingerprint": engine.models.load_target(settings, Monitor()).fingerprint()}
     return eagle3.save(tmp_path / "bundled/target-eagle3", draftscope=card, **TAPS)
 

@@ -12,12 +12,12 @@ from transformers import AutoConfig, Qwen3_5ForConditionalGeneration
 from transformers.generation.candidate_generator import MTPCandidateGenerator
 from transformers.modeling_layers import MtpModel
 
-from app.errors import BadInputError
-from app.models.pytorch.heads.card import read_card
-from app.training import answers
-from app.training.examples import Text
-from app.training.mtp_module import MtpModule, mtp_shape
-from app.training.trainer import make_batch
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.training import answers
+from draftscope.app.training.examples import Text
+from draftscope.app.training.mtp_module import MtpModule, mtp_shape
+from draftscope.app.training.trainer import make_batch
 from tests import tiny
 from tests.tiny import run, run_exactly
 

@@ -6,14 +6,14 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from app.decoding.automatic import AutoDepth
-from app.decoding.depth import Budget, Costs
-from app.decoding.nodes import TreeShape
-from app.decoding.sampling import Distributions, Sampler
-from app.decoding.verify import judge
-from app.drafters.neural import NeuralDrafter
-from app.experiments.lossless import chi_squared
-from app.settings.schema import Settings
+from draftscope.app.decoding.automatic import AutoDepth
+from draftscope.app.decoding.depth import Budget, Costs
+from draftscope.app.decoding.nodes import TreeShape
+from draftscope.app.decoding.sampling import Distributions, Sampler
+from draftscope.app.decoding.verify import judge
+from draftscope.app.drafters.neural import NeuralDrafter
+from draftscope.app.experiments.lossless import chi_squared
+from draftscope.app.settings.schema import Settings
 from tests.tiny import run, run_exactly
 
 COSTS = Costs(0.03, [1.0, 1.02, 1.04, 1.06, 1.2, 1.4, 1.6], extra_row=0.002)
@@ -64,8 +64,8 @@ def test_that_test_fails_when_a_later_draw_is_judged_as_a_first_one():
 
 @pytest.fixture
 def automatic(pair, monkeypatch):
-    monkeypatch.setattr("app.engine.costs.measure_costs", lambda *_: COSTS)
-    monkeypatch.setattr("app.decoding.ledger.Ledger.correct", lambda *_: None)
+    monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: COSTS)
+    monkeypatch.setattr("draftscope.app.decoding.ledger.Ledger.correct", lambda *_: None)
     return replace(pair, k="auto", branches=0, max_new_tokens=60)
 
 

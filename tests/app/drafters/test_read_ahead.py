@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.drafters.model.read_ahead import ReadAhead
+from draftscope.app.drafters.model.read_ahead import ReadAhead
 from tests import tiny
 
 
@@ -74,5 +74,5 @@ def test_a_quantized_drafter_makes_the_same_guesses_with_it(engine, pair, monkey
         return [[(guess.token, guess.q) for guess in round_.drafted.guesses] for round_ in trace.rounds]
 
     with_it = guesses()
-    monkeypatch.setattr("app.drafters.model.drafter.ReadAhead", lambda model: model)
+    monkeypatch.setattr("draftscope.app.drafters.model.drafter.ReadAhead", lambda model: model)
     assert guesses() == with_it

@@ -3,12 +3,12 @@ import weakref
 import pytest
 from msgspec.structs import replace
 
-from app.engine.engine import Engine
-from app.engine.request import Request
-from app.errors import Cancelled
-from app.models.pytorch.cached_model import CachedModel
-from app.progress import Monitor
-from app.trace.events import Chat, Verified
+from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import Cancelled
+from draftscope.app.models.pytorch.cached_model import CachedModel
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.events import Chat, Verified
 from tests import tiny, tiny_gguf
 from tests.extras import require_llama_cpp
 from tests.tiny import run

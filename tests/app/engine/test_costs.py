@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from app.drafters.kind import RunContext
-from app.drafters.neural import NeuralDrafter
-from app.engine import costs
-from app.progress import Monitor
-from app.settings.schema import Settings
+from draftscope.app.drafters.kind import RunContext
+from draftscope.app.drafters.neural import NeuralDrafter
+from draftscope.app.engine import costs
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
 
 WIDTHS = {1: 1.0, 2: 1.7, 3: 2.5, 4: 2.6, 5: 3.4, 9: 6.0}
 

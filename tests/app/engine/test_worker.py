@@ -7,15 +7,15 @@ import time
 import psutil
 import pytest
 
-from app.engine import worker as workers
-from app.engine.request import Request
-from app.engine.worker import Finished, Worker
-from app.errors import Cancelled
-from app.models.hub import download
-from app.models.pytorch import probe
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.progress import Monitor, Progress
-from app.trace.events import End
+from draftscope.app.engine import worker as workers
+from draftscope.app.engine.request import Request
+from draftscope.app.engine.worker import Finished, Worker
+from draftscope.app.errors import Cancelled
+from draftscope.app.models.hub import download
+from draftscope.app.models.pytorch import probe
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.progress import Monitor, Progress
+from draftscope.app.trace.events import End
 from tests.hub import local_hub
 
 RESTARTS = 8

@@ -1,14 +1,14 @@
 import pytest
 from msgspec.structs import replace
 
-from app.errors import BadInputError
-from app.experiments.bench import bench
-from app.experiments.depth import wilson_interval
-from app.experiments.interleaving import run_interleaved
-from app.experiments.lab import EXPERIMENTS
-from app.experiments.results import QUESTIONS, Plan, bundled_result
-from app.progress import Monitor
-from app.settings.prompts import Prompt
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.bench import bench
+from draftscope.app.experiments.depth import wilson_interval
+from draftscope.app.experiments.interleaving import run_interleaved
+from draftscope.app.experiments.lab import EXPERIMENTS
+from draftscope.app.experiments.results import QUESTIONS, Plan, bundled_result
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
 from tests import tiny
 
 

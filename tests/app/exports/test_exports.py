@@ -4,13 +4,13 @@ import io
 import pytest
 from msgspec.structs import replace
 
-from app.analysis.narration import narrate
-from app.experiments.results import BenchRow, bundled_result
-from app.exports.page import replay_page
-from app.exports.table import bench_table, result_table, token_table
-from app.trace import events
-from app.trace.cursor import Frame
-from app.trace.trace import Trace
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.experiments.results import BenchRow, bundled_result
+from draftscope.app.exports.page import replay_page
+from draftscope.app.exports.table import bench_table, result_table, token_table
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.trace import Trace
 from tests.server_traces import KINDS
 from tests.traces import add_round, hostile_trace, opening
 

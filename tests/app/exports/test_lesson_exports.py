@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.dispatch import execute
-from app.exports.animation import lesson_steps
-from app.exports.export import Export
-from app.exports.palette import DARK, LIGHT
-from app.exports.subjects import LessonSubject
-from app.lessons.archive import find_lessons
-from app.lessons.glossary import GLOSSARY
-from app.trace.cursor import Frame
-from app.trace.file import save_trace
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.exports.animation import lesson_steps
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.palette import DARK, LIGHT
+from draftscope.app.exports.subjects import LessonSubject
+from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.lessons.glossary import GLOSSARY
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.file import save_trace
 from tests.traces import hostile_trace
-from widgets.exports.render import QtRenderer, render
+from draftscope.widgets.exports.render import QtRenderer, render
 
 TEXT = "</script><img src=x> @@DATA@@ It wanted {own_token}. The drafter guesses."
 STEPS = [

@@ -15,23 +15,23 @@ from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 from PySide6.QtCore import QRectF
 
-from app.analysis.pacing import motion_seconds, rest_seconds
-from app.analysis.scene import Scene
-from app.cli.dispatch import execute
-from app.experiments.results import BenchRow, bundled_result
-from app.exports.export import Export
-from app.exports.gif import GifWriter
-from app.exports.subjects import BenchSubject, RaceSubject, ResultSubject, RunSubject
-from app.exports.titles import models_of
-from app.library.recordings import recording_path
-from app.trace.cursor import Frame
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.pacing import motion_seconds, rest_seconds
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.experiments.results import BenchRow, bundled_result
+from draftscope.app.exports.export import Export
+from draftscope.app.exports.gif import GifWriter
+from draftscope.app.exports.subjects import BenchSubject, RaceSubject, ResultSubject, RunSubject
+from draftscope.app.exports.titles import models_of
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 from tests.traces import hostile_trace
-from widgets.exports.arrangement import arrange
-from widgets.exports.render import QtRenderer, render
-from widgets.views.registry import VIEWS
-from widgets.views.view import Slider
+from draftscope.widgets.exports.arrangement import arrange
+from draftscope.widgets.exports.render import QtRenderer, render
+from draftscope.widgets.views.registry import VIEWS
+from draftscope.widgets.views.view import Slider
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

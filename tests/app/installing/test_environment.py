@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from app.errors import DraftscopeError
-from app.installing import environment, pythons
-from app.installing.environment import APP, ROOT, TEST, WINDOW
-from app.installing.pythons import Python
-from app.installing.systems import System, system_problem, this_system
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.installing import environment, pythons
+from draftscope.app.installing.environment import APP, ROOT, TEST, WINDOW
+from draftscope.app.installing.pythons import Python
+from draftscope.app.installing.systems import System, system_problem, this_system
 from scripts import launch
 
 LINUX, WINDOWS, MAC = System("linux", "x86_64", (2, 36)), System("win32", "ARM64"), System("darwin", "arm64", (14, 0))

@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
-from app.installing import environment, installer
-from app.installing.environment import APP, ROOT, WINDOW
-from app.installing.lock import WAITING
-from app.installing.pip_output import PipProgress, cause_of_failure
+from draftscope.app.installing import environment, installer
+from draftscope.app.installing.environment import APP, ROOT, WINDOW
+from draftscope.app.installing.lock import WAITING
+from draftscope.app.installing.pip_output import PipProgress, cause_of_failure
 
 
 def add_package(site, name, finished=True):
@@ -51,11 +51,11 @@ def test_an_interrupted_install_is_finished_by_the_next(site, monkeypatch):
 
 def test_a_second_install_waits_for_the_first_even_if_that_is_killed(site, monkeypatch):
     holding = (
-        "import pathlib, sys, time; from app.installing.lock import locked\n"
+        "import pathlib, sys, time; from draftscope.app.installing.lock import locked\n"
         "with locked(pathlib.Path(sys.argv[1])): print(flush=True); sys.stdin.read()"
     )
     waiting, runs = threading.Event(), []
-    monkeypatch.setattr("app.installing.lock.print", lambda *_, **__: waiting.set(), raising=False)
+    monkeypatch.setattr("draftscope.app.installing.lock.print", lambda *_, **__: waiting.set(), raising=False)
     monkeypatch.setattr(installer, "_run_pip", runs.append)
     command = [sys.executable, "-c", holding, environment.LOCK]
     with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
@@ -77,9 +77,9 @@ def test_the_window_needs_nothing_that_is_installed_behind_it():
     later = [*installer.FOR_MODELS, "google", "llvmlite", "regex", "sympy"]
     program = (
         f"import sys; sys.modules.update(dict.fromkeys({later})); "
-        "import app.cli.parser as parser; parser.all_commands(); "
-        "import widgets.shell.application, widgets.panels.lab.page, widgets.panels.model_picker, "
-        "widgets.exports.render, app.models.prerequisites, app.models.hub.download, app.servers.runs"
+        "import draftscope.app.cli.parser as parser; parser.all_commands(); "
+        "import draftscope.widgets.shell.application, draftscope.widgets.panels.lab.page, draftscope.widgets.panels.model_picker, "
+        "draftscope.widgets.exports.render, draftscope.app.models.prerequisites, draftscope.app.models.hub.download, draftscope.app.servers.runs"
     )
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 

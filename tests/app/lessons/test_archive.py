@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
-from app.errors import BadInputError
-from app.lessons import archive
-from app.lessons.archive import find_lessons, import_archive, pack
-from app.lessons.lesson import load_lesson, own_lesson_paths, own_lessons_folder, tour_paths
-from app.trace.file import encode
+from draftscope.app.errors import BadInputError
+from draftscope.app.lessons import archive
+from draftscope.app.lessons.archive import find_lessons, import_archive, pack
+from draftscope.app.lessons.lesson import load_lesson, own_lesson_paths, own_lessons_folder, tour_paths
+from draftscope.app.trace.file import encode
 from tests.traces import hostile_trace
 
 RUN = encode(hostile_trace())

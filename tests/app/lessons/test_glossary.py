@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.lessons.glossary import GLOSSARY, glossary_page, terms_in
-from app.storage.paths import RESOURCES
-from app.trace.rounds import Fate
+from draftscope.app.lessons.glossary import GLOSSARY, glossary_page, terms_in
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.rounds import Fate
 
 SPELLINGS = [spelling for term in GLOSSARY for spelling in term.spellings]
 
@@ -18,7 +18,7 @@ def found(text):
 
 def test_the_page_in_the_docs_is_the_glossary():
     page = (RESOURCES.parent / "docs" / "glossary.md").read_text("utf-8")
-    assert page == glossary_page(), "Run `python -m app.lessons.glossary`."
+    assert page == glossary_page(), "Run `python -m draftscope.app.lessons.glossary`."
 
 
 def test_each_spelling_finds_its_own_term_and_no_other():

@@ -3,8 +3,8 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInputError
-from app.lessons.lesson import load_lesson, tour_paths
+from draftscope.app.errors import BadInputError
+from draftscope.app.lessons.lesson import load_lesson, tour_paths
 from tests.fuzz import mangled
 
 

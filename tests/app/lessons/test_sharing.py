@@ -7,20 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.analysis.recent_text import own_prompt
-from app.analysis.summary import summarize
-from app.cli.dispatch import execute
-from app.errors import BadInputError
-from app.experiments.results import bundled_result
-from app.lessons.archive import find_lessons, pack
-from app.lessons.lesson import Lesson, Step
-from app.lessons.withholding import shared_run, without_places
-from app.library.recordings import TITLES
-from app.settings.schema import Message
-from app.trace.cursor import last_frame
-from app.trace.events import Pieces
-from app.trace.file import encode, parse, save_trace
-from app.trace.trace import Trace
+from draftscope.app.analysis.recent_text import own_prompt
+from draftscope.app.analysis.summary import summarize
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.results import bundled_result
+from draftscope.app.lessons.archive import find_lessons, pack
+from draftscope.app.lessons.lesson import Lesson, Step
+from draftscope.app.lessons.withholding import shared_run, without_places
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.settings.schema import Message
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.events import Pieces
+from draftscope.app.trace.file import encode, parse, save_trace
+from draftscope.app.trace.trace import Trace
 
 SECRET_IDS = {900_001: "Project", 900_002: " Nightjar", 900_003: " salary", 900_004: " ninety"}
 FOLDER = "/home/jo smith/clients"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from app.analysis.facts import scene_facts
-from app.lessons.glossary import GLOSSARY, terms_in
-from app.lessons.lesson import Lesson, Step, load_lesson, tour_paths
-from app.trace.rounds import Phase
+from draftscope.app.analysis.facts import scene_facts
+from draftscope.app.lessons.glossary import GLOSSARY, terms_in
+from draftscope.app.lessons.lesson import Lesson, Step, load_lesson, tour_paths
+from draftscope.app.trace.rounds import Phase
 
 NAME = re.compile(r"\{([^{}]*)\}")
 PICTURE_OF = {

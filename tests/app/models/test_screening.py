@@ -12,12 +12,12 @@ from huggingface_hub import constants, hf_hub_download
 from msgspec.structs import replace
 from transformers import AutoConfig
 
-from app.drafters.registry import check_drafter
-from app.errors import DraftscopeError
-from app.models.llamacpp import install, names
-from app.models.prerequisites import missing_downloads
-from app.progress import Monitor
-from app.storage.paths import RESOURCES
+from draftscope.app.drafters.registry import check_drafter
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.models.llamacpp import install, names
+from draftscope.app.models.prerequisites import missing_downloads
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.paths import RESOURCES
 from tests import tiny
 from tests.hub import local_hub
 from tests.tiny_heads import Eagle3
@@ -170,7 +170,7 @@ def test_a_target_that_lists_mtp_tensors_is_let_through(hub, settings):
     ids=["memory", "disk", "HTTP"],
 )
 def test_weights_that_are_too_large_are_refused(hub, engine, settings, monkeypatch, name, replacement, message):
-    monkeypatch.setattr("app.models.pytorch.screening.is_present", lambda kind: False)
+    monkeypatch.setattr("draftscope.app.models.pytorch.screening.is_present", lambda kind: False)
     monkeypatch.setattr(name, replacement)
     assert_refused_in_time(hub, engine, settings.without_guesses(), message)
     with pytest.raises(DraftscopeError, match=message):
@@ -186,7 +186,7 @@ def test_no_part_of_a_gguf_file_is_fetched_if_another_is_missing(hub):
 
 def test_the_question_imports_no_torch_while_that_is_being_installed(hub, monkeypatch):
     program = (
-        "import sys; from app.models import prerequisites; from app.models.pytorch import torch_libraries;"
+        "import sys; from draftscope.app.models import prerequisites; from draftscope.app.models.pytorch import torch_libraries;"
         "torch_libraries.is_unfinished = lambda: True;"
         f"print(len(prerequisites.missing_downloads({[TARGET, DRAFT]})), 'torch' in sys.modules)"
     )

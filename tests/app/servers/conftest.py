@@ -1,6 +1,6 @@
 import pytest
 
-from app.servers.address import KEY_VARIABLE
+from draftscope.app.servers.address import KEY_VARIABLE
 from tests.app.servers.fake import FakeServer
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from app.progress import Monitor
-from app.servers.launch import LaunchedServer, LaunchError
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.launch import LaunchedServer, LaunchError
 
 OWNER = """
 import sys, time
-from app.servers.launch import LaunchedServer
+from draftscope.app.servers.launch import LaunchedServer
 server = LaunchedServer(sys.executable, ["-c", "import time; print('up', flush=True); time.sleep(60)"])
 while not server.log():
     time.sleep(0.01)

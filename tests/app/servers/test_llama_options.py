@@ -1,6 +1,6 @@
 import pytest
 
-from app.servers.llama_options import interfering_variables, without_interfering
+from draftscope.app.servers.llama_options import interfering_variables, without_interfering
 
 
 @pytest.mark.parametrize(

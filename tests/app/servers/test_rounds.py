@@ -6,14 +6,14 @@ from contextlib import suppress
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from app.servers.chunks import Chunk, Steps, Timings, parse_chunk
-from app.servers.client import Identity
-from app.servers.faults import ServerError
-from app.servers.recorder import ReplyRecorder, Subject
-from app.servers.sse import EventSplitter, payload
-from app.settings.schema import Settings
-from app.trace.file import encode, parse
-from app.trace.trace import Trace
+from draftscope.app.servers.chunks import Chunk, Steps, Timings, parse_chunk
+from draftscope.app.servers.client import Identity
+from draftscope.app.servers.faults import ServerError
+from draftscope.app.servers.recorder import ReplyRecorder, Subject
+from draftscope.app.servers.sse import EventSplitter, payload
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.file import encode, parse
+from draftscope.app.trace.trace import Trace
 
 passes = st.lists(st.integers(0, 5).flatmap(lambda k: st.tuples(st.just(k), st.integers(0, k))), max_size=10)
 

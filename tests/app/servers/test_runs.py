@@ -1,16 +1,16 @@
 import pytest
 
-from app.analysis.summary import summarize
-from app.engine.request import Request
-from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.progress import Monitor
-from app.servers.address import parse_address, public_address
-from app.servers.runs import server_run
-from app.settings.schema import Settings
-from app.trace.events import UNKNOWN_TOKEN, Committed
-from app.trace.file import encode, parse
-from app.trace.ids import OWN_IDS
-from app.trace.trace import Trace
+from draftscope.app.analysis.summary import summarize
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.address import parse_address, public_address
+from draftscope.app.servers.runs import server_run
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import UNKNOWN_TOKEN, Committed
+from draftscope.app.trace.file import encode, parse
+from draftscope.app.trace.ids import OWN_IDS
+from draftscope.app.trace.trace import Trace
 from tests.app.servers import fake
 from tests.app.servers.fake import DONE, HANG_UP, STALL, FakeServer, delta, event, parsed, recorded, vllm_reply
 

@@ -10,19 +10,19 @@ import openai
 import psutil
 import pytest
 
-from app.analysis.summary import summarize
-from app.cli.commands.watch import _fields
-from app.cli.dispatch import execute
-from app.errors import BadInputError
-from app.library import store
-from app.library.entries import describe_run
-from app.library.recordings import recording_path
-from app.library.retention import Retention
-from app.progress import Monitor
-from app.servers.messages import Listening, Notice, ReplyEnded, ReplyEvent, WatchTotals
-from app.servers.watch import watch
-from app.trace.file import load_trace
-from app.tuning.prompts import prompts_at
+from draftscope.app.analysis.summary import summarize
+from draftscope.app.cli.commands.watch import _fields
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.errors import BadInputError
+from draftscope.app.library import store
+from draftscope.app.library.entries import describe_run
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.library.retention import Retention
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.messages import Listening, Notice, ReplyEnded, ReplyEvent, WatchTotals
+from draftscope.app.servers.watch import watch
+from draftscope.app.trace.file import load_trace
+from draftscope.app.tuning.prompts import prompts_at
 from tests.app.servers import fake
 from tests.app.servers.fake import DONE, HANG_UP, STALL, as_llama, delta, event, parsed, recorded, vllm_reply
 
@@ -171,7 +171,7 @@ def test_a_reply_is_private_and_the_library_knows_it_as_watched(start):
 
 
 def test_the_command_follows_the_standing_choice_and_says_how_large_the_library_is(monkeypatch, capsys):
-    monkeypatch.setattr("app.servers.watch.watch", lambda *arguments: ())
+    monkeypatch.setattr("draftscope.app.servers.watch.watch", lambda *arguments: ())
     old = recording_path("sky").read_bytes().replace(b'"created":"2026', b'"created":"2020', 1)
     for name in ("2020-01-01-120000-0001-abcdef012345", "own"):
         (store.writable_folder() / f"{name}.jsonl").write_bytes(old)

@@ -1,6 +1,6 @@
 import pytest
 
-from app.session.session import Session
+from draftscope.app.session.session import Session
 from tests.sessions import VIEWS
 
 

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from app.installing import environment, running
-from app.session import installation
+from draftscope.app.installing import environment, running
+from draftscope.app.session import installation
 from tests.sessions import finish, message
 
 

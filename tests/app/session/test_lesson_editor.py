@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.errors import DraftscopeError
-from app.lessons.checks import problems
-from app.lessons.lesson import Step, load_lesson, own_lesson_paths, own_lesson_titles, own_lessons_folder, tour_paths
-from app.lessons.merging import Contents, merged
-from app.trace.file import save_trace
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.checks import problems
+from draftscope.app.lessons.lesson import Step, load_lesson, own_lesson_paths, own_lesson_titles, own_lessons_folder, tour_paths
+from draftscope.app.lessons.merging import Contents, merged
+from draftscope.app.trace.file import save_trace
 from tests.sessions import message
 from tests.traces import hostile_trace
 
@@ -112,7 +112,7 @@ def test_a_change_that_cannot_be_saved_is_kept_and_one_past_a_limit_is_refused(s
         raise DraftscopeError("The disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr("app.session.lesson_editor.write_atomically", full)
+        patch.setattr("draftscope.app.session.lesson_editor.write_atomically", full)
         editor.set(text="kept")
         editor.close()
         assert (editor.step.text, message(session)) == ("kept", "The disk is full.")

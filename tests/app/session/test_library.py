@@ -8,20 +8,20 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from app.experiments.results import bundled_result
-from app.library import index, store
-from app.library.recordings import recording_path
-from app.library.usage import usage_in_words
-from app.trace.file import encode, save_trace
-from app.trace.trace import Trace
-from app.tuning.results import Candidate, Choice, Flags, Measurement, Source, TuneResult
+from draftscope.app.experiments.results import bundled_result
+from draftscope.app.library import index, store
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.library.usage import usage_in_words
+from draftscope.app.trace.file import encode, save_trace
+from draftscope.app.trace.trace import Trace
+from draftscope.app.tuning.results import Candidate, Choice, Flags, Measurement, Source, TuneResult
 from tests.sessions import finish, message, open_library, poll_until, run, settle
 
 DIE_WHILE_WRITING = """
 import os, sys
-from app.library import store
-from app.library.recordings import recording_path
-from app.trace.file import load_trace
+from draftscope.app.library import store
+from draftscope.app.library.recordings import recording_path
+from draftscope.app.trace.file import load_trace
 with store.recording("dead") as journal:
     for event in load_trace(recording_path("sky")).events[:40]:
         journal.write(event)
@@ -33,7 +33,7 @@ with store.recording("dead") as journal:
 
 KILLED_WHILE_MOVING = """
 import errno, os, shutil
-from app.session.session import Session
+from draftscope.app.session.session import Session
 from tests.sessions import VIEWS, settle
 
 def on_another_file_system(source, target):
@@ -284,7 +284,7 @@ def test_opening_the_page_or_a_chat_reads_no_other_run_before_it_returns(open_se
     session.library.open_run(turn.header.run_id)
     session.show_page("runs")
     assert len(appended) == len(turn.events) - 1
-    monkeypatch.setattr("app.session.chores._SLICE_S", 1e-6)  # so a slice is a single step
+    monkeypatch.setattr("draftscope.app.session.chores._SLICE_S", 1e-6)  # so a slice is a single step
     while session.chores.busy:
         appended.clear()
         session.chores.work()
@@ -317,7 +317,7 @@ def test_a_tuning_result_reopens_with_its_notes_and_flags(open_session, pair, mo
     measured = Candidate(Choice(Source("lookup"), 4), 1.5, Measurement(1.6, (1.5, 1.7), 5, 1, 0))
     flags = [Flags(engine, ("--flag",), "--flag", True, "A remark.") for engine in ("llama.cpp", "vLLM")]
     result = TuneResult(target="t", engine="e", candidates=[measured], notes=["A note."], flags=flags, pays=True)
-    monkeypatch.setattr("app.tuning.search.tune", lambda *arguments: iter([result]))
+    monkeypatch.setattr("draftscope.app.tuning.search.tune", lambda *arguments: iter([result]))
     session = open_session()
     session.setup.replace_all(pair)
     session.lab.show("tune")

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from app.errors import DraftscopeError
-from app.lessons.lesson import tour_paths
-from app.library.recordings import TITLES
-from app.session.exporting import exportable
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.lesson import tour_paths
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.session.exporting import exportable
 
 
 def read_everything(session):
@@ -46,7 +46,7 @@ def test_editing_a_shorter_lesson_and_removing_a_last_step_that_cannot_be_saved(
     def refuse(*arguments):
         raise DraftscopeError("The disk is full.")
 
-    monkeypatch.setattr("app.session.lesson_editor.write_atomically", refuse)
+    monkeypatch.setattr("draftscope.app.session.lesson_editor.write_atomically", refuse)
     observed.editor.remove()
     assert (observed.editor.index, observed.editor.saved) == (0, False)
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.session.playback import REAL_TIME, Playback
-from app.trace.cursor import Frame, step_of
-from app.trace.rounds import Phase, TokenRef
+from draftscope.app.session.playback import REAL_TIME, Playback
+from draftscope.app.trace.cursor import Frame, step_of
+from draftscope.app.trace.rounds import Phase, TokenRef
 from tests.traces import add_round, opening, traces
 
 

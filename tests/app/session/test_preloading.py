@@ -4,10 +4,10 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from app.models import prerequisites
-from app.models.pytorch import loading
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.storage import measurements
+from draftscope.app.models import prerequisites
+from draftscope.app.models.pytorch import loading
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.storage import measurements
 from tests.hub import local_hub
 from tests.sessions import finish, message, poll_until
 
@@ -17,7 +17,7 @@ def loads(session, pair, monkeypatch):
     """The names of the models that have been loaded, or have begun to be."""
     names, load = [], loading.load_model
     monkeypatch.setattr(loading, "load_model", lambda spec, monitor: names.append(spec.name) or load(spec, monitor))
-    monkeypatch.setattr("app.session.preloading._SETTLING_S", 0)
+    monkeypatch.setattr("draftscope.app.session.preloading._SETTLING_S", 0)
     monkeypatch.setattr(prerequisites, "_SPARE_BYTES", 0)
     session.preloader.enabled = True
     session.setup.replace_all(replace(pair, max_new_tokens=8))
@@ -50,8 +50,8 @@ def test_touching_the_prompt_loads_the_chosen_models_unnoticed_and_follows_the_c
 
 @pytest.mark.parametrize("stopped_once", [False, True])
 def test_run_takes_over_the_load_in_progress(session, pair, loads, held, monkeypatch, stopped_once):
-    monkeypatch.setattr("app.engine.worker._PATIENCE_S", 0.05 if not stopped_once else 60)
-    monkeypatch.setattr("app.session.jobs._STOP_PATIENCE_S", 0.01)
+    monkeypatch.setattr("draftscope.app.engine.worker._PATIENCE_S", 0.05 if not stopped_once else 60)
+    monkeypatch.setattr("draftscope.app.session.jobs._STOP_PATIENCE_S", 0.01)
     entered, released = held(LeanNetwork, "__init__")
     session.preloader.touch()
     assert entered.wait(120)

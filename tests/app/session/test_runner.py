@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from app.engine.branch import Branch
-from app.session.chat import all_turns
-from app.session.jobs import Job
-from app.settings.schema import Message
-from app.trace.cursor import last_frame
-from app.trace.file import save_trace
-from app.trace.rounds import Fate, TokenRef
-from app.trace.trace import Trace
-from app.tuning.results import TunePlan
+from draftscope.app.engine.branch import Branch
+from draftscope.app.session.chat import all_turns
+from draftscope.app.session.jobs import Job
+from draftscope.app.settings.schema import Message
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.file import save_trace
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.app.trace.trace import Trace
+from draftscope.app.tuning.results import TunePlan
 from tests import tiny
 from tests.app.servers.fake import FakeServer
 from tests.hub import local_hub
@@ -30,7 +30,7 @@ def test_it_opens_on_a_recording_with_its_prompt_ready_to_run(session):
 
 def test_settings_change_between_runs_without_reloading(session, pair, monkeypatch):
     run(session, pair)
-    monkeypatch.setattr("app.models.pytorch.loading.load_model", None)
+    monkeypatch.setattr("draftscope.app.models.pytorch.loading.load_model", None)
     trace = run(session, replace(pair, prompt="other", k=2, temperature=0.5))
     assert (trace.end.stop, trace.header.settings.k, len(session.runs.open)) == ("length", 2, 3)
 
@@ -43,14 +43,14 @@ def test_an_error_is_shown_and_the_session_stays_usable(session, pair, monkeypat
     assert run(session, pair).end.stop == "length"
     assert session.notices.current is None
 
-    monkeypatch.setattr("app.engine.engine.Sampler", lambda settings: 1 / 0)
+    monkeypatch.setattr("draftscope.app.engine.engine.Sampler", lambda settings: 1 / 0)
     run(session, pair)
     log = Path(message(session).partition("The details are in ")[2].removesuffix("."))
     assert "ZeroDivisionError" in log.read_text("utf-8")
 
 
 def test_the_old_run_leaves_the_stage_while_models_load_and_a_tour_begun_meanwhile_goes_on(session, pair, held):
-    from app.models.pytorch.networks.lean import LeanNetwork
+    from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
     entered, released = held(LeanNetwork, "__init__")
     session.setup.replace_all(pair)
@@ -84,10 +84,10 @@ def test_a_download_is_sized_and_asked_for_first_whatever_starts_it(session, pai
 
 @pytest.mark.parametrize("moment", ["load", "pass"])
 def test_stop_frees_the_session_at_any_moment_and_no_model_is_held_twice(session, pair, held, moment, monkeypatch):
-    from app.models.pytorch.networks.lean import LeanNetwork
+    from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
-    monkeypatch.setattr("app.session.jobs._STOP_PATIENCE_S", 0.05)
-    monkeypatch.setattr("app.engine.worker._PATIENCE_S", 0.05)
+    monkeypatch.setattr("draftscope.app.session.jobs._STOP_PATIENCE_S", 0.05)
+    monkeypatch.setattr("draftscope.app.engine.worker._PATIENCE_S", 0.05)
     networks, build = [], LeanNetwork.__init__
 
     def counting(network, *arguments, **named):
@@ -118,7 +118,7 @@ def test_stop_frees_the_session_at_any_moment_and_no_model_is_held_twice(session
 
 
 def test_the_rest_of_the_plain_run_can_be_skipped_and_the_speed_up_stays(session, pair, held):
-    from app.engine.plain_run import PlainRun
+    from draftscope.app.engine.plain_run import PlainRun
 
     entered, released = held(PlainRun, "step", lambda plain: plain.passes == 37)
     session.setup.replace_all(pair)
@@ -219,7 +219,7 @@ def test_a_pasted_or_dropped_conversation_becomes_the_history(session, tmp_path)
 @pytest.fixture
 def installed(monkeypatch):
     """Without llama-cpp-python, until it is installed."""
-    from app.models.llamacpp import install
+    from draftscope.app.models.llamacpp import install
 
     installed = []
     monkeypatch.setattr(install, "_installed_version", lambda: installed[0] if installed else None)
@@ -243,8 +243,8 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
 
 
 def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each(session, installed, monkeypatch):
-    monkeypatch.setattr("app.models.prerequisites.missing_downloads", lambda models, monitor: {models[0]: 10**6})
-    monkeypatch.setattr("app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ()))
+    monkeypatch.setattr("draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {models[0]: 10**6})
+    monkeypatch.setattr("draftscope.app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ()))
     started, asked = [], []
     session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup")
     session.run()
@@ -266,7 +266,7 @@ def test_tuning_on_the_user_s_own_llama_server_needs_no_binding(session, install
 
 @pytest.mark.parametrize("cause", ["a full context", "a server's error", "an early stop", "a download"])
 def test_a_reply_that_cannot_start_stays_in_the_box_and_can_be_sent_again(session, pair, cause, held, monkeypatch):
-    from app.models.pytorch.networks.lean import LeanNetwork
+    from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
     first, typed = run(session, replace(pair, max_new_tokens=8)), "more" * (9000 if cause == "a full context" else 1)
     session.setup.set(prompt=typed)
@@ -274,7 +274,7 @@ def test_a_reply_that_cannot_start_stays_in_the_box_and_can_be_sent_again(sessio
         if cause == "a server's error":
             session.setup.set(server=server.url)
         elif cause == "a download":
-            patch.setattr("app.models.prerequisites.missing_downloads", lambda models, monitor: {"big": 10**9})
+            patch.setattr("draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {"big": 10**9})
         elif cause == "an early stop":
             entered, released = held(LeanNetwork, "forward")
         session.runner.reply()
@@ -301,7 +301,7 @@ def test_what_is_typed_while_a_reply_starts_is_left_alone(session, pair):
 @pytest.fixture
 def loading(session, pair, held):
     """A run whose models load until the event is set."""
-    from app.models.pytorch.networks.lean import LeanNetwork
+    from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
     entered, released = held(LeanNetwork, "__init__")
     session.setup.replace_all(pair)

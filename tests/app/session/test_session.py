@@ -1,13 +1,13 @@
 from msgspec.structs import replace
 
-from app.experiments.results import BenchRow
-from app.exports.subjects import BenchSubject, RaceSubject, ResultSubject
-from app.library.entries import Benchmark
-from app.library.recordings import TITLES, recording_path
-from app.session.exporting import exportable
-from app.settings.presets import preset_named
-from app.trace.file import load_trace
-from app.trace.rounds import TokenRef
+from draftscope.app.experiments.results import BenchRow
+from draftscope.app.exports.subjects import BenchSubject, RaceSubject, ResultSubject
+from draftscope.app.library.entries import Benchmark
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.session.exporting import exportable
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.trace.file import load_trace
+from draftscope.app.trace.rounds import TokenRef
 from tests.sessions import message
 
 

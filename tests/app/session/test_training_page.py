@@ -3,13 +3,13 @@ import threading
 import pytest
 from msgspec.structs import replace
 
-from app.library import store
-from app.session.lab import TRAIN
-from app.settings.prompts import Prompt, read_prompts
-from app.settings.schema import Message
-from app.trace.trace import Trace
-from app.training import job as training_job
-from app.training.curves import TrainingPoint, save_curves
+from draftscope.app.library import store
+from draftscope.app.session.lab import TRAIN
+from draftscope.app.settings.prompts import Prompt, read_prompts
+from draftscope.app.settings.schema import Message
+from draftscope.app.trace.trace import Trace
+from draftscope.app.training import job as training_job
+from draftscope.app.training.curves import TrainingPoint, save_curves
 from tests import tiny
 from tests.sessions import finish, message, poll_until, run
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from app.errors import BadInputError
-from app.settings.prompts import Prompt, parse_conversation, read_conversation
-from app.settings.schema import Message
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.prompts import Prompt, parse_conversation, read_conversation
+from draftscope.app.settings.schema import Message
 
 TURNS = [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, "ABCD", strict=True)]
 

@@ -1,7 +1,7 @@
 import json
 
-from app.settings.preferences import Preferences, PreferencesFile, load_preferences
-from app.settings.schema import Settings
+from draftscope.app.settings.preferences import Preferences, PreferencesFile, load_preferences
+from draftscope.app.settings.schema import Settings
 
 
 def change(**fields):

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.errors import BadInputError
-from app.lessons.lesson import load_lesson, tour_paths
-from app.settings.prompts import Prompt, read_prompt_file, read_prompts
-from app.settings.schema import Message
+from draftscope.app.errors import BadInputError
+from draftscope.app.lessons.lesson import load_lesson, tour_paths
+from draftscope.app.settings.prompts import Prompt, read_prompt_file, read_prompts
+from draftscope.app.settings.schema import Message
 from tests.fuzz import mangled
 
 SAVED_AS = [

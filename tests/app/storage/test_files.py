@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from app.errors import BadInputError, DraftscopeError
-from app.storage.files import read_text, write_atomically
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.storage.files import read_text, write_atomically
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
@@ -104,7 +104,7 @@ def test_a_file_that_stays_open_is_kept_and_the_cause_named(tmp_path):
 
 @pytest.mark.parametrize("name", ["run 12:30.jsonl", "why?.png"])
 def test_a_name_that_windows_bars_is_refused_there(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("app.storage.files._ON_WINDOWS", True)
+    monkeypatch.setattr("draftscope.app.storage.files._ON_WINDOWS", True)
     with pytest.raises(BadInputError, match="name can't contain"):
         write_atomically(tmp_path / name, b"new")
     assert not list(tmp_path.iterdir())

@@ -1,7 +1,7 @@
 import pytest
 
-from app.cli.dispatch import execute
-from app.errors import first_line
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.errors import first_line
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def test_an_unexpected_error_points_to_its_traceback(log, capsys):
 
 
 def test_doctor_points_to_the_log(log, capsys, monkeypatch):
-    monkeypatch.setattr("app.cli.commands.doctor.BACKENDS", [])
-    monkeypatch.setattr("app.cli.commands.doctor.local_models", list)
+    monkeypatch.setattr("draftscope.app.cli.commands.doctor.BACKENDS", [])
+    monkeypatch.setattr("draftscope.app.cli.commands.doctor.local_models", list)
     assert execute(["doctor"], None, None) == 0
     assert str(log) in capsys.readouterr().out
 
@@ -51,7 +51,7 @@ def test_secrets_stay_out(log, monkeypatch, message):
 
 
 def test_the_log_stays_small(log, monkeypatch):
-    monkeypatch.setattr("app.storage.log._MAX_BYTES", 5000)
+    monkeypatch.setattr("draftscope.app.storage.log._MAX_BYTES", 5000)
     for _ in range(20):
         fail_with("x" * 1000)
     assert 0 < sum(path.stat().st_size for path in log.parent.iterdir()) <= 10_000

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.storage import measurements
-from app.storage.measurements import remembered
+from draftscope.app.storage import measurements
+from draftscope.app.storage.measurements import remembered
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from importlib import metadata
 import pytest
 import torch
 
-from app.drafters.kind import RunContext
-from app.engine import costs
-from app.models.model import ModelSpec
-from app.models.pytorch import loading, probe
-from app.models.pytorch.device_check.verdicts import Verdict, VerdictFile
-from app.progress import Monitor
-from app.storage import measurements, provenance
+from draftscope.app.drafters.kind import RunContext
+from draftscope.app.engine import costs
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch import loading, probe
+from draftscope.app.models.pytorch.device_check.verdicts import Verdict, VerdictFile
+from draftscope.app.progress import Monitor
+from draftscope.app.storage import measurements, provenance
 
 
 @pytest.fixture

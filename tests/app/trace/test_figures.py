@@ -3,21 +3,21 @@
 import pytest
 from msgspec.structs import replace
 
-from app.analysis.explanation import explain
-from app.analysis.facts import scene_facts
-from app.analysis.labels import number, percent
-from app.analysis.narration import narrate
-from app.analysis.race import lane_of, run_title
-from app.analysis.scene import Scene
-from app.analysis.summary import summarize
-from app.analysis.timeline import timeline_caption
-from app.cli.report import print_summary
-from app.exports.page import replay_page
-from app.servers.messages import Tally
-from app.trace.cursor import Frame, last_frame
-from app.trace.figures import figures_at, run_figures
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.explanation import explain
+from draftscope.app.analysis.facts import scene_facts
+from draftscope.app.analysis.labels import number, percent
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.analysis.race import lane_of, run_title
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.summary import summarize
+from draftscope.app.analysis.timeline import timeline_caption
+from draftscope.app.cli.report import print_summary
+from draftscope.app.exports.page import replay_page
+from draftscope.app.servers.messages import Tally
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.figures import figures_at, run_figures
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 from tests.app.servers import fake
 from tests.app.servers.fake import delta, event
 from tests.server_traces import KINDS, USAGE, traced

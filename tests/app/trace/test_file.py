@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.analysis.diagnosis import diagnose
-from app.analysis.facts import facts_at
-from app.analysis.race import comparison, lane_of, plain_lane
-from app.analysis.summary import summarize
-from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.exports.page import replay_page
-from app.exports.table import token_table
-from app.trace import events
-from app.trace.cursor import Frame
-from app.trace.file import encode, load_trace, parse, saving
-from app.trace.trace import Trace
+from draftscope.app.analysis.diagnosis import diagnose
+from draftscope.app.analysis.facts import facts_at
+from draftscope.app.analysis.race import comparison, lane_of, plain_lane
+from draftscope.app.analysis.summary import summarize
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
+from draftscope.app.exports.page import replay_page
+from draftscope.app.exports.table import token_table
+from draftscope.app.trace import events
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.file import encode, load_trace, parse, saving
+from draftscope.app.trace.trace import Trace
 from tests.fuzz import mangled
 from tests.traces import OLDER_TRACE, add_round, opening, random_trace, state, traces
 

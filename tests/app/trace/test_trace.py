@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.library.recordings import TITLES, recording_path
-from app.trace.cursor import Frame, last_frame
-from app.trace.file import load_trace
-from app.trace.rounds import Fate
-from app.trace.trace import Trace
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.file import load_trace
+from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 from tests.traces import add_round, opening, state, traces
 
 

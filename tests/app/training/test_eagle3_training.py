@@ -6,18 +6,18 @@ import pytest
 import safetensors.torch
 import torch
 
-from app.errors import BadInputError, Cancelled
-from app.models.model import ModelSpec
-from app.models.pytorch.loading import load_model
-from app.progress import Monitor
-from app.settings.schema import Settings
-from app.training import answers, precision
-from app.training.curves import read_curves
-from app.training.eagle3_recipe import Eagle3Recipe
-from app.training.examples import Text
-from app.training.job import train_head
-from app.training.request import TrainingJob
-from app.training.trainer import make_batch
+from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch.loading import load_model
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from draftscope.app.training import answers, precision
+from draftscope.app.training.curves import read_curves
+from draftscope.app.training.eagle3_recipe import Eagle3Recipe
+from draftscope.app.training.examples import Text
+from draftscope.app.training.job import train_head
+from draftscope.app.training.request import TrainingJob
+from draftscope.app.training.trainer import make_batch
 from tests import tiny
 
 
@@ -41,7 +41,7 @@ def trained(job):
             raise Cancelled
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("app.training.schedule.Schedule.wants_text", lambda self, tokens: tokens < 6000)
+        patch.setattr("draftscope.app.training.schedule.Schedule.wants_text", lambda self, tokens: tokens < 6000)
         with pytest.raises(Cancelled):
             train_head(job, Monitor(stop_at_step_three), points.append)
         return train_head(job, Monitor(), points.append), points

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import pytest
 
-from app.errors import BadInputError
-from app.models.model import ModelSpec
-from app.models.pytorch.loading import load_model
-from app.progress import Monitor
-from app.training.job import TrainingJob, train_head
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch.loading import load_model
+from draftscope.app.progress import Monitor
+from draftscope.app.training.job import TrainingJob, train_head
 from tests import tiny
 
 
 @pytest.fixture(scope="module", autouse=True)
 def one_epoch():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("app.training.job._MAX_EPOCHS", 1)
-        patch.setattr("app.training.held_out.ANSWER_TOKENS", 4)
-        patch.setattr("app.training.schedule.Schedule.training_fraction", lambda self: 0.0)
+        patch.setattr("draftscope.app.training.job._MAX_EPOCHS", 1)
+        patch.setattr("draftscope.app.training.held_out.ANSWER_TOKENS", 4)
+        patch.setattr("draftscope.app.training.schedule.Schedule.training_fraction", lambda self: 0.0)
         yield
 
 
@@ -82,7 +82,7 @@ def test_only_the_text_that_is_used_is_tokenized(job, tmp_path, monkeypatch):
 
 
 def test_a_corpus_is_unpacked_only_up_to_its_limit(job, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.training.sources.MAX_TEXT_BYTES", 1_000_000)
+    monkeypatch.setattr("draftscope.app.training.sources.MAX_TEXT_BYTES", 1_000_000)
     (tmp_path / "c.xz").write_bytes(lzma.compress(b"\n" * 30_000_000, preset=0))
     tracemalloc.start()
     try:

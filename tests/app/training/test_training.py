@@ -5,16 +5,16 @@ from pathlib import Path
 import pytest
 import torch
 
-from app.errors import BadInputError, Cancelled
-from app.models.model import ModelSpec
-from app.models.pytorch.heads.card import read_card
-from app.models.pytorch.loading import load_model
-from app.progress import Monitor
-from app.settings.prompts import benchmark_prompts
-from app.training import answers
-from app.training.job import TrainingJob, train_head
-from app.training.prompts import templated_prompts
-from app.training.sources import Corpus
+from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.models.pytorch.loading import load_model
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.training import answers
+from draftscope.app.training.job import TrainingJob, train_head
+from draftscope.app.training.prompts import templated_prompts
+from draftscope.app.training.sources import Corpus
 from tests import tiny
 
 
@@ -48,8 +48,8 @@ def job_on_text(pair, tmp_path, name):
 
 @pytest.mark.parametrize("failure", [Cancelled, SystemExit], ids=["interrupted", "killed"])
 def test_a_job_resumes_where_it_stopped(pair, tmp_path, monkeypatch, failure):
-    monkeypatch.setattr("app.training.job._CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("app.training.schedule.Schedule.training_fraction", lambda self: 0.0)
+    monkeypatch.setattr("draftscope.app.training.job._CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("draftscope.app.training.schedule.Schedule.training_fraction", lambda self: 0.0)
     whole, broken = job_on_text(pair, tmp_path, "whole"), job_on_text(pair, tmp_path, "broken")
     train_head(whole, Monitor())
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from app.cli.dispatch import execute
-from app.tuning import search
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.tuning import search
 from tests import tiny, tiny_gguf
 
 

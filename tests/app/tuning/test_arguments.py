@@ -1,6 +1,6 @@
 import pytest
 
-from app.tuning.arguments import split_arguments
+from draftscope.app.tuning.arguments import split_arguments
 
 
 @pytest.mark.parametrize(

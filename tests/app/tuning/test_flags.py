@@ -4,14 +4,14 @@ import shlex
 import pytest
 from msgspec.structs import replace
 
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.tuning import flags
-from app.tuning.llama_flags import NEWEST, Dialect
-from app.tuning.own_testbed import OwnTestbed
-from app.tuning.results import Choice, Source, TunePlan
-from app.tuning.simulation import Widths
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning import flags
+from draftscope.app.tuning.llama_flags import NEWEST, Dialect
+from draftscope.app.tuning.own_testbed import OwnTestbed
+from draftscope.app.tuning.results import Choice, Source, TunePlan
+from draftscope.app.tuning.simulation import Widths
 from tests import tiny
 
 DRAFT = Choice(Source("model", "/my models/d.gguf"), 5, 0.5)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.tuning.llama_testbed import LlamaTestbed
-from app.tuning.results import TunePlan
-from app.tuning.simulation import WIDTHS, Sample
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning.llama_testbed import LlamaTestbed
+from draftscope.app.tuning.results import TunePlan
+from draftscope.app.tuning.simulation import WIDTHS, Sample
 from tests import tiny, tiny_gguf
 
 WITHOUT_THE_BINDING = """
@@ -23,8 +23,8 @@ def distribution(name):
     return found("not-installed" if "llama" in name else name)
 
 importlib.metadata.distribution = distribution
-from app.cli.dispatch import execute
-from app.models.llamacpp import install
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.models.llamacpp import install
 assert install.problem()
 sys.exit(execute(sys.argv[1:], None, None))
 """

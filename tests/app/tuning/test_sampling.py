@@ -4,16 +4,16 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from app.progress import Monitor
-from app.servers.asked import settings_in, unset_in
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.trace.file import SUFFIX
-from app.tuning import search
-from app.tuning.own_testbed import OwnTestbed
-from app.tuning.prompts import prompts_at, watched_prompts
-from app.tuning.results import Choice, Source, TunePlan
-from app.tuning.simulation import Widths
+from draftscope.app.progress import Monitor
+from draftscope.app.servers.asked import settings_in, unset_in
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.file import SUFFIX
+from draftscope.app.tuning import search
+from draftscope.app.tuning.own_testbed import OwnTestbed
+from draftscope.app.tuning.prompts import prompts_at, watched_prompts
+from draftscope.app.tuning.results import Choice, Source, TunePlan
+from draftscope.app.tuning.simulation import Widths
 from tests import tiny
 from tests.traces import opening
 

@@ -5,13 +5,13 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from app.errors import BadInputError, Cancelled
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.tuning import search
-from app.tuning.clock import Clock
-from app.tuning.results import TunePlan
+from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning import search
+from draftscope.app.tuning.clock import Clock
+from draftscope.app.tuning.results import TunePlan
 from tests import tiny
 
 

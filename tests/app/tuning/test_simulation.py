@@ -1,14 +1,14 @@
 import pytest
 from msgspec.structs import replace
 
-from app.decoding.nodes import Node
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.tuning import ranking
-from app.tuning.own_run import UntilWrong
-from app.tuning.own_testbed import OwnTestbed
-from app.tuning.results import Choice, Source, TunePlan
-from app.tuning.simulation import (
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.tuning import ranking
+from draftscope.app.tuning.own_run import UntilWrong
+from draftscope.app.tuning.own_testbed import OwnTestbed
+from draftscope.app.tuning.results import Choice, Source, TunePlan
+from draftscope.app.tuning.simulation import (
     Chain,
     Sample,
     Survey,

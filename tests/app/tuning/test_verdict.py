@@ -3,13 +3,13 @@ import json
 import msgspec
 import pytest
 
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.tuning import search, verdict
-from app.tuning.chart import chart_of
-from app.tuning.results import Candidate, Choice, Measurement, Source, TunePlan, TuneResult
-from app.tuning.simulation import Survey, Widths, chains_along
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning import search, verdict
+from draftscope.app.tuning.chart import chart_of
+from draftscope.app.tuning.results import Candidate, Choice, Measurement, Source, TunePlan, TuneResult
+from draftscope.app.tuning.simulation import Survey, Widths, chains_along
 
 DRAFT = Source("model", "draft.gguf")
 # The stand-in is 3.04 times as fast, so these put the speed-up on either side of 1.

@@ -4,14 +4,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSpinBox
 
-from app.analysis.scene import Scene
-from app.experiments.results import bundled_result
-from app.exports.palette import DARK
-from app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
-from app.lessons.archive import find_lessons
-from app.trace.cursor import Frame
-from widgets.panels.export_dialog import ExportDialog
-from widgets.views.registry import VIEWS
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.experiments.results import bundled_result
+from draftscope.app.exports.palette import DARK
+from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
+from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.panels.export_dialog import ExportDialog
+from draftscope.widgets.views.registry import VIEWS
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from app.lessons.lesson import Lesson, Step, own_lesson_paths
-from widgets.panels.export_dialog import ExportDialog
-from widgets.shell.help_windows import ListWindow
+from draftscope.app.lessons.lesson import Lesson, Step, own_lesson_paths
+from draftscope.widgets.panels.export_dialog import ExportDialog
+from draftscope.widgets.shell.help_windows import ListWindow
 
 
 def shown(label):

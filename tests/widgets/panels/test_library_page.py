@@ -2,11 +2,11 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
-from app.library import store
-from app.library.entries import Entry
-from app.library.index import listed
-from app.library.recordings import recording_path
-from widgets.panels.clear_watched import ClearWatchedDialog
+from draftscope.app.library import store
+from draftscope.app.library.entries import Entry
+from draftscope.app.library.index import listed
+from draftscope.app.library.recordings import recording_path
+from draftscope.widgets.panels.clear_watched import ClearWatchedDialog
 
 
 @pytest.fixture
@@ -48,11 +48,11 @@ def test_keys_search_rename_pin_and_open(window, open_page, recording, press, qt
 
 def test_a_search_with_all_selected_touches_only_the_rows_in_sight(window, open_page, press, qtbot, monkeypatch):
     entries = [Entry(id=str(number), name=f"run {number}", version=2) for number in range(2000)]
-    monkeypatch.setattr("app.library.index.listed", lambda: iter(entries))
+    monkeypatch.setattr("draftscope.app.library.index.listed", lambda: iter(entries))
     page, calls = open_page(), []
     press("Ctrl+A")
     monkeypatch.setattr(Entry, "__eq__", lambda one, other: calls.append(one) or one is other)
-    monkeypatch.setattr("widgets.panels.library_table._cell", lambda entry, column: calls.append(entry) or "")
+    monkeypatch.setattr("draftscope.widgets.panels.library_table._cell", lambda entry, column: calls.append(entry) or "")
     qtbot.keyClicks(page.search, "1")
     window.grab()
     assert len(window.session.library.selected) == sum("1" in entry.name for entry in entries)

@@ -5,12 +5,12 @@ import threading
 import pytest
 from PySide6.QtWidgets import QDialog
 
-from app.library import store
-from app.library.index import listed
-from app.trace.events import UNKNOWN_TOKEN
+from draftscope.app.library import store
+from draftscope.app.library.index import listed
+from draftscope.app.trace.events import UNKNOWN_TOKEN
 from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
-from widgets.panels.model_picker import ModelPicker
-from widgets.views.registry import VIEWS
+from draftscope.widgets.panels.model_picker import ModelPicker
+from draftscope.widgets.views.registry import VIEWS
 
 PLAIN = [event(delta("Hel")), event(delta("lo")), event(delta(" you")), event(delta(finish="stop")), DONE]
 

@@ -5,18 +5,18 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QApplication, QSlider
 
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame, last_frame
-from app.trace.rounds import TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.app.trace.trace import Trace
 from tests.traces import traces
-from widgets.drawing.charts import AcceptanceChart
-from widgets.drawing.theme import Theme
-from widgets.panels.stage.guess_editor import GuessEditor
-from widgets.shell.actions.go import MOVES
-from widgets.views.headline import headline_figures
-from widgets.views.registry import VIEWS
-from widgets.views.text import TextView
+from draftscope.widgets.drawing.charts import AcceptanceChart
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.panels.stage.guess_editor import GuessEditor
+from draftscope.widgets.shell.actions.go import MOVES
+from draftscope.widgets.views.headline import headline_figures
+from draftscope.widgets.views.registry import VIEWS
+from draftscope.widgets.views.text import TextView
 
 LEFT = Qt.MouseButton.LeftButton
 PICTURES = [name for name, view in VIEWS.items() if view.place == "picture"]

@@ -1,7 +1,7 @@
 from PySide6.QtTest import QTest
 
-from app.installing import environment, running
-from app.session import installation
+from draftscope.app.installing import environment, running
+from draftscope.app.session import installation
 
 
 def test_the_bar_follows_the_install_to_its_end(window, qtbot, monkeypatch):

@@ -7,13 +7,13 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtWidgets import QDialog
 
-from app.engine.plain_run import PlainRun
-from app.library.index import listed
-from app.session.playback import REAL_TIME
-from app.settings.presets import preset_named
-from app.settings.prompts import benchmark_prompts
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate
+from draftscope.app.engine.plain_run import PlainRun
+from draftscope.app.library.index import listed
+from draftscope.app.session.playback import REAL_TIME
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate
 
 ROOT = Path(__file__).parents[3]
 
@@ -23,7 +23,7 @@ def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, fin
     painted = {}
     _, released = held(PlainRun, "step", when=lambda plain: plain.passes == 1)  # so that the run stays live
     monkeypatch.setattr(
-        "widgets.views.text.draw_fragment",
+        "draftscope.widgets.views.text.draw_fragment",
         lambda canvas, fragment, *rest: painted.update({fragment.word.ref: fragment.word.fate}),
     )
     window.session.setup.replace_all(
@@ -70,7 +70,7 @@ def test_a_live_run_on_real_weights_shows_what_its_trace_says(window, qtbot, fin
 
 
 def test_a_typed_prompt_runs_and_the_loading_takes_the_old_runs_place(window, qtbot, finish, pair, held, press):
-    from app.models.pytorch.networks.lean import LeanNetwork
+    from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
     entered, released = held(LeanNetwork, "__init__")
     window.session.setup.replace_all(pair)
@@ -94,12 +94,12 @@ CLOSE_WHILE_BUSY = """
 import sys, threading, torch
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
-from app.session.session import Session
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.settings.schema import Settings
-from app.models.hub import download as hub
-from widgets.shell import application
-from widgets.shell import window
+from draftscope.app.session.session import Session
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.settings.schema import Settings
+from draftscope.app.models.hub import download as hub
+from draftscope.widgets.shell import application
+from draftscope.widgets.shell import window
 
 target, moment = sys.argv[1:]
 entered = threading.Event()

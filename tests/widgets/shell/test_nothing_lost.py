@@ -2,12 +2,12 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtWidgets import QFileDialog, QMenuBar
 
-from app.errors import DraftscopeError
-from app.lessons.archive import find_lessons
-from app.settings.preferences import load_preferences
-from app.settings.schema import Message
-from app.trace.trace import Trace
-from widgets.shell.unsaved import UnsavedDialog
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.settings.preferences import load_preferences
+from draftscope.app.settings.schema import Message
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.shell.unsaved import UnsavedDialog
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def unsaved(window, monkeypatch):
         raise DraftscopeError("The disk is full.")
 
     window.session.editor.new("Mine")
-    monkeypatch.setattr("app.session.lesson_editor.write_atomically", full)
+    monkeypatch.setattr("draftscope.app.session.lesson_editor.write_atomically", full)
     window.session.editor.set(text="precious")
     assert not window.close()
     return window.findChild(UnsavedDialog)
@@ -90,7 +90,7 @@ def test_a_preference_reaches_the_disk_while_the_window_is_open(window, qtbot):
 
 
 def test_another_page_shows_the_progress_of_a_run_that_is_loading(window, pair, held, qtbot):
-    from app.models.pytorch.networks.lean import LeanNetwork
+    from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
     entered, released = held(LeanNetwork, "__init__")
     window.session.setup.replace_all(pair)

@@ -9,7 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from app.lessons.lesson import Lesson, Step
+from draftscope.app.lessons.lesson import Lesson, Step
 
 STEPS = [Step(f"Text {number}", "sky", at=number, notes=f"<b>Note {number}") for number in (1, 2, 3)]
 

@@ -20,15 +20,15 @@ from PySide6.QtWidgets import (
     QScrollBar,
 )
 
-from app.analysis.labels import probability
-from app.drafters.registry import SETTINGS
-from app.exports.palette import DARK, LIGHT
-from app.lessons.lesson import tour_paths
-from app.library.recordings import TITLES, recording_path
-from app.trace.rounds import Phase
+from draftscope.app.analysis.labels import probability
+from draftscope.app.drafters.registry import SETTINGS
+from draftscope.app.exports.palette import DARK, LIGHT
+from draftscope.app.lessons.lesson import tour_paths
+from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.trace.rounds import Phase
 from tests.traces import hostile_trace
-from widgets.panels.stage.view_widget import ViewWidget
-from widgets.views.registry import VIEWS
+from draftscope.widgets.panels.stage.view_widget import ViewWidget
+from draftscope.widgets.views.registry import VIEWS
 
 
 def test_keys_alone_reach_the_first_rejection_and_its_numbers(window, press, qtbot):

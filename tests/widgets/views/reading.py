@@ -6,11 +6,11 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame, step_of
-from widgets.drawing.canvas import LEFT, Canvas
-from widgets.drawing.theme import Theme
-from widgets.views.registry import VIEWS
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame, step_of
+from draftscope.widgets.drawing.canvas import LEFT, Canvas
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.views.registry import VIEWS
 
 SIZES = ((960, 290, 15), (1440, 470, 21), (1240, 330, 20), (1240, 620, 21), (620, 290, 15))
 

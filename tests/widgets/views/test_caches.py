@@ -1,8 +1,8 @@
 import pytest
 
-from app.analysis.caches import caches_at, slots_at
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase
+from draftscope.app.analysis.caches import caches_at, slots_at
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase
 from tests.widgets.views.reading import SIZES, at, read
 
 pytestmark = pytest.mark.usefixtures("qapp")

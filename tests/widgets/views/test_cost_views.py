@@ -4,17 +4,17 @@ import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 
-from app.analysis import break_even
-from app.analysis.pass_cost import TOKENS, tokens_at
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame, last_frame
-from app.trace.rounds import TokenRef
+from draftscope.app.analysis import break_even
+from draftscope.app.analysis.pass_cost import TOKENS, tokens_at
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.rounds import TokenRef
 from tests.timed_traces import chain, retimed
 from tests.traces import hostile_trace, opening, random_trace
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.theme import Theme
-from widgets.views.registry import VIEWS
-from widgets.views.view import Slider, paint_picture
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.views.registry import VIEWS
+from draftscope.widgets.views.view import Slider, paint_picture
 
 NAMES = ["pass-cost", "break-even", "why", "timeline", "text-kinds"]
 MARGIN = 20

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image, ImageFilter
 from PySide6.QtGui import QFontInfo, QImage
 
-from app.library.recordings import TITLES
-from app.trace.cursor import Frame, last_frame
-from app.trace.rounds import Phase
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.rounds import Phase
 from tests.widgets.views.reading import SIZES, at, read
-from widgets.drawing.theme import font
-from widgets.views.registry import VIEWS
+from draftscope.widgets.drawing.theme import font
+from draftscope.widgets.views.registry import VIEWS
 
 REFERENCES = Path(__file__).parent / "references"
 PICTURES = [name for name, view in VIEWS.items() if view.place == "picture"]

@@ -3,14 +3,14 @@ import re
 import pytest
 from PySide6.QtWidgets import QToolButton
 
-from app.analysis.five_ways import ASPECT, BLOCK, COST
-from app.lessons.archive import find_lessons
-from app.lessons.lesson import PLACEHOLDER
-from app.trace.cursor import last_frame
-from app.trace.rounds import Phase
+from draftscope.app.analysis.five_ways import ASPECT, BLOCK, COST
+from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.lessons.lesson import PLACEHOLDER
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.rounds import Phase
 from tests.widgets.views.reading import SIZES, at, read
-from widgets.exports.slides import source_of
-from widgets.views.registry import VIEWS
+from draftscope.widgets.exports.slides import source_of
+from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

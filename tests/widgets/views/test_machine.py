@@ -4,17 +4,17 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import milliseconds
-from app.analysis.machine import size_ratio
-from app.analysis.scene import Scene
-from app.trace import events as e
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase, TokenRef
-from app.trace.trace import Trace
+from draftscope.app.analysis.labels import milliseconds
+from draftscope.app.analysis.machine import size_ratio
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace import events as e
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase, TokenRef
+from draftscope.app.trace.trace import Trace
 from tests.traces import add_round, finish, opening
 from tests.widgets.views.reading import SIZES, at, read
-from widgets.views.machine.plan import plan_for
-from widgets.views.registry import VIEWS
+from draftscope.widgets.views.machine.plan import plan_for
+from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from app.trace.rounds import Phase
+from draftscope.app.trace.rounds import Phase
 from tests.widgets.views.reading import SIZES, at, read
 
 pytestmark = pytest.mark.usefixtures("qapp")

@@ -1,10 +1,10 @@
 import pytest
 
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame
-from app.trace.rounds import Phase, TokenRef
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Phase, TokenRef
 from tests.widgets.views.reading import SIZES, at, read
-from widgets.views.registry import VIEWS
+from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

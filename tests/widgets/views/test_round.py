@@ -1,6 +1,6 @@
 import pytest
 
-from app.trace.rounds import Phase, TokenRef
+from draftscope.app.trace.rounds import Phase, TokenRef
 from tests.widgets.views.reading import SIZES, at, read
 
 pytestmark = pytest.mark.usefixtures("qapp")

@@ -4,15 +4,15 @@ import re
 
 import pytest
 
-from app.analysis.break_even import GUESS_COST, GUESSES, break_even_caption, break_even_facts, measured_values
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame, last_frame
+from draftscope.app.analysis.break_even import GUESS_COST, GUESSES, break_even_caption, break_even_facts, measured_values
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame, last_frame
 from tests.app.servers.fake import event
 from tests.server_traces import KINDS, traced
 from tests.timed_traces import chain, retimed
 from tests.widgets.views.reading import read
-from widgets.drawing.charts import ThroughputChart
-from widgets.views.registry import VIEWS
+from draftscope.widgets.drawing.charts import ThroughputChart
+from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

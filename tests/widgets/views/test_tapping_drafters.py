@@ -3,15 +3,15 @@
 import pytest
 from PySide6.QtCore import QRectF
 
-from app.analysis.caches import caches_at, slots_at
-from app.analysis.pacing import motion_seconds
-from app.trace.cursor import Frame, last_frame
-from app.trace.rounds import Phase
+from draftscope.app.analysis.caches import caches_at, slots_at
+from draftscope.app.analysis.pacing import motion_seconds
+from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.rounds import Phase
 from tests.timed_traces import as_dflash, as_eagle3, chain
 from tests.widgets.views.reading import SIZES, at, read
-from widgets.views.machine.plan import plan_for
-from widgets.views.machine.taps import taps_of
-from widgets.views.registry import VIEWS
+from draftscope.widgets.views.machine.plan import plan_for
+from draftscope.widgets.views.machine.taps import taps_of
+from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

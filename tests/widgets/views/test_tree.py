@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from app.analysis.lanes import round_lanes
-from app.analysis.tree_layout import packed_lines, spread_lines, tree_nodes
-from app.trace.rounds import Phase
+from draftscope.app.analysis.lanes import round_lanes
+from draftscope.app.analysis.tree_layout import packed_lines, spread_lines, tree_nodes
+from draftscope.app.trace.rounds import Phase
 from tests.traces import add_round, opening, random_trace
 from tests.widgets.views.reading import SIZES, at, read
 

@@ -5,9 +5,9 @@ from statistics import fmean
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
-from app.analysis.labels import harmless, percent
-from app.experiments.results import BenchRow
-from app.library.entries import Benchmark
+from draftscope.app.analysis.labels import harmless, percent
+from draftscope.app.experiments.results import BenchRow
+from draftscope.app.library.entries import Benchmark
 
 _COLUMNS = ("kind", "prompt", "plain tok/s", "speculative", "speed-up", "accepted", "same")
 _RUN = Qt.ItemDataRole.UserRole

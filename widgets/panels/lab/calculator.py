@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 
-from app.analysis import theory
-from app.experiments.results import Result, Series
-from app.session.playback import Playback
-from app.trace.cursor import last_frame
-from widgets.controls.basic import button, column, label, row, slider
-from widgets.drawing.result_chart import ResultChart
+from draftscope.app.analysis import theory
+from draftscope.app.experiments.results import Result, Series
+from draftscope.app.session.playback import Playback
+from draftscope.app.trace.cursor import last_frame
+from draftscope.widgets.controls.basic import button, column, label, row, slider
+from draftscope.widgets.drawing.result_chart import ResultChart
 
 _MAX_K = 16
 # Each slider's caption, range and starting value.

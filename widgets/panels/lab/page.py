@@ -5,18 +5,18 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QListWidget, QProgressBar, QStackedWidget, QWidget
 
-from app.analysis.labels import counted, harmless, short_name
-from app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS, TRAIN, TUNE
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, column, combo, holder, label, row
-from widgets.controls.style import Appearance
-from widgets.drawing.result_chart import ResultChart
-from widgets.panels.lab.bench import BenchTable
-from widgets.panels.lab.calculator import Calculator
-from widgets.panels.lab.train_page import TrainPage
-from widgets.panels.lab.tune_page import TunePage
-from widgets.panels.stage.loading import progress_text
+from draftscope.app.analysis.labels import counted, harmless, short_name
+from draftscope.app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS, TRAIN, TUNE
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, column, combo, holder, label, row
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.drawing.result_chart import ResultChart
+from draftscope.widgets.panels.lab.bench import BenchTable
+from draftscope.widgets.panels.lab.calculator import Calculator
+from draftscope.widgets.panels.lab.train_page import TrainPage
+from draftscope.widgets.panels.lab.tune_page import TunePage
+from draftscope.widgets.panels.stage.loading import progress_text
 
 _PROMPT_FILES = "Prompts (*.json *.jsonl *.csv *.tsv *.txt);;All files (*)"
 _SOURCES = {

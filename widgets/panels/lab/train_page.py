@@ -6,18 +6,18 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDoubleSpinBox, QFileDialog, QGridLayout, QProgressBar, QStackedWidget, QWidget
 
-from app.analysis.labels import counted, harmless, percent, short_name
-from app.drafters.registry import SETTINGS
-from app.models.pytorch.heads.card import HeadCard
-from app.session.session import Session
-from app.session.training import MINUTES_LIMITS
-from app.trace.metrics import ratio
-from app.training.request import HEAD_LABELS
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import ElidedLabel, button, column, combo, holder, label, literal, plain_tip, restyle, row
-from widgets.drawing.theme import Theme
-from widgets.drawing.training_charts import HitRateChart, LossChart
-from widgets.panels.model_picker import ModelPicker
+from draftscope.app.analysis.labels import counted, harmless, percent, short_name
+from draftscope.app.drafters.registry import SETTINGS
+from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.session.session import Session
+from draftscope.app.session.training import MINUTES_LIMITS
+from draftscope.app.trace.metrics import ratio
+from draftscope.app.training.request import HEAD_LABELS
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import ElidedLabel, button, column, combo, holder, label, literal, plain_tip, restyle, row
+from draftscope.widgets.drawing.theme import Theme
+from draftscope.widgets.drawing.training_charts import HitRateChart, LossChart
+from draftscope.widgets.panels.model_picker import ModelPicker
 
 _PROMPT_FILES = "Prompts or chats (*.json *.jsonl *.csv *.tsv *.txt);;All files (*)"
 _SOURCES = {

@@ -13,16 +13,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.analysis.labels import harmless
-from app.errors import BadInputError
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.tuning.arguments import split_arguments
-from app.tuning.chart import chart_of
-from app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, RECORDED_SETTINGS, TunePlan, TuneResult
-from widgets.controls.basic import button, column, combo, holder, label, row
-from widgets.drawing.result_chart import ResultChart
-from widgets.drawing.theme import Theme
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.errors import BadInputError
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning.arguments import split_arguments
+from draftscope.app.tuning.chart import chart_of
+from draftscope.app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, RECORDED_SETTINGS, TunePlan, TuneResult
+from draftscope.widgets.controls.basic import button, column, combo, holder, label, row
+from draftscope.widgets.drawing.result_chart import ResultChart
+from draftscope.widgets.drawing.theme import Theme
 
 _INTRODUCTION = (
     "Tuning tries every drafter that fits your target, ranks their settings, and races the best against plain "

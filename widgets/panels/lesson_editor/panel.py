@@ -6,15 +6,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QListWidget, QScrollArea, QStackedWidget
 
-from app.analysis.labels import harmless
-from app.lessons.checks import problems
-from app.session.lesson_editor import LessonEditor
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, column, label, plain_tip, row, tool
-from widgets.controls.style import Appearance, icon
-from widgets.panels.lesson_editor.picture import PictureForm
-from widgets.panels.lesson_editor.words import Line, NotesForm, QuestionForm, WordsForm
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.lessons.checks import problems
+from draftscope.app.session.lesson_editor import LessonEditor
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, column, label, plain_tip, row, tool
+from draftscope.widgets.controls.style import Appearance, icon
+from draftscope.widgets.panels.lesson_editor.picture import PictureForm
+from draftscope.widgets.panels.lesson_editor.words import Line, NotesForm, QuestionForm, WordsForm
 
 _WIDTH = 23  # in type sizes
 _MAX_WARNINGS = 2

@@ -7,16 +7,16 @@ from typing import Any, get_args
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSpinBox, QWidget
 
-from app.analysis.labels import harmless
-from app.errors import DraftscopeError
-from app.experiments.results import QUESTIONS
-from app.lessons.lesson import PAGES, Landmark, Step
-from app.library.entries import run_name
-from app.library.recordings import TITLES
-from app.session.layout import NUMBERS, TEXT
-from app.session.session import Session
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import column, combo, holder, label, row
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.experiments.results import QUESTIONS
+from draftscope.app.lessons.lesson import PAGES, Landmark, Step
+from draftscope.app.library.entries import run_name
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.session.layout import NUMBERS, TEXT
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import column, combo, holder, label, row
 
 _ROUND = "round"
 _PLACES = {_ROUND: "Round"} | {name: name.capitalize() for name in get_args(Landmark)}

@@ -7,12 +7,12 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
-from app.analysis.labels import harmless
-from app.errors import DraftscopeError
-from app.lessons.checks import fact_help
-from app.lessons.lesson import CHOICE_LETTERS, Step
-from app.session.lesson_editor import LessonEditor
-from widgets.controls.basic import column, combo, label, plain_tip, row
+from draftscope.app.analysis.labels import harmless
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.lessons.checks import fact_help
+from draftscope.app.lessons.lesson import CHOICE_LETTERS, Step
+from draftscope.app.session.lesson_editor import LessonEditor
+from draftscope.widgets.controls.basic import column, combo, label, plain_tip, row
 
 
 class _LessonUndo(QObject):

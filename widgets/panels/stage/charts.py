@@ -6,10 +6,10 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
-from app.session.playback import Playback
-from widgets.controls.basic import column, plain_tip
-from widgets.controls.style import Appearance
-from widgets.drawing.charts import AcceptanceChart, ThroughputChart
+from draftscope.app.session.playback import Playback
+from draftscope.widgets.controls.basic import column, plain_tip
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.drawing.charts import AcceptanceChart, ThroughputChart
 
 _SECONDS_BETWEEN = 1.5
 

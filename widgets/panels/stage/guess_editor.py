@@ -4,9 +4,9 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
-from app.session.session import Session
-from app.trace.rounds import TokenRef
-from widgets.panels.stage.view_widget import ViewWidget
+from draftscope.app.session.session import Session
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.widgets.panels.stage.view_widget import ViewWidget
 
 _WIDTH_UNITS = 11
 _MAX_CHARACTERS = 200

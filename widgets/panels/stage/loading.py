@@ -3,13 +3,13 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressBar
 
-from app.analysis.labels import short_name
-from app.drafters.registry import kind_named
-from app.session.jobs import Jobs
-from app.session.session import Session
-from app.session.tasks import models_of
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, column, holder, label, row
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.session.jobs import Jobs
+from draftscope.app.session.session import Session
+from draftscope.app.session.tasks import models_of
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, column, holder, label, row
 
 _PROMPT_CHARACTERS = 200
 

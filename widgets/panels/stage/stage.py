@@ -3,22 +3,22 @@
 from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QSplitter, QStackedLayout, QWidget
 
-from app.session.layout import CHARTS, NUMBERS, TEXT
-from app.session.session import Session
-from app.trace.rounds import TokenRef
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import Card, column, holder, restyle, row
-from widgets.controls.style import Appearance
-from widgets.controls.tabs import TabRow
-from widgets.panels.stage.charts import ChartsPane
-from widgets.panels.stage.guess_editor import GuessEditor
-from widgets.panels.stage.loading import LoadingCard
-from widgets.panels.stage.text_widget import TextWidget
-from widgets.panels.stage.turns import RunHeader
-from widgets.panels.stage.view_pane import ViewPane
-from widgets.panels.stage.view_widget import ViewWidget
-from widgets.views.legend import paint_legend
-from widgets.views.registry import VIEWS
+from draftscope.app.session.layout import CHARTS, NUMBERS, TEXT
+from draftscope.app.session.session import Session
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import Card, column, holder, restyle, row
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.controls.tabs import TabRow
+from draftscope.widgets.panels.stage.charts import ChartsPane
+from draftscope.widgets.panels.stage.guess_editor import GuessEditor
+from draftscope.widgets.panels.stage.loading import LoadingCard
+from draftscope.widgets.panels.stage.text_widget import TextWidget
+from draftscope.widgets.panels.stage.turns import RunHeader
+from draftscope.widgets.panels.stage.view_pane import ViewPane
+from draftscope.widgets.panels.stage.view_widget import ViewWidget
+from draftscope.widgets.views.legend import paint_legend
+from draftscope.widgets.views.registry import VIEWS
 
 _LOADING_DELAY_MS = 200  # models that are loaded already start sooner, and the stage shouldn't flash
 

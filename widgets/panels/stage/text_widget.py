@@ -3,14 +3,14 @@
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 
-from app.analysis.scene import Scene
-from app.session.playback import Playback
-from app.session.session import Session
-from app.trace.cursor import Frame, step_of
-from app.trace.rounds import Phase
-from widgets.controls.style import Appearance
-from widgets.panels.stage.view_widget import ViewWidget
-from widgets.views.text import TextView
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.session import Session
+from draftscope.app.trace.cursor import Frame, step_of
+from draftscope.app.trace.rounds import Phase
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.panels.stage.view_widget import ViewWidget
+from draftscope.widgets.views.text import TextView
 
 
 class TextWidget(ViewWidget):

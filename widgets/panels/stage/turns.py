@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from app.library.entries import run_models, run_name
-from app.session.chat import all_turns
-from app.session.session import Session
-from app.trace.trace import Trace
-from widgets.controls.actions import ActionSet
-from widgets.controls.basic import ElidedLabel, combo, plain_tip, row
+from draftscope.app.library.entries import run_models, run_name
+from draftscope.app.session.chat import all_turns
+from draftscope.app.session.session import Session
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.controls.actions import ActionSet
+from draftscope.widgets.controls.basic import ElidedLabel, combo, plain_tip, row
 
 
 class RunHeader(QWidget):

@@ -8,14 +8,14 @@ from PySide6.QtCore import QVariantAnimation
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from app.analysis.scene import Scene
-from app.session.playback import Playback
-from app.session.session import Session
-from app.trace.cursor import Frame
-from widgets.controls.basic import button, column, holder, label, plain_tip, row, slider, tool
-from widgets.controls.style import Appearance
-from widgets.panels.stage.view_widget import ViewWidget
-from widgets.views.view import (
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.session.playback import Playback
+from draftscope.app.session.session import Session
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.controls.basic import button, column, holder, label, plain_tip, row, slider, tool
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.panels.stage.view_widget import ViewWidget
+from draftscope.widgets.views.view import (
     CAPTION_HEIGHT,
     Button,
     Choice,

@@ -16,13 +16,13 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from app.analysis.scene import Scene
-from app.session.playback import Playback
-from app.trace.rounds import TokenRef
-from widgets.controls.basic import plain_tip
-from widgets.controls.style import Appearance
-from widgets.drawing.canvas import Canvas, Drag, Paint
-from widgets.drawing.layers import LayeredCanvas, Layers
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.session.playback import Playback
+from draftscope.app.trace.rounds import TokenRef
+from draftscope.widgets.controls.basic import plain_tip
+from draftscope.widgets.controls.style import Appearance
+from draftscope.widgets.drawing.canvas import Canvas, Drag, Paint
+from draftscope.widgets.drawing.layers import LayeredCanvas, Layers
 
 PADDING = 4
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from app.library.recordings import TITLES
-from app.session.session import Session
-from widgets.controls.actions import Action, Entry, Submenu
-from widgets.shell.dialogs import Dialogs
+from draftscope.app.library.recordings import TITLES
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import Action, Entry, Submenu
+from draftscope.widgets.shell.dialogs import Dialogs
 
 
 def file_menu(session: Session, dialogs: Dialogs) -> list[Entry]:

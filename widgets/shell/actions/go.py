@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from app.session.layout import Page
-from app.session.playback import REAL_TIME
-from app.session.session import Session
-from app.trace.cursor import Frame
-from widgets.controls.actions import Action, Entry
+from draftscope.app.session.layout import Page
+from draftscope.app.session.playback import REAL_TIME
+from draftscope.app.session.session import Session
+from draftscope.app.trace.cursor import Frame
+from draftscope.widgets.controls.actions import Action, Entry
 
 # Each move's label, key, icon and the step that it goes to.
 MOVES: dict[str, tuple[str, str, str, Callable[[Frame], int]]] = {

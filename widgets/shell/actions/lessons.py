@@ -4,15 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from app.lessons.lesson import Lesson, load_lesson, own_lesson_titles, tour_paths
-from app.session.layout import TEXT
-from app.session.session import Session
-from app.storage.log import log_path
-from widgets.controls.actions import Action, Entry, Submenu
-from widgets.controls.answer_keys import ANSWERS
-from widgets.shell.dialogs import Dialogs
-from widgets.shell.screens import has_second_screen
-from widgets.views.registry import VIEWS
+from draftscope.app.lessons.lesson import Lesson, load_lesson, own_lesson_titles, tour_paths
+from draftscope.app.session.layout import TEXT
+from draftscope.app.session.session import Session
+from draftscope.app.storage.log import log_path
+from draftscope.widgets.controls.actions import Action, Entry, Submenu
+from draftscope.widgets.controls.answer_keys import ANSWERS
+from draftscope.widgets.shell.dialogs import Dialogs
+from draftscope.widgets.shell.screens import has_second_screen
+from draftscope.widgets.views.registry import VIEWS
 
 
 def _step_actions(session: Session) -> list[Entry]:

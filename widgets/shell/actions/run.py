@@ -1,9 +1,9 @@
 """The Run menu."""
 
-from app.session.lab import CALCULATOR
-from app.session.session import Session
-from widgets.controls.actions import Action, Entry
-from widgets.shell.dialogs import Dialogs
+from draftscope.app.session.lab import CALCULATOR
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import Action, Entry
+from draftscope.widgets.shell.dialogs import Dialogs
 
 
 def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:

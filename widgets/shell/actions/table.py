@@ -1,13 +1,13 @@
 """The one table that menus, keys and buttons are made from."""
 
-from app.session.session import Session
-from widgets.controls.actions import Entry
-from widgets.shell.actions.file import file_menu
-from widgets.shell.actions.go import go_menu
-from widgets.shell.actions.lessons import help_menu, lessons_menu
-from widgets.shell.actions.run import run_menu
-from widgets.shell.actions.view import view_menu
-from widgets.shell.dialogs import Dialogs
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import Entry
+from draftscope.widgets.shell.actions.file import file_menu
+from draftscope.widgets.shell.actions.go import go_menu
+from draftscope.widgets.shell.actions.lessons import help_menu, lessons_menu
+from draftscope.widgets.shell.actions.run import run_menu
+from draftscope.widgets.shell.actions.view import view_menu
+from draftscope.widgets.shell.dialogs import Dialogs
 
 
 def action_table(session: Session, dialogs: Dialogs) -> dict[str, list[Entry]]:

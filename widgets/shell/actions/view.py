@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from app.session.layout import CHARTS, INSPECTOR, NUMBERS, TEXT
-from app.session.session import Session
-from widgets.controls.actions import Action, Entry, Submenu
-from widgets.views.registry import VIEWS
+from draftscope.app.session.layout import CHARTS, INSPECTOR, NUMBERS, TEXT
+from draftscope.app.session.session import Session
+from draftscope.widgets.controls.actions import Action, Entry, Submenu
+from draftscope.widgets.views.registry import VIEWS
 
 _COLOURINGS = {
     "fate": "Fate",

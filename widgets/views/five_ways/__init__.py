@@ -2,20 +2,20 @@
 
 from PySide6.QtCore import QRectF
 
-from app.analysis import five_ways
-from app.analysis.five_ways import ASPECT, BLOCK, COST, DEPTH, OVERVIEW, READS, bundled_measurement
-from app.analysis.scene import Scene
-from app.trace.rounds import Phase
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import rows
-from widgets.drawing.motion import progress
-from widgets.drawing.scaling import enlarged
-from widgets.drawing.xy_plot import SMALL
-from widgets.views.five_ways.block import paint_block_diagram
-from widgets.views.five_ways.cards import paint_depths, paint_overview, paint_reads
-from widgets.views.five_ways.costs import paint_costs
-from widgets.views.view import Choice, View
+from draftscope.app.analysis import five_ways
+from draftscope.app.analysis.five_ways import ASPECT, BLOCK, COST, DEPTH, OVERVIEW, READS, bundled_measurement
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.rounds import Phase
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import rows
+from draftscope.widgets.drawing.motion import progress
+from draftscope.widgets.drawing.scaling import enlarged
+from draftscope.widgets.drawing.xy_plot import SMALL
+from draftscope.widgets.views.five_ways.block import paint_block_diagram
+from draftscope.widgets.views.five_ways.cards import paint_depths, paint_overview, paint_reads
+from draftscope.widgets.views.five_ways.costs import paint_costs
+from draftscope.widgets.views.view import Choice, View
 
 _ASPECT = Choice(
     name=ASPECT,

@@ -4,12 +4,12 @@ import math
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import centred, first_fitting, s_curve, stroke
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.motion import during, mix
-from widgets.views.machine.target import paint_stack
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import centred, first_fitting, s_curve, stroke
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.motion import during, mix
+from draftscope.widgets.views.machine.target import paint_stack
 
 _GUESSES, _BLOCK_LAYERS = 4, 5
 _BLOCK_PASS = 0.4  # the share of the motion that the block's pass takes

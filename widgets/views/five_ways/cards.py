@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF, Qt
 
-from app.analysis.five_ways import WAYS, Figures, Measurement, Way, worded
-from app.analysis.labels import percent
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import first_fitting, fitting_size
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.xy_plot import SMALL
-from widgets.views.five_ways.diagrams import diagram_rows, paint_diagram
+from draftscope.app.analysis.five_ways import WAYS, Figures, Measurement, Way, worded
+from draftscope.app.analysis.labels import percent
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting, fitting_size
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.xy_plot import SMALL
+from draftscope.widgets.views.five_ways.diagrams import diagram_rows, paint_diagram
 
 NOT_MEASURED = "Not measured: it has no trained weights here."
 

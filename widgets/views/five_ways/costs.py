@@ -2,13 +2,13 @@
 
 from PySide6.QtCore import QRectF, Qt
 
-from app.analysis.five_ways import WAYS, Figures, Measurement, worded
-from app.analysis.labels import milliseconds
-from app.analysis.machine import memory_size
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.xy_plot import SMALL, swatch, swatch_width
+from draftscope.app.analysis.five_ways import WAYS, Figures, Measurement, worded
+from draftscope.app.analysis.labels import milliseconds
+from draftscope.app.analysis.machine import memory_size
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.xy_plot import SMALL, swatch, swatch_width
 
 _HEADINGS = ("a guess", "weights")
 _UNMEASURED = (

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.lanes import centred, s_curve, stroke
-from widgets.drawing.layout import rows
-from widgets.drawing.xy_plot import dot
-from widgets.views.machine.target import paint_stack
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.lanes import centred, s_curve, stroke
+from draftscope.widgets.drawing.layout import rows
+from draftscope.widgets.drawing.xy_plot import dot
+from draftscope.widgets.views.machine.target import paint_stack
 
 _TEXT_TOKENS, _GUESSES, _TARGET_LAYERS = 8, 4, 12
 _COPIED = range(2, 2 + _GUESSES)  # of the text's tokens, by the lookup

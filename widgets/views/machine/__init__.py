@@ -4,19 +4,19 @@ from dataclasses import replace
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.scene import Scene
-from app.trace.cursor import Frame, step_of
-from app.trace.rounds import Phase
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.moment import Moment, StepLayouts
-from widgets.drawing.motion import during
-from widgets.views.machine.drafter import paint_drafter
-from widgets.views.machine.plan import Plan, plan_for
-from widgets.views.machine.riders import paint_riders
-from widgets.views.machine.strip import paint_strip
-from widgets.views.machine.target import paint_target
-from widgets.views.machine.text_line import paint_step, paint_text_line
-from widgets.views.view import View
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.trace.cursor import Frame, step_of
+from draftscope.app.trace.rounds import Phase
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.moment import Moment, StepLayouts
+from draftscope.widgets.drawing.motion import during
+from draftscope.widgets.views.machine.drafter import paint_drafter
+from draftscope.widgets.views.machine.plan import Plan, plan_for
+from draftscope.widgets.views.machine.riders import paint_riders
+from draftscope.widgets.views.machine.strip import paint_strip
+from draftscope.widgets.views.machine.target import paint_target
+from draftscope.widgets.views.machine.text_line import paint_step, paint_text_line
+from draftscope.widgets.views.view import View
 
 _HANDOVER = 0.3  # the share of the drafting step in which the round before fades away
 

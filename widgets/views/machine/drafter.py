@@ -5,15 +5,15 @@ import math
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
-from app.analysis.labels import harmless, short_name
-from app.analysis.machine import copied_passage, drafter_of, layers_and_weights, memory_size, size_ratio
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
-from widgets.drawing.layout import rows
-from widgets.drawing.motion import mix
-from widgets.views.machine.plan import DEPTH, Plan
-from widgets.views.machine.taps import paint_tapping_drafter
-from widgets.views.machine.target import Line, paint_lines, paint_note, paint_stack
+from draftscope.app.analysis.labels import harmless, short_name
+from draftscope.app.analysis.machine import copied_passage, drafter_of, layers_and_weights, memory_size, size_ratio
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
+from draftscope.widgets.drawing.layout import rows
+from draftscope.widgets.drawing.motion import mix
+from draftscope.widgets.views.machine.plan import DEPTH, Plan
+from draftscope.widgets.views.machine.taps import paint_tapping_drafter
+from draftscope.widgets.views.machine.target import Line, paint_lines, paint_note, paint_stack
 
 _NOTES = {
     "none": "Plain decoding: each pass takes one token in, and gives the next one out.",

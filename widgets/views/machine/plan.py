@@ -6,16 +6,16 @@ from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from app.analysis.lanes import Lane, lanes_at
-from app.analysis.machine import Shape, shape_at, size_ratio
-from app.analysis.recent_text import TextToken, backwards
-from app.trace.cursor import Frame
-from app.trace.trace import Trace
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, fold
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.moment import Moment
-from widgets.drawing.motion import during, ease, mix
+from draftscope.app.analysis.lanes import Lane, lanes_at
+from draftscope.app.analysis.machine import Shape, shape_at, size_ratio
+from draftscope.app.analysis.recent_text import TextToken, backwards
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, fold
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.moment import Moment
+from draftscope.widgets.drawing.motion import during, ease, mix
 
 _WIDEST_LANE = 9.0  # in type sizes, as are the other lengths here
 _HEAD_OVERLAP = 2.6

@@ -5,12 +5,12 @@ import math
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
-from app.analysis.labels import counted
-from app.analysis.lanes import Chip, Lane, kept_lanes
-from app.analysis.recent_text import TextToken
-from app.trace.rounds import Fate, TokenRef
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import (
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.lanes import Chip, Lane, kept_lanes
+from draftscope.app.analysis.recent_text import TextToken
+from draftscope.app.trace.rounds import Fate, TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import (
     Column,
     centred,
     fate_word,
@@ -22,9 +22,9 @@ from widgets.drawing.lanes import (
     paint_words,
     stroke,
 )
-from widgets.drawing.motion import between, during, ease, mix
-from widgets.views.machine.plan import Plan
-from widgets.views.machine.text_line import text_size
+from draftscope.widgets.drawing.motion import between, during, ease, mix
+from draftscope.widgets.views.machine.plan import Plan
+from draftscope.widgets.views.machine.text_line import text_size
 
 _KEPT = (Fate.PLAIN, Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
 _BLOCK_WORDS = ("one pass of the drafter fills all the masks", "filled by one pass", "one pass")

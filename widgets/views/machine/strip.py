@@ -2,14 +2,14 @@
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.labels import counted, milliseconds
-from app.analysis.lanes import token_label
-from app.analysis.machine import RoundTimes, round_times
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.layout import rows
-from widgets.drawing.motion import during
-from widgets.views.machine.plan import Plan
+from draftscope.app.analysis.labels import counted, milliseconds
+from draftscope.app.analysis.lanes import token_label
+from draftscope.app.analysis.machine import RoundTimes, round_times
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.layout import rows
+from draftscope.widgets.drawing.motion import during
+from draftscope.widgets.views.machine.plan import Plan
 
 
 class _Row:

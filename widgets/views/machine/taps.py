@@ -7,14 +7,14 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
-from app.analysis.labels import counted
-from app.analysis.machine import layers_and_weights, tap_name
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, s_curve, stroke
-from widgets.drawing.motion import during, ease, mix
-from widgets.drawing.xy_plot import dot
-from widgets.views.machine.plan import DEPTH, Plan
-from widgets.views.machine.target import paint_stack
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.machine import layers_and_weights, tap_name
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, s_curve, stroke
+from draftscope.widgets.drawing.motion import during, ease, mix
+from draftscope.widgets.drawing.xy_plot import dot
+from draftscope.widgets.views.machine.plan import DEPTH, Plan
+from draftscope.widgets.views.machine.target import paint_stack
 
 _JOINED = 0.65  # the share of the drafting's first beat after which the states have reached the join
 _WIRE = 0.14

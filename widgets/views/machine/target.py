@@ -5,12 +5,12 @@ from itertools import groupby
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen
 
-from app.analysis.labels import harmless, short_name
-from app.analysis.machine import layers_and_weights, memory_size
-from widgets.drawing.canvas import Canvas, Colour
-from widgets.drawing.lanes import first_fitting, fitting_size
-from widgets.drawing.motion import mix
-from widgets.views.machine.plan import DEPTH, Plan
+from draftscope.app.analysis.labels import harmless, short_name
+from draftscope.app.analysis.machine import layers_and_weights, memory_size
+from draftscope.widgets.drawing.canvas import Canvas, Colour
+from draftscope.widgets.drawing.lanes import first_fitting, fitting_size
+from draftscope.widgets.drawing.motion import mix
+from draftscope.widgets.views.machine.plan import DEPTH, Plan
 
 _THINNEST_LAYER = 2.5  # pixels; a deeper model is drawn with fewer bands than it has layers
 _SLOPE = 0.6

@@ -2,13 +2,13 @@
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis.lanes import kept_lanes
-from app.analysis.recent_text import TextToken, own_prompt
-from app.trace.rounds import Fate, Phase, TokenRef
-from widgets.drawing.canvas import CENTRE, Canvas
-from widgets.drawing.lanes import first_fitting
-from widgets.drawing.motion import during, ease, mix
-from widgets.views.machine.plan import Plan
+from draftscope.app.analysis.lanes import kept_lanes
+from draftscope.app.analysis.recent_text import TextToken, own_prompt
+from draftscope.app.trace.rounds import Fate, Phase, TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
+from draftscope.widgets.drawing.motion import during, ease, mix
+from draftscope.widgets.views.machine.plan import Plan
 
 _STEPS = {Phase.DRAFT: "guess", Phase.VERIFY: "one pass", Phase.JUDGE: "judge", Phase.COMMIT: "keep"}
 

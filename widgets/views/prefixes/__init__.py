@@ -4,24 +4,24 @@ from dataclasses import replace
 
 from PySide6.QtCore import QPointF, QRectF
 
-from app.analysis import prefixes
-from app.analysis.labels import counted
-from app.analysis.narration import narrate
-from app.analysis.scene import Scene, Values
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate, Phase, TokenRef
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.lanes import (
+from draftscope.app.analysis import prefixes
+from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.narration import narrate
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate, Phase, TokenRef
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.lanes import (
     first_fitting,
     mark_guess,
     offer,
     paint_chip,
     paint_judged,
 )
-from widgets.drawing.moment import Moment, StepLayouts
-from widgets.drawing.motion import between, during, ease, mix, progress
-from widgets.views.prefixes.table import Table, lay_out
-from widgets.views.view import Button, View
+from draftscope.widgets.drawing.moment import Moment, StepLayouts
+from draftscope.widgets.drawing.motion import between, during, ease, mix, progress
+from draftscope.widgets.views.prefixes.table import Table, lay_out
+from draftscope.widgets.views.view import Button, View
 
 WITHOUT_GUESSES = "without_guesses"
 

@@ -5,20 +5,20 @@ from itertools import accumulate, islice
 
 from PySide6.QtCore import QRectF
 
-from app.analysis import prefixes
-from app.analysis.lanes import Lane, round_lanes
-from app.analysis.recent_text import backwards
-from app.trace.cursor import Frame
-from app.trace.rounds import Fate
-from widgets.drawing.canvas import Canvas
-from widgets.drawing.lanes import (
+from draftscope.app.analysis import prefixes
+from draftscope.app.analysis.lanes import Lane, round_lanes
+from draftscope.app.analysis.recent_text import backwards
+from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.rounds import Fate
+from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.lanes import (
     SMALLEST_TYPE,
     chip_width,
     fold,
 )
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.moment import Moment
-from widgets.drawing.motion import during, mix
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.moment import Moment
+from draftscope.widgets.drawing.motion import during, mix
 
 _MOST_ROWS = 9
 _LOWEST_ROW, _HIGHEST_ROW = 1.6, 7.0  # in type sizes

@@ -2,13 +2,13 @@
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.matching import match_caption
-from app.analysis.overlap import DRAGGED, DRAWS, MAX_DRAWS, SKILL, draw_count
-from app.analysis.scene import Scene
-from widgets.drawing.canvas import Canvas, Paint
-from widgets.views.same_output import sampled
-from widgets.views.same_output.greedy import MatchPainter
-from widgets.views.view import Button, Slider, View
+from draftscope.app.analysis.matching import match_caption
+from draftscope.app.analysis.overlap import DRAGGED, DRAWS, MAX_DRAWS, SKILL, draw_count
+from draftscope.app.analysis.scene import Scene
+from draftscope.widgets.drawing.canvas import Canvas, Paint
+from draftscope.widgets.views.same_output import sampled
+from draftscope.widgets.views.same_output.greedy import MatchPainter
+from draftscope.widgets.views.view import Button, Slider, View
 
 
 def _is_greedy(scene: Scene) -> bool:

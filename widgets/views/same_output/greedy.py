@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from app.analysis.contrast import visible_apart
-from app.analysis.labels import counted, visible
-from app.analysis.matching import Match, can_match, fate_at, match_at, reference_token
-from app.analysis.scene import Scene
-from app.analysis.summary import Split, split_of
-from app.trace.trace import Trace
-from widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.motion import during, ease, mix
-from widgets.drawing.scaling import enlarged
+from draftscope.app.analysis.contrast import visible_apart
+from draftscope.app.analysis.labels import counted, visible
+from draftscope.app.analysis.matching import Match, can_match, fate_at, match_at, reference_token
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.summary import Split, split_of
+from draftscope.app.trace.trace import Trace
+from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.motion import during, ease, mix
+from draftscope.widgets.drawing.scaling import enlarged
 
 # In type sizes. A band is a row of plain tokens, the signs, and a row of speculative tokens.
 _CHIP, _SIGNS, _BAND, _GUTTER = 1.6, 1.0, 5.1, 6.0

@@ -5,13 +5,13 @@ from functools import partial
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush
 
-from app.analysis.contrast import visible_apart
-from app.analysis.labels import chance, visible
-from app.analysis.overlap import Overlap, Tally, as_changed, dragged_to, recorded_overlap, tally_of
-from app.analysis.scene import Scene, Values
-from widgets.drawing.canvas import RIGHT, Canvas
-from widgets.drawing.layout import columns, rows
-from widgets.drawing.scaling import enlarged
+from draftscope.app.analysis.contrast import visible_apart
+from draftscope.app.analysis.labels import chance, visible
+from draftscope.app.analysis.overlap import Overlap, Tally, as_changed, dragged_to, recorded_overlap, tally_of
+from draftscope.app.analysis.scene import Scene, Values
+from draftscope.widgets.drawing.canvas import RIGHT, Canvas
+from draftscope.widgets.drawing.layout import columns, rows
+from draftscope.widgets.drawing.scaling import enlarged
 
 _CONTEXT_TOKENS = 8
 _FILL = 0.62

@@ -6,8 +6,8 @@ The text is llama.cpp's sequence 0. Each further branch of a tree is a sequence 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from app.models.llamacpp.child.context import Context, Entry, Rows
-from app.models.llamacpp.messages import BATCH_TOKENS
+from draftscope.app.models.llamacpp.child.context import Context, Entry, Rows
+from draftscope.app.models.llamacpp.messages import BATCH_TOKENS
 
 _PREFIX = -1
 

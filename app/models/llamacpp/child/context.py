@@ -8,8 +8,8 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from app.models.llamacpp.child import log
-from app.models.llamacpp.messages import BATCH_TOKENS, MAX_OUTPUTS
+from draftscope.app.models.llamacpp.child import log
+from draftscope.app.models.llamacpp.messages import BATCH_TOKENS, MAX_OUTPUTS
 
 llama: Any = llama_cpp  # its annotations don't tell a null from a pointer
 Rows = NDArray[np.float32]

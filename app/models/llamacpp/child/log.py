@@ -4,7 +4,7 @@ from collections import deque
 
 import llama_cpp
 
-from app.models.llamacpp.messages import LlamaError
+from draftscope.app.models.llamacpp.messages import LlamaError
 
 _ERROR_LEVEL = 4
 _errors: deque[str] = deque(maxlen=8)

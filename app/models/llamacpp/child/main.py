@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import psutil
 
-from app.models.llamacpp.messages import WEIGHTS, Call, LlamaError, Reply
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Call, LlamaError, Reply
 
 _PARENT_CHECK_S = 0.5
 
@@ -26,8 +26,8 @@ def _end_with(parent_id: int) -> None:
 
 
 def _answer(calls: BinaryIO, replies: BinaryIO) -> None:
-    from app.models.llamacpp.child import log
-    from app.models.llamacpp.child.weights import Weights
+    from draftscope.app.models.llamacpp.child import log
+    from draftscope.app.models.llamacpp.child.weights import Weights
 
     def send(reply: Reply) -> None:
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)

@@ -8,10 +8,10 @@ from typing import Any
 
 import llama_cpp
 
-from app.models.llamacpp.child import log
-from app.models.llamacpp.child.cache import Cache
-from app.models.llamacpp.child.context import Context
-from app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
+from draftscope.app.models.llamacpp.child import log
+from draftscope.app.models.llamacpp.child.cache import Cache
+from draftscope.app.models.llamacpp.child.context import Context
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
 
 llama: Any = llama_cpp  # its annotations don't tell a null from a pointer
 

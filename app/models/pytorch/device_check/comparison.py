@@ -7,10 +7,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from app.models.pytorch.kernels.linear import Packer, stock_kernel
-from app.models.pytorch.network import Network
-from app.models.pytorch.networks import selfcheck
-from app.models.pytorch.source import Source
+from draftscope.app.models.pytorch.kernels.linear import Packer, stock_kernel
+from draftscope.app.models.pytorch.network import Network
+from draftscope.app.models.pytorch.networks import selfcheck
+from draftscope.app.models.pytorch.source import Source
 
 # Errors are shares of the logits' spread. For SmolLM2-135M in bfloat16, rounding gives 0.013, and a wrong mask 0.26.
 _TOLERANCE = 0.005
@@ -53,7 +53,7 @@ class Comparison:
     @torch.inference_mode()
     def _expected(self) -> Tensor:
         """One pass without a cache. In a GPU's own type, so that the weights can stay mapped and needn't fit twice."""
-        from app.models.pytorch.networks.stock import StockNetwork  # slow to import
+        from draftscope.app.models.pytorch.networks.stock import StockNetwork  # slow to import
 
         name, config, checkpoint, _ = self._source
         cpu = torch.device("cpu")

@@ -6,16 +6,16 @@ from contextlib import suppress
 import torch
 from msgspec.structs import replace
 
-from app.errors import BadInputError, DraftscopeError, first_line
-from app.models.model import ModelSpec
-from app.models.pytorch.config import choose_dtype
-from app.models.pytorch.device_check.comparison import Comparison, tolerance
-from app.models.pytorch.device_check.verdicts import Verdict, VerdictFile
-from app.models.pytorch.devices import device_name, release_freed_memory, try_device
-from app.models.pytorch.networks import lean
-from app.models.pytorch.source import Built, Source
-from app.progress import Monitor
-from app.storage.log import log_failure
+from draftscope.app.errors import BadInputError, DraftscopeError, first_line
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch.config import choose_dtype
+from draftscope.app.models.pytorch.device_check.comparison import Comparison, tolerance
+from draftscope.app.models.pytorch.device_check.verdicts import Verdict, VerdictFile
+from draftscope.app.models.pytorch.devices import device_name, release_freed_memory, try_device
+from draftscope.app.models.pytorch.networks import lean
+from draftscope.app.models.pytorch.source import Built, Source
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.log import log_failure
 
 Build = Callable[[torch.device, str], Built]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 import torch
 
-from app.errors import DraftscopeError
-from app.models.hub.layout import CONFIG, weight_files
-from app.models.pytorch.devices import device_name
-from app.models.pytorch.source import Source
-from app.storage.files import write_atomically
-from app.storage.paths import cache_folder
-from app.storage.provenance import code_stamp
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.models.hub.layout import CONFIG, weight_files
+from draftscope.app.models.pytorch.devices import device_name
+from draftscope.app.models.pytorch.source import Source
+from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.paths import cache_folder
+from draftscope.app.storage.provenance import code_stamp
 
 
 class Verdict(msgspec.Struct, frozen=True):

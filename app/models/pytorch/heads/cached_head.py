@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from app.models.pytorch.cached_model import PathCache
-from app.models.pytorch.heads.protocol import Head
+from draftscope.app.models.pytorch.cached_model import PathCache
+from draftscope.app.models.pytorch.heads.protocol import Head
 
 
 class CachedTorchHead:

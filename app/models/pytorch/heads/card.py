@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from app.errors import BadInputError
-from app.storage.files import MEGABYTE, read_text
-from app.storage.paths import RESOURCES
+from draftscope.app.errors import BadInputError
+from draftscope.app.storage.files import MEGABYTE, read_text
+from draftscope.app.storage.paths import RESOURCES
 
 HEAD_FORMAT_VERSION = 1
 CARD_FILE = "head.json"

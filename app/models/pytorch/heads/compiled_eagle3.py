@@ -5,13 +5,13 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from app.models.pytorch.heads.eagle3_layer import LayerWeights
-from app.models.pytorch.kernels.compiled.matrix import Matrix
-from app.models.pytorch.kernels.compiled.plan import Columns
-from app.models.pytorch.layers.compiled.attention import Pass
-from app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
-from app.models.pytorch.layers.compiled.stack import CompiledStack, PlannedStack
-from app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.heads.eagle3_layer import LayerWeights
+from draftscope.app.models.pytorch.kernels.compiled.matrix import Matrix
+from draftscope.app.models.pytorch.kernels.compiled.plan import Columns
+from draftscope.app.models.pytorch.layers.compiled.attention import Pass
+from draftscope.app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
+from draftscope.app.models.pytorch.layers.compiled.stack import CompiledStack, PlannedStack
+from draftscope.app.models.pytorch.network import Cache, TreeLayout
 
 
 def _halves(columns: Columns) -> tuple[Columns, Columns]:

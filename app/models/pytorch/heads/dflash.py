@@ -5,11 +5,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from app.models.hub.layout import DFLASH
-from app.models.learned.config import Reach
-from app.models.pytorch.heads.parts import Parts
-from app.models.pytorch.layers.block import BlockCache, Placement, masked_placement
-from app.models.pytorch.loading import TorchModel
+from draftscope.app.models.hub.layout import DFLASH
+from draftscope.app.models.learned.config import Reach
+from draftscope.app.models.pytorch.heads.parts import Parts
+from draftscope.app.models.pytorch.layers.block import BlockCache, Placement, masked_placement
+from draftscope.app.models.pytorch.loading import TorchModel
 
 
 class DflashNetwork:

@@ -6,19 +6,19 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from app.models.hub.layout import EAGLE3
-from app.models.pytorch.heads.cached_head import CachedTorchHead
-from app.models.pytorch.heads.eagle3_layer import Layer, LayerWeights, TorchLayer
-from app.models.pytorch.heads.parts import Parts
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.pytorch.heads.cached_head import CachedTorchHead
+from draftscope.app.models.pytorch.heads.eagle3_layer import Layer, LayerWeights, TorchLayer
+from draftscope.app.models.pytorch.heads.parts import Parts
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Cache, TreeLayout
 
 _CHUNK_TOKENS = 256  # bounds the memory that reading a long prompt takes
 
 
 def _build_layer(weights: LayerWeights) -> Layer:
     if hasattr(weights.blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
-        from app.models.pytorch.heads.compiled_eagle3 import CompiledLayer
+        from draftscope.app.models.pytorch.heads.compiled_eagle3 import CompiledLayer
 
         if CompiledLayer.suits(weights):
             return CompiledLayer(weights)

@@ -7,9 +7,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from app.models.pytorch.layers.block import Block
-from app.models.pytorch.layers.stack import TorchStack
-from app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.layers.block import Block
+from draftscope.app.models.pytorch.layers.stack import TorchStack
+from draftscope.app.models.pytorch.network import Cache, TreeLayout
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from app.errors import BadInputError, DraftscopeError
-from app.models.hub.layout import CONFIG, WEIGHTS
-from app.models.pytorch.heads.eagle3 import load_eagle3
-from app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
-from app.models.pytorch.loading import TorchModel
-from app.storage.files import write_atomically
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.models.hub.layout import CONFIG, WEIGHTS
+from draftscope.app.models.pytorch.heads.eagle3 import load_eagle3
+from draftscope.app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.storage.files import write_atomically
 
 _COPIED = ("README.md", CONFIG)  # the config comes last, so that a folder which has one is whole
 

@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from app.models.hub.download import Preview, fetch
-from app.models.hub.layout import EAGLE3
-from app.models.learned.config import check_not_quantized, read_learned_config
-from app.models.learned.finding import bundled_drafter
-from app.models.pytorch.heads.card import bundled_head
-from app.models.pytorch.heads.dflash import DflashNetwork, load_dflash
-from app.models.pytorch.heads.eagle3 import Eagle3Head, load_eagle3
-from app.models.pytorch.heads.parts import check_target
-from app.models.pytorch.heads.protocol import Head
-from app.models.pytorch.heads.screening import check_is_mtp_head, check_kind, no_bundled_drafter, no_mtp_head
-from app.models.pytorch.heads.trained import load_trained_head
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.progress import Monitor
+from draftscope.app.models.hub.download import Preview, fetch
+from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
+from draftscope.app.models.learned.finding import bundled_drafter
+from draftscope.app.models.pytorch.heads.card import bundled_head
+from draftscope.app.models.pytorch.heads.dflash import DflashNetwork, load_dflash
+from draftscope.app.models.pytorch.heads.eagle3 import Eagle3Head, load_eagle3
+from draftscope.app.models.pytorch.heads.parts import check_target
+from draftscope.app.models.pytorch.heads.protocol import Head
+from draftscope.app.models.pytorch.heads.screening import check_is_mtp_head, check_kind, no_bundled_drafter, no_mtp_head
+from draftscope.app.models.pytorch.heads.trained import load_trained_head
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.progress import Monitor
 
 
 def _carries_head(target: TorchModel) -> bool:
@@ -29,7 +29,7 @@ def load_head(folder: str, target: TorchModel, int8: bool) -> Head:
         check_is_mtp_head(folder)
         return load_trained_head(Path(folder).expanduser(), target, int8)
     if _carries_head(target):
-        from app.models.pytorch.heads.native import (
+        from draftscope.app.models.pytorch.heads.native import (
             NativeHead,  # needs transformers' model code, which is slow to import
         )
 

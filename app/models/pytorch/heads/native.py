@@ -9,13 +9,13 @@ from torch import Tensor
 from transformers import DynamicCache
 from transformers.modeling_layers import MtpLayer, MtpModel
 
-from app.errors import BadInputError, first_line
-from app.models.pytorch.checkpoint import Checkpoint
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Cache, TreeLayout
-from app.models.pytorch.networks.stock import StockCache, StockNetwork, additive_mask, pack_linears
-from app.progress import Monitor
-from app.trace.events import ModelInfo
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.pytorch.checkpoint import Checkpoint
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.networks.stock import StockCache, StockNetwork, additive_mask, pack_linears
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.events import ModelInfo
 
 _QWEN_NAMES = {
     "enorm.": "mtp.pre_fc_norm_embedding.",

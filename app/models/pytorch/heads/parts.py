@@ -8,15 +8,15 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from app.errors import BadInputError, first_line
-from app.models.hub.layout import CONFIG, LEARNED_NOUNS
-from app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
-from app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
-from app.models.pytorch.kernels.linear import Linear
-from app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.trace.events import ModelInfo
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.hub.layout import CONFIG, LEARNED_NOUNS
+from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
+from draftscope.app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
+from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.trace.events import ModelInfo
 
 
 class CutOutput:

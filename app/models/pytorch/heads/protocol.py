@@ -3,8 +3,8 @@ from typing import Protocol
 
 from torch import Tensor
 
-from app.models.pytorch.network import Cache, TreeLayout
-from app.trace.events import ModelInfo
+from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.trace.events import ModelInfo
 
 
 class HeadOutput(Protocol):

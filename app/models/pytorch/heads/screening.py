@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from app.errors import BadInputError
-from app.models.hub import layout
-from app.models.hub.download import config_folder
-from app.models.hub.layout import EAGLE3, LEARNED_NOUNS, learned_kind, learned_kind_in, read_fields
-from app.models.learned.config import read_target_shape
-from app.models.learned.finding import bundled_drafters
-from app.models.llamacpp import names
-from app.models.pytorch.heads.card import bundled_cards, read_card
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.hub import layout
+from draftscope.app.models.hub.download import config_folder
+from draftscope.app.models.hub.layout import EAGLE3, LEARNED_NOUNS, learned_kind, learned_kind_in, read_fields
+from draftscope.app.models.learned.config import read_target_shape
+from draftscope.app.models.learned.finding import bundled_drafters
+from draftscope.app.models.llamacpp import names
+from draftscope.app.models.pytorch.heads.card import bundled_cards, read_card
+from draftscope.app.progress import Monitor
 
 _MTP_TENSORS = ("mtp.fc.weight", ".eh_proj.weight")
 

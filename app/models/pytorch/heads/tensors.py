@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from app.errors import BadInputError, first_line
-from app.models.hub.layout import CONFIG, PICKLED_WEIGHTS, weight_files
-from app.models.pytorch.checkpoint import Checkpoint
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.hub.layout import CONFIG, PICKLED_WEIGHTS, weight_files
+from draftscope.app.models.pytorch.checkpoint import Checkpoint
 
 _RENAMED = {r"^model\.": "", r"^midlayer\.": "layers.0.", r"^encoder\.": "", r"^output_norm_enc\.": "hidden_norm."}
 _FOR_TRAINING = re.compile(r"t2d|verifier_.*|.*rotary_emb\.inv_freq")

@@ -8,14 +8,14 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from app.errors import BadInputError, first_line
-from app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadShape, read_card
-from app.models.pytorch.kernels.linear import Linear
-from app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
-from app.models.pytorch.layers.building import build_stack
-from app.models.pytorch.loading import TorchModel
-from app.models.pytorch.network import Cache, Network, TreeLayout
-from app.trace.events import ModelInfo
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadShape, read_card
+from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from draftscope.app.models.pytorch.layers.building import build_stack
+from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.network import Cache, Network, TreeLayout
+from draftscope.app.trace.events import ModelInfo
 
 
 class PartialOutput:

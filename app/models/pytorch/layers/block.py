@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from app.models.pytorch.kernels.linear import Linear
-from app.models.pytorch.network import TreeLayout
+from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.models.pytorch.network import TreeLayout
 
 
 @dataclass(frozen=True)

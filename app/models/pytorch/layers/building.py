@@ -4,22 +4,22 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from app.models.pytorch.kernels.batch import BatchMatrix
-from app.models.pytorch.layers.block import Block
-from app.models.pytorch.layers.cuda_graphs import GraphedStack
-from app.models.pytorch.layers.stack import Stack, TorchStack
+from draftscope.app.models.pytorch.kernels.batch import BatchMatrix
+from draftscope.app.models.pytorch.layers.block import Block
+from draftscope.app.models.pytorch.layers.cuda_graphs import GraphedStack
+from draftscope.app.models.pytorch.layers.stack import Stack, TorchStack
 
 
 def build_stack(blocks: Sequence[Block], frequencies: Tensor, graphs: bool = False) -> Stack:
     if graphs:
         return GraphedStack(blocks, frequencies)
     if hasattr(blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
-        from app.models.pytorch.layers.compiled.stack import CompiledStack
+        from draftscope.app.models.pytorch.layers.compiled.stack import CompiledStack
 
         if all(map(CompiledStack.suits, blocks)):
             return CompiledStack(blocks, frequencies)
     if isinstance(blocks[0].qkv, BatchMatrix):
-        from app.models.pytorch.layers.compiled.stack import CompiledAttentionStack
+        from draftscope.app.models.pytorch.layers.compiled.stack import CompiledAttentionStack
 
         if CompiledAttentionStack.suits(blocks[0]):
             return CompiledAttentionStack(blocks, frequencies)

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from app.models.pytorch.layers import fused
-from app.models.pytorch.layers.block import Block, BlockCache, Placement, masked_placement
-from app.models.pytorch.layers.stack import TorchStack, run_tapped
-from app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.layers import fused
+from draftscope.app.models.pytorch.layers.block import Block, BlockCache, Placement, masked_placement
+from draftscope.app.models.pytorch.layers.stack import TorchStack, run_tapped
+from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
 
 WIDTHS = (1, 8, 16, 80)
 _WIDEST_FUSED = 16  # each width is compiled by itself, and wider passes are rare

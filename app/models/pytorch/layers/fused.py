@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from app.errors import first_line
-from app.models.pytorch.layers.block import Block, Placement, attend, rotated
-from app.models.pytorch.network import Taps
-from app.storage.log import log_failure
+from draftscope.app.errors import first_line
+from draftscope.app.models.pytorch.layers.block import Block, Placement, attend, rotated
+from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.storage.log import log_failure
 
 _COMPILER_SETTINGS = {
     "recompile_limit": 256,  # once for each width of each model

@@ -7,9 +7,9 @@ from typing import Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
-from app.models.pytorch.kernels.linear import Linear
-from app.models.pytorch.layers.block import Block, BlockCache, place
-from app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.models.pytorch.layers.block import Block, BlockCache, place
+from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
 
 
 class Stack(Protocol):

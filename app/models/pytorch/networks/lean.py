@@ -8,15 +8,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from app.errors import BadInputError
-from app.models.pytorch.checkpoint import Checkpoint
-from app.models.pytorch.kernels.linear import Linear, Packer
-from app.models.pytorch.kernels.rows import Rows
-from app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
-from app.models.pytorch.layers.building import build_stack
-from app.models.pytorch.layers.stack import OutputStack
-from app.models.pytorch.network import Cache, Taps, TreeLayout
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch.checkpoint import Checkpoint
+from draftscope.app.models.pytorch.kernels.linear import Linear, Packer
+from draftscope.app.models.pytorch.kernels.rows import Rows
+from draftscope.app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
+from draftscope.app.models.pytorch.layers.building import build_stack
+from draftscope.app.models.pytorch.layers.stack import OutputStack
+from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.progress import Monitor
 
 _EMBEDDING = "model.embed_tokens.weight"
 _MAX_LOADING_THREADS = 4  # each may hold a spare copy of a matrix while it packs

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from app.models.pytorch.cached_model import CachedModel
-from app.models.pytorch.network import Network
+from draftscope.app.models.pytorch.cached_model import CachedModel
+from draftscope.app.models.pytorch.network import Network
 
 ROWS = 5  # each function gives the logits after this many last tokens of a text
 _WIDE = 12

@@ -19,12 +19,12 @@ from transformers import (
 from transformers.cache_utils import DynamicLayer
 from transformers.pytorch_utils import Conv1D
 
-from app.errors import BadInputError, first_line
-from app.models.pytorch.config import has_vision_wrapper
-from app.models.pytorch.kernels.linear import Packer
-from app.models.pytorch.network import Cache, Taps, TreeLayout
-from app.models.pytorch.networks import selfcheck
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.models.pytorch.config import has_vision_wrapper
+from draftscope.app.models.pytorch.kernels.linear import Packer
+from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.networks import selfcheck
+from draftscope.app.progress import Monitor
 
 
 class StockCache:

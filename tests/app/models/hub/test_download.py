@@ -12,12 +12,12 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants
 
-from app.errors import Cancelled, DraftscopeError
-from app.models.hub import download
-from app.models.llamacpp import names
-from app.models.prerequisites import missing_downloads
-from app.models.registry import download_size
-from app.progress import Monitor
+from draftscope.app.errors import Cancelled, DraftscopeError
+from draftscope.app.models.hub import download
+from draftscope.app.models.llamacpp import names
+from draftscope.app.models.prerequisites import missing_downloads
+from draftscope.app.models.registry import download_size
+from draftscope.app.progress import Monitor
 from tests.hub import EXPIRED_TOKEN, FINE_GRAINED_TOKEN, TOKEN, local_hub
 
 WEIGHTS = random.Random(0).randbytes(3_000_000)
@@ -38,7 +38,7 @@ def hub(tmp_path, monkeypatch):
 def slow_clock(monkeypatch):
     """Every chunk seems to take a second, and so is reported."""
     clock = SimpleNamespace(monotonic=count().__next__, sleep=time.sleep)
-    monkeypatch.setattr("app.models.hub.transfer.time", clock)
+    monkeypatch.setattr("draftscope.app.models.hub.transfer.time", clock)
 
 
 def stop_midway(name):
@@ -172,5 +172,5 @@ def test_an_adapter_on_the_hub_is_called_one(hub):
 
 
 def test_asking_for_a_size_needs_no_torch():
-    code = "import sys, app.models.hub.download; sys.exit('torch' in sys.modules)"
+    code = "import sys, draftscope.app.models.hub.download; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[4]).returncode == 0

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from app.engine.engine import Engine
+from draftscope.app.engine.engine import Engine
 from tests import tiny, tiny_gguf
 from tests.extras import require_llama_cpp
 

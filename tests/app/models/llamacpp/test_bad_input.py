@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.engine.request import Request
-from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.models.llamacpp import header
-from app.models.llamacpp.files import open_files
-from app.progress import Monitor
-from app.storage.paths import RESOURCES
-from app.trace.events import Committed, End
+from draftscope.app.engine.request import Request
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
+from draftscope.app.models.llamacpp import header
+from draftscope.app.models.llamacpp.files import open_files
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.events import Committed, End
 from tests import tiny_gguf
 from tests.extras import require_llama_cpp
 from tests.tiny import run
@@ -112,7 +112,7 @@ def test_an_abort_ends_one_run_and_the_next_loads_the_model_again(engine, files)
 
 
 def test_stop_ends_a_pass_that_hangs(engine, files, monkeypatch):
-    monkeypatch.setattr("app.models.llamacpp.process._PATIENCE_S", 0.1)
+    monkeypatch.setattr("draftscope.app.models.llamacpp.process._PATIENCE_S", 0.1)
     monitor = Monitor()
     model = engine.models.load_target(files, monitor)
     cache = model.new_cache(0)
@@ -126,7 +126,7 @@ def test_stop_ends_a_pass_that_hangs(engine, files, monkeypatch):
 def test_the_process_never_outlives_the_app():
     require_llama_cpp()
     program = (
-        "import os; from app.models.llamacpp.process import LlamaProcess; "
+        "import os; from draftscope.app.models.llamacpp.process import LlamaProcess; "
         "child = LlamaProcess(''); child.call(0, 'build'); print(child.id, flush=True); os._exit(9)"
     )
     app = subprocess.run([sys.executable, "-c", program], cwd=RESOURCES.parent, stdout=subprocess.PIPE)

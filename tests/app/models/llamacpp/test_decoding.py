@@ -5,21 +5,21 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from app.decoding.depth import FixedDepth
-from app.decoding.loop import Limits, decode
-from app.decoding.sampling import Sampler
-from app.drafters.model.drafter import ModelDrafter
-from app.drafters.neural import TreeShape
-from app.engine.branch import Branch
-from app.errors import BadInputError
-from app.experiments.lossless import AcceptingSampler, chi_squared, lossless
-from app.experiments.results import Plan
-from app.experiments.width import width
-from app.progress import Monitor
-from app.settings.prompts import Prompt
-from app.storage.paths import RESOURCES
-from app.trace.events import Drafted, Judged
-from app.trace.rounds import Round
+from draftscope.app.decoding.depth import FixedDepth
+from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.model.drafter import ModelDrafter
+from draftscope.app.drafters.neural import TreeShape
+from draftscope.app.engine.branch import Branch
+from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.lossless import AcceptingSampler, chi_squared, lossless
+from draftscope.app.experiments.results import Plan
+from draftscope.app.experiments.width import width
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.events import Drafted, Judged
+from draftscope.app.trace.rounds import Round
 from tests import tiny, tiny_gguf
 from tests.tiny import run
 

@@ -3,12 +3,12 @@ import safetensors.torch
 import torch
 from msgspec.structs import replace
 
-from app.engine.engine import Engine
-from app.errors import BadInputError
-from app.models.llamacpp import selfcheck
-from app.models.llamacpp.cached_model import RemoteCache
-from app.settings.schema import Settings
-from app.trace.events import Chat
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.llamacpp import selfcheck
+from draftscope.app.models.llamacpp.cached_model import RemoteCache
+from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Chat
 from tests import tiny, tiny_gguf
 from tests.extras import require_llama_cpp
 from tests.tiny import run

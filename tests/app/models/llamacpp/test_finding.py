@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 from huggingface_hub import HfApi, constants
 
-from app.cli.commands.models import models
-from app.errors import BadInputError
-from app.models.backend import LocalModel
-from app.models.llamacpp import names, stores
-from app.models.matching import fits_in_memory, mismatch
-from app.models.prerequisites import can_load_unasked
-from app.models.registry import backend_for, download_size, is_local, local_models
-from app.progress import Monitor
-from app.storage.paths import RESOURCES
+from draftscope.app.cli.commands.models import models
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.llamacpp import names, stores
+from draftscope.app.models.matching import fits_in_memory, mismatch
+from draftscope.app.models.prerequisites import can_load_unasked
+from draftscope.app.models.registry import backend_for, download_size, is_local, local_models
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.paths import RESOURCES
 from tests import tiny, tiny_gguf
 from tests.extras import require_llama_cpp
 from tests.hub import local_hub
@@ -124,7 +124,7 @@ def test_what_fits_in_memory():
 
 def test_the_picker_imports_nothing_heavy():
     program = (
-        "import sys, app.models.matching, app.models.registry, app.models.llamacpp.install; "
+        "import sys, draftscope.app.models.matching, draftscope.app.models.registry, draftscope.app.models.llamacpp.install; "
         "assert not {'torch', 'llama_cpp', 'transformers', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], cwd=RESOURCES.parent, check=True)

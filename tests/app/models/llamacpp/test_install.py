@@ -3,11 +3,11 @@ import sys
 import psutil
 import pytest
 
-from app.engine.engine import Engine
-from app.errors import BadInputError, Cancelled, DraftscopeError
-from app.installing import installer, running
-from app.models.llamacpp import install
-from app.progress import Monitor
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
+from draftscope.app.installing import installer, running
+from draftscope.app.models.llamacpp import install
+from draftscope.app.progress import Monitor
 from tests.extras import require_llama_cpp
 from tests.tiny import run
 

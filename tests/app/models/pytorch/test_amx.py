@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.models.pytorch import probe
-from app.models.pytorch.kernels.compiled import amx
-from app.models.pytorch.kernels.linear import AMX, COMPILED, PORTABLE, STOCK, Packer
-from app.models.pytorch.kernels.rows import Rows
-from app.progress import Monitor
+from draftscope.app.models.pytorch import probe
+from draftscope.app.models.pytorch.kernels.compiled import amx
+from draftscope.app.models.pytorch.kernels.linear import AMX, COMPILED, PORTABLE, STOCK, Packer
+from draftscope.app.models.pytorch.kernels.rows import Rows
+from draftscope.app.progress import Monitor
 from tests import tiny
 
 needs_amx = pytest.mark.skipif(not amx.usable(), reason="this processor has no AMX")

@@ -13,10 +13,10 @@ import transformers
 from msgspec.structs import replace
 from transformers import AutoConfig
 
-from app.models.model import ModelSpec
-from app.models.pytorch import loading
-from app.models.pytorch.kernels.linear import Packer, stock_kernel
-from app.progress import Monitor
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch import loading
+from draftscope.app.models.pytorch.kernels.linear import Packer, stock_kernel
+from draftscope.app.progress import Monitor
 from tests import tiny
 
 

@@ -6,14 +6,14 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from app.cli.dispatch import execute
-from app.experiments.interleaving import run_interleaved
-from app.models.model import ModelSpec
-from app.models.pytorch import devices
-from app.models.pytorch.layers import cuda_graphs, fused
-from app.models.pytorch.loading import load_model
-from app.models.pytorch.network import TreeLayout
-from app.progress import Monitor
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.experiments.interleaving import run_interleaved
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch import devices
+from draftscope.app.models.pytorch.layers import cuda_graphs, fused
+from draftscope.app.models.pytorch.loading import load_model
+from draftscope.app.models.pytorch.network import TreeLayout
+from draftscope.app.progress import Monitor
 from tests import tiny
 from tests.simulated_gpu import simulated_gpu
 from tests.tiny_heads import LAYERS, Dflash, Eagle3

@@ -8,13 +8,13 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from app.cli.dispatch import execute
-from app.engine.engine import Engine
-from app.errors import BadInputError, DraftscopeError
-from app.models.pytorch.device_check import comparison
-from app.models.pytorch.layers import cuda_graphs, fused
-from app.progress import Monitor
-from app.trace.file import load_trace
+from draftscope.app.cli.dispatch import execute
+from draftscope.app.engine.engine import Engine
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.models.pytorch.device_check import comparison
+from draftscope.app.models.pytorch.layers import cuda_graphs, fused
+from draftscope.app.progress import Monitor
+from draftscope.app.trace.file import load_trace
 from tests import tiny
 from tests.simulated_gpu import simulated_gpu
 
@@ -144,7 +144,7 @@ def test_a_device_that_dies_in_the_check_falls_back_to_the_cpu(gpu, settings, mo
 def test_a_check_that_ended_the_process_is_not_repeated(gpu, settings, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(comparison.Comparison, "run_passes", lambda *arguments: sys.exit())
-        patch.setattr("app.models.pytorch.device_check.verdicts.VerdictFile.forget", lambda self: None)
+        patch.setattr("draftscope.app.models.pytorch.device_check.verdicts.VerdictFile.forget", lambda self: None)
         with pytest.raises(SystemExit):
             outcome(settings)
     assert outcome(settings)[1].endswith("the fast pass crashed the last time.")

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from app.errors import BadInputError
+from draftscope.app.errors import BadInputError
 from tests import tiny
 from tests.tiny import run, run_exactly
 

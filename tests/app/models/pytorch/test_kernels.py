@@ -4,16 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from app.models.model import ModelSpec
-from app.models.pytorch import probe
-from app.models.pytorch.cached_model import CachedModel
-from app.models.pytorch.kernels import linear as kernels
-from app.models.pytorch.kernels.linear import COMPILED, COMPILED_INT8, FBGEMM, ONEDNN, PORTABLE, Packer
-from app.models.pytorch.kernels.rows import Rows
-from app.models.pytorch.loading import load_model
-from app.models.pytorch.networks import selfcheck
-from app.progress import Monitor
-from app.storage.measurements import remembered
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch import probe
+from draftscope.app.models.pytorch.cached_model import CachedModel
+from draftscope.app.models.pytorch.kernels import linear as kernels
+from draftscope.app.models.pytorch.kernels.linear import COMPILED, COMPILED_INT8, FBGEMM, ONEDNN, PORTABLE, Packer
+from draftscope.app.models.pytorch.kernels.rows import Rows
+from draftscope.app.models.pytorch.loading import load_model
+from draftscope.app.models.pytorch.networks import selfcheck
+from draftscope.app.progress import Monitor
+from draftscope.app.storage.measurements import remembered
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -133,7 +133,7 @@ def test_the_probe_drops_a_kernel_that_is_missing_or_wrong(monkeypatch):
 
 def test_a_measurement_is_taken_again_only_if_the_machine_was_busy_and_is_now_quiet(monkeypatch):
     def measured(value, busy):
-        monkeypatch.setattr("app.storage.measurements._busy_meter", lambda: lambda: busy)
+        monkeypatch.setattr("draftscope.app.storage.measurements._busy_meter", lambda: lambda: busy)
         return remembered("subject", lambda: {"a": value})["a"]
 
     turns = [(1.0, True), (2.0, True), (3.0, False), (4.0, False), (5.0, True)]
@@ -149,9 +149,9 @@ def test_only_the_drafter_is_ever_quantized(engine, pair):
 def test_the_half_precision_pass_of_a_gpu_runs_on_a_cpu_too(pair, monkeypatch):
     text = [3, 1, 4, 1, 5, 9, 2, 6]
     expected = tiny.reference_model(pair.target)(torch.tensor([text])).logits[0, 3:]
-    monkeypatch.setattr("app.models.pytorch.loading.choose_dtype", lambda *_: torch.bfloat16)
+    monkeypatch.setattr("draftscope.app.models.pytorch.loading.choose_dtype", lambda *_: torch.bfloat16)
     monkeypatch.setattr(
-        "app.models.pytorch.loading.choose_kernels",
+        "draftscope.app.models.pytorch.loading.choose_kernels",
         lambda _, device, dtype, *rest: Packer([kernels.stock_kernel(device, dtype)], device, dtype),
     )
     model = CachedModel(load_model(ModelSpec(pair.target, "cpu"), Monitor()).network, 5)

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer, decoders, models, normalizers
 from transformers import AutoConfig, PreTrainedTokenizerFast
 
-from app.errors import BadInputError, DraftscopeError
-from app.models.hub.cache import cached_models
-from app.models.model import ModelSpec
-from app.models.pytorch import loading
-from app.models.pytorch.loading import load_model
-from app.models.pytorch.networks.lean import LeanNetwork
-from app.models.pytorch.tokenizer import HubVocabulary
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.models.hub.cache import cached_models
+from draftscope.app.models.model import ModelSpec
+from draftscope.app.models.pytorch import loading
+from draftscope.app.models.pytorch.loading import load_model
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary
+from draftscope.app.progress import Monitor
 from tests import tiny
 from tests.hub import local_hub
 
@@ -68,7 +68,7 @@ def test_an_unreachable_hub_comes_with_its_cause(hub, monkeypatch):
     def refuse(*arguments, **named):
         raise OSError("certificate verify failed")
 
-    monkeypatch.setattr("app.models.hub.download.get_hf_file_metadata", refuse)
+    monkeypatch.setattr("draftscope.app.models.hub.download.get_hf_file_metadata", refuse)
     with pytest.raises(DraftscopeError, match=r"can't be reached \(certificate verify failed\)"):
         load("someone/tiny")
 
@@ -141,8 +141,8 @@ def test_each_fault_of_a_folder_has_its_own_message(pair, tmp_path, damage, mess
 
 
 def test_a_model_too_large_is_refused_with_the_numbers_and_a_preset(pair, monkeypatch):
-    monkeypatch.setattr("app.models.pytorch.loading.free_memory", lambda device: 2.5e9)
-    monkeypatch.setattr("app.models.pytorch.checkpoint.Checkpoint.parameters", 2e9)
+    monkeypatch.setattr("draftscope.app.models.pytorch.loading.free_memory", lambda device: 2.5e9)
+    monkeypatch.setattr("draftscope.app.models.pytorch.checkpoint.Checkpoint.parameters", 2e9)
     with pytest.raises(
         DraftscopeError, match=r"needs about 8\.0 GB of memory, and 2\.5 GB is free. The preset `light` fits"
     ):

@@ -2,14 +2,14 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from app.models.hub import download as hub
-from app.models.pytorch.heads.card import read_card
-from app.models.pytorch.tokenizer import HubVocabulary
-from app.progress import Monitor
-from app.settings.presets import preset_named
-from app.settings.prompts import benchmark_prompts
-from app.storage.paths import RESOURCES
-from app.trace.cursor import last_frame
+from draftscope.app.models.hub import download as hub
+from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.models.pytorch.tokenizer import HubVocabulary
+from draftscope.app.progress import Monitor
+from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.trace.cursor import last_frame
 from tests import tiny
 
 pytestmark = pytest.mark.weights

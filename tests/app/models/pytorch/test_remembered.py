@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInputError
-from app.models.pytorch import remembered
-from app.models.pytorch.loading import open_source
-from app.progress import Monitor
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.pytorch import remembered
+from draftscope.app.models.pytorch.loading import open_source
+from draftscope.app.progress import Monitor
 
 PLAIN = (
     "{% for m in messages %}\n  {{ m.role[0] + m['content'] | trim }}{{ eos_token }}\n{% endfor %}{{ enable_thinking }}"

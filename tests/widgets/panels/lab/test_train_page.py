@@ -2,10 +2,10 @@ import shutil
 
 from PySide6.QtWidgets import QLabel
 
-from app.models.pytorch.heads.card import read_card
-from app.session.lab import TRAIN
-from app.storage.paths import RESOURCES
-from app.training.curves import TrainingPoint, save_curves
+from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.session.lab import TRAIN
+from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.training.curves import TrainingPoint, save_curves
 
 BUNDLED = RESOURCES / "heads" / "SmolLM2-360M-Instruct"
 

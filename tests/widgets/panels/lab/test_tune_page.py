@@ -1,11 +1,11 @@
 from msgspec.structs import replace
 from PySide6.QtGui import QGuiApplication
 
-from app.settings.prompts import Prompt
-from app.settings.schema import Settings
-from app.tuning import flags, verdict
-from app.tuning.results import Candidate, Choice, Measurement, RecordedPrompt, Source, TuneResult
-from widgets.panels.lab.tune_page import TunePage
+from draftscope.app.settings.prompts import Prompt
+from draftscope.app.settings.schema import Settings
+from draftscope.app.tuning import flags, verdict
+from draftscope.app.tuning.results import Candidate, Choice, Measurement, RecordedPrompt, Source, TuneResult
+from draftscope.widgets.panels.lab.tune_page import TunePage
 
 
 def test_the_page_makes_a_plan_and_shows_a_verdict_with_flags_to_copy(qtbot):

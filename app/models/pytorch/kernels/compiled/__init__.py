@@ -2,7 +2,7 @@
 
 import os
 
-from app.storage.paths import cache_folder
+from draftscope.app.storage.paths import cache_folder
 
 # The install folder may be read-only. numba reads this when it is first imported.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))

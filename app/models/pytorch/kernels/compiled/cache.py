@@ -22,8 +22,8 @@ from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.serialize import dumps
 
-from app.errors import DraftscopeError
-from app.storage.files import write_atomically
+from draftscope.app.errors import DraftscopeError
+from draftscope.app.storage.files import write_atomically
 
 SOURCE_ROOT = Path(__file__).resolve().parents[2]
 

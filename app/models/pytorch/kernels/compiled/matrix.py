@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from app.models.pytorch.kernels.compiled import amx
-from app.models.pytorch.kernels.compiled.memory import Array, allocate
-from app.models.pytorch.kernels.compiled.packing import fill_panels
-from app.models.pytorch.kernels.compiled.plan import Columns, Context, Plan
-from app.models.pytorch.kernels.compiled.product import PANEL, Product, Quantization, multiply, quantize
-from app.models.pytorch.kernels.compiled.tile import UNROLL
-from app.models.pytorch.kernels.rows import Rows
+from draftscope.app.models.pytorch.kernels.compiled import amx
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array, allocate
+from draftscope.app.models.pytorch.kernels.compiled.packing import fill_panels
+from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, Context, Plan
+from draftscope.app.models.pytorch.kernels.compiled.product import PANEL, Product, Quantization, multiply, quantize
+from draftscope.app.models.pytorch.kernels.compiled.tile import UNROLL
+from draftscope.app.models.pytorch.kernels.rows import Rows
 
 _TILE_TYPES = {torch.float32: np.float32, torch.bfloat16: np.uint16, torch.float16: np.int16, torch.int8: np.int8}
 _QUANTIZED_AT_ONCE = 1 << 17  # weights, so that they stay in cache

@@ -20,16 +20,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange, typeof, types
 
-from app.models.pytorch.kernels.compiled.cache import cached_cfunc, cached_njit, helper
-from app.models.pytorch.kernels.compiled.instructions import (
+from draftscope.app.models.pytorch.kernels.compiled.cache import cached_cfunc, cached_njit, helper
+from draftscope.app.models.pytorch.kernels.compiled.instructions import (
     LINE_BYTES,
     call_address,
     fetch_and_increment,
     load_acquire,
     prefetch,
 )
-from app.models.pytorch.kernels.compiled.memory import Array
-from app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array
+from draftscope.app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
 
 _WHOLE = 1 << 30
 _LINE = LINE_BYTES // 4

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.models.pytorch.kernels.compiled.cache import helper
-from app.models.pytorch.kernels.compiled.instructions import larger
-from app.models.pytorch.kernels.compiled.memory import Array
-from app.models.pytorch.kernels.compiled.plan import Columns, share
-from app.models.pytorch.kernels.compiled.tile import UNROLL, WIDEST, tile_for
+from draftscope.app.models.pytorch.kernels.compiled.cache import helper
+from draftscope.app.models.pytorch.kernels.compiled.instructions import larger
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array
+from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, share
+from draftscope.app.models.pytorch.kernels.compiled.tile import UNROLL, WIDEST, tile_for
 
 PANEL, MAX_ROWS = WIDEST.panel, WIDEST.rows
 

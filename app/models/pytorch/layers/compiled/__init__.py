@@ -1,3 +1,3 @@
 """Whole layers compiled by numba."""
 
-import app.models.pytorch.kernels.compiled  # noqa: F401 (sets numba up before it is imported)
+import draftscope.app.models.pytorch.kernels.compiled  # noqa: F401 (sets numba up before it is imported)

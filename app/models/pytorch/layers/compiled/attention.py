@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.models.pytorch.kernels.compiled.cache import helper
-from app.models.pytorch.kernels.compiled.instructions import larger
-from app.models.pytorch.kernels.compiled.memory import Array
-from app.models.pytorch.kernels.compiled.plan import Columns, Plan, share
-from app.models.pytorch.kernels.compiled.tile import NARROW, UNROLL, tile_for
-from app.models.pytorch.layers.compiled.elementwise import LOWEST_EXPONENT, exp, inverse_rms
+from draftscope.app.models.pytorch.kernels.compiled.cache import helper
+from draftscope.app.models.pytorch.kernels.compiled.instructions import larger
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array
+from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, Plan, share
+from draftscope.app.models.pytorch.kernels.compiled.tile import NARROW, UNROLL, tile_for
+from draftscope.app.models.pytorch.layers.compiled.elementwise import LOWEST_EXPONENT, exp, inverse_rms
 
 PANEL, MAX_ROWS = NARROW.panel, NARROW.rows
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from app.models.pytorch.kernels.compiled.cache import cached_njit
-from app.models.pytorch.kernels.compiled.memory import Array
-from app.models.pytorch.layers.block import Shape
-from app.models.pytorch.layers.compiled.attention import PANEL
+from draftscope.app.models.pytorch.kernels.compiled.cache import cached_njit
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array
+from draftscope.app.models.pytorch.layers.block import Shape
+from draftscope.app.models.pytorch.layers.compiled.attention import PANEL
 
 
 @cached_njit()

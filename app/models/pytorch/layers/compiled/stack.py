@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from app.models.pytorch.kernels.compiled.matrix import Matrix
-from app.models.pytorch.kernels.compiled.memory import Array
-from app.models.pytorch.kernels.compiled.plan import Columns, Plan
-from app.models.pytorch.kernels.compiled.product import PANEL as OUTPUT_PANEL
-from app.models.pytorch.kernels.linear import Linear
-from app.models.pytorch.layers.block import Block
-from app.models.pytorch.layers.compiled.attention import PANEL, Attention, Pass, add_attention
-from app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
-from app.models.pytorch.layers.compiled.panel_cache import PanelCache
-from app.models.pytorch.layers.stack import run_tapped
-from app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.kernels.compiled.matrix import Matrix
+from draftscope.app.models.pytorch.kernels.compiled.memory import Array
+from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, Plan
+from draftscope.app.models.pytorch.kernels.compiled.product import PANEL as OUTPUT_PANEL
+from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.models.pytorch.layers.block import Block
+from draftscope.app.models.pytorch.layers.compiled.attention import PANEL, Attention, Pass, add_attention
+from draftscope.app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
+from draftscope.app.models.pytorch.layers.compiled.panel_cache import PanelCache
+from draftscope.app.models.pytorch.layers.stack import run_tapped
+from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
 
 _ROTATION_ROWS = 256
 

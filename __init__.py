@@ -1,0 +1,1 @@
+"""Draftscope: speculative decoding, token by token. Importing it needs neither torch nor Qt."""
