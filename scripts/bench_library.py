@@ -23,8 +23,8 @@ from draftscope.app.library.usage import usage_in_words
 from draftscope.app.settings.schema import Message
 from draftscope.app.trace.events import Chat
 from draftscope.app.trace.file import SUFFIX, load_header
-from scripts.driving import open_window, wait
 from draftscope.widgets.panels.library_page import LibraryPage
+from scripts.driving import open_window, wait
 
 _LIMIT_MS = 200
 _AGENT_HISTORY = (Message("user", "def parse(line):\n    return line.split()\n" * 4000),)

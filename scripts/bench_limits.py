@@ -25,12 +25,12 @@ from draftscope.app.decoding.nodes import Node, guessed_before
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.results import BENCHMARK_TOKENS
-from draftscope.app.models.pytorch.kernels.compiled import amx
-from draftscope.app.models.pytorch.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array, allocate
-from draftscope.app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
-from draftscope.app.models.pytorch.kernels.compiled.tile import WIDEST
-from draftscope.app.models.pytorch.kernels.linear import AMX
+from draftscope.app.kernels.compiled import amx
+from draftscope.app.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
+from draftscope.app.kernels.compiled.memory import Array, allocate
+from draftscope.app.kernels.compiled.threads import LAUNCH, thread_count
+from draftscope.app.kernels.compiled.tile import WIDEST
+from draftscope.app.kernels.linear import AMX
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts
@@ -130,12 +130,12 @@ class Limits:
 def time_passes(engine: Engine, limits: Limits, repeats: int) -> None:
     target = engine.models.target
     cached, seconds = target.new_cache(max(_WIDTHS)), {width: list[float]() for width in _WIDTHS}
-    cached.read(range(_CONTEXT))
+    cached.prefill(range(_CONTEXT))
     for _ in range(repeats):
         for width, own in seconds.items():
             limits.sample()
-            own.append(_seconds(partial(cached.score, range(width), range(-1, width - 1))))
-            cached.keep([])
+            own.append(_seconds(partial(cached.forward, range(width), range(-1, width - 1))))
+            cached.commit([])
     print("Memory gives {:.1f} GB/s, and arithmetic {:.0f} GFLOPS.\n".format(*(rate / 1e9 for rate in limits.rates)))
     print(
         "| tokens | a pass, ms | in single passes | memory's limit | arithmetic's | over the limit |\n"

@@ -28,8 +28,8 @@ from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import End, Pieces
 from draftscope.app.trace.file import load_trace, save_trace
 from draftscope.app.trace.trace import Trace
-from scripts.driving import open_window, wait
 from draftscope.widgets.shell.window import MainWindow
+from scripts.driving import open_window, wait
 
 _SHOWCASE = replace(preset_named("showcase").settings, prompt=benchmark_prompts()[4].text, max_new_tokens=96)
 _SHOWCASE_FLAGS = ["--preset", "showcase", "--max-new-tokens", "96", "--json"]

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 
 from draftscope.app.experiments.results import Result, Series
-from scripts.peer_timings import OURS, Timing, medians, read_timings
 from draftscope.widgets.drawing.result_chart import ResultChart
 from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.exports.page import Page
 from draftscope.widgets.shell.application import new_application
 from draftscope.widgets.views.charts import paint_chart
+from scripts.peer_timings import OURS, Timing, medians, read_timings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PLAIN, BEST = "Draftscope, plain", "llama.cpp, the best for each kind"

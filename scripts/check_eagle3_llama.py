@@ -29,7 +29,7 @@ from draftscope.app.settings.prompts.sets import benchmark_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.metrics import first_difference
 from draftscope.app.tuning.llama_flags import dialect_of, find_binary
-from draftscope.app.tuning.results import Choice, Source
+from draftscope.app.tuning.results import DraftConfig, DraftSource
 
 TOLERANCE = 0.05
 
@@ -95,7 +95,7 @@ def main() -> None:
         export_eagle3(learned_folder(EAGLE3, options.draft_model, target, monitor), target, work / "head")
         head = convert(source, work / "head", work / "head.gguf", "--target-model-dir", str(target_folder))
         model = options.target_gguf or convert(source, target_folder, work / "target.gguf")
-        speculation = dialect_of(binary).arguments(Choice(Source(EAGLE3, str(head)), options.k))
+        speculation = dialect_of(binary).arguments(DraftConfig(DraftSource(EAGLE3, str(head)), options.k))
         arguments = ["-m", str(model), "-c", "2048", "-np", "1", "-t", str(torch.get_num_threads()), *speculation]
         with LaunchedServer(binary, arguments) as server:
             server.wait_until_ready(monitor)

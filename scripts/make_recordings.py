@@ -19,7 +19,7 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import run_interleaved, share
 from draftscope.app.experiments.lab import EXPERIMENTS
-from draftscope.app.experiments.results import BENCHMARK_TOKENS, Plan
+from draftscope.app.experiments.results import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_named
@@ -47,9 +47,9 @@ RECORDINGS = {
     "sky-mtp": replace(preset_named("mtp").settings, prompt=EXPLAIN, k=1, max_new_tokens=64),
 }
 
-_LARGE = Plan(replace(preset_named("showcase").settings, max_new_tokens=BENCHMARK_TOKENS), PROMPTS)
+_LARGE = ExperimentRequest(replace(preset_named("showcase").settings, max_new_tokens=BENCHMARK_TOKENS), PROMPTS)
 # The light preset's target has an MTP head too, so every kind of drafter can be compared on it.
-_SMALL = Plan(replace(preset_named("light").settings, max_new_tokens=BENCHMARK_TOKENS), PROMPTS)
+_SMALL = ExperimentRequest(replace(preset_named("light").settings, max_new_tokens=BENCHMARK_TOKENS), PROMPTS)
 RESULTS = {
     "depth": replace(_SMALL, settings=replace(_SMALL.settings, drafter="mtp")),
     "drafters": _SMALL,

@@ -17,9 +17,9 @@ from draftscope.app.library import index
 from draftscope.app.library.recordings import TITLES
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.schema import Settings
-from scripts.driving import open_window, wait
 from draftscope.widgets.shell.actions.go import MOVES
 from draftscope.widgets.shell.window import MainWindow
+from scripts.driving import open_window, wait
 
 _KEPT_RUNS = 8
 

@@ -114,8 +114,8 @@ def simulated_gpu(kind="cuda"):
     with pytest.MonkeyPatch.context() as patch, gpu:
         for name, replacement in replacements.items():
             patch.setattr(name, replacement)
-        fused.obstacle.cache_clear()
+        fused.unsupported_reason.cache_clear()
         try:
             yield gpu
         finally:
-            fused.obstacle.cache_clear()
+            fused.unsupported_reason.cache_clear()

@@ -17,9 +17,9 @@ from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.session.session import Session
 from draftscope.app.settings.preferences import load_preferences
 from draftscope.app.trace.file import load_trace
-from tests.sessions import message, open_library, run, settle
 from draftscope.widgets.exports.render import QtRenderer
 from draftscope.widgets.views.registry import VIEWS
+from tests.sessions import message, open_library, run, settle
 
 RELEASE = Path(__file__).parent / "data" / "release-18d54a7"
 SECOND = RELEASE.with_name("release-de692c0")

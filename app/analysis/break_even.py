@@ -170,9 +170,9 @@ def break_even_caption(scene: Scene) -> str:
     formula = formula_of(scene)
     best, even = formula.best_guesses, formula.break_even
     if even is None:
-        dear = "The block and its checking cost" if formula.block_cost else "A guess costs"
+        expensive = "The block and its checking cost" if formula.block_cost else "A guess costs"
         saved = "passes that they" if formula.block_cost else "pass that it"
-        verdict = f"{dear} more than the {saved} could save, so no hit rate pays."
+        verdict = f"{expensive} more than the {saved} could save, so no hit rate pays."
     elif even == 0:
         verdict = "Guesses that cost nothing can't lose."
     else:
@@ -183,7 +183,7 @@ def break_even_caption(scene: Scene) -> str:
     if drafts_blocks(scene) and formula.guesses > formula.most_guesses:
         note = f" This drafter's block holds only {counted(formula.most_guesses, 'guess', 'guesses')}."
     if not note and curve.free_width < min(best, curve.widest) and best > formula.guesses:
-        note = f" But past {counted(curve.free_width, 'token')}, real passes grow dearer than it assumes."
+        note = f" But past {counted(curve.free_width, 'token')}, real passes grow more expensive than it assumes."
     return f"{verdict} At {percent(formula.hit_rate)}, {fastest} would be fastest.{note}"
 
 

@@ -24,7 +24,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Cache:
+class CacheContents:
     name: str
     layers: int
     length: int
@@ -59,14 +59,14 @@ def _state(entry: int, settled: int, length: int, peak: int) -> State:
     return "cut" if entry >= length else "committed" if entry < settled else "guess"
 
 
-def caches_at(frame: Frame, slots: list[Slot]) -> list[Cache]:
+def caches_at(frame: Frame, slots: list[Slot]) -> list[CacheContents]:
     header, round_, now = frame.trace.header, frame.round, frame.caches
     peak = round_.verified.caches if round_ and round_.verified else now
     settled = len(header.prompt_ids) + frame.token_count
     states = [_state(slot.position, settled, now.target, peak.target) for slot in slots]
     if round_ and frame.phase == Phase.COMMIT and round_.is_tree:  # A tree's kept entries aren't its first ones.
         states = ["committed" if slot.fate in (Fate.PLAIN, Fate.ACCEPTED) else "cut" for slot in slots]
-    caches = [Cache("target", header.target.layers, now.target, peak.target, min(settled, now.target), states)]
+    caches = [CacheContents("target", header.target.layers, now.target, peak.target, min(settled, now.target), states)]
     if now.drafter is not None:
         kind, most = drafter_of(frame), max(peak.drafter or 0, now.drafter)
         # A head's entry pairs a state with the next token. A block's drafter keeps the target's states alone.
@@ -75,7 +75,7 @@ def caches_at(frame: Frame, slots: list[Slot]) -> list[Cache]:
         if round_ and round_.is_tree:  # The trace doesn't say which of a tree's nodes the drafter went on from.
             states[len(slots) - len(round_.guesses) :] = ["empty"] * len(round_.guesses)
         own = min(settled - offset, now.drafter)
-        caches.append(Cache(kind.noun, header.drafter.layers, now.drafter, most, own, states, offset))
+        caches.append(CacheContents(kind.noun, header.drafter.layers, now.drafter, most, own, states, offset))
     return caches
 
 

@@ -14,7 +14,7 @@ _SHOWN = 5
 _ROLES = {Fate.CORRECTION: " It replaces the rejected guess.", Fate.BONUS: " It came free with the check."}
 
 
-class Candidate(NamedTuple):
+class TokenOdds(NamedTuple):
     token: int
     p: float | None
     q: float | None
@@ -25,7 +25,7 @@ class Explanation(NamedTuple):
     token: int
     fate: Fate
     rule: str  # in everyday words
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[TokenOdds, ...] = ()
     residual: Odds | None = None
     exact: str = ""  # the same with the figures of the rule; empty where it has none
     correction: int | None = None  # what was drawn from the residual
@@ -42,15 +42,15 @@ def decisive_token(frame: Frame) -> TokenRef | None:
     return TokenRef(frame.round_index, "output", 0) if whole.verified else None
 
 
-def _candidates(output: Output, kept: Sequence[int], choice: Choice | None = None) -> tuple[Candidate, ...]:
+def _candidates(output: Output, kept: Sequence[int], choice: Choice | None = None) -> tuple[TokenOdds, ...]:
     """The likeliest tokens, and always those in `kept` and the choice."""
     if not output.p:
         return ()
     qs: list[float | None] = list(output.q) if output.q else [None] * len(output.tokens)
-    rows = {token: Candidate(token, p, q) for token, p, q in zip(output.tokens, output.p, qs, strict=True)}
+    rows = {token: TokenOdds(token, p, q) for token, p, q in zip(output.tokens, output.p, qs, strict=True)}
     if choice:
         kept = [*kept, choice.token]
-        rows.setdefault(choice.token, Candidate(choice.token, choice.p, None))
+        rows.setdefault(choice.token, TokenOdds(choice.token, choice.p, None))
     if choice and choice.residual:
         left = dict(zip(choice.residual.tokens, choice.residual.probabilities, strict=True))
         left = dict.fromkeys(kept, 0.0) | left  # a rejected guess has nothing left
@@ -118,12 +118,12 @@ def _unjudged(round_: Round, guess: Guess) -> str:
 
 def _explain_unseen(guess: Guess) -> Explanation:
     odds = zip(guess.odds.tokens, guess.odds.probabilities, strict=True) if guess.odds else ()
-    candidates = tuple(Candidate(token, None, q) for token, q in odds)
+    candidates = tuple(TokenOdds(token, None, q) for token, q in odds)
     rule = "A guess that the target has yet to see."
     if guess.q is None:
         return Explanation(guess.token, Fate.DRAFTED, rule, candidates)
     if all(row.token != guess.token for row in candidates):
-        candidates = (*candidates[: _SHOWN - 1], Candidate(guess.token, None, guess.q))
+        candidates = (*candidates[: _SHOWN - 1], TokenOdds(guess.token, None, guess.q))
     everyday, exact = (f"{rule} The drafter gives it {q}." for q in (chance(guess.q), f"q = {probability(guess.q)}"))
     return Explanation(guess.token, Fate.DRAFTED, everyday, candidates, exact=exact)
 

@@ -39,7 +39,7 @@ WAYS = (
 )
 
 
-class Figures(Struct, frozen=True):
+class DrafterTotals(Struct, frozen=True):
     """One drafter's sums over all the prompts."""
 
     memory_bytes: int
@@ -64,20 +64,20 @@ class Figures(Struct, frozen=True):
         return self.tokens / self.rounds
 
 
-class Measurement(Struct, frozen=True):
+class DrafterComparison(Struct, frozen=True):
     target: str
     machine: str
     prompts: int
     k: int
     plain_tokens: int
     plain_s: float
-    figures: dict[str, Figures]  # by drafter; one that didn't run is absent
+    figures: dict[str, DrafterTotals]  # by drafter; one that didn't run is absent
 
     @property
     def plain_pass_s(self) -> float:
         return self.plain_s / self.plain_tokens
 
-    def speed_up(self, figures: Figures) -> float:
+    def speed_up(self, figures: DrafterTotals) -> float:
         return figures.tokens * self.plain_pass_s / figures.seconds
 
     @property
@@ -86,10 +86,10 @@ class Measurement(Struct, frozen=True):
         return f"{short_name(self.target)}, {sizes}, {counted(self.k, 'guess', 'guesses')} a round"
 
 
-def _summed(runs: Sequence[Trace]) -> Figures:
+def _summed(runs: Sequence[Trace]) -> DrafterTotals:
     totals = [run.totals[-1] for run in runs]
     depths = zip_longest(*(each.by_depth for each in totals), fillvalue=DepthCounts(0, 0, 0))
-    return Figures(
+    return DrafterTotals(
         memory_bytes=runs[0].header.drafter.memory_bytes,
         rounds=sum(each.rounds for each in totals),
         tokens=sum(each.emitted for each in totals),
@@ -101,20 +101,20 @@ def _summed(runs: Sequence[Trace]) -> Figures:
     )
 
 
-def measurement_of(runs: Mapping[str, Sequence[Trace]]) -> Measurement:
+def measurement_of(runs: Mapping[str, Sequence[Trace]]) -> DrafterComparison:
     """From each drafter's run of each prompt. The runs of one prompt share a plain run."""
     first = next(iter(runs.values()))
     header, plain = first[0].header, [seconds for run in first if run.baseline for seconds in run.baseline.seconds]
     assert isinstance(header.settings.k, int)
     figures = {drafter: _summed(each) for drafter, each in runs.items()}
-    return Measurement(
+    return DrafterComparison(
         header.target.name, header.machine, len(first), header.settings.k, len(plain), round(sum(plain), 6), figures
     )
 
 
 @cache
-def bundled_measurement() -> Measurement:
-    return msgspec.json.decode(MEASUREMENT_PATH.read_bytes(), type=Measurement)
+def bundled_measurement() -> DrafterComparison:
+    return msgspec.json.decode(MEASUREMENT_PATH.read_bytes(), type=DrafterComparison)
 
 
 _FIGURE_HELP = {
@@ -136,7 +136,7 @@ WAYS_FACT_HELP = {
 }
 
 
-def worded(measurement: Measurement, figures: Figures) -> dict[str, str]:
+def worded(measurement: DrafterComparison, figures: DrafterTotals) -> dict[str, str]:
     return {
         "guess_time": milliseconds(figures.guess_s),
         "first": percent(figures.by_depth[0].of_drafted),

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from draftscope.app.analysis.labels import counted
-from draftscope.app.analysis.summary import Split, sameness, split_in_words, split_of
+from draftscope.app.analysis.summary import Divergence, sameness, split_in_words, split_of
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Fate
 from draftscope.app.trace.trace import Trace
@@ -14,7 +14,7 @@ class Match(NamedTuple):
     before: int  # of those, how many were on show a step earlier
     same: int
     passes: int | None  # of the target, if the rounds can be told apart
-    split: Split | None  # once it is on show
+    split: Divergence | None  # once it is on show
 
 
 def can_match(trace: Trace) -> bool:

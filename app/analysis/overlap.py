@@ -59,7 +59,7 @@ class Overlap(NamedTuple):
         return str(self.position)
 
 
-class Tally(NamedTuple):
+class Histogram(NamedTuple):
     accepted: tuple[int, ...]
     corrected: tuple[int, ...]
 
@@ -158,7 +158,7 @@ def draw_count(scene: Scene) -> int:
 
 
 @lru_cache(maxsize=16)
-def simulate(p: Shares, offers: tuple[Shares, ...], draws: int, seed: int = 0) -> Tally:
+def simulate(p: Shares, offers: tuple[Shares, ...], draws: int, seed: int = 0) -> Histogram:
     """Guess, accept with chance min(1, p/q), else draw from the residual. More draws extend the same series."""
 
     def dice(stream: int) -> np.ndarray:
@@ -176,8 +176,8 @@ def simulate(p: Shares, offers: tuple[Shares, ...], draws: int, seed: int = 0) -
         still_open &= ~passed
         p = _residual(p, q)
     corrected = np.bincount(pick(p, dice(0)[still_open]), minlength=len(p))
-    return Tally(tuple(accepted.tolist()), tuple(corrected.tolist()))
+    return Histogram(tuple(accepted.tolist()), tuple(corrected.tolist()))
 
 
-def tally_of(scene: Scene, overlap: Overlap) -> Tally:
+def tally_of(scene: Scene, overlap: Overlap) -> Histogram:
     return simulate(overlap.p, overlap.offers, draw_count(scene), scene.frame.trace.header.settings.seed)

@@ -23,13 +23,13 @@ TOKENS = "pass_tokens"  # the slider's value: a place in STOPS, from 1
 STOPS = (*range(1, 17), 24, 32, 48, 64, 100, 200, 500)
 FREE_COST = 1.25  # in single passes
 
-_ARITHMETIC_SHOWS = 1.5  # a pass this dear is surely bound by arithmetic
+_ARITHMETIC_SHOWS = 1.5  # a pass this expensive is surely bound by arithmetic
 _ENOUGH_PASSES = 3
 _RECENT_ROUNDS = 500
 _LAB_SERIES = {"auto": "tuned kernels", "graphs": "tuned kernels", "stock": "stock kernels"}
 
 
-class Curve(NamedTuple):
+class CostCurve(NamedTuple):
     costs: dict[int, float]  # measured, in single passes, by rising width from 1
     source: str
 
@@ -101,7 +101,7 @@ def _own_seconds(trace: Trace) -> dict[int, float]:
     return {width: median(seconds) for width, seconds in passes.items() if len(seconds) >= enough}
 
 
-def _measure(trace: Trace) -> Curve:
+def _measure(trace: Trace) -> CostCurve:
     if trace.widths:
         costs, source = trace.widths.costs, "measured before the run"
     else:
@@ -112,13 +112,13 @@ def _measure(trace: Trace) -> Curve:
         else:
             costs = {width: seconds / single_s for width, seconds in own.items()} if single_s else {}
             source = "measured in this run"
-    return Curve(dict(sorted((costs | {1: 1.0}).items())), source)
+    return CostCurve(dict(sorted((costs | {1: 1.0}).items())), source)
 
 
-_curves: WeakKeyDictionary[Trace, tuple[int, Curve]] = WeakKeyDictionary()
+_curves: WeakKeyDictionary[Trace, tuple[int, CostCurve]] = WeakKeyDictionary()
 
 
-def curve_of(trace: Trace) -> Curve:
+def curve_of(trace: Trace) -> CostCurve:
     if trace not in _curves or _curves[trace][0] != len(trace.events):
         _curves[trace] = len(trace.events), _measure(trace)
     return _curves[trace][1]

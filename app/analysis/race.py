@@ -27,7 +27,7 @@ def run_title(trace: Trace) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Lane:
+class Racer:
     trace: Trace
     title: str
     tokens: list[int]
@@ -43,7 +43,7 @@ class Lane:
         return self.times[-1] if self.times else 0.0
 
 
-def lane_of(trace: Trace) -> Lane:
+def lane_of(trace: Trace) -> Racer:
     fates, times = [Fate.PLAIN] * bool(trace.tokens), [0.0] * bool(trace.tokens)
     for round_, totals in zip(trace.rounds, trace.totals[1:], strict=False):
         fates += [*[Fate.ACCEPTED] * len(round_.path), round_.output_fate(round_.final_row)][: len(round_.emitted)]
@@ -61,10 +61,10 @@ def lane_of(trace: Trace) -> Lane:
         "extra memory": "–" if lacks and not memory else f"{memory / 1e6:,.0f} MB",
         "hit rate by depth": " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5]) or "–",
     }
-    return Lane(trace, run_title(trace), list(trace.tokens), fates, times, facts)
+    return Racer(trace, run_title(trace), list(trace.tokens), fates, times, facts)
 
 
-def plain_lane(trace: Trace) -> Lane | None:
+def plain_lane(trace: Trace) -> Racer | None:
     """The plain run that was measured for this one."""
     if trace.baseline is None:
         return None
@@ -77,10 +77,10 @@ def plain_lane(trace: Trace) -> Lane | None:
         "hit rate by depth": "–",
     }
     title = f"Plain {short_name(trace.header.target.name)}"
-    return Lane(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *accumulate(trace.baseline.seconds)], facts)
+    return Racer(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *accumulate(trace.baseline.seconds)], facts)
 
 
-def comparable_by_token(left: Lane, right: Lane) -> bool:
+def comparable_by_token(left: Racer, right: Racer) -> bool:
     """A server that tells no ids gets stand-ins, which mean nothing outside its own trace."""
     return left.trace is right.trace or not any("token ids" in lane.trace.header.lacks for lane in (left, right))
 
@@ -94,7 +94,7 @@ def _text_comparison(one: str, other: str) -> str:
     return f"The texts first differ at character {position + 1:,}."
 
 
-def comparison(left: Lane, right: Lane) -> str:
+def comparison(left: Racer, right: Racer) -> str:
     position = first_difference(left.tokens, right.tokens)
     if not comparable_by_token(left, right):
         verdict = _text_comparison(*(lane.trace.text_of(lane.tokens) for lane in (left, right)))

@@ -23,7 +23,7 @@ _FIELDS_OF: dict[Detail, tuple[str, ...]] = {
 }
 
 
-class Split(NamedTuple):
+class Divergence(NamedTuple):
     """Where a greedy run left the plain output."""
 
     position: int
@@ -54,7 +54,7 @@ def _lead(output: Output, token: int, rival: int) -> float | None:
     return round(math.log(ours / theirs), 6) if ours and theirs else None
 
 
-def split_of(trace: Trace) -> Split | None:
+def split_of(trace: Trace) -> Divergence | None:
     if trace.baseline is None or not trace.header.settings.greedy:
         return None
     position = first_difference(trace.tokens, trace.baseline.token_ids)
@@ -64,7 +64,9 @@ def split_of(trace: Trace) -> Split | None:
     assert output is not None
     token, rival = trace.tokens[position], trace.baseline.token_ids[position]
     limit, measured = _rounding_limit(target), target.rounding_margin is not None
-    return Split(position, token, rival, output.margin, _lead(output, token, rival), limit, measured, bool(output.p))
+    return Divergence(
+        position, token, rival, output.margin, _lead(output, token, rival), limit, measured, bool(output.p)
+    )
 
 
 def divergence(trace: Trace) -> dict[str, Any] | None:
@@ -84,7 +86,7 @@ def divergence(trace: Trace) -> dict[str, Any] | None:
     }
 
 
-def split_in_words(trace: Trace, split: Split) -> str:
+def split_in_words(trace: Trace, split: Divergence) -> str:
     ours, plain = quoted_apart(trace.pieces, [split.token, split.plain_token])
     place = f"the plain output at token {split.position + 1}: {ours} where plain has {plain}"
     limit = f"{split.limit:.2g}" if split.limit_measured else f"{split.limit:.2g} by rule of thumb"

@@ -39,14 +39,14 @@ _CODE_LINE = re.compile(
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+|\S")  # Chinese and Japanese have no spaces between words
 
 
-class Tally(NamedTuple):
+class KindTotals(NamedTuple):
     tokens: int = 0
     drafted: int = 0
     accepted: int = 0
     misses: int = 0
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+    def plus(self, other: "KindTotals") -> "KindTotals":
+        return KindTotals(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
     @property
     def acceptance_rate(self) -> float | None:
@@ -107,15 +107,15 @@ def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> l
     ]
 
 
-class Split(NamedTuple):
+class KindBreakdown(NamedTuple):
     kinds: list[Kind]  # of each token of the output
-    tallies: list[dict[Kind, Tally]]  # after 0, 1, 2... whole rounds
+    tallies: list[dict[Kind, KindTotals]]  # after 0, 1, 2... whole rounds
 
 
-def _split(trace: Trace, earlier: Split | None) -> Split:
+def _split(trace: Trace, earlier: KindBreakdown | None) -> KindBreakdown:
     """Of a growing run, the rounds whose tokens have kept their kinds aren't counted again."""
     kinds = classify([trace.pieces[token] for token in trace.tokens], _context(trace), trace.header.settings.raw)
-    tallies = [{kind: Tally(kinds[:1].count(kind)) for kind in KINDS}]
+    tallies = [{kind: KindTotals(kinds[:1].count(kind)) for kind in KINDS}]
     if earlier and earlier.kinds:
         changed = first_difference(kinds, earlier.kinds)
         same = len(earlier.kinds) if changed is None else changed
@@ -128,53 +128,53 @@ def _split(trace: Trace, earlier: Split | None) -> Split:
         for depth, kind in enumerate(written, 1):
             last = depth == len(written)
             drafted = sum(each >= depth for each in depths) if last else depths.count(depth)
-            tally[kind] = tally[kind].plus(Tally(1, drafted, depth <= accepted, last and missed))
+            tally[kind] = tally[kind].plus(KindTotals(1, drafted, depth <= accepted, last and missed))
         tallies.append(tally)
-    return Split(kinds, tallies)
+    return KindBreakdown(kinds, tallies)
 
 
-_splits: WeakKeyDictionary[Trace, Split] = WeakKeyDictionary()
+_splits: WeakKeyDictionary[Trace, KindBreakdown] = WeakKeyDictionary()
 
 
-def split_of(trace: Trace) -> Split:
+def split_of(trace: Trace) -> KindBreakdown:
     if trace not in _splits or len(_splits[trace].kinds) != len(trace.tokens):
         _splits[trace] = _split(trace, _splits.get(trace))
     return _splits[trace]
 
 
-def _summed(tallies: Iterable[dict[Kind, Tally]]) -> dict[Kind, Tally]:
-    sums = dict.fromkeys(KINDS, Tally())
+def _summed(tallies: Iterable[dict[Kind, KindTotals]]) -> dict[Kind, KindTotals]:
+    sums = dict.fromkeys(KINDS, KindTotals())
     for tally in tallies:
         sums = {kind: sums[kind].plus(tally[kind]) for kind in KINDS}
     return sums
 
 
-def acceptance_by_kind(traces: Iterable[Trace]) -> dict[Kind, Tally]:
+def acceptance_by_kind(traces: Iterable[Trace]) -> dict[Kind, KindTotals]:
     return _summed(split_of(trace).tallies[-1] for trace in traces)
 
 
-def _whole(totals: Totals, started: bool) -> Tally:
-    return Tally(totals.emitted + started, totals.drafted, totals.accepted, totals.misses)
+def _whole(totals: Totals, started: bool) -> KindTotals:
+    return KindTotals(totals.emitted + started, totals.drafted, totals.accepted, totals.misses)
 
 
 def _turn(trace: Trace, place: int) -> int:
     return trace.header.chat.turn if trace.header.chat else place
 
 
-def acceptance_by_turn(traces: Iterable[Trace]) -> dict[int, Tally]:
+def acceptance_by_turn(traces: Iterable[Trace]) -> dict[int, KindTotals]:
     """For the runs of one chat, oldest first. A turn that was run again counts as its last run."""
     turns = {_turn(trace, at): _whole(trace.totals[-1], bool(trace.tokens)) for at, trace in enumerate(traces, 1)}
     return dict(sorted(turns.items()))
 
 
-def kinds_on_show(scene: Scene) -> dict[Kind, Tally]:
+def kinds_on_show(scene: Scene) -> dict[Kind, KindTotals]:
     """Of the whole chat, up to the cursor."""
     frame = scene.frame
     so_far = [split_of(frame.trace).tallies[frame.judged_rounds]] if frame.token_count else []
     return _summed([acceptance_by_kind(scene.earlier_turns), *so_far])
 
 
-def turns_on_show(scene: Scene) -> dict[int, Tally]:
+def turns_on_show(scene: Scene) -> dict[int, KindTotals]:
     frame, turns = scene.frame, acceptance_by_turn(scene.earlier_turns)
     return turns | {_turn(frame.trace, max(turns, default=0) + 1): _whole(frame.judged_totals, frame.token_count > 0)}
 

@@ -11,7 +11,7 @@ _PLAIN_RUNNERS_UP = 3
 
 
 @dataclass(frozen=True)
-class Node:
+class PlacedNode:
     label: str
     parent: int  # an earlier node, or -1 for the root
     depth: int
@@ -20,53 +20,58 @@ class Node:
     runner_up: bool = False  # a candidate that the drafter didn't send, or that the target didn't choose
 
 
-def tree_nodes(frame: Frame, with_runners_up: bool) -> list[Node]:
+def tree_nodes(frame: Frame, with_runners_up: bool) -> list[PlacedNode]:
     """Node i is lane i of the pass. The target's own token has its place from the start, so nothing moves."""
     assert frame.round is not None
     trace, lanes, whole = frame.trace, round_lanes(frame), frame.trace.rounds[frame.round_index]
     chances = [None, *(guess.q for guess in whole.guesses)]
     nodes = [
-        Node(lane.token.label, lane.parent, lane.depth, lane.token, q) for lane, q in zip(lanes, chances, strict=True)
+        PlacedNode(lane.token.label, lane.parent, lane.depth, lane.token, q)
+        for lane, q in zip(lanes, chances, strict=True)
     ]
     if whole.judged and whole.judged.choice:
         last = lanes[whole.final_row]
         nodes.append(
-            Node(last.final_answer, whole.final_row, last.depth + 1, last.answer if frame.round.judged else None)
+            PlacedNode(last.final_answer, whole.final_row, last.depth + 1, last.answer if frame.round.judged else None)
         )
     for slot, guess in enumerate(whole.guesses) if with_runners_up and not whole.is_tree else ():
         pairs = zip(guess.odds.tokens, guess.odds.probabilities, strict=True) if guess.odds else ()
         others = [(token, q) for token, q in pairs if token != guess.token and token in trace.pieces]
-        nodes += [Node(token_label(trace, token), slot, slot + 1, None, q, True) for token, q in others[:_RUNNERS_UP]]
+        nodes += [
+            PlacedNode(token_label(trace, token), slot, slot + 1, None, q, True) for token, q in others[:_RUNNERS_UP]
+        ]
     return nodes
 
 
-def plain_nodes(frame: Frame, passes: int) -> list[Node]:
+def plain_nodes(frame: Frame, passes: int) -> list[PlacedNode]:
     """The latest passes without guesses: each one's token, and the target's runners-up for the same place."""
     trace, first = frame.trace, frame.round_index
     while first > max(0, frame.round_index + 1 - passes) and not trace.rounds[first - 1].guesses:
         first -= 1
     position = trace.totals[first].emitted
     label = token_label(trace, trace.tokens[position])
-    nodes, tip = [Node(label, -1, 0, Chip(label, Fate.PLAIN, trace.locate(position)))], 0
+    nodes, tip = [PlacedNode(label, -1, 0, Chip(label, Fate.PLAIN, trace.locate(position)))], 0
     for depth, index in enumerate(range(first, frame.round_index + 1), 1):
         round_ = trace.rounds[index]
         if round_.verified is None:
             break
         token, output = round_.output_token(0), round_.verified.outputs[0]
         label, chosen = token_label(trace, token), len(nodes)
-        nodes.append(Node(label, tip, depth, Chip(label, Fate.PLAIN, TokenRef(index, "output", 0)), output.p_of(token)))
+        nodes.append(
+            PlacedNode(label, tip, depth, Chip(label, Fate.PLAIN, TokenRef(index, "output", 0)), output.p_of(token))
+        )
         pairs = zip(output.tokens, output.p, strict=False)
         others = [(other, p) for other, p in pairs if other != token and other in trace.pieces][:_PLAIN_RUNNERS_UP]
-        nodes += [Node(token_label(trace, other), tip, depth, None, p, True) for other, p in others]
+        nodes += [PlacedNode(token_label(trace, other), tip, depth, None, p, True) for other, p in others]
         tip = chosen
     return nodes
 
 
-def is_kept(node: Node) -> bool:
+def is_kept(node: PlacedNode) -> bool:
     return node.chip is not None and node.chip.fate in (Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
 
 
-def _children(nodes: list[Node]) -> list[list[int]]:
+def _children(nodes: list[PlacedNode]) -> list[list[int]]:
     children: list[list[int]] = [[] for _ in nodes]
     for index, node in enumerate(nodes[1:], 1):
         children[node.parent].append(index)
@@ -81,7 +86,7 @@ def _depth_first(children: list[list[int]]) -> list[int]:
     return order
 
 
-def spread_lines(nodes: list[Node]) -> list[float]:
+def spread_lines(nodes: list[PlacedNode]) -> list[float]:
     """Each leaf has a line to itself, and a parent stands midway between its children."""
     children, lines = _children(nodes), [0.0] * len(nodes)
     order = _depth_first(children)
@@ -93,7 +98,7 @@ def spread_lines(nodes: list[Node]) -> list[float]:
     return lines
 
 
-def packed_lines(nodes: list[Node]) -> list[float]:
+def packed_lines(nodes: list[PlacedNode]) -> list[float]:
     """For a low pane: a node takes the first free line of its column that isn't above its parent."""
     lines, free = [0.0] * len(nodes), dict[int, float]()
     for index in _depth_first(_children(nodes))[1:]:

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Sequence
 
-from draftscope.app.decoding.calibration import Curve
-from draftscope.app.decoding.depth import CLEAR_WIN, Costs, FixedDepth, Outcome
+from draftscope.app.decoding.calibration import Calibration
+from draftscope.app.decoding.cost_estimator import CostEstimator
+from draftscope.app.decoding.depth import CLEAR_WIN, Costs, FixedDepth, RoundOutcome
 from draftscope.app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, objection_words
-from draftscope.app.decoding.ledger import Ledger
 from draftscope.app.decoding.nodes import guessed_before
 
 _PRIOR_HIT_RATE = 0.75
 _MEMORY = 0.9  # of the running averages, for each new observation
-_FORGIVENESS = 0.004
+_DECAY = 0.004
 
-_LEAST_CREDIT = 1.0  # in passes
+_LEAST_LOSS_BUDGET = 1.0  # in passes
 _GOOD_HIT_RATE = 0.9  # as on code and edits
 _PASSES_RISKED = 16  # for each unit of speed-up that such text would give beyond a clear win
 _AFFORDABLE_LOSS = 0.01  # in passes a token
@@ -25,40 +25,42 @@ class AutoDepth(FixedDepth):
 
     def __init__(self, costs: Costs, greedy: bool = True, branching: bool = False) -> None:
         super().__init__(len(costs.by_guesses) - 1)
-        self._ledger, self._greedy = Ledger(costs), greedy
+        self._estimator, self._greedy = CostEstimator(costs), greedy
         self._outlook = Outlook(drawn=not greedy, siblings=MAX_SIBLINGS if branching else 1)
         self._growth: Growth | None = None  # this round's
         # For guesses that come ready-made, and for the spine of a tree of fixed shape.
-        self._curve, self._hit_rate = Curve(0.0, 1.0), _PRIOR_HIT_RATE
+        self._curve, self._hit_rate = Calibration(0.0, 1.0), _PRIOR_HIT_RATE
         self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
         # The more there is to win, the more early misses are borne: one alone says little about the text.
-        self._first_credit = _LEAST_CREDIT + _PASSES_RISKED * max(0.0, costs.speed_up_at(_GOOD_HIT_RATE) - CLEAR_WIN)
+        self._loss_budget = _LEAST_LOSS_BUDGET + _PASSES_RISKED * max(
+            0.0, costs.speed_up_at(_GOOD_HIT_RATE) - CLEAR_WIN
+        )
         self._narrow_at_first = not costs.clearly_pays_at(_PRIOR_HIT_RATE)  # so that noise can't lift the limit
         self._emitted = 0
-        self._unread = 0  # tokens that the drafter has sat out
+        self._unread = 0  # tokens emitted while the drafter was disabled
         self._take_stock()
 
     def _take_stock(self) -> None:
-        """Where only an unusually good drafter can pay, doubts count against guessing, and a credit bounds losses."""
-        ledger = self._ledger
-        self.costs, self._reason_to_sit_out = ledger.costs, ""
-        narrow = not ledger.costs.clearly_pays_at(_PRIOR_HIT_RATE)
-        credit = self._first_credit + self._emitted * (1 + _AFFORDABLE_LOSS) - ledger.spent
-        if (narrow or self._narrow_at_first) and credit < self._unread * ledger.costs.reading:
-            self._reason_to_sit_out = "guessing hasn't made up for its cost so far, and wide passes are dear here"
-        elif narrow and self._greedy and self._rate < CLEAR_WIN and ledger.lacks_single_passes:
-            self._reason_to_sit_out = "guessing gains so little here that a plain pass is timed to compare"
+        """Where only an unusually good drafter can pay, doubts count against guessing, and a budget bounds losses."""
+        estimator = self._estimator
+        self.costs, self._disabled_reason = estimator.costs, ""
+        narrow = not estimator.costs.clearly_pays_at(_PRIOR_HIT_RATE)
+        budget_left = self._loss_budget + self._emitted * (1 + _AFFORDABLE_LOSS) - estimator.spent
+        if (narrow or self._narrow_at_first) and budget_left < self._unread * estimator.costs.reading:
+            self._disabled_reason = "guessing hasn't made up for its cost so far, and wide passes are expensive here"
+        elif narrow and self._greedy and self._rate < CLEAR_WIN and estimator.lacks_single_passes:
+            self._disabled_reason = "guessing gains so little here that a plain pass is timed to compare"
         if narrow:
-            self.costs = ledger.dearer(_CAUTION)
+            self.costs = estimator.upper_bound(_CAUTION)
 
     @property
     def _rate(self) -> float:
         return max(1.0, self._tokens / self._time)
 
-    def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
+    def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         count, costs, rate = len(confidences), self.costs, self._rate
-        if not count and self._reason_to_sit_out:
-            return self._reason_to_sit_out
+        if not count and self._disabled_reason:
+            return self._disabled_reason
 
         def price(more: int) -> float:
             drafting = costs.drafting(count + more) - costs.drafting(count)
@@ -67,7 +69,7 @@ class AutoDepth(FixedDepth):
         each = self._hit_rate if upcoming is None else self._curve.chance(upcoming)
         first = math.prod(map(self._curve.chance, confidences)) * each
         gain = 0.0
-        # A wider pass gets dearer in steps, so a step may pay only with several guesses behind it.
+        # A wider pass gets more expensive in steps, so a step may pay only with several guesses behind it.
         for more in range(1, self.k - count + 1):
             gain += first * each ** (more - 1)
             if gain >= rate * price(more):
@@ -75,15 +77,15 @@ class AutoDepth(FixedDepth):
         return objection_words(count, first, price(1))
 
     def new_growth(self, max_depth: int) -> Growth | None:
-        if self._reason_to_sit_out:
-            return None  # the drafter then asks, and hears the objection
+        if self._disabled_reason:
+            return None  # the drafter then asks, and hears the reason
         costs, rate = self.costs, self._rate
         passes = [rate * cost for cost in costs.by_guesses]
         prices = Prices(passes, rate * costs.drafting(1), rate * costs.guess, rate * costs.extra_row, rate)
         self._growth = Growth(self._outlook, prices, max_depth)
         return self._growth
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, outcome: RoundOutcome) -> None:
         growth, self._growth = self._growth, None
         if growth:
             self._outlook.learn(growth.root, outcome.emitted)
@@ -96,16 +98,16 @@ class AutoDepth(FixedDepth):
         self._unread = 0 if steps else self._unread + tokens
         self._emitted += tokens
         self._tokens += (1 - _MEMORY) * (tokens - self._tokens)
-        self._time += (1 - _MEMORY) * (drafting + self._ledger.costs.by_guesses[guesses] - self._time)
-        self._ledger.record(guesses, drafting)
+        self._time += (1 - _MEMORY) * (drafting + self._estimator.costs.by_guesses[guesses] - self._time)
+        self._estimator.record(guesses, drafting)
         if self._greedy and len(outcome.guesses) <= self.k:
-            self._ledger.correct(guesses, outcome.check_seconds, drafting, outcome.draft_seconds)
+            self._estimator.correct(guesses, outcome.check_seconds, drafting, outcome.draft_seconds)
         self._take_stock()
 
-    def _learn_from_verdicts(self, outcome: Outcome) -> None:
+    def _learn_from_verdicts(self, outcome: RoundOutcome) -> None:
         for verdict in outcome.verdicts:
             self._curve.learn(outcome.guesses[verdict.guess].confidence, verdict.accepted)
             self._hit_rate += (1 - _MEMORY) * (verdict.accepted - self._hit_rate)
         if not outcome.verdicts:
-            self._curve.forgive()
-            self._hit_rate += _FORGIVENESS * (_PRIOR_HIT_RATE - self._hit_rate)
+            self._curve.decay()
+            self._hit_rate += _DECAY * (_PRIOR_HIT_RATE - self._hit_rate)

@@ -5,7 +5,7 @@ import math
 _LARGEST_LOG_ODDS = 12.0
 _BIAS_STEP, _SLOPE_STEP = 0.25, 0.005
 _SLOPES = (0.2, 2.0)
-_FORGIVENESS = 0.004  # slow, so that retrying a hopeless drafter costs a few percent at most
+_DECAY = 0.004  # slow, so that retrying a hopeless drafter costs a few percent at most
 
 
 def _log_odds(probability: float) -> float:
@@ -14,7 +14,7 @@ def _log_odds(probability: float) -> float:
     return max(-_LARGEST_LOG_ODDS, min(_LARGEST_LOG_ODDS, math.log(probability / (1 - probability))))
 
 
-class Curve:
+class Calibration:
     """A straight line in log-odds, as in Platt scaling, that each verdict moves a little."""
 
     def __init__(self, bias: float, slope: float) -> None:
@@ -28,15 +28,17 @@ class Curve:
         self._bias += _BIAS_STEP * surprise
         self._slope = max(_SLOPES[0], min(_SLOPES[1], self._slope + _SLOPE_STEP * surprise * _log_odds(confidence)))
 
-    def forgive(self) -> None:
+    def decay(self) -> None:
         """With nothing learnt in a round, it drifts back towards trying again."""
-        self._bias += _FORGIVENESS * (self._prior[0] - self._bias)
-        self._slope += _FORGIVENESS * (self._prior[1] - self._slope)
+        self._bias += _DECAY * (self._prior[0] - self._bias)
+        self._slope += _DECAY * (self._prior[1] - self._slope)
 
 
-def first_curves(drawn: bool) -> tuple[Curve, Curve]:
+def first_curves(drawn: bool) -> tuple[Calibration, Calibration]:
     """For a first choice and for a further sibling, as fitted to SmolLM2-135M drafting for 1.7B.
 
     A drawn guess passes if p is near q, however small both are, so its curves are flatter.
     """
-    return (Curve(0.1, 0.65), Curve(-0.5, 0.6)) if drawn else (Curve(0.2, 1.1), Curve(0.2, 1.05))
+    return (
+        (Calibration(0.1, 0.65), Calibration(-0.5, 0.6)) if drawn else (Calibration(0.2, 1.1), Calibration(0.2, 1.05))
+    )

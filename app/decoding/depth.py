@@ -14,7 +14,7 @@ AUTO_MAX_K = 15
 CLEAR_WIN = 1.3  # measured costs can be a quarter off
 
 
-class Outcome(NamedTuple):
+class RoundOutcome(NamedTuple):
     """Of a round."""
 
     guesses: Sequence[Node]
@@ -55,7 +55,7 @@ class FixedDepth:
     def __init__(self, k: int) -> None:
         self.k = k
 
-    def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
+    def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         """Why not to guess once more, if there is a reason. `upcoming` is that guess's confidence, if known."""
         return None
 
@@ -63,7 +63,7 @@ class FixedDepth:
         """For a drafter with probabilities, if the policy would rather choose this round's guesses by them."""
         return None
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, outcome: RoundOutcome) -> None:
         pass
 
 
@@ -79,7 +79,7 @@ class Budget:
     def allows(self, chain: Sequence[Node], upcoming: float | None = None) -> bool:
         if len(chain) >= self.limit or (chain and chain[-1].token in self.end_tokens):
             return False
-        self.note = self._policy.objection([node.confidence for node in chain], upcoming) or ""
+        self.note = self._policy.stop_reason([node.confidence for node in chain], upcoming) or ""
         return not self.note
 
     def new_growth(self) -> Growth | None:

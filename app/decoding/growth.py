@@ -12,7 +12,7 @@ from itertools import accumulate
 from operator import attrgetter, sub
 from typing import NamedTuple
 
-from draftscope.app.decoding.calibration import Curve, first_curves
+from draftscope.app.decoding.calibration import Calibration, first_curves
 
 MAX_SIBLINGS = 4
 
@@ -57,7 +57,7 @@ class Outlook:
 
     def __init__(self, drawn: bool, siblings: int) -> None:
         self.drawn, self.siblings = drawn, siblings
-        self.curves: tuple[Curve, Curve] = first_curves(drawn)
+        self.curves: tuple[Calibration, Calibration] = first_curves(drawn)
         self.sure_shares = list(_PRIOR_SURE_SHARES)
 
     def chances(self, probabilities: Sequence[float]) -> list[tuple[float, float]]:
@@ -79,7 +79,7 @@ class Outlook:
                 for share, prior in zip(self.sure_shares, _PRIOR_SURE_SHARES, strict=True)
             ]
             for curve in self.curves:
-                curve.forgive()
+                curve.decay()
         parent = root
         for token in emitted:
             if parent.children:
@@ -133,7 +133,7 @@ class Growth:
     def _worth_a_step(self, lead: Candidate, price: float) -> bool:
         """Weighs guessing on from here up to the first unsure position, and then checking only what pays.
 
-        A wider pass gets dearer in steps, so a guess may pay only with several more behind it.
+        A wider pass gets more expensive in steps, so a guess may pay only with several more behind it.
         """
         best, expected, still_sure = max(self._profits()), 0.0, 1.0
         reach, share, chain = lead.reach, self._outlook.sure_shares[lead.after_sure], list[float]()

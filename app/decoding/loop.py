@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from draftscope.app.decoding.depth import Budget, FixedDepth, Outcome
+from draftscope.app.decoding.depth import Budget, FixedDepth, RoundOutcome
 from draftscope.app.decoding.nodes import guessed_before
 from draftscope.app.decoding.protocols import Drafter, Target
 from draftscope.app.decoding.recorder import Recorder
@@ -39,7 +39,7 @@ def decode(
     """Yields the pass over the prompt, then four events a round. A branch dictates `first_token`."""
     record = Recorder(target, drafter)
 
-    logits, hidden = target.read(prompt)
+    logits, hidden = target.prefill(prompt)
     p = sampler.distributions(logits, prompt, [[]])
     first = judge([], p, sampler, limits.end_tokens)
     assert first.token is not None
@@ -56,7 +56,7 @@ def decode(
         # Verify. One pass over the last token and all guesses gives the target's p after each of them.
         inputs = [tokens[-1], *(guess.token for guess in guesses)]
         parents = [-1, *(guess.parent + 1 for guess in guesses)]
-        logits, hidden = target.score(inputs, parents)  # [1 + guesses, vocabulary], [1 + guesses, width]
+        logits, hidden = target.forward(inputs, parents)  # [1 + guesses, vocabulary], [1 + guesses, width]
         p = sampler.distributions(logits, tokens, guessed_before(guesses))
         yield from record.verified(guesses, p)
 
@@ -68,7 +68,7 @@ def decode(
         emitted = [guesses[index].token for index in judgement.path]
         emitted += [] if judgement.token is None else [judgement.token]
         tokens += emitted
-        target.keep(judgement.rows)
+        target.commit(judgement.rows)
         drafter.commit(tokens, hidden[judgement.rows[: len(emitted)]])
         yield from record.committed()
-        depth.observe(Outcome(guesses, judgement.verdicts, emitted, record.draft_seconds, record.check_seconds))
+        depth.observe(RoundOutcome(guesses, judgement.verdicts, emitted, record.draft_seconds, record.check_seconds))

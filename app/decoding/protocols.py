@@ -16,13 +16,13 @@ class Target(Protocol):
     @property
     def cache_length(self) -> int: ...
 
-    def read(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
         """Caches tokens for good. Gives the last one's logits [1, vocabulary] and all hidden states."""
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """Caches tokens until `keep`. Gives logits and hidden states, a row for each."""
+    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Caches tokens until `commit`. Gives logits and hidden states, a row for each."""
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         """Of the tokens scored since the last call, keeps these and rolls back the rest."""
 
 
@@ -43,11 +43,11 @@ class CachedHead(Protocol):
     def admit(self, tokens: Sequence[int]) -> None:
         """Makes sure that these can be guessed."""
 
-    def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
+    def prefill(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
+    def forward(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
 
-    def keep(self, path: Sequence[int]) -> None: ...
+    def commit(self, path: Sequence[int]) -> None: ...
 
 
 class Drafter:

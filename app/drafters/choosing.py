@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from draftscope.app.drafters.model import DRAFTER as DRAFT_MODEL
+from draftscope.app.models.gguf import names
 from draftscope.app.models.hub.layout import LEARNED_NOUNS, learned_kind_in
-from draftscope.app.models.llamacpp import names
 from draftscope.app.models.matching import location
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import bundled_draft_for, catalogue

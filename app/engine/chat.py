@@ -18,7 +18,7 @@ def _shared_length(one: Sequence[int], other: Sequence[int]) -> int:
 
 
 class ReusedCache:
-    """To a run it is an empty cache, but its first `read` skips what the run before has left in it."""
+    """To a run it is an empty cache, but its first `prefill` skips what the run before has left in it."""
 
     def __init__(self, model: Model, rollback: int, taps: tuple[int, ...] = ()) -> None:
         self.rollback, self.taps = rollback, taps
@@ -57,27 +57,27 @@ class ReusedCache:
         self._states = [torch.cat(self._states)[: self.reused]] if self.reused else []
         self._resumed = True
 
-    def read(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
         first = not self._resumed
         with self._changing():
             if first:
                 self._resume(tokens)
                 tokens = tokens[self.reused :]
-            logits, hidden = self._cache.read(tokens)
+            logits, hidden = self._cache.prefill(tokens)
             self._tokens += tokens
             self._states.append(hidden)
         return logits, torch.cat(self._states) if first else hidden
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
         with self._changing():
-            logits, hidden = self._cache.score(tokens, parents)
+            logits, hidden = self._cache.forward(tokens, parents)
             self._scored += zip(tokens, hidden.clone().split(1), strict=True)
         return logits, hidden
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         if self._resumed:
             with self._changing():
-                self._cache.keep(path)
+                self._cache.commit(path)
                 self._tokens += [self._scored[node][0] for node in path]
                 self._states += [self._scored[node][1].clone() for node in path]
                 self._scored = []
@@ -96,7 +96,7 @@ class RunCaches:
         shelf: dict[str, ReusedCache] = self._models.kept_with(model)
         cache = self._borrowed[purpose][1] if purpose in self._borrowed else shelf.pop(purpose, None)
         # A cache that can hold a tree goes back any distance, as long as it was made to go back at all.
-        any_distance = model.tree_obstacle is None
+        any_distance = model.tree_unsupported_reason is None
         if cache is None or not cache.sound or cache.taps != taps or not (any_distance or rollback <= cache.rollback):
             cache = ReusedCache(model, max(1, rollback) if any_distance else rollback, taps)
         cache.restart(self._between_chunks)

@@ -40,10 +40,10 @@ def filler(model: Model, count: int) -> list[int]:
 
 def pass_seconds(model: Model, cached: Target, width: int) -> float:
     start = time.perf_counter()
-    logits, _ = cached.score(filler(model, width), range(-1, width - 1))
+    logits, _ = cached.forward(filler(model, width), range(-1, width - 1))
     float(logits.float().softmax(-1)[-1, 0])  # reading a value waits for the device
     seconds = time.perf_counter() - start
-    cached.keep([0])
+    cached.commit([0])
     return seconds
 
 
@@ -71,7 +71,7 @@ def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> 
     for repeat in range(_REPEATS):
         monitor.report(_MESSAGE, repeat / _REPEATS)
         cached = target.new_cache(max(widths))
-        cached.read(filler(target, 1))
+        cached.prefill(filler(target, 1))
         pass_seconds(target, cached, 1)
         sweep = [width for width in widths if width <= _NARROW or repeat % 2 == 0]
         for index, width in enumerate([*sweep, *(width for width in widths if 1 < width <= _NARROWEST)]):
@@ -88,7 +88,7 @@ class _Steps(FixedDepth):
         super().__init__(AUTO_MAX_K)
         self._steps = steps
 
-    def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
+    def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         return "enough" if len(confidences) >= self._steps else None
 
 
@@ -100,7 +100,7 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     drafters = [kind.new_drafter(replace(run, settings=each, sampler=Sampler(Settings()))) for _, each in plans]
     text = filler(target, min(_CONTEXT, target.context // 4) + _REPEATS)  # repeats would invite a drafter to copy
     cached, tokens = target.new_cache(0, taps=run.taps), text[:-_REPEATS]
-    hidden, readings = cached.read(tokens[:-1])[1], []
+    hidden, readings = cached.prefill(tokens[:-1])[1], []
     for drafter in drafters:
         start = time.perf_counter()
         drafter.start(tokens, hidden)
@@ -114,7 +114,7 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
             seconds.append(time.perf_counter() - start)
             depth = max(depth, *map(len, guessed_before(guesses)))
         start = time.perf_counter()
-        logits, hidden = cached.read(tokens[-1:])
+        logits, hidden = cached.prefill(tokens[-1:])
         float(logits[0, 0])
         passes.append(time.perf_counter() - start)
         tokens = [*tokens, token]
@@ -149,8 +149,8 @@ def measure_widths(target: Model, monitor: Monitor, far: bool = False) -> dict[i
 
 def _may_branch(run: RunContext) -> bool:
     """Whether the branches are left to automatic k, and all models can take a tree."""
-    obstacle = any(each.tree_obstacle for each in (run.target, run.weights) if isinstance(each, Model))
-    return run.settings.branches == 0 and DRAFTERS[run.settings.drafter].grows_trees and not obstacle
+    unsupported = any(each.tree_unsupported_reason for each in (run.target, run.weights) if isinstance(each, Model))
+    return run.settings.branches == 0 and DRAFTERS[run.settings.drafter].grows_trees and not unsupported
 
 
 def measure_costs(run: RunContext, monitor: Monitor) -> Costs:

@@ -33,7 +33,7 @@ from draftscope.app.settings.schema import MAX_K, Settings, check_prompt
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Event, Header, ModelInfo
 from draftscope.app.trace.metrics import baseline_of
-from draftscope.app.trace.pieces import PieceLedger
+from draftscope.app.trace.pieces import TokenTable
 from draftscope.app.trace.trace import Trace
 
 _WARM_UP_TOKENS = 3
@@ -89,16 +89,16 @@ class Engine:
         if request.widths or (settings.speculates and settings.k == "auto"):
             widths = events.Widths(measure_widths(target, monitor, request.widths))
 
-        ledger = PieceLedger(target.vocabulary.piece, target.vocabulary.special)
+        table = TokenTable(target.vocabulary.piece, target.vocabulary.special)
         trace = Trace(_header(request, target, weights, prompt))
         yield trace.header
 
         def recorded(event: Event) -> Iterator[Event]:
-            for each in [*ledger.for_event(event), event]:
+            for each in [*table.for_event(event), event]:
                 trace.append(each)
                 yield each
 
-        for pieces in ledger.introduce(prompt):
+        for pieces in table.introduce(prompt):
             yield from recorded(pieces)
         if widths:
             yield from recorded(widths)

@@ -5,7 +5,7 @@ from statistics import median
 
 from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.interleaving import check_plan, run_interleaved, share
-from draftscope.app.experiments.results import BenchRow, Plan
+from draftscope.app.experiments.results import BenchRow, ExperimentRequest
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.trace.cursor import last_frame
@@ -32,7 +32,7 @@ def _row(prompt: Prompt, traces: Sequence[Trace]) -> BenchRow:
     )
 
 
-def bench(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[tuple[BenchRow, Trace]]:
+def bench(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[tuple[BenchRow, Trace]]:
     """A row for each prompt, with the trace of its median repeat."""
     check_plan(engine, plan, monitor)
     for index, prompt in enumerate(plan.prompts):

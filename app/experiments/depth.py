@@ -11,7 +11,7 @@ from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
-from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.experiments.results import ExperimentRequest, Result, Series
 from draftscope.app.progress import Monitor
 from draftscope.app.trace.metrics import Totals
 
@@ -53,7 +53,7 @@ def _conclusion(drafter: str, totals: Totals) -> str:
     )
 
 
-def depth(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+def depth(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
     check_plan(engine, plan, monitor)
     drafters = fitting_drafters(engine, plan.settings, monitor)[::-1]
     chosen = recognized(plan.settings).drafter

@@ -11,12 +11,12 @@ from draftscope.app.drafters.oracle import DRAFTER as ORACLE
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, run_interleaved, share
-from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.experiments.results import ExperimentRequest, Result, Series
 from draftscope.app.progress import Monitor
 from draftscope.app.trace.cursor import last_frame
 
 
-def drafters(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+def drafters(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
     check_plan(engine, plan, monitor)
     real = fitting_drafters(engine, plan.settings, monitor)
     kinds = [BLIND.name, *real, *([ORACLE.name] if plan.settings.greedy else [])]

@@ -14,13 +14,13 @@ from draftscope.app.drafters.registry import DRAFTERS, check_options
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import Plan, Result
+from draftscope.app.experiments.results import ExperimentRequest, Result
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import check_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Committed, Header
 from draftscope.app.trace.metrics import baseline_of
-from draftscope.app.trace.pieces import PieceLedger
+from draftscope.app.trace.pieces import TokenTable
 from draftscope.app.trace.trace import Trace
 
 
@@ -31,7 +31,7 @@ def quiet(monitor: Monitor) -> Monitor:
     )
 
 
-def check_plan(engine: Engine, plan: Plan, monitor: Monitor) -> None:
+def check_plan(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> None:
     """Loads the target, and refuses any prompt that it can't take before anything is timed."""
     check_options(plan.settings)
     target = engine.models.load_target(plan.settings, monitor)
@@ -63,7 +63,7 @@ def run_interleaved(
     if not baseline.seconds:
         raise BadInputError(f"The answer to {plain.prompt[:60]!r} is a single token, so there is nothing to time.")
     for trace in speculative:
-        for pieces in PieceLedger(reference.pieces.__getitem__, reference.special).for_event(baseline):
+        for pieces in TokenTable(reference.pieces.__getitem__, reference.special).for_event(baseline):
             trace.append(pieces)
         trace.append(baseline)
     return speculative

@@ -19,7 +19,7 @@ from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import blank_result
-from draftscope.app.experiments.results import ACCEPT_ALL_SERIES, Plan, Result, Series
+from draftscope.app.experiments.results import ACCEPT_ALL_SERIES, ExperimentRequest, Result, Series
 from draftscope.app.models.model import Model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
@@ -58,7 +58,7 @@ class RememberingModel:
 
     def __init__(self, model: Model, prompt: Sequence[int], taps: tuple[int, ...] = ()) -> None:
         self._model, self._prompt = model.new_cache(_COUNTED + 2, taps=taps), tuple(prompt)
-        logits, self._prompt_states = self._model.read(prompt)
+        logits, self._prompt_states = self._model.prefill(prompt)
         self._rows: dict[Path, tuple[Tensor, Tensor]] = {(): (logits[0], self._prompt_states[-1])}
         self.restarted()
 
@@ -69,8 +69,8 @@ class RememberingModel:
 
     def row(self, continuation: Path) -> tuple[Tensor, Tensor]:
         if continuation not in self._rows:
-            logits, hidden = self._model.score(continuation, range(-1, len(continuation) - 1))
-            self._model.keep([])
+            logits, hidden = self._model.forward(continuation, range(-1, len(continuation) - 1))
+            self._model.commit([])
             self._rows[continuation] = (logits[-1].clone(), hidden[-1].clone())
         return self._rows[continuation]
 
@@ -78,11 +78,11 @@ class RememberingModel:
     def cache_length(self) -> int:
         return len(self._text)
 
-    def read(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
         self._text += tuple(tokens)
         return self.row(self._text[len(self._prompt) :])[0][None], self._prompt_states
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
         for token, parent in zip(tokens, parents, strict=True):
             self._pending.append((*(self._pending[parent] if parent >= 0 else self._text), token))
         logits, hidden = zip(
@@ -90,7 +90,7 @@ class RememberingModel:
         )
         return torch.stack(logits), torch.stack(hidden)
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         self._text, self._pending = self._pending[path[-1]] if path else self._text, []
 
 
@@ -143,7 +143,7 @@ class Continuations:
 
 
 @torch.inference_mode()
-def lossless(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
     settings = plan.prompts[-1].applied_to(plan.settings)
     if DRAFTERS[settings.drafter].reads == "future" or not settings.speculates:
         raise BadInputError(f"This experiment samples with guesses, which the drafter `{settings.drafter}` can't do.")

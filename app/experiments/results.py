@@ -20,7 +20,7 @@ BENCHMARK_TOKENS = 128
 ACCEPT_ALL_SERIES = "accepting every guess"  # stored results are told apart by it
 
 
-class Plan(Struct, frozen=True):
+class ExperimentRequest(Struct, frozen=True):
     settings: Settings
     prompts: list[Prompt]
     repeats: int = 3

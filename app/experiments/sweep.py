@@ -9,7 +9,7 @@ from draftscope.app.analysis import theory
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import blank_result, check_plan, run_interleaved, share
-from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.experiments.results import ExperimentRequest, Result, Series
 from draftscope.app.progress import Monitor
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.metrics import ratio
@@ -34,7 +34,7 @@ def _means(rows: Sequence[Sequence[float]]) -> list[float]:
     return [fmean(column) for column in zip(*rows, strict=True)]
 
 
-def sweep(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+def sweep(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
     if not plan.settings.speculates:
         raise BadInputError("A sweep over k needs a drafter other than `none`.")
     check_plan(engine, plan, monitor)

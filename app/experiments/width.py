@@ -12,7 +12,7 @@ from draftscope.app.engine.costs import filler
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.experiments.interleaving import blank_result
-from draftscope.app.experiments.results import Plan, Result, Series
+from draftscope.app.experiments.results import ExperimentRequest, Result, Series
 from draftscope.app.models.model import Model
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.progress import Monitor
@@ -50,14 +50,14 @@ def _branched_passes(model: Model, context: int, users: int, filling: Callable[[
     """For any back end. Each user is a branch of one tree, so they share their prompt."""
     filling()
     cached = model.new_cache(max(WIDTHS), filling)
-    cached.read(filler(model, context))
+    cached.prefill(filler(model, context))
 
     def timed(width: int) -> float:
         parents = [row - 1 if row % width else -1 for row in range(users * width)]
         start = time.perf_counter()
-        cached.score(filler(model, users * width), parents)
+        cached.forward(filler(model, users * width), parents)
         seconds = time.perf_counter() - start
-        cached.keep([])
+        cached.commit([])
         return seconds
 
     return timed
@@ -86,8 +86,8 @@ def _sweeps(
 
 
 def free_width(series: Series) -> int:
-    dear = [index for index, cost in enumerate(series.y) if cost > FREE_COST]
-    return int(series.x[dear[0] - 1] if dear else series.x[-1])
+    expensive = [index for index, cost in enumerate(series.y) if cost > FREE_COST]
+    return int(series.x[expensive[0] - 1] if expensive else series.x[-1])
 
 
 def _conclusion(curves: dict[str, Series]) -> str:
@@ -95,7 +95,7 @@ def _conclusion(curves: dict[str, Series]) -> str:
     return f"A pass costs at most {FREE_COST - 1:.0%} more than a single one for up to {limits}."
 
 
-def width(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
+def width(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
     settings = plan.settings
     tuned = replace(settings, kernels="auto") if settings.kernels == "stock" else settings
     target = engine.models.load_target(tuned, monitor)
@@ -106,7 +106,7 @@ def width(engine: Engine, plan: Plan, monitor: Monitor) -> Iterator[Result]:
         (_TUNED if in_torch else target.info.kernel, tuned, short, 1),
         (f"a context of {long:,} tokens", tuned, long, 1),
     ]
-    if in_torch or target.tree_obstacle is None:
+    if in_torch or target.tree_unsupported_reason is None:
         cases.append((f"{_USERS} users at once", tuned, short, _USERS))
     if in_torch:
         cases.append((_STOCK, replace(settings, kernels="stock"), short, 1))

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from draftscope.app.analysis.five_ways import bundled_measurement
 from draftscope.app.analysis.labels import short_name
-from draftscope.app.analysis.race import Lane, lane_of, plain_lane, run_title
+from draftscope.app.analysis.race import Racer, lane_of, plain_lane, run_title
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.results import BenchRow, Result
@@ -68,7 +68,7 @@ class RaceSubject:
     subtitle: ClassVar = ""
 
     @property
-    def lanes(self) -> tuple[Lane, Lane]:
+    def lanes(self) -> tuple[Racer, Racer]:
         other = lane_of(self.against) if self.against and self.against is not self.trace else plain_lane(self.trace)
         if other is None:
             raise BadInputError(

@@ -45,7 +45,7 @@ def this_system() -> System:
     return System(name, processor, _numbers(version) if version else ())
 
 
-def _obstacle(system: System) -> str | None:
+def _unsupported_reason(system: System) -> str | None:
     if system.name == "darwin":
         if system.processor != "arm64":
             return "this Mac has an Intel processor, and torch is built only for Apple's own"
@@ -64,5 +64,5 @@ def _obstacle(system: System) -> str | None:
 
 
 def system_problem(system: System) -> str | None:
-    obstacle = _obstacle(system)
-    return obstacle and f"Draftscope can't be installed here: {obstacle}. Nothing was downloaded. {_INSTEAD}"
+    reason = _unsupported_reason(system)
+    return reason and f"Draftscope can't be installed here: {reason}. Nothing was downloaded. {_INSTEAD}"

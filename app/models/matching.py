@@ -12,14 +12,14 @@ import psutil
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.gguf import names
+from draftscope.app.models.gguf.files import open_files
+from draftscope.app.models.gguf.header import read_header
+from draftscope.app.models.gguf.stores import hub_snapshots
 from draftscope.app.models.hub.cache import learned_drafter
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import read_learned_config, read_target_shape
 from draftscope.app.models.learned.finding import bundled_drafters_named_for
-from draftscope.app.models.llamacpp import names
-from draftscope.app.models.llamacpp.files import open_files
-from draftscope.app.models.llamacpp.header import read_header
-from draftscope.app.models.llamacpp.stores import hub_snapshots
 from draftscope.app.models.model import Vocabulary
 
 _CACHE_SHARE = 0.1  # of the weights, for a run's caches

@@ -83,7 +83,7 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def tree_obstacle(self) -> str | None:
+    def tree_unsupported_reason(self) -> str | None:
         """Why it can't check a tree of guesses, if it can't."""
 
     @property
@@ -104,8 +104,8 @@ class Model(ABC):
         """Releases what garbage collection wouldn't."""
 
     def check_takes_trees(self) -> None:
-        if obstacle := self.tree_obstacle:
-            raise BadInputError(f"{self.name} can't take a tree mask: {obstacle}. Set branches to 1.")
+        if reason := self.tree_unsupported_reason:
+            raise BadInputError(f"{self.name} can't take a tree mask: {reason}. Set branches to 1.")
 
     def encode_prompt(self, settings: Settings) -> list[int]:
         thinking = {"on": True, "off": False}.get(settings.thinking)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import LocalModel
-from draftscope.app.models.llamacpp import install, names
-from draftscope.app.models.llamacpp.files import open_files
-from draftscope.app.models.llamacpp.stores import hub_snapshots
+from draftscope.app.models.gguf import names
+from draftscope.app.models.gguf.files import open_files
+from draftscope.app.models.gguf.stores import hub_snapshots
+from draftscope.app.models.llamacpp import install
 from draftscope.app.models.matching import fits_in_memory, mismatch
 from draftscope.app.models.registry import backend_for, download_size, is_local
 from draftscope.app.progress import Monitor

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from draftscope.app.models.backend import Backend, LocalModel
 from draftscope.app.models.folders import safetensors_models_in
-from draftscope.app.models.llamacpp.finding import models_in as gguf_models_in
+from draftscope.app.models.gguf.finding import models_in as gguf_models_in
 from draftscope.app.progress import Monitor
 
 # Each of these packages of `app.models` declares a BACKEND. The first that opens a name gets it.
 _PACKAGES = ("llamacpp", "pytorch")
 
-BACKENDS: list[Backend] = [import_module(f"draftscope.app.models.{package}.declaration").BACKEND for package in _PACKAGES]
+BACKENDS: list[Backend] = [
+    import_module(f"draftscope.app.models.{package}.declaration").BACKEND for package in _PACKAGES
+]
 
 
 def backend_for(name: str) -> Backend:

@@ -11,7 +11,7 @@ from draftscope.app.errors import DraftscopeError
 from draftscope.app.servers import sse
 from draftscope.app.servers.chunks import parse_chunk
 from draftscope.app.servers.faults import cut_off
-from draftscope.app.servers.messages import Notice, ReplyEnded, ReplyEvent, Tally, WatchMessage, WatchTotals
+from draftscope.app.servers.messages import Notice, ReplyEnded, ReplyEvent, ReplyTotals, WatchMessage, WatchTotals
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.trace.events import End, Event, Header, Stop
 from draftscope.app.trace.figures import run_figures
@@ -24,12 +24,12 @@ class Archive:
         self.folder, self.put = folder, put
         self.thread = ThreadPoolExecutor(1, "recording")
         self.numbers = itertools.count(1)
-        self._by_kind: dict[str, Tally] = {}
+        self._by_kind: dict[str, ReplyTotals] = {}
 
     def add(self, ended: ReplyEnded) -> None:
-        self._by_kind[ended.kind] = self._by_kind.get(ended.kind, Tally()) + ended.tally
+        self._by_kind[ended.kind] = self._by_kind.get(ended.kind, ReplyTotals()) + ended.tally
         self.put(ended)
-        self.put(WatchTotals(sum(self._by_kind.values(), Tally()), dict(self._by_kind)))
+        self.put(WatchTotals(sum(self._by_kind.values(), ReplyTotals()), dict(self._by_kind)))
 
 
 class Recording:
@@ -89,7 +89,7 @@ class Recording:
             if self._trace and self._trace.end:
                 path = self._journal.path if self._journal else None
                 kind = "tool call" if recorder.calls_tool else "code" if "```" in self._trace.text else "prose"
-                tally = Tally.of(run_figures(self._trace))
+                tally = ReplyTotals.of(run_figures(self._trace))
                 self._archive.add(ReplyEnded(self._number, kind, self._trace.end.stop, tally, path))
         except Exception as error:
             self._archive.put(Notice(f"A reply wasn't recorded to its end. {self._in_words(error)}"))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from draftscope.app.servers.faults import ServerError, complaint_in, junk
+from draftscope.app.servers.faults import ProtocolError, ServerError, complaint_in
 from draftscope.app.trace.events import Stop
 from draftscope.app.trace.ids import OWN_IDS
 
@@ -163,9 +163,9 @@ def parse_chunk(data: bytes, arrived: float) -> Chunk:
     try:
         wire = _decoder.decode(data)
     except msgspec.ValidationError as error:
-        raise junk(f"JSON of an unknown shape ({str(error)[:100]})") from error
+        raise ProtocolError(f"JSON of an unknown shape ({str(error)[:100]})") from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise junk("something that isn't valid JSON") from error
+        raise ProtocolError("something that isn't valid JSON") from error
     if wire.error:
         raise ServerError(f"The server failed during the reply: {complaint_in(wire.error)}")
     choice = next((each for each in wire.choices or () if each.index == 0), _Choice())

@@ -17,7 +17,14 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.servers import sse
 from draftscope.app.servers.address import Address
 from draftscope.app.servers.chunks import Chunk, parse_chunk
-from draftscope.app.servers.faults import CONNECTION_FAULTS, RefusedError, connection_fault, cut_off, junk, status_fault
+from draftscope.app.servers.faults import (
+    CONNECTION_FAULTS,
+    ProtocolError,
+    RefusedError,
+    connection_fault,
+    cut_off,
+    status_fault,
+)
 
 T = TypeVar("T")
 LLAMA_SERVER, VLLM, SGLANG = "llama-server", "vLLM", "SGLang"
@@ -75,7 +82,7 @@ async def read_body(response: aiohttp.ClientResponse, limit: int = sse.MAX_EVENT
     async for data in response.content.iter_any():
         body += data
         if len(body) > limit:
-            raise junk("an endless answer")
+            raise ProtocolError("an endless answer")
     return bytes(body)
 
 
@@ -146,7 +153,7 @@ class Client:
                         patience = self._stall_seconds if chunk.text else patience
                         yield chunk
                 if splitter.overflows:
-                    raise junk("an endless answer")
+                    raise ProtocolError("an endless answer")
                 if not data:
                     if finished:
                         return

@@ -22,8 +22,11 @@ class RefusedError(ServerError, BadInputError):
     """The server works, and won't take this request."""
 
 
-def junk(what: str) -> ServerError:
-    return ServerError(f"The server sent {what}. Check that the address is that of an OpenAI-compatible server.")
+class ProtocolError(ServerError):
+    """The server's answer isn't what its protocol prescribes."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"The server sent {what}. Check that the address is that of an OpenAI-compatible server.")
 
 
 def cut_off() -> ServerError:
@@ -76,7 +79,7 @@ def connection_fault(address: Address, error: BaseException, patience: float) ->
     if isinstance(error, TimeoutError):
         return stalled(patience)
     if isinstance(error, aiohttp.ClientResponseError):
-        return junk("something that isn't HTTP")
+        return ProtocolError("something that isn't HTTP")
     if isinstance(error, aiohttp.InvalidURL):
         return RefusedError(f"{address.public} isn't a valid address.")
     if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ClientConnectionError):

@@ -8,7 +8,7 @@ show up in the next one's totals.
 from dataclasses import dataclass, field
 
 from draftscope.app.servers.chunks import Chunk, Piece, Timings
-from draftscope.app.servers.faults import junk
+from draftscope.app.servers.faults import ProtocolError
 from draftscope.app.servers.rounds import NEVER_TOLD, RoundReader, ServerRound, merged_rounds
 from draftscope.app.trace.events import MAX_GUESSES
 
@@ -83,7 +83,7 @@ class LlamaRoundReader(RoundReader):
             self._held[-1].sent.append((now.predicted_n, piece))
         else:
             if self._held and self._held[-1].end >= now.predicted_n:
-                raise junk("more accepted guesses than tokens")
+                raise ProtocolError("more accepted guesses than tokens")
             start = self._held[-1].end if self._held else self._given
             if now.predicted_n <= start:
                 self._text = piece.text.decode()
@@ -119,4 +119,4 @@ def _check_progress(before: Timings, now: Timings) -> None:
     drafted, accepted = now.draft_n - before.draft_n, now.draft_n_accepted - before.draft_n_accepted
     tokens = now.predicted_n - before.predicted_n
     if not (0 <= accepted <= drafted and 0 <= tokens <= _MAX_UNSENT_TOKENS and now.predicted_ms >= before.predicted_ms):
-        raise junk("running totals that don't add up")
+        raise ProtocolError("running totals that don't add up")

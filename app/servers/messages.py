@@ -17,7 +17,7 @@ def watched_folder() -> Path:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ReplyTotals:
     """Sums over replies. Each rate counts only the replies whose server told its parts."""
 
     replies: int = 0
@@ -32,7 +32,7 @@ class Tally:
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, figures: Figures) -> "Tally":
+    def of(cls, figures: Figures) -> "ReplyTotals":
         guessing = figures.guessing or Guessing(0, 0, 0, 0)
         timing = figures.timing if figures.timing and figures.tokens_per_s is not None else Timing(0, 0.0)
         return cls(
@@ -48,8 +48,8 @@ class Tally:
             seconds=timing.seconds,
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+    def __add__(self, other: "ReplyTotals") -> "ReplyTotals":
+        return ReplyTotals(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     @property
     def acceptance_rate(self) -> float | None:
@@ -108,7 +108,7 @@ class ReplyEnded:
     reply: int
     kind: str  # prose, code or tool call
     stop: Stop
-    tally: Tally
+    tally: ReplyTotals
     path: Path | None  # None if it couldn't be saved
 
 
@@ -116,8 +116,8 @@ class ReplyEnded:
 class WatchTotals:
     """Follows each ReplyEnded."""
 
-    overall: Tally
-    by_kind: dict[str, Tally]
+    overall: ReplyTotals
+    by_kind: dict[str, ReplyTotals]
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,20 @@ from draftscope.app.servers.vllm_rounds import VllmRoundReader
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
-from draftscope.app.trace.events import UNKNOWN_TOKEN, Caches, Choice, Detail, Event, Guess, ModelInfo, Output, Stop, Verdict
+from draftscope.app.trace.events import (
+    UNKNOWN_TOKEN,
+    Caches,
+    Choice,
+    Detail,
+    Event,
+    Guess,
+    ModelInfo,
+    Output,
+    Stop,
+    Verdict,
+)
 from draftscope.app.trace.ids import OWN_IDS
-from draftscope.app.trace.pieces import PieceLedger
+from draftscope.app.trace.pieces import TokenTable
 
 SERVER_DRAFTER = "server"  # no server says in time which drafter it uses
 _NO_CACHES = Caches(0, None)
@@ -61,7 +72,7 @@ class ReplyRecorder:
         self._subject = subject
         self._reader: RoundReader | None = None
         self._ids = _Ids()
-        self._ledger = PieceLedger(self._ids.texts.__getitem__, self._ids.special)
+        self._ledger = TokenTable(self._ids.texts.__getitem__, self._ids.special)
         self._texts: list[str] = []
         self._model = subject.settings.target
         self._lacks: tuple[Detail, ...] | None = None  # settled once the header is out

@@ -17,12 +17,27 @@ from yarl import URL
 from draftscope.app.servers import sse
 from draftscope.app.servers.address import Address
 from draftscope.app.servers.archive import Archive, Recording
-from draftscope.app.servers.asked import Body, Extras, extras_for, generating_body, sampling_in, settings_in, unset_in
 from draftscope.app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
-from draftscope.app.servers.faults import CONNECTION_FAULTS, ServerError, connection_fault, in_words, stalled, status_fault
-from draftscope.app.servers.guard import refusal
+from draftscope.app.servers.faults import (
+    CONNECTION_FAULTS,
+    ServerError,
+    connection_fault,
+    in_words,
+    stalled,
+    status_fault,
+)
 from draftscope.app.servers.messages import Notice
+from draftscope.app.servers.origin_check import refusal
 from draftscope.app.servers.recorder import Subject
+from draftscope.app.servers.relay_request import (
+    Body,
+    Extras,
+    extras_for,
+    generating_body,
+    sampling_in,
+    settings_in,
+    unset_in,
+)
 from draftscope.app.storage.files import MEGABYTE
 
 MAX_BODY_BYTES = 256 * MEGABYTE

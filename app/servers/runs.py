@@ -15,7 +15,7 @@ from draftscope.app.progress import Monitor, Progress
 from draftscope.app.servers.address import Address, parse_address
 from draftscope.app.servers.background import produced_by
 from draftscope.app.servers.client import LLAMA_SERVER, Client, new_session
-from draftscope.app.servers.faults import RefusedError, ServerError, in_words, junk
+from draftscope.app.servers.faults import ProtocolError, RefusedError, ServerError, in_words
 from draftscope.app.servers.recorder import SERVER_DRAFTER, ReplyRecorder, Subject
 from draftscope.app.servers.requests import Body, llama_prompt, llama_request, openai_requests
 from draftscope.app.settings.schema import check_prompt
@@ -76,7 +76,7 @@ async def _record(client: Client, path: str, body: Body, subject: Subject, put: 
                     share = recorder.received / subject.settings.max_new_tokens
                     put(Progress("Decoding", min(1.0, share)))
         if not (recorder.started or recorder.stop):
-            raise junk("no reply")
+            raise ProtocolError("no reply")
         events = recorder.finish()
     except asyncio.CancelledError:
         events = recorder.finish("cancelled") if recorder.started else []

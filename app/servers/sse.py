@@ -2,7 +2,7 @@
 
 import re
 
-from draftscope.app.servers.faults import junk
+from draftscope.app.servers.faults import ProtocolError
 from draftscope.app.storage.files import MEGABYTE
 
 MAX_EVENT_BYTES = 32 * MEGABYTE
@@ -42,5 +42,5 @@ def payload(event: bytes) -> bytes:
         elif line.startswith(b"error:"):
             return b'{"error":' + line[6:] + b"}"
         elif line.strip() and not line.startswith(_FIELDS):
-            raise junk("something that isn't an event stream")
+            raise ProtocolError("something that isn't an event stream")
     return b"\n".join(data)

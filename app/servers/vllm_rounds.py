@@ -4,7 +4,7 @@ from collections import deque
 from itertools import accumulate
 
 from draftscope.app.servers.chunks import Chunk, Piece, Steps
-from draftscope.app.servers.faults import junk
+from draftscope.app.servers.faults import ProtocolError
 from draftscope.app.servers.rounds import NEVER_TOLD, ChunkReader, RoundReader, ServerRound
 from draftscope.app.trace.events import MAX_GUESSES
 
@@ -118,5 +118,5 @@ def _checked(steps: Steps) -> list[_Step] | None:
         return [] if steps.num_draft_tokens == 0 else None
     pairs = list(zip(drafted, accepted, strict=False))
     if len(drafted) != len(accepted) or not all(hits <= guesses <= MAX_GUESSES for guesses, hits in pairs):
-        raise junk("counts for each step that don't add up")
+        raise ProtocolError("counts for each step that don't add up")
     return pairs

@@ -19,9 +19,9 @@ from draftscope.app.servers.archive import Archive
 from draftscope.app.servers.background import produced_by
 from draftscope.app.servers.client import new_session
 from draftscope.app.servers.faults import ServerError
-from draftscope.app.servers.guard import LOOPBACK_NAMES
 from draftscope.app.servers.launch import LOOPBACK
 from draftscope.app.servers.messages import Listening, Notice, WatchMessage
+from draftscope.app.servers.origin_check import LOOPBACK_NAMES
 from draftscope.app.servers.relay import MAX_BODY_BYTES, Relay
 from draftscope.app.settings.declaration import check_range
 

@@ -2,7 +2,7 @@
 
 from psygnal import Signal
 
-from draftscope.app.analysis.race import Lane, lane_of, plain_lane
+from draftscope.app.analysis.race import Racer, lane_of, plain_lane
 from draftscope.app.session.layout import Layout
 from draftscope.app.session.runner import Runner
 from draftscope.app.session.runs import Runs
@@ -15,12 +15,12 @@ class Comparison:
 
     def __init__(self, runs: Runs, runner: Runner, layout: Layout) -> None:
         self._runs, self._runner, self._layout = runs, runner, layout
-        self.lanes: list[tuple[str, Lane]] = []
+        self.lanes: list[tuple[str, Racer]] = []
         self.chosen = (0, 0)
         self.clock = 0.0  # seconds into the race
 
     @property
-    def pair(self) -> tuple[Lane, Lane]:
+    def pair(self) -> tuple[Racer, Racer]:
         left, right = self.chosen
         return self.lanes[left][1], self.lanes[right][1]
 
@@ -36,7 +36,7 @@ class Comparison:
 
     def race(self, trace: Trace, rival: Trace | None = None) -> None:
         """With no rival, against its own plain run."""
-        lanes: dict[tuple[Trace, bool], tuple[str, Lane]] = {}
+        lanes: dict[tuple[Trace, bool], tuple[str, Racer]] = {}
         for run in dict.fromkeys([*self._runs.open, trace, rival or trace]):
             lanes[run, False] = (self._runs.title(run), lane_of(run))
             if plain := plain_lane(run):

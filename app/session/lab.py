@@ -11,7 +11,14 @@ from psygnal import Signal
 
 from draftscope.app.drafters.registry import check_options
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result, bundled_result
+from draftscope.app.experiments.results import (
+    BENCHMARK_TOKENS,
+    QUESTIONS,
+    BenchRow,
+    ExperimentRequest,
+    Result,
+    bundled_result,
+)
 from draftscope.app.library import store
 from draftscope.app.library.entries import Benchmark
 from draftscope.app.servers.messages import watched_folder
@@ -25,7 +32,7 @@ from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.trace import Trace
 from draftscope.app.tuning.chart import chart_of
 from draftscope.app.tuning.prompts import watched_prompts
-from draftscope.app.tuning.results import TunePlan, TuneResult
+from draftscope.app.tuning.results import TuneRequest, TuneResult
 
 Source = Literal["benchmark", "typed", "watched", "file"]
 
@@ -38,8 +45,8 @@ TOPICS = QUESTIONS | {
 }
 
 
-def _default_tuning(settings: Settings, prompts: list[Prompt], folders: tuple[str, ...]) -> TunePlan:
-    return TunePlan(settings, prompts, folders=folders)
+def _default_tuning(settings: Settings, prompts: list[Prompt], folders: tuple[str, ...]) -> TuneRequest:
+    return TuneRequest(settings, prompts, folders=folders)
 
 
 def _as_result(tuning: TuneResult) -> Result:
@@ -68,7 +75,7 @@ class Lab:
         self.presented: Result | None = None  # by a lesson
         self.file_prompts: list[Prompt] = []
         self.tuning: TuneResult | None = None
-        self.plan_tuning: Callable[[Settings, list[Prompt], tuple[str, ...]], TunePlan] = _default_tuning
+        self.plan_tuning: Callable[[Settings, list[Prompt], tuple[str, ...]], TuneRequest] = _default_tuning
         self.training = Training(setup, jobs, notices)
         self._group = ""
         self._measured: dict[str, Result] = {}
@@ -197,6 +204,8 @@ class Lab:
                 plan = self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders))
                 task, needs = tuning_task(plan), Needs(settings, back_end=not plan.llama_server)
             else:
-                task = experiment_task(self.topic, Plan(settings, self.prompts, accept_all=self.accept_all))
+                task = experiment_task(
+                    self.topic, ExperimentRequest(settings, self.prompts, accept_all=self.accept_all)
+                )
                 needs = Needs(settings)
             self._jobs.start(Job(task, receive, keep), needs)

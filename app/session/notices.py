@@ -14,7 +14,7 @@ from draftscope.app.storage.log import log_failure, log_path
 
 
 @dataclass(frozen=True)
-class Message:
+class Notice:
     text: str
     is_error: bool = False
     offer: str = ""  # the label of the button that accepts
@@ -25,23 +25,23 @@ class Notices:
     changed = Signal()
 
     def __init__(self) -> None:
-        self.current: Message | None = None
+        self.current: Notice | None = None
         self.from_workers: queue.SimpleQueue[str] = queue.SimpleQueue()  # shown at the next poll
 
-    def _show(self, message: Message | None) -> None:
+    def _show(self, message: Notice | None) -> None:
         self.current = message
         self.changed.emit()
 
     def tell(self, text: str) -> None:
-        self._show(Message(text))
+        self._show(Notice(text))
 
     def offer(self, text: str, label: str, accept: Callable[[], object]) -> None:
-        self._show(Message(text, offer=label, accept=accept))
+        self._show(Notice(text, offer=label, accept=accept))
 
     def fail(self, error: BaseException) -> None:
         log_failure(error)
         where = "" if isinstance(error, DraftscopeError) else f" The details are in {log_path()}."
-        self._show(Message(describe(error) + where, is_error=True))
+        self._show(Notice(describe(error) + where, is_error=True))
 
     def dismiss(self) -> None:
         self._show(None)

@@ -19,7 +19,7 @@ from draftscope.app.trace.trace import Trace
 _OPEN_REPLIES = 20  # older ones are still in the library
 
 
-class Relay:
+class Watching:
     changed = Signal()
 
     def __init__(self, runs: Runs, playback: Playback, layout: Layout, notices: Notices) -> None:

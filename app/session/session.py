@@ -28,10 +28,10 @@ from draftscope.app.session.lesson_editor import LessonEditor
 from draftscope.app.session.lesson_player import LessonPlayer
 from draftscope.app.session.library import Library
 from draftscope.app.session.looks import Looks
-from draftscope.app.session.notices import Message, Notices
+from draftscope.app.session.notices import Notice, Notices
 from draftscope.app.session.playback import Playback
 from draftscope.app.session.preloading import Preloader
-from draftscope.app.session.relay import Relay
+from draftscope.app.session.relay import Watching
 from draftscope.app.session.remembering import Remembering
 from draftscope.app.session.runner import Runner
 from draftscope.app.session.runs import Runs
@@ -71,13 +71,13 @@ class Session:
         capture = StepCapture(playback, layout, self.comparison, self.lab, self.runner)
         self.editor = LessonEditor(self.lesson, capture, layout, notices)
         self.speaker = Speaker(self.lesson, layout)
-        self.relay = Relay(self.runs, playback, layout, notices)
+        self.relay = Watching(self.runs, playback, layout, notices)
         self.installation = Installation(self.jobs, notices)
         self.preloader = Preloader(self.setup, self.jobs, playback, self._may_preload)
         self.looks = Looks(preferences)
         self.marked_text = ""  # what has been dragged over in the text
         self._inspected: TokenRef | None = None
-        self._unseen: tuple[Trace, Message | None] | None = None  # a run that has ended, and the offer to show it
+        self._unseen: tuple[Trace, Notice | None] | None = None  # a run that has ended, and the offer to show it
 
         self.runs.showing.connect(self.runner.release_stage)
         self.runs.showing.connect(self.lesson.finish)

@@ -8,12 +8,12 @@ from draftscope.app.drafters.registry import SETTINGS, applies, check_drafter
 from draftscope.app.engine.request import Request
 from draftscope.app.engine.worker import GetEngine, Task
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.experiments.results import Plan
+from draftscope.app.experiments.results import ExperimentRequest
 from draftscope.app.library import store
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Event, Header
-from draftscope.app.tuning.results import TunePlan
+from draftscope.app.tuning.results import TuneRequest
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def run_task(request: Request, api_key: str = "") -> Task:
     return task
 
 
-def experiment_task(name: str, plan: Plan) -> Task:
+def experiment_task(name: str, plan: ExperimentRequest) -> Task:
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         engine = get_engine()
         from draftscope.app.experiments.bench import bench
@@ -110,7 +110,7 @@ def experiment_task(name: str, plan: Plan) -> Task:
     return task
 
 
-def tuning_task(plan: TunePlan) -> Task:
+def tuning_task(plan: TuneRequest) -> Task:
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         engine = get_engine()
         from draftscope.app.tuning.search import tune

@@ -20,7 +20,7 @@ class Preset(Struct, frozen=True):
     caveat: str = ""
 
 
-class Example(Struct, frozen=True):
+class ExamplePrompt(Struct, frozen=True):
     title: str
     easy: bool
     prompt: str
@@ -28,7 +28,7 @@ class Example(Struct, frozen=True):
 
 class Catalogue(Struct, frozen=True):
     presets: list[Preset]
-    examples: list[Example]
+    examples: list[ExamplePrompt]
 
 
 @cache

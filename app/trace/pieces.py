@@ -29,7 +29,7 @@ def _stored(piece: bytes) -> str | list[int]:
         return list(piece)
 
 
-class PieceLedger:
+class TokenTable:
     def __init__(self, piece_of: Callable[[int], bytes], special: Container[int]) -> None:
         self._piece_of, self._special = piece_of, special
         self._known: set[int] = set()

@@ -79,7 +79,7 @@ def answer(
 def read(target: TorchModel, texts: Sequence[Text], taps: Taps = ()) -> list[Example]:
     """The hidden states for texts that exist already."""
     network, shared = target.network, _shared_length([text.ids[:-1] for text in texts]) if len(texts) > 1 else 0
-    if network.tree_obstacle:  # its cache can't go back to the shared tokens
+    if network.tree_unsupported_reason:  # its cache can't go back to the shared tokens
         shared = 0
     cache, examples = network.new_cache(rollback=0), list[Example]()
     for text in texts:

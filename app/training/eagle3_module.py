@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
-from draftscope.app.models.pytorch.heads.card import HeadShape
+from draftscope.app.models.learned.card import HeadShape
 from draftscope.app.training.unrolling import Batch, HeadModule
 
 TAPS = 3

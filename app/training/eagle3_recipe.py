@@ -14,7 +14,7 @@ from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.eagle3.drafter import Eagle3Drafter
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.models.learned.card import HeadCard
 from draftscope.app.models.pytorch.heads.eagle3 import load_eagle3
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps

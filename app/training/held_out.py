@@ -11,7 +11,7 @@ from draftscope.app.decoding.depth import FixedDepth
 from draftscope.app.decoding.loop import Limits, decode
 from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.models.learned.card import HeadCard
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps
 from draftscope.app.settings.schema import Settings

@@ -9,7 +9,7 @@ import msgspec
 import torch
 
 from draftscope.app.errors import Cancelled, DraftscopeError
-from draftscope.app.models.pytorch.heads.card import HEAD_FORMAT_VERSION, HeadCard
+from draftscope.app.models.learned.card import HEAD_FORMAT_VERSION, HeadCard
 from draftscope.app.models.pytorch.loading import TorchModel, load_model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import check_prompts, read_prompts

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from draftscope.app.models.pytorch.heads.card import HeadShape
+from draftscope.app.models.learned.card import HeadShape
 from draftscope.app.training.unrolling import HeadModule
 
 _MAX_WIDTH = 1024

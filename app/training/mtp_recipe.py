@@ -13,7 +13,7 @@ from draftscope.app.decoding.nodes import TreeShape
 from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.mtp.drafter import MtpDrafter
-from draftscope.app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadCard, read_card
+from draftscope.app.models.learned.card import CARD_FILE, WEIGHTS_FILE, HeadCard, read_card
 from draftscope.app.models.pytorch.heads.trained import load_trained_head
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps

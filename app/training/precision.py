@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import torch
 
+from draftscope.app.kernels.batch import BATCH_INT8
+from draftscope.app.kernels.linear import Packer
 from draftscope.app.models.pytorch.devices import free_memory
-from draftscope.app.models.pytorch.kernels.batch import BATCH_INT8
-from draftscope.app.models.pytorch.kernels.linear import Packer
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 from draftscope.app.progress import Monitor

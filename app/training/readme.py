@@ -1,7 +1,7 @@
 """A trained head's card, for people."""
 
 from draftscope.app.analysis.labels import counted
-from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.models.learned.card import HeadCard
 from draftscope.app.training.request import HEAD_LABELS
 
 

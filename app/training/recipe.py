@@ -8,7 +8,7 @@ from torch import Tensor
 
 from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.models.pytorch.heads.card import HeadCard, HeadShape
+from draftscope.app.models.learned.card import HeadCard, HeadShape
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps
 from draftscope.app.training.unrolling import HeadModule

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from draftscope.app.models.pytorch.heads.card import HeadShape
+from draftscope.app.models.learned.card import HeadShape
 from draftscope.app.models.pytorch.layers.block import rotary_frequencies
 
 

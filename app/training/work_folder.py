@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.pytorch.heads.card import CARD_FILE, HeadCard, read_card
+from draftscope.app.models.learned.card import CARD_FILE, HeadCard, read_card
 from draftscope.app.storage.files import write_atomically
 from draftscope.app.storage.notices import notices
 from draftscope.app.storage.privacy import private_folder

@@ -2,12 +2,12 @@
 
 from draftscope.app.analysis.labels import short_name
 from draftscope.app.experiments.results import Result, Series
-from draftscope.app.tuning.results import Candidate, Outcome, TuneResult
+from draftscope.app.tuning.results import Outcome, Trial, TuneResult
 
 _CHARTED_DRAFTERS = 3
 
 
-def _label(candidate: Candidate, target: str) -> str:
+def _label(candidate: Trial, target: str) -> str:
     """Without the words that a draft model's name shares with the target's."""
     shared = set(short_name(target).split("-")[:-1])
     own = "-".join(word for word in candidate.choice.source.name.split("-") if word not in shared)

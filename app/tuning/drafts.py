@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.llamacpp import names
+from draftscope.app.models.gguf import names
 from draftscope.app.models.matching import drafters_for
 from draftscope.app.models.registry import is_local, local_models
-from draftscope.app.tuning.results import TunePlan
+from draftscope.app.tuning.results import TuneRequest
 
 _MOST_DRAFTS = 5
 _LARGEST_SHARE = 0.5  # of the target's size: a larger one can't win
@@ -20,7 +20,7 @@ def is_same_model(one: str, other: str) -> bool:
     return one == other
 
 
-def draft_models(plan: TunePlan) -> list[str]:
+def draft_models(plan: TuneRequest) -> list[str]:
     """The user's own choice, then the smallest others on this machine that have the target's format and tokens."""
     target, given = plan.settings.target.strip(), plan.settings.draft_model.strip()
     if not plan.find_drafts:

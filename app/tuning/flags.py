@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted
 from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.models.gguf import names
 from draftscope.app.models.hub.layout import EAGLE3
-from draftscope.app.models.llamacpp import names
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
-from draftscope.app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, Choice, Flags, Source
+from draftscope.app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, DraftConfig, DraftSource, Flags
 
 _VLLM_METHODS = {MODEL: "draft_model", LOOKUP: "ngram", "mtp": "mtp", "eagle3": "eagle3", "dflash": "dflash"}
 _EXPORT = "Write the bundled head with `draftscope export-head --out DIR`"
@@ -41,7 +41,7 @@ def _flags(engine: str, arguments: Sequence[str], measured: bool, remark: str = 
     return Flags(engine, tuple(arguments), text, measured, remark)
 
 
-def _lacks(engine: str, choice: Choice) -> Flags:
+def _lacks(engine: str, choice: DraftConfig) -> Flags:
     return _flags(engine, [], False, f"It has no setting for {choice.source.name}.")
 
 
@@ -49,14 +49,14 @@ def _lacks_head(engine: str) -> Flags:
     return _flags(engine, [], False, "It runs only a model's own MTP layers, and this head is in Draftscope's format.")
 
 
-def _refuses_vocabulary(engine: str, choice: Choice, traits: Traits) -> Flags:
+def _refuses_vocabulary(engine: str, choice: DraftConfig, traits: Traits) -> Flags:
     difference = counted(traits.vocabulary_difference, "token")
     remark = f"It refuses {choice.source.name}, whose vocabulary size differs from the target's by {difference}."
     return _flags(engine, [], False, remark)
 
 
 def for_llama_cpp(
-    choice: Choice | None, traits: Traits = _USUAL, dialect: Dialect = NEWEST, measured: bool = False
+    choice: DraftConfig | None, traits: Traits = _USUAL, dialect: Dialect = NEWEST, measured: bool = False
 ) -> Flags:
     if choice is None:
         return _flags(LLAMA_CPP, [], measured, _PLAIN)
@@ -70,10 +70,12 @@ def for_llama_cpp(
     if draft and not measured:
         path = names.local_path(draft) if names.opens(draft) else None
         remark = "" if path else f"Put a GGUF file of {choice.source.name} in place of DRAFT.gguf."
-        choice = replace(choice, source=Source(choice.source.drafter, str(path.absolute()) if path else "DRAFT.gguf"))
+        choice = replace(
+            choice, source=DraftSource(choice.source.drafter, str(path.absolute()) if path else "DRAFT.gguf")
+        )
     elif choice.source.drafter == EAGLE3 and not measured:
         remark = f"{_EXPORT}, convert that with convert_hf_to_gguf.py, and put the file in place of DRAFT.gguf."
-        choice = replace(choice, source=Source(EAGLE3, "DRAFT.gguf"))
+        choice = replace(choice, source=DraftSource(EAGLE3, "DRAFT.gguf"))
     elif choice.source.drafter == "mtp" and not measured:
         remark = _MTP_LAYER
     if traits.rejection_sampling and not measured:
@@ -84,7 +86,7 @@ def for_llama_cpp(
     return _flags(LLAMA_CPP, dialect.arguments(choice, traits.rejection_sampling), measured, remark.strip())
 
 
-def for_vllm(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
+def for_vllm(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
         return _flags("vLLM", [], False, _PLAIN)
     source = choice.source
@@ -101,7 +103,7 @@ def for_vllm(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     if source.drafter == LOOKUP:
         config |= {"prompt_lookup_min": choice.match, "prompt_lookup_max": choice.match + 2}
     remarks = ["Name the draft model's safetensors repository instead."] * names.opens(source.draft_model or "?")
-    if source == Source(EAGLE3):
+    if source == DraftSource(EAGLE3):
         config |= {"model": "DIR"}
         remarks.append(f"{_EXPORT}.")
     if choice.p_min and source.drafter != LOOKUP:
@@ -111,7 +113,7 @@ def for_vllm(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     return _flags("vLLM", ["--speculative-config", json.dumps(config)], False, " ".join(remarks))
 
 
-def for_lm_studio(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
+def for_lm_studio(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
         return _flags("LM Studio", [], False, _PLAIN)
     if traits.trained_head:
@@ -139,7 +141,7 @@ def for_lm_studio(choice: Choice | None, traits: Traits = _USUAL) -> Flags:
     return Flags("LM Studio", (config,), config, False, " ".join(remarks))
 
 
-def for_draftscope(choice: Choice | None, settings: Settings) -> Flags:
+def for_draftscope(choice: DraftConfig | None, settings: Settings) -> Flags:
     if choice is None:
         return _flags("Draftscope", ["--drafter", "none"], True)
     source = choice.source

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.launch import server_environment
-from draftscope.app.tuning.results import LOOKUP, MODEL, Choice
+from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig
 
 MAX_VOCABULARY_DIFFERENCE = 128  # between a draft model and its target, in tokens
 
@@ -58,7 +58,7 @@ class Dialect:
     def without_checkpoints(self) -> list[str]:
         return [self.spelling["checkpoints"], "0"] if "checkpoints" in self.spelling else []
 
-    def arguments(self, choice: Choice, rejection_sampling: bool = False) -> list[str]:
+    def arguments(self, choice: DraftConfig, rejection_sampling: bool = False) -> list[str]:
         """Every value is given, because the defaults differ from build to build."""
         source, types, values = choice.source, [], dict[str, object]()
         if source.drafter == LOOKUP or choice.lookup_k:

@@ -15,9 +15,9 @@ from typing import TypeVar
 from msgspec import Struct
 
 from draftscope.app.errors import BadInputError, DraftscopeError
-from draftscope.app.models.llamacpp import names
-from draftscope.app.models.llamacpp.files import open_files
-from draftscope.app.models.llamacpp.header import read_header
+from draftscope.app.models.gguf import names
+from draftscope.app.models.gguf.files import open_files
+from draftscope.app.models.gguf.header import read_header
 from draftscope.app.models.matching import mismatch
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.address import parse_address
@@ -32,9 +32,9 @@ from draftscope.app.tuning import flags
 from draftscope.app.tuning.drafts import draft_models
 from draftscope.app.tuning.flags import Traits
 from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, dialect_of, find_binary
-from draftscope.app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
-from draftscope.app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, Widths, chains_along, ngram_survey
-from draftscope.app.tuning.testbed import Pair, Testbed, Timing, measured_widths
+from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
+from draftscope.app.tuning.simulation import MATCH_LENGTHS, PassTimes, Sample, Survey, chains_along, ngram_survey
+from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, measured_widths
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 86_400.0  # the time budget ends a request long before
@@ -93,7 +93,7 @@ def _mismatch(target: Path, draft: Path) -> str | None:
 
 
 class LlamaTestbed(Testbed):
-    def __init__(self, plan: TunePlan, monitor: Monitor) -> None:
+    def __init__(self, plan: TuneRequest, monitor: Monitor) -> None:
         super().__init__()
         self._plan, self._monitor = plan, monitor
         self._binary = find_binary(plan.llama_server)
@@ -114,8 +114,8 @@ class LlamaTestbed(Testbed):
         self._turns = 0
         self._sampled = not plan.greedy
 
-    def open(self) -> list[Source]:
-        sources = [Source(LOOKUP), *([Source("mtp")] if open_files(self._target).mtp_parameters else [])]
+    def open(self) -> list[DraftSource]:
+        sources = [DraftSource(LOOKUP), *([DraftSource("mtp")] if open_files(self._target).mtp_parameters else [])]
         for name in draft_models(self._plan):
             path = _gguf_file(name, self._monitor)
             kind = read_header(path).architecture
@@ -123,7 +123,7 @@ class LlamaTestbed(Testbed):
                 if not self._plan.find_drafts:
                     raise BadInputError(f"{name} can't draft for {self._plan.settings.target}. {reason}")
                 continue
-            sources.append(Source(kind if kind in _LEARNED_DRAFTERS else MODEL, str(path)))
+            sources.append(DraftSource(kind if kind in _LEARNED_DRAFTERS else MODEL, str(path)))
         sources = [each for each in sources if self._plan.only_drafter in ("", each.drafter)]
         self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
         sources = list(filter(self._takes, sources))
@@ -138,10 +138,10 @@ class LlamaTestbed(Testbed):
         self._serve_unsplit(self._target)
         return [each for each in sources if each not in self.unsurveyed]
 
-    def _takes(self, source: Source) -> bool:
+    def _takes(self, source: DraftSource) -> bool:
         return self._dialect.takes(source.drafter)
 
-    def _draws(self, source: Source) -> bool:
+    def _draws(self, source: DraftSource) -> bool:
         return self._sampled and self._dialect.has_rejection_sampling(source.drafter)
 
     def _serve(self, model: Path, more: Sequence[str] = ()) -> None:
@@ -201,7 +201,7 @@ class LlamaTestbed(Testbed):
         prompt = [20 + (start + 7 * index) % 40 for index in range(width)]
         return self._complete({"prompt": prompt, "n_predict": 1, "cache_prompt": False}).timings.prompt_ms / 1000
 
-    def widths(self, seconds: float) -> Widths:
+    def widths(self, seconds: float) -> PassTimes:
         self._serve_unsplit(self._target)
         return measured_widths(self._pass_seconds, seconds)
 
@@ -210,7 +210,7 @@ class LlamaTestbed(Testbed):
         prompt, done = self._run_plain(settings)
         return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000, done.timings.predicted_ms / 1000)
 
-    def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
+    def survey(self, source: DraftSource, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
         if source.drafter == LOOKUP:
             yield [ngram_survey(samples, match) for match in MATCH_LENGTHS]
             return
@@ -228,22 +228,22 @@ class LlamaTestbed(Testbed):
             guess_s = statistics.median(passes or [upkeep.at(1)])
             yield [Survey(source, list(chains), guess_s, upkeep.scaled_to(guess_s))]
 
-    def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
+    def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
         """Every other turn goes backwards, which cancels a steady drift and saves a start."""
-        order: list[Choice | None] = [*choices[:1], None, *choices[1:]]
+        order: list[DraftConfig | None] = [*choices[:1], None, *choices[1:]]
         self._turns += 1
         timings = {}
         for choice in order if self._turns % 2 else reversed(order):
             self._serve(self._target, self._dialect.arguments(choice, self._draws(choice.source)) if choice else ())
             _, done = self._run(settings) if choice else self._run_plain(settings)
-            timings[choice] = Timing(done.tokens, done.timings.predicted_ms / 1000)
+            timings[choice] = TimedRun(done.tokens, done.timings.predicted_ms / 1000)
         return [Pair(timings[None], timings[choice]) for choice in choices]
 
-    def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
+    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: PassTimes) -> list[Flags]:
         traits = self._traits(choice.source) if choice else Traits()
         measured = flags.for_llama_cpp(choice, traits, self._dialect, measured=True)
         return [measured, flags.for_vllm(choice, traits), flags.for_lm_studio(choice, traits)]
 
-    def _traits(self, source: Source) -> Traits:
+    def _traits(self, source: DraftSource) -> Traits:
         difference = _vocabulary_difference(self._target, Path(source.draft_model)) if source.drafter == MODEL else 0
         return Traits(rejection_sampling=self._draws(source), vocabulary_difference=difference)

@@ -15,7 +15,7 @@ class Threshold(FixedDepth):
         super().__init__(k)
         self.p_min = p_min
 
-    def objection(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
+    def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         latest = [*confidences[-1:], *([] if upcoming is None else [upcoming])]
         return "the drafter was unsure" if min(latest, default=1) < self.p_min else None
 

@@ -27,22 +27,22 @@ from draftscope.app.tuning import flags
 from draftscope.app.tuning.drafts import draft_models
 from draftscope.app.tuning.flags import Traits
 from draftscope.app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold, UntilWrong
-from draftscope.app.tuning.results import LOOKUP, MODEL, Choice, Flags, Source, TunePlan
+from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
 from draftscope.app.tuning.simulation import (
     GUESS_COUNTS,
     MATCH_LENGTHS,
     WIDTHS,
     Chain,
+    PassTimes,
     Sample,
     Survey,
-    Widths,
     chains_along,
     continued,
     ngram_survey,
     predicted_speed_up,
     right_guesses,
 )
-from draftscope.app.tuning.testbed import Pair, Testbed, Timing, measured_widths
+from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, measured_widths
 
 _CHUNK = 32  # tokens that a draft model scores at once
 _HEAD_DEPTH = 7  # a head is asked at every place, so its depth is what costs
@@ -51,12 +51,12 @@ _NETWORK_INPUTS = ("tokens", "hidden states", "layers")  # only a network has a 
 
 
 class OwnTestbed(Testbed):
-    def __init__(self, engine: Engine, plan: TunePlan, monitor: Monitor) -> None:
+    def __init__(self, engine: Engine, plan: TuneRequest, monitor: Monitor) -> None:
         super().__init__()
         self._engine, self._plan, self._monitor = engine, plan, monitor
         self._settings = replace(plan.settings, branches=1)
         self._sampled = not plan.greedy
-        self._traits: dict[Source, Traits] = {}  # noted while the weights are loaded
+        self._traits: dict[DraftSource, Traits] = {}  # noted while the weights are loaded
         self.takes_thresholds = not self._sampled  # keeping back a drawn guess would change what is sampled
         self.name = f"Draftscope on {self._target().machine}"
 
@@ -66,7 +66,7 @@ class OwnTestbed(Testbed):
     def _check_time(self) -> None:
         Monitor(cancelled=self._monitor.cancelled).report("")
 
-    def _context(self, settings: Settings, source: Source | None) -> RunContext:
+    def _context(self, settings: Settings, source: DraftSource | None) -> RunContext:
         target = self._target()
         own = {"drafter": source.drafter, "draft_model": source.draft_model, "branches": 1} if source else None
         settings = settings.with_values(own) if own else settings.without_guesses()
@@ -81,28 +81,28 @@ class OwnTestbed(Testbed):
             )
         return RunContext(settings, target, Sampler(settings), weights, monitor=self._monitor)
 
-    def _drafter(self, settings: Settings, source: Source) -> tuple[Drafter, RunContext]:
+    def _drafter(self, settings: Settings, source: DraftSource) -> tuple[Drafter, RunContext]:
         context = self._context(settings, source)
         return DRAFTERS[source.drafter].new_drafter(context), context
 
     @torch.inference_mode()
-    def open(self) -> list[Source]:
+    def open(self) -> list[DraftSource]:
         kinds = [kind for kind in DRAFTERS.values() if not kind.reference and kind.name not in (MODEL, LOOKUP)]
         drafts, only = [self._source(name) for name in draft_models(self._plan)], self._plan.only_drafter
         if drafts and not self._plan.find_drafts:
             kinds = [kind for kind in kinds if kind.name != drafts[0].drafter]  # theirs, in place of a bundled one
             only = drafts[0].drafter if only == MODEL else only
-        sources = [Source(LOOKUP), *drafts[:1], *(Source(kind.name) for kind in kinds), *drafts[1:]]
+        sources = [DraftSource(LOOKUP), *drafts[:1], *(DraftSource(kind.name) for kind in kinds), *drafts[1:]]
         return [source for source in sources if only in ("", source.drafter) and self._fits(source)]
 
-    def _source(self, draft_model: str) -> Source:
+    def _source(self, draft_model: str) -> DraftSource:
         """With the drafter that its config asks for, unless the user has named both."""
         if not self._plan.find_drafts and self._plan.only_drafter in LEARNED_NOUNS:
-            return Source(self._plan.only_drafter, draft_model)
+            return DraftSource(self._plan.only_drafter, draft_model)
         settings = replace(self._settings, drafter=MODEL, draft_model=draft_model)
-        return Source(recognized(settings, None if self._plan.find_drafts else self._monitor).drafter, draft_model)
+        return DraftSource(recognized(settings, None if self._plan.find_drafts else self._monitor).drafter, draft_model)
 
-    def _fits(self, source: Source) -> bool:
+    def _fits(self, source: DraftSource) -> bool:
         if source.draft_model and self._plan.find_drafts:
             return True  # its files have been compared already
         try:
@@ -114,7 +114,7 @@ class OwnTestbed(Testbed):
         return True
 
     @torch.inference_mode()
-    def widths(self, seconds: float) -> Widths:
+    def widths(self, seconds: float) -> PassTimes:
         target = self._target()
         widths = [width for width in WIDTHS if width <= max(2, target.context // 2)]
         cached: Target | None = None
@@ -124,12 +124,12 @@ class OwnTestbed(Testbed):
             self._check_time()
             if cached is None or cached.cache_length + width >= target.context:
                 cached = target.new_cache(max(widths))
-                cached.read(filler(target, 2))
+                cached.prefill(filler(target, 2))
             return pass_seconds(target, cached, width)
 
         return measured_widths(time_pass, seconds, widths)
 
-    def _start(self, settings: Settings, choice: Choice | None) -> tuple[list[int], SteppedRun]:
+    def _start(self, settings: Settings, choice: DraftConfig | None) -> tuple[list[int], SteppedRun]:
         context = self._context(settings, choice.source if choice else None)
         target, depth = context.target, Threshold(choice.k, choice.p_min) if choice else Threshold(0, 0)
         prompt = target.encode_prompt(settings)
@@ -146,7 +146,7 @@ class OwnTestbed(Testbed):
         return Sample(prompt, run.output, run.prefill_s, run.seconds)
 
     @torch.inference_mode()
-    def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
+    def survey(self, source: DraftSource, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
         greedy = replace(self._settings, temperature=0.0)
         times: dict[int, list[float]] = {}
         if source.drafter != LOOKUP:
@@ -165,7 +165,7 @@ class OwnTestbed(Testbed):
                 costly = kind.load is not None
                 own = [chain for chain, _ in self._proposals(greedy, source, sample, repeat(depth), costly)]
                 chains.append([Chain((), 0), *(continued(own, depth) if costly and not kind.one_pass else own)])
-            yield [Survey(source, list(chains), guess_s, Widths({GUESS_COUNTS[-1] + 1: round_s}))]
+            yield [Survey(source, list(chains), guess_s, PassTimes({GUESS_COUNTS[-1] + 1: round_s}))]
 
     def _along(self, draft: Model, sample: Sample) -> list[Chain]:
         """A draft model sees only tokens, so a few wide passes give its guess at every place."""
@@ -174,25 +174,25 @@ class OwnTestbed(Testbed):
         if start > draft.context:
             return [Chain((), 0)] * len(sample.output)
         cached = draft.new_cache(_CHUNK, self._check_time)
-        best = [cached.read(text[:start])[0].float().softmax(-1).max(-1)]
+        best = [cached.prefill(text[:start])[0].float().softmax(-1).max(-1)]
         for place in range(start, end, _CHUNK):
             self._check_time()
             chunk = text[place : min(end, place + _CHUNK)]
-            best.append(cached.score(chunk, range(-1, len(chunk) - 1))[0].float().softmax(-1).max(-1))
-            cached.keep(range(len(chunk)))
+            best.append(cached.forward(chunk, range(-1, len(chunk) - 1))[0].float().softmax(-1).max(-1))
+            cached.commit(range(len(chunk)))
         guesses = [token for each in best for token in each.indices.tolist()]
         hits = [guess == token for guess, token in zip(guesses, sample.output, strict=False)]
         chains = chains_along(hits, [chance for each in best for chance in each.values.tolist()])
         return chains + [Chain((), 0)] * (len(sample.output) - len(chains))
 
     def _proposals(
-        self, settings: Settings, source: Source, sample: Sample, depths: Iterator[int], until_wrong: bool = False
+        self, settings: Settings, source: DraftSource, sample: Sample, depths: Iterator[int], until_wrong: bool = False
     ) -> Iterator[tuple[Chain, float]]:
         """Asks the drafter before each token but the first, and then tells it the real one."""
         drafter, context = self._drafter(settings, source)
         text, start = [*sample.prompt, *sample.output], len(sample.prompt) + 1
         if DRAFTERS[source.drafter].reads in ("hidden states", "layers"):
-            hidden = context.target.new_cache(0, self._check_time, context.taps).read(text[:-1])[1]
+            hidden = context.target.new_cache(0, self._check_time, context.taps).prefill(text[:-1])[1]
         else:
             hidden = torch.empty(len(text) - 1, 0)
         drafter.start(text[:start], hidden[: start - 1])
@@ -207,11 +207,11 @@ class OwnTestbed(Testbed):
             drafter.commit(text[: place + 1], hidden[place - 1 : place])
 
     @torch.inference_mode()
-    def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
+    def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
         """A round of each in turn. Only one draft model is loaded at a time, so each further one has its own heat."""
         drafts = [choice.source.draft_model for choice in choices]
         first = next(filter(None, drafts), "")
-        pairs: dict[Choice, Pair] = {}
+        pairs: dict[DraftConfig, Pair] = {}
         for draft in dict.fromkeys(each or first for each in drafts):
             heat = [choice for choice in choices if (choice.source.draft_model or first) == draft]
             runs = {choice: self._start(settings, choice)[1] for choice in [None, *heat]}
@@ -220,18 +220,18 @@ class OwnTestbed(Testbed):
                 self._check_time()
                 if not (last := min(running, key=lambda run: len(run.output))).advance():
                     running.remove(last)
-            timings = {choice: Timing(run.output, run.seconds) for choice, run in runs.items()}
+            timings = {choice: TimedRun(run.output, run.seconds) for choice, run in runs.items()}
             pairs |= {choice: Pair(timings[None], timings[choice]) for choice in heat}
         return [pairs[choice] for choice in choices]
 
-    def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]:
+    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: PassTimes) -> list[Flags]:
         theirs = _with_match(choice, samples, widths) if choice and choice.source.drafter == LOOKUP else choice
         traits = self._traits[choice.source] if choice else Traits()
         others = [engine(theirs, traits) for engine in (flags.for_llama_cpp, flags.for_vllm, flags.for_lm_studio)]
         return [*others, flags.for_draftscope(choice, self._settings)]
 
 
-def _with_match(choice: Choice, samples: Sequence[Sample], widths: Widths) -> Choice:
+def _with_match(choice: DraftConfig, samples: Sequence[Sample], widths: PassTimes) -> DraftConfig:
     """Other engines' lookup wants a match of one fixed length."""
     plain = replace(choice, p_min=0.0)
     lengths = [match for match in MATCH_LENGTHS if match <= choice.k] or [1]

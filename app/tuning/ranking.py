@@ -3,8 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from draftscope.app.tuning.results import LOOKUP, Candidate, Choice, Source
-from draftscope.app.tuning.simulation import GUESS_COUNTS, MAX_DRAFTED, THRESHOLDS, Survey, Widths, predicted_speed_up
+from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource, Trial
+from draftscope.app.tuning.simulation import (
+    GUESS_COUNTS,
+    MAX_DRAFTED,
+    THRESHOLDS,
+    PassTimes,
+    Survey,
+    predicted_speed_up,
+)
 
 _UNSURVEYED_K = 3
 _WORTH_COMBINING = 1.02
@@ -14,52 +21,52 @@ _LOOKUPS_COMBINED = 4
 _NEAR, _NEAR_OF_ITS_KIND = 0.85, 0.95
 
 
-def _alone(survey: Survey, widths: Widths, thresholds: bool) -> Iterator[Candidate]:
+def _alone(survey: Survey, widths: PassTimes, thresholds: bool) -> Iterator[Trial]:
     free = survey.source.drafter == LOOKUP
     counts = [k for k in GUESS_COUNTS if survey.match <= k and (free or k <= MAX_DRAFTED)]
     for k, p_min in product(counts, THRESHOLDS if thresholds and not survey.match else [0.0]):
-        choice = Choice(survey.source, k, p_min, survey.match)
-        yield Candidate(choice, round(predicted_speed_up(choice, survey, widths), 3))
+        choice = DraftConfig(survey.source, k, p_min, survey.match)
+        yield Trial(choice, round(predicted_speed_up(choice, survey, widths), 3))
 
 
-def _by_prediction(candidates: Iterable[Candidate]) -> list[Candidate]:
+def _by_prediction(candidates: Iterable[Trial]) -> list[Trial]:
     """Among equals, the order stays: fewer guesses first."""
     return sorted(candidates, key=lambda each: -(each.predicted or 0))
 
 
-def _combined(surveys: Sequence[Survey], widths: Widths, ranked: Sequence[Candidate]) -> Iterator[Candidate]:
+def _combined(surveys: Sequence[Survey], widths: PassTimes, ranked: Sequence[Trial]) -> Iterator[Trial]:
     """llama.cpp can try lookup first, and ask the draft model only when that finds nothing."""
     lookups = {survey.match: survey for survey in surveys if survey.match}
     paying = [each for each in ranked if each.choice.match and (each.predicted or 0) >= _WORTH_COMBINING]
     for survey in (each for each in surveys if not each.match):
         own = _best_for_each_k(each for each in ranked if each.choice.source == survey.source)
         for first, then in product(paying[:_LOOKUPS_COMBINED], own):
-            choice = Choice(survey.source, then.choice.k, then.choice.p_min, first.choice.match, first.choice.k)
+            choice = DraftConfig(survey.source, then.choice.k, then.choice.p_min, first.choice.match, first.choice.k)
             speed_up = predicted_speed_up(choice, survey, widths, lookups[choice.match])
             if speed_up >= _WORTH_COMBINING * max(first.predicted or 0, own[0].predicted or 0):
-                yield Candidate(choice, round(speed_up, 3))
+                yield Trial(choice, round(speed_up, 3))
 
 
-def _best_for_each_k(ranked: Iterable[Candidate]) -> list[Candidate]:
-    best: dict[tuple[Source, bool, int], Candidate] = {}
+def _best_for_each_k(ranked: Iterable[Trial]) -> list[Trial]:
+    best: dict[tuple[DraftSource, bool, int], Trial] = {}
     for each in ranked:
         best.setdefault((each.choice.source, bool(each.choice.lookup_k), each.choice.k), each)
     return list(best.values())
 
 
-def rank(surveys: Sequence[Survey], widths: Widths, thresholds: bool) -> list[Candidate]:
+def rank(surveys: Sequence[Survey], widths: PassTimes, thresholds: bool) -> list[Trial]:
     """For each drafter and k, the best of its other settings."""
     ranked = _by_prediction(each for survey in surveys for each in _alone(survey, widths, thresholds))
     return _best_for_each_k(_by_prediction([*ranked, *_combined(surveys, widths, ranked)]))
 
 
-def unsurveyed(sources: Iterable[Source]) -> list[Candidate]:
-    return [Candidate(Choice(source, _UNSURVEYED_K), None) for source in sources]
+def unsurveyed(sources: Iterable[DraftSource]) -> list[Trial]:
+    return [Trial(DraftConfig(source, _UNSURVEYED_K), None) for source in sources]
 
 
-def leaders(ranked: Sequence[Candidate], unranked: Sequence[Candidate]) -> list[Candidate]:
+def leaders(ranked: Sequence[Trial], unranked: Sequence[Trial]) -> list[Trial]:
     """In the order in which they deserve a run: the best, and the other drafters and k that come near it."""
-    best_of_each: dict[tuple[Source, bool], Candidate] = {}
+    best_of_each: dict[tuple[DraftSource, bool], Trial] = {}
     for each in ranked:
         best_of_each.setdefault((each.choice.source, bool(each.choice.lookup_k)), each)
     if not ranked:
@@ -69,7 +76,7 @@ def leaders(ranked: Sequence[Candidate], unranked: Sequence[Candidate]) -> list[
         each for each in ranked if each.choice.name == best.choice.name and abs(each.choice.k - best.choice.k) > 2
     ]
 
-    def comes_near(each: Candidate) -> bool:
+    def comes_near(each: Trial) -> bool:
         share = _NEAR_OF_ITS_KIND if each.choice.source.drafter == best.choice.source.drafter else _NEAR
         return (each.predicted or 0) >= share * max(1, best.predicted or 0)
 

@@ -36,7 +36,7 @@ class RecordedPrompt(Prompt, frozen=True):
     tells_temperature: bool = True  # if not, the settings have the API's default
 
 
-class TunePlan(Struct, frozen=True):
+class TuneRequest(Struct, frozen=True):
     settings: Settings  # the target, how it samples, and a draft model to try
     prompts: list[Prompt]
     minutes: float = DEFAULT_MINUTES
@@ -68,7 +68,7 @@ class TunePlan(Struct, frozen=True):
         return all(self.settings_for(prompt).greedy for prompt in self.prompts)
 
 
-class Source(Struct, frozen=True):
+class DraftSource(Struct, frozen=True):
     """Where guesses come from."""
 
     drafter: str
@@ -79,8 +79,8 @@ class Source(Struct, frozen=True):
         return short_name(self.draft_model).removesuffix(".gguf") or kind_named(self.drafter).noun
 
 
-class Choice(Struct, frozen=True):
-    source: Source
+class DraftConfig(Struct, frozen=True):
+    source: DraftSource
     k: int
     p_min: float = 0.0  # guessing stops before a guess that the drafter rates lower
     match: int = 0  # tokens that lookup has to find, in llama.cpp
@@ -102,7 +102,7 @@ class Choice(Struct, frozen=True):
         return {"drafter": self.source.drafter, "k": self.k} | {name: each for name, each in details.items() if each}
 
 
-class Measurement(Struct, frozen=True):
+class MeasuredSpeedUp(Struct, frozen=True):
     speed_up: float
     interval: tuple[float, float]
     turns: int  # runs in turn with plain decoding; a prompt may have several
@@ -120,10 +120,10 @@ class Measurement(Struct, frozen=True):
         return Outcome.PAYS if low > 1 and self.speed_up >= SMALLEST_GAIN else Outcome.CANT_TELL
 
 
-class Candidate(Struct, frozen=True):
-    choice: Choice
+class Trial(Struct, frozen=True):
+    choice: DraftConfig
     predicted: float | None  # modelled from its hits along the plain output, and the measured costs
-    measured: Measurement | None = None
+    measured: MeasuredSpeedUp | None = None
 
     @property
     def speed_up(self) -> float | None:
@@ -143,7 +143,7 @@ class TuneResult(Struct, frozen=True, kw_only=True):
 
     target: str
     engine: str  # what was timed
-    candidates: list[Candidate] = []  # measured ones first, by outcome and then by speed-up
+    candidates: list[Trial] = []  # measured ones first, by outcome and then by speed-up
     verdict: str = ""
     conditions: Conditions = Conditions()
     notes: list[str] = []
@@ -154,7 +154,7 @@ class TuneResult(Struct, frozen=True, kw_only=True):
     complete: bool = False
 
     @property
-    def leader(self) -> Candidate | None:
+    def leader(self) -> Trial | None:
         """The one that the verdict is about: the fastest of those with the best outcome."""
         return self.candidates[0] if self.candidates and self.candidates[0].measured else None
 

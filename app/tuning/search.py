@@ -14,13 +14,22 @@ from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
 from draftscope.app.tuning import ranking, verdict
-from draftscope.app.tuning.clock import Clock
 from draftscope.app.tuning.conditions import Conditions
 from draftscope.app.tuning.drafts import is_same_model
 from draftscope.app.tuning.prompts import by_turns
-from draftscope.app.tuning.results import LOOKUP, MINUTES_LIMITS, Candidate, Choice, Outcome, Source, TunePlan, TuneResult
-from draftscope.app.tuning.simulation import Sample, Survey, Widths
+from draftscope.app.tuning.results import (
+    LOOKUP,
+    MINUTES_LIMITS,
+    DraftConfig,
+    DraftSource,
+    Outcome,
+    Trial,
+    TuneRequest,
+    TuneResult,
+)
+from draftscope.app.tuning.simulation import PassTimes, Sample, Survey
 from draftscope.app.tuning.testbed import Pair, Testbed
+from draftscope.app.tuning.time_budget import TimeBudget
 
 if TYPE_CHECKING:
     from draftscope.app.engine.engine import Engine
@@ -37,7 +46,7 @@ _WANTED_TURNS, _MOST_TURNS = 5, 30
 _MOST_LEADERS = 3
 
 
-def check_plan(plan: TunePlan) -> None:
+def check_plan(plan: TuneRequest) -> None:
     """Refuses nonsense before anything is loaded."""
     check_range("minutes", plan.minutes, *MINUTES_LIMITS)
     if plan.settings.server:
@@ -52,12 +61,12 @@ def check_plan(plan: TunePlan) -> None:
 
 
 def tune(
-    engine: "Engine | None", plan: TunePlan, monitor: Monitor, started: float | None = None
+    engine: "Engine | None", plan: TuneRequest, monitor: Monitor, started: float | None = None
 ) -> Generator[TuneResult, None, None]:
     """With a llama-server, no engine is needed. `started` is when the budget began, by `time.monotonic`."""
     check_plan(plan)
     seconds = 60 * plan.minutes
-    clock = Clock(seconds - min(_RESERVE_SECONDS, seconds / 10), monitor, started)
+    clock = TimeBudget(seconds - min(_RESERVE_SECONDS, seconds / 10), monitor, started)
     testbed: Testbed | None = None
     with clock.at_most(clock.left):
         testbed = _testbed(engine, plan, clock.monitor)
@@ -67,7 +76,7 @@ def tune(
         yield from _Search(testbed, plan, clock).results()
 
 
-def _testbed(engine: "Engine | None", plan: TunePlan, monitor: Monitor) -> Testbed:
+def _testbed(engine: "Engine | None", plan: TuneRequest, monitor: Monitor) -> Testbed:
     if plan.llama_server:
         from draftscope.app.tuning.llama_testbed import LlamaTestbed
 
@@ -80,12 +89,12 @@ def _testbed(engine: "Engine | None", plan: TunePlan, monitor: Monitor) -> Testb
     return OwnTestbed(engine, plan, monitor)
 
 
-def _too_short(plan: TunePlan, stage: str) -> DraftscopeError:
+def _too_short(plan: TuneRequest, stage: str) -> DraftscopeError:
     return BadInputError(f"The time of {plan.minutes:g} minutes ran out while {stage}. Give it more minutes.")
 
 
 class _Search:
-    def __init__(self, testbed: Testbed, plan: TunePlan, clock: Clock) -> None:
+    def __init__(self, testbed: Testbed, plan: TuneRequest, clock: TimeBudget) -> None:
         self._testbed, self._plan, self._clock = testbed, plan, clock
         self._report: Callable[[str], None] = clock.monitor.report
         self._prompts = by_turns(plan.prompts)
@@ -93,8 +102,8 @@ class _Search:
         self._untried: list[str] = []
         self._samples: list[Sample] = []
         self._surveys: list[Survey] = []
-        self._candidates: list[Candidate] = []
-        self._pairs: dict[Choice, list[Pair]] = {}
+        self._candidates: list[Trial] = []
+        self._pairs: dict[DraftConfig, list[Pair]] = {}
         self._raced: list[Settings] = []  # one for each pair of a choice
 
     def results(self) -> Iterator[TuneResult]:
@@ -130,7 +139,7 @@ class _Search:
             raise BadInputError(f"No prompt is usable. {note}") from error
         self._notes += [note] if len(self._plan.prompts) - len(self._prompts) <= _MOST_LEADERS else []
 
-    def _sample(self, widths: Widths, seconds: float) -> None:
+    def _sample(self, widths: PassTimes, seconds: float) -> None:
         clock, deadline = self._clock, self._clock.elapsed + seconds
         affordable = seconds / widths.at(1)
         wanted = min(len(self._prompts), _MOST_SAMPLES, max(_WANTED_TURNS, int(affordable / _GOOD_REPLY_TOKENS / 1.5)))
@@ -154,7 +163,7 @@ class _Search:
     def _prefill_s(self) -> float:
         return fmean([sample.prefill_s for sample in self._samples] or [0])
 
-    def _survey(self, source: Source, seconds: float) -> None:
+    def _survey(self, source: DraftSource, seconds: float) -> None:
         """After the first network's, a survey counts only if it covers half of the text that the others saw."""
         first = all(survey.source.drafter == LOOKUP for survey in self._surveys)
         surveys: list[Survey] = []
@@ -175,7 +184,7 @@ class _Search:
         else:
             self._untried.append(source.name)
 
-    def _leaders(self, widths: Widths) -> tuple[list[Choice], float]:
+    def _leaders(self, widths: PassTimes) -> tuple[list[DraftConfig], float]:
         """As many as leave each a reply of a telling length, and that length."""
         target, unranked = self._plan.settings.target, ranking.unsurveyed(self._testbed.unsurveyed)
         # However the noise falls, a model can't gain by drafting for itself.
@@ -188,7 +197,7 @@ class _Search:
                 return [each.choice for each in leaders[:size]], tokens
         raise _too_short(self._plan, "trying the drafters")
 
-    def _race(self, widths: Widths) -> Iterator[TuneResult]:
+    def _race(self, widths: PassTimes) -> Iterator[TuneResult]:
         """It starts with the prompts that the ranking hasn't seen, if there are any."""
         clock, (choices, tokens) = self._clock, self._leaders(widths)
         planned = max(_WANTED_TURNS, 3 * len(self._prompts))
@@ -217,7 +226,7 @@ class _Search:
         leader = self._result().leader
         return not (leader and leader.measured and leader.measured.outcome is Outcome.CANT_TELL)
 
-    def _tokens_within(self, seconds: float, choices: int, widths: Widths) -> float:
+    def _tokens_within(self, seconds: float, choices: int, widths: PassTimes) -> float:
         """The length of reply for which a turn takes this long, if no choice is faster than plain decoding."""
         return (seconds / (choices + 1) - self._testbed.start_seconds - self._prefill_s) / widths.at(1)
 
@@ -233,7 +242,7 @@ class _Search:
             seconds=round(self._clock.elapsed, 1),
         )
 
-    def _conclusion(self, widths: Widths) -> TuneResult:
+    def _conclusion(self, widths: PassTimes) -> TuneResult:
         result, target = self._result(), self._plan.settings.target
         if not (result.leader and result.leader.measured):
             raise _too_short(self._plan, "racing against plain decoding")
@@ -244,7 +253,7 @@ class _Search:
         telling = min(
             self._surveys, key=lambda each: (each.source.drafter == LOOKUP, order.index(each.source)), default=None
         )
-        reason = verdict.obstacle(telling, widths, target) if telling else ""
+        reason = verdict.reason_for_no_gain(telling, widths, target) if telling else ""
         notes = verdict.drafter_notes(self._surveys, result.candidates, widths, target)
         notes += [f"There was no time to try {', '.join(self._untried)}."] if self._untried else []
         words = verdict.verdict(result.leader, outcome, reason)

@@ -11,7 +11,7 @@ from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
-from draftscope.app.tuning.results import LOOKUP, Choice, Source
+from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource
 
 # Kernels work in tiles of 4 tokens, and a pass has one token more than it has guesses.
 GUESS_COUNTS = (1, 2, 3, 4, 5, 6, 7, 11, 15, 23, 31)
@@ -36,7 +36,7 @@ class Chain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Widths:
+class PassTimes:
     """What a pass costs, by its number of tokens."""
 
     seconds: Mapping[int, float]
@@ -51,9 +51,9 @@ class Widths:
         low, high = known[place - 1], known[place]
         return self.seconds[low] + (self.seconds[high] - self.seconds[low]) * (width - low) / (high - low)
 
-    def scaled_to(self, single_s: float) -> "Widths":
+    def scaled_to(self, single_s: float) -> "PassTimes":
         """With the same ratios, and a better-known time for a single pass."""
-        return Widths({width: seconds * single_s / self.at(1) for width, seconds in self.seconds.items()})
+        return PassTimes({width: seconds * single_s / self.at(1) for width, seconds in self.seconds.items()})
 
     def in_passes(self, width: int) -> float:
         return self.at(width) / self.at(1)
@@ -61,10 +61,10 @@ class Widths:
 
 @dataclass(frozen=True)
 class Survey:
-    source: Source
+    source: DraftSource
     chains: Sequence[Sequence[Chain]]  # for each sample, before each token of its output
     guess_s: float = 0.0
-    upkeep: Widths | None = None  # what the drafter costs in a round besides its guesses
+    upkeep: PassTimes | None = None  # what the drafter costs in a round besides its guesses
     match: int = 0
 
     @property
@@ -106,11 +106,11 @@ def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
             copy = copy if len(copy) >= match else []
             chains.append(Chain([1.0] * len(copy), right_guesses(copy, text[place : place + len(copy)])))
         surveyed.append(([Chain((), 0)] * len(output) + chains)[-len(output) :])
-    return Survey(Source(LOOKUP), surveyed, match=match)
+    return Survey(DraftSource(LOOKUP), surveyed, match=match)
 
 
-def predicted_speed_up(choice: Choice, survey: Survey, widths: Widths, lookup: Survey | None = None) -> float:
-    upkeep = survey.upkeep or Widths({max(GUESS_COUNTS) + 1: 0.0})
+def predicted_speed_up(choice: DraftConfig, survey: Survey, widths: PassTimes, lookup: Survey | None = None) -> float:
+    upkeep = survey.upkeep or PassTimes({max(GUESS_COUNTS) + 1: 0.0})
     checking = [widths.at(count + 1) + upkeep.at(count + 1) for count in range(max(choice.k, choice.lookup_k) + 1)]
     tokens, seconds = 0, 0.0
     for index, chains in enumerate(survey.chains):

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from draftscope.app.settings.schema import Settings
-from draftscope.app.tuning.results import Choice, Flags, Source
-from draftscope.app.tuning.simulation import WIDTHS, Sample, Survey, Widths
+from draftscope.app.tuning.results import DraftConfig, DraftSource, Flags
+from draftscope.app.tuning.simulation import WIDTHS, PassTimes, Sample, Survey
 
 _SWEEPS = 3
 _FEWEST_WIDTHS = 3
 
 
-class Timing(NamedTuple):
+class TimedRun(NamedTuple):
     """Of one real run, without the pass over the prompt."""
 
     output: Sequence[int]
@@ -26,8 +26,8 @@ class Timing(NamedTuple):
 
 
 class Pair(NamedTuple):
-    plain: Timing
-    speculative: Timing
+    plain: TimedRun
+    speculative: TimedRun
 
 
 class Testbed(ABC):
@@ -39,35 +39,35 @@ class Testbed(ABC):
 
     def __init__(self) -> None:
         self.notes: list[str] = []
-        self.unsurveyed: list[Source] = []  # drafters that only a real run can judge
+        self.unsurveyed: list[DraftSource] = []  # drafters that only a real run can judge
 
     @abstractmethod
-    def open(self) -> list[Source]:
+    def open(self) -> list[DraftSource]:
         """Loads the target. Gives the drafters to survey, the quickest first."""
 
     @abstractmethod
-    def widths(self, seconds: float) -> Widths: ...
+    def widths(self, seconds: float) -> PassTimes: ...
 
     @abstractmethod
     def sample(self, settings: Settings) -> Sample:
         """A plain run."""
 
     @abstractmethod
-    def survey(self, source: Source, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
+    def survey(self, source: DraftSource, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
         """Each item replaces the one before, and covers more samples."""
 
     @abstractmethod
-    def turn(self, settings: Settings, choices: Sequence[Choice]) -> list[Pair]:
+    def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
         """Runs each choice, and plain decoding, on one prompt."""
 
     @abstractmethod
-    def flags(self, choice: Choice | None, samples: Sequence[Sample], widths: Widths) -> list[Flags]: ...
+    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: PassTimes) -> list[Flags]: ...
 
     def close(self) -> None:  # noqa: B027
         """Ends whatever it started."""
 
 
-def measured_widths(time_pass: Callable[[int], float], seconds: float, widths: Sequence[int] = WIDTHS) -> Widths:
+def measured_widths(time_pass: Callable[[int], float], seconds: float, widths: Sequence[int] = WIDTHS) -> PassTimes:
     """Medians of as many sweeps as fit. A single pass is timed more often, since everything is divided by it."""
     deadline, taken = time.monotonic() + seconds, dict[int, list[float]]()
     time_pass(2)  # the first pass pays for setting things up
@@ -78,4 +78,4 @@ def measured_widths(time_pass: Callable[[int], float], seconds: float, widths: S
             for each in [width, 1] if place % 3 == 2 else [width]:
                 taken.setdefault(each, []).append(time_pass(each))
     medians = {width: statistics.median(times) for width, times in taken.items()}
-    return Widths({width: max(medians[1], each, 1e-9) for width, each in medians.items()})
+    return PassTimes({width: max(medians[1], each, 1e-9) for width, each in medians.items()})

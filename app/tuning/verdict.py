@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning.drafts import is_same_model
-from draftscope.app.tuning.results import FEWEST_TURNS, LOOKUP, SMALLEST_GAIN, Candidate, Measurement, Outcome
-from draftscope.app.tuning.simulation import Survey, Widths
+from draftscope.app.tuning.results import FEWEST_TURNS, LOOKUP, SMALLEST_GAIN, MeasuredSpeedUp, Outcome, Trial
+from draftscope.app.tuning.simulation import PassTimes, Survey
 from draftscope.app.tuning.testbed import Pair
 
 _RESAMPLES = 2000
@@ -21,7 +21,7 @@ def _speed_up(pairs: Sequence[Pair]) -> float:
     return float(plain / speculative)
 
 
-def measurement(pairs: Sequence[Pair], runs: Sequence[Settings]) -> Measurement:
+def measurement(pairs: Sequence[Pair], runs: Sequence[Settings]) -> MeasuredSpeedUp:
     """The interval holds 90% of the speed-ups that come from drawing the turns again, with replacement."""
     rng = random.Random(0)
     redrawn = [_speed_up(rng.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES)]
@@ -29,10 +29,10 @@ def measurement(pairs: Sequence[Pair], runs: Sequence[Settings]) -> Measurement:
     compared = [pair for pair, run in zip(pairs, runs, strict=True) if run.greedy]
     changed = sum(list(pair.plain.output) != list(pair.speculative.output) for pair in compared)
     interval = (round(min(low, speed_up), 2), round(max(high, speed_up), 2))
-    return Measurement(round(speed_up, 2), interval, len(pairs), len(compared), changed)
+    return MeasuredSpeedUp(round(speed_up, 2), interval, len(pairs), len(compared), changed)
 
 
-def by_outcome(candidates: Sequence[Candidate]) -> list[Candidate]:
+def by_outcome(candidates: Sequence[Trial]) -> list[Trial]:
     """A sure gain comes before a larger one that may be noise, and an open case before a sure loss."""
     outcomes = [*Outcome, None]
     return sorted(
@@ -40,16 +40,16 @@ def by_outcome(candidates: Sequence[Candidate]) -> list[Candidate]:
     )
 
 
-def figure(measured: Measurement) -> str:
+def figure(measured: MeasuredSpeedUp) -> str:
     low, high = measured.interval
     return f"{measured.speed_up:.2f} times as fast" + (f" ({low:.2f} to {high:.2f})" if measured.turns > 1 else "")
 
 
-def _guess_cost(survey: Survey, widths: Widths) -> float:
+def _guess_cost(survey: Survey, widths: PassTimes) -> float:
     return survey.guess_s / widths.at(1)
 
 
-def obstacle(survey: Survey, widths: Widths, target: str) -> str:
+def reason_for_no_gain(survey: Survey, widths: PassTimes, target: str) -> str:
     """A guess pays if its chance exceeds the cost of making it and of checking it. This names the largest loss."""
     name, guess = survey.source.name, _guess_cost(survey, widths)
     cost = f"a guess costs {guess:.2f} passes of the target and can save one at most"
@@ -67,7 +67,7 @@ def obstacle(survey: Survey, widths: Widths, target: str) -> str:
     return max(losses)[1]
 
 
-def verdict(leader: Candidate, outcome: Outcome, reason: str) -> str:
+def verdict(leader: Trial, outcome: Outcome, reason: str) -> str:
     assert leader.measured is not None
     choice, measured = leader.choice.in_words, leader.measured
     if outcome is Outcome.PAYS:
@@ -80,16 +80,18 @@ def verdict(leader: Candidate, outcome: Outcome, reason: str) -> str:
     return f"Speculation doesn't pay here{because}. The best try, {leader.choice.name}, was {figure(measured)}."
 
 
-def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Candidate], widths: Widths, target: str) -> list[str]:
+def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Trial], widths: PassTimes, target: str) -> list[str]:
     notes = [f"A pass over {_EXAMPLE_WIDTH} tokens costs {widths.in_passes(_EXAMPLE_WIDTH):.1f} single ones."]
     for survey in {each.source: each for each in reversed(surveys)}.values():
         own = [each for each in candidates if each.choice.source == survey.source and not each.choice.lookup_k]
         name = "Lookup" if survey.source.drafter == LOOKUP else survey.source.name
         measured = own[0].measured if own else None
         if measured and measured.outcome is Outcome.DOESNT_PAY:
-            notes.insert(1, f"{name} doesn't pay, because {obstacle(survey, widths, target)}.")
+            notes.insert(1, f"{name} doesn't pay, because {reason_for_no_gain(survey, widths, target)}.")
         elif not measured and all((each.predicted or 0) < SMALLEST_GAIN for each in own):
-            notes.insert(1, f"{name} doesn't pay by the prediction, because {obstacle(survey, widths, target)}.")
+            notes.insert(
+                1, f"{name} doesn't pay by the prediction, because {reason_for_no_gain(survey, widths, target)}."
+            )
         elif survey.source.drafter == LOOKUP:
             notes.insert(1, f"Lookup finds {percent(survey.hit_rate)} of the tokens.")
         else:
@@ -98,7 +100,7 @@ def drafter_notes(surveys: Sequence[Survey], candidates: Sequence[Candidate], wi
     return notes
 
 
-def run_notes(measured: Measurement) -> list[str]:
+def run_notes(measured: MeasuredSpeedUp) -> list[str]:
     notes = []
     if measured.changed and measured.outcome is Outcome.PAYS:
         notes.append(

@@ -7,7 +7,7 @@ import pytest
 
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernel_first() -> Iterator[None]:
-    from draftscope.app.models.pytorch.kernels.linear import COMPILED, PORTABLE
+    from draftscope.app.kernels.linear import COMPILED, PORTABLE
 
     with pytest.MonkeyPatch.context() as patch:
         ranks = {COMPILED.label: 1.0, PORTABLE.label: 2.0}

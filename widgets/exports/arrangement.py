@@ -125,7 +125,7 @@ class ViewPainter:
         canvas.painter.restore()
 
 
-class Arrangement:
+class ViewGroup:
     """Paints views together, with a rule between neighbours."""
 
     def __init__(self, names: Sequence[str], highlight: str | None = None) -> None:

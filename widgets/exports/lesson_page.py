@@ -12,8 +12,8 @@ from draftscope.app.analysis.labels import harmless
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.exports.animation import lesson_steps, timed_frames
 from draftscope.app.exports.palette import DARK, LIGHT
-from draftscope.app.exports.reel import Reel
 from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
+from draftscope.app.exports.svg_frames import Reel
 from draftscope.app.exports.template import filled_page
 from draftscope.app.exports.titles import one_line
 from draftscope.app.lessons.glossary import terms_in

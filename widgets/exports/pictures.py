@@ -12,7 +12,7 @@ from draftscope.app.exports.subjects import BenchSubject, LessonSubject, RaceSub
 from draftscope.widgets.drawing.canvas import RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.theme import Theme
-from draftscope.widgets.exports.arrangement import Arrangement, room_needed, views_named
+from draftscope.widgets.exports.arrangement import ViewGroup, room_needed, views_named
 from draftscope.widgets.exports.page import Page, Painting
 from draftscope.widgets.exports.results import BENCH_ROW_HEIGHT, MAX_BENCH_ROWS, paint_bench, paint_result
 from draftscope.widgets.views.race import RaceView
@@ -64,7 +64,7 @@ def _titled(export: Export, body: Callable[..., None], **arguments: object) -> P
 def still(export: Export) -> Painting:
     subject = export.subject
     if isinstance(subject, RunSubject):
-        return _titled(export, Arrangement(subject.views), scene=subject.at_rest)
+        return _titled(export, ViewGroup(subject.views), scene=subject.at_rest)
     if isinstance(subject, RaceSubject):
         race = RaceView(*subject.lanes)
         return _titled(export, race.paint, clock=race.seconds if subject.clock is None else subject.clock)
@@ -84,6 +84,6 @@ def animation(export: Export) -> list[tuple[Painting, int]]:
         at = partial(_titled, export, race.paint)
         return [(at(clock=race.seconds * (index / count)), _RACE_FRAME_MS) for index in range(count + 1)]
     assert isinstance(subject, RunSubject)
-    views, steps = Arrangement(subject.views), gif_steps(subject.scene.frame, export.rounds)
+    views, steps = ViewGroup(subject.views), gif_steps(subject.scene.frame, export.rounds)
     frames = timed_frames(subject.trace, steps, FRAME_MS, any(view.moves for view in views.views))
     return [(_titled(export, views, scene=subject.scene.at(frame)), shown_ms) for frame, shown_ms in frames]

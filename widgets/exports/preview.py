@@ -53,7 +53,7 @@ def preview_of(export: Export) -> QImage:
     return image_of(export)
 
 
-class Preview(QWidget):
+class ExportPreview(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.image = QImage()

@@ -17,7 +17,7 @@ from draftscope.app.progress import Monitor
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.theme import Theme
-from draftscope.widgets.exports.arrangement import Arrangement, room_needed, views_named
+from draftscope.widgets.exports.arrangement import ViewGroup, room_needed, views_named
 from draftscope.widgets.exports.page import Page, Painting
 from draftscope.widgets.exports.pictures import PAGE_ROOM, fitted_page
 from draftscope.widgets.exports.results import paint_result
@@ -95,7 +95,7 @@ class SlidePage:
         if painting:
             painting(inner, rect)
         else:
-            Arrangement(step.views, step.highlight)(inner, rect, self.slide.scene)
+            ViewGroup(step.views, step.highlight)(inner, rect, self.slide.scene)
 
 
 def slide_pages(lessons: Sequence[Lesson]) -> Iterator[SlidePage]:

@@ -16,7 +16,7 @@ from draftscope.app.progress import Progress
 from draftscope.app.session.notices import Notices
 from draftscope.widgets.controls.basic import button, column, label, row
 from draftscope.widgets.exports.form import ExportForm
-from draftscope.widgets.exports.preview import Preview, preview_of
+from draftscope.widgets.exports.preview import ExportPreview, preview_of
 from draftscope.widgets.exports.process import ExportProcess
 from draftscope.widgets.exports.render import image_of, render
 from draftscope.widgets.panels.banner import Banner
@@ -53,7 +53,7 @@ class ExportDialog(QDialog):
         self._closing, self._notices = False, Notices()
         self.form, self.preview, self.note = (
             ExportForm(subjects, dark, Path(folder)),
-            Preview(),
+            ExportPreview(),
             label("", "note", True),
         )
         self.banner, self.status, self.bar = Banner(self._notices), label(), QProgressBar(textVisible=False)

@@ -39,7 +39,7 @@ def _body_height(markup: str, choices: tuple[str, ...], pixels: int, width: int)
     return height_of(markup, pixels, width) + _choices_height(choices, pixels, width) + _GAP * bool(choices)
 
 
-class Choice(QPushButton):
+class AnswerButton(QPushButton):
     """A button whose words wrap."""
 
     def __init__(self, on_click: Callable[[], object]) -> None:
@@ -63,7 +63,7 @@ class LessonBar(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Maximum)
         self.title, self.text = LessonText(Qt.AlignmentFlag.AlignVCenter), LessonText()
         self.place = label(role="aside")
-        self.choices = [Choice(partial(player.answer, index)) for index in range(len(CHOICE_LETTERS))]
+        self.choices = [AnswerButton(partial(player.answer, index)) for index in range(len(CHOICE_LETTERS))]
         self.back, self.next = button("Back", partial(player.turn, -1)), button("Next", partial(player.turn, 1), True)
         for letter, choice in zip(CHOICE_LETTERS, self.choices, strict=True):
             choice.setAccessibleName(f"Choice {letter}")

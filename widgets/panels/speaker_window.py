@@ -15,7 +15,7 @@ from draftscope.widgets.controls.basic import Card, ElidedLabel, button, column,
 from draftscope.widgets.controls.style import Appearance, style_sheet
 from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.theme import Theme, unit_for
-from draftscope.widgets.exports.arrangement import Arrangement, room_needed
+from draftscope.widgets.exports.arrangement import ViewGroup, room_needed
 from draftscope.widgets.exports.pictures import PAGE_ROOM
 from draftscope.widgets.exports.slides import whole_page
 from draftscope.widgets.panels.lesson_text import LessonText, escaped
@@ -37,7 +37,7 @@ class SmallPicture(QWidget):
         if self.slide is None:
             return
         page, step = whole_page(self.slide), self.slide.step
-        views = Arrangement(() if page else step.views, step.highlight)
+        views = ViewGroup(() if page else step.views, step.highlight)
         across, down = (each * _DRAWN_UNIT for each in (PAGE_ROOM if page else room_needed(views.views)))
         scale = min(self.width() / (across + _DRAWN_UNIT), self.height() / (down + _DRAWN_UNIT))
         if scale <= 0:

@@ -51,7 +51,9 @@ class Screens(QObject):
             self._window.restoreGeometry(self._home[1])
 
     def _speaker_window(self) -> "SpeakerWindow":
-        from draftscope.widgets.panels.speaker_window import SpeakerWindow  # it paints with the exports' code, which loads slowly
+        from draftscope.widgets.panels.speaker_window import (
+            SpeakerWindow,  # it paints with the exports' code, which loads slowly
+        )
 
         self.speaker_window = self.speaker_window or SpeakerWindow(self._session, self._actions, self._appearance)
         return self.speaker_window

@@ -17,7 +17,7 @@ from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.scaling import enlarged
 from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, place
-from draftscope.widgets.views.view import Button, Entry, View
+from draftscope.widgets.views.view import Button, TextInput, View
 
 _LETTERS = "ABCD"
 _TOKENS_BACK, _DISCARDED_SHOWN = 60, 3
@@ -184,7 +184,7 @@ VIEWS = [
         caption=rules.game_caption,
         describe=describe_game,
         controls=(
-            Entry(
+            TextInput(
                 name="your-guess",
                 label="Your guess",
                 help="Type the next few words, and press Enter.",

@@ -2,13 +2,21 @@
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
-from draftscope.app.analysis.caches import Cache, Slot, State, caches_at, full_length, slots_at
+from draftscope.app.analysis.caches import CacheContents, Slot, State, caches_at, full_length, slots_at
 from draftscope.app.analysis.labels import counted
 from draftscope.app.analysis.machine import shape_at
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame
 from draftscope.widgets.drawing.canvas import CENTRE, Canvas
-from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, Column, chip_width, first_fitting, fitting_size, fold, paint_chip
+from draftscope.widgets.drawing.lanes import (
+    SMALLEST_TYPE,
+    Column,
+    chip_width,
+    first_fitting,
+    fitting_size,
+    fold,
+    paint_chip,
+)
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.views.view import View
 
@@ -62,7 +70,7 @@ def _paint_entry(canvas: Canvas, box: QRectF, state: State, colour: str, layers:
         canvas.line(box.bottomLeft() + QPointF(2, -2), box.topRight() + QPointF(-2, 2), colours.vermilion, 0.12)
 
 
-def _paint_bar(canvas: Canvas, rect: QRectF, cache: Cache, colour: str, whole: int) -> None:
+def _paint_bar(canvas: Canvas, rect: QRectF, cache: CacheContents, colour: str, whole: int) -> None:
     """From the first entry on, at one scale for the whole run."""
     canvas.block(rect, canvas.tint(canvas.colours.muted, 0.1))
     for end, fill in (
@@ -75,7 +83,7 @@ def _paint_bar(canvas: Canvas, rect: QRectF, cache: Cache, colour: str, whole: i
 
 
 def _paint_cache(
-    canvas: Canvas, rect: QRectF, gutter: float, cache: Cache, colour: str, laid: list[Column], whole: int
+    canvas: Canvas, rect: QRectF, gutter: float, cache: CacheContents, colour: str, laid: list[Column], whole: int
 ) -> None:
     unit = canvas.unit
     side, body = columns(rect, gutter, 0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF, Qt
 
 from draftscope.app.analysis.contrast import visible_apart
-from draftscope.app.analysis.explanation import Candidate, Explanation, decisive_token, explain
+from draftscope.app.analysis.explanation import Explanation, TokenOdds, decisive_token, explain
 from draftscope.app.analysis.labels import chance, probability, visible
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.events import UNKNOWN_TOKEN
@@ -26,7 +26,7 @@ class _Column(NamedTuple):
     symbol: str
     colour: str  # its name in the palette
     tip: str
-    read: Callable[[Candidate], float | None]
+    read: Callable[[TokenOdds], float | None]
 
 
 _COLUMNS = (

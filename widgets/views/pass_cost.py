@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from draftscope.app.analysis import pass_cost
 from draftscope.app.analysis.labels import counted, visible
-from draftscope.app.analysis.pass_cost import TOKENS, Curve, times
+from draftscope.app.analysis.pass_cost import TOKENS, CostCurve, times
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.rounds import Fate, Phase, TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
@@ -155,7 +155,7 @@ def _paint_stream(canvas: Canvas, rect: QRectF, scene: Scene, count: int) -> Non
     canvas.text(note, f"and {uses} on the way", 0.95, align=CENTRE)
 
 
-def _paint_bars(canvas: Canvas, rect: QRectF, curve: Curve, count: int) -> None:
+def _paint_bars(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> None:
     colours, unit = canvas.colours, canvas.unit
     arithmetic, measured = curve.arithmetic(count), curve.costs.get(count)
     header, body = rows(rect, 1.5 * unit, 0)
@@ -190,7 +190,7 @@ def _paint_bars(canvas: Canvas, rect: QRectF, curve: Curve, count: int) -> None:
         canvas.text(header, "the pass takes the longer of the two", SMALL, colours.muted, RIGHT)
 
 
-def _paint_curve(canvas: Canvas, rect: QRectF, curve: Curve, count: int) -> None:
+def _paint_curve(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> None:
     colours, unit = canvas.colours, canvas.unit
     widest = max(count, curve.free_width, min(_LEAST_AXIS, 2 * curve.widest + 2))
     end = widest if curve.arithmetic(widest) else curve.widest  # of the line for arithmetic
@@ -230,7 +230,7 @@ def _paint_curve(canvas: Canvas, rect: QRectF, curve: Curve, count: int) -> None
     canvas.handles.append((area, lambda point: {TOKENS: pass_cost.stop_for(plot.x_under(point))}))
 
 
-def _paint_knee(plot: Plot, curve: Curve) -> None:
+def _paint_knee(plot: Plot, curve: CostCurve) -> None:
     canvas, area, unit = plot.canvas, plot.area, plot.canvas.unit
     knee, green = plot.at(curve.free_width, curve.costs[curve.free_width]), canvas.colours.green
     label = f"{curve.knee_words}: {counted(curve.free_width, 'token')}"

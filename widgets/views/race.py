@@ -6,28 +6,37 @@ from PySide6.QtCore import QPointF, QRectF
 
 from draftscope.app.analysis.arrivals import token_noun
 from draftscope.app.analysis.labels import counted
-from draftscope.app.analysis.race import Lane, comparable_by_token, comparison
+from draftscope.app.analysis.race import Racer, comparable_by_token, comparison
 from draftscope.app.trace.metrics import first_difference
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.scaling import enlarged
-from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
+from draftscope.widgets.drawing.tokens import (
+    LINE_HEIGHT,
+    Fragment,
+    Pen,
+    Word,
+    draw_fragment,
+    fragment_rect,
+    on_lines,
+    place,
+)
 
 _TEXT_SIZES = (2.2, 2.0, 1.8, 1.6, 1.45, 1.3, 1.15, 1.0)
 _USUAL_TEXT_SIZE = 1.15  # for a text that has to scroll anyway
 
 
 class RaceView:
-    def __init__(self, left: Lane, right: Lane) -> None:
+    def __init__(self, left: Racer, right: Racer) -> None:
         self.lanes = (left, right)
         self.seconds = max(left.seconds, right.seconds)
         self.verdict = comparison(left, right)
         self._split = first_difference(left.tokens, right.tokens) if comparable_by_token(left, right) else None
-        self._layouts: dict[Lane, tuple[tuple[float, int], list[Fragment]]] = {}
+        self._layouts: dict[Racer, tuple[tuple[float, int], list[Fragment]]] = {}
         self._fitted: dict[tuple[float, float, int], int] = {}
 
-    def _fragments(self, lane: Lane, width: float, pixels: int) -> list[Fragment]:
+    def _fragments(self, lane: Racer, width: float, pixels: int) -> list[Fragment]:
         if lane not in self._layouts or self._layouts[lane][0] != (width, pixels):
             fragments: list[Fragment] = []
             pen = Pen()
@@ -40,7 +49,7 @@ class RaceView:
     def _text_pixels(self, canvas: Canvas, rect: QRectF) -> int:
         """The largest type in which both texts fit whole."""
 
-        def fits(lane: Lane, pixels: int) -> bool:
+        def fits(lane: Racer, pixels: int) -> bool:
             lines = int(rect.height() / (LINE_HEIGHT * pixels))
             if len(lane.tokens) * text_width("m", pixels, False, True) > lines * rect.width():
                 return False  # without laying out a long text
@@ -52,7 +61,7 @@ class RaceView:
             self._fitted = {key: next(fitting, canvas.pixels(_USUAL_TEXT_SIZE))}
         return self._fitted[key]
 
-    def _paint_text(self, canvas: Canvas, rect: QRectF, lane: Lane, tokens: int) -> None:
+    def _paint_text(self, canvas: Canvas, rect: QRectF, lane: Racer, tokens: int) -> None:
         pixels = self._text_pixels(canvas, rect)
         fragments = self._fragments(lane, rect.width(), pixels)
         count = bisect_left(fragments, tokens, key=lambda each: each.word.ref.slot)
@@ -65,7 +74,7 @@ class RaceView:
             if fragment.word.position == self._split:
                 canvas.box(box.adjusted(-1, -1, 1, 1), None, canvas.colours.vermilion, weight=0.18)
 
-    def _paint_lane(self, canvas: Canvas, rect: QRectF, lane: Lane, clock: float) -> None:
+    def _paint_lane(self, canvas: Canvas, rect: QRectF, lane: Racer, clock: float) -> None:
         unit, tokens = canvas.unit, lane.count_at(clock)
         title, bar, _, text, values, captions, depths = rows(
             rect, 1.9 * unit, 0.6 * unit, 0.6 * unit, 0, 1.6 * unit, 1.2 * unit, 1.5 * unit

@@ -111,7 +111,7 @@ def _drafter_band(canvas: Canvas, row: QRectF, places: list[_Place], frame: Fram
 
 
 def _pass_band(canvas: Canvas, row: QRectF, frame: Frame, size: float) -> None:
-    """Of one width however many tokens there are, since a wider pass is hardly dearer."""
+    """Of one width however many tokens there are, since a wider pass is hardly more expensive."""
     assert frame.round is not None
     band = row.adjusted(_GUTTER * canvas.unit, row.height() * 0.27, 0, -row.height() * 0.27)
     if frame.round.verified is None:

@@ -13,8 +13,23 @@ from draftscope.app.trace.rounds import Fate, Phase, Round, TokenRef
 from draftscope.app.trace.trace import Trace
 from draftscope.widgets.drawing.canvas import Canvas, Paint
 from draftscope.widgets.drawing.layout import rows
-from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, draw_fragment, fragment_rect, on_lines, place
-from draftscope.widgets.views.legend import FULL_ENTROPY_BITS, doubt_shade, paint_legend, paint_plain_marker, plain_position
+from draftscope.widgets.drawing.tokens import (
+    LINE_HEIGHT,
+    Fragment,
+    Pen,
+    Word,
+    draw_fragment,
+    fragment_rect,
+    on_lines,
+    place,
+)
+from draftscope.widgets.views.legend import (
+    FULL_ENTROPY_BITS,
+    doubt_shade,
+    paint_legend,
+    paint_plain_marker,
+    plain_position,
+)
 from draftscope.widgets.views.view import View
 
 TYPE_SIZE, _LARGEST_TYPE = 1.15, 2.4

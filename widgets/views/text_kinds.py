@@ -5,7 +5,7 @@ from PySide6.QtCore import QRectF
 from draftscope.app.analysis import text_kinds
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.text_kinds import Kind, Tally
+from draftscope.app.analysis.text_kinds import Kind, KindTotals
 from draftscope.app.trace.rounds import Fate
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
@@ -28,7 +28,7 @@ def _colour(canvas: Canvas, kind: Kind) -> str:
     return {"thinking": colours.purple, "prose": colours.blue, "code": colours.green, "copied": colours.amber}[kind]
 
 
-def _paint_kind(canvas: Canvas, rect: QRectF, kind: Kind, tally: Tally) -> None:
+def _paint_kind(canvas: Canvas, rect: QRectF, kind: Kind, tally: KindTotals) -> None:
     colours, unit, colour = canvas.colours, canvas.unit, _colour(canvas, kind)
     name, rest = columns(rect, 5.8 * unit, 0)
     name.translate(0, -0.62 * unit * bool(tally.drafted))  # level with the bar
@@ -61,7 +61,7 @@ def _paint_kinds(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         _paint_kind(canvas, line, kind, tally)
 
 
-def _paint_turns(canvas: Canvas, rect: QRectF, turns: dict[int, Tally]) -> None:
+def _paint_turns(canvas: Canvas, rect: QRectF, turns: dict[int, KindTotals]) -> None:
     colours, unit = canvas.colours, canvas.unit
     latest = list(turns.items())[-max(1, int(rect.width() / (6 * unit))) :]
     cells = columns(rect, *[rect.width() / len(latest)] * len(latest))

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from draftscope.app.analysis.labels import chance
 from draftscope.app.analysis.lanes import Lane, round_lanes
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.tree_layout import Node, is_kept, packed_lines, plain_nodes, spread_lines, tree_nodes
+from draftscope.app.analysis.tree_layout import PlacedNode, is_kept, packed_lines, plain_nodes, spread_lines, tree_nodes
 from draftscope.app.trace.rounds import Fate
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.lanes import (
@@ -74,21 +74,21 @@ def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], l
         canvas.block(QRectF(round(left + step * width), top, 1, height * len(lanes)), colours.panel)
 
 
-def _runner_up_label(node: Node) -> str:
+def _runner_up_label(node: PlacedNode) -> str:
     return f"{node.label} {chance(node.q or 0.0)}"
 
 
-def _place(canvas: Canvas, rect: QRectF, nodes: list[Node]) -> tuple[list[QRectF], list[bool], float]:
+def _place(canvas: Canvas, rect: QRectF, nodes: list[PlacedNode]) -> tuple[list[QRectF], list[bool], float]:
     """Each node's box, whether there is room for its label, and the size of the type."""
     unit, lines = canvas.unit, spread_lines(nodes)
     if any(node.runner_up for node in nodes) or (max(lines) + 1) * _LOWEST_LINE * unit > rect.height():
         lines = packed_lines(nodes)
     pitch = min(_HIGHEST_LINE * unit, rect.height() / (max(lines) + 1))
-    levels: list[list[Node]] = [[] for _ in range(max(node.depth for node in nodes) + 1)]
+    levels: list[list[PlacedNode]] = [[] for _ in range(max(node.depth for node in nodes) + 1)]
     for node in nodes:
         levels[node.depth].append(node)
 
-    def own_width(node: Node, size: float) -> float:
+    def own_width(node: PlacedNode, size: float) -> float:
         if node.runner_up:
             return chip_width(canvas, _runner_up_label(node), max(SMALLEST_TYPE, size * 0.75))
         return chip_width(canvas, node.label, size)
@@ -123,7 +123,7 @@ def _place(canvas: Canvas, rect: QRectF, nodes: list[Node]) -> tuple[list[QRectF
     return boxes, labelled, size
 
 
-def _paint_edge(canvas: Canvas, start: QRectF, bend: float, end: QRectF, node: Node) -> None:
+def _paint_edge(canvas: Canvas, start: QRectF, bend: float, end: QRectF, node: PlacedNode) -> None:
     """Straight on to the edge of the parent's column, so that it can't cross a wider neighbour."""
     path = s_curve(QPointF(bend, start.center().y()), QPointF(end.left(), end.center().y()), upright=False)
     path.moveTo(start.right(), start.center().y())

@@ -36,7 +36,7 @@ class Slider(Control):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice(Control):
+class Selector(Control):
     options: Mapping[str, str]  # the values and their labels; the first is chosen until another is
 
     def value(self, scene: Scene) -> str:
@@ -50,7 +50,7 @@ class Button(Control):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Control):
+class TextInput(Control):
     submit: Callable[[Scene, str], Values]
     # With a model loaded, the text is also run as a guess in the current round, if this says that it has to be.
     needs_model: Callable[[Scene, str], bool] = lambda scene, text: False

@@ -12,13 +12,13 @@ from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, Plan, Result
+from draftscope.app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, ExperimentRequest, Result
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
 from draftscope.app.trace.events import Header
 
 
-def _plan(options: Namespace) -> Plan:
+def _plan(options: Namespace) -> ExperimentRequest:
     if options.server:
         raise BadInputError(
             f"`{options.command}` compares against plain decoding, and a request can't switch a server's speculation "
@@ -27,8 +27,10 @@ def _plan(options: Namespace) -> Plan:
     settings = settings_from(options, max_new_tokens=BENCHMARK_TOKENS)
     check_range("repeats", options.repeats, 1, 100)
     if options.messages:
-        return Plan(settings, [read_conversation(options.messages)], options.repeats)
-    return Plan(settings, read_prompts(options.prompts) if options.prompts else benchmark_prompts(), options.repeats)
+        return ExperimentRequest(settings, [read_conversation(options.messages)], options.repeats)
+    return ExperimentRequest(
+        settings, read_prompts(options.prompts) if options.prompts else benchmark_prompts(), options.repeats
+    )
 
 
 def _print_json(value: object) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.errors import BadInputError
+from draftscope.app.models.gguf import names
 from draftscope.app.models.hub.layout import EAGLE3
 from draftscope.app.models.learned.finding import bundled_drafters
-from draftscope.app.models.llamacpp import names
 
 
 def _usual_target() -> str:

@@ -21,9 +21,9 @@ from draftscope.app.tuning.results import (
     LOOKUP,
     MODEL,
     RECORDED_SETTINGS,
-    Candidate,
     Outcome,
-    TunePlan,
+    Trial,
+    TuneRequest,
     TuneResult,
 )
 
@@ -31,14 +31,14 @@ _BAR_CELLS = 30
 _LONGEST_START_SECONDS = 5.0
 
 
-def _rows(result: TuneResult) -> list[Candidate]:
+def _rows(result: TuneResult) -> list[Trial]:
     """Those that really ran, and the best of each other drafter."""
     measured = [each for each in result.candidates if each.measured]
     best = {each.choice.name: each for each in reversed(result.candidates)}
     return measured + [each for each in result.candidates if not each.measured and best[each.choice.name] is each]
 
 
-def _caption(candidate: Candidate) -> str:
+def _caption(candidate: Trial) -> str:
     measured = candidate.measured
     if measured is None or measured.outcome is not Outcome.CANT_TELL:
         return candidate.choice.in_words
@@ -66,7 +66,7 @@ def _print(result: TuneResult) -> None:
     print(harmless("\n".join(lines)))
 
 
-def _plan(options: Namespace) -> TunePlan:
+def _plan(options: Namespace) -> TuneRequest:
     only = options.drafter or ""
     if options.draft_model is None and only in ("", MODEL):
         options.drafter = LOOKUP  # a draft model is ours to find, so none is missing
@@ -76,7 +76,7 @@ def _plan(options: Namespace) -> TunePlan:
         raise BadInputError(f"Can't read --llama-args: {error}.") from error
     if arguments and not options.llama_server:
         raise BadInputError("--llama-args needs --llama-server.")
-    return TunePlan(
+    return TuneRequest(
         settings_from(options),
         recorded_prompts_at(options.prompts) if options.prompts else benchmark_prompts(),
         options.minutes,

@@ -14,11 +14,19 @@ from draftscope.app.errors import DraftscopeError
 from draftscope.app.library import index, upkeep
 from draftscope.app.library.retention import Retention
 from draftscope.app.library.usage import usage_in_words
-from draftscope.app.servers.messages import DEFAULT_PORT, Listening, Notice, ReplyEnded, Tally, WatchTotals, watched_folder
+from draftscope.app.servers.messages import (
+    DEFAULT_PORT,
+    Listening,
+    Notice,
+    ReplyEnded,
+    ReplyTotals,
+    WatchTotals,
+    watched_folder,
+)
 from draftscope.app.storage.notices import notices
 
 
-def _fields(tally: Tally) -> dict[str, Any]:
+def _fields(tally: ReplyTotals) -> dict[str, Any]:
     told = tally.told_replies > 0
     return {
         "tokens": tally.tokens if tally.counted_replies else None,

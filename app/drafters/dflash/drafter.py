@@ -28,7 +28,7 @@ class DflashDrafter(NeuralDrafter):
         return self._cache.length
 
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
-        self._network.read(hidden, self._cache)
+        self._network.prefill(hidden, self._cache)
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         wanted, masks = budget.limit, self._network.block_size - 1
@@ -40,7 +40,7 @@ class DflashDrafter(NeuralDrafter):
 
     def first_logits(self, tokens: Sequence[int]) -> Tensor:
         if self._unread:
-            self._network.read(torch.cat(self._unread), self._cache)
+            self._network.prefill(torch.cat(self._unread), self._cache)
         self._unread, self._depths = [], []
         self._logits = self._network.fill(tokens[-1], self._cache, self._limit)
         return self._logits[:1]

@@ -11,14 +11,14 @@ from draftscope.app.decoding.protocols import Target
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.model.read_ahead import ReadAhead
 from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
+from draftscope.app.kernels.linear import COMPILED_INT8
 from draftscope.app.models.model import Model
-from draftscope.app.models.pytorch.kernels.linear import COMPILED_INT8
 
 
 class ModelDrafter(NeuralDrafter):
     def __init__(self, draft: Model, cached: Target, vocabulary_size: int, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
-        rows_are_cheap = draft.info.kernel == COMPILED_INT8.label and draft.tree_obstacle is None
+        rows_are_cheap = draft.info.kernel == COMPILED_INT8.label and draft.tree_unsupported_reason is None
         self._model: Target = ReadAhead(cached) if rows_are_cheap else cached
         self._context = draft.context
         self._own_size, self._target_size = draft.vocabulary_size, vocabulary_size
@@ -48,14 +48,14 @@ class ModelDrafter(NeuralDrafter):
         return super().propose(tokens, budget)
 
     def first_logits(self, tokens: Sequence[int]) -> Tensor:
-        logits, _ = self._model.read(self._readable(tokens[self._committed :]))
+        logits, _ = self._model.prefill(self._readable(tokens[self._committed :]))
         self._committed = len(tokens)
         return self._fitted(logits)
 
     def next_logits(self, tokens: Sequence[int], parents: Sequence[int]) -> Tensor:
         for guess in zip(parents, tokens, strict=True):
             self._fed[guess] = len(self._fed)
-        return self._fitted(self._model.score(self._readable(tokens), parents)[0])
+        return self._fitted(self._model.forward(self._readable(tokens), parents)[0])
 
     def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
         path: list[int] = []
@@ -64,6 +64,6 @@ class ModelDrafter(NeuralDrafter):
             if place is None:
                 break
             path.append(place)
-        self._model.keep(path)
+        self._model.commit(path)
         self._committed += len(path)
         self._fed = {}

@@ -83,25 +83,25 @@ class ReadAhead:
         for token, match in expected:
             tip = self._add(tip, token, match)
         rows = self._rows[first:]
-        logits, _ = self._model.score([row.latest[-1] for row in rows], self._parents[first:])
+        logits, _ = self._model.forward([row.latest[-1] for row in rows], self._parents[first:])
         for row, own in zip(rows, logits.split(1), strict=True):
             row.logits = own
 
-    def read(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
         if self._rows:
-            self.keep([])
+            self.commit([])
         catches_up = bool(self._text) and len(tokens) <= _MOST_CATCHING_UP
         self._remember(tokens)
         expected = self._expected(tuple(self._text[-_LONGEST_MATCH:]), _MOST_ROWS - len(tokens)) if catches_up else []
         if not expected:
             self._begin()
-            return self._model.read(tokens)[0], _NO_STATES
+            return self._model.prefill(tokens)[0], _NO_STATES
         for token in tokens:
             self._root = self._add(self._root, token)
         self._pass(0, self._root, expected)
         return self._root.logits, _NO_STATES
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
         first = len(self._rows)
         for token, index in zip(tokens, parents, strict=True):
             parent = self._asked[index] if index >= 0 else self._root
@@ -111,7 +111,7 @@ class ReadAhead:
         logits = [row.logits for row in self._asked[-len(tokens) :]]
         return torch.cat(logits) if len(logits) > 1 else logits[0], _NO_STATES
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         asked, kept = {row.place for row in self._asked}, [self._asked[index] for index in path]
         for parent in (self._root, *self._asked):
             for row in parent.children.values():
@@ -120,6 +120,6 @@ class ReadAhead:
                     self._chances[row.match] += change
         for match, prior in enumerate(_PRIOR_CHANCES, 1):  # or a length that once fell too low is never tried again
             self._chances[match] += _LEARNING_RATE**2 * (prior - self._chances[match])
-        self._model.keep([*range(self._root.place + 1), *(row.place for row in kept)])
+        self._model.commit([*range(self._root.place + 1), *(row.place for row in kept)])
         self._remember([row.latest[-1] for row in kept])
         self._begin()

@@ -34,24 +34,24 @@ class MtpDrafter(NeuralDrafter):
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
         self._head.admit(tokens)
         if len(hidden) > 1:
-            self._head.read(tokens[1:-1], hidden[:-1])
+            self._head.prefill(tokens[1:-1], hidden[:-1])
         self._unread = [hidden[-1:]]
 
     def first_logits(self, tokens: Sequence[int]) -> Tensor:
         hidden = torch.cat(self._unread)
         self._unread = []
-        logits, states = self._head.read(tokens[-len(hidden) :], hidden)
+        logits, states = self._head.prefill(tokens[-len(hidden) :], hidden)
         self._states = [states[-1:]]
         return logits
 
     def next_logits(self, tokens: Sequence[int], parents: Sequence[int]) -> Tensor:
         hidden = torch.cat([self._states[parent + 1] for parent in parents])
-        logits, states = self._head.score(tokens, parents, hidden)
+        logits, states = self._head.forward(tokens, parents, hidden)
         self._states += states.split(1)
         return logits
 
     def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
         # Even accepted guesses go: they were built on the head's own states, and the target's are better.
-        self._head.keep([])
+        self._head.commit([])
         self._unread.append(hidden)
         self._head.admit(tokens[-len(hidden) :])

@@ -130,7 +130,7 @@ class LearnedConfig(Struct, frozen=True, kw_only=True):
             found.append(f"a token {self.mask_token_id} for its masks, beyond this vocabulary")
         return found
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         """Why no target could run it."""
         if self.hidden_act != "silu":
             return f"its activation is {self.hidden_act}, and only silu is supported"
@@ -178,8 +178,8 @@ def read_learned_config(folder: Path) -> LearnedConfig:
         config = msgspec.convert(merged, LearnedConfig)
     except msgspec.ValidationError as error:
         raise BadInputError(f"Can't read {folder / CONFIG}: {error}.") from error
-    if obstacle := config.obstacle():
-        raise BadInputError(f"The drafter in {folder} can't run here: {obstacle}.")
+    if reason := config.unsupported_reason():
+        raise BadInputError(f"The drafter in {folder} can't run here: {reason}.")
     return config
 
 

@@ -30,29 +30,29 @@ class RemoteCache:
     def cache_length(self) -> int:
         return self._committed + self._pending
 
-    def read(self, tokens: Sequence[int], hidden: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int], hidden: Tensor | None = None) -> tuple[Tensor, Tensor]:
         states: list[Tensor] = []
         for start in range(0, len(tokens), BATCH_TOKENS):
             if states:
                 self._between_chunks()
             chunk = list(tokens[start : start + BATCH_TOKENS])
             given = None if hidden is None else hidden[start : start + BATCH_TOKENS].contiguous().numpy()
-            logits, state = self._process.call(self._handle, "read", chunk, given, len(tokens) - start - len(chunk))
+            logits, state = self._process.call(self._handle, "prefill", chunk, given, len(tokens) - start - len(chunk))
             self._committed += len(chunk)
             states.append(torch.from_numpy(state))
         return torch.from_numpy(logits), torch.cat(states)
 
-    def score(
+    def forward(
         self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         given = None if hidden is None else hidden.contiguous().numpy()
-        logits, states = self._process.call(self._handle, "score", list(tokens), list(parents), given)
+        logits, states = self._process.call(self._handle, "forward", list(tokens), list(parents), given)
         self._pending += len(tokens)
         return torch.from_numpy(logits), torch.from_numpy(states)
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         if self._pending:
-            self._process.call(self._handle, "keep", list(path))
+            self._process.call(self._handle, "commit", list(path))
         self._committed, self._pending = self._committed + len(path), 0
 
     def rewind(self, length: int) -> int:

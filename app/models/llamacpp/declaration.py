@@ -5,9 +5,10 @@ from typing import NoReturn
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend
+from draftscope.app.models.gguf import finding, names
+from draftscope.app.models.gguf.header import read_header
 from draftscope.app.models.hub.layout import LEARNED_NOUNS
-from draftscope.app.models.llamacpp import finding, install, names
-from draftscope.app.models.llamacpp.header import read_header
+from draftscope.app.models.llamacpp import install
 from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.progress import Monitor
 

@@ -3,10 +3,7 @@
 import re
 
 from draftscope.app.errors import BadInputError, DraftscopeError
-
-
-def cut_short(name: str) -> BadInputError:
-    return BadInputError(f"{name} is damaged or cut short. Download or convert it again.")
+from draftscope.app.models.gguf.header import cut_short
 
 
 def explained(name: str, log: str) -> DraftscopeError:

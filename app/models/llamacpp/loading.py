@@ -10,11 +10,11 @@ import psutil
 import torch
 
 from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.models.gguf.files import ModelFiles, open_files
+from draftscope.app.models.gguf.names import fetch
 from draftscope.app.models.llamacpp import install, selfcheck
 from draftscope.app.models.llamacpp.cached_model import RemoteCache
-from draftscope.app.models.llamacpp.files import ModelFiles, open_files
-from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
-from draftscope.app.models.llamacpp.names import fetch
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading, Tokens
 from draftscope.app.models.llamacpp.process import LlamaProcess
 from draftscope.app.models.llamacpp.vocabulary import GgufVocabulary
 from draftscope.app.models.model import Model, ModelSpec
@@ -30,10 +30,10 @@ _SMALLEST_MARGIN = 0.0625  # the cache has 16 bits whatever the weights have, an
 class LlamaModel(Model):
     process: LlamaProcess
     files: ModelFiles
-    shape: Shape
+    shape: LlamaShape
     threads: int
     where: str
-    obstacle: str | None
+    no_trees: str | None
 
     @property
     def vocabulary_size(self) -> int:
@@ -44,8 +44,8 @@ class LlamaModel(Model):
         return self.shape.context if self.shape.context > 0 else _UNLIMITED_CONTEXT
 
     @property
-    def tree_obstacle(self) -> str | None:
-        return self.obstacle
+    def tree_unsupported_reason(self) -> str | None:
+        return self.no_trees
 
     @property
     def machine(self) -> str:
@@ -78,7 +78,7 @@ def _check_memory(name: str, files: ModelFiles) -> None:
 
 
 def _checked(
-    name: str, files: ModelFiles, shape: Shape, subject: str, run_check: Callable[[], Timings]
+    name: str, files: ModelFiles, shape: LlamaShape, subject: str, run_check: Callable[[], Timings]
 ) -> tuple[str | None, float]:
     """What stands in the way of trees, and the rounding margin."""
     stamps = [(status.st_size, status.st_mtime_ns) for status in (Path(path).stat() for path in files.paths)]
@@ -89,12 +89,12 @@ def _checked(
         raise BadInputError(
             f"{name} ({files.header.architecture}) can't roll back its state or check several tokens in one pass."
         )
-    obstacle = None
+    no_trees = None
     if shape.recurrent:
-        obstacle = "its recurrent layers read tokens strictly one after another"
+        no_trees = "its recurrent layers read tokens strictly one after another"
     elif not found["tree"]:
-        obstacle = "its cache can't keep one path of a tree"
-    return obstacle, max(_SMALLEST_MARGIN, float(f"{found['margin']:.2g}"))
+        no_trees = "its cache can't keep one path of a tree"
+    return no_trees, max(_SMALLEST_MARGIN, float(f"{found['margin']:.2g}"))
 
 
 def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monitor: Monitor) -> LlamaModel:
@@ -109,7 +109,7 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monito
     copied = sys.platform == "linux" and not on_gpu and 2 * files.bytes < psutil.virtual_memory().available
     how = Loading(on_gpu, files.mtp_parameters > 0, copied)
     process.call(WEIGHTS, "load", files.paths, how, progress=lambda part: monitor.report(f"Loading {name}", part))
-    shape: Shape = process.call(WEIGHTS, "shape")
+    shape: LlamaShape = process.call(WEIGHTS, "shape")
     if not shape.causal:
         raise BadInputError(f"{name} ({files.header.architecture}) isn't a causal language model.")
     tokens: Tokens = process.call(WEIGHTS, "tokens")
@@ -124,11 +124,11 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monito
     def run_check() -> Timings:
         return selfcheck.check(new_cache, vocabulary.tokenizer.encode, trees=not shape.recurrent)
 
-    obstacle, margin = _checked(name, files, shape, f"{where} {build.features}", run_check)
+    no_trees, margin = _checked(name, files, shape, f"{where} {build.features}", run_check)
     kernel = f"llama.cpp {files.header.quantization}".strip()
     experts = files.header.number(f"{files.header.architecture}.expert_count")
     info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin, experts=experts)
-    return LlamaModel(spec, vocabulary, info, tokens.ends, process, files, shape, threads, where, obstacle)
+    return LlamaModel(spec, vocabulary, info, tokens.ends, process, files, shape, threads, where, no_trees)
 
 
 def load_model(spec: ModelSpec, monitor: Monitor) -> LlamaModel:

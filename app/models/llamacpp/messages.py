@@ -50,7 +50,7 @@ class Tokens:
 
 
 @dataclass(frozen=True)
-class Shape:
+class LlamaShape:
     layers: int
     mtp_layers: int
     parameters: int

@@ -26,38 +26,38 @@ _HEADROOM = 2.0  # a run meets far more positions than are tried here
 
 def _stepwise(cache: Target, text: Sequence[int]) -> Tensor:
     """As plain decoding computes them."""
-    cache.read(text[:_PREFIX])
+    cache.prefill(text[:_PREFIX])
     rows = []
     for token in text[_PREFIX : _PREFIX + _STEPS]:
-        rows.append(cache.score([token], [-1])[0])
-        cache.keep([0])
+        rows.append(cache.forward([token], [-1])[0])
+        cache.commit([0])
     return torch.cat(rows)
 
 
 def _rolled_back(cache: Target, text: Sequence[int]) -> Tensor:
     """The same logits as a target and as a draft model get them: in wide and single passes, partly undone."""
-    cache.read(text[:_PREFIX])
+    cache.prefill(text[:_PREFIX])
     right, wrong = text[_PREFIX : _PREFIX + _STEPS], text[-3:]
-    rows = [cache.score([*right[:2], *wrong], range(-1, 4))[0][:2]]
-    cache.keep([0, 1])
-    rows.append(cache.score(right[2:3], [-1])[0])
-    cache.score(wrong[:1], [0])
-    cache.keep([0])
-    rows.append(cache.score(right[3:], range(-1, _STEPS - 4))[0])
+    rows = [cache.forward([*right[:2], *wrong], range(-1, 4))[0][:2]]
+    cache.commit([0, 1])
+    rows.append(cache.forward(right[2:3], [-1])[0])
+    cache.forward(wrong[:1], [0])
+    cache.commit([0])
+    rows.append(cache.forward(right[3:], range(-1, _STEPS - 4))[0])
     return torch.cat(rows)
 
 
 def _in_a_tree(cache: Target, text: Sequence[int]) -> Tensor:
-    cache.read(text[:_PREFIX])
+    cache.prefill(text[:_PREFIX])
     right, wrong = text[_PREFIX : _PREFIX + _STEPS], text[-3:]
-    logits = cache.score([right[0], wrong[0], right[1], wrong[1], wrong[2], right[2]], [-1, 0, 0, 1, 2, 2])[0]
-    cache.keep([0, 2, 5])
-    return torch.cat([logits[[0, 2, 5]], cache.score(right[3:], range(-1, _STEPS - 4))[0]])
+    logits = cache.forward([right[0], wrong[0], right[1], wrong[1], wrong[2], right[2]], [-1, 0, 0, 1, 2, 2])[0]
+    cache.commit([0, 2, 5])
+    return torch.cat([logits[[0, 2, 5]], cache.forward(right[3:], range(-1, _STEPS - 4))[0]])
 
 
 def _in_one_pass(cache: Target, text: Sequence[int]) -> Tensor:
     """As a prompt's tokens are computed, which a chat's reused cache has from other passes."""
-    return cache.score(text, range(-1, len(text) - 1))[0][_PREFIX : _PREFIX + _STEPS]
+    return cache.forward(text, range(-1, len(text) - 1))[0][_PREFIX : _PREFIX + _STEPS]
 
 
 def _error(logits: Tensor, expected: Tensor) -> float:

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from draftscope.app.models.pytorch.network import Cache, Network, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Network, Taps, TreeLayout
 
 _CHUNK_TOKENS = 256  # a long prompt is read in parts, so that it can be stopped
 
 
 class PathCache:
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: KVCache) -> None:
         self.cache = cache
         self._parents: list[int] = []
 
@@ -33,7 +33,7 @@ class PathCache:
             depths.append(len(path) - 1)
         return TreeLayout(torch.from_numpy(committed + np.array(depths, np.int64)), torch.from_numpy(visible))
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         if any(node != index for index, node in enumerate(path)):
             committed = self.cache.length - len(self._parents)
             self.cache.move([committed + node for node in path], committed)
@@ -55,28 +55,28 @@ class CachedModel:
     def cache_length(self) -> int:
         return self._path.cache.length
 
-    def read(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
         states: list[Tensor] = []
         for chunk in torch.tensor([tokens]).split(_CHUNK_TOKENS, dim=1):
             if states:
                 self._between_chunks()
             logits, hidden = self._network.forward(chunk, self._path.cache, logit_rows=1, taps=self._taps)
-            self._path.keep([])
+            self._path.commit([])
             states.append(hidden[0])
         return logits[0], torch.cat(states)
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
         tree = self._path.extend(parents)
         logits, hidden = self._network.forward(torch.tensor([tokens]), self._path.cache, len(tokens), tree, self._taps)
         return logits[0], hidden[0]
 
-    def keep(self, path: Sequence[int]) -> None:
-        self._path.keep(path)
+    def commit(self, path: Sequence[int]) -> None:
+        self._path.commit(path)
 
     def rewind(self, length: int) -> int:
-        goes_back = length and self._rollback and self._network.tree_obstacle is None
+        goes_back = length and self._rollback and self._network.tree_unsupported_reason is None
         if goes_back:
-            self._path.keep([])
+            self._path.commit([])
             self._path.cache.drop(max(0, self.cache_length - length))
         elif length < self.cache_length:  # recurrent state and sliding windows hold only the latest pass
             self._path = PathCache(self._network.new_cache(self._rollback))

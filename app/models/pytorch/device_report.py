@@ -9,13 +9,13 @@ from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from draftscope.app.models.pytorch.config import choose_dtype
-from draftscope.app.models.pytorch.device_check.comparison import Comparison, tolerance
+from draftscope.app.models.pytorch.device_check.comparison import ReferenceLogits, tolerance
 from draftscope.app.models.pytorch.device_check.fallback import check, failure, ways_to_run
-from draftscope.app.models.pytorch.device_check.verdicts import Verdict, VerdictFile, all_verdicts
+from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile, all_verdicts
 from draftscope.app.models.pytorch.devices import choose_device, missing_cuda_advice, try_device
 from draftscope.app.models.pytorch.layers import fused
 from draftscope.app.models.pytorch.loading import build_network, open_source
-from draftscope.app.models.pytorch.source import Source
+from draftscope.app.models.pytorch.source import ModelSource
 from draftscope.app.progress import Monitor
 
 _SAMPLE = "a small random Llama"
@@ -33,21 +33,23 @@ def _save_sample(folder: Path) -> None:
     PreTrainedTokenizerFast(tokenizer_object=letters).save_pretrained(folder)
 
 
-def _in_words(verdict: Verdict) -> str:
+def _in_words(verdict: CheckResult) -> str:
     errors = ", ".join(f"{kind} {error:.2g}" for kind, error in verdict.errors.items())
     return f"{verdict.model}, {verdict.label}: {verdict.problem or 'passed'}" + (f" ({errors})" if errors else "")
 
 
-def _check_afresh(source: Source, device: torch.device, choice: str, remember: bool, monitor: Monitor) -> list[str]:
+def _check_afresh(
+    source: ModelSource, device: torch.device, choice: str, remember: bool, monitor: Monitor
+) -> list[str]:
     dtype = choose_dtype(device, source.config)
-    comparison, lines = Comparison(source, dtype), []
+    comparison, lines = ReferenceLogits(source, dtype), []
     for kernels in ways_to_run(source, choice):
         monitor.report(f"Checking {source.name}")
         file = VerdictFile(source, device, kernels)
         try:
             verdict = check(source.name, build_network(source, device, kernels, False, monitor), comparison, file)
         except Exception as error:
-            verdict = Verdict(source.name, kernels, failure(error))
+            verdict = CheckResult(source.name, kernels, failure(error))
         if not remember:
             file.forget()
         lines.append(_in_words(verdict))
@@ -61,7 +63,7 @@ def _cuda_rows(device: torch.device, kernels: str) -> dict[str, str]:
         "CUDA graphs": "used and checked only with --kernels graphs, since they are untested on a real GPU",
     }
     if kernels == "graphs":
-        rows["fused layers"] = fused.obstacle(device) or "available"
+        rows["fused layers"] = fused.unsupported_reason(device) or "available"
     return rows
 
 

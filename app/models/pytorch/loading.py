@@ -8,22 +8,22 @@ from typing import Any
 
 import torch
 
+from draftscope.app.kernels.linear import Packer
 from draftscope.app.models.hub import download as hub
 from draftscope.app.models.model import Model, ModelSpec
-from draftscope.app.models.pytorch import remembered
+from draftscope.app.models.pytorch import tokenizer_cache
 from draftscope.app.models.pytorch.cached_model import CachedModel
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
 from draftscope.app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
 from draftscope.app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
 from draftscope.app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
 from draftscope.app.models.pytorch.generation import read_generation
-from draftscope.app.models.pytorch.kernels.linear import Packer
 from draftscope.app.models.pytorch.layers import fused
 from draftscope.app.models.pytorch.network import Network
 from draftscope.app.models.pytorch.networks import lean
 from draftscope.app.models.pytorch.probe import choose_kernels
 from draftscope.app.models.pytorch.screening import check_model
-from draftscope.app.models.pytorch.source import Built, Source
+from draftscope.app.models.pytorch.source import Built, ModelSource
 from draftscope.app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_fitting
@@ -44,8 +44,8 @@ class TorchModel(Model):
         return self.network.vocabulary_size
 
     @property
-    def tree_obstacle(self) -> str | None:
-        return self.network.tree_obstacle
+    def tree_unsupported_reason(self) -> str | None:
+        return self.network.tree_unsupported_reason
 
     @property
     def machine(self) -> str:
@@ -82,25 +82,25 @@ def _check_memory(name: str, needed: int, device: torch.device) -> None:
         raise TooLargeError(f"{name} {sizes}. {advice}", sizes)
 
 
-def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False, int8: bool = False) -> Source:
+def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False, int8: bool = False) -> ModelSource:
     """With `lean_on_cpu`, a model that the lean pass supports may come without transformers' own objects."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
     folder = hub.fetch(name, monitor, lambda model: check_model(name, model.folder, model.missing_bytes, int8))
     monitor.report(f"Loading {name}")
-    stamp = remembered.stamp_of(folder)
-    if lean_on_cpu and (known := remembered.recall(name, folder, stamp)):
-        return Source(name, known[0], Checkpoint(folder), known[1])
+    stamp = tokenizer_cache.stamp_of(folder)
+    if lean_on_cpu and (known := tokenizer_cache.recall(name, folder, stamp)):
+        return ModelSource(name, known[0], Checkpoint(folder), known[1])
     quieten_transformers()
     config = read_config(name, folder)
     checkpoint = Checkpoint(folder)
     vocabulary = HubVocabulary(name, folder, config.whole)
     if lean_on_cpu and lean.supports(config.whole, checkpoint):
-        remembered.remember(folder, stamp, config, vocabulary)
-    return Source(name, config, checkpoint, vocabulary)
+        tokenizer_cache.remember(folder, stamp, config, vocabulary)
+    return ModelSource(name, config, checkpoint, vocabulary)
 
 
 @torch.no_grad()
-def build_network(source: Source, device: torch.device, kernels: str, int8: bool, monitor: Monitor) -> Built:
+def build_network(source: ModelSource, device: torch.device, kernels: str, int8: bool, monitor: Monitor) -> Built:
     name, config, checkpoint, _ = source
     dtype = choose_dtype(device, config)
     pack = choose_kernels(kernels, device, dtype, int8, monitor)
@@ -110,9 +110,11 @@ def build_network(source: Source, device: torch.device, kernels: str, int8: bool
         size = pack.kernels[0].bytes_per_weight
         _check_memory(name, checkpoint.parameters * size if size else checkpoint.stored_bytes, device)
         network = lean.LeanNetwork(name, config.text, checkpoint, pack, monitor)
-        graphs = (" graphs" if fused.obstacle(device) else " fused graphs") if pack.graphs else ""
+        graphs = (" graphs" if fused.unsupported_reason(device) else " fused graphs") if pack.graphs else ""
     else:
-        from draftscope.app.models.pytorch.networks.stock import load_stock  # seconds of imports that the lean pass can do without
+        from draftscope.app.models.pytorch.networks.stock import (
+            load_stock,  # seconds of imports that the lean pass can do without
+        )
 
         _check_memory(name, checkpoint.parameters * dtype.itemsize, device)
         packed = kernels != "stock" and device.type == "cpu"

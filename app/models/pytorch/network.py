@@ -15,7 +15,7 @@ class TreeLayout(NamedTuple):
     visible: Tensor  # [tokens, cached + tokens], true where a token may attend
 
 
-class Cache(Protocol):
+class KVCache(Protocol):
     @property
     def length(self) -> int: ...
 
@@ -34,14 +34,14 @@ class Network(Protocol):
 
     vocabulary_size: int
     hidden_size: int
-    tree_obstacle: str | None  # why it can't take a tree mask
+    tree_unsupported_reason: str | None  # why it can't take a tree mask
     logit_bias: Tensor | None  # [vocabulary], added to every row of logits
 
-    def new_cache(self, rollback: int) -> Cache:
+    def new_cache(self, rollback: int) -> KVCache:
         """An empty cache from which up to `rollback` entries can be dropped after each pass."""
 
     def forward(
-        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
+        self, ids: Tensor, cache: KVCache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
         """ids [batch, tokens] -> logits of the last `logit_rows` tokens, and all hidden states.
 

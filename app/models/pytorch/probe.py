@@ -6,7 +6,7 @@ import time
 import torch
 from torch import Tensor
 
-from draftscope.app.models.pytorch.kernels.linear import (
+from draftscope.app.kernels.linear import (
     AMX,
     COMPILED,
     COMPILED_INT8,
@@ -18,14 +18,14 @@ from draftscope.app.models.pytorch.kernels.linear import (
     Packer,
     stock_kernel,
 )
-from draftscope.app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
 from draftscope.app.models.pytorch.layers.building import build_stack
 from draftscope.app.models.pytorch.layers.stack import Stack
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.measurements import Timings, remembered
 
 _CANDIDATES = (STOCK, AMX, COMPILED, FBGEMM, ONEDNN, PORTABLE)
-_SHAPE = Shape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)
+_SHAPE = BlockShape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)
 _LAYERS = 5  # together, more weights than a processor's cache holds
 _WIDTHS = (1, 5)
 _ROUNDS, _REPEATS = 4, 2

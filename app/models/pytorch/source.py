@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from draftscope.app.kernels.linear import Packer
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
 from draftscope.app.models.pytorch.config import ModelConfig
-from draftscope.app.models.pytorch.kernels.linear import Packer
 from draftscope.app.models.pytorch.network import Network
 from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 
 
-class Source(NamedTuple):
+class ModelSource(NamedTuple):
     name: str
     config: ModelConfig
     checkpoint: Checkpoint

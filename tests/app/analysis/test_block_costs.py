@@ -3,7 +3,14 @@
 import pytest
 
 from draftscope.app.analysis import diagnosis
-from draftscope.app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, break_even_caption, formula_of, measured_values
+from draftscope.app.analysis.break_even import (
+    BLOCK_COST,
+    GUESS_COST,
+    GUESSES,
+    break_even_caption,
+    formula_of,
+    measured_values,
+)
 from draftscope.app.analysis.race import lane_of
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import last_frame

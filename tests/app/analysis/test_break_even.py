@@ -1,7 +1,14 @@
 import pytest
 
 from draftscope.app.analysis import break_even
-from draftscope.app.analysis.break_even import GUESS_COST, GUESSES, HIT_RATE, break_even_caption, formula_of, measured_values
+from draftscope.app.analysis.break_even import (
+    GUESS_COST,
+    GUESSES,
+    HIT_RATE,
+    break_even_caption,
+    formula_of,
+    measured_values,
+)
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame, last_frame
 

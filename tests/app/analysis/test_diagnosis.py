@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 
 from draftscope.app.analysis import theory
 from draftscope.app.analysis.break_even import formula_of
-from draftscope.app.analysis.diagnosis import DRAFTING, PASSES, WRONG_GUESSES, advice, diagnose, diagnosis_description, loss_words
+from draftscope.app.analysis.diagnosis import (
+    DRAFTING,
+    PASSES,
+    WRONG_GUESSES,
+    advice,
+    diagnose,
+    diagnosis_description,
+    loss_words,
+)
 from draftscope.app.analysis.misses import latest_misses
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace import events

@@ -1,7 +1,14 @@
 import pytest
 from msgspec.structs import replace
 
-from draftscope.app.analysis.pass_cost import TOKENS, curve_of, pass_cost_caption, pass_cost_facts, stop_for, tokens_on_show
+from draftscope.app.analysis.pass_cost import (
+    TOKENS,
+    curve_of,
+    pass_cost_caption,
+    pass_cost_facts,
+    stop_for,
+    tokens_on_show,
+)
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.experiments.results import bundled_result
 from draftscope.app.trace import events

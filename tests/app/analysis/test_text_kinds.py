@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.text_kinds import (
-    Tally,
+    KindTotals,
     acceptance_by_kind,
     acceptance_by_turn,
     classify,
@@ -66,7 +66,9 @@ def test_every_token_gets_a_kind(pieces, context, raw):
 @given(st.lists(traces, max_size=3))
 def test_the_kinds_add_up_to_the_totals(several):
     wholes = [(len(each.tokens), (last := each.totals[-1]).drafted, last.accepted, last.misses) for each in several]
-    assert reduce(Tally.plus, acceptance_by_kind(several).values()) == reduce(Tally.plus, wholes, Tally())
+    assert reduce(KindTotals.plus, acceptance_by_kind(several).values()) == reduce(
+        KindTotals.plus, wholes, KindTotals()
+    )
 
 
 @pytest.mark.parametrize("name", ["code", "lookup"])
@@ -92,5 +94,5 @@ def test_turns_are_numbered_by_their_chat_and_the_last_stops_at_the_cursor():
     turns = acceptance_by_turn([first, again, second])
     assert {turn: tally.acceptance_rate for turn, tally in turns.items()} == {1: 0.25, 2: 0.75}
     scene = Scene(Frame(second, 5), earlier_turns=(first,))
-    assert turns_on_show(scene) == {1: Tally(6, 4, 4, 0), 2: Tally(4, 4, 2, 1)}
-    assert reduce(Tally.plus, kinds_on_show(scene).values()) == Tally(10, 8, 6, 1)
+    assert turns_on_show(scene) == {1: KindTotals(6, 4, 4, 0), 2: KindTotals(4, 4, 2, 1)}
+    assert reduce(KindTotals.plus, kinds_on_show(scene).values()) == KindTotals(10, 8, 6, 1)

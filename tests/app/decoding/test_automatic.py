@@ -4,14 +4,14 @@ from typing import NamedTuple
 import pytest
 
 from draftscope.app.decoding.automatic import AutoDepth
-from draftscope.app.decoding.calibration import Curve
-from draftscope.app.decoding.depth import Budget, Costs, Outcome
-from draftscope.app.decoding.ledger import Ledger
+from draftscope.app.decoding.calibration import Calibration
+from draftscope.app.decoding.cost_estimator import CostEstimator
+from draftscope.app.decoding.depth import Budget, Costs, RoundOutcome
 from draftscope.app.decoding.nodes import Node
 from draftscope.app.trace.events import Verdict
 
 FLAT_TO_FIVE = [1.0, 1.02, 1.04, 1.06, 1.08, 1.1, 1.5, 1.6, 1.7]
-DEAR = [1.0, 1.7, 2.3, 2.6, 3.5, 4.4, 5.0, 5.4, 6.3, 6.8, 7.3, 7.8, 8.0, 8.3, 8.5, 8.8]  # much as Q4_K_M's
+STEEP = [1.0, 1.7, 2.3, 2.6, 3.5, 4.4, 5.0, 5.4, 6.3, 6.8, 7.3, 7.8, 8.0, 8.3, 8.5, 8.8]  # much as Q4_K_M's
 SURE, TORN = [0.99, 0.005], [0.4, 0.3, 0.2, 0.001]
 
 
@@ -38,7 +38,7 @@ def test_it_learns_to_distrust_a_drafter_and_later_tries_it_again():
     policy, counts = AutoDepth(Costs(0.2, FLAT_TO_FIVE)), []
     for _ in range(100):
         nodes, _ = drafted(policy, 0.8)
-        policy.observe(Outcome(nodes, [Verdict(0, False, 0.0)] if nodes else [], [2]))
+        policy.observe(RoundOutcome(nodes, [Verdict(0, False, 0.0)] if nodes else [], [2]))
         counts.append(len(nodes))
     assert counts[0] >= 2
     assert 0 < sum(counts[50:]) <= 15
@@ -77,9 +77,9 @@ def test_an_unsure_guess_is_left_out_only_where_width_is_dear():
     def probabilities(depth):
         return SURE if depth < 3 else TORN
 
-    dear = grown(AutoDepth(Costs(0.05, DEAR), branching=True), probabilities)
-    assert (dear.steps, dear.shape) == (4, [(1, 0), (2, 0), (3, 0)])
-    assert dear.note.startswith("another guess had a 43% chance to count")
+    expensive = grown(AutoDepth(Costs(0.05, STEEP), branching=True), probabilities)
+    assert (expensive.steps, expensive.shape) == (4, [(1, 0), (2, 0), (3, 0)])
+    assert expensive.note.startswith("another guess had a 43% chance to count")
     assert (4, 0) in grown(AutoDepth(Costs(0.05, FLAT_TO_FIVE)), probabilities).shape
 
 
@@ -105,13 +105,13 @@ def speed_up(policy, true_costs, hit_rate, confidence, length=256):
         emitted = ([0] * right + [9])[: len(shape) + 1]
         drafting, checking = true_costs.drafting(steps, unread=unread), true_costs.by_guesses[len(shape)]
         seconds = [0.07 * cost * rng.lognormvariate(0, 0.15) for cost in (drafting, checking)]
-        policy.observe(Outcome([Node(0, -1, confidence)] * len(shape), [], emitted, *seconds))
+        policy.observe(RoundOutcome([Node(0, -1, confidence)] * len(shape), [], emitted, *seconds))
         tokens, passes, unread = tokens + len(emitted), passes + drafting + checking, 0 if steps else unread + 1
     return tokens / passes
 
 
-QUANTIZED = Costs(0.2, DEAR, reading=0.045)
-FLATTERED = Costs(0.16, [1.0, *(0.8 * cost for cost in DEAR[1:])], reading=0.036)  # by one slow single pass
+QUANTIZED = Costs(0.2, STEEP, reading=0.045)
+FLATTERED = Costs(0.16, [1.0, *(0.8 * cost for cost in STEEP[1:])], reading=0.036)  # by one slow single pass
 
 
 @pytest.mark.parametrize(("confidence", "hit_rate", "lowest"), [(0.99, 0.0, 0.95), (0.3, 0.0, 0.95), (0.99, 1.0, 1.15)])
@@ -147,21 +147,23 @@ def test_a_sampled_run_reads_no_clock():
 
 
 def test_a_narrow_gain_is_checked_against_plain_passes():
-    """If every round guessed, a dear pair of tokens would look like a slow machine."""
+    """If every round guessed, an expensive pair of tokens would look like a slow machine."""
     remembered, true_costs = Costs(0.2, [1.0, 1.34, 3.0]), Costs(0.35, [1.0, 1.8, 3.0])
     assert speed_up(AutoDepth(remembered), true_costs, 1.0, 0.99) >= 0.97
 
 
 def test_wrong_costs_are_corrected_and_a_machine_that_slows_down_is_not_taken_for_dear_width():
     def corrected(remembered):
-        ledger = Ledger(remembered)
+        estimator = CostEstimator(remembered)
         for round_ in range(120):
             count, pace = round_ % 4, 0.05 * 1.01**round_
-            ledger.correct(count, pace * DEAR[count], ledger.costs.drafting(count), pace * QUANTIZED.drafting(count))
-        return [ledger.costs.guess, *ledger.costs.by_guesses[:4]]
+            estimator.correct(
+                count, pace * STEEP[count], estimator.costs.drafting(count), pace * QUANTIZED.drafting(count)
+            )
+        return [estimator.costs.guess, *estimator.costs.by_guesses[:4]]
 
-    assert corrected(FLATTERED) == pytest.approx([0.2, *DEAR[:4]], rel=0.07)
-    assert corrected(QUANTIZED) == pytest.approx([0.2, *DEAR[:4]], rel=0.07)
+    assert corrected(FLATTERED) == pytest.approx([0.2, *STEEP[:4]], rel=0.07)
+    assert corrected(QUANTIZED) == pytest.approx([0.2, *STEEP[:4]], rel=0.07)
 
 
 def test_a_gain_within_the_noise_of_the_costs_does_not_lift_the_limit_on_losses():
@@ -170,7 +172,7 @@ def test_a_gain_within_the_noise_of_the_costs_does_not_lift_the_limit_on_losses(
 
 
 def test_the_curve_learns_an_overconfident_drafter_at_both_ends():
-    curve = Curve(0.0, 1.0)
+    curve = Calibration(0.0, 1.0)
     for turn in range(500):
         curve.learn(0.99, turn % 5 > 0)
         curve.learn(0.2, turn % 5 in (0, 2))

@@ -19,7 +19,7 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import fitting_drafters
 from draftscope.app.experiments.lossless import lossless
-from draftscope.app.experiments.results import Plan
+from draftscope.app.experiments.results import ExperimentRequest
 from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
 from draftscope.app.models.llamacpp.declaration import BACKEND as LLAMA_CPP
 from draftscope.app.models.matching import mismatch
@@ -31,7 +31,7 @@ from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.tuning import flags
 from draftscope.app.tuning.own_testbed import OwnTestbed
-from draftscope.app.tuning.results import Choice, Source, TunePlan
+from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
 from tests import tiny
 from tests.hub import local_hub
 from tests.tiny_heads import Dflash, Eagle3
@@ -208,19 +208,19 @@ def test_lists_offer_those_that_fit(settings, bundled, dflash, tmp_path, capfd):
 def test_the_lab_and_tuning_take_the_bundled_head_beside_the_users_drafter(engine, settings, bundled, dflash, tmp_path):
     assert set(fitting_drafters(engine, settings, Monitor())) == {"model", "eagle3", "lookup"}
     settings, prompts = replace(settings, draft_model=dflash.save(tmp_path / "own")), [Prompt(tiny.PROMPT)]
-    *_, result = lossless(engine, Plan(settings, prompts, samples=30), Monitor())
+    *_, result = lossless(engine, ExperimentRequest(settings, prompts, samples=30), Monitor())
     assert result.figures["passed"]
-    testbed = OwnTestbed(engine, TunePlan(settings, prompts, find_drafts=False), Monitor())
+    testbed = OwnTestbed(engine, TuneRequest(settings, prompts, find_drafts=False), Monitor())
     _, *sources = testbed.open()
-    assert sources == [Source("dflash", settings.draft_model), Source("eagle3")]
+    assert sources == [DraftSource("dflash", settings.draft_model), DraftSource("eagle3")]
     sample = testbed.sample(settings)
     for source in sources:
         [[survey]] = testbed.survey(source, [sample])
         assert survey.chains[0][1].confidences
-    pairs = testbed.turn(settings, [Choice(source, 2) for source in sources])
+    pairs = testbed.turn(settings, [DraftConfig(source, 2) for source in sources])
     assert all(speculative.output == plain.output for plain, speculative in pairs)
     for engines in (flags.for_llama_cpp, flags.for_vllm):
-        assert "export-head" in engines(Choice(Source("eagle3"), 3)).remark
+        assert "export-head" in engines(DraftConfig(DraftSource("eagle3"), 3)).remark
 
 
 def test_an_export_holds_the_targets_output_rows_and_replaces_nothing(bundled, eagle3, tmp_path, capfd):

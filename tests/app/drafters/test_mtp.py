@@ -13,7 +13,7 @@ from transformers.generation.candidate_generator import MTPCandidateGenerator
 from transformers.modeling_layers import MtpModel
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.models.learned.card import read_card
 from draftscope.app.training import answers
 from draftscope.app.training.examples import Text
 from draftscope.app.training.mtp_module import MtpModule, mtp_shape

@@ -65,7 +65,7 @@ def test_that_test_fails_when_a_later_draw_is_judged_as_a_first_one():
 @pytest.fixture
 def automatic(pair, monkeypatch):
     monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: COSTS)
-    monkeypatch.setattr("draftscope.app.decoding.ledger.Ledger.correct", lambda *_: None)
+    monkeypatch.setattr("draftscope.app.decoding.cost_estimator.CostEstimator.correct", lambda *_: None)
     return replace(pair, k="auto", branches=0, max_new_tokens=60)
 
 
@@ -91,5 +91,5 @@ def test_automatic_branches_are_a_chain_where_no_tree_can_be_sized(engine, autom
     short = replace(automatic, max_new_tokens=20)
     assert not has_trees(run(engine, replace(short, k=3)))
     assert not has_trees(run(engine, replace(short, drafter="lookup")))
-    monkeypatch.setattr(type(engine.models.target), "tree_obstacle", "it is recurrent")
+    monkeypatch.setattr(type(engine.models.target), "tree_unsupported_reason", "it is recurrent")
     assert not has_trees(run(engine, short))

@@ -17,17 +17,17 @@ class Echo:
         self.passes += 1
         return torch.tensor([[hash(text)] for text in texts]), None
 
-    def read(self, tokens):
+    def prefill(self, tokens):
         assert not self.open
         self.text += tuple(tokens)
         return self._logits([self.text])
 
-    def score(self, tokens, parents):
+    def forward(self, tokens, parents):
         for token, parent in zip(tokens, parents, strict=True):
             self.open.append((*(self.open[parent] if parent >= 0 else self.text), token))
         return self._logits(self.open[-len(tokens) :])
 
-    def keep(self, path):
+    def commit(self, path):
         for place in path:
             assert self.open[place][:-1] == self.text
             self.text = self.open[place]
@@ -44,27 +44,27 @@ def test_reading_ahead_changes_no_logits(rng):
 
     for _ in range(8):
         read, parents = tokens(5), []
-        assert torch.equal(ahead.read(read)[0], plain.read(read)[0])
+        assert torch.equal(ahead.prefill(read)[0], plain.prefill(read)[0])
         for _ in range(rng.randint(0, 4)):
             level = tokens(3)
             new = [rng.randint(max(-1, len(parents) - 3), len(parents) - 1) for _ in level]
             parents += new
-            assert torch.equal(ahead.score(level, new)[0], plain.score(level, new)[0])
+            assert torch.equal(ahead.forward(level, new)[0], plain.forward(level, new)[0])
             assert ahead.cache_length == len(plain.text) + len(parents)
         path = [rng.randint(-1, len(parents) - 1)]
         while path[0] >= 0:
             path.insert(0, parents[path[0]])
         for each in (plain, ahead):
-            each.keep(path[1:])
+            each.commit(path[1:])
 
 
 def test_copying_a_text_takes_few_passes():
     model = Echo()
     ahead = ReadAhead(model)
-    ahead.read([*range(40), *range(6)])
-    ahead.read([6])
+    ahead.prefill([*range(40), *range(6)])
+    ahead.prefill([6])
     for place, token in enumerate(range(7, 22)):
-        ahead.score([token], [place - 1])
+        ahead.forward([token], [place - 1])
     assert model.passes == 3
 
 

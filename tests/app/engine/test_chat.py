@@ -49,8 +49,8 @@ def test_the_third_turn_reads_only_its_new_tokens(setup, monkeypatch):
     engine, settings = setup
     second = turn(engine, going_on(turn(engine, replace(settings, branches=2), baseline=True)), baseline=True)
     cache = type(engine.models.target.new_cache(0))
-    read, lengths = cache.read, []
-    monkeypatch.setattr(cache, "read", lambda self, tokens: lengths.append(len(tokens)) or read(self, tokens))
+    read, lengths = cache.prefill, []
+    monkeypatch.setattr(cache, "prefill", lambda self, tokens: lengths.append(len(tokens)) or read(self, tokens))
     third = run(engine, going_on(second), chat=CHAT, baseline=True)
     assert third.prefill.reused == len(third.header.prompt_ids) - len("more") - 1
     assert max(lengths) <= len("more") + 3  # in the target, the draft model and the plain run
@@ -104,7 +104,7 @@ def test_a_cache_that_cannot_go_back_reads_it_all_again(engine, tmp_path, kind, 
 def test_a_cache_that_failed_in_a_pass_is_not_used_again(engine, pair, monkeypatch):
     turn(engine, pair)
     with monkeypatch.context() as patch:
-        patch.setattr(CachedModel, "score", lambda *arguments: 1 / 0)
+        patch.setattr(CachedModel, "forward", lambda *arguments: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(engine, replace(pair, drafter="none"), chat=CHAT)
     assert turn(engine, pair).prefill.reused == 0

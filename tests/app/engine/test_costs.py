@@ -28,17 +28,17 @@ def machine(clock, disturbed_every=10**9):
     class Cache:
         fresh = True
 
-        def read(self, tokens):
+        def prefill(self, tokens):
             clock.now += len(tokens)
             return torch.zeros(1, 8), torch.zeros(len(tokens), 1)
 
-        def score(self, tokens, parents):
+        def forward(self, tokens, parents):
             passes.append(len(tokens))
             clock.now += WIDTHS[len(tokens)] * (2 if self.fresh or len(passes) % disturbed_every == 0 else 1)
             self.fresh = False
             return torch.zeros(len(tokens), 8), None
 
-        def keep(self, path):
+        def commit(self, path):
             pass
 
     return SimpleNamespace(

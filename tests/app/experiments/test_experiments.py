@@ -6,7 +6,7 @@ from draftscope.app.experiments.bench import bench
 from draftscope.app.experiments.depth import wilson_interval
 from draftscope.app.experiments.interleaving import run_interleaved
 from draftscope.app.experiments.lab import EXPERIMENTS
-from draftscope.app.experiments.results import QUESTIONS, Plan, bundled_result
+from draftscope.app.experiments.results import QUESTIONS, ExperimentRequest, bundled_result
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from tests import tiny
@@ -14,7 +14,7 @@ from tests import tiny
 
 @pytest.fixture
 def plan(pair, head):
-    return Plan(
+    return ExperimentRequest(
         replace(pair, mtp_head=head, max_new_tokens=24),
         [Prompt("abc", "short"), Prompt(tiny.PROMPT, "long")],
         repeats=2,

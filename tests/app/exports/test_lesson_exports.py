@@ -15,8 +15,8 @@ from draftscope.app.lessons.archive import find_lessons
 from draftscope.app.lessons.glossary import GLOSSARY
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.file import save_trace
-from tests.traces import hostile_trace
 from draftscope.widgets.exports.render import QtRenderer, render
+from tests.traces import hostile_trace
 
 TEXT = "</script><img src=x> @@DATA@@ It wanted {own_token}. The drafter guesses."
 STEPS = [

@@ -27,11 +27,11 @@ from draftscope.app.library.recordings import recording_path
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
-from tests.traces import hostile_trace
 from draftscope.widgets.exports.arrangement import arrange
 from draftscope.widgets.exports.render import QtRenderer, render
 from draftscope.widgets.views.registry import VIEWS
 from draftscope.widgets.views.view import Slider
+from tests.traces import hostile_trace
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

@@ -14,7 +14,8 @@ from transformers import AutoConfig
 
 from draftscope.app.drafters.registry import check_drafter
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.models.llamacpp import install, names
+from draftscope.app.models.gguf import names
+from draftscope.app.models.llamacpp import install
 from draftscope.app.models.prerequisites import missing_downloads
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.paths import RESOURCES
@@ -186,7 +187,8 @@ def test_no_part_of_a_gguf_file_is_fetched_if_another_is_missing(hub):
 
 def test_the_question_imports_no_torch_while_that_is_being_installed(hub, monkeypatch):
     program = (
-        "import sys; from draftscope.app.models import prerequisites; from draftscope.app.models.pytorch import torch_libraries;"
+        "import sys; from draftscope.app.models import prerequisites;"
+        "from draftscope.app.models.pytorch import torch_libraries;"
         "torch_libraries.is_unfinished = lambda: True;"
         f"print(len(prerequisites.missing_downloads({[TARGET, DRAFT]})), 'torch' in sys.modules)"
     )

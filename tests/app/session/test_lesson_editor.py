@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.lessons.checks import problems
-from draftscope.app.lessons.lesson import Step, load_lesson, own_lesson_paths, own_lesson_titles, own_lessons_folder, tour_paths
+from draftscope.app.lessons.lesson import (
+    Step,
+    load_lesson,
+    own_lesson_paths,
+    own_lesson_titles,
+    own_lessons_folder,
+    tour_paths,
+)
 from draftscope.app.lessons.merging import Contents, merged
 from draftscope.app.trace.file import save_trace
 from tests.sessions import message

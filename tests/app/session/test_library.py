@@ -14,7 +14,7 @@ from draftscope.app.library.recordings import recording_path
 from draftscope.app.library.usage import usage_in_words
 from draftscope.app.trace.file import encode, save_trace
 from draftscope.app.trace.trace import Trace
-from draftscope.app.tuning.results import Candidate, Choice, Flags, Measurement, Source, TuneResult
+from draftscope.app.tuning.results import DraftConfig, DraftSource, Flags, MeasuredSpeedUp, Trial, TuneResult
 from tests.sessions import finish, message, open_library, poll_until, run, settle
 
 DIE_WHILE_WRITING = """
@@ -314,7 +314,7 @@ def reopened(session):
 
 
 def test_a_tuning_result_reopens_with_its_notes_and_flags(open_session, pair, monkeypatch):
-    measured = Candidate(Choice(Source("lookup"), 4), 1.5, Measurement(1.6, (1.5, 1.7), 5, 1, 0))
+    measured = Trial(DraftConfig(DraftSource("lookup"), 4), 1.5, MeasuredSpeedUp(1.6, (1.5, 1.7), 5, 1, 0))
     flags = [Flags(engine, ("--flag",), "--flag", True, "A remark.") for engine in ("llama.cpp", "vLLM")]
     result = TuneResult(target="t", engine="e", candidates=[measured], notes=["A note."], flags=flags, pays=True)
     monkeypatch.setattr("draftscope.app.tuning.search.tune", lambda *arguments: iter([result]))

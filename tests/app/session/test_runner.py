@@ -15,7 +15,7 @@ from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.file import save_trace
 from draftscope.app.trace.rounds import Fate, TokenRef
 from draftscope.app.trace.trace import Trace
-from draftscope.app.tuning.results import TunePlan
+from draftscope.app.tuning.results import TuneRequest
 from tests import tiny
 from tests.app.servers.fake import FakeServer
 from tests.hub import local_hub
@@ -243,8 +243,12 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
 
 
 def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each(session, installed, monkeypatch):
-    monkeypatch.setattr("draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {models[0]: 10**6})
-    monkeypatch.setattr("draftscope.app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ()))
+    monkeypatch.setattr(
+        "draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {models[0]: 10**6}
+    )
+    monkeypatch.setattr(
+        "draftscope.app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ())
+    )
     started, asked = [], []
     session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup")
     session.run()
@@ -257,7 +261,7 @@ def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each
 def test_tuning_on_the_user_s_own_llama_server_needs_no_binding(session, installed, tmp_path):
     (tmp_path / "model.gguf").write_bytes(b"not a model")
     session.setup.set(target=str(tmp_path / "model.gguf"), drafter="lookup")
-    session.lab.plan_tuning = lambda settings, prompts, _: TunePlan(settings, prompts, llama_server="no-such-server")
+    session.lab.plan_tuning = lambda settings, prompts, _: TuneRequest(settings, prompts, llama_server="no-such-server")
     session.lab.show("tune")
     session.lab.run()
     finish(session)
@@ -274,7 +278,9 @@ def test_a_reply_that_cannot_start_stays_in_the_box_and_can_be_sent_again(sessio
         if cause == "a server's error":
             session.setup.set(server=server.url)
         elif cause == "a download":
-            patch.setattr("draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {"big": 10**9})
+            patch.setattr(
+                "draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {"big": 10**9}
+            )
         elif cause == "an early stop":
             entered, released = held(LeanNetwork, "forward")
         session.runner.reply()

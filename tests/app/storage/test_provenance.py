@@ -10,7 +10,7 @@ from draftscope.app.drafters.kind import RunContext
 from draftscope.app.engine import costs
 from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch import loading, probe
-from draftscope.app.models.pytorch.device_check.verdicts import Verdict, VerdictFile
+from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile
 from draftscope.app.progress import Monitor
 from draftscope.app.storage import measurements, provenance
 
@@ -69,7 +69,7 @@ def test_a_verdict_is_forgotten(pair, upgrade):
     def file():
         return VerdictFile(model, torch.device("cpu"), "auto")
 
-    file().write(Verdict("model", "label", "gave wrong logits"))
+    file().write(CheckResult("model", "label", "gave wrong logits"))
     assert file().read().problem
     upgrade()
     assert file().read() is None

@@ -13,7 +13,7 @@ from draftscope.app.analysis.summary import summarize
 from draftscope.app.analysis.timeline import timeline_caption
 from draftscope.app.cli.report import print_summary
 from draftscope.app.exports.page import replay_page
-from draftscope.app.servers.messages import Tally
+from draftscope.app.servers.messages import ReplyTotals
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.figures import figures_at, run_figures
 from draftscope.app.trace.rounds import TokenRef
@@ -112,7 +112,7 @@ def test_chunks_in_a_trace_of_format_2_are_not_counted_as_tokens():
 
 
 def test_totals_say_when_some_replies_were_not_counted():
-    counted, uncounted = (Tally.of(run_figures(KINDS[kind]())) for kind in ("counted chunks", "uncounted"))
+    counted, uncounted = (ReplyTotals.of(run_figures(KINDS[kind]())) for kind in ("counted chunks", "uncounted"))
     assert uncounted.in_words == "tokens not counted, guesses not told"
     assert (counted + uncounted).in_words == "at least 41 tokens, guesses not told, 40.0 tokens/s"
 

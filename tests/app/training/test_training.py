@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from draftscope.app.errors import BadInputError, Cancelled
+from draftscope.app.models.learned.card import read_card
 from draftscope.app.models.model import ModelSpec
-from draftscope.app.models.pytorch.heads.card import read_card
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import benchmark_prompts

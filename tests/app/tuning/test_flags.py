@@ -10,11 +10,11 @@ from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning import flags
 from draftscope.app.tuning.llama_flags import NEWEST, Dialect
 from draftscope.app.tuning.own_testbed import OwnTestbed
-from draftscope.app.tuning.results import Choice, Source, TunePlan
-from draftscope.app.tuning.simulation import Widths
+from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
+from draftscope.app.tuning.simulation import PassTimes
 from tests import tiny
 
-DRAFT = Choice(Source("model", "/my models/d.gguf"), 5, 0.5)
+DRAFT = DraftConfig(DraftSource("model", "/my models/d.gguf"), 5, 0.5)
 OLDER = """\
 --draft, --draft-n, --draft-max N       number of tokens to draft
 --draft-min, --draft-n-min N            minimum number of draft tokens
@@ -35,7 +35,7 @@ def test_a_flag_that_is_listed_as_removed_is_not_used():
 
 
 def test_lookup_and_a_draft_model_go_together():
-    arguments = NEWEST.arguments(Choice(DRAFT.source, 3, match=4, lookup_k=15))
+    arguments = NEWEST.arguments(DraftConfig(DRAFT.source, 3, match=4, lookup_k=15))
     given = dict(zip(arguments[::2], arguments[1::2], strict=True))
     assert given["--spec-type"] == "ngram-simple,draft-simple"
     assert (given["--spec-ngram-simple-size-m"], given["--spec-draft-n-max"]) == ("15", "3")
@@ -49,32 +49,34 @@ def test_what_is_copied_survives_a_shell():
 
 def test_an_engine_that_cannot_be_given_the_timed_rule_says_so():
     drawn = flags.Traits(rejection_sampling=True)
-    head = flags.for_llama_cpp(Choice(Source("eagle3"), 3), drawn)
+    head = flags.for_llama_cpp(DraftConfig(DraftSource("eagle3"), 3), drawn)
     assert "--spec-draft-sampling" not in head.arguments and "accepts fewer" in head.remark
     assert "lacks --spec-draft-sampling" in flags.for_llama_cpp(DRAFT, drawn).remark
     assert "accept fewer" in flags.for_lm_studio(DRAFT, drawn).remark
 
 
 def test_our_own_flags_name_the_head_that_was_timed():
-    given = flags.for_draftscope(Choice(Source("mtp"), 2), Settings(mtp_head="/heads/mine", draft_model="other"))
+    given = flags.for_draftscope(
+        DraftConfig(DraftSource("mtp"), 2), Settings(mtp_head="/heads/mine", draft_model="other")
+    )
     assert given.arguments == ("--drafter", "mtp", "--mtp-head", "/heads/mine", "-k", "2")
 
 
 def flags_after_a_race(engine, settings, source):
-    settings, choice = replace(settings, max_new_tokens=4), Choice(source, 2)
-    testbed = OwnTestbed(engine, TunePlan(settings, [Prompt(tiny.PROMPT)]), Monitor())
+    settings, choice = replace(settings, max_new_tokens=4), DraftConfig(source, 2)
+    testbed = OwnTestbed(engine, TuneRequest(settings, [Prompt(tiny.PROMPT)]), Monitor())
     testbed.turn(settings, [choice])
-    return {each.engine: each for each in testbed.flags(choice, [], Widths({1: 1.0}))}
+    return {each.engine: each for each in testbed.flags(choice, [], PassTimes({1: 1.0}))}
 
 
 def test_a_head_that_we_trained_is_offered_to_no_other_engine(engine, pair, head):
-    given = flags_after_a_race(engine, replace(pair, mtp_head=head), Source("mtp"))
+    given = flags_after_a_race(engine, replace(pair, mtp_head=head), DraftSource("mtp"))
     assert [name for name, each in given.items() if each.arguments] == ["Draftscope"]
     assert "Draftscope's format" in given["vLLM"].remark
 
 
 def test_a_models_own_mtp_layer_is_offered_to_every_engine():
-    own = Choice(Source("mtp"), 3, 0.5)
+    own = DraftConfig(DraftSource("mtp"), 3, 0.5)
     assert "draft-mtp" in flags.for_llama_cpp(own).arguments
     assert json.loads(flags.for_vllm(own).arguments[1])["method"] == "mtp"
     assert [json.loads(each) for each in flags.for_lm_studio(own).arguments] == [
@@ -87,6 +89,6 @@ def test_a_draft_of_another_vocabulary_size_goes_only_to_engines_that_take_it(
     engine, pair, tmp_path, padding, refusing
 ):
     draft = tiny.save_pair(tiny.random_model(vocab_size=64 + padding), tmp_path).draft_model
-    given = flags_after_a_race(engine, pair, Source("model", draft))
+    given = flags_after_a_race(engine, pair, DraftSource("model", draft))
     assert [name for name, each in given.items() if not each.arguments] == refusing
     assert all(f"by {padding} tokens" in given[name].remark for name in refusing)

@@ -10,7 +10,7 @@ from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning.llama_testbed import LlamaTestbed
-from draftscope.app.tuning.results import TunePlan
+from draftscope.app.tuning.results import TuneRequest
 from draftscope.app.tuning.simulation import WIDTHS, Sample
 from tests import tiny, tiny_gguf
 
@@ -53,7 +53,7 @@ def test_a_server_that_speculates_by_its_own_config_is_not_taken_for_plain(tune)
 def test_a_sliding_window_models_width_is_timed_as_one_pass(files, set_up_server):
     set_up_server(sliding_window=True, width=0.1)
     settings = Settings(target=str(files / "target.gguf"), draft_model=str(files / "draft.gguf"))
-    plan = TunePlan(settings, [Prompt("Hi")], llama_server=str(files), find_drafts=False)
+    plan = TuneRequest(settings, [Prompt("Hi")], llama_server=str(files), find_drafts=False)
     with closing(LlamaTestbed(plan, Monitor())) as testbed:
         [draft] = testbed.open()
         widths = testbed.widths(600)

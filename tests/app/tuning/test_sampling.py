@@ -5,15 +5,15 @@ import pytest
 from msgspec.structs import replace
 
 from draftscope.app.progress import Monitor
-from draftscope.app.servers.asked import settings_in, unset_in
+from draftscope.app.servers.relay_request import settings_in, unset_in
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.file import SUFFIX
 from draftscope.app.tuning import search
 from draftscope.app.tuning.own_testbed import OwnTestbed
 from draftscope.app.tuning.prompts import prompts_at, watched_prompts
-from draftscope.app.tuning.results import Choice, Source, TunePlan
-from draftscope.app.tuning.simulation import Widths
+from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
+from draftscope.app.tuning.simulation import PassTimes
 from tests import tiny
 from tests.traces import opening
 
@@ -69,7 +69,7 @@ def test_an_option_overrides_that_one_setting_even_with_its_default(tune, replie
 
 def test_a_watched_completion_gets_no_chat_template(watched):
     [prompt] = watched_prompts(watched({"prompt": "def f("}))
-    assert TunePlan(Settings(), [prompt]).settings_for(prompt).raw
+    assert TuneRequest(Settings(), [prompt]).settings_for(prompt).raw
 
 
 def test_a_chat_that_was_sampled_in_two_ways_is_still_one_prompt(watched):
@@ -81,7 +81,9 @@ def test_a_chat_that_was_sampled_in_two_ways_is_still_one_prompt(watched):
 def test_our_own_decoder_samples_a_watched_chat_and_keeps_back_no_drawn_guess(engine, pair, watched, monkeypatch):
     monkeypatch.setattr(search, "_MOST_TURNS", 2)
     prompts = watched_prompts(watched(chat(tiny.PROMPT, temperature=0.7)))
-    *_, result = search.tune(engine, TunePlan(replace(pair, max_new_tokens=20), prompts, find_drafts=False), Monitor())
+    *_, result = search.tune(
+        engine, TuneRequest(replace(pair, max_new_tokens=20), prompts, find_drafts=False), Monitor()
+    )
     assert [each.temperature for each in result.conditions.sampling] == [0.7]
     assert {each.choice.p_min for each in result.candidates} == {0}
     assert result.leader.measured.compared == 0
@@ -108,8 +110,8 @@ def test_the_flags_select_the_rule_that_llama_server_was_timed_with(tune, replie
 )
 def test_the_flags_select_the_rule_that_our_own_decoder_was_timed_with(engine, pair, temperature, drafter, rule):
     settings = replace(pair, temperature=temperature, max_new_tokens=8)
-    testbed = OwnTestbed(engine, TunePlan(settings, [Prompt(tiny.PROMPT)]), Monitor())
-    choice = Choice(Source(drafter, pair.draft_model if drafter == "model" else ""), 3)
+    testbed = OwnTestbed(engine, TuneRequest(settings, [Prompt(tiny.PROMPT)]), Monitor())
+    choice = DraftConfig(DraftSource(drafter, pair.draft_model if drafter == "model" else ""), 3)
     testbed.turn(settings, [choice])
-    given = testbed.flags(choice, [testbed.sample(settings)], Widths({1: 1.0}))
+    given = testbed.flags(choice, [testbed.sample(settings)], PassTimes({1: 1.0}))
     assert rules({each.engine: each.arguments for each in given}) == (rule, rule)

@@ -10,8 +10,8 @@ from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning import search
-from draftscope.app.tuning.clock import Clock
-from draftscope.app.tuning.results import TunePlan
+from draftscope.app.tuning.results import TuneRequest
+from draftscope.app.tuning.time_budget import TimeBudget
 from tests import tiny
 
 
@@ -42,7 +42,9 @@ def test_a_model_is_not_recommended_as_its_own_draft(tune):
 
 def test_our_own_decoder_races_the_leaders_to_the_same_text(engine, pair, monkeypatch):
     monkeypatch.setattr(search, "_MOST_TURNS", 2)
-    plan = TunePlan(replace(pair, max_new_tokens=20), [Prompt(tiny.PROMPT), Prompt("a" * 100_000)], find_drafts=False)
+    plan = TuneRequest(
+        replace(pair, max_new_tokens=20), [Prompt(tiny.PROMPT), Prompt("a" * 100_000)], find_drafts=False
+    )
     *progress, result = search.tune(engine, plan, Monitor())
     assert result.complete and progress and not any(each.complete for each in progress)
     assert {each.choice.source.drafter for each in result.candidates} == {"model", "lookup"}
@@ -64,17 +66,17 @@ def test_our_own_decoder_races_the_leaders_to_the_same_text(engine, pair, monkey
 )
 def test_nonsense_is_refused_before_anything_is_loaded(change, words):
     with pytest.raises(BadInputError, match=words):
-        next(search.tune(None, replace(TunePlan(Settings(target="t.gguf"), [Prompt("Hi")]), **change), Monitor()))
+        next(search.tune(None, replace(TuneRequest(Settings(target="t.gguf"), [Prompt("Hi")]), **change), Monitor()))
 
 
 def test_a_budget_that_is_spent_is_named(engine, pair):
     with pytest.raises(BadInputError, match="ran out"):
-        list(search.tune(engine, TunePlan(pair, [Prompt("Hi")], minutes=1), Monitor(), time.monotonic() - 60))
+        list(search.tune(engine, TuneRequest(pair, [Prompt("Hi")], minutes=1), Monitor(), time.monotonic() - 60))
 
 
 def test_running_out_of_time_ends_a_stage_and_stop_ends_everything():
     monitor = Monitor()
-    clock = Clock(60, monitor)
+    clock = TimeBudget(60, monitor)
     with clock.at_most(0):
         clock.monitor.report("late")
         pytest.fail("the stage went on")

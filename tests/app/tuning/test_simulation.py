@@ -7,12 +7,12 @@ from draftscope.app.settings.prompts import Prompt
 from draftscope.app.tuning import ranking
 from draftscope.app.tuning.own_run import UntilWrong
 from draftscope.app.tuning.own_testbed import OwnTestbed
-from draftscope.app.tuning.results import Choice, Source, TunePlan
+from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
 from draftscope.app.tuning.simulation import (
     Chain,
+    PassTimes,
     Sample,
     Survey,
-    Widths,
     chains_along,
     continued,
     ngram_survey,
@@ -20,19 +20,19 @@ from draftscope.app.tuning.simulation import (
 )
 from tests import tiny
 
-FREE = Widths({1: 1.0, 32: 1.0})
-DRAFT = Source("model", "draft.gguf")
+FREE = PassTimes({1: 1.0, 32: 1.0})
+DRAFT = DraftSource("model", "draft.gguf")
 
 
 @pytest.mark.parametrize("drafter", ["model", "lookup"])
 def test_one_survey_gives_the_rounds_of_the_real_decoder_for_every_k(engine, pair, drafter):
     settings = replace(pair, drafter=drafter, prompt=tiny.PROMPT * 2, max_new_tokens=30)
-    testbed = OwnTestbed(engine, TunePlan(settings, [Prompt(settings.prompt)]), Monitor())
-    source = Source(drafter, pair.draft_model if drafter == "model" else "")
+    testbed = OwnTestbed(engine, TuneRequest(settings, [Prompt(settings.prompt)]), Monitor())
+    source = DraftSource(drafter, pair.draft_model if drafter == "model" else "")
     *_, [survey] = testbed.survey(source, [testbed.sample(settings)])
     for k in (1, 3, 7):
         real = tiny.run(engine, replace(settings, k=k)).totals[-1]
-        predicted = predicted_speed_up(Choice(source, k), Survey(source, survey.chains), FREE)
+        predicted = predicted_speed_up(DraftConfig(source, k), Survey(source, survey.chains), FREE)
         assert predicted == pytest.approx(real.tokens_per_round)
 
 
@@ -49,9 +49,9 @@ def test_a_chain_that_was_ended_at_its_miss_is_not_taken_for_a_drafter_that_knew
 
 def test_a_threshold_saves_the_check_but_not_the_guess_that_met_it():
     survey = Survey(DRAFT, [chains_along([True, True, False, True, True], [0.9, 0.9, 0.2, 0.9, 0.9])], guess_s=0.1)
-    widths = Widths({1: 1.0, 4: 1.6})
-    assert predicted_speed_up(Choice(DRAFT, 3), survey, widths) == pytest.approx(4 / (1.6 + 0.3 + 1.2 + 0.1))
-    assert predicted_speed_up(Choice(DRAFT, 3, 0.5), survey, widths) == pytest.approx(4 / (1.2 + 0.2 + 1.2 + 0.1))
+    widths = PassTimes({1: 1.0, 4: 1.6})
+    assert predicted_speed_up(DraftConfig(DRAFT, 3), survey, widths) == pytest.approx(4 / (1.6 + 0.3 + 1.2 + 0.1))
+    assert predicted_speed_up(DraftConfig(DRAFT, 3, 0.5), survey, widths) == pytest.approx(4 / (1.2 + 0.2 + 1.2 + 0.1))
 
 
 def test_ngram_lookup_copies_what_followed_the_latest_match():

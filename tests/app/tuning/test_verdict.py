@@ -8,16 +8,16 @@ from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning import search, verdict
 from draftscope.app.tuning.chart import chart_of
-from draftscope.app.tuning.results import Candidate, Choice, Measurement, Source, TunePlan, TuneResult
-from draftscope.app.tuning.simulation import Survey, Widths, chains_along
+from draftscope.app.tuning.results import DraftConfig, DraftSource, MeasuredSpeedUp, Trial, TuneRequest, TuneResult
+from draftscope.app.tuning.simulation import PassTimes, Survey, chains_along
 
-DRAFT = Source("model", "draft.gguf")
+DRAFT = DraftSource("model", "draft.gguf")
 # The stand-in is 3.04 times as fast, so these put the speed-up on either side of 1.
 NOISY_LOSS, NOISY_GAIN = [2.2, 3.2, 4.4], [1.5, 2.0, 4.0]
 
 
 def measured(k, speed_up, low, high, turns=5):
-    return Candidate(Choice(DRAFT, k), 1.0, Measurement(speed_up, (low, high), turns, 0, 0))
+    return Trial(DraftConfig(DRAFT, k), 1.0, MeasuredSpeedUp(speed_up, (low, high), turns, 0, 0))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_the_windows_chart_shows_the_doubt_and_the_result_can_be_stored(files, s
     monkeypatch.setattr(search, "_MOST_TURNS", 3)
     set_up_server(delays=NOISY_LOSS)
     settings = Settings(target=str(files / "target.gguf"), draft_model=str(files / "draft.gguf"), max_new_tokens=25)
-    *_, result = search.tune(None, TunePlan(settings, [Prompt("Hi")], llama_server=str(files)), Monitor())
+    *_, result = search.tune(None, TuneRequest(settings, [Prompt("Hi")], llama_server=str(files)), Monitor())
     points = [each.name for each in chart_of(result).series if each.low]
     assert points and all(name.endswith("measured (can't tell)") for name in points)
     assert msgspec.json.decode(msgspec.json.encode(result), type=TuneResult) == result
@@ -77,11 +77,11 @@ def test_one_prompt_that_ran_twice_is_one_prompt(tune, monkeypatch):
 def test_the_verdict_is_about_a_sure_gain_first_and_a_sure_loss_last():
     loss, open_case = measured(1, 1.0, 0.99, 1.01), measured(2, 0.95, 0.7, 1.3)
     lucky, gain = measured(3, 1.4, 0.9, 1.9), measured(4, 1.2, 1.1, 1.3)
-    predicted = Candidate(Choice(DRAFT, 5), 2.0)
+    predicted = Trial(DraftConfig(DRAFT, 5), 2.0)
     assert verdict.by_outcome([predicted, loss, open_case, lucky, gain]) == [gain, lucky, open_case, loss, predicted]
 
 
 def test_a_drafter_that_never_raced_is_not_said_to_have_lost():
     survey = Survey(DRAFT, [chains_along([False] * 5, [0.5] * 5)])
-    _, note = verdict.drafter_notes([survey], [Candidate(Choice(DRAFT, 1), 0.9)], Widths({1: 1, 4: 1}), "t.gguf")
+    _, note = verdict.drafter_notes([survey], [Trial(DraftConfig(DRAFT, 1), 0.9)], PassTimes({1: 1, 4: 1}), "t.gguf")
     assert note.startswith("draft doesn't pay by the prediction, because only 0%")

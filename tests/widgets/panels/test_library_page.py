@@ -52,7 +52,9 @@ def test_a_search_with_all_selected_touches_only_the_rows_in_sight(window, open_
     page, calls = open_page(), []
     press("Ctrl+A")
     monkeypatch.setattr(Entry, "__eq__", lambda one, other: calls.append(one) or one is other)
-    monkeypatch.setattr("draftscope.widgets.panels.library_table._cell", lambda entry, column: calls.append(entry) or "")
+    monkeypatch.setattr(
+        "draftscope.widgets.panels.library_table._cell", lambda entry, column: calls.append(entry) or ""
+    )
     qtbot.keyClicks(page.search, "1")
     window.grab()
     assert len(window.session.library.selected) == sum("1" in entry.name for entry in entries)

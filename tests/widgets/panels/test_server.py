@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QDialog
 from draftscope.app.library import store
 from draftscope.app.library.index import listed
 from draftscope.app.trace.events import UNKNOWN_TOKEN
-from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
 from draftscope.widgets.panels.model_picker import ModelPicker
 from draftscope.widgets.views.registry import VIEWS
+from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
 
 PLAIN = [event(delta("Hel")), event(delta("lo")), event(delta(" you")), event(delta(finish="stop")), DONE]
 

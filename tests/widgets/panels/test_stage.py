@@ -9,7 +9,6 @@ from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
-from tests.traces import traces
 from draftscope.widgets.drawing.charts import AcceptanceChart
 from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.panels.stage.guess_editor import GuessEditor
@@ -17,6 +16,7 @@ from draftscope.widgets.shell.actions.go import MOVES
 from draftscope.widgets.views.headline import headline_figures
 from draftscope.widgets.views.registry import VIEWS
 from draftscope.widgets.views.text import TextView
+from tests.traces import traces
 
 LEFT = Qt.MouseButton.LeftButton
 PICTURES = [name for name, view in VIEWS.items() if view.place == "picture"]

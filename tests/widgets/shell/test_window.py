@@ -26,9 +26,9 @@ from draftscope.app.exports.palette import DARK, LIGHT
 from draftscope.app.lessons.lesson import tour_paths
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.trace.rounds import Phase
-from tests.traces import hostile_trace
 from draftscope.widgets.panels.stage.view_widget import ViewWidget
 from draftscope.widgets.views.registry import VIEWS
+from tests.traces import hostile_trace
 
 
 def test_keys_alone_reach_the_first_rejection_and_its_numbers(window, press, qtbot):

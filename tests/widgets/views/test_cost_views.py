@@ -9,12 +9,12 @@ from draftscope.app.analysis.pass_cost import TOKENS, tokens_at
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.rounds import TokenRef
-from tests.timed_traces import chain, retimed
-from tests.traces import hostile_trace, opening, random_trace
 from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.views.registry import VIEWS
 from draftscope.widgets.views.view import Slider, paint_picture
+from tests.timed_traces import chain, retimed
+from tests.traces import hostile_trace, opening, random_trace
 
 NAMES = ["pass-cost", "break-even", "why", "timeline", "text-kinds"]
 MARGIN = 20

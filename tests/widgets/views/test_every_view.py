@@ -10,9 +10,9 @@ from PySide6.QtGui import QFontInfo, QImage
 from draftscope.app.library.recordings import TITLES
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.rounds import Phase
-from tests.widgets.views.reading import SIZES, at, read
 from draftscope.widgets.drawing.theme import font
 from draftscope.widgets.views.registry import VIEWS
+from tests.widgets.views.reading import SIZES, at, read
 
 REFERENCES = Path(__file__).parent / "references"
 PICTURES = [name for name, view in VIEWS.items() if view.place == "picture"]

@@ -8,9 +8,9 @@ from draftscope.app.lessons.archive import find_lessons
 from draftscope.app.lessons.lesson import PLACEHOLDER
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.rounds import Phase
-from tests.widgets.views.reading import SIZES, at, read
 from draftscope.widgets.exports.slides import source_of
 from draftscope.widgets.views.registry import VIEWS
+from tests.widgets.views.reading import SIZES, at, read
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

@@ -11,10 +11,10 @@ from draftscope.app.trace import events as e
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Phase, TokenRef
 from draftscope.app.trace.trace import Trace
+from draftscope.widgets.views.machine.layout import plan_for
+from draftscope.widgets.views.registry import VIEWS
 from tests.traces import add_round, finish, opening
 from tests.widgets.views.reading import SIZES, at, read
-from draftscope.widgets.views.machine.plan import plan_for
-from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

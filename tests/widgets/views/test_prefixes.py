@@ -3,8 +3,8 @@ import pytest
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Phase, TokenRef
-from tests.widgets.views.reading import SIZES, at, read
 from draftscope.widgets.views.registry import VIEWS
+from tests.widgets.views.reading import SIZES, at, read
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

@@ -4,15 +4,21 @@ import re
 
 import pytest
 
-from draftscope.app.analysis.break_even import GUESS_COST, GUESSES, break_even_caption, break_even_facts, measured_values
+from draftscope.app.analysis.break_even import (
+    GUESS_COST,
+    GUESSES,
+    break_even_caption,
+    break_even_facts,
+    measured_values,
+)
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.widgets.drawing.charts import ThroughputChart
+from draftscope.widgets.views.registry import VIEWS
 from tests.app.servers.fake import event
 from tests.server_traces import KINDS, traced
 from tests.timed_traces import chain, retimed
 from tests.widgets.views.reading import read
-from draftscope.widgets.drawing.charts import ThroughputChart
-from draftscope.widgets.views.registry import VIEWS
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

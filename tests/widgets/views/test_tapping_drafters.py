@@ -7,11 +7,11 @@ from draftscope.app.analysis.caches import caches_at, slots_at
 from draftscope.app.analysis.pacing import motion_seconds
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.rounds import Phase
-from tests.timed_traces import as_dflash, as_eagle3, chain
-from tests.widgets.views.reading import SIZES, at, read
-from draftscope.widgets.views.machine.plan import plan_for
+from draftscope.widgets.views.machine.layout import plan_for
 from draftscope.widgets.views.machine.taps import taps_of
 from draftscope.widgets.views.registry import VIEWS
+from tests.timed_traces import as_dflash, as_eagle3, chain
+from tests.widgets.views.reading import SIZES, at, read
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

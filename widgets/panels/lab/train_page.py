@@ -8,13 +8,24 @@ from PySide6.QtWidgets import QDoubleSpinBox, QFileDialog, QGridLayout, QProgres
 
 from draftscope.app.analysis.labels import counted, harmless, percent, short_name
 from draftscope.app.drafters.registry import SETTINGS
-from draftscope.app.models.pytorch.heads.card import HeadCard
+from draftscope.app.models.learned.card import HeadCard
 from draftscope.app.session.session import Session
 from draftscope.app.session.training import MINUTES_LIMITS
 from draftscope.app.trace.metrics import ratio
 from draftscope.app.training.request import HEAD_LABELS
 from draftscope.widgets.controls.actions import ActionSet
-from draftscope.widgets.controls.basic import ElidedLabel, button, column, combo, holder, label, literal, plain_tip, restyle, row
+from draftscope.widgets.controls.basic import (
+    ElidedLabel,
+    button,
+    column,
+    combo,
+    holder,
+    label,
+    literal,
+    plain_tip,
+    restyle,
+    row,
+)
 from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.drawing.training_charts import HitRateChart, LossChart
 from draftscope.widgets.panels.model_picker import ModelPicker

@@ -19,7 +19,7 @@ from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning.arguments import split_arguments
 from draftscope.app.tuning.chart import chart_of
-from draftscope.app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, RECORDED_SETTINGS, TunePlan, TuneResult
+from draftscope.app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, RECORDED_SETTINGS, TuneRequest, TuneResult
 from draftscope.widgets.controls.basic import button, column, combo, holder, label, row
 from draftscope.widgets.drawing.result_chart import ResultChart
 from draftscope.widgets.drawing.theme import Theme
@@ -88,7 +88,7 @@ class TunePage(QWidget):
     def set_theme(self, theme: Theme) -> None:
         self.chart.set_theme(theme)
 
-    def plan(self, settings: Settings, prompts: list[Prompt], folders: tuple[str, ...] = ()) -> TunePlan:
+    def plan(self, settings: Settings, prompts: list[Prompt], folders: tuple[str, ...] = ()) -> TuneRequest:
         """`folders` are the user's own folders of models."""
         binary = self.llama_server.text().strip()
         try:
@@ -96,7 +96,7 @@ class TunePage(QWidget):
         except ValueError as error:
             raise BadInputError(f"Can't read the flags for llama-server: {error}.") from error
         overrides = () if self.as_watched.isChecked() else RECORDED_SETTINGS
-        return TunePlan(
+        return TuneRequest(
             settings, prompts, self.minutes.value(), binary, arguments, folders=folders, overrides=overrides
         )
 

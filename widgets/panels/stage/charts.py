@@ -1,4 +1,4 @@
-"""The live charts. They are the dearest thing to draw, so while playing they follow at intervals."""
+"""The live charts. They are the most expensive thing to draw, so while playing they follow at intervals."""
 
 import time
 

@@ -18,10 +18,10 @@ from draftscope.widgets.panels.stage.view_widget import ViewWidget
 from draftscope.widgets.views.view import (
     CAPTION_HEIGHT,
     Button,
-    Choice,
     Control,
-    Entry,
+    Selector,
     Slider,
+    TextInput,
     View,
     paint_caption,
     paint_picture,
@@ -61,7 +61,7 @@ def _slider(control: Slider, playback: Playback) -> tuple[QWidget, Show]:
     return holder(row(label(control.label), bar, value, grow=bar)), show
 
 
-def _choice(control: Choice, playback: Playback) -> tuple[QWidget, Show]:
+def _choice(control: Selector, playback: Playback) -> tuple[QWidget, Show]:
     buttons = {value: tool(text, checkable=True) for value, text in control.options.items()}
     for value, each in buttons.items():
         each.setAutoExclusive(True)
@@ -92,7 +92,7 @@ def _button(control: Button, playback: Playback) -> tuple[QWidget, Show]:
     return result, lambda scene: None
 
 
-def _entry(control: Entry, session: Session) -> tuple[QWidget, Show]:
+def _entry(control: TextInput, session: Session) -> tuple[QWidget, Show]:
     edit, playback, runner = (
         QLineEdit(placeholderText=control.label, maxLength=_MAX_ENTRY),
         session.playback,
@@ -116,11 +116,11 @@ def _entry(control: Entry, session: Session) -> tuple[QWidget, Show]:
 
 
 def _control(control: Control, session: Session) -> tuple[QWidget, Show]:
-    if isinstance(control, Entry):
+    if isinstance(control, TextInput):
         return _entry(control, session)
     if isinstance(control, Slider):
         return _slider(control, session.playback)
-    if isinstance(control, Choice):
+    if isinstance(control, Selector):
         return _choice(control, session.playback)
     assert isinstance(control, Button)
     return _button(control, session.playback)

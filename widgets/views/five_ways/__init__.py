@@ -15,9 +15,9 @@ from draftscope.widgets.drawing.xy_plot import SMALL
 from draftscope.widgets.views.five_ways.block import paint_block_diagram
 from draftscope.widgets.views.five_ways.cards import paint_depths, paint_overview, paint_reads
 from draftscope.widgets.views.five_ways.costs import paint_costs
-from draftscope.widgets.views.view import Choice, View
+from draftscope.widgets.views.view import Selector, View
 
-_ASPECT = Choice(
+_ASPECT = Selector(
     name=ASPECT,
     label="Compare",
     help="What to compare the five drafters by.",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF, Qt
 
-from draftscope.app.analysis.five_ways import WAYS, Figures, Measurement, Way, worded
+from draftscope.app.analysis.five_ways import WAYS, DrafterComparison, DrafterTotals, Way, worded
 from draftscope.app.analysis.labels import percent
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.lanes import first_fitting, fitting_size
@@ -19,7 +19,7 @@ _OVERVIEW_ROWS = (("reads",), ("a guess takes", "a guess"), ("first guess right"
 
 
 def _cards(
-    canvas: Canvas, rect: QRectF, measurement: Measurement, gutter: float, unmeasured_share: float = 1.0
+    canvas: Canvas, rect: QRectF, measurement: DrafterComparison, gutter: float, unmeasured_share: float = 1.0
 ) -> tuple[QRectF, list[QRectF]]:
     """Paints the frames and their titles. Gives the room beside them for the rows' names, and the room in each."""
     colours, unit, gap = canvas.colours, canvas.unit, 0.008 * rect.width()
@@ -46,7 +46,7 @@ def _name_diagram(canvas: Canvas, rect: QRectF) -> None:
         canvas.text(row, name, 0.92, canvas.colours.blue if name == "target" else canvas.colours.muted, RIGHT)
 
 
-def _paint_figures(canvas: Canvas, lines: Sequence[QRectF], measurement: Measurement, way: Way) -> None:
+def _paint_figures(canvas: Canvas, lines: Sequence[QRectF], measurement: DrafterComparison, way: Way) -> None:
     reads, *rest = lines
     canvas.text(reads, first_fitting(canvas, way.reads, reads.width(), 1.0), align=CENTRE)
     if (figures := measurement.figures.get(way.drafter)) is None:
@@ -61,7 +61,7 @@ def _paint_figures(canvas: Canvas, lines: Sequence[QRectF], measurement: Measure
     canvas.text(rest[2], f"×{words['speed_up']}", 1.3, ink, CENTRE, bold=True)
 
 
-def paint_overview(canvas: Canvas, rect: QRectF, measurement: Measurement) -> None:
+def paint_overview(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) -> None:
     unit = canvas.unit
     names, bodies = _cards(canvas, rect, measurement, (6.8 if rect.width() > 52 * unit else 4.2) * unit)
     line = max(1.45 * unit, 0.1 * names.height())
@@ -76,7 +76,7 @@ def paint_overview(canvas: Canvas, rect: QRectF, measurement: Measurement) -> No
         canvas.tips.append((body, way.method))
 
 
-def paint_reads(canvas: Canvas, rect: QRectF, measurement: Measurement) -> None:
+def paint_reads(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) -> None:
     unit = canvas.unit
     names, bodies = _cards(canvas, rect, measurement, 3.6 * unit)
     size = 1.0 if bodies[0].width() > 9 * unit else SMALL
@@ -93,7 +93,7 @@ def _depth_rows(canvas: Canvas, rect: QRectF) -> list[QRectF]:
     return rows(rect, 0, 1.35 * canvas.unit, *[1.15 * canvas.unit] * 3)
 
 
-def _paint_depth_bars(canvas: Canvas, rect: QRectF, figures: Figures) -> None:
+def _paint_depth_bars(canvas: Canvas, rect: QRectF, figures: DrafterTotals) -> None:
     colours, unit, width = canvas.colours, canvas.unit, rect.width() / len(figures.by_depth)
     sign = "%" * (canvas.width("00%", 0.95, True) < width - 2)
     for depth, (counts, lane) in enumerate(
@@ -114,7 +114,7 @@ def _paint_depth_bars(canvas: Canvas, rect: QRectF, figures: Figures) -> None:
         canvas.tips.append((lane, f"Guess {depth} was made in {counts.drafted:,} rounds, {judged}."))
 
 
-def paint_depths(canvas: Canvas, rect: QRectF, measurement: Measurement) -> None:
+def paint_depths(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) -> None:
     unit = canvas.unit
     names, bodies = _cards(canvas, rect, measurement, (5.2 if rect.width() > 52 * unit else 4.2) * unit, 0.68)
     bars, *lines = _depth_rows(canvas, names)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QRectF, Qt
 
-from draftscope.app.analysis.five_ways import WAYS, Figures, Measurement, worded
+from draftscope.app.analysis.five_ways import WAYS, DrafterComparison, DrafterTotals, worded
 from draftscope.app.analysis.labels import milliseconds
 from draftscope.app.analysis.machine import memory_size
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
@@ -32,7 +32,7 @@ def _paint_bar(canvas: Canvas, rect: QRectF, seconds: float, scale: float, colou
     rect.setLeft(bar.right())
 
 
-def _paint_round(canvas: Canvas, rect: QRectF, figures: Figures, scale: float) -> None:
+def _paint_round(canvas: Canvas, rect: QRectF, figures: DrafterTotals, scale: float) -> None:
     _paint_bar(canvas, rect, figures.draft_s / figures.rounds, scale, canvas.colours.purple)
     _paint_bar(canvas, rect, (figures.verify_s + figures.other_s) / figures.rounds, scale, canvas.colours.blue)
 
@@ -49,7 +49,7 @@ def _paint_heading(canvas: Canvas, row: QRectF) -> None:
         canvas.text(cell, name, 0.92, colours.muted, RIGHT)
 
 
-def paint_costs(canvas: Canvas, rect: QRectF, measurement: Measurement) -> None:
+def paint_costs(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) -> None:
     colours, count = canvas.colours, len(WAYS) + 1
     heading, body = rows(rect, 1.5 * canvas.unit, 0)
     plain, *lines = rows(body, *[body.height() / count] * count)

@@ -11,8 +11,8 @@ from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.moment import Moment, StepLayouts
 from draftscope.widgets.drawing.motion import during
 from draftscope.widgets.views.machine.drafter import paint_drafter
-from draftscope.widgets.views.machine.plan import Plan, plan_for
-from draftscope.widgets.views.machine.riders import paint_riders
+from draftscope.widgets.views.machine.layout import MachineLayout, plan_for
+from draftscope.widgets.views.machine.moving_tokens import paint_riders
 from draftscope.widgets.views.machine.strip import paint_strip
 from draftscope.widgets.views.machine.target import paint_target
 from draftscope.widgets.views.machine.text_line import paint_step, paint_text_line
@@ -23,9 +23,9 @@ _HANDOVER = 0.3  # the share of the drafting step in which the round before fade
 
 class MachinePainter:
     def __init__(self) -> None:
-        self._plans: StepLayouts[Plan] = StepLayouts()
+        self._plans: StepLayouts[MachineLayout] = StepLayouts()
 
-    def _plan(self, canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
+    def _plan(self, canvas: Canvas, rect: QRectF, frame: Frame) -> MachineLayout:
         plan = self._plans.get(frame, (rect.getRect(), canvas.unit), lambda: plan_for(canvas, rect, frame))
         return replace(plan, frame=frame, moment=Moment.of(frame))
 

@@ -11,7 +11,7 @@ from draftscope.widgets.drawing.canvas import CENTRE, Canvas
 from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
 from draftscope.widgets.drawing.layout import rows
 from draftscope.widgets.drawing.motion import mix
-from draftscope.widgets.views.machine.plan import DEPTH, Plan
+from draftscope.widgets.views.machine.layout import DEPTH, MachineLayout
 from draftscope.widgets.views.machine.taps import paint_tapping_drafter
 from draftscope.widgets.views.machine.target import Line, paint_lines, paint_note, paint_stack
 
@@ -23,16 +23,16 @@ _NOTES = {
 _DIE = ((-1, -1), (1, -1), (0, 0), (-1, 1), (1, 1))
 
 
-def _flash(plan: Plan) -> float:
+def _flash(plan: MachineLayout) -> float:
     return 0.0 if plan.moment.beat is None else math.sin(math.pi * plan.moment.beat)
 
 
-def _title(canvas: Canvas, plan: Plan) -> Line:
+def _title(canvas: Canvas, plan: MachineLayout) -> Line:
     noun = drafter_of(plan.frame).noun
     return noun[:1].upper() + noun[1:], mix(1.15, 1.4, plan.roomy), canvas.colours.text, True
 
 
-def _size_line(canvas: Canvas, plan: Plan, width: float) -> str:
+def _size_line(canvas: Canvas, plan: MachineLayout, width: float) -> str:
     trace = plan.frame.trace
     memory = memory_size(trace.header.drafter.memory_bytes) if trace.header.drafter.memory_bytes else ""
     ratio, whole = size_ratio(trace), plan.stack.width() * plan.stack.height()
@@ -42,12 +42,12 @@ def _size_line(canvas: Canvas, plan: Plan, width: float) -> str:
     return first_fitting(canvas, options, width, plan.note_size)
 
 
-def _above(canvas: Canvas, plan: Plan) -> QRectF:
+def _above(canvas: Canvas, plan: MachineLayout) -> QRectF:
     bottom = plan.drafter.top() - 0.5 * canvas.unit
     return QRectF(plan.left.topLeft(), QPointF(plan.left.right() - 0.8 * canvas.unit, bottom))
 
 
-def _paint_small_stack(canvas: Canvas, plan: Plan) -> None:
+def _paint_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
     info, body = plan.frame.trace.header.drafter, plan.drafter
     front = None if plan.moment.beat is None else mix(body.bottom(), body.top(), plan.moment.beat * 1.8)
     paint_stack(canvas, body, 0.55 * DEPTH * canvas.unit, info.layers, canvas.colours.purple, front, 0.6 + _flash(plan))
@@ -55,7 +55,7 @@ def _paint_small_stack(canvas: Canvas, plan: Plan) -> None:
     canvas.still("drafter", key, _above(canvas, plan), lambda canvas: _describe_small_stack(canvas, plan))
 
 
-def _describe_small_stack(canvas: Canvas, plan: Plan) -> None:
+def _describe_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
     info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
     facts = [short_name(harmless(info.name)), *layers_and_weights(info)]
     lines = [_title(canvas, plan)]
@@ -68,7 +68,7 @@ def _describe_small_stack(canvas: Canvas, plan: Plan) -> None:
     canvas.tips.append((body, ", ".join(facts)))
 
 
-def _paint_head(canvas: Canvas, plan: Plan) -> None:
+def _paint_head(canvas: Canvas, plan: MachineLayout) -> None:
     """It sits on the target, and is fed the top layer's output and the token that came of it."""
     unit, colours, slab, size = canvas.unit, canvas.colours, plan.drafter, plan.note_size
     canvas.box(slab, canvas.tint(colours.purple, 0.45 + round(0.3 * _flash(plan), 1)))
@@ -111,12 +111,12 @@ def _paint_head(canvas: Canvas, plan: Plan) -> None:
     canvas.arrow(wire.currentPosition(), QPointF(state.right() + 2, y), colours.blue, 0.14)
 
 
-def _describe_tapping_drafter(canvas: Canvas, plan: Plan, room: QRectF) -> None:
+def _describe_tapping_drafter(canvas: Canvas, plan: MachineLayout, room: QRectF) -> None:
     size = _size_line(canvas, plan, room.width())
     paint_lines(canvas, room, [_title(canvas, plan), (size, plan.note_size, canvas.colours.muted, False)])
 
 
-def _paint_die(canvas: Canvas, plan: Plan, card: QRectF) -> None:
+def _paint_die(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
     side = card.height() * 0.6
     canvas.box(centred(card.center(), side, side), canvas.colours.panel, canvas.colours.purple)
     canvas.painter.setPen(Qt.PenStyle.NoPen)
@@ -125,7 +125,7 @@ def _paint_die(canvas: Canvas, plan: Plan, card: QRectF) -> None:
         canvas.painter.drawEllipse(card.center() + QPointF(x, y) * side * 0.25, side * 0.08, side * 0.08)
 
 
-def _paint_passage(canvas: Canvas, plan: Plan, card: QRectF) -> None:
+def _paint_passage(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
     """The words that matched, above the words that followed them then."""
     passage, size = copied_passage(plan.frame), plan.note_size
     inner = card.adjusted(0.4 * canvas.unit, 0.25 * canvas.unit, -0.4 * canvas.unit, -0.25 * canvas.unit)
@@ -141,7 +141,7 @@ def _paint_passage(canvas: Canvas, plan: Plan, card: QRectF) -> None:
     canvas.tips.append((card, f"Earlier in the text: {lead}{copied}"))
 
 
-def _paint_card(canvas: Canvas, plan: Plan) -> None:
+def _paint_card(canvas: Canvas, plan: MachineLayout) -> None:
     card, colours, unit, room = plan.drafter, canvas.colours, canvas.unit, _above(canvas, plan)
     kind = drafter_of(plan.frame)
     canvas.box(card, canvas.tint(colours.purple, 0.1 + round(0.2 * _flash(plan), 2)))
@@ -165,7 +165,7 @@ def _paint_card(canvas: Canvas, plan: Plan) -> None:
     paint_note(canvas, room, note, plan.note_size)
 
 
-def paint_drafter(canvas: Canvas, plan: Plan) -> None:
+def paint_drafter(canvas: Canvas, plan: MachineLayout) -> None:
     unit = canvas.unit
     if plan.shape == "none":
         room = QRectF(plan.left.left(), plan.stack.top(), plan.left.width() - unit, 0)

@@ -9,13 +9,13 @@ from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.layout import rows
 from draftscope.widgets.drawing.motion import during
-from draftscope.widgets.views.machine.plan import Plan
+from draftscope.widgets.views.machine.layout import MachineLayout
 
 
 class _Row:
     """Bars that follow one another, between a name and a sum."""
 
-    def __init__(self, canvas: Canvas, plan: Plan, rect: QRectF, span: float, *names: str) -> None:
+    def __init__(self, canvas: Canvas, plan: MachineLayout, rect: QRectF, span: float, *names: str) -> None:
         self._canvas, self._plan, self._rect, self._size = canvas, plan, rect, plan.note_size
         self._scale, self._x = plan.stack.width() / span, plan.stack.left()
         room = QRectF(rect.left(), rect.top(), self._x - rect.left() - 0.6 * canvas.unit, rect.height())
@@ -57,7 +57,7 @@ class _Row:
             self._x = left + width
 
 
-def _paint_prompt(canvas: Canvas, plan: Plan, upper: QRectF, lower: QRectF, times: RoundTimes) -> None:
+def _paint_prompt(canvas: Canvas, plan: MachineLayout, upper: QRectF, lower: QRectF, times: RoundTimes) -> None:
     row = _Row(canvas, plan, upper, times.span, "Reading the prompt", "The prompt")
     row.bar(times.verify, plan.moment.passing, canvas.colours.blue, "one pass over all its tokens", "one pass")
     if plan.moment.passing == 1:
@@ -68,7 +68,7 @@ def _paint_prompt(canvas: Canvas, plan: Plan, upper: QRectF, lower: QRectF, time
         row.total(times.plain_pass)
 
 
-def _paint_round(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -> None:
+def _paint_round(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
     frame, colours = plan.frame, canvas.colours
     assert frame.round is not None
     row = _Row(canvas, plan, rect, times.span, "This pass" if plan.shape == "none" else "This round")
@@ -93,7 +93,7 @@ def _paint_round(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
         row.total(spent, len(frame.round.emitted) if judging == 1 else None)
 
 
-def _paint_plain(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -> None:
+def _paint_plain(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
     """It has had one pass when the round's own is over, and needs another for each further token."""
     frame = plan.frame
     assert frame.round is not None
@@ -116,7 +116,7 @@ def _paint_plain(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) ->
         row.total(times.plain_pass * passes, int(passes) if passes.is_integer() else None)
 
 
-def _paint_so_far(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -> None:
+def _paint_so_far(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
     """A plain run has nothing to be compared with, so its latest passes are lined up instead."""
     frame, trace = plan.frame, plan.frame.trace
     row, last = _Row(canvas, plan, rect, times.span, "The passes before"), frame.round_index
@@ -130,7 +130,7 @@ def _paint_so_far(canvas: Canvas, plan: Plan, rect: QRectF, times: RoundTimes) -
         row.total(seconds, trace.totals[last].emitted - trace.totals[first].emitted)
 
 
-def paint_strip(canvas: Canvas, plan: Plan) -> None:
+def paint_strip(canvas: Canvas, plan: MachineLayout) -> None:
     frame, times, gap = plan.frame, round_times(plan.frame), 0.2 * canvas.unit
     upper, _, lower = rows(plan.strip, (plan.strip.height() - gap) / 2, gap, 0)
     if "times" in frame.trace.header.lacks:

@@ -13,7 +13,7 @@ from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, s_curve, stroke
 from draftscope.widgets.drawing.motion import during, ease, mix
 from draftscope.widgets.drawing.xy_plot import dot
-from draftscope.widgets.views.machine.plan import DEPTH, Plan
+from draftscope.widgets.views.machine.layout import DEPTH, MachineLayout
 from draftscope.widgets.views.machine.target import paint_stack
 
 _JOINED = 0.65  # the share of the drafting's first beat after which the states have reached the join
@@ -27,7 +27,7 @@ class Tap(NamedTuple):
     wire: QPainterPath
 
 
-def taps_of(plan: Plan, unit: int) -> list[Tap]:
+def taps_of(plan: MachineLayout, unit: int) -> list[Tap]:
     """From the lowest up."""
     header, stack, left = plan.frame.trace.header, plan.stack, plan.left
     layers = sorted(header.drafter.taps)
@@ -45,7 +45,7 @@ def taps_of(plan: Plan, unit: int) -> list[Tap]:
     return taps
 
 
-def _is_filled(plan: Plan, tap: Tap) -> bool:
+def _is_filled(plan: MachineLayout, tap: Tap) -> bool:
     """A pass empties the taps, and fills each as it gets there."""
     passing = plan.moment.passing
     if not passing:
@@ -53,12 +53,12 @@ def _is_filled(plan: Plan, tap: Tap) -> bool:
     return passing == 1 or plan.rider_height <= tap.outlet.y()
 
 
-def _way_down(plan: Plan, taps: Sequence[Tap], unit: int) -> tuple[QPointF, QPointF]:
+def _way_down(plan: MachineLayout, taps: Sequence[Tap], unit: int) -> tuple[QPointF, QPointF]:
     start = QPointF(taps[0].segment.center().x(), taps[0].segment.bottom() + 2)
     return start, QPointF(start.x(), plan.drafter.top() - 0.4 * unit)
 
 
-def _paint_wiring(canvas: Canvas, plan: Plan, taps: Sequence[Tap], filled: Sequence[bool]) -> None:
+def _paint_wiring(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap], filled: Sequence[bool]) -> None:
     colours, unit, size = canvas.colours, canvas.unit, plan.note_size
     layers, free_below = plan.frame.trace.header.target.layers, math.inf
     for index, (tap, full) in enumerate(zip(taps, filled, strict=True)):
@@ -79,7 +79,7 @@ def _paint_wiring(canvas: Canvas, plan: Plan, taps: Sequence[Tap], filled: Seque
     canvas.arrow(*_way_down(plan, taps, unit), colours.blue, _WIRE)
 
 
-def _paint_states(canvas: Canvas, plan: Plan, taps: Sequence[Tap]) -> None:
+def _paint_states(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap]) -> None:
     """On their way from the taps to the drafter, while the newest token takes its place."""
     share, unit = plan.moment.arrived(0), canvas.unit
     if not (0 < share < 1 and plan.frame.round and plan.frame.round.guesses):
@@ -93,11 +93,11 @@ def _paint_states(canvas: Canvas, plan: Plan, taps: Sequence[Tap]) -> None:
         dot(canvas, spot, 0.45 * unit, canvas.colours.blue)
 
 
-def _under_drafter(plan: Plan, unit: int) -> QRectF:
+def _under_drafter(plan: MachineLayout, unit: int) -> QRectF:
     return QRectF(plan.left.left(), plan.token_words.top(), plan.left.width() - 0.9 * unit, plan.token_words.height())
 
 
-def _paint_loop(canvas: Canvas, plan: Plan, again: bool) -> None:
+def _paint_loop(canvas: Canvas, plan: MachineLayout, again: bool) -> None:
     """For each guess after the first, the drafter is fed its own output."""
     unit, room = canvas.unit, _under_drafter(plan, canvas.unit)
     level, left = room.center().y() + 0.1 * unit, room.left() + 0.4 * unit
@@ -114,7 +114,7 @@ def _paint_loop(canvas: Canvas, plan: Plan, again: bool) -> None:
     canvas.tips.append((room, "Each guess takes a pass of the drafter, which goes on from its own output."))
 
 
-def _paint_block(canvas: Canvas, plan: Plan) -> None:
+def _paint_block(canvas: Canvas, plan: MachineLayout) -> None:
     """The whole block, of which a round may check only the start."""
     colours, unit, room = canvas.colours, canvas.unit, _under_drafter(plan, canvas.unit)
     places = plan.frame.trace.header.drafter.block_size
@@ -134,7 +134,7 @@ def _paint_block(canvas: Canvas, plan: Plan) -> None:
     canvas.tips.append((room, f"The newest token and {masks}, filled by one pass. This round checks {used}."))
 
 
-def paint_tapping_drafter(canvas: Canvas, plan: Plan, flash: float) -> None:
+def paint_tapping_drafter(canvas: Canvas, plan: MachineLayout, flash: float) -> None:
     unit, info, body = canvas.unit, plan.frame.trace.header.drafter, plan.drafter
     taps = taps_of(plan, unit)
     filled = tuple(_is_filled(plan, tap) for tap in taps)

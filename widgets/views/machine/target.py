@@ -10,7 +10,7 @@ from draftscope.app.analysis.machine import layers_and_weights, memory_size
 from draftscope.widgets.drawing.canvas import Canvas, Colour
 from draftscope.widgets.drawing.lanes import first_fitting, fitting_size
 from draftscope.widgets.drawing.motion import mix
-from draftscope.widgets.views.machine.plan import DEPTH, Plan
+from draftscope.widgets.views.machine.layout import DEPTH, MachineLayout
 
 _THINNEST_LAYER = 2.5  # pixels; a deeper model is drawn with fewer bands than it has layers
 _SLOPE = 0.6
@@ -80,7 +80,7 @@ def paint_note(canvas: Canvas, rect: QRectF, text: str, size: float) -> None:
     canvas.paragraph(rect, text, size, canvas.colours.muted, _TOP_LEFT)
 
 
-def _describe(canvas: Canvas, plan: Plan, being_read: bool) -> None:
+def _describe(canvas: Canvas, plan: MachineLayout, being_read: bool) -> None:
     info, colours, size, unit = plan.frame.trace.header.target, canvas.colours, plan.note_size, canvas.unit
     room = QRectF(plan.right.left(), plan.stack.top(), plan.right.width(), plan.stack.height())
     room.adjust(0, -0.6 * unit, 0, 0.6 * unit)
@@ -101,7 +101,7 @@ def _describe(canvas: Canvas, plan: Plan, being_read: bool) -> None:
     canvas.tips.append((plan.stack, ", ".join([name, *layers_and_weights(info)])))
 
 
-def _name_rows(canvas: Canvas, plan: Plan) -> None:
+def _name_rows(canvas: Canvas, plan: MachineLayout) -> None:
     frame, room, size = plan.frame, plan.right.width(), plan.note_size
     out, into = ["out: each one’s next token", "out: the next tokens", "out: next tokens"], ["in: all at once"]
     if frame.round is None or not frame.round.guesses:
@@ -115,7 +115,7 @@ def _name_rows(canvas: Canvas, plan: Plan) -> None:
         canvas.text(place, first_fitting(canvas, options, room, size), size, canvas.colours.muted)
 
 
-def paint_target(canvas: Canvas, plan: Plan) -> None:
+def paint_target(canvas: Canvas, plan: MachineLayout) -> None:
     cooling = max(plan.moment.judging, plan.moment.committing)
     front = plan.rider_height if 0 < plan.moment.passing < 1 else None
     if front is not None:  # The light has to have left the top layer by the time that the tokens are out.

@@ -8,12 +8,12 @@ from draftscope.app.trace.rounds import Fate, Phase, TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, Canvas
 from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.motion import during, ease, mix
-from draftscope.widgets.views.machine.plan import Plan
+from draftscope.widgets.views.machine.layout import MachineLayout
 
 _STEPS = {Phase.DRAFT: "guess", Phase.VERIFY: "one pass", Phase.JUDGE: "judge", Phase.COMMIT: "keep"}
 
 
-def text_size(plan: Plan) -> float:
+def text_size(plan: MachineLayout) -> float:
     return mix(1.1, 1.35, plan.roomy)
 
 
@@ -27,7 +27,7 @@ def _paint_token(canvas: Canvas, rect: QRectF, token: TextToken, size: float) ->
     canvas.text(rect.adjusted(-2, 0, 2, 0), token.text, size, canvas.chip_text_colour(token.fate), CENTRE, mono=True)
 
 
-def paint_step(canvas: Canvas, plan: Plan) -> None:
+def paint_step(canvas: Canvas, plan: MachineLayout) -> None:
     frame = plan.frame
     room = QRectF(plan.right.left(), plan.text.top(), plan.right.width(), plan.text.height())
     if frame.at_end or frame.phase is None:
@@ -42,7 +42,7 @@ def paint_step(canvas: Canvas, plan: Plan) -> None:
 
 
 def _paint_settled(
-    canvas: Canvas, plan: Plan, row: QRectF, x: float, tokens: list[TextToken], selection: TokenRef | None
+    canvas: Canvas, plan: MachineLayout, row: QRectF, x: float, tokens: list[TextToken], selection: TokenRef | None
 ) -> None:
     """From the newest token, which ends at `x`, leftwards."""
     frame, unit, size = plan.frame, canvas.unit, text_size(plan)
@@ -62,7 +62,7 @@ def _paint_settled(
         canvas.mark(cell, token.ref, selection)
 
 
-def paint_text_line(canvas: Canvas, plan: Plan, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
+def paint_text_line(canvas: Canvas, plan: MachineLayout, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
     """Gives the places of the tokens that are on their way into the text."""
     frame, unit, size = plan.frame, canvas.unit, text_size(plan)
     row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))

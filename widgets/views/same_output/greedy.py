@@ -9,7 +9,7 @@ from draftscope.app.analysis.contrast import visible_apart
 from draftscope.app.analysis.labels import counted, visible
 from draftscope.app.analysis.matching import Match, can_match, fate_at, match_at, reference_token
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.summary import Split, split_of
+from draftscope.app.analysis.summary import Divergence, split_of
 from draftscope.app.trace.trace import Trace
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
@@ -96,7 +96,7 @@ def _paint_count(canvas: Canvas, rect: QRectF, trace: Trace, match: Match, fract
         canvas.text(right, passes, 1.0, colours.muted, RIGHT)
 
 
-def _paint_split(canvas: Canvas, rect: QRectF, split: Split) -> None:
+def _paint_split(canvas: Canvas, rect: QRectF, split: Divergence) -> None:
     unit, colours = canvas.unit, canvas.colours
     colour = colours.amber if split.near_tie or not split.scored else colours.vermilion
     verdict = (

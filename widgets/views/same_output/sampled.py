@@ -7,7 +7,7 @@ from PySide6.QtGui import QBrush
 
 from draftscope.app.analysis.contrast import visible_apart
 from draftscope.app.analysis.labels import chance, visible
-from draftscope.app.analysis.overlap import Overlap, Tally, as_changed, dragged_to, recorded_overlap, tally_of
+from draftscope.app.analysis.overlap import Histogram, Overlap, as_changed, dragged_to, recorded_overlap, tally_of
 from draftscope.app.analysis.scene import Scene, Values
 from draftscope.widgets.drawing.canvas import RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
@@ -119,7 +119,7 @@ def _paint_overlap_row(canvas: Canvas, row: QRectF, overlap: Overlap, index: int
     canvas.tips.append((grip, "Drag to change the drafter's odds for this token."))
 
 
-def _paint_tally_row(canvas: Canvas, row: QRectF, p: float, tally: Tally, index: int, scale: float) -> None:
+def _paint_tally_row(canvas: Canvas, row: QRectF, p: float, tally: Histogram, index: int, scale: float) -> None:
     track, number = _track(canvas, row, 3.2 * canvas.unit)
     whole = max(1000, tally.draws)  # the first thousand fill the outline; after that it only gets more exact
     accepted, both = tally.accepted[index] / whole, (tally.accepted[index] + tally.corrected[index]) / whole

@@ -6,7 +6,7 @@ The text is llama.cpp's sequence 0. Each further branch of a tree is a sequence 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from draftscope.app.models.llamacpp.child.context import Context, Entry, Rows
+from draftscope.app.models.llamacpp.child.context import BatchToken, LlamaContext, Rows
 from draftscope.app.models.llamacpp.messages import BATCH_TOKENS
 
 _PREFIX = -1
@@ -18,8 +18,8 @@ class _Pending(NamedTuple):
     sequence: int  # one that holds it and its ancestors
 
 
-class Cache:
-    def __init__(self, context: Context) -> None:
+class SequenceCache:
+    def __init__(self, context: LlamaContext) -> None:
         self._context = context
         self._text: list[int] = []
         self._pending: list[_Pending] = []
@@ -29,7 +29,7 @@ class Cache:
     def close(self) -> None:
         self._context.close()
 
-    def read(self, tokens: Sequence[int], states: Rows | None, still_to_come: int) -> tuple[Rows, Rows]:
+    def prefill(self, tokens: Sequence[int], states: Rows | None, still_to_come: int) -> tuple[Rows, Rows]:
         """Caches one batch for good."""
         self._context.reserve(len(self._text) + len(tokens) + still_to_come)
         output = self._append(tokens, states)
@@ -38,7 +38,7 @@ class Cache:
         return output
 
     def _append(self, tokens: Sequence[int], states: Rows | None = None) -> tuple[Rows, Rows]:
-        entries = [Entry(token, position) for position, token in enumerate(tokens, len(self._text))]
+        entries = [BatchToken(token, position) for position, token in enumerate(tokens, len(self._text))]
         output = self._context.run(entries, 1, states)
         self._text += tokens
         return output
@@ -47,7 +47,7 @@ class Cache:
         if self._context.recurrent and not (self._checkpoint and self._checkpoint[0] == len(self._text)):
             self._checkpoint = (len(self._text), self._context.save_recurrent_state())
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int], states: Rows | None) -> tuple[Rows, Rows]:
+    def forward(self, tokens: Sequence[int], parents: Sequence[int], states: Rows | None) -> tuple[Rows, Rows]:
         known = len(self._pending)
         if not known and len(tokens) - 1 > self._context.snapshots:
             self._take_checkpoint()
@@ -65,7 +65,7 @@ class Cache:
         for token, parent, sequences in zip(tokens, parents, members, strict=True):
             self._pending.append(_Pending(token, self._end_of(parent), sequences[0]))
         entries = [
-            Entry(node.token, node.position, sequences)
+            BatchToken(node.token, node.position, sequences)
             for node, sequences in zip(self._pending[known:], members, strict=True)
         ]
         return self._context.run(entries, len(entries), states)
@@ -84,7 +84,7 @@ class Cache:
         self._tips.append(leaf)
         return len(self._tips) - 1
 
-    def keep(self, path: Sequence[int]) -> None:
+    def commit(self, path: Sequence[int]) -> None:
         committed, kept = len(self._text), [self._pending[node] for node in path]
         whole = len(kept) == len(self._pending)
         if kept and kept[-1].sequence:

@@ -21,13 +21,13 @@ _MAX_SNAPSHOTS = 16  # each is a copy of all recurrent state
 _RECURRENT_PART = llama.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 
-class Entry(NamedTuple):
+class BatchToken(NamedTuple):
     token: int
     position: int
     sequences: Sequence[int] = (0,)
 
 
-class Context:
+class LlamaContext:
     def __init__(
         self, model: Any, threads: int, on_gpu: bool, recurrent: bool, rollback: int, mtp_head: bool, gives_states: bool
     ) -> None:
@@ -80,7 +80,7 @@ class Context:
         if not llama.llama_state_set_data(self._context, state, size):
             raise log.failure("it couldn't move the cache into a larger one")
 
-    def run(self, entries: Sequence[Entry], outputs: int, states: Rows | None = None) -> tuple[Rows, Rows]:
+    def run(self, entries: Sequence[BatchToken], outputs: int, states: Rows | None = None) -> tuple[Rows, Rows]:
         """Logits of the last `outputs` entries, and the hidden states of all if an MTP head can use them."""
         batch = self._batch
         llama.llama_batch_ext_clear(batch)

@@ -27,13 +27,13 @@ def _end_with(parent_id: int) -> None:
 
 def _answer(calls: BinaryIO, replies: BinaryIO) -> None:
     from draftscope.app.models.llamacpp.child import log
-    from draftscope.app.models.llamacpp.child.weights import Weights
+    from draftscope.app.models.llamacpp.child.weights import LlamaWeights
 
     def send(reply: Reply) -> None:
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
 
-    weights = Weights(lambda fraction: send(Reply("progress", fraction)))
+    weights = LlamaWeights(lambda fraction: send(Reply("progress", fraction)))
     while True:
         call: Call = pickle.load(calls)
         for handle in call.released:

@@ -9,9 +9,9 @@ from typing import Any
 import llama_cpp
 
 from draftscope.app.models.llamacpp.child import log
-from draftscope.app.models.llamacpp.child.cache import Cache
-from draftscope.app.models.llamacpp.child.context import Context
-from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, Loading, Shape, Tokens
+from draftscope.app.models.llamacpp.child.cache import SequenceCache
+from draftscope.app.models.llamacpp.child.context import LlamaContext
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading, Tokens
 
 llama: Any = llama_cpp  # its annotations don't tell a null from a pointer
 
@@ -20,11 +20,11 @@ _ADDED = _SPECIAL | llama.LLAMA_TOKEN_ATTR_USER_DEFINED
 _PROGRESS_STEP = 0.02
 
 
-class Weights:
+class LlamaWeights:
     def __init__(self, report: Callable[[float], None]) -> None:
         self._report = report
         self._handles = count(WEIGHTS + 1)
-        self.caches: dict[int, Cache] = {}
+        self.caches: dict[int, SequenceCache] = {}
         log.capture()
         llama.llama_backend_init()
 
@@ -56,9 +56,9 @@ class Weights:
         self._vocabulary = llama.llama_model_get_vocab(self._model)
         self._on_gpu, self._mtp = how.on_gpu, how.mtp
 
-    def shape(self) -> Shape:
+    def shape(self) -> LlamaShape:
         model = self._model
-        return Shape(
+        return LlamaShape(
             layers=llama.llama_model_n_layer(model),
             mtp_layers=llama.llama_model_n_layer_nextn(model) if self._mtp else 0,
             parameters=llama.llama_model_n_params(model),
@@ -97,9 +97,9 @@ class Weights:
 
     def new_cache(self, threads: int, rollback: int, mtp_head: bool) -> int:
         recurrent = self.shape().recurrent and not mtp_head
-        context = Context(
+        context = LlamaContext(
             self._model, threads, self._on_gpu, recurrent, rollback, mtp_head=mtp_head, gives_states=self._mtp
         )
         handle = next(self._handles)
-        self.caches[handle] = Cache(context)
+        self.caches[handle] = SequenceCache(context)
         return handle

@@ -7,10 +7,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from draftscope.app.models.pytorch.kernels.linear import Packer, stock_kernel
+from draftscope.app.kernels.linear import Packer, stock_kernel
 from draftscope.app.models.pytorch.network import Network
 from draftscope.app.models.pytorch.networks import selfcheck
-from draftscope.app.models.pytorch.source import Source
+from draftscope.app.models.pytorch.source import ModelSource
 
 # Errors are shares of the logits' spread. For SmolLM2-135M in bfloat16, rounding gives 0.013, and a wrong mask 0.26.
 _TOLERANCE = 0.005
@@ -39,8 +39,8 @@ def _error(logits: Tensor, expected: Tensor) -> float:
     return error if math.isfinite(error) else 1.0
 
 
-class Comparison:
-    def __init__(self, source: Source, dtype: torch.dtype) -> None:
+class ReferenceLogits:
+    def __init__(self, source: ModelSource, dtype: torch.dtype) -> None:
         self._source, self._dtype = source, dtype
 
     @cached_property
@@ -64,7 +64,7 @@ class Comparison:
 
     @torch.inference_mode()
     def run_passes(self, network: Network) -> dict[str, Tensor]:
-        kinds = [kind for kind in _PASSES if kind != "tree" or network.tree_obstacle is None]
+        kinds = [kind for kind in _PASSES if kind != "tree" or network.tree_unsupported_reason is None]
         return {kind: _PASSES[kind](network, self._text).cpu().float() for kind in kinds}
 
     def errors(self, logits: dict[str, Tensor]) -> dict[str, float]:

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from draftscope.app.errors import BadInputError, DraftscopeError, first_line
 from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch.config import choose_dtype
-from draftscope.app.models.pytorch.device_check.comparison import Comparison, tolerance
-from draftscope.app.models.pytorch.device_check.verdicts import Verdict, VerdictFile
+from draftscope.app.models.pytorch.device_check.comparison import ReferenceLogits, tolerance
+from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile
 from draftscope.app.models.pytorch.devices import device_name, release_freed_memory, try_device
 from draftscope.app.models.pytorch.networks import lean
-from draftscope.app.models.pytorch.source import Built, Source
+from draftscope.app.models.pytorch.source import Built, ModelSource
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.log import log_failure
 
@@ -33,15 +33,15 @@ def failure(error: Exception) -> str:
     return f"failed ({first_line(error).rstrip('.')})"
 
 
-def ways_to_run(source: Source, kernels: str) -> list[str]:
+def ways_to_run(source: ModelSource, kernels: str) -> list[str]:
     """Choices of kernels, fastest first."""
     has_own_pass = kernels != "stock" and lean.supports(source.config.whole, source.checkpoint)
     return [kernels, "stock"] if has_own_pass else [kernels]
 
 
-def check(name: str, built: Built, comparison: Comparison, file: VerdictFile) -> Verdict:
+def check(name: str, built: Built, comparison: ReferenceLogits, file: VerdictFile) -> CheckResult:
     """Remembers the verdict. Raises what may not happen again, such as a lack of memory."""
-    verdict = Verdict(name, built.label)
+    verdict = CheckResult(name, built.label)
     file.write(replace(verdict, problem="crashed the last time"))  # stands if a driver ends the process
     try:
         logits = comparison.run_passes(built.network)
@@ -60,7 +60,7 @@ def check(name: str, built: Built, comparison: Comparison, file: VerdictFile) ->
 
 
 def _attempt(
-    source: Source, device: torch.device, kernels: str, build: Build, comparison: Comparison, monitor: Monitor
+    source: ModelSource, device: torch.device, kernels: str, build: Build, comparison: ReferenceLogits, monitor: Monitor
 ) -> Built | str:
     """The network, or what is wrong with it."""
     try:
@@ -80,7 +80,7 @@ def _attempt(
 
 
 def _build_on_gpu(
-    source: Source, spec: ModelSpec, device: torch.device, build: Build, monitor: Monitor
+    source: ModelSource, spec: ModelSpec, device: torch.device, build: Build, monitor: Monitor
 ) -> tuple[Built | None, str]:
     """The first network that passes, if any does, and what went wrong before."""
     where = device.type.upper()
@@ -90,7 +90,7 @@ def _build_on_gpu(
         if "no kernel image" in str(error):
             return None, f"torch {torch.__version__} has no kernels for this GPU"
         return None, f"{where} {failure(error)}"
-    comparison = Comparison(source, choose_dtype(device, source.config))
+    comparison = ReferenceLogits(source, choose_dtype(device, source.config))
     problems: list[str] = []
     for kernels in ways_to_run(source, spec.kernels):
         try:
@@ -108,7 +108,7 @@ def _build_on_gpu(
 
 
 def build_with_fallbacks(
-    source: Source, spec: ModelSpec, device: torch.device, build: Build, monitor: Monitor
+    source: ModelSource, spec: ModelSpec, device: torch.device, build: Build, monitor: Monitor
 ) -> tuple[Built, tuple[str, ...]]:
     """The network, and a note if it isn't the one that was asked for."""
     if device.type == "cpu":

@@ -21,13 +21,13 @@ class CachedTorchHead:
     def admit(self, tokens: Sequence[int]) -> None:
         self._output.admit(tokens)
 
-    def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
         states = self._head.forward(hidden, tokens, self._path.cache)
         return self._output.logits(states[-1:]), states
 
-    def score(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
         states = self._head.forward(hidden, tokens, self._path.cache, self._path.extend(parents))
         return self._output.logits(states), states
 
-    def keep(self, path: Sequence[int]) -> None:
-        self._path.keep(path)
+    def commit(self, path: Sequence[int]) -> None:
+        self._path.commit(path)

@@ -5,13 +5,13 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from draftscope.app.kernels.compiled.attention import Pass
+from draftscope.app.kernels.compiled.elementwise import Gate, Norm, gate, normalize
+from draftscope.app.kernels.compiled.matrix import Matrix
+from draftscope.app.kernels.compiled.plan import Columns
 from draftscope.app.models.pytorch.heads.eagle3_layer import LayerWeights
-from draftscope.app.models.pytorch.kernels.compiled.matrix import Matrix
-from draftscope.app.models.pytorch.kernels.compiled.plan import Columns
-from draftscope.app.models.pytorch.layers.compiled.attention import Pass
-from draftscope.app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
-from draftscope.app.models.pytorch.layers.compiled.stack import CompiledStack, PlannedStack
-from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.layers.compiled_stack import CompiledStack, PlannedStack
+from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 
 
 def _halves(columns: Columns) -> tuple[Columns, Columns]:
@@ -49,7 +49,7 @@ class CompiledLayer(PlannedStack):
     def suits(weights: LayerWeights) -> bool:
         return len(weights.blocks) == 1 and CompiledStack.suits(weights.blocks[0])
 
-    def run(self, embedded: Tensor, hidden: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+    def run(self, embedded: Tensor, hidden: Tensor, cache: KVCache, tree: TreeLayout | None) -> Tensor:
         rest = self._begin(hidden[None], cache, tree)
         with self._plan.workspace(len(hidden)) as workspace:
             self._embedded.of(workspace)[:] = embedded.numpy()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from draftscope.app.models.hub.layout import DFLASH
 from draftscope.app.models.learned.config import Reach
-from draftscope.app.models.pytorch.heads.parts import Parts
+from draftscope.app.models.pytorch.heads.checkpoint_reader import CheckpointReader
 from draftscope.app.models.pytorch.layers.block import BlockCache, Placement, masked_placement
 from draftscope.app.models.pytorch.loading import TorchModel
 
@@ -15,16 +15,16 @@ from draftscope.app.models.pytorch.loading import TorchModel
 class DflashNetwork:
     """Its cache holds, for each token that the target has read, a key and a value in every layer."""
 
-    def __init__(self, parts: Parts) -> None:
-        config, width, layers = parts.config, parts.shape.width, range(parts.config.num_hidden_layers)
-        self._config, self._shape, self._frequencies = config, parts.shape, parts.frequencies
-        self._device, self._dtype = parts.pack.device, parts.pack.dtype
-        self.taps, self._tapped_width, self.block_size = parts.taps, parts.tapped_width, config.block_size
-        self._fc, self._hidden_norm = parts.fusion(), parts.norm("hidden_norm")
-        self._blocks, self._reaches = list(map(parts.block, layers)), list(map(config.reach, layers))
-        self._entries = parts.fused([(layer, name) for layer in layers for name in "kv"], width)
-        self._norm, self._embed, self._output = parts.norm("norm"), parts.embedding(), parts.output()
-        self.info = parts.info(self._output, config.block_size)
+    def __init__(self, reader: CheckpointReader) -> None:
+        config, width, layers = reader.config, reader.shape.width, range(reader.config.num_hidden_layers)
+        self._config, self._shape, self._frequencies = config, reader.shape, reader.frequencies
+        self._device, self._dtype = reader.pack.device, reader.pack.dtype
+        self.taps, self._tapped_width, self.block_size = reader.taps, reader.tapped_width, config.block_size
+        self._fc, self._hidden_norm = reader.fusion(), reader.norm("hidden_norm")
+        self._blocks, self._reaches = list(map(reader.block, layers)), list(map(config.reach, layers))
+        self._entries = reader.fused([(layer, name) for layer in layers for name in "kv"], width)
+        self._norm, self._embed, self._output = reader.norm("norm"), reader.embedding(), reader.output()
+        self.info = reader.info(self._output, config.block_size)
 
     def _normalized(self, x: Tensor, weight: Tensor | None) -> Tensor:
         return torch.rms_norm(x, (x.shape[-1],), weight, self._shape.epsilon)
@@ -32,7 +32,7 @@ class DflashNetwork:
     def new_cache(self) -> BlockCache:
         return BlockCache(len(self._blocks), self._shape, self._device, self._dtype)
 
-    def read(self, hidden: Tensor, cache: BlockCache) -> None:
+    def prefill(self, hidden: Tensor, cache: BlockCache) -> None:
         """Caches the target's states, tapped ones first. No layer runs on them."""
         shape, count = self._shape, len(hidden)
         context = self._normalized(self._fc(hidden[:, : self._tapped_width]), self._hidden_norm)
@@ -70,4 +70,4 @@ class DflashNetwork:
 
 
 def load_dflash(folder: Path, target: TorchModel, int8: bool, name: str = "") -> DflashNetwork:
-    return DflashNetwork(Parts(DFLASH, name or str(folder), folder, target, int8))
+    return DflashNetwork(CheckpointReader(DFLASH, name or str(folder), folder, target, int8))

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from draftscope.app.models.hub.layout import EAGLE3
 from draftscope.app.models.pytorch.heads.cached_head import CachedTorchHead
+from draftscope.app.models.pytorch.heads.checkpoint_reader import CheckpointReader
 from draftscope.app.models.pytorch.heads.eagle3_layer import Layer, LayerWeights, TorchLayer
-from draftscope.app.models.pytorch.heads.parts import Parts
 from draftscope.app.models.pytorch.loading import TorchModel
-from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 
 _CHUNK_TOKENS = 256  # bounds the memory that reading a long prompt takes
 
@@ -26,27 +26,27 @@ def _build_layer(weights: LayerWeights) -> Layer:
 
 
 class Eagle3Head:
-    def __init__(self, parts: Parts) -> None:
-        config, width = parts.config, parts.shape.width
-        self._config, self.taps, self._tapped_width = config, parts.taps, parts.tapped_width
-        self._input_norm = None  # [parts that are normalized apart, their width]
+    def __init__(self, reader: CheckpointReader) -> None:
+        config, width = reader.config, reader.shape.width
+        self._config, self.taps, self._tapped_width = config, reader.taps, reader.tapped_width
+        self._input_norm = None  # [reader that are normalized apart, their width]
         if config.norm_before_fc:
-            self._input_norm = parts.norm("input_norm", parts.tapped_width)[None]
+            self._input_norm = reader.norm("input_norm", reader.tapped_width)[None]
         elif config.fc_norm:
-            names = (f"fc_norm.{tap}" for tap in range(len(parts.taps)))
-            self._input_norm = torch.stack([parts.norm(name, config.target_width) for name in names])
-        self._fc = parts.fusion()
-        blocks = [parts.block(0, 2 * width), *map(parts.block, range(1, config.num_hidden_layers))]
-        norms = parts.norm("layers.0.hidden_norm"), parts.norm("norm")
-        self._layer = _build_layer(LayerWeights(blocks, parts.frequencies, *norms, config.norm_before_residual))
-        self._width, self._embed, self._output = width, parts.embedding(), parts.output()
+            names = (f"fc_norm.{tap}" for tap in range(len(reader.taps)))
+            self._input_norm = torch.stack([reader.norm(name, config.target_width) for name in names])
+        self._fc = reader.fusion()
+        blocks = [reader.block(0, 2 * width), *map(reader.block, range(1, config.num_hidden_layers))]
+        norms = reader.norm("layers.0.hidden_norm"), reader.norm("norm")
+        self._layer = _build_layer(LayerWeights(blocks, reader.frequencies, *norms, config.norm_before_residual))
+        self._width, self._embed, self._output = width, reader.embedding(), reader.output()
         self._window = config.reach(0).window
-        self.info = parts.info(self._output)
+        self.info = reader.info(self._output)
 
     def new_cached_head(self) -> "CachedEagle3Head":
         return CachedEagle3Head(self)
 
-    def new_cache(self) -> Cache:
+    def new_cache(self) -> KVCache:
         return self._layer.new_cache()
 
     def new_output(self) -> "Eagle3Head":
@@ -73,7 +73,7 @@ class Eagle3Head:
         positions, visible = tree or (slots[cached:], slots <= slots[cached:, None])
         return TreeLayout(positions, visible & (positions[:, None] - slots < self._window))
 
-    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: Cache, tree: TreeLayout | None = None) -> Tensor:
+    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: KVCache, tree: TreeLayout | None = None) -> Tensor:
         """A state starts with what the next guess goes on from, and ends with what its logits are made of."""
         tree = self._within_window(cache.length, len(tokens), tree)
         states = self._layer.run(self._embed(torch.tensor(tokens)), hidden[:, : self._width], cache, tree)
@@ -87,13 +87,13 @@ class CachedEagle3Head(CachedTorchHead):
         super().__init__(head)
         self._fused = head.fused
 
-    def read(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
+    def prefill(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Gives the states of the last few tokens only."""
         for start in range(0, len(tokens), _CHUNK_TOKENS):
             chunk = slice(start, start + _CHUNK_TOKENS)
-            result = super().read(tokens[chunk], self._fused(hidden[chunk]))
+            result = super().prefill(tokens[chunk], self._fused(hidden[chunk]))
         return result
 
 
 def load_eagle3(folder: Path, target: TorchModel, int8: bool, name: str = "") -> Eagle3Head:
-    return Eagle3Head(Parts(EAGLE3, name or str(folder), folder, target, int8))
+    return Eagle3Head(CheckpointReader(EAGLE3, name or str(folder), folder, target, int8))

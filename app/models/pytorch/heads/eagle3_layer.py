@@ -9,7 +9,7 @@ from torch import Tensor
 
 from draftscope.app.models.pytorch.layers.block import Block
 from draftscope.app.models.pytorch.layers.stack import TorchStack
-from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class LayerWeights:
 
 
 class Layer(Protocol):
-    def new_cache(self) -> Cache: ...
+    def new_cache(self) -> KVCache: ...
 
-    def run(self, embedded: Tensor, hidden: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+    def run(self, embedded: Tensor, hidden: Tensor, cache: KVCache, tree: TreeLayout | None) -> Tensor:
         """Both are [tokens, width]. Gives the output, and beside it the output after the final norm."""
 
 
@@ -35,10 +35,10 @@ class TorchLayer:
     def _normalized(self, x: Tensor, weight: Tensor) -> Tensor:
         return torch.rms_norm(x, weight.shape, weight, self._weights.blocks[0].shape.epsilon)
 
-    def new_cache(self) -> Cache:
+    def new_cache(self) -> KVCache:
         return TorchStack(self._weights.blocks, self._weights.frequencies).new_cache()
 
-    def run(self, embedded: Tensor, hidden: Tensor, cache: Cache, tree: TreeLayout | None) -> Tensor:
+    def run(self, embedded: Tensor, hidden: Tensor, cache: KVCache, tree: TreeLayout | None) -> Tensor:
         weights = self._weights
         first, *others = weights.blocks
         normed = self._normalized(hidden, weights.hidden_norm)

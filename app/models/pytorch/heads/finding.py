@@ -4,12 +4,12 @@ from pathlib import Path
 
 from draftscope.app.models.hub.download import Preview, fetch
 from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.learned.card import bundled_head
 from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
 from draftscope.app.models.learned.finding import bundled_drafter
-from draftscope.app.models.pytorch.heads.card import bundled_head
+from draftscope.app.models.pytorch.heads.checkpoint_reader import check_target
 from draftscope.app.models.pytorch.heads.dflash import DflashNetwork, load_dflash
 from draftscope.app.models.pytorch.heads.eagle3 import Eagle3Head, load_eagle3
-from draftscope.app.models.pytorch.heads.parts import check_target
 from draftscope.app.models.pytorch.heads.protocol import Head
 from draftscope.app.models.pytorch.heads.screening import check_is_mtp_head, check_kind, no_bundled_drafter, no_mtp_head
 from draftscope.app.models.pytorch.heads.trained import load_trained_head

@@ -12,7 +12,7 @@ from transformers.modeling_layers import MtpLayer, MtpModel
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
 from draftscope.app.models.pytorch.loading import TorchModel
-from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 from draftscope.app.models.pytorch.networks.stock import StockCache, StockNetwork, additive_mask, pack_linears
 from draftscope.app.progress import Monitor
 from draftscope.app.trace.events import ModelInfo
@@ -85,7 +85,7 @@ class NativeHead:
         logits: Tensor = self._output(states)
         return logits
 
-    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: Cache, tree: TreeLayout | None = None) -> Tensor:
+    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: KVCache, tree: TreeLayout | None = None) -> Tensor:
         assert isinstance(cache, StockCache)
         if tree is None:
             slots = torch.arange(cache.length + len(tokens))

@@ -3,7 +3,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from draftscope.app.models.pytorch.network import Cache, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 from draftscope.app.trace.events import ModelInfo
 
 
@@ -19,9 +19,9 @@ class HeadOutput(Protocol):
 class Head(Protocol):
     info: ModelInfo
 
-    def new_cache(self) -> Cache: ...
+    def new_cache(self) -> KVCache: ...
 
     def new_output(self) -> HeadOutput: ...
 
-    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: Cache, tree: TreeLayout | None = None) -> Tensor:
+    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: KVCache, tree: TreeLayout | None = None) -> Tensor:
         """From hidden states [n, width] and the token after each, the states one position further on."""

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError
+from draftscope.app.models.gguf import names
 from draftscope.app.models.hub import layout
 from draftscope.app.models.hub.download import config_folder
 from draftscope.app.models.hub.layout import EAGLE3, LEARNED_NOUNS, learned_kind, learned_kind_in, read_fields
+from draftscope.app.models.learned.card import bundled_cards, read_card
 from draftscope.app.models.learned.config import read_target_shape
 from draftscope.app.models.learned.finding import bundled_drafters
-from draftscope.app.models.llamacpp import names
-from draftscope.app.models.pytorch.heads.card import bundled_cards, read_card
 from draftscope.app.progress import Monitor
 
 _MTP_TENSORS = ("mtp.fc.weight", ".eh_proj.weight")

@@ -9,12 +9,12 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from draftscope.app.errors import BadInputError, first_line
-from draftscope.app.models.pytorch.heads.card import CARD_FILE, WEIGHTS_FILE, HeadShape, read_card
-from draftscope.app.models.pytorch.kernels.linear import Linear
-from draftscope.app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from draftscope.app.kernels.linear import Linear
+from draftscope.app.models.learned.card import CARD_FILE, WEIGHTS_FILE, HeadShape, read_card
+from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
 from draftscope.app.models.pytorch.layers.building import build_stack
 from draftscope.app.models.pytorch.loading import TorchModel
-from draftscope.app.models.pytorch.network import Cache, Network, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Network, TreeLayout
 from draftscope.app.trace.events import ModelInfo
 
 
@@ -51,7 +51,7 @@ class TrainedHead:
             pack(weights[f"{matrix}.weight"]) for matrix in ("fc", "qkv", "out", "gate_up", "down")
         )
         self._widen = pack(weights["widen.weight"]) if shape.width != shape.hidden else None
-        layer = Shape(shape.width, shape.heads, shape.kv_heads, shape.head_size, shape.epsilon)
+        layer = BlockShape(shape.width, shape.heads, shape.kv_heads, shape.head_size, shape.epsilon)
         block = Block(layer, attention_norm, qkv, out, mlp_norm, gate_up, down)
         self._stack = build_stack([block], rotary_frequencies(shape.head_size), pack.graphs)
         self._frequent = weights["frequent_tokens"].long().to(target.device)
@@ -64,13 +64,13 @@ class TrainedHead:
     def _normalized(self, x: Tensor, weight: Tensor) -> Tensor:
         return torch.rms_norm(x, (x.shape[-1],), weight, self._shape.epsilon)
 
-    def new_cache(self) -> Cache:
+    def new_cache(self) -> KVCache:
         return self._stack.new_cache()
 
     def new_output(self) -> PartialOutput:
         return PartialOutput(self._network, self._frequent, self._frequent_product)
 
-    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: Cache, tree: TreeLayout | None = None) -> Tensor:
+    def forward(self, hidden: Tensor, tokens: Sequence[int], cache: KVCache, tree: TreeLayout | None = None) -> Tensor:
         embedded = self._normalized(self._network.embed(torch.tensor(tokens)), self._embedding_norm)
         x = self._fc(torch.cat([embedded, self._normalized(hidden, self._hidden_norm)], dim=-1))
         x = self._stack.run(x[None], cache, tree)[0]

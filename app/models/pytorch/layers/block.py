@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.kernels.linear import Linear
 from draftscope.app.models.pytorch.network import TreeLayout
 
 
 @dataclass(frozen=True)
-class Shape:
+class BlockShape:
     width: int
     heads: int
     kv_heads: int
@@ -24,7 +24,7 @@ class Shape:
 class BlockCache:
     """Keys and values in one tensor. Rolling back only moves the length."""
 
-    def __init__(self, layers: int, shape: Shape, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, layers: int, shape: BlockShape, device: torch.device, dtype: torch.dtype) -> None:
         self.length = 0
         # [layers, batch, key heads then value heads, capacity, head size]
         self.store = torch.empty(layers, 1, 2 * shape.kv_heads, 0, shape.head_size, device=device, dtype=dtype)
@@ -60,7 +60,7 @@ class Placement(NamedTuple):
     slots: Tensor | None = None  # where new entries go, if a layer is given the whole cache
 
 
-def _rotation(shape: Shape, frequencies: Tensor, positions: Tensor) -> Tensor:
+def _rotation(shape: BlockShape, frequencies: Tensor, positions: Tensor) -> Tensor:
     turning = shape.heads + shape.kv_heads
     angles = torch.zeros(turning + shape.kv_heads, len(positions), len(frequencies), device=frequencies.device)
     angles[:turning] = positions[:, None].float() * frequencies
@@ -97,14 +97,14 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -
 
 
 def masked_placement(
-    shape: Shape, frequencies: Tensor, positions: Tensor, visible: Tensor, dtype: torch.dtype
+    shape: BlockShape, frequencies: Tensor, positions: Tensor, visible: Tensor, dtype: torch.dtype
 ) -> Placement:
     mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
     return Placement(_rotation(shape, frequencies, positions), mask.repeat(shape.heads // shape.kv_heads, 1))
 
 
 def place(
-    shape: Shape, frequencies: Tensor, cached: int, count: int, tree: TreeLayout | None, dtype: torch.dtype
+    shape: BlockShape, frequencies: Tensor, cached: int, count: int, tree: TreeLayout | None, dtype: torch.dtype
 ) -> Placement:
     device = frequencies.device
     if tree is not None:
@@ -128,7 +128,7 @@ def pair_halves(rows: Tensor, head_size: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Block:
-    shape: Shape
+    shape: BlockShape
     attention_norm: Tensor
     qkv: Linear
     out: Linear

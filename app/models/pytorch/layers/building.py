@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from draftscope.app.models.pytorch.kernels.batch import BatchMatrix
+from draftscope.app.kernels.batch import BatchMatrix
 from draftscope.app.models.pytorch.layers.block import Block
 from draftscope.app.models.pytorch.layers.cuda_graphs import GraphedStack
 from draftscope.app.models.pytorch.layers.stack import Stack, TorchStack
@@ -14,12 +14,12 @@ def build_stack(blocks: Sequence[Block], frequencies: Tensor, graphs: bool = Fal
     if graphs:
         return GraphedStack(blocks, frequencies)
     if hasattr(blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
-        from draftscope.app.models.pytorch.layers.compiled.stack import CompiledStack
+        from draftscope.app.models.pytorch.layers.compiled_stack import CompiledStack
 
         if all(map(CompiledStack.suits, blocks)):
             return CompiledStack(blocks, frequencies)
     if isinstance(blocks[0].qkv, BatchMatrix):
-        from draftscope.app.models.pytorch.layers.compiled.stack import CompiledAttentionStack
+        from draftscope.app.models.pytorch.layers.compiled_stack import CompiledAttentionStack
 
         if CompiledAttentionStack.suits(blocks[0]):
             return CompiledAttentionStack(blocks, frequencies)

@@ -16,7 +16,7 @@ from torch.nn.functional import pad
 from draftscope.app.models.pytorch.layers import fused
 from draftscope.app.models.pytorch.layers.block import Block, BlockCache, Placement, masked_placement
 from draftscope.app.models.pytorch.layers.stack import TorchStack, run_tapped
-from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 
 WIDTHS = (1, 8, 16, 80)
 _WIDEST_FUSED = 16  # each width is compiled by itself, and wider passes are rare
@@ -87,7 +87,7 @@ class GraphedStack(TorchStack):
         super().__init__(blocks, frequencies)
         self._graphs: dict[tuple[int, int, Taps], _Graph] = {}
         self._active_cache: Callable[[], BlockCache | None] = lambda: None
-        self._fuses = all(type(block) is Block for block in blocks) and fused.obstacle(self._device) is None
+        self._fuses = all(type(block) is Block for block in blocks) and fused.unsupported_reason(self._device) is None
         self._allocate(max(_FIRST_SPANS))
         self._prepared: set[Taps] = set()
         self._prepare(())
@@ -137,7 +137,7 @@ class GraphedStack(TorchStack):
             self._store[:, :, :, cache.length :] = 0  # a mask can't hide another run's NaN
             cache.store, self._active_cache = self._store, weakref.ref(cache)
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+    def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         assert isinstance(cache, BlockCache)
         batch, count, _ = x.shape
         if batch > 1 or count > max(WIDTHS):

@@ -58,7 +58,7 @@ def has_compiler() -> bool:
 
 
 @cache
-def obstacle(device: torch.device) -> str | None:
+def unsupported_reason(device: torch.device) -> str | None:
     """Why nothing can be compiled here, if so. Triton also needs a C compiler and a recent GPU."""
     if not has_compiler():
         return "Triton isn't installed"

@@ -7,26 +7,28 @@ from typing import Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
-from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.kernels.linear import Linear
 from draftscope.app.models.pytorch.layers.block import Block, BlockCache, place
-from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 
 
 class Stack(Protocol):
-    def new_cache(self) -> Cache: ...
+    def new_cache(self) -> KVCache: ...
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+    def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         """x is [batch, tokens, width], and may be overwritten. Gives the tapped states and the output, side by side."""
 
 
 @runtime_checkable
 class OutputStack(Protocol):
-    """A stack that can go on to the logits in the same call. After a pass the caches are cold, so each call is dear."""
+    """A stack that can go on to the logits in the same call, which saves the overhead of one with cold CPU caches."""
 
     def add_output(self, norm: Tensor, output: Linear) -> bool:
         """Whether it can take this final norm and output layer."""
 
-    def run_to_output(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, logits: bool) -> list[Tensor]:
+    def run_to_output(
+        self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps, logits: bool
+    ) -> list[Tensor]:
         """Gives what `run` does but with the output normed, and then every token's logits if they are wanted."""
 
 
@@ -49,7 +51,7 @@ class TorchStack:
     def new_cache(self) -> BlockCache:
         return BlockCache(len(self._blocks), self._shape, self._device, self._dtype)
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+    def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         assert isinstance(cache, BlockCache)
         placement = place(self._shape, self._frequencies, cache.length, x.shape[1], tree, self._dtype)
         layers = zip(self._blocks, cache.append(x.shape[1]), strict=True)

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from draftscope.app.errors import BadInputError
+from draftscope.app.kernels.linear import Linear, Packer
+from draftscope.app.kernels.rows import Rows
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
-from draftscope.app.models.pytorch.kernels.linear import Linear, Packer
-from draftscope.app.models.pytorch.kernels.rows import Rows
-from draftscope.app.models.pytorch.layers.block import Block, Shape, pair_halves, rotary_frequencies
+from draftscope.app.models.pytorch.layers.block import Block, BlockShape, pair_halves, rotary_frequencies
 from draftscope.app.models.pytorch.layers.building import build_stack
 from draftscope.app.models.pytorch.layers.stack import OutputStack
-from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 from draftscope.app.progress import Monitor
 
 _EMBEDDING = "model.embed_tokens.weight"
@@ -43,7 +43,7 @@ def _configured_frequencies(config: Any, head_size: int) -> Tensor:
     return frequencies
 
 
-def _check_sizes(checkpoint: Checkpoint, prefix: str, shape: Shape) -> None:
+def _check_sizes(checkpoint: Checkpoint, prefix: str, shape: BlockShape) -> None:
     """Compiled code takes these on trust."""
     width, queries, keys = shape.width, shape.heads * shape.head_size, shape.kv_heads * shape.head_size
     inner = checkpoint.shapes.get(f"{prefix}mlp.up_proj.weight", [0])[0]
@@ -62,7 +62,7 @@ def _check_sizes(checkpoint: Checkpoint, prefix: str, shape: Shape) -> None:
         raise BadInputError(f"The weights in {checkpoint.folder} don't match its config.json.")
 
 
-def _load_block(checkpoint: Checkpoint, layer: int, shape: Shape, pack: Packer) -> Block:
+def _load_block(checkpoint: Checkpoint, layer: int, shape: BlockShape, pack: Packer) -> Block:
     prefix = f"model.layers.{layer}."
 
     def rows(name: str) -> Rows:
@@ -96,13 +96,13 @@ def _load_block(checkpoint: Checkpoint, layer: int, shape: Shape, pack: Packer) 
 
 
 class LeanNetwork:
-    tree_obstacle: str | None = None
+    tree_unsupported_reason: str | None = None
     logit_bias: Tensor | None = None
 
     def __init__(self, name: str, config: Any, checkpoint: Checkpoint, pack: Packer, monitor: Monitor) -> None:
         heads = config.num_attention_heads
         head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-        self._shape = Shape(config.hidden_size, heads, config.num_key_value_heads, head_size, config.rms_norm_eps)
+        self._shape = BlockShape(config.hidden_size, heads, config.num_key_value_heads, head_size, config.rms_norm_eps)
         self._device, self._dtype = pack.device, pack.dtype
         self._norm = pack.place(checkpoint["model.norm.weight"])
         self._embedding = checkpoint[_EMBEDDING].to(pack.device)  # looked up, so it keeps its stored type
@@ -136,10 +136,10 @@ class LeanNetwork:
         """Held unpacked only once an MTP head has asked for it."""
         return self._read_output_matrix()
 
-    def new_cache(self, rollback: int) -> Cache:
+    def new_cache(self, rollback: int) -> KVCache:
         return self._stack.new_cache()
 
-    def _run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, all_logits: bool) -> list[Tensor]:
+    def _run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps, all_logits: bool) -> list[Tensor]:
         if self._output_stack:
             return self._output_stack.run_to_output(x, cache, tree, taps, all_logits)
         x = self._stack.run(x, cache, tree, taps)
@@ -147,7 +147,7 @@ class LeanNetwork:
         return [torch.cat([x[..., : -self.hidden_size], final], -1) if taps else final]
 
     def forward(
-        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
+        self, ids: Tensor, cache: KVCache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
         hidden, *all_logits = self._run(self.embed(ids), cache, tree, taps, logit_rows == ids.shape[1])
         if logit_rows == 0:

@@ -29,32 +29,32 @@ def stepwise_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
     """As plain decoding computes them."""
     prompt, right, _ = _sample(network, text)
     model = CachedModel(network, rollback=0)
-    model.read(prompt)
-    return torch.cat([model.read([token])[0] for token in right])
+    model.prefill(prompt)
+    return torch.cat([model.prefill([token])[0] for token in right])
 
 
 def wide_logits(network: Network, text: Sequence[int]) -> Tensor:
     model = CachedModel(network, rollback=_WIDE)
-    model.read(text[:-_WIDE])
-    return model.score(text[-_WIDE:], range(-1, _WIDE - 1))[0][-ROWS:]
+    model.prefill(text[:-_WIDE])
+    return model.forward(text[-_WIDE:], range(-1, _WIDE - 1))[0][-ROWS:]
 
 
 def rolled_back_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
     """The same logits as a target and as a draft model get them: in wide and single passes, partly undone."""
     prompt, right, wrong = _sample(network, text)
     model = CachedModel(network, rollback=4)
-    model.read(prompt)
-    first = model.score([*right[:2], *wrong], range(-1, 4))[0][:2]
-    model.keep([0, 1])
-    second = [model.score([token], [index - 1])[0] for index, token in enumerate([right[2], *wrong[:2]])][0]  # noqa: RUF015
-    model.keep([0])
-    return torch.cat([first, second, model.score(right[3:], [-1, 0])[0]])
+    model.prefill(prompt)
+    first = model.forward([*right[:2], *wrong], range(-1, 4))[0][:2]
+    model.commit([0, 1])
+    second = [model.forward([token], [index - 1])[0] for index, token in enumerate([right[2], *wrong[:2]])][0]  # noqa: RUF015
+    model.commit([0])
+    return torch.cat([first, second, model.forward(right[3:], [-1, 0])[0]])
 
 
 def tree_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
     prompt, right, wrong = _sample(network, text)
     model = CachedModel(network, rollback=5)
-    model.read(prompt)
-    logits = model.score([right[0], wrong[0], right[1], wrong[1], wrong[2], right[2]], [-1, 0, 0, 1, 2, 2])[0]
-    model.keep([0, 2, 5])
-    return torch.cat([logits[[0, 2, 5]], model.score(right[3:], [-1, 0])[0]])
+    model.prefill(prompt)
+    logits = model.forward([right[0], wrong[0], right[1], wrong[1], wrong[2], right[2]], [-1, 0, 0, 1, 2, 2])[0]
+    model.commit([0, 2, 5])
+    return torch.cat([logits[[0, 2, 5]], model.forward(right[3:], [-1, 0])[0]])

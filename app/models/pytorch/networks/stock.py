@@ -20,9 +20,9 @@ from transformers.cache_utils import DynamicLayer
 from transformers.pytorch_utils import Conv1D
 
 from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.kernels.linear import Packer
 from draftscope.app.models.pytorch.config import has_vision_wrapper
-from draftscope.app.models.pytorch.kernels.linear import Packer
-from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 from draftscope.app.models.pytorch.networks import selfcheck
 from draftscope.app.progress import Monitor
 
@@ -133,12 +133,12 @@ class StockNetwork:
         self._output_matrix: Tensor = model.get_output_embeddings().weight.detach()
         self.vocabulary_size = len(self._output_matrix)
         self.hidden_size: int = self._output_matrix.shape[1]
-        self.tree_obstacle = self._find_tree_obstacle()
+        self.tree_unsupported_reason = self._find_tree_unsupported_reason()
         # A list, not a method of ours: a reference cycle would keep a replaced model in memory.
         self._latest_hidden = latest = [torch.empty(0)]
         model.get_decoder().register_forward_hook(lambda module, inputs, output: latest.__setitem__(0, output[0]))
 
-    def _find_tree_obstacle(self) -> str | None:
+    def _find_tree_unsupported_reason(self) -> str | None:
         kinds = {type(layer).__name__ for layer in self.new_cache(0).inner.layers if type(layer) is not DynamicLayer}
         if any("Linear" in kind for kind in kinds):
             return "its recurrent layers read tokens strictly one after another"
@@ -151,7 +151,7 @@ class StockNetwork:
         return StockCache(DynamicCache(config=self.model.config), rollback)
 
     def forward(
-        self, ids: Tensor, cache: Cache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
+        self, ids: Tensor, cache: KVCache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()
     ) -> tuple[Tensor, Tensor]:
         assert isinstance(cache, StockCache)
         options: dict[str, Any] = {"logits_to_keep": max(1, logit_rows)} if self._cuts_logits else {}
@@ -198,13 +198,13 @@ def load_stock(name: str, folder: Path, config: Any, pack: Packer, packed: bool,
 
     if not passes(selfcheck.rolled_back_logits):
         raise BadInputError(f"{name} ({kind}) can't roll back its state or check several tokens in one pass.")
-    if network.tree_obstacle is None and not passes(selfcheck.tree_logits):
-        network.tree_obstacle = "its attention ignores a given mask or given positions"
+    if network.tree_unsupported_reason is None and not passes(selfcheck.tree_logits):
+        network.tree_unsupported_reason = "its attention ignores a given mask or given positions"
     if packed:
         pack_linears(network.model, name, pack, monitor)
         if not passes(selfcheck.rolled_back_logits):
-            obstacle = network.tree_obstacle
+            reason = network.tree_unsupported_reason
             network = StockNetwork(name, folder, config, pack)
-            network.tree_obstacle = obstacle
+            network.tree_unsupported_reason = reason
             pack.fall_back_to_stock()
     return network

@@ -13,8 +13,8 @@ import pytest
 from huggingface_hub import constants
 
 from draftscope.app.errors import Cancelled, DraftscopeError
+from draftscope.app.models.gguf import names
 from draftscope.app.models.hub import download
-from draftscope.app.models.llamacpp import names
 from draftscope.app.models.prerequisites import missing_downloads
 from draftscope.app.models.registry import download_size
 from draftscope.app.progress import Monitor

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
-from draftscope.app.models.llamacpp import header
-from draftscope.app.models.llamacpp.files import open_files
+from draftscope.app.models.gguf import header
+from draftscope.app.models.gguf.files import open_files
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.events import Committed, End
@@ -119,7 +119,7 @@ def test_stop_ends_a_pass_that_hangs(engine, files, monkeypatch):
     psutil.Process(model.process.id).suspend()
     threading.Timer(0.05, monitor.cancelled.set).start()
     with pytest.raises(Cancelled):
-        cache.read([1, 2])
+        cache.prefill([1, 2])
     assert not model.alive
 
 

@@ -13,7 +13,7 @@ from draftscope.app.drafters.neural import TreeShape
 from draftscope.app.engine.branch import Branch
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.lossless import AcceptingSampler, chi_squared, lossless
-from draftscope.app.experiments.results import Plan
+from draftscope.app.experiments.results import ExperimentRequest
 from draftscope.app.experiments.width import width
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
@@ -110,13 +110,13 @@ def test_samples_follow_the_original_s_probabilities(engine, files, llama, branc
 
 @pytest.mark.parametrize("accept_all", [False, True])
 def test_the_lab_s_sampling_test(engine, files, accept_all):
-    plan = Plan(replace(files, branches=2), [Prompt(tiny.PROMPT)], samples=100, accept_all=accept_all)
+    plan = ExperimentRequest(replace(files, branches=2), [Prompt(tiny.PROMPT)], samples=100, accept_all=accept_all)
     *_, result = lossless(engine, plan, Monitor())
     assert result.figures["passed"] != accept_all
 
 
 def test_the_lab_times_wide_passes(engine, files):
-    *_, result = width(engine, Plan(files, [], repeats=1), Monitor())
+    *_, result = width(engine, ExperimentRequest(files, [], repeats=1), Monitor())
     assert result.complete
     assert [series.name for series in result.series] == [
         "llama.cpp F32",

@@ -46,8 +46,8 @@ def test_recurrent_and_sliding_window_models_roll_back_exactly(engine, tmp_path,
 
 def test_a_model_whose_rejected_tokens_stay_is_refused_by_name(llama, files, tmp_path, monkeypatch):
     require_llama_cpp()
-    keep = RemoteCache.keep
-    monkeypatch.setattr(RemoteCache, "keep", lambda self, path: keep(self, range(self._pending)))
+    keep = RemoteCache.commit
+    monkeypatch.setattr(RemoteCache, "commit", lambda self, path: keep(self, range(self._pending)))
     monkeypatch.setattr(selfcheck, "_in_a_tree", selfcheck._in_one_pass)
     with pytest.raises(BadInputError, match=r"leaky.gguf \(llama\) can't roll back"):
         run(Engine(), replace(files, target=tiny_gguf.write(llama, tmp_path / "leaky.gguf")))

@@ -11,7 +11,7 @@ from huggingface_hub import HfApi, constants
 from draftscope.app.cli.commands.models import models
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import LocalModel
-from draftscope.app.models.llamacpp import names, stores
+from draftscope.app.models.gguf import names, stores
 from draftscope.app.models.matching import fits_in_memory, mismatch
 from draftscope.app.models.prerequisites import can_load_unasked
 from draftscope.app.models.registry import backend_for, download_size, is_local, local_models
@@ -124,7 +124,8 @@ def test_what_fits_in_memory():
 
 def test_the_picker_imports_nothing_heavy():
     program = (
-        "import sys, draftscope.app.models.matching, draftscope.app.models.registry, draftscope.app.models.llamacpp.install; "
+        "import sys, draftscope.app.models.matching, draftscope.app.models.registry, "
+        "draftscope.app.models.llamacpp.install; "
         "assert not {'torch', 'llama_cpp', 'transformers', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], cwd=RESOURCES.parent, check=True)

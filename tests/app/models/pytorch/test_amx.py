@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from draftscope.app.kernels.compiled import amx
+from draftscope.app.kernels.linear import AMX, COMPILED, PORTABLE, STOCK, Packer
+from draftscope.app.kernels.rows import Rows
 from draftscope.app.models.pytorch import probe
-from draftscope.app.models.pytorch.kernels.compiled import amx
-from draftscope.app.models.pytorch.kernels.linear import AMX, COMPILED, PORTABLE, STOCK, Packer
-from draftscope.app.models.pytorch.kernels.rows import Rows
 from draftscope.app.progress import Monitor
 from tests import tiny
 

@@ -13,9 +13,9 @@ import transformers
 from msgspec.structs import replace
 from transformers import AutoConfig
 
+from draftscope.app.kernels.linear import Packer, stock_kernel
 from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch import loading
-from draftscope.app.models.pytorch.kernels.linear import Packer, stock_kernel
 from draftscope.app.progress import Monitor
 from tests import tiny
 
@@ -62,7 +62,7 @@ def test_banned_tokens_never_come_out(engine, pair, folder, settings, key, kerne
 def test_older_checkpoints_ban_tokens_in_config_json(folder):
     (folder / "generation_config.json").unlink()
     edit(folder / "config.json", suppress_tokens=[3, 9999])
-    assert load(folder).new_cache(0).read([1])[0][0].isinf().nonzero().tolist() == [[3]]
+    assert load(folder).new_cache(0).prefill([1])[0][0].isinf().nonzero().tolist() == [[3]]
 
 
 def test_what_is_not_applied_is_named(folder):

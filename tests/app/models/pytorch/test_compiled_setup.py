@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from draftscope.app.kernels.linear import COMPILED, STOCK, Kernel
 from draftscope.app.models.pytorch import probe
-from draftscope.app.models.pytorch.kernels.linear import COMPILED, STOCK, Kernel
 from draftscope.app.progress import Monitor
 
 ROOT = Path(__file__).parents[4]
@@ -34,7 +34,7 @@ def doubled(x):
 @pytest.fixture
 def from_cache(tmp_path, monkeypatch):
     """Calls a function as a new process would, and tells whether it came from the cache."""
-    from draftscope.app.models.pytorch.kernels.compiled.cache import cached_njit
+    from draftscope.app.kernels.compiled.cache import cached_njit
 
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
 
@@ -57,12 +57,12 @@ def test_a_damaged_kernel_is_compiled_again(from_cache, tmp_path, damage):
 
 
 def test_a_change_to_a_helpers_source_compiles_its_callers_again(from_cache, tmp_path, monkeypatch):
-    from draftscope.app.models.pytorch.kernels.compiled import cache, packing, plan
+    from draftscope.app.kernels.compiled import cache, packing, plan
 
     assert all(isinstance(each._cache, cache.KernelCache) for each in (packing.fill_panels, plan._run))
     from_cache()
     edited = shutil.copytree(cache.SOURCE_ROOT, tmp_path / "edited")
-    with (edited / "kernels/compiled/tile.py").open("a") as file:
+    with (edited / "tile.py").open("a") as file:
         file.write("UNROLL = 8\n")
     monkeypatch.setattr(cache, "SOURCE_ROOT", edited)
     assert not from_cache()
@@ -71,7 +71,7 @@ def test_a_change_to_a_helpers_source_compiles_its_callers_again(from_cache, tmp
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
 def test_the_kernels_keep_to_torchs_thread_count():
     code = (
-        "import torch; before = torch.get_num_threads(); import draftscope.app.models.pytorch.kernels.compiled.matrix;"
+        "import torch; before = torch.get_num_threads(); import draftscope.app.kernels.compiled.matrix;"
         "print(before, torch.get_num_threads())"
     )
     assert python(code, OMP_NUM_THREADS="1", MKL_NUM_THREADS="1") == ["1", "1"]
@@ -93,7 +93,7 @@ def test_the_kernels_keep_to_torchs_thread_count():
 
 WITHOUT_EXTENSIONS = """
 import numba, numpy as np
-from draftscope.app.models.pytorch.kernels.compiled.tile import Geometry, tile_for
+from draftscope.app.kernels.compiled.tile import Geometry, tile_for
 
 tile = tile_for(Geometry(lanes=8, rows=1))
 

@@ -127,7 +127,7 @@ def test_a_plain_pass_is_not_padded(engine, on_cuda, monkeypatch):
 def test_graphs_do_without_a_broken_compiler(engine, on_cuda, monkeypatch, broken):
     with monkeypatch.context() as patch:
         patch.setattr(fused, "compiled", broken)
-        fused.obstacle.cache_clear()
+        fused.unsupported_reason.cache_clear()
         trace = tiny.run_exactly(engine, replace(on_cuda, max_new_tokens=12))
-    fused.obstacle.cache_clear()
+    fused.unsupported_reason.cache_clear()
     assert trace.header.target.kernel == "cuda float32 graphs"

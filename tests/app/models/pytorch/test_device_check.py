@@ -34,9 +34,9 @@ def gpu():
 
 @pytest.fixture
 def checks(monkeypatch):
-    networks, run_passes = [], comparison.Comparison.run_passes
+    networks, run_passes = [], comparison.ReferenceLogits.run_passes
     monkeypatch.setattr(
-        comparison.Comparison,
+        comparison.ReferenceLogits,
         "run_passes",
         lambda self, network: (networks.append(type(network).__name__), run_passes(self, network))[1],
     )
@@ -143,7 +143,7 @@ def test_a_device_that_dies_in_the_check_falls_back_to_the_cpu(gpu, settings, mo
 
 def test_a_check_that_ended_the_process_is_not_repeated(gpu, settings, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(comparison.Comparison, "run_passes", lambda *arguments: sys.exit())
+        patch.setattr(comparison.ReferenceLogits, "run_passes", lambda *arguments: sys.exit())
         patch.setattr("draftscope.app.models.pytorch.device_check.verdicts.VerdictFile.forget", lambda self: None)
         with pytest.raises(SystemExit):
             outcome(settings)

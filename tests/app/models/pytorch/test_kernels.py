@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from draftscope.app.kernels import linear as kernels
+from draftscope.app.kernels.linear import COMPILED, COMPILED_INT8, FBGEMM, ONEDNN, PORTABLE, Packer
+from draftscope.app.kernels.rows import Rows
 from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch import probe
 from draftscope.app.models.pytorch.cached_model import CachedModel
-from draftscope.app.models.pytorch.kernels import linear as kernels
-from draftscope.app.models.pytorch.kernels.linear import COMPILED, COMPILED_INT8, FBGEMM, ONEDNN, PORTABLE, Packer
-from draftscope.app.models.pytorch.kernels.rows import Rows
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.models.pytorch.networks import selfcheck
 from draftscope.app.progress import Monitor
@@ -92,7 +92,8 @@ def test_compiled_passes_give_the_same_bits_at_any_width(pair, monkeypatch):
     )
     single = CachedModel(network, 0)
     assert torch.equal(
-        CachedModel(network, 45).score(text, range(-1, 44))[0], torch.cat([single.read([token])[0] for token in text])
+        CachedModel(network, 45).forward(text, range(-1, 44))[0],
+        torch.cat([single.prefill([token])[0] for token in text]),
     )
 
 
@@ -155,7 +156,7 @@ def test_the_half_precision_pass_of_a_gpu_runs_on_a_cpu_too(pair, monkeypatch):
         lambda _, device, dtype, *rest: Packer([kernels.stock_kernel(device, dtype)], device, dtype),
     )
     model = CachedModel(load_model(ModelSpec(pair.target, "cpu"), Monitor()).network, 5)
-    model.read(text[:3])
-    logits = model.score(text[3:], range(-1, 4))[0]
+    model.prefill(text[:3])
+    logits = model.forward(text[3:], range(-1, 4))[0]
     assert logits.dtype == torch.bfloat16
     assert torch.allclose(logits.float(), expected, atol=0.25)

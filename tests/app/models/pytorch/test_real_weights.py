@@ -3,7 +3,7 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app.models.hub import download as hub
-from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.models.learned.card import read_card
 from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_named

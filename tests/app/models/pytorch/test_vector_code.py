@@ -6,8 +6,8 @@ import re
 import numpy as np
 from msgspec.structs import replace
 
+from draftscope.app.kernels.linear import COMPILED, PORTABLE
 from draftscope.app.models.pytorch import probe
-from draftscope.app.models.pytorch.kernels.linear import COMPILED, PORTABLE
 from tests import tiny
 
 _NEON = r"fmla\s+v\d+\.4s|fmla\.4s"  # the second is Apple's spelling
@@ -26,7 +26,7 @@ def test_a_compiled_run_gives_the_tokens_of_a_portable_one(engine, tmp_path, mon
 def test_the_innermost_loop_multiplies_whole_vectors():
     import numba
 
-    from draftscope.app.models.pytorch.kernels.compiled.tile import WIDEST, Geometry, tile_for
+    from draftscope.app.kernels.compiled.tile import WIDEST, Geometry, tile_for
 
     tile = tile_for(Geometry(WIDEST.lanes, rows=1))
 

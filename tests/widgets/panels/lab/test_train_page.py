@@ -2,7 +2,7 @@ import shutil
 
 from PySide6.QtWidgets import QLabel
 
-from draftscope.app.models.pytorch.heads.card import read_card
+from draftscope.app.models.learned.card import read_card
 from draftscope.app.session.lab import TRAIN
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.training.curves import TrainingPoint, save_curves

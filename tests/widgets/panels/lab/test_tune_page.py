@@ -4,7 +4,7 @@ from PySide6.QtGui import QGuiApplication
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning import flags, verdict
-from draftscope.app.tuning.results import Candidate, Choice, Measurement, RecordedPrompt, Source, TuneResult
+from draftscope.app.tuning.results import DraftConfig, DraftSource, MeasuredSpeedUp, RecordedPrompt, Trial, TuneResult
 from draftscope.widgets.panels.lab.tune_page import TunePage
 
 
@@ -16,8 +16,8 @@ def test_the_page_makes_a_plan_and_shows_a_verdict_with_flags_to_copy(qtbot):
     plan = page.plan(Settings(), [Prompt("Hi")])
     assert (plan.minutes, plan.llama_server, plan.llama_arguments) == (2, "/bin/llama-server", ("-ngl", "99"))
 
-    choice = Choice(Source("model", "<b>.gguf"), 5)
-    candidates = [Candidate(choice, 1.5, Measurement(1.6, (1.5, 1.7), 5, 1, 0)), Candidate(replace(choice, k=3), 1.4)]
+    choice = DraftConfig(DraftSource("model", "<b>.gguf"), 5)
+    candidates = [Trial(choice, 1.5, MeasuredSpeedUp(1.6, (1.5, 1.7), 5, 1, 0)), Trial(replace(choice, k=3), 1.4)]
     given = [flags.for_llama_cpp(choice, measured=True), flags.for_vllm(choice)]
     result = TuneResult(target="t", engine="e", candidates=candidates, verdict="Use <b>.", flags=given, pays=True)
     page.show_result(result)
@@ -39,7 +39,7 @@ def test_watched_chats_keep_their_sampling_until_the_user_says_otherwise(qtbot):
 
 def test_an_open_result_is_shown_as_open_and_offers_no_flags(qtbot):
     qtbot.addWidget(page := TunePage())
-    leader = Candidate(Choice(Source("lookup"), 3), 1.1, Measurement(0.98, (0.76, 1.38), 5, 5, 0))
+    leader = Trial(DraftConfig(DraftSource("lookup"), 3), 1.1, MeasuredSpeedUp(0.98, (0.76, 1.38), 5, 5, 0))
     words = verdict.verdict(leader, leader.measured.outcome, "")
     given = [flags.for_vllm(None)]
     page.show_result(

@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from draftscope.app.models.pytorch.kernels.compiled.matrix import Matrix
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array
-from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, Plan
-from draftscope.app.models.pytorch.kernels.compiled.product import PANEL as OUTPUT_PANEL
-from draftscope.app.models.pytorch.kernels.linear import Linear
+from draftscope.app.kernels.compiled.attention import PANEL, Attention, Pass, add_attention
+from draftscope.app.kernels.compiled.elementwise import Gate, Norm, gate, normalize
+from draftscope.app.kernels.compiled.matrix import Matrix
+from draftscope.app.kernels.compiled.memory import Array
+from draftscope.app.kernels.compiled.plan import Columns, KernelPlan
+from draftscope.app.kernels.compiled.product import PANEL as OUTPUT_PANEL
+from draftscope.app.kernels.linear import Linear
 from draftscope.app.models.pytorch.layers.block import Block
-from draftscope.app.models.pytorch.layers.compiled.attention import PANEL, Attention, Pass, add_attention
-from draftscope.app.models.pytorch.layers.compiled.elementwise import Gate, Norm, gate, normalize
-from draftscope.app.models.pytorch.layers.compiled.panel_cache import PanelCache
+from draftscope.app.models.pytorch.layers.panel_cache import PanelCache
 from draftscope.app.models.pytorch.layers.stack import run_tapped
-from draftscope.app.models.pytorch.network import Cache, Taps, TreeLayout
+from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 
 _ROTATION_ROWS = 256
 
@@ -33,7 +33,7 @@ class PlannedStack:
         self._blocks, self._frequencies, shape = blocks, frequencies, blocks[0].shape
         assert 2 * len(frequencies) == shape.head_size, "compiled code checks no bounds"
         self._rotations = np.empty((0, shape.head_size), np.float32)
-        self._plan = Plan()
+        self._plan = KernelPlan()
         self._qkv = self._plan.columns((shape.heads + 2 * shape.kv_heads) * shape.head_size)
         self._attended = self._plan.columns(shape.heads * shape.head_size)
         self._starts = [0]  # each layer's first step, and the end
@@ -55,7 +55,7 @@ class PlannedStack:
         self._rotations = table
         return table[positions]
 
-    def _begin(self, x: Tensor, cache: Cache, tree: TreeLayout | None) -> tuple[Array, Array, int, Array, Array]:
+    def _begin(self, x: Tensor, cache: KVCache, tree: TreeLayout | None) -> tuple[Array, Array, int, Array, Array]:
         """Makes room in the cache, and gives a `Pass` but for its workspace."""
         assert isinstance(cache, PanelCache)
         cached, count = cache.length, x.shape[1]
@@ -110,7 +110,7 @@ class CompiledStack(PlannedStack):
         return True
 
     def _run(
-        self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, last: int, results: Sequence[Columns]
+        self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps, last: int, results: Sequence[Columns]
     ) -> list[Tensor]:
         """Up to the step `_starts[last]`. The tapped states go beside the first of the results."""
         rest, size = self._begin(x, cache, tree), x.shape[:-1]
@@ -127,10 +127,12 @@ class CompiledStack(PlannedStack):
             outs[0] = np.concatenate([*(tapped[tap] for tap in taps), outs[0]], 1)
         return [torch.from_numpy(out.reshape(*size, -1)) for out in outs]
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+    def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         return self._run(x, cache, tree, taps, len(self._blocks), [self._x])[0]
 
-    def run_to_output(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps, logits: bool) -> list[Tensor]:
+    def run_to_output(
+        self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps, logits: bool
+    ) -> list[Tensor]:
         assert self._logits is not None
         results = [self._normed, self._logits] if logits else [self._normed]
         return self._run(x, cache, tree, taps, len(self._blocks) + len(results), results)
@@ -161,7 +163,7 @@ class CompiledAttentionStack(PlannedStack):
         gates, values = block.gate_up(torch.rms_norm(x, width, block.mlp_norm, epsilon)).chunk(2, -1)
         x.add_(block.down(silu(gates).mul_(values)))
 
-    def run(self, x: Tensor, cache: Cache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
+    def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         rest, x = self._begin(x, cache, tree), x.contiguous()
         rows = x.view(-1, x.shape[-1])
         return run_tapped((partial(self._run_layer, layer, rows, rest) for layer in range(len(self._blocks))), x, taps)

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from draftscope.app.models.pytorch.kernels.compiled.cache import helper
-from draftscope.app.models.pytorch.kernels.compiled.instructions import power_of_two
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array
-from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, share
+from draftscope.app.kernels.compiled.cache import helper
+from draftscope.app.kernels.compiled.instructions import power_of_two
+from draftscope.app.kernels.compiled.memory import Array
+from draftscope.app.kernels.compiled.plan import Columns, share
 
 LOWEST_EXPONENT = -87.0
 

@@ -23,7 +23,7 @@ from draftscope.widgets.drawing.lanes import (
     stroke,
 )
 from draftscope.widgets.drawing.motion import between, during, ease, mix
-from draftscope.widgets.views.machine.plan import Plan
+from draftscope.widgets.views.machine.layout import MachineLayout
 from draftscope.widgets.views.machine.text_line import text_size
 
 _KEPT = (Fate.PLAIN, Fate.ACCEPTED, Fate.CORRECTION, Fate.BONUS)
@@ -33,7 +33,7 @@ _CURVE_POINTS = 12
 _MASKS_APPEAR = (0.25, 0.45)  # within the drafting, once the round before has faded
 
 
-def _paint_rails(canvas: Canvas, plan: Plan, pairs: list[tuple[Lane, Column]]) -> None:
+def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Column]]) -> None:
     """The way that the tokens have risen."""
     bottom, colour = round(plan.tokens.top()), canvas.tint(canvas.colours.text, 0.5)
     reached = min(bottom, round(plan.rider_height + plan.answers.height() / 2))
@@ -51,7 +51,7 @@ def _paint_rails(canvas: Canvas, plan: Plan, pairs: list[tuple[Lane, Column]]) -
             )
 
 
-def _paint_comparison(canvas: Canvas, plan: Plan, index: int) -> None:
+def _paint_comparison(canvas: Canvas, plan: MachineLayout, index: int) -> None:
     """A verdict falls from the target's own next token to the guess that was made for the same place."""
     lane, unit = plan.lanes[index], canvas.unit
     share = ease(during(plan.moment.told(lane.token), 0, 0.8))
@@ -69,14 +69,14 @@ def _paint_comparison(canvas: Canvas, plan: Plan, index: int) -> None:
         paint_verdict(canvas, path.currentPosition(), right, mix(0.58, 0.72, plan.roomy) * unit)
 
 
-def _word(canvas: Canvas, plan: Plan, chip: Chip | None) -> tuple[str, str]:
+def _word(canvas: Canvas, plan: MachineLayout, chip: Chip | None) -> tuple[str, str]:
     if chip is None:
         return "", ""
     fate = plan.moment.fate(chip)
     return fate_word(chip, fate), canvas.colours.purple if fate is Fate.DRAFTED else canvas.colours.of(fate)
 
 
-def _paint_captions(canvas: Canvas, plan: Plan) -> None:
+def _paint_captions(canvas: Canvas, plan: MachineLayout) -> None:
     trace, lanes = plan.frame.trace, plan.lanes
     if plan.frame.round is None:
         count = len(trace.header.prompt_ids)
@@ -110,7 +110,7 @@ def _paint_captions(canvas: Canvas, plan: Plan) -> None:
     paint_words(canvas, plan.answer_words, plan.columns, above, plan.note_size)
 
 
-def _dropped(canvas: Canvas, plan: Plan, cell: QRectF, chip: Chip) -> tuple[QRectF, float]:
+def _dropped(canvas: Canvas, plan: MachineLayout, cell: QRectF, chip: Chip) -> tuple[QRectF, float]:
     """Where a chip is while the round commits, and how strongly it shows."""
     share = plan.moment.committing if plan.frame.round else 0.0
     if chip.fate in _KEPT:
@@ -118,7 +118,7 @@ def _dropped(canvas: Canvas, plan: Plan, cell: QRectF, chip: Chip) -> tuple[QRec
     return cell.translated(0, 1.6 * canvas.unit * share**2), 1 - during(share, 0, 0.85)
 
 
-def _paint_mask(canvas: Canvas, plan: Plan, column: Column) -> None:
+def _paint_mask(canvas: Canvas, plan: MachineLayout, column: Column) -> None:
     """The place of a guess in a block. All of them fill together."""
     cell, purple = column.cell(plan.tokens), canvas.colours.purple
     canvas.box(cell, canvas.tint(purple, 0.1))
@@ -128,7 +128,7 @@ def _paint_mask(canvas: Canvas, plan: Plan, column: Column) -> None:
     canvas.text(cell, first_fitting(canvas, ("mask", "?"), cell.width() - 2, size), size, align=CENTRE)
 
 
-def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | None) -> None:
+def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: TokenRef | None) -> None:
     chip, column, share = plan.lanes[index].token, plan.columns[index], plan.moment.arrived(plan.lanes[index].depth)
     cell = column.cell(plan.tokens)
     if share < 1 and index and plan.moment.at_once:
@@ -154,7 +154,7 @@ def _paint_token(canvas: Canvas, plan: Plan, index: int, selection: TokenRef | N
         offer(canvas, cell, chip, selection, column.labelled)
 
 
-def _paint_rising(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> None:
+def _paint_rising(canvas: Canvas, plan: MachineLayout, lane: Lane, column: Column) -> None:
     """What goes in is a token, and what comes out at the top is the one after it."""
     cell = column.cell(plan.answers)
     cell.moveCenter(QPointF(column.middle, plan.rider_height))
@@ -172,7 +172,7 @@ def _paint_rising(canvas: Canvas, plan: Plan, lane: Lane, column: Column) -> Non
             paint_judged(canvas, cell, plan.moment, lane.answer, plan.size, column.labelled)
 
 
-def _paint_landings(canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]]) -> None:
+def _paint_landings(canvas: Canvas, plan: MachineLayout, landings: list[tuple[QRectF, TextToken]]) -> None:
     share = ease(during(plan.moment.committing, 0, 0.85))
     for index, (place, token) in zip(kept_lanes(plan.frame, plan.lanes), landings, strict=False):
         answer, column = plan.lanes[index].answer, plan.columns[index]
@@ -186,7 +186,7 @@ def _paint_landings(canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, Tex
 
 
 def paint_riders(
-    canvas: Canvas, plan: Plan, landings: list[tuple[QRectF, TextToken]], selection: TokenRef | None
+    canvas: Canvas, plan: MachineLayout, landings: list[tuple[QRectF, TextToken]], selection: TokenRef | None
 ) -> None:
     pairs = list(zip(plan.lanes, plan.columns, strict=True))
     leaving = plan.moment.committing if plan.frame.round else 0.0

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.llamacpp.failures import cut_short
 
 MAGIC = b"GGUF"
 
@@ -30,6 +29,10 @@ _FILE_TYPES = """
     NVFP4 Q1_0 Q2_0 F8_E4M3
 """
 _QUANTIZATIONS = {number: name for number, name in enumerate(_FILE_TYPES.split()) if name != "-"}
+
+
+def cut_short(name: str) -> BadInputError:
+    return BadInputError(f"{name} is damaged or cut short. Download or convert it again.")
 
 
 class _Array(NamedTuple):
@@ -76,7 +79,7 @@ class _Reader:
 
 
 @dataclass(frozen=True)
-class Header:
+class GgufHeader:
     path: Path
     fields: dict[str, Any]
     tensors: dict[str, int]  # the number of weights in each
@@ -112,13 +115,13 @@ class Header:
         return _QUANTIZATIONS.get(self.number("general.file_type"), "") if known else ""
 
 
-def _parse(path: Path, data: mmap.mmap) -> Header:
+def _parse(path: Path, data: mmap.mmap) -> GgufHeader:
     reader = _Reader(data, len(MAGIC))
     [version] = reader.numbers("I")
     if version not in _VERSIONS:
         raise BadInputError(f"{path} is in version {version} of GGUF, and llama.cpp reads 2 and 3. Convert it again.")
     tensor_count, field_count = reader.count(), reader.count()
-    header = Header(path, {reader.string(): reader.value() for _ in range(field_count)}, {})
+    header = GgufHeader(path, {reader.string(): reader.value() for _ in range(field_count)}, {})
     last_start = -1
     for _ in range(tensor_count):
         name = reader.string()
@@ -131,7 +134,7 @@ def _parse(path: Path, data: mmap.mmap) -> Header:
 
 
 @lru_cache(maxsize=512)
-def _read(path: Path, size: int, changed: int) -> Header:
+def _read(path: Path, size: int, changed: int) -> GgufHeader:
     with path.open("rb") as file:
         start = file.read(64)
         if not start.startswith(MAGIC):
@@ -155,7 +158,7 @@ def _likeness(start: bytes) -> str:
     return ": it doesn't start as one"
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> GgufHeader:
     try:
         if not path.is_file():
             raise BadInputError(f"There is no file {path}.")

@@ -9,7 +9,7 @@ from math import gcd
 import torch
 from torch import Tensor
 
-from draftscope.app.models.pytorch.kernels.linear import Kernel
+from draftscope.app.kernels.linear import Kernel
 
 _BLOCK = 64
 _ZERO_POINT = 128

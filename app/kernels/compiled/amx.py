@@ -17,10 +17,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from draftscope.app.models.pytorch.kernels.compiled.cache import helper
-from draftscope.app.models.pytorch.kernels.compiled.instructions import BYTES, FEATURES, LINE_BYTES, call, emit_prefetch
-from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, share
-from draftscope.app.models.pytorch.kernels.compiled.product import PANEL, write_sums
+from draftscope.app.kernels.compiled.cache import helper
+from draftscope.app.kernels.compiled.instructions import BYTES, FEATURES, LINE_BYTES, call, emit_prefetch
+from draftscope.app.kernels.compiled.plan import Columns, share
+from draftscope.app.kernels.compiled.product import PANEL, write_sums
 
 TERMS = 3
 STEP_INPUTS = LINE_BYTES // 2

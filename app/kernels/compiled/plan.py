@@ -20,16 +20,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange, typeof, types
 
-from draftscope.app.models.pytorch.kernels.compiled.cache import cached_cfunc, cached_njit, helper
-from draftscope.app.models.pytorch.kernels.compiled.instructions import (
+from draftscope.app.kernels.compiled.cache import cached_cfunc, cached_njit, helper
+from draftscope.app.kernels.compiled.instructions import (
     LINE_BYTES,
     call_address,
     fetch_and_increment,
     load_acquire,
     prefetch,
 )
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array
-from draftscope.app.models.pytorch.kernels.compiled.threads import LAUNCH, thread_count
+from draftscope.app.kernels.compiled.memory import Array
+from draftscope.app.kernels.compiled.threads import LAUNCH, thread_count
 
 _WHOLE = 1 << 30
 _LINE = LINE_BYTES // 4
@@ -55,13 +55,13 @@ class Columns(NamedTuple):
         return workspace[:, self.start : self.stop]
 
 
-class Context(NamedTuple):
+class PassContext(NamedTuple):
     """A pass's context may have further fields after this one."""
 
     workspace: Array
 
 
-WORKSPACE_ONLY = Context(np.empty((1, 1), np.float32))
+WORKSPACE_ONLY = PassContext(np.empty((1, 1), np.float32))
 
 
 @helper
@@ -119,7 +119,7 @@ class _Step(NamedTuple):
     tasks_per_thread: int
 
 
-class Plan:
+class KernelPlan:
     _kept = np.empty(0, np.float32)  # one workspace serves all plans, since only one runs at a time
 
     def __init__(self) -> None:
@@ -173,12 +173,12 @@ class Plan:
         width = (self._width if unused is None else unused.start) | _LINE
         size = rows * width
         with LAUNCH:
-            memory = Plan._kept
+            memory = KernelPlan._kept
             if len(memory) < size:
                 memory = np.empty(size + _LINE, np.float32)
                 memory = memory[-memory.ctypes.data % LINE_BYTES // 4 :]
                 if memory.nbytes <= _KEPT_WORKSPACE_BYTES:
-                    Plan._kept = memory
+                    KernelPlan._kept = memory
             yield memory[:size].reshape(rows, width)
 
     def run(self, context: tuple[Any, ...], first_step: int = 0, end_step: int = -1) -> None:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError, DraftscopeError, first_line
-from draftscope.app.models.llamacpp.files import part_names
-from draftscope.app.models.llamacpp.header import MAGIC
-from draftscope.app.models.llamacpp.stores import hub_snapshots, ollama_models
+from draftscope.app.models.gguf.files import part_names
+from draftscope.app.models.gguf.header import MAGIC
+from draftscope.app.models.gguf.stores import hub_snapshots, ollama_models
 from draftscope.app.progress import Monitor
 
 SUFFIX = ".gguf"

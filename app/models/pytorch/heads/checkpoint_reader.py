@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from draftscope.app.errors import BadInputError, first_line
+from draftscope.app.kernels.linear import Linear
 from draftscope.app.models.hub.layout import CONFIG, LEARNED_NOUNS
 from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
 from draftscope.app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
-from draftscope.app.models.pytorch.kernels.linear import Linear
-from draftscope.app.models.pytorch.layers.block import Block, Shape, rotary_frequencies
+from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 from draftscope.app.trace.events import ModelInfo
@@ -72,7 +72,7 @@ def check_target(name: str, config: LearnedConfig, target: TorchModel) -> None:
         )
 
 
-class Parts:
+class CheckpointReader:
     """Packs one published drafter for its target's kernels."""
 
     def __init__(self, kind: str, name: str, folder: Path, target: TorchModel, int8: bool) -> None:
@@ -86,7 +86,9 @@ class Parts:
         self.taps = config.taps(target.info.layers)
         self.tapped_width = len(self.taps) * config.target_width
         size = config.head_size
-        self.shape = Shape(config.hidden_size, config.num_attention_heads, config.kv_heads, size, config.rms_norm_eps)
+        self.shape = BlockShape(
+            config.hidden_size, config.num_attention_heads, config.kv_heads, size, config.rms_norm_eps
+        )
         frequencies, self._rotary_factor = _rotary(config, folder)
         # Blocks want rotary partners side by side. The rest of a head turns at frequency zero.
         self._rotated = 2 * len(frequencies)

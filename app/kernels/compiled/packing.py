@@ -8,10 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from draftscope.app.models.pytorch.kernels.compiled.cache import cached_njit
-from draftscope.app.models.pytorch.kernels.compiled.instructions import INT, first_element
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array
-from draftscope.app.models.pytorch.kernels.compiled.product import PANEL
+from draftscope.app.kernels.compiled.cache import cached_njit
+from draftscope.app.kernels.compiled.instructions import INT, first_element
+from draftscope.app.kernels.compiled.memory import Array
+from draftscope.app.kernels.compiled.product import PANEL
 
 _STAGGER_WORDS = 32
 

@@ -25,7 +25,7 @@ from numba.core.serialize import dumps
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.storage.files import write_atomically
 
-SOURCE_ROOT = Path(__file__).resolve().parents[2]
+SOURCE_ROOT = Path(__file__).resolve().parent
 
 _DIGEST_BYTES = 32
 _KEPT_SECONDS = 30 * 24 * 3600  # for another version's kernels, which a second install may still use
@@ -33,8 +33,8 @@ _KEPT_SECONDS = 30 * 24 * 3600  # for another version's kernels, which a second 
 
 @cache
 def source_stamp(root: Path) -> str:
-    """Narrower than `code_stamp`, because compiling is slow, and compiled code calls nothing outside these folders."""
-    sources = [path.read_bytes() for path in sorted(root.glob("*/compiled/*.py"))]
+    """Narrower than `code_stamp`, because compiling is slow, and compiled code calls nothing outside this folder."""
+    sources = [path.read_bytes() for path in sorted(root.glob("*.py"))]
     versions = (numba.__version__, llvmlite.__version__, np.__version__)
     return hashlib.sha256(repr((versions, sources)).encode()).hexdigest()[:16]
 

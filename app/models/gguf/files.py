@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.llamacpp.header import Header, read_header
+from draftscope.app.models.gguf.header import GgufHeader, read_header
 
 _PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _COMPANIONS = {
@@ -29,10 +29,10 @@ def part_names(name: str) -> list[str]:
 
 @dataclass(frozen=True)
 class ModelFiles:
-    parts: list[Header]
+    parts: list[GgufHeader]
 
     @property
-    def header(self) -> Header:
+    def header(self) -> GgufHeader:
         return self.parts[0]
 
     @property

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from draftscope.app.models.pytorch.kernels.rows import Rows
+from draftscope.app.kernels.rows import Rows
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -28,7 +28,7 @@ class Kernel:
 
 def _compiled_kernel(label: str, int8: bool) -> Kernel:
     def pack_parts(parts: Sequence[Rows], bias: Tensor | None) -> Linear:
-        from draftscope.app.models.pytorch.kernels.compiled.matrix import Matrix
+        from draftscope.app.kernels.compiled.matrix import Matrix
 
         return Matrix(parts, bias, int8)
 
@@ -36,7 +36,7 @@ def _compiled_kernel(label: str, int8: bool) -> Kernel:
 
 
 def _pack_amx(parts: Sequence[Rows], bias: Tensor | None) -> Linear:
-    from draftscope.app.models.pytorch.kernels.compiled.matrix import AmxMatrix
+    from draftscope.app.kernels.compiled.matrix import AmxMatrix
 
     return AmxMatrix(parts, bias)
 

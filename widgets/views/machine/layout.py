@@ -23,7 +23,7 @@ DEPTH = 0.9  # of the target, which is drawn as a block
 
 
 @dataclass(frozen=True)
-class Plan:
+class MachineLayout:
     frame: Frame
     moment: Moment
     recent: list[TextToken]  # the end of the text, newest first
@@ -124,7 +124,7 @@ def _recent(trace: Trace, count: int, own: int, letters: int, known: int) -> lis
     return tokens
 
 
-def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
+def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> MachineLayout:
     unit = canvas.unit
     roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 59)
     shape, lanes = shape_at(frame), lanes_at(frame)
@@ -147,4 +147,4 @@ def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> Plan:
     own = len(frame.round.emitted) if frame.round and frame.round.committed else 1
     known = 0 if frame.trace.prefill else len(frame.trace.pieces)
     recent = _recent(frame.trace, frame.token_count, own, int(rect.width() / (0.6 * unit)), known)
-    return Plan(frame, Moment.of(frame), recent, lanes, laid, size, roomy, shape, *parts)
+    return MachineLayout(frame, Moment.of(frame), recent, lanes, laid, size, roomy, shape, *parts)

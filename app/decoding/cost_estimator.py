@@ -21,7 +21,7 @@ _ENOUGH_SINGLES, _WIDE_PER_SINGLE = 8, 2
 _TRUST_IN_DRAFTING = 1.0  # the remembered cost of drafting counts as much as this many passes' worth of it
 
 
-class Ledger:
+class CostEstimator:
     """A pass's time depends on its width and on the machine's drifting speed. A Kalman filter tells the two apart."""
 
     def __init__(self, costs: Costs) -> None:
@@ -47,10 +47,10 @@ class Ledger:
 
     @property
     def lacks_single_passes(self) -> bool:
-        """Without them, dearer wide passes can't be told from a slower machine."""
+        """Without them, more expensive wide passes can't be told from a slower machine."""
         return bool(self._passes[0] < min(_ENOUGH_SINGLES, self._passes[1:].sum() // _WIDE_PER_SINGLE))
 
-    def dearer(self, deviations: float) -> Costs:
+    def upper_bound(self, deviations: float) -> Costs:
         """With each wider pass raised by so many standard deviations of its estimate."""
         doubts = np.sqrt([0.0, *self._covariance.diagonal()[1:]])
         return replace(self.costs, by_guesses=self._rising(self.costs.by_guesses * np.exp(deviations * doubts)))

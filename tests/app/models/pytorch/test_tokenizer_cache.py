@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.pytorch import remembered
+from draftscope.app.models.pytorch import tokenizer_cache
 from draftscope.app.models.pytorch.loading import open_source
 from draftscope.app.progress import Monitor
 
@@ -68,7 +68,7 @@ def test_a_changed_model_or_a_damaged_description_is_read_anew(folder):
     fields = json.loads((folder / "config.json").read_bytes())
     (folder / "config.json").write_text(json.dumps(fields | {"rms_norm_eps": 0.25}))
     assert opened(folder).config.text.rms_norm_eps == 0.25
-    remembered._path(folder).write_bytes(remembered._path(folder).read_bytes()[:-9])
+    tokenizer_cache._path(folder).write_bytes(tokenizer_cache._path(folder).read_bytes()[:-9])
     assert needs_transformers(opened(folder))
     assert not needs_transformers(opened(folder))
     assert needs_transformers(open_source(str(folder), Monitor()))

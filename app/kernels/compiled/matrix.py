@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from draftscope.app.models.pytorch.kernels.compiled import amx
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array, allocate
-from draftscope.app.models.pytorch.kernels.compiled.packing import fill_panels
-from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, Context, Plan
-from draftscope.app.models.pytorch.kernels.compiled.product import PANEL, Product, Quantization, multiply, quantize
-from draftscope.app.models.pytorch.kernels.compiled.tile import UNROLL
-from draftscope.app.models.pytorch.kernels.rows import Rows
+from draftscope.app.kernels.compiled import amx
+from draftscope.app.kernels.compiled.memory import Array, allocate
+from draftscope.app.kernels.compiled.packing import fill_panels
+from draftscope.app.kernels.compiled.plan import Columns, KernelPlan, PassContext
+from draftscope.app.kernels.compiled.product import PANEL, Product, Quantization, multiply, quantize
+from draftscope.app.kernels.compiled.tile import UNROLL
+from draftscope.app.kernels.rows import Rows
 
 _TILE_TYPES = {torch.float32: np.float32, torch.bfloat16: np.uint16, torch.float16: np.int16, torch.int8: np.int8}
 _QUANTIZED_AT_ONCE = 1 << 17  # weights, so that they stay in cache
@@ -74,7 +74,7 @@ class Matrix:
         """For the inputs in the form that the product reads."""
         return self.inputs + self._extra_inputs
 
-    def add_steps(self, plan: Plan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
+    def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
         row_scale = -1
         if self._int8:
             integers = Columns(spare.start, spare.start + self.packed.shape[1] + 1)
@@ -84,8 +84,8 @@ class Matrix:
         plan.add(multiply, product, panels=self.packed)
 
     @cached_property
-    def _alone(self) -> tuple[Plan, Columns, Columns]:
-        plan, inputs = Plan(), self.inputs + self._extra_inputs
+    def _alone(self) -> tuple[KernelPlan, Columns, Columns]:
+        plan, inputs = KernelPlan(), self.inputs + self._extra_inputs
         source, spare, target = (plan.columns(count) for count in (inputs, self.spare_columns, len(self._scales)))
         self.add_steps(plan, source, target, spare)
         return plan, source, Columns(target.start, target.start + self.outputs)
@@ -98,7 +98,7 @@ class Matrix:
         rows = rows.reshape(-1, rows.shape[-1])
         with plan.workspace(len(rows)) as workspace:
             source.of(workspace)[:] = rows
-            plan.run(Context(workspace))
+            plan.run(PassContext(workspace))
             out = target.of(workspace).copy()
         return torch.from_numpy(out.reshape(*x.shape[:-1], self.outputs))
 
@@ -117,7 +117,7 @@ class AmxMatrix(Matrix):
     def spare_columns(self) -> int:
         return amx.TERMS * self.inputs // 2
 
-    def add_steps(self, plan: Plan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
+    def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
         plan.add(amx.split, amx.Split(source, spare))
         product = Product(self.packed, self._scales, self._biases, spare.start, -1, target.start, int(adds))
         plan.add(amx.multiply_terms, product, panels=self.packed)

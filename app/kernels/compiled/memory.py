@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from draftscope.app.models.pytorch.kernels.compiled.instructions import LINE_BYTES
+from draftscope.app.kernels.compiled.instructions import LINE_BYTES
 
 Array = np.ndarray[Any, Any]
 

@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from draftscope.app.models.pytorch.kernels.compiled.instructions import (
+from draftscope.app.kernels.compiled.instructions import (
     BYTES,
     FEATURES,
     INT,

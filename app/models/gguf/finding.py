@@ -8,9 +8,9 @@ from pathlib import Path
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import LocalModel
 from draftscope.app.models.folders import files_under
-from draftscope.app.models.llamacpp.files import open_files, part_names
-from draftscope.app.models.llamacpp.names import is_gguf_name, local_path
-from draftscope.app.models.llamacpp.stores import hub_snapshots, llama_cpp_folder, lm_studio_folders, ollama_models
+from draftscope.app.models.gguf.files import open_files, part_names
+from draftscope.app.models.gguf.names import is_gguf_name, local_path
+from draftscope.app.models.gguf.stores import hub_snapshots, llama_cpp_folder, lm_studio_folders, ollama_models
 
 
 def _usable(name: str, path: Path) -> Iterator[LocalModel]:

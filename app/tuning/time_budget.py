@@ -19,7 +19,7 @@ class _Alarm(threading.Event):
         return self.by_user.is_set() or time.monotonic() >= self.deadline
 
 
-class Clock:
+class TimeBudget:
     def __init__(self, seconds: float, monitor: Monitor, started: float | None = None) -> None:
         self.seconds, self._started = seconds, time.monotonic() if started is None else started
         self._alarm = _Alarm(monitor.cancelled)

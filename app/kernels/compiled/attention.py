@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from draftscope.app.models.pytorch.kernels.compiled.cache import helper
-from draftscope.app.models.pytorch.kernels.compiled.instructions import larger
-from draftscope.app.models.pytorch.kernels.compiled.memory import Array
-from draftscope.app.models.pytorch.kernels.compiled.plan import Columns, Plan, share
-from draftscope.app.models.pytorch.kernels.compiled.tile import NARROW, UNROLL, tile_for
-from draftscope.app.models.pytorch.layers.compiled.elementwise import LOWEST_EXPONENT, exp, inverse_rms
+from draftscope.app.kernels.compiled.cache import cached_njit, helper
+from draftscope.app.kernels.compiled.elementwise import LOWEST_EXPONENT, exp, inverse_rms
+from draftscope.app.kernels.compiled.instructions import larger
+from draftscope.app.kernels.compiled.memory import Array
+from draftscope.app.kernels.compiled.plan import Columns, KernelPlan, share
+from draftscope.app.kernels.compiled.tile import NARROW, UNROLL, tile_for
 
 PANEL, MAX_ROWS = NARROW.panel, NARROW.rows
 
@@ -141,6 +141,19 @@ def _empty(dimensions: int, dtype: type = np.float32) -> Array:
 _ANY_PASS = Pass(_empty(2), _empty(6), _empty(6), 0, _empty(2), _empty(2, np.bool_))
 
 
-def add_attention(plan: Plan, arguments: Attention) -> None:
+def add_attention(plan: KernelPlan, arguments: Attention) -> None:
     for stores in (1, 0):
         plan.add(attend, arguments._replace(stores=stores), _ANY_PASS, tasks_per_thread=2)
+
+
+@cached_njit()
+def move(keys: Array, values: Array, moves: Array) -> None:
+    """A head at a time: a key is spread over a whole panel, which is then fetched once for all the moves."""
+    for head in range(len(keys)):
+        for move in range(len(moves)):  # a path only ever moves down, so in order is safe
+            slot, source = moves[move, 0], moves[move, 1]
+            for index in range(keys.shape[2]):
+                keys[head, slot // PANEL, index, slot % PANEL] = keys[head, source // PANEL, index, source % PANEL]
+            for panel in range(values.shape[1]):
+                for index in range(PANEL):
+                    values[head, panel, slot, index] = values[head, panel, source, index]

@@ -1,0 +1,1 @@
+"""Kernels: matrix products, attention and norms. They know nothing of models."""
