@@ -50,7 +50,8 @@ def compare(engine: Engine, name: str) -> None:
         for prompt in prompts
     ]
     for variant, traces in zip(variants, zip(*runs, strict=True), strict=True):
-        totals, frames = Totals(), [last_frame(trace) for trace in traces]
+        totals = Totals()
+        frames = [last_frame(trace) for trace in traces]
         for round_ in (round_ for trace in traces for round_ in trace.rounds):
             totals = totals.plus(round_)
         gains = [frame.speed_up or 0.0 for frame in frames]
@@ -71,12 +72,14 @@ def long_run(engine: Engine) -> None:
     counting = ", ".join(map(str, range(1, 13)))
     settings = replace(preset_named("light").settings, prompt=counting, raw=True, k=4, max_new_tokens=2560)
     stream = engine.run(Request(settings), Monitor())
-    trace, reported = Trace.of([next(stream)]), Totals()
+    trace = Trace.of([next(stream)])
+    reported = Totals()
     for event in stream:
         trace.append(event)
         totals = trace.totals[-1]
         if isinstance(event, Committed) and (totals.emitted + 1) // 256 > (reported.emitted + 1) // 256:
-            rounds, megabytes = totals.rounds - reported.rounds, psutil.Process().memory_info().rss / 1e6
+            rounds = totals.rounds - reported.rounds
+            megabytes = psutil.Process().memory_info().rss / 1e6
             passes, drafts, rest = (
                 1000 * (getattr(totals, part) - getattr(reported, part)) / rounds
                 for part in ("verify_s", "draft_s", "other_s")

@@ -47,7 +47,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="Write the files here, to look at them.")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    options, too_large = parser.parse_args(), False
+    options = parser.parse_args()
+    too_large = False
     print("| export | peak memory | processor time | file |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.only:

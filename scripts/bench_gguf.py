@@ -83,7 +83,8 @@ class Draftscope:
     running = staticmethod(nullcontext)
 
     def __init__(self, engine: Engine, **settings: Any) -> None:
-        self._engine, self._settings = engine, settings
+        self._engine = engine
+        self._settings = settings
 
     def answer(self, settings: Settings, row: Row) -> Iterator[None]:
         for event in self._engine.run(Request(replace(settings, **self._settings)), Monitor()):
@@ -133,7 +134,8 @@ def race(contenders: Contenders, settings: Settings) -> dict[str, Row]:
         name = min(answers, key=lambda name: len(rows[name]["tokens"]))
         row = rows[name]
         with contenders[name].running():
-            start, timed = time.perf_counter(), bool(row["tokens"])
+            start = time.perf_counter()
+            timed = bool(row["tokens"])
             if next(answers[name], _ENDED) is _ENDED:
                 del answers[name]
         row["seconds"] += time.perf_counter() - start if timed else 0.0

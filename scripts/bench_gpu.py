@@ -47,7 +47,9 @@ def save_random(folder: Path, family: dict[str, Any], sizes: tuple[int, ...]) ->
 
 
 def measure(settings: Settings) -> str:
-    engine, rows, same = Engine(), [], 0
+    engine = Engine()
+    rows = []
+    same = 0
     for prompt in _PROMPTS:
         variants = [replace(settings, prompt=prompt, **variant) for variant in _VARIANTS]
         drafted, oracle = map(last_frame, traces := run_interleaved(engine, variants, Monitor(), "", (0, 1)))

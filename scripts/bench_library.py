@@ -33,7 +33,8 @@ _TURNS = 10
 
 
 def _fill(count: int) -> None:
-    folder, now = store.writable_folder(), datetime.now(UTC)
+    folder = store.writable_folder()
+    now = datetime.now(UTC)
     paths = map(recording_path, TITLES)
     recordings = [(load_header(path), path.read_bytes().partition(b"\n")[2]) for path in paths]
     for number, (header, rest) in enumerate(islice(cycle(recordings), count)):
@@ -50,7 +51,8 @@ def _fill(count: int) -> None:
 
 def main(count: int) -> int:
     window = open_window()
-    session, library = window.session, window.session.library
+    session = window.session
+    library = window.session.library
     _fill(count)
     ticks: list[float] = []
     heartbeat = QTimer(window, interval=1, timerType=Qt.TimerType.PreciseTimer)

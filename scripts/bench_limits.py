@@ -129,7 +129,8 @@ class Limits:
 @torch.inference_mode()
 def time_passes(engine: Engine, limits: Limits, repeats: int) -> None:
     target = engine.models.target
-    cached, seconds = target.new_cache(max(_WIDTHS)), {width: list[float]() for width in _WIDTHS}
+    cached = target.new_cache(max(_WIDTHS))
+    seconds = {width: list[float]() for width in _WIDTHS}
     cached.prefill(range(_CONTEXT))
     for _ in range(repeats):
         for width, own in seconds.items():
@@ -159,7 +160,8 @@ def time_rounds(engine: Engine, limits: Limits, request: Request, name: str) -> 
         trace.append(event)
         if isinstance(event, Committed):
             limits.sample()
-    header, totals = trace.header, trace.totals[-1]
+    header = trace.header
+    totals = trace.totals[-1]
     guesses = [[Node(guess.token, guess.parent, 0) for guess in each.drafted.guesses] for each in trace.rounds]
     checking = fmean(max(limits.floors(header.target, 1 + len(each))) for each in guesses)
     drafting = fmean(max(map(len, guessed_before(each))) for each in guesses) * limits.floors(header.drafter, 1)[0]

@@ -53,7 +53,8 @@ class StampingSource(BaseHTTPRequestHandler):
 @contextmanager
 def relayed(server: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
-        port, main = free_port(), Path(__file__).parents[1] / "main.py"
+        port = free_port()
+        main = Path(__file__).parents[1] / "main.py"
         command = [sys.executable, str(main), "watch", "--server", server, "--port", str(port), "--out", folder]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as relay:
             assert relay.stderr and relay.stderr.readline().startswith(b"Relaying")
@@ -86,7 +87,8 @@ def time_relay() -> None:
                 delays[url] += delays_ms(url)
         source.shutdown()
     for name, url in (("direct", direct), ("relayed", relay)):
-        median, worst = statistics.median(delays[url]), statistics.quantiles(delays[url], n=100)[-1]
+        median = statistics.median(delays[url])
+        worst = statistics.quantiles(delays[url], n=100)[-1]
         print(f"{name:8} median {median:.2f} ms, 99th percentile {worst:.2f} ms, of {len(delays[url]):,} chunks")
 
 

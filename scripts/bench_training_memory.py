@@ -32,7 +32,8 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=1.0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        text, out = Path(folder) / "text.txt", Path(folder) / "head"
+        text = Path(folder) / "text.txt"
+        out = Path(folder) / "head"
         write_text(text, options.megabytes * 1_000_000)
         arguments = ["--target", options.target, "--text", text, "--out", out, "--minutes", str(options.minutes)]
         command = [sys.executable, ROOT / "main.py", "train-mtp", *arguments, "--device", "cpu"]

@@ -60,7 +60,8 @@ class FrameCounter(QObject):
         return False
 
     def take(self, rests_count: bool = False) -> str:
-        pairs, self.paints = pairwise(self.paints), []
+        pairs = pairwise(self.paints)
+        self.paints = []
         gaps = sorted(after - before for (before, moving), (after, _) in pairs if moving or rests_count)
         return f"{len(gaps) / sum(gaps):.1f} frames a second, 95% within {gaps[len(gaps) * 95 // 100] * 1000:.0f} ms"
 
@@ -79,10 +80,12 @@ def launch() -> None:
 
 def _type(window: MainWindow, seconds: float) -> list[float]:
     """Five keys a second, and then the benchmark's prompt in their place. Gives how late each key was on screen."""
-    prompt, delays = window.prompt_bar.prompt, []
+    prompt = window.prompt_bar.prompt
+    delays = []
     prompt.setFocus()
     prompt.selectAll()
-    keys, began = cycle("the quick brown fox "), time.perf_counter()
+    keys = cycle("the quick brown fox ")
+    began = time.perf_counter()
     for index in range(round(seconds / _KEY_S)):
         due = began + index * _KEY_S
         if (early := due - time.perf_counter()) > 0:
@@ -152,7 +155,8 @@ def _long_trace(tokens: int) -> Trace:
 
 def playback() -> None:
     window = open_window(1920, 1080)
-    session, frames = window.session, FrameCounter(window)
+    session = window.session
+    frames = FrameCounter(window)
 
     def play(name: str, step: int) -> None:
         for pace in (1, REAL_TIME):
@@ -183,7 +187,8 @@ def _run(window: MainWindow) -> Trace:
 def live() -> None:
     """In turns with `draftscope run`, which is suspended between its runs."""
     window = open_window(1920, 1080)
-    session, frames = window.session, FrameCounter(window)
+    session = window.session
+    frames = FrameCounter(window)
     session.setup.replace_all(_SHOWCASE)
     session.setup.set_race(False)
     session.runner.run()

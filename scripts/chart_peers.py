@@ -43,7 +43,9 @@ def _print(title: str, table: Mapping[str, Mapping[str, float]], digits: int) ->
 
 def _draw(speeds: Table, path: Path) -> None:
     new_application()
-    page, chart, kinds = Page((1100, 440), Theme(unit=17)), ResultChart(), list(speeds[OURS])
+    page = Page((1100, 440), Theme(unit=17))
+    chart = ResultChart()
+    kinds = list(speeds[OURS])
     names = [name for name in (OURS, BEST, "transformers, assisted", PLAIN) if set(speeds.get(name, ())) == set(kinds)]
     places = list(range(len(kinds)))
     series = [Series(name, list(places), [speeds[name][kind] for kind in kinds], style="bars") for name in names]

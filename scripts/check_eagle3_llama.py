@@ -77,7 +77,9 @@ def _options() -> argparse.Namespace:
 
 
 def main() -> None:
-    options, engine, monitor = _options(), Engine(), Monitor()
+    options = _options()
+    engine = Engine()
+    monitor = Monitor()
     binary = find_binary(options.llama_server)
     settings = Settings(
         target=options.target,
@@ -89,9 +91,12 @@ def main() -> None:
     )
     target = engine.models.load_target(settings, monitor)
     assert isinstance(target, TorchModel)
-    ours, theirs = list[Answer](), list[Answer]()
+    ours = list[Answer]()
+    theirs = list[Answer]()
     with tempfile.TemporaryDirectory() as scratch:
-        work, source, target_folder = Path(scratch), options.llama_source, target.checkpoint.folder
+        work = Path(scratch)
+        source = options.llama_source
+        target_folder = target.checkpoint.folder
         export_eagle3(learned_folder(EAGLE3, options.draft_model, target, monitor), target, work / "head")
         head = convert(source, work / "head", work / "head.gguf", "--target-model-dir", str(target_folder))
         model = options.target_gguf or convert(source, target_folder, work / "target.gguf")

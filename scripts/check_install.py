@@ -46,7 +46,8 @@ def _use(programs: Path, folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        folder, programs = scratch / "elsewhere", scratch / "environment" / ("Scripts" if os.name == "nt" else "bin")
+        folder = scratch / "elsewhere"
+        programs = scratch / "environment" / ("Scripts" if os.name == "nt" else "bin")
         (folder / "app").mkdir(parents=True)
         for decoy in ("app/__init__.py", "main.py"):
             (folder / decoy).write_text("raise SystemExit('imported from the working folder')")

@@ -57,7 +57,8 @@ def convert(path: Path, kind: gguf.GGMLQuantizationType) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
 
-    vocabulary, added = tokenizer["model"]["vocab"], {token["id"] for token in tokenizer["added_tokens"]}
+    vocabulary = tokenizer["model"]["vocab"]
+    added = {token["id"] for token in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
@@ -125,9 +126,12 @@ def traces(server: LaunchedServer, tokens: int, folder: Path) -> Iterator[tuple[
 
 
 def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bool:
-    agreed, drafted, rejected = True, 0, 0
+    agreed = True
+    drafted = 0
+    rejected = 0
     for replies, (kind, trace) in enumerate(traces(server, tokens, folder), 1):
-        totals, told = trace.totals[-1], logged_totals(server, replies)
+        totals = trace.totals[-1]
+        told = logged_totals(server, replies)
         figures = run_figures(trace)
         rebuilt = (figures.tokens, figures.drafted, figures.accepted)
         same = rebuilt == told and trace.text_of(trace.tokens) == trace.text
@@ -136,7 +140,9 @@ def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bo
             f"{drafter:6} {kind:15} rebuilt {rebuilt!s:14} server {told!s:14} {merged} merged",
             "" if same else "DIFFERS",
         )
-        agreed, drafted, rejected = agreed and same, drafted + totals.drafted, rejected + totals.rejected
+        agreed = agreed and same
+        drafted = drafted + totals.drafted
+        rejected = rejected + totals.rejected
     if not 0 < rejected < drafted:
         print(f"{drafter}: {rejected} of {drafted} guesses were rejected, which checks too little")
     return agreed and 0 < rejected < drafted
@@ -170,7 +176,8 @@ def main() -> int:
     options = parser.parse_args()
     agreed = True
     with tempfile.TemporaryDirectory() as name:
-        target, draft = Path(name) / "target.gguf", Path(name) / "draft.gguf"
+        target = Path(name) / "target.gguf"
+        draft = Path(name) / "draft.gguf"
         convert(target, gguf.GGMLQuantizationType.Q8_0)
         convert(draft, gguf.GGMLQuantizationType.Q4_0)
         common = ["-m", str(target), "--alias", "SmolLM2-135M", "-c", "1024", "-np", "1", "-t", options.threads]

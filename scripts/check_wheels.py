@@ -44,7 +44,8 @@ def megabytes(requirements: list[str], platform: str, python: tuple[int, int]) -
 
 def main() -> int:
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
-    stages, failed = (["pip", *window_requirements(dependencies)], ["pip", *dependencies]), False
+    stages = (["pip", *window_requirements(dependencies)], ["pip", *dependencies])
+    failed = False
     for name, platform in _PLATFORMS.items():
         for python in VERSIONS:
             try:
@@ -52,7 +53,8 @@ def main() -> int:
                 outcome = f"{window:.0f} MB for the window, {everything:,.0f} MB in all"
                 failed |= window > _WINDOW_LIMIT_MB
             except LookupError as error:
-                outcome, failed = str(error), True
+                outcome = str(error)
+                failed = True
             print(f"{name}, Python {dotted(python)}: {outcome}", flush=True)
     return int(failed)
 

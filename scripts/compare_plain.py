@@ -56,10 +56,8 @@ def main() -> None:
     with ExitStack() as stack:
         workers = []
         for root in (Path(__file__).resolve().parents[1], options.other.resolve()):
-            command, environment = (
-                [sys.executable, "-c", _WORKER, options.target],
-                os.environ | {"PYTHONPATH": str(root)},
-            )
+            command = [sys.executable, "-c", _WORKER, options.target]
+            environment = os.environ | {"PYTHONPATH": str(root)}
             worker = subprocess.Popen(
                 command, cwd=root, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
             )

@@ -15,7 +15,8 @@ _scratch = tempfile.TemporaryDirectory()
 
 
 def wait(until: Callable[[], object] = lambda: True, seconds: float = 0.02) -> None:
-    loop, timer = QEventLoop(), QTimer(interval=round(seconds * 1000))
+    loop = QEventLoop()
+    timer = QTimer(interval=round(seconds * 1000))
     timer.timeout.connect(lambda: loop.quit() if until() else None)
     timer.start()
     loop.exec()

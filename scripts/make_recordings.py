@@ -72,7 +72,8 @@ def record_five_ways(engine: Engine, monitor: Monitor) -> None:
         for kept, trace in zip(runs.values(), traces, strict=True):
             kept.append(trace)
     for drafter, traces in runs.items():
-        name, trace = f"ways-{drafter}", next(each for each in traces if each.header.settings.prompt == EXPLAIN)
+        name = f"ways-{drafter}"
+        trace = next(each for each in traces if each.header.settings.prompt == EXPLAIN)
         save_trace(Trace.of([replace(trace.header, title=TITLES[name]), *trace.events[1:]]), recording_path(name))
     write_atomically(MEASUREMENT_PATH, msgspec.json.encode(measurement_of(runs)) + b"\n")
 

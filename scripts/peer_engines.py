@@ -80,7 +80,8 @@ class _Clock:
 
 
 def transformers_speed(model: Any, assistant: Any, prompt_ids: list[int], tokens: int) -> float:
-    ids, clock = torch.tensor([prompt_ids]), _Clock()
+    ids = torch.tensor([prompt_ids])
+    clock = _Clock()
     model.generate(
         ids,
         attention_mask=torch.ones_like(ids),
@@ -102,7 +103,8 @@ def load_transformers(name: str, dtype: torch.dtype) -> Any:
 def fastest_dtypes(target: str, draft: str, prompt_ids: list[int]) -> dict[str, torch.dtype]:
     speeds: dict[str, dict[torch.dtype, float]] = {"plain": {}, "assisted": {}}
     for dtype in (torch.bfloat16, torch.float16, torch.float32):
-        model, assistant = load_transformers(target, dtype), load_transformers(draft, dtype)
+        model = load_transformers(target, dtype)
+        assistant = load_transformers(draft, dtype)
         speeds["plain"][dtype] = transformers_speed(model, None, prompt_ids, _PROBE_TOKENS // 2)
         speeds["assisted"][dtype] = transformers_speed(model, assistant, prompt_ids, 2 * _PROBE_TOKENS)
         del model

@@ -60,7 +60,8 @@ def finalists(timings: list[Timing]) -> dict[str, set[str]]:
 
 class Comparison:
     def __init__(self, options: argparse.Namespace) -> None:
-        self._options, self._engine = options, Engine()
+        self._options = options
+        self._engine = Engine()
         self._settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
         self._brief = min(options.tokens, _BRIEF_TOKENS)
         self._llama = peers.llama_settings(options.target_gguf, options.draft_gguf)
@@ -137,7 +138,8 @@ class Comparison:
         """Our time includes the draft model's pass over the prompt."""
         words = self._vocabulary.encode(" ".join(prompt.text for prompt in benchmark_prompts() * 4))
         text = self._vocabulary.decode(words[: self._options.long_prompt])
-        ids, settings = self._vocabulary.encode(text), replace(self._settings, prompt=text, raw=True, max_new_tokens=1)
+        ids = self._vocabulary.encode(text)
+        settings = replace(self._settings, prompt=text, raw=True, max_new_tokens=1)
 
         def ours(blank: Timing) -> Timing:
             trace = self._engine.trace(Request(settings), Monitor())
@@ -154,7 +156,8 @@ class Comparison:
                     self._take(Timing("reading", name, f"{len(ids)} tokens", 0, repeat, 0), measure)
 
     def _with_transformers(self, mode: str, dtype: torch.dtype) -> None:
-        model, assisted = peers.load_transformers(self._settings.target, dtype), mode == "assisted"
+        model = peers.load_transformers(self._settings.target, dtype)
+        assisted = mode == "assisted"
         assistant = peers.load_transformers(self._settings.draft_model, dtype) if assisted else None
         tokens = self._options.tokens if assisted else self._brief
 

@@ -26,7 +26,8 @@ _KEPT_RUNS = 8
 
 def act(window: MainWindow, rng: random.Random, models: Sequence[Settings], folder: Path) -> None:
     session = window.session
-    setup, runs = session.setup, session.runs
+    setup = session.setup
+    runs = session.runs
 
     def run() -> None:
         setup.set(drafter=rng.choice(["model", "model", "lookup", "mtp", "oracle", "none"]), k=rng.randint(1, 6))
@@ -66,7 +67,8 @@ def act(window: MainWindow, rng: random.Random, models: Sequence[Settings], fold
 
 
 def main() -> None:
-    window, rng = open_window(), random.Random(0)
+    window = open_window()
+    rng = random.Random(0)
     light = replace(preset_named("light").settings, prompt="Count to ten.", max_new_tokens=8)
     models = [light, replace(light, target=light.draft_model)]
     window.session.setup.replace_all(light)

@@ -21,7 +21,8 @@ def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
 
     window = open_window(*options.size)
-    session, player = window.session, window.session.lesson
+    session = window.session
+    player = window.session.lesson
     player.start_tour()
     session.layout.set(presenting=True)
     wait(seconds=_SETTLING_S)

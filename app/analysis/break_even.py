@@ -90,7 +90,8 @@ def _guesses_a_round(frame: Frame, totals: Totals) -> float:
 
 def measured_values(frame: Frame) -> dict[str, int]:
     """As many of the sliders' values as the run has measured so far. For a tree, guesses are its depth."""
-    totals, found = own_totals(frame), diagnose(frame)
+    totals = own_totals(frame)
+    found = diagnose(frame)
     if not totals.drafted:
         return {}
     values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: _guesses_a_round(frame, totals)}
@@ -131,10 +132,12 @@ def formula_of(scene: Scene) -> Formula:
 
 
 def point_of(frame: Frame) -> RunPoint | None:
-    found, header = diagnose(frame), frame.trace.header
+    found = diagnose(frame)
+    header = frame.trace.header
     if found is None:
         return None
-    target, values = short_name(header.target.name), {BLOCK_COST: 0} | measured_values(frame)
+    target = short_name(header.target.name)
+    values = {BLOCK_COST: 0} | measured_values(frame)
     return RunPoint(header.run_id, run_title(frame.trace), target, found.hit_rate, found.speed_up, values)
 
 
@@ -168,7 +171,8 @@ def break_even_caption(scene: Scene) -> str:
     if lacks_cost(scene):
         return _caption_without_cost(scene)
     formula = formula_of(scene)
-    best, even = formula.best_guesses, formula.break_even
+    best = formula.best_guesses
+    even = formula.break_even
     if even is None:
         expensive = "The block and its checking cost" if formula.block_cost else "A guess costs"
         saved = "passes that they" if formula.block_cost else "pass that it"

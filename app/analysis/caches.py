@@ -36,7 +36,8 @@ class CacheContents:
 
 def slots_at(frame: Frame, before: int) -> list[Slot]:
     """The same slots all through a round: so many earlier tokens, the newest one, and the guesses."""
-    trace, round_ = frame.trace, frame.round
+    trace = frame.trace
+    round_ = frame.round
     prompt = trace.header.prompt_ids
     newest = len(prompt) + trace.totals[frame.round_index].emitted if round_ else len(prompt) - 1
     slots = []
@@ -60,7 +61,9 @@ def _state(entry: int, settled: int, length: int, peak: int) -> State:
 
 
 def caches_at(frame: Frame, slots: list[Slot]) -> list[CacheContents]:
-    header, round_, now = frame.trace.header, frame.round, frame.caches
+    header = frame.trace.header
+    round_ = frame.round
+    now = frame.caches
     peak = round_.verified.caches if round_ and round_.verified else now
     settled = len(header.prompt_ids) + frame.token_count
     states = [_state(slot.position, settled, now.target, peak.target) for slot in slots]
@@ -68,7 +71,8 @@ def caches_at(frame: Frame, slots: list[Slot]) -> list[CacheContents]:
         states = ["committed" if slot.fate in (Fate.PLAIN, Fate.ACCEPTED) else "cut" for slot in slots]
     caches = [CacheContents("target", header.target.layers, now.target, peak.target, min(settled, now.target), states)]
     if now.drafter is not None:
-        kind, most = drafter_of(frame), max(peak.drafter or 0, now.drafter)
+        kind = drafter_of(frame)
+        most = max(peak.drafter or 0, now.drafter)
         # A head's entry pairs a state with the next token. A block's drafter keeps the target's states alone.
         offset = int(shape_at(frame) in ("head", "taps"))
         states = [_state(slot.position - offset, settled - offset, now.drafter, most) for slot in slots]

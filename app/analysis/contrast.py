@@ -45,7 +45,8 @@ def _telling_letter(piece: bytes, other: bytes) -> str:
 
 
 def _notes(pieces: Sequence[bytes], ids: Sequence[int], index: int) -> list[str]:
-    piece, notes = pieces[index], []
+    piece = pieces[index]
+    notes = []
     others = [other for other, token in zip(pieces, ids, strict=True) if (token, other) != (ids[index], piece)]
     if (
         any(other != piece and other.removeprefix(b" ") == piece.removeprefix(b" ") for other in others)

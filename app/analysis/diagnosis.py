@@ -131,7 +131,9 @@ def _accepted_at(totals: Totals, hit_rate: float) -> float:
 
 def diagnose(frame: Frame) -> Diagnosis | None:
     """None until there are guesses and a plain speed to weigh them against."""
-    totals, speed, header = own_totals(frame), frame.plain_speed, frame.trace.header
+    totals = own_totals(frame)
+    speed = frame.plain_speed
+    header = frame.trace.header
     if not (speed and totals.drafted and totals.tokens_per_s) or "times" in header.lacks:
         return None
 
@@ -179,7 +181,8 @@ def _server_advice(found: Diagnosis) -> str:
 
 
 def _remedy(found: Diagnosis) -> str:
-    settings, kind = found.settings, kind_named(found.settings.drafter)
+    settings = found.settings
+    kind = kind_named(found.settings.drafter)
     loss = found.main_loss.name if found.main_loss.percent >= _SMALL_LOSS else None
     if loss == WIDENING and settings.kernels in ("portable", "stock"):
         return f"Set {DECLARED['kernels'].label} to auto, which makes a wide pass cheaper."

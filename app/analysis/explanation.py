@@ -72,7 +72,8 @@ def _greedy_verdict(trace: Trace, guess: Guess, verdict: Verdict, output: Output
     favourite = guess.token if verdict.accepted else output.tokens[0]
     guessed, wanted = quoted_apart(trace.pieces, [guess.token, favourite])
     guessed = "something else" if guess.token == UNKNOWN_TOKEN else guessed
-    odds, outcome = _odds_of(output.p_of(favourite)), "accepted" if verdict.accepted else "rejected"
+    odds = _odds_of(output.p_of(favourite))
+    outcome = "accepted" if verdict.accepted else "rejected"
     if verdict.accepted:
         everyday = f"{wanted} is the target's own favourite{odds}, so the guess is accepted."
     else:
@@ -86,8 +87,10 @@ def _sampled_verdict(guess: Guess, verdict: Verdict, output: Output, rivals: int
     outcome = "accepted" if verdict.accepted else "rejected"
     if verdict.draw is None or verdict.p is None:
         return f"The server {outcome} this guess, and doesn't tell how its dice fell.", ""
-    p, listed = verdict.p, output.p_of(guess.token)
-    wanted, exact_p = f"The target gives it {chance(p)}", ""
+    p = verdict.p
+    listed = output.p_of(guess.token)
+    wanted = f"The target gives it {chance(p)}"
+    exact_p = ""
     if rivals and listed is not None:
         others = "the rejected guess" if rivals == 1 else f"{rivals} rejected guesses"
         wanted = f"The target gives it {chance(listed)}, or {chance(p)} with {others} ruled out"
@@ -129,16 +132,19 @@ def _explain_unseen(guess: Guess) -> Explanation:
 
 
 def _explain_guess(trace: Trace, round_: Round, slot: int) -> Explanation:
-    guess, fate = round_.guesses[slot], round_.guess_fate(slot)
+    guess = round_.guesses[slot]
+    fate = round_.guess_fate(slot)
     if round_.verified is None:
         return _explain_unseen(guess)
     output = round_.verified.outputs[guess.parent + 1]
     verdict = next((each for each in round_.judged.verdicts if each.guess == slot), None) if round_.judged else None
     rivals = [each for each in round_.rejected if each < slot and round_.guesses[each].parent == guess.parent]
     if verdict is None:
-        rule, exact = _unjudged(round_, guess), ""
+        rule = _unjudged(round_, guess)
+        exact = ""
     elif "temperature" in trace.lacks:
-        rule, exact = f"The server {fate.value} this guess, and doesn't tell by which rule.", ""
+        rule = f"The server {fate.value} this guess, and doesn't tell by which rule."
+        exact = ""
     elif verdict.draw is None and trace.header.settings.greedy:
         rule, exact = _greedy_verdict(trace, guess, verdict, output)
     else:
@@ -153,12 +159,14 @@ def _explain_guess(trace: Trace, round_: Round, slot: int) -> Explanation:
 
 def _explain_choice(trace: Trace, choice: Choice, output: Output, fate: Fate, rejected: Sequence[Guess]) -> Explanation:
     if "temperature" in trace.lacks:
-        rule, exact = "The server doesn't tell whether it is the target's favourite, or was drawn at random.", ""
+        rule = "The server doesn't tell whether it is the target's favourite, or was drawn at random."
+        exact = ""
     elif choice.draw is None and trace.header.settings.greedy:
         rule = f"The target's favourite{_odds_of(choice.p)}."
         exact = f"The target's first choice{_lead(output)}." if output.p else ""
     elif choice.draw is None:
-        rule, exact = "The server drew it at random, by the target's odds.", ""
+        rule = "The server drew it at random, by the target's odds."
+        exact = ""
     elif choice.residual and any(guess.drawn for guess in rejected):
         rule = "Drawn at random from the tokens that the target likes more than the drafter does."
         exact = f"Drawn with {choice.draw:.3f} from the residual: max(0, p − q), scaled to sum to 1."
@@ -170,14 +178,17 @@ def _explain_choice(trace: Trace, choice: Choice, output: Output, fate: Fate, re
             "." if choice.p is None else f", which gave it {chance(choice.p)}."
         )
         exact = f"Drawn from p with the random number {choice.draw:.3f}."
-    role, correction = _ROLES.get(fate, ""), choice.token if choice.residual else None
+    role = _ROLES.get(fate, "")
+    correction = choice.token if choice.residual else None
     candidates = _candidates(output, [guess.token for guess in rejected[:3]], choice)
     return Explanation(choice.token, fate, rule + role, candidates, choice.residual, exact and exact + role, correction)
 
 
 def _explain_output(trace: Trace, round_: Round, row: int) -> Explanation:
     assert round_.verified is not None
-    fate, token, output = round_.output_fate(row), round_.output_token(row), round_.verified.outputs[row]
+    fate = round_.output_fate(row)
+    token = round_.output_token(row)
+    output = round_.verified.outputs[row]
     if fate is Fate.ACCEPTED:
         return _explain_guess(
             trace, round_, next(slot for slot in round_.path if round_.guesses[slot].parent == row - 1)

@@ -118,7 +118,8 @@ def _if_told(frame: Frame, details: set[Detail], facts: _Facts) -> _Facts:
 
 def _model_facts(frame: Frame) -> _Facts:
     header = frame.trace.header
-    target, drafter = header.target, header.drafter
+    target = header.target
+    drafter = header.drafter
     return {
         "target": short_name(target.name),
         "drafter": short_name(drafter.name),
@@ -129,7 +130,8 @@ def _model_facts(frame: Frame) -> _Facts:
 
 
 def _run_facts(frame: Frame) -> _Facts:
-    trace, totals = frame.trace, frame.judged_totals
+    trace = frame.trace
+    totals = frame.judged_totals
     known = figures_at(frame)
     guesses = {"rounds": f"{totals.rounds:,}", "hit_rate": _worded(totals.hit_rate, percent)}
     for depth, counts in enumerate(totals.by_depth[:MAX_K], 1):
@@ -159,7 +161,8 @@ def _run_facts(frame: Frame) -> _Facts:
 
 
 def _round_facts(frame: Frame) -> _Facts:
-    trace, index = frame.trace, frame.round_index
+    trace = frame.trace
+    index = frame.round_index
     round_ = trace.rounds[index] if frame.round else None
     if not (round_ and round_.verified and round_.judged):
         return {}
@@ -168,7 +171,8 @@ def _round_facts(frame: Frame) -> _Facts:
         piece = trace.pieces.get(token_id)
         return quoted(piece) if piece else None
 
-    count, plain_s = len(round_.guesses), round_times(frame).plain_pass
+    count = len(round_.guesses)
+    plain_s = round_times(frame).plain_pass
     guesses = {
         "round_guesses": str(count),
         "round_width": str(count + 1),

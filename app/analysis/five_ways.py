@@ -104,7 +104,8 @@ def _summed(runs: Sequence[Trace]) -> DrafterTotals:
 def measurement_of(runs: Mapping[str, Sequence[Trace]]) -> DrafterComparison:
     """From each drafter's run of each prompt. The runs of one prompt share a plain run."""
     first = next(iter(runs.values()))
-    header, plain = first[0].header, [seconds for run in first if run.baseline for seconds in run.baseline.seconds]
+    header = first[0].header
+    plain = [seconds for run in first if run.baseline for seconds in run.baseline.seconds]
     assert isinstance(header.settings.k, int)
     figures = {drafter: _summed(each) for drafter, each in runs.items()}
     return DrafterComparison(
@@ -178,7 +179,8 @@ def five_ways_caption(scene: Scene) -> str:
 
 
 def five_ways_description(scene: Scene) -> str:
-    measurement, sentences = bundled_measurement(), []
+    measurement = bundled_measurement()
+    sentences = []
     for way in WAYS:
         figures = measurement.figures.get(way.drafter)
         result = "Not measured."

@@ -128,7 +128,8 @@ def _turns(scene: Scene) -> list[Turn]:
 
 def _live_plays(frame: Frame) -> list[Play]:
     """Typed guesses that the model itself judged."""
-    plays, trace = [], frame.trace
+    plays = []
+    trace = frame.trace
     for round_, totals in zip(trace.rounds[: frame.judged_rounds], trace.totals, strict=False):
         if round_.drafted.drafter == TYPED.name:
             missed = [guess.token for guess in round_.guesses[len(round_.path) :]] if round_.rejected else []
@@ -141,8 +142,11 @@ def _live_plays(frame: Frame) -> list[Play]:
 
 
 def game_at(scene: Scene) -> Game:
-    frame, turns = scene.frame, _turns(scene)
-    live, own, anchor = _live_plays(frame), [judge(frame.trace, turn) for turn in turns], _anchor(frame)
+    frame = scene.frame
+    turns = _turns(scene)
+    live = _live_plays(frame)
+    own = [judge(frame.trace, turn) for turn in turns]
+    anchor = _anchor(frame)
     last = own[-1] if turns and turns[-1].anchor == anchor else live[-1] if live and live[-1].start == anchor else None
     counting: list[Play] = []
     revealed: set[int] = set()
@@ -170,7 +174,8 @@ def pick_option(scene: Scene, index: int) -> Values:
 
 def needs_model(scene: Scene, text: str) -> bool:
     """Whether a guess at the cursor's round is right as far as a run that was stopped early goes."""
-    trace, anchor = scene.frame.trace, _anchor(scene.frame)
+    trace = scene.frame.trace
+    anchor = _anchor(scene.frame)
     could_go_on = trace.end is None or trace.end.stop in ("cancelled", "error")
     if not (could_go_on and trace.tokens and text.strip()) or trace.header.lacks:
         return False
@@ -219,7 +224,8 @@ def _outcome(trace: Trace, play: Play) -> str:
 
 
 def game_caption(scene: Scene) -> str:
-    trace, game = scene.frame.trace, game_at(scene)
+    trace = scene.frame.trace
+    game = game_at(scene)
     if game.last:
         return _outcome(trace, game.last)
     if not trace.tokens:

@@ -56,20 +56,27 @@ def _ranks(whole: Round) -> dict[int, int]:
 
 def round_lanes(frame: Frame) -> list[Lane]:
     """Lane 0 holds the text's newest token, and lane i + 1 holds guess i."""
-    trace, index, round_ = frame.trace, frame.round_index, frame.round
+    trace = frame.trace
+    index = frame.round_index
+    round_ = frame.round
     assert round_ is not None
-    whole, last_turn = trace.rounds[index], turns(round_) - 1
+    whole = trace.rounds[index]
+    last_turn = turns(round_) - 1
     verdicts = round_.judged.verdicts if round_.judged else []
     guess_turns = {verdict.guess + 1: turn for turn, verdict in enumerate(verdicts)}
     answer_turns = {round_.guesses[verdict.guess].parent + 1: turn for turn, verdict in enumerate(verdicts)}
-    newest, depths, ranks = trace.totals[index].emitted, [0, *round_.depths], _ranks(whole)
+    newest = trace.totals[index].emitted
+    depths = [0, *round_.depths]
+    ranks = _ranks(whole)
     tokens = [Chip(token_label(trace, trace.tokens[newest]), Fate.PLAIN, trace.locate(newest))]
     for slot, guess in enumerate(round_.guesses):
-        ref, turn = TokenRef(index, "guess", slot), guess_turns.get(slot + 1, last_turn)
+        ref = TokenRef(index, "guess", slot)
+        turn = guess_turns.get(slot + 1, last_turn)
         tokens.append(Chip(token_label(trace, guess.token), round_.guess_fate(slot), ref, turn))
     lanes = []
     for row, token in enumerate(tokens):
-        label, answer = token_label(trace, whole.output_token(row)) if whole.verified else "", None
+        label = token_label(trace, whole.output_token(row)) if whole.verified else ""
+        answer = None
         if round_.verified:
             odds = () if trace.header.settings.greedy else tuple(round_.verified.outputs[row].p[:_ODDS_SHOWN])
             ref = TokenRef(index, "output", row)
@@ -82,7 +89,8 @@ def round_lanes(frame: Frame) -> list[Lane]:
 def prompt_lanes(frame: Frame) -> list[Lane]:
     """The end of the prompt. Only the last lane's answer is used, since the others' next tokens are known."""
     trace = frame.trace
-    ids, own = trace.header.prompt_ids, own_prompt(trace)
+    ids = trace.header.prompt_ids
+    own = own_prompt(trace)
     first = token_label(trace, trace.prefill.choice.token) if trace.prefill else ""
     lanes = []
     for slot in range(max(0, len(ids) - _PROMPT_LANES), len(ids)):

@@ -25,7 +25,8 @@ def drafter_of(frame: Frame) -> DrafterKind:
 
 
 def shape_at(frame: Frame) -> Shape:
-    kind, header = drafter_of(frame), frame.trace.header
+    kind = drafter_of(frame)
+    header = frame.trace.header
     if kind.name == NO_DRAFTER:
         return "none"
     # The header describes only the run's own drafter, and a branch may have copied another's rounds.
@@ -41,7 +42,8 @@ def tap_name(layer: int) -> str:
 
 def size_ratio(trace: Trace) -> float | None:
     """The drafter's weights as a share of the target's: by their number, or else by their bytes."""
-    drafter, target = trace.header.drafter, trace.header.target
+    drafter = trace.header.drafter
+    target = trace.header.target
     for part, whole in ((drafter.parameters, target.parameters), (drafter.memory_bytes, target.memory_bytes)):
         if part and whole:
             return part / whole
@@ -90,14 +92,16 @@ class RoundTimes:
 
 
 def round_times(frame: Frame) -> RoundTimes:
-    trace, index = frame.trace, frame.round_index
+    trace = frame.trace
+    index = frame.round_index
     speed = trace.plain_speed_after(min(trace.whole_rounds, index + 1))
     plain = 1 / speed if speed else None
     if frame.round is None:
         seconds = trace.prefill.seconds if trace.prefill else 0.0
         return RoundTimes(0.0, seconds, 0.0, plain, max(seconds, (plain or 0) * _PLAIN_PASSES_IN_VIEW))
     whole = trace.rounds[index]
-    draft, verify = whole.drafted.seconds, whole.verified.seconds if whole.verified else 0.0
+    draft = whole.drafted.seconds
+    verify = whole.verified.seconds if whole.verified else 0.0
     # Room for the most that the round could win, so that the scale doesn't give its outcome away.
     passes = max(len(whole.emitted), min(_PLAIN_PASSES_IN_VIEW, max(whole.depths, default=3) + 1))
     span = max(whole.seconds, plain * passes if plain else whole.seconds * 1.5)

@@ -42,7 +42,8 @@ def _count(frame: Frame) -> int:
 
 
 def match_at(frame: Frame) -> Match:
-    trace, compared = frame.trace, _count(frame)
+    trace = frame.trace
+    compared = _count(frame)
     split = split_of(trace)
     split = split if split and split.position < compared else None
     same = split.position if split else min(compared, len(trace.baseline.token_ids)) if trace.baseline else compared
@@ -54,7 +55,8 @@ def match_at(frame: Frame) -> Match:
 
 
 def match_caption(frame: Frame) -> str:
-    trace, match = frame.trace, match_at(frame)
+    trace = frame.trace
+    match = match_at(frame)
     if not can_match(trace):
         return ""
     if match.split:

@@ -21,7 +21,8 @@ class Miss(NamedTuple):
 
 def miss_in(trace: Trace, index: int) -> Miss | None:
     round_ = trace.rounds[index]
-    row, guesses = round_.final_row, round_.guesses
+    row = round_.final_row
+    guesses = round_.guesses
     rejected = [slot for slot in round_.rejected if guesses[slot].parent == row - 1]
     if not (rejected and round_.verified):
         return None

@@ -33,8 +33,10 @@ def _took(trace: Trace, seconds: float, needs: Detail = "phase times") -> str:
 
 
 def _draft(frame: Frame, round_: Round) -> str:
-    header, drafted = frame.trace.header, round_.drafted
-    count, note = len(drafted.guesses), one_line(drafted.note)
+    header = frame.trace.header
+    drafted = round_.drafted
+    count = len(drafted.guesses)
+    note = one_line(drafted.note)
     if not count:
         if drafted.drafter == NO_DRAFTER:
             return "Plain decoding makes no guesses: only the last token goes into the next pass."
@@ -47,7 +49,8 @@ def _draft(frame: Frame, round_: Round) -> str:
 
 def _verify(frame: Frame, round_: Round) -> str:
     assert round_.verified is not None
-    count, took = len(round_.guesses), _took(frame.trace, round_.verified.seconds)
+    count = len(round_.guesses)
+    took = _took(frame.trace, round_.verified.seconds)
     if not count:
         weights = "the weights that this token needs" if frame.trace.header.target.experts else "all its weights"
         return f"One pass of the target reads {weights}{took}, and yields one token."
@@ -78,10 +81,12 @@ def _rejection(trace: Trace, round_: Round, token: int) -> str:
 
 def _judge(frame: Frame, round_: Round) -> str:
     assert round_.judged is not None
-    choice, accepted = round_.judged.choice, len(round_.path)
+    choice = round_.judged.choice
+    accepted = len(round_.path)
     if choice is None:
         return "The target accepts a guess that ends the text, so nothing after it counts."
-    own, fate = quoted(frame.trace.pieces[choice.token]), round_.output_fate(round_.final_row)
+    own = quoted(frame.trace.pieces[choice.token])
+    fate = round_.output_fate(round_.final_row)
     if fate is Fate.PLAIN:
         return f"There is nothing to judge, and the target's token is {own}."
     if fate is Fate.BONUS:
@@ -92,7 +97,8 @@ def _judge(frame: Frame, round_: Round) -> str:
 
 
 def _yield(frame: Frame, round_: Round, subject: str) -> str:
-    won, took = len(round_.emitted), _took(frame.trace, round_.seconds, "times")
+    won = len(round_.emitted)
+    took = _took(frame.trace, round_.seconds, "times")
     sentence = f"{subject} {counted(won, 'token')}{took}"
     if took and round_.guesses and (speed := frame.plain_speed):
         sentence += f", where plain decoding takes {milliseconds(won / speed)}"
@@ -100,7 +106,8 @@ def _yield(frame: Frame, round_: Round, subject: str) -> str:
 
 
 def _commit(frame: Frame, round_: Round) -> str:
-    sentence, unused = _yield(frame, round_, "The round yields"), len(round_.guesses) - len(round_.path)
+    sentence = _yield(frame, round_, "The round yields")
+    unused = len(round_.guesses) - len(round_.path)
     if not unused:
         return f"{sentence}."
     return f"{sentence}. The target forgets {counted(unused, 'unused guess', 'unused guesses')}."

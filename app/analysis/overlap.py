@@ -99,7 +99,8 @@ def _at_guess(trace: Trace, index: int, slot: int) -> Overlap | None:
     parent = round_.guesses[slot].parent
     if parent >= 0 and parent not in round_.path:
         return _at_guess(trace, index, parent)  # it was never judged
-    output, depth = round_.verified.outputs[parent + 1], round_.depths[slot]
+    output = round_.verified.outputs[parent + 1]
+    depth = round_.depths[slot]
     guesses = [guess for guess in round_.guesses if guess.parent == parent]
     if depth > len(round_.emitted) or any(output.p_of(guess.token) is None for guess in guesses):
         return None
@@ -108,7 +109,9 @@ def _at_guess(trace: Trace, index: int, slot: int) -> Overlap | None:
 
 def recorded_overlap(scene: Scene) -> Overlap | None:
     """At the selected token, else where the latest judged round turned, else the first that will be."""
-    frame, trace, ref = scene.frame, scene.frame.trace, scene.selection
+    frame = scene.frame
+    trace = scene.frame.trace
+    ref = scene.selection
     if ref and 0 <= ref.round < len(trace.rounds):
         slots = [slot for slot, guess in enumerate(trace.rounds[ref.round].guesses) if guess.parent + 1 == ref.slot]
         slots = [ref.slot] if ref.kind == "guess" else slots
@@ -133,7 +136,8 @@ def _dragged_odds(scene: Scene, overlap: Overlap) -> Shares | None:
 
 def as_changed(scene: Scene, overlap: Overlap) -> Overlap:
     """With the user's changes to q. A skill of 1 makes it p, and -1 bets all on the token that p likes least."""
-    dragged, skill = _dragged_odds(scene, overlap), max(-1.0, min(1.0, round(scene.number(SKILL, 0), 6)))
+    dragged = _dragged_odds(scene, overlap)
+    skill = max(-1.0, min(1.0, round(scene.number(SKILL, 0), 6)))
     if dragged is None and not skill:
         return overlap
     worst = min(range(len(overlap.tokens)), key=overlap.p.__getitem__)
@@ -168,7 +172,8 @@ def simulate(p: Shares, offers: tuple[Shares, ...], draws: int, seed: int = 0) -
         edges = np.cumsum(odds)
         return np.asarray(np.searchsorted(edges, uniform * edges[-1], side="right"))
 
-    accepted, still_open = np.zeros(len(p), int), np.ones(draws, bool)
+    accepted = np.zeros(len(p), int)
+    still_open = np.ones(draws, bool)
     for turn, q in enumerate(offers):
         guesses = pick(q, dice(2 * turn + 1))
         passed = still_open & (dice(2 * turn + 2) * np.take(q, guesses) < np.take(p, guesses))

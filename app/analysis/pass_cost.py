@@ -83,7 +83,8 @@ def _lab_result() -> _LabResult:
 
 
 def _lab_costs(trace: Trace) -> dict[int, float]:
-    header, lab = trace.header, _lab_result()
+    header = trace.header
+    lab = _lab_result()
     if header.version == 1 and (header.target.name, header.machine) == (lab.target, lab.machine):
         for series in lab.series:
             if series.name == _LAB_SERIES.get(header.settings.kernels):
@@ -103,9 +104,11 @@ def _own_seconds(trace: Trace) -> dict[int, float]:
 
 def _measure(trace: Trace) -> CostCurve:
     if trace.widths:
-        costs, source = trace.widths.costs, "measured before the run"
+        costs = trace.widths.costs
+        source = "measured before the run"
     else:
-        own, speed = _own_seconds(trace), trace.plain_speed
+        own = _own_seconds(trace)
+        speed = trace.plain_speed
         single_s = own.get(1) or (1 / speed if speed else 0.0)
         if len(own) <= 1 and (costs := _lab_costs(trace)):
             source = "measured in the lab, same machine"
@@ -156,8 +159,10 @@ def times(cost: float) -> str:
 
 
 def pass_cost_caption(scene: Scene) -> str:
-    curve, tokens = curve_of(scene.frame.trace), tokens_on_show(scene)
-    measured, modelled = curve.costs.get(tokens), curve.modelled(tokens)
+    curve = curve_of(scene.frame.trace)
+    tokens = tokens_on_show(scene)
+    measured = curve.costs.get(tokens)
+    modelled = curve.modelled(tokens)
     is_mixture = scene.frame.trace.header.target.experts > 0
     if tokens == 1 and is_mixture:
         return "To write one token, this mixture of experts reads only some of its weights. More tokens need more."
@@ -186,7 +191,8 @@ def weights_size(trace: Trace) -> str:
 
 def pass_cost_facts(scene: Scene) -> dict[str, str]:
     """What the picture shows, for lessons to quote."""
-    curve, tokens = curve_of(scene.frame.trace), tokens_on_show(scene)
+    curve = curve_of(scene.frame.trace)
+    tokens = tokens_on_show(scene)
     costs = {"pass_measured_cost": curve.costs.get(tokens), "pass_arithmetic": curve.arithmetic(tokens)}
     facts = {TOKENS: str(tokens)} | {name: times(cost)[1:] for name, cost in costs.items() if cost is not None}
     if curve.widest > 1:

@@ -41,7 +41,9 @@ class _Replayer:
     """Goes on from where it was, since a live run is asked again after every token."""
 
     def __init__(self, prompt: Sequence[int]) -> None:
-        self._lookup, self._text, self._start = LookupDrafter(), list(prompt), len(prompt)
+        self._lookup = LookupDrafter()
+        self._text = list(prompt)
+        self._start = len(prompt)
         self.states = [Replay()]
 
     def catch_up(self, tokens: Sequence[int]) -> None:
@@ -61,7 +63,8 @@ _replayers: WeakKeyDictionary[Trace, _Replayer] = WeakKeyDictionary()
 
 def is_plain(frame: Frame) -> bool:
     """Whether the run has written tokens without guessing, and tells enough for a replay."""
-    header, totals = frame.trace.header, frame.judged_totals
+    header = frame.trace.header
+    totals = frame.judged_totals
     return not (header.settings.speculates or header.lacks or totals.drafted) and totals.rounds > 0
 
 
@@ -75,7 +78,8 @@ def why_empty(frame: Frame) -> str:
 
 def replayed_lookup(frame: Frame) -> Replay:
     """What a lookup would have guessed on the text so far. Tokens after its last whole round take one more pass."""
-    trace, tokens = frame.trace, frame.judged_totals.emitted
+    trace = frame.trace
+    tokens = frame.judged_totals.emitted
     if trace not in _replayers:
         _replayers[trace] = _Replayer(trace.header.prompt_ids)
     replayer = _replayers[trace]
@@ -100,7 +104,8 @@ def sureness(frame: Frame) -> dict[str, int]:
 
 def replayed_likely(frame: Frame) -> Replay:
     """The rounds of a supposed drafter that is right wherever the target found its own token likely."""
-    chances, replay = _chances(frame), Replay()
+    chances = _chances(frame)
+    replay = Replay()
     while ahead := chances[replay.tokens : replay.tokens + REPLAYED_GUESSES]:
         replay = replay.plus(len(ahead), len(list(takewhile(lambda chance: chance >= LIKELY, ahead))))
     return replay

@@ -42,7 +42,8 @@ def rows_of(lanes: list[Lane], most: int) -> list[Row]:
 def prompt_chain(frame: Frame) -> list[Lane]:
     """The first of the user's tokens, and one lane that stands for all the rest of the prompt."""
     trace = frame.trace
-    ids, slots = trace.header.prompt_ids, own_prompt(trace)[:_PROMPT_ROWS]
+    ids = trace.header.prompt_ids
+    slots = own_prompt(trace)[:_PROMPT_ROWS]
     chips = [Chip(token_label(trace, ids[slot]), Fate.PLAIN, TokenRef(-1, "prompt", slot)) for slot in slots]
     if "prompt" in trace.header.lacks:
         chips = [Chip("prompt", Fate.PLAIN, TokenRef(-1, "prompt", 0))]

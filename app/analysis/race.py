@@ -15,7 +15,8 @@ from draftscope.app.trace.trace import Trace
 
 
 def run_title(trace: Trace) -> str:
-    header, settings = trace.header, trace.header.settings
+    header = trace.header
+    settings = trace.header.settings
     if header.title:
         return one_line(header.title)
     parts = [kind_named(settings.drafter).label]
@@ -44,16 +45,20 @@ class Racer:
 
 
 def lane_of(trace: Trace) -> Racer:
-    fates, times = [Fate.PLAIN] * bool(trace.tokens), [0.0] * bool(trace.tokens)
+    fates = [Fate.PLAIN] * bool(trace.tokens)
+    times = [0.0] * bool(trace.tokens)
     for round_, totals in zip(trace.rounds, trace.totals[1:], strict=False):
         fates += [*[Fate.ACCEPTED] * len(round_.path), round_.output_fate(round_.final_row)][: len(round_.emitted)]
         times += [totals.elapsed_s] * len(round_.emitted)
     frame = last_frame(trace)
-    totals, guess_s = frame.totals, frame.totals.seconds_per_guess
-    lacks, memory = trace.header.lacks, trace.header.drafter.memory_bytes
+    totals = frame.totals
+    guess_s = frame.totals.seconds_per_guess
+    lacks = trace.header.lacks
+    memory = trace.header.drafter.memory_bytes
     drafted = "a guess"
     if trace.header.drafter.block_size and guess_s is not None:
-        drafted, guess_s = "a block", totals.draft_s / totals.drafted_by_depth[0]
+        drafted = "a block"
+        guess_s = totals.draft_s / totals.drafted_by_depth[0]
     facts = {
         "tokens/s": number(figures_at(frame).tokens_per_s),
         "speed-up": number(frame.speed_up, 2, "×"),

@@ -41,7 +41,9 @@ def _one_line(text: str) -> str:
 
 def text_at(trace: Trace, position: int) -> str:
     """The token at this position of the prompt and the output together, as it reads in running text."""
-    prompt, partial, text = trace.header.prompt_ids, b"", ""
+    prompt = trace.header.prompt_ids
+    partial = b""
+    text = ""
     for each in range(max(0, position - 3), position + 1):  # a character can be spread over four tokens
         token = prompt[each] if each < len(prompt) else trace.tokens[each - len(prompt)]
         piece = trace.pieces.get(token)

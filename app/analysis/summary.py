@@ -50,7 +50,8 @@ def _rounding_limit(target: ModelInfo) -> float:
 def _lead(output: Output, token: int, rival: int) -> float | None:
     if output.tokens[:2] == [token, rival] and output.margin is not None:
         return output.margin
-    ours, theirs = output.p_of(token), output.p_of(rival)
+    ours = output.p_of(token)
+    theirs = output.p_of(rival)
     return round(math.log(ours / theirs), 6) if ours and theirs else None
 
 
@@ -60,10 +61,13 @@ def split_of(trace: Trace) -> Divergence | None:
     position = first_difference(trace.tokens, trace.baseline.token_ids)
     if position is None:
         return None
-    output, target = trace.output_behind(trace.locate(position)), trace.header.target
+    output = trace.output_behind(trace.locate(position))
+    target = trace.header.target
     assert output is not None
-    token, rival = trace.tokens[position], trace.baseline.token_ids[position]
-    limit, measured = _rounding_limit(target), target.rounding_margin is not None
+    token = trace.tokens[position]
+    rival = trace.baseline.token_ids[position]
+    limit = _rounding_limit(target)
+    measured = target.rounding_margin is not None
     return Divergence(
         position, token, rival, output.margin, _lead(output, token, rival), limit, measured, bool(output.p)
     )
@@ -103,7 +107,8 @@ def sameness(trace: Trace) -> str:
     """The verdict on the output, in words."""
     if not trace.header.settings.greedy:
         return "Sampled: the same distribution as plain, but the text may differ."
-    same, split = last_frame(trace).same_as_plain, split_of(trace)
+    same = last_frame(trace).same_as_plain
+    split = split_of(trace)
     if same is None:
         return "No plain run to compare with."
     if split:
@@ -112,7 +117,8 @@ def sameness(trace: Trace) -> str:
 
 
 def summarize(trace: Trace) -> dict[str, Any]:
-    frame, header = last_frame(trace), trace.header
+    frame = last_frame(trace)
+    header = trace.header
     totals = frame.totals
     figures = run_figures(trace)
     baseline = trace.baseline and {

@@ -83,7 +83,8 @@ def _lead_in(context: str, raw: bool) -> str:
 
 def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> list[Kind]:
     """The kind of each token. Copying goes before thinking, and thinking before code."""
-    decoder, lead_in = codecs.getincrementaldecoder("utf-8")("replace"), _lead_in(context, raw)
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    lead_in = _lead_in(context, raw)
     parts = [decoder.decode(piece) for piece in pieces]
     text = "".join([lead_in, *parts])
     letters: list[Kind] = ["prose"] * (len(text) + 1)
@@ -95,7 +96,8 @@ def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> l
     for kind, pattern in patterns:
         for match in pattern.finditer(text):
             mark(kind, *match.span())
-    words, known = list(_WORD.finditer(text, len(lead_in))), _runs_in(context)
+    words = list(_WORD.finditer(text, len(lead_in)))
+    known = _runs_in(context)
     for first, run in enumerate(_runs_of_words([word.group() for word in words])):
         if run in known:
             mark("copied", words[first].start(), words[first + COPIED_WORDS - 1].end())
@@ -121,8 +123,12 @@ def _split(trace: Trace, earlier: KindBreakdown | None) -> KindBreakdown:
         same = len(earlier.kinds) if changed is None else changed
         tallies = earlier.tallies[: bisect_left(trace.totals, same, key=lambda totals: totals.emitted)] or tallies
     for index in range(len(tallies) - 1, trace.whole_rounds):
-        round_, before, after = trace.rounds[index], trace.totals[index], trace.totals[index + 1]
-        tally, depths, accepted = dict(tallies[-1]), round_.depths, after.accepted - before.accepted
+        round_ = trace.rounds[index]
+        before = trace.totals[index]
+        after = trace.totals[index + 1]
+        tally = dict(tallies[-1])
+        depths = round_.depths
+        accepted = after.accepted - before.accepted
         written = kinds[before.emitted + 1 : after.emitted + 1]
         missed = round_.output_fate(round_.final_row) is Fate.CORRECTION
         for depth, kind in enumerate(written, 1):
@@ -175,7 +181,8 @@ def kinds_on_show(scene: Scene) -> dict[Kind, KindTotals]:
 
 
 def turns_on_show(scene: Scene) -> dict[int, KindTotals]:
-    frame, turns = scene.frame, acceptance_by_turn(scene.earlier_turns)
+    frame = scene.frame
+    turns = acceptance_by_turn(scene.earlier_turns)
     return turns | {_turn(frame.trace, max(turns, default=0) + 1): _whole(frame.judged_totals, frame.token_count > 0)}
 
 
@@ -190,7 +197,8 @@ def _comparison(scene: Scene) -> str:
     if not rates:
         guessed = any(tally.drafted for tally in tallies.values())
         return "There are too few guesses so far to compare kinds of text." if guessed else "Nothing was guessed yet."
-    best, worst = max(rates, key=rates.__getitem__), min(rates, key=rates.__getitem__)
+    best = max(rates, key=rates.__getitem__)
+    worst = min(rates, key=rates.__getitem__)
     if len(rates) == 1:
         return f"In {NOUNS[best]}, {percent(rates[best])} of guesses are accepted. Other kinds have too few to tell."
     if percent(rates[best]) == percent(rates[worst]):

@@ -21,7 +21,8 @@ class Stretch(NamedTuple):
 
 
 def last_stretch(frame: Frame) -> Stretch | None:
-    trace, stop = frame.trace, timed_rounds(frame)
+    trace = frame.trace
+    stop = timed_rounds(frame)
     if not stop:
         return None
     # Rounds that a branch copied were timed in another run, so the two kinds never share the picture.
@@ -29,9 +30,12 @@ def last_stretch(frame: Frame) -> Stretch | None:
     rounds = range(timed_with(trace, start).start, stop)
     before, after = trace.totals[rounds.start], trace.totals[stop]
     first, last = before.emitted + 1, after.emitted + 1
-    tokens, baseline, speed = trace.tokens[first:last], trace.baseline, frame.plain_speed
+    tokens = trace.tokens[first:last]
+    baseline = trace.baseline
+    speed = frame.plain_speed
     if baseline and len(baseline.token_ids) >= last:
-        tokens, seconds = baseline.token_ids[first:last], baseline.seconds[first - 1 : last - 1]
+        tokens = baseline.token_ids[first:last]
+        seconds = baseline.seconds[first - 1 : last - 1]
         source = "each pass measured"
     else:
         seconds = [1 / speed] * len(tokens) if speed else []

@@ -23,7 +23,9 @@ class PlacedNode:
 def tree_nodes(frame: Frame, with_runners_up: bool) -> list[PlacedNode]:
     """Node i is lane i of the pass. The target's own token has its place from the start, so nothing moves."""
     assert frame.round is not None
-    trace, lanes, whole = frame.trace, round_lanes(frame), frame.trace.rounds[frame.round_index]
+    trace = frame.trace
+    lanes = round_lanes(frame)
+    whole = frame.trace.rounds[frame.round_index]
     chances = [None, *(guess.q for guess in whole.guesses)]
     nodes = [
         PlacedNode(lane.token.label, lane.parent, lane.depth, lane.token, q)
@@ -45,18 +47,22 @@ def tree_nodes(frame: Frame, with_runners_up: bool) -> list[PlacedNode]:
 
 def plain_nodes(frame: Frame, passes: int) -> list[PlacedNode]:
     """The latest passes without guesses: each one's token, and the target's runners-up for the same place."""
-    trace, first = frame.trace, frame.round_index
+    trace = frame.trace
+    first = frame.round_index
     while first > max(0, frame.round_index + 1 - passes) and not trace.rounds[first - 1].guesses:
         first -= 1
     position = trace.totals[first].emitted
     label = token_label(trace, trace.tokens[position])
-    nodes, tip = [PlacedNode(label, -1, 0, Chip(label, Fate.PLAIN, trace.locate(position)))], 0
+    nodes = [PlacedNode(label, -1, 0, Chip(label, Fate.PLAIN, trace.locate(position)))]
+    tip = 0
     for depth, index in enumerate(range(first, frame.round_index + 1), 1):
         round_ = trace.rounds[index]
         if round_.verified is None:
             break
-        token, output = round_.output_token(0), round_.verified.outputs[0]
-        label, chosen = token_label(trace, token), len(nodes)
+        token = round_.output_token(0)
+        output = round_.verified.outputs[0]
+        label = token_label(trace, token)
+        chosen = len(nodes)
         nodes.append(
             PlacedNode(label, tip, depth, Chip(label, Fate.PLAIN, TokenRef(index, "output", 0)), output.p_of(token))
         )
@@ -79,7 +85,8 @@ def _children(nodes: list[PlacedNode]) -> list[list[int]]:
 
 
 def _depth_first(children: list[list[int]]) -> list[int]:
-    order, waiting = [], [0]
+    order = []
+    waiting = [0]
     while waiting:
         order.append(waiting.pop())
         waiting += reversed(children[order[-1]])
@@ -88,7 +95,8 @@ def _depth_first(children: list[list[int]]) -> list[int]:
 
 def spread_lines(nodes: list[PlacedNode]) -> list[float]:
     """Each leaf has a line to itself, and a parent stands midway between its children."""
-    children, lines = _children(nodes), [0.0] * len(nodes)
+    children = _children(nodes)
+    lines = [0.0] * len(nodes)
     order = _depth_first(children)
     for line, leaf in enumerate(index for index in order if not children[index]):
         lines[leaf] = line
@@ -100,7 +108,8 @@ def spread_lines(nodes: list[PlacedNode]) -> list[float]:
 
 def packed_lines(nodes: list[PlacedNode]) -> list[float]:
     """For a low pane: a node takes the first free line of its column that isn't above its parent."""
-    lines, free = [0.0] * len(nodes), dict[int, float]()
+    lines = [0.0] * len(nodes)
+    free = dict[int, float]()
     for index in _depth_first(_children(nodes))[1:]:
         node = nodes[index]
         lines[index] = max(lines[node.parent], free.get(node.depth, 0.0))

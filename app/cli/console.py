@@ -33,12 +33,14 @@ class ProgressLine:
 
     def __init__(self) -> None:
         self._terminal = sys.stderr.isatty()
-        self._activity, self._shown_at = "", 0.0
+        self._activity = ""
+        self._shown_at = 0.0
         self._bar: tqdm[NoReturn] | None = None
         self.muted = False
 
     def __call__(self, progress: Progress) -> None:
-        activity, now = progress.message.partition(":")[0], time.monotonic()
+        activity = progress.message.partition(":")[0]
+        now = time.monotonic()
         due = now - self._shown_at >= (_TERMINAL_SECONDS if self._terminal else _PIPE_SECONDS)
         if self.muted or not (due or activity != self._activity):
             return

@@ -21,7 +21,8 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def _dispatch(arguments: Sequence[str], open_window: Callable[[Path | None], None], pictures: Pictures) -> None:
     if not arguments:
         return open_window(None)
-    first, commands = arguments[0], all_commands()
+    first = arguments[0]
+    commands = all_commands()
     if len(arguments) == 1 and first not in commands and not first.startswith("-"):
         if not Path(first).exists():
             hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(first, commands, 1))

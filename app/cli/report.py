@@ -77,13 +77,15 @@ def _guesses(trace: Trace) -> str:
 
 
 def _speed(trace: Trace) -> str:
-    speed, prefill_s = run_figures(trace).tokens_per_s, prefill_seconds(trace)
+    speed = run_figures(trace).tokens_per_s
+    prefill_s = prefill_seconds(trace)
     words = "not known" if speed is None and trace.lacks else f"{number(speed)} tokens/s"
     return words if prefill_s is None else f"{words}; {prefill_s:.2f} s for the prompt"
 
 
 def print_summary(trace: Trace) -> None:
-    frame, header = last_frame(trace), trace.header
+    frame = last_frame(trace)
+    header = trace.header
     k = f", k = {header.settings.k}" if header.settings.speculates and not header.settings.server else ""
     rows = {
         "target": _described(header.target),

@@ -25,11 +25,13 @@ class AutoDepth(FixedDepth):
 
     def __init__(self, costs: Costs, greedy: bool = True, branching: bool = False) -> None:
         super().__init__(len(costs.by_guesses) - 1)
-        self._estimator, self._greedy = CostEstimator(costs), greedy
+        self._estimator = CostEstimator(costs)
+        self._greedy = greedy
         self._outlook = Outlook(drawn=not greedy, siblings=MAX_SIBLINGS if branching else 1)
         self._growth: Growth | None = None  # this round's
         # For guesses that come ready-made, and for the spine of a tree of fixed shape.
-        self._curve, self._hit_rate = Calibration(0.0, 1.0), _PRIOR_HIT_RATE
+        self._curve = Calibration(0.0, 1.0)
+        self._hit_rate = _PRIOR_HIT_RATE
         self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
         # The more there is to win, the more early misses are borne: one alone says little about the text.
         self._loss_budget = _LEAST_LOSS_BUDGET + _PASSES_RISKED * max(
@@ -58,7 +60,9 @@ class AutoDepth(FixedDepth):
         return max(1.0, self._tokens / self._time)
 
     def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
-        count, costs, rate = len(confidences), self.costs, self._rate
+        count = len(confidences)
+        costs = self.costs
+        rate = self._rate
         if not count and self._disabled_reason:
             return self._disabled_reason
 
@@ -79,21 +83,26 @@ class AutoDepth(FixedDepth):
     def new_growth(self, max_depth: int) -> Growth | None:
         if self._disabled_reason:
             return None  # the drafter then asks, and hears the reason
-        costs, rate = self.costs, self._rate
+        costs = self.costs
+        rate = self._rate
         passes = [rate * cost for cost in costs.by_guesses]
         prices = Prices(passes, rate * costs.drafting(1), rate * costs.guess, rate * costs.extra_row, rate)
         self._growth = Growth(self._outlook, prices, max_depth)
         return self._growth
 
     def observe(self, outcome: RoundOutcome) -> None:
-        growth, self._growth = self._growth, None
+        growth = self._growth
+        self._growth = None
         if growth:
             self._outlook.learn(growth.root, outcome.emitted)
-            steps, extra_rows = growth.steps, growth.rows - growth.steps
+            steps = growth.steps
+            extra_rows = growth.rows - growth.steps
         else:
             self._learn_from_verdicts(outcome)
-            steps, extra_rows = max(map(len, guessed_before(outcome.guesses))), 0
-        guesses, tokens = min(len(outcome.guesses), self.k), len(outcome.emitted)
+            steps = max(map(len, guessed_before(outcome.guesses)))
+            extra_rows = 0
+        guesses = min(len(outcome.guesses), self.k)
+        tokens = len(outcome.emitted)
         drafting = self.costs.drafting(steps, extra_rows, self._unread)
         self._unread = 0 if steps else self._unread + tokens
         self._emitted += tokens

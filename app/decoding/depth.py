@@ -38,7 +38,9 @@ class Costs:
         return self.opening + steps * self.guess + extra_rows * self.extra_row + unread * self.reading if steps else 0.0
 
     def with_drafting_scaled(self, scale: float) -> "Costs":
-        opening, extra_row, reading = scale * self.opening, scale * self.extra_row, scale * self.reading
+        opening = scale * self.opening
+        extra_row = scale * self.extra_row
+        reading = scale * self.reading
         return Costs(scale * self.guess, self.by_guesses, opening, extra_row, reading)
 
     def speed_up_at(self, hit_rate: float) -> float:
@@ -71,7 +73,8 @@ class Budget:
     """One round's allowance of guesses. Drafters ask it before each one."""
 
     def __init__(self, policy: FixedDepth, room: int, end_tokens: Container[int]) -> None:
-        self._policy, self.end_tokens = policy, end_tokens
+        self._policy = policy
+        self.end_tokens = end_tokens
         self.room = room
         self.limit = min(policy.k, room)
         self.note = ""  # why guessing stopped early

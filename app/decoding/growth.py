@@ -23,7 +23,8 @@ _CURIOSITY = 0.05  # how fast they return to their priors while nothing is guess
 
 # A drafter's distributions fall into two heaps: it is all but certain, or it is unsure.
 _SURE = 0.7
-_TYPICAL_SURE, _TYPICAL_UNSURE = (0.95,), (0.43, 0.17, 0.08)
+_TYPICAL_SURE = (0.95,)
+_TYPICAL_UNSURE = (0.43, 0.17, 0.08)
 _PRIOR_SURE_SHARES = (0.55, 0.8)  # after an unsure position, and after a sure one
 
 
@@ -56,7 +57,8 @@ class Outlook:
     """What a run has learnt about its drafter."""
 
     def __init__(self, drawn: bool, siblings: int) -> None:
-        self.drawn, self.siblings = drawn, siblings
+        self.drawn = drawn
+        self.siblings = siblings
         self.curves: tuple[Calibration, Calibration] = first_curves(drawn)
         self.sure_shares = list(_PRIOR_SURE_SHARES)
 
@@ -68,7 +70,8 @@ class Outlook:
             confidence = probability / max(mass, probability)
             chance = min(chance, undecided * self.curves[rank > 0].chance(confidence))
             siblings.append((confidence, chance))
-            mass, undecided = mass - probability, undecided - chance
+            mass = mass - probability
+            undecided = undecided - chance
         return siblings
 
     def learn(self, root: Candidate, emitted: Sequence[int]) -> None:
@@ -102,7 +105,9 @@ class Growth:
     """
 
     def __init__(self, outlook: Outlook, prices: Prices, max_depth: int) -> None:
-        self._outlook, self._prices, self._max_depth = outlook, prices, max_depth
+        self._outlook = outlook
+        self._prices = prices
+        self._max_depth = max_depth
         self.siblings = outlook.siblings
         self.root = Candidate(None, 0, 1.0, 1.0, 0, after_sure=True)
         self.steps = self.rows = 0  # the drafter's so far
@@ -114,7 +119,8 @@ class Growth:
 
     def add_children(self, parent: Candidate, probabilities: Sequence[float]) -> Sequence[Candidate]:
         """From the drafter's highest probabilities after this candidate, none of them 0."""
-        depth, sure = parent.depth + 1, probabilities[0] >= _SURE
+        depth = parent.depth + 1
+        sure = probabilities[0] >= _SURE
         parent.children = [
             Candidate(parent, rank, confidence, parent.reach * chance, depth, sure, closed=depth >= self._max_depth)
             for rank, (confidence, chance) in enumerate(self._outlook.chances(probabilities))
@@ -135,8 +141,12 @@ class Growth:
 
         A wider pass gets more expensive in steps, so a guess may pay only with several more behind it.
         """
-        best, expected, still_sure = max(self._profits()), 0.0, 1.0
-        reach, share, chain = lead.reach, self._outlook.sure_shares[lead.after_sure], list[float]()
+        best = max(self._profits())
+        expected = 0.0
+        still_sure = 1.0
+        reach = lead.reach
+        share = self._outlook.sure_shares[lead.after_sure]
+        chain = list[float]()
         for _ in range(lead.depth, self._max_depth):
             if_unsure = max(self._profits([*chain, *(reach * chance for chance in self._unsure)]))
             reach *= self._sure
@@ -148,14 +158,18 @@ class Growth:
             still_sure *= share
             if still_sure * reach < _NEGLIGIBLE:
                 break
-            best, share, price = if_sure, self._outlook.sure_shares[True], self._prices.step
+            best = if_sure
+            share = self._outlook.sure_shares[True]
+            price = self._prices.step
         return False
 
     def _rows(self, lead: Candidate, others: Sequence[Candidate]) -> list[Candidate]:
         """A step reads the drafter's weights once, so further candidates can go along for little."""
-        rows, imagined = [lead], [lead.reach * self._sure * self._outlook.sure_shares[lead.after_sure]]
+        rows = [lead]
+        imagined = [lead.reach * self._sure * self._outlook.sure_shares[lead.after_sure]]
         for other in others:
-            share, child = self._outlook.sure_shares[other.after_sure], other.reach * self._sure
+            share = self._outlook.sure_shares[other.after_sure]
+            child = other.reach * self._sure
             gain = share * (max(self._profits([*imagined, child])) - max(self._profits(imagined)))
             if gain <= self._prices.extra_row:
                 break
@@ -199,9 +213,11 @@ class Growth:
         share = self._outlook.sure_shares[True]
         unmade = [each.reach for each in self._made if not (each.closed or each in left_out)] if self._made else [1.0]
         unmade_chance = max(unmade, default=0.0) * (share * self._sure + (1 - share) * self._unsure[0])
-        chance, price = left_out[0].reach if left_out else -math.inf, prices.passes[count + 1] - prices.passes[count]
+        chance = left_out[0].reach if left_out else -math.inf
+        price = prices.passes[count + 1] - prices.passes[count]
         if unmade and unmade_chance > chance:
-            chance, price = unmade_chance, price + (prices.step if self._made else prices.first_step)
+            chance = unmade_chance
+            price = price + (prices.step if self._made else prices.first_step)
         elif any(each.depth >= self._max_depth and each not in left_out for each in self._made) or not left_out:
             return ""
         return objection_words(count, chance, price / prices.single_pass)

@@ -21,7 +21,8 @@ from draftscope.app.trace.events import Caches, Event, Guess
 
 class Recorder:
     def __init__(self, target: Target, drafter: Drafter) -> None:
-        self._target, self._drafter = target, drafter
+        self._target = target
+        self._drafter = drafter
         self._guesses: list[Guess] = []
         self._device = torch.device("cpu")
         self._started = time.perf_counter()

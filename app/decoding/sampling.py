@@ -44,7 +44,8 @@ class Sampler:
 
     def distributions(self, logits: Tensor, context: Sequence[int], guessed: Sequence[Sequence[int]]) -> Distributions:
         """Row i follows `context` and then `guessed[i]`. When greedy, the temperature counts as 1."""
-        settings, scores = self._settings, logits.float()
+        settings = self._settings
+        scores = logits.float()
         if settings.repetition_penalty != 1:
             scores = self._penalized(scores, context, guessed)
         if not self.greedy:

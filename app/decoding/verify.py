@@ -44,7 +44,9 @@ def judge(nodes: Sequence[Node], target: Distributions, sampler: Sampler, end_to
     """Walks down from the last committed token for as long as a guess is accepted."""
     verdicts: list[Verdict] = []
     path: list[int] = []
-    tip, p, any_rejected = -1, target.probabilities[0], False
+    tip = -1
+    p = target.probabilities[0]
+    any_rejected = False
     for index, node in enumerate(nodes):
         if node.parent != tip:
             continue
@@ -56,9 +58,12 @@ def judge(nodes: Sequence[Node], target: Distributions, sampler: Sampler, end_to
             path.append(index)
             if node.token in end_tokens:
                 return Judgement(verdicts, path, None)
-            tip, p, any_rejected = index, target.probabilities[index + 1], False
+            tip = index
+            p = target.probabilities[index + 1]
+            any_rejected = False
         elif draw is not None:
-            p, any_rejected = residual_after(node, p), True
+            p = residual_after(node, p)
+            any_rejected = True
 
     if sampler.greedy:
         return Judgement(verdicts, path, likeliest(target.scores[tip + 1]))

@@ -14,7 +14,8 @@ class BlindDrafter(Drafter):
     """Its guesses are judged as picked ones. That is exact too, since they are made without regard to p."""
 
     def __init__(self, vocabulary_size: int, seed: int) -> None:
-        self._size, self._rng = vocabulary_size, random.Random(f"blind {seed}")
+        self._size = vocabulary_size
+        self._rng = random.Random(f"blind {seed}")
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         return budget.take(Node(self._rng.randrange(self._size), depth - 1, 1 / self._size) for depth in count())

@@ -17,7 +17,8 @@ def check_learned(kind: str, settings: Settings, monitor: Monitor) -> None:
 
 
 def load_learned(kind: str, models: ModelStore, settings: Settings, monitor: Monitor) -> Weights:
-    name, target = settings.draft_model.strip(), models.target
+    name = settings.draft_model.strip()
+    target = models.target
 
     def load() -> Weights:
         weights: Weights = backend_for(target.name).load_learned(kind, name, target, settings.draft_int8, monitor)

@@ -28,7 +28,8 @@ class _Guesses:
         if candidate.token is None:
             if candidate.parent and candidate.rank:
                 elder = candidate.parent.children[candidate.rank - 1]
-                taken, rest = self.token(elder), self._q[elder].clone()
+                taken = self.token(elder)
+                rest = self._q[elder].clone()
                 rest[taken] = 0
                 self._q[candidate] = rest / rest.sum()
             candidate.token = self._sampler.draw(self._q[candidate])[0]
@@ -45,7 +46,8 @@ class _Guesses:
 
 class NeuralDrafter(Drafter):
     def __init__(self, sampler: Sampler, shape: TreeShape) -> None:
-        self._sampler, self._shape = sampler, shape
+        self._sampler = sampler
+        self._shape = shape
 
     def first_logits(self, tokens: Sequence[int]) -> Tensor:
         """Catches up with the committed tokens. Gives [1, vocabulary] for the token after them."""
@@ -84,7 +86,8 @@ class NeuralDrafter(Drafter):
         return guesses.nodes(chosen)
 
     def _chain(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
-        sampler, logits = self._sampler, self.first_logits(tokens)
+        sampler = self._sampler
+        logits = self.first_logits(tokens)
         chain: list[Node] = []
         while True:
             scores, q = (rows[0] for rows in sampler.distributions(logits, tokens, [[node.token for node in chain]]))
@@ -98,14 +101,16 @@ class NeuralDrafter(Drafter):
 
     def _tree(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         """The chain of likeliest guesses, plus the alternatives most likely to be reached and accepted."""
-        branches, logits = self._shape.branches, self.first_logits(tokens)
+        branches = self._shape.branches
+        logits = self.first_logits(tokens)
         nodes: list[Node] = []
         reach = {-1: 1.0}
         fed = {-1: -1}  # a node's place among those fed to the network
         spine: list[int] = []
         frontier = [-1]  # the spine's tip comes first
         while True:
-            paths, level = guessed_before(nodes), len(nodes)
+            paths = guessed_before(nodes)
+            level = len(nodes)
             rows = self._sampler.distributions(logits, tokens, [paths[index + 1] for index in frontier]).probabilities
             for parent, q in zip(frontier, rows, strict=True):
                 top = q.topk(min(branches, len(q)))

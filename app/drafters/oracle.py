@@ -12,7 +12,9 @@ from draftscope.app.settings.schema import DECLARED
 
 class OracleDrafter(Drafter):
     def __init__(self, whole_text: Sequence[int], error_rate: float, vocabulary_size: int, seed: int) -> None:
-        self._text, self._error_rate, self._size = whole_text, error_rate, vocabulary_size
+        self._text = whole_text
+        self._error_rate = error_rate
+        self._size = vocabulary_size
         self._rng = random.Random(f"oracle {seed}")
 
     def _blurred(self, token: int) -> int:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 class TypedDrafter(Drafter):
     def __init__(self, guess: Sequence[int], successor: Drafter) -> None:
-        self._guess, self._successor = guess, successor
+        self._guess = guess
+        self._successor = successor
 
     @property
     def cache_length(self) -> int | None:
@@ -27,7 +28,8 @@ class TypedDrafter(Drafter):
         self._successor.start(tokens, hidden)
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
-        guess, self._guess = self._guess, ()
+        guess = self._guess
+        self._guess = ()
         self.name = TYPED.name if guess else self._successor.name
         if not guess:
             return self._successor.propose(tokens, budget)

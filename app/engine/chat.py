@@ -21,7 +21,8 @@ class ReusedCache:
     """To a run it is an empty cache, but its first `prefill` skips what the run before has left in it."""
 
     def __init__(self, model: Model, rollback: int, taps: tuple[int, ...] = ()) -> None:
-        self.rollback, self.taps = rollback, taps
+        self.rollback = rollback
+        self.taps = taps
         self.reused = 0
         self.sound = True  # not after a failure in the middle of a pass
         self._between_chunks: list[Callable[[], None]] = []  # a list, since a cycle would keep a model in memory
@@ -87,7 +88,9 @@ class RunCaches:
     """Hands out one run's caches. A chat's are borrowed from the store, so that no two runs ever hold the same."""
 
     def __init__(self, models: ModelStore, chat: bool, between_chunks: Callable[[], None]) -> None:
-        self._models, self._chat, self._between_chunks = models, chat, between_chunks
+        self._models = models
+        self._chat = chat
+        self._between_chunks = between_chunks
         self._borrowed: dict[str, tuple[dict[str, ReusedCache], ReusedCache]] = {}
 
     def open(self, purpose: str, model: Model, rollback: int, taps: tuple[int, ...] = ()) -> Target:

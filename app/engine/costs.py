@@ -60,7 +60,8 @@ def _rising(samples: Sequence[list[float]]) -> list[float]:
         count = 1
         while pools and _typical(pools[-1][0]) > _typical(seconds):
             earlier, more = pools.pop()
-            seconds, count = earlier + seconds, count + more
+            seconds = earlier + seconds
+            count = count + more
         pools.append((seconds, count))
     return [_typical(seconds) for seconds, count in pools for _ in range(count)]
 
@@ -94,19 +95,23 @@ class _Steps(FixedDepth):
 
 def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     """From drafters that take turns: one makes a single step a round, one several, and one several with branches."""
-    target, kind = run.target, DRAFTERS[run.settings.drafter]
+    target = run.target
+    kind = DRAFTERS[run.settings.drafter]
     plans = [(1, run.settings), (_STEPS, run.settings)]
     plans += [(_STEPS, structs.replace(run.settings, branches=_ROWS, tree_nodes=_STEPS))] * branching
     drafters = [kind.new_drafter(replace(run, settings=each, sampler=Sampler(Settings()))) for _, each in plans]
     text = filler(target, min(_CONTEXT, target.context // 4) + _REPEATS)  # repeats would invite a drafter to copy
-    cached, tokens = target.new_cache(0, taps=run.taps), text[:-_REPEATS]
-    hidden, readings = cached.prefill(tokens[:-1])[1], []
+    cached = target.new_cache(0, taps=run.taps)
+    tokens = text[:-_REPEATS]
+    hidden = cached.prefill(tokens[:-1])[1]
+    readings = []
     for drafter in drafters:
         start = time.perf_counter()
         drafter.start(tokens, hidden)
         readings.append((time.perf_counter() - start) / len(tokens))
     samples: list[list[float]] = [[] for _ in drafters]
-    passes, depth = [], 1
+    passes = []
+    depth = 1
     for token in text[-_REPEATS:]:
         for drafter, (steps, _), seconds in zip(drafters, plans, samples, strict=True):
             start = time.perf_counter()
@@ -120,7 +125,8 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
         tokens = [*tokens, token]
         for drafter in drafters:
             drafter.commit(tokens, hidden)
-    single, further = _typical(passes), max(1, depth - 1)
+    single = _typical(passes)
+    further = max(1, depth - 1)
     first, chain, *tree = (_typical(seconds) / single for seconds in samples)
     guess = max(0.0, chain - first) / further
     return {

@@ -71,7 +71,8 @@ class Engine:
             caches.give_back()
 
     def _run(self, request: Request, caches: RunCaches, monitor: Monitor) -> Iterator[Event]:
-        settings, branch = request.settings, request.branch
+        settings = request.settings
+        branch = request.branch
         check_options(settings)
         check_prompt(settings)
         target = self.models.load_target(settings, monitor)
@@ -137,7 +138,9 @@ class Engine:
         purpose: str = "target",
     ) -> Iterator[Event]:
         """Sets everything up at once, so that a refusal comes before any event."""
-        target, sampler, kind = self.models.target, Sampler(settings), DRAFTERS[settings.drafter]
+        target = self.models.target
+        sampler = Sampler(settings)
+        kind = DRAFTERS[settings.drafter]
         typed = target.vocabulary.encode(branch.guess) if branch else []
         if len(typed) > MAX_K:
             raise BadInputError(f"The guess has {len(typed)} tokens, and the limit is {MAX_K}.")
@@ -146,7 +149,8 @@ class Engine:
         depth = new_policy(context, monitor)
         cached = caches.open(purpose, target, max(len(typed), depth.k), context.taps)
         context = replace(context, new_cache=lambda draft: caches.open("draft", draft, MAX_K))
-        drafter, limits = kind.new_drafter(context), _limits(target, settings, prompt)
+        drafter = kind.new_drafter(context)
+        limits = _limits(target, settings, prompt)
         if branch is None:
             stream = decode(prompt, cached, drafter, sampler, depth, limits)
         else:

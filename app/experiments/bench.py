@@ -19,7 +19,8 @@ def _spread(values: Sequence[float | None]) -> tuple[float, tuple[float, float]]
 
 def _row(prompt: Prompt, traces: Sequence[Trace]) -> BenchRow:
     frames = [last_frame(trace) for trace in traces]
-    totals, verdicts = frames[0].totals, [frame.same_as_plain for frame in frames]
+    totals = frames[0].totals
+    verdicts = [frame.same_as_plain for frame in frames]
     return BenchRow(
         prompt.kind,
         prompt.text,

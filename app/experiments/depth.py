@@ -20,7 +20,8 @@ PUBLISHED = Series("EAGLE, as reported", [1, 2, 3, 4, 5], [79, 74, 72, 73, 67], 
 
 
 def wilson_interval(hits: int, trials: int, z: float = 1.96) -> tuple[float, float]:
-    centre, spread = hits + z * z / 2, z * math.sqrt(hits * (trials - hits) / trials + z * z / 4)
+    centre = hits + z * z / 2
+    spread = z * math.sqrt(hits * (trials - hits) / trials + z * z / 4)
     return (centre - spread) / (trials + z * z), (centre + spread) / (trials + z * z)
 
 

@@ -39,7 +39,8 @@ def chi_squared(counts: Mapping[Outcome, int], exact: Mapping[Outcome, float]) -
     """The statistic, and the limit that a correct sampler all but never passes: df + 10 sqrt(2 df)."""
     total = sum(counts.values())
     cells = [(counts.get(key, 0), total * chance) for key, chance in exact.items() if total * chance >= _MIN_EXPECTED]
-    rest_seen, rest_expected = total - sum(seen for seen, _ in cells), total - sum(mean for _, mean in cells)
+    rest_seen = total - sum(seen for seen, _ in cells)
+    rest_expected = total - sum(mean for _, mean in cells)
     statistic = sum((seen - mean) ** 2 / mean for seen, mean in cells)
     statistic += (rest_seen - rest_expected) ** 2 / max(rest_expected, 1.0)
     freedom = max(1, len(cells))
@@ -57,7 +58,8 @@ class RememberingModel:
     """Computes each continuation of one prompt once, so that thousands of runs take seconds."""
 
     def __init__(self, model: Model, prompt: Sequence[int], taps: tuple[int, ...] = ()) -> None:
-        self._model, self._prompt = model.new_cache(_COUNTED + 2, taps=taps), tuple(prompt)
+        self._model = model.new_cache(_COUNTED + 2, taps=taps)
+        self._prompt = tuple(prompt)
         logits, self._prompt_states = self._model.prefill(prompt)
         self._rows: dict[Path, tuple[Tensor, Tensor]] = {(): (logits[0], self._prompt_states[-1])}
         self.restarted()
@@ -100,7 +102,10 @@ class Continuations:
     def __init__(
         self, target: Model, weights: Weights | None, settings: Settings, monitor: Monitor | None = None
     ) -> None:
-        self._model, self._weights, self._settings, self._monitor = target, weights, settings, monitor
+        self._model = target
+        self._weights = weights
+        self._settings = settings
+        self._monitor = monitor
         self._prompt = target.encode_prompt(settings)
         self._target = RememberingModel(target, self._prompt, taps_of(weights))
         self._draft = RememberingModel(weights, self._prompt) if isinstance(weights, Model) else self._target
@@ -167,7 +172,8 @@ def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Itera
     plain_sampler = Sampler(replace(settings, seed=settings.seed + 1))
     sampler = AcceptingSampler(settings) if plan.accept_all else Sampler(settings)
     name = ACCEPT_ALL_SERIES if plan.accept_all else "speculative decoding"
-    plain, speculative = Counter[Path](), Counter[Path]()
+    plain = Counter[Path]()
+    speculative = Counter[Path]()
     for count in range(1, plan.samples + 1):
         monitor.report(f"Sampling: {count:,} of {plan.samples:,}", count / plan.samples)
         plain[continuations.sample(plain_sampler, speculate=False)] += 1

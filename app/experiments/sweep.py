@@ -20,7 +20,8 @@ KS = (1, 2, 3, 4, 5, 6, 8, 11)
 
 def _predicted(traces: Sequence[Trace]) -> list[float]:
     """From one hit rate and one cost of a guess for the prompt, and each width's measured pass."""
-    totals, plain_speed = [trace.totals[-1] for trace in traces], traces[0].plain_speed or 0.0
+    totals = [trace.totals[-1] for trace in traces]
+    plain_speed = traces[0].plain_speed or 0.0
     hit_rate = ratio(sum(each.accepted for each in totals), sum(each.judged_positions for each in totals))
     guess_s = ratio(sum(each.draft_s for each in totals), sum(each.drafted_positions for each in totals))
     pass_seconds = [(each.verify_s + each.other_s) / each.rounds for each in totals]

@@ -28,7 +28,8 @@ TimedPass = Callable[[int], float]  # from a width to seconds
 
 
 def _batched_passes(model: TorchModel, context: int, users: int, filling: Callable[[], None]) -> TimedPass:
-    network, cache = model.network, model.network.new_cache(rollback=max(WIDTHS))
+    network = model.network
+    cache = model.network.new_cache(rollback=max(WIDTHS))
     for chunk in torch.tensor([filler(model, context)]).split(128, dim=1):
         filling()
         network.forward(chunk, cache, logit_rows=1)
@@ -37,7 +38,8 @@ def _batched_passes(model: TorchModel, context: int, users: int, filling: Callab
         cache.select_rows(torch.zeros(users, dtype=torch.long))
 
     def timed(width: int) -> float:
-        ids, start = torch.tensor([filler(model, width)] * users), time.perf_counter()
+        ids = torch.tensor([filler(model, width)] * users)
+        start = time.perf_counter()
         float(network.forward(ids, cache, width)[0][0, -1, 0])  # reading a value waits for the device
         seconds = time.perf_counter() - start
         cache.drop(width)
@@ -99,7 +101,8 @@ def width(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator
     settings = plan.settings
     tuned = replace(settings, kernels="auto") if settings.kernels == "stock" else settings
     target = engine.models.load_target(tuned, monitor)
-    limit, in_torch = target.context, isinstance(target, TorchModel)
+    limit = target.context
+    in_torch = isinstance(target, TorchModel)
     short, long = min(_SHORT_CONTEXT, limit // 4), min(_LONG_CONTEXT, limit // 2)
     result = blank_result(engine, "width", "tokens in the pass", "cost, in single passes")
     cases = [

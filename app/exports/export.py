@@ -13,7 +13,8 @@ from draftscope.app.lessons.archive import pack
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.files import replacing
 
-WIDTHS, HEIGHTS = (320, 7680), (180, 4320)
+WIDTHS = (320, 7680)
+HEIGHTS = (180, 4320)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ Pictures = Callable[[], Renderer]  # Qt is imported on the first call
 
 def write_export(export: Export, pictures: Pictures, monitor: Monitor | None = None) -> None:
     """A file that is already there stays as it is until the new one is whole."""
-    subject, suffix = export.subject, export.suffix
+    subject = export.subject
+    suffix = export.suffix
     if suffix not in subject.suffixes:
         raise BadInputError(
             f"Can't export to {export.path.name}: the name must end in one of {', '.join(subject.suffixes)}."

@@ -23,7 +23,8 @@ def _palette(colours: Pixels, counts: NDArray[np.intp], flat: NDArray[np.bool_])
     """Adds whichever colour is worst served, until all are close enough. Also gives each colour's index."""
     red, green, blue = _channels(colours).T.copy()
     allowed = np.where(flat, 0, _EDGE_TOLERANCE**2)
-    error, indexes = np.full(len(colours), 2**20), np.zeros(len(colours), np.uint8)
+    error = np.full(len(colours), 2**20)
+    indexes = np.zeros(len(colours), np.uint8)
     palette = bytearray(3)
     for index in range(1, _MAX_COLOURS + 1):
         need = np.where(error > allowed, (error + 2**20 * flat) * counts, 0)

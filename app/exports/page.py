@@ -20,7 +20,8 @@ _BLANK = "   "
 
 
 def _round(trace: Trace, index: int, partial: bytes) -> tuple[dict[str, Any], bytes]:
-    round_, frame = trace.rounds[index], Frame(trace, trace.steps - 1)
+    round_ = trace.rounds[index]
+    frame = Frame(trace, trace.steps - 1)
 
     def chip(ref: TokenRef, token: int, fate: str) -> dict[str, Any]:
         label = _BLANK if token == UNKNOWN_TOKEN else visible(trace.pieces.get(token, b""))

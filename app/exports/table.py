@@ -66,11 +66,13 @@ def _token_rows(trace: Trace) -> Iterator[_Row]:
         yield *place_cells(0, 1), *token_cells(prefill.choice.token, Fate.PLAIN), None, *odds, None
     for index, round_ in enumerate(trace.rounds[: trace.whole_rounds]):
         assert round_.verified and round_.judged
-        outputs, before = round_.verified.outputs, trace.totals[index].emitted + 1
+        outputs = round_.verified.outputs
+        before = trace.totals[index].emitted + 1
         took = None if "times" in lacks else round(round_.seconds * 1000, 3)
         draws = {verdict.guess: verdict.draw for verdict in round_.judged.verdicts}
         for slot, (guess, depth) in enumerate(zip(round_.guesses, round_.depths, strict=True)):
-            fate, output = round_.guess_fate(slot), outputs[guess.parent + 1]
+            fate = round_.guess_fate(slot)
+            output = outputs[guess.parent + 1]
             position = before + depth if fate is Fate.ACCEPTED else None
             odds = odds_cells(output, output.p_of(guess.token), guess.q, draws.get(slot))
             yield *place_cells(index + 1, position), *token_cells(guess.token, fate), depth, *odds, took

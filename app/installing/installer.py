@@ -67,7 +67,8 @@ def _ensure_pip(site: Path) -> None:
 
 def _count_unpacked(site: Path) -> None:
     """pip says nothing while it unpacks, which for torch takes a minute."""
-    before, count = set(site.glob("*.dist-info/INSTALLER")), 0
+    before = set(site.glob("*.dist-info/INSTALLER"))
+    count = 0
     while True:
         time.sleep(_COUNT_S)
         with suppress(OSError):
@@ -88,7 +89,8 @@ def _run_pip(arguments: list[str]) -> int:
 
 
 def install(name: str, prefix: Path, site: Path) -> int:
-    is_stage, begun = name in environment.STAGES, prefix / "install-begun"
+    is_stage = name in environment.STAGES
+    begun = prefix / "install-begun"
     with locked(environment.LOCK):
         if is_stage and environment.has(name):  # another launch was quicker
             return 0

@@ -38,7 +38,8 @@ class PipProgress:
             self._package = found[1].replace("_", "-")
             self.now = Progress(f"Downloading {self._package}: {found[2]}")
         elif (found := _BYTES.fullmatch(text)) and self._package and int(found[2]) >= 1e6:
-            done, total = int(found[1]), int(found[2])
+            done = int(found[1])
+            total = int(found[2])
             self.now = Progress(
                 f"Downloading {self._package}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB", done / total
             )

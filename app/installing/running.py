@@ -29,7 +29,8 @@ def _command(name: str, python: str) -> list[str]:
 
 
 def _follow(process: "subprocess.Popen[bytes]", log: IO[bytes], monitor: Monitor) -> None:
-    progress, rest = PipProgress(), b""
+    progress = PipProgress()
+    rest = b""
     while process.poll() is None:
         *lines, rest = (rest + log.read()).split(b"\n")
         for line in lines:

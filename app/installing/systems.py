@@ -35,7 +35,9 @@ def _answer(*command: str) -> str:
 
 
 def this_system() -> System:
-    name, processor, version = sys.platform, platform.machine(), ""
+    name = sys.platform
+    processor = platform.machine()
+    version = ""
     if name == "darwin":  # a Python that was built for Intel or for an old macOS is told neither of these
         processor = "arm64" if _answer("/usr/sbin/sysctl", "-n", "hw.optional.arm64") == "1" else "x86_64"
         version = _answer("/usr/bin/env", "SYSTEM_VERSION_COMPAT=0", "/usr/bin/sw_vers", "-productVersion")

@@ -34,7 +34,9 @@ class BatchMatrix:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         integers, scales = _quantized(weight.float())
         self._weight = torch.ops.onednn.qlinear_prepack(integers.round_().to(torch.int8), None)
-        self._scales, self._zeros, self._bias = scales.flatten(), torch.zeros(len(weight), dtype=torch.long), bias
+        self._scales = scales.flatten()
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        self._bias = bias
 
     def __call__(self, x: Tensor) -> Tensor:
         rows, row_scales = _quantized(x)

@@ -98,7 +98,9 @@ class Packer:
     def __init__(
         self, kernels: Sequence[Kernel], device: torch.device, dtype: torch.dtype, graphs: bool = False
     ) -> None:
-        self.kernels, self.device, self.dtype = kernels, device, dtype
+        self.kernels = kernels
+        self.device = device
+        self.dtype = dtype
         self.graphs = graphs  # whether the lean pass should run as CUDA graphs
         self._packed: list[tuple[Kernel, int]] = []
 

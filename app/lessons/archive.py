@@ -170,7 +170,8 @@ def _same_files(one: Path, other: Path) -> bool:
 
 
 def _settle(lesson: Lesson, home: Path, prefix: str) -> Path:
-    staged, name = lesson.path.parent, prefix + _folder_name(lesson.title)
+    staged = lesson.path.parent
+    name = prefix + _folder_name(lesson.title)
     folders = (home / (name if number == 1 else f"{name}-{number}") for number in count(1))
     folder = next(each for each in folders if not each.exists() or _same_files(staged, each))
     if not folder.exists():

@@ -33,7 +33,8 @@ def _new_lesson_path(title: str) -> Path:
     """In a new, empty folder. The title is only a hint for its name, so no two lessons ever share one."""
     name = re.sub(r"\W+", "-", title.lower())[:50].strip("-") or "lesson"
     name += "-lesson" if _WINDOWS_DEVICES.fullmatch(name) else ""
-    home, numbers = private_folder(own_lessons_folder()), count(1)
+    home = private_folder(own_lessons_folder())
+    numbers = count(1)
     try:
         while True:
             folder = home / (name if (number := next(numbers)) == 1 else f"{name}-{number}")

@@ -111,7 +111,8 @@ class Slide:
 
 
 def _locate(step: Step, trace: Trace) -> int:
-    phase, end = Phase[step.phase.upper()], last_frame(trace).step
+    phase = Phase[step.phase.upper()]
+    end = last_frame(trace).step
     if isinstance(step.at, int):
         if step.at > trace.whole_rounds:
             raise BadInputError(f"{step.trace} has no round {step.at}")

@@ -15,7 +15,8 @@ def _shows_context(step: Step) -> bool:
 
 def _figures(slide: Slide) -> tuple[object, ...]:
     """What a step shows that may be counted on the whole context."""
-    step, frame = slide.step, slide.frame
+    step = slide.step
+    frame = slide.frame
     kinds = kinds_on_show(slide.scene) if "text-kinds" in step.views else None
     lookup = replayed_lookup(frame) if is_plain(frame) and {"why", "depth"} & set(step.views) else None
     return kinds, lookup, slide.text, step.title, step.choices, step.notes

@@ -14,7 +14,8 @@ from draftscope.app.trace import events
 from draftscope.app.trace.events import Event, Header, Pieces
 from draftscope.app.trace.trace import Trace
 
-_WITHHELD_TOKEN, _WHOLE_PROMPT_TOKEN = 2**31 - 1, 2**31 - 2
+_WITHHELD_TOKEN = 2**31 - 1
+_WHOLE_PROMPT_TOKEN = 2**31 - 2
 _WITHHELD_TEXT = "…"
 _LONGEST_TEMPLATE_END = 16  # tokens after the prompt. More than that is another message
 _SERVER = "the author's server"
@@ -53,10 +54,12 @@ def _model(model: events.ModelInfo) -> events.ModelInfo:
 
 def _prompt(trace: Trace) -> tuple[list[int], int]:
     """The prompt's tokens with a stand-in for each before the user's last message, and how many those are."""
-    header, ids = trace.header, trace.header.prompt_ids
+    header = trace.header
+    ids = trace.header.prompt_ids
     if not (header.settings.system or header.settings.history) or "prompt" in header.lacks:
         return ids, header.withheld
-    own, system = own_prompt(trace), header.settings.system.strip()
+    own = own_prompt(trace)
+    system = header.settings.system.strip()
     after = ids[own.stop :]
     if own.start > 0 and len(after) <= _LONGEST_TEMPLATE_END and not (system and system in trace.text_of(after)):
         return [_WITHHELD_TOKEN] * own.start + ids[own.start :], own.start

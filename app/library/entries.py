@@ -69,7 +69,8 @@ def run_name(header: Header) -> str:
 
 
 def run_models(header: Header) -> str:
-    settings, target = header.settings, short_name(header.target.name)
+    settings = header.settings
+    target = short_name(header.target.name)
     if not settings.speculates:
         return f"{target}, plain"
     if settings.server:
@@ -94,7 +95,8 @@ def describe_header(header: Header) -> Entry:
 
 
 def describe_run(trace: Trace) -> Entry:
-    speed_up, figures = last_frame(trace).speed_up, run_figures(trace)
+    speed_up = last_frame(trace).speed_up
+    figures = run_figures(trace)
     results = [] if speed_up is None else [number(speed_up, 2, "×")]
     if figures.drafted:
         results.append(f"{percent(figures.acceptance_rate)} accepted")

@@ -58,7 +58,8 @@ def _in_place_of(before: Entry, description: Entry) -> Entry:
 
 def _listed(entry_id: str, kind: Kind) -> Entry:
     path = store.path_of(entry_id, store.SUFFIXES[kind])
-    facts, stored = path.stat(), _stored(entry_id)
+    facts = path.stat()
+    stored = _stored(entry_id)
     written = datetime.fromtimestamp(facts.st_mtime, UTC).isoformat(timespec="seconds")
     entry = replace(stored or Entry(created=written), id=entry_id, kind=kind, modified=facts.st_mtime)
     if entry.size != facts.st_size:

@@ -22,7 +22,8 @@ _DAY_S = 24 * 3600
 
 def _adopt(source: Path) -> None:
     """The source goes only once its copy is whole and on disk, so a kill at any point loses nothing."""
-    data, facts = source.read_bytes(), source.stat()
+    data = source.read_bytes()
+    facts = source.stat()
     names = (source.stem if number == 1 else f"{source.stem}-{number}" for number in count(1))
     # A file that holds only its beginning is a copy that was cut off.
     path = next(path for path in map(store.run_path, names) if not path.exists() or data.startswith(path.read_bytes()))

@@ -107,7 +107,8 @@ def mismatch(target_name: str, draft_name: str) -> str | None:
     try:
         if (place := location(draft_name.strip())) and learned_kind_in(place):
             return _learned_mismatch(target_name.strip(), place)
-        target, draft = _spelling(target_name.strip()), _spelling(draft_name.strip())
+        target = _spelling(target_name.strip())
+        draft = _spelling(draft_name.strip())
     except BadInputError as error:
         return str(error)
     if target is None or draft is None:

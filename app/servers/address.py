@@ -53,7 +53,8 @@ def parse_address(url: str, api_key: str = "") -> Address:
     path = next((path.removesuffix(endpoint) for endpoint in _ENDPOINTS if path.endswith(endpoint)), path)
     public = f"{parts.scheme}://{host}{path}"
 
-    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    user = unquote(parts.username or "")
+    password = unquote(parts.password or "")
     basic = b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
     key = api_key.strip() or ("" if basic else os.environ.get(KEY_VARIABLE, "").strip())
     if not (key.isascii() and key.isprintable()):

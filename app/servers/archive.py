@@ -21,7 +21,8 @@ from draftscope.app.trace.trace import Trace
 
 class Archive:
     def __init__(self, folder: Path, put: Callable[[WatchMessage], None]) -> None:
-        self.folder, self.put = folder, put
+        self.folder = folder
+        self.put = put
         self.thread = ThreadPoolExecutor(1, "recording")
         self.numbers = itertools.count(1)
         self._by_kind: dict[str, ReplyTotals] = {}
@@ -36,7 +37,8 @@ class Recording:
     """One reply. Its public methods return at once, and never raise."""
 
     def __init__(self, archive: Archive, subject: Callable[[], Subject], in_words: Callable[[Exception], str]) -> None:
-        self._archive, self._in_words = archive, in_words
+        self._archive = archive
+        self._in_words = in_words
         self._number = 0
         self._trace: Trace | None = None
         self._journal: Journal | None = None
@@ -77,7 +79,8 @@ class Recording:
             self._close("error", self._in_words(fault or cut_off()))
 
     def _close(self, stop: Stop | None, message: str) -> None:
-        recorder, self._recorder = self._recorder, None
+        recorder = self._recorder
+        self._recorder = None
         if recorder is None:
             return
         if message:

@@ -88,12 +88,14 @@ async def read_body(response: aiohttp.ClientResponse, limit: int = sse.MAX_EVENT
 
 class Client:
     def __init__(self, address: Address, session: aiohttp.ClientSession) -> None:
-        self.address, self._session = address, session
+        self.address = address
+        self._session = session
         self._stall_seconds = stall_seconds()
 
     @asynccontextmanager
     async def _request(self, path: str, body: object, patience: float) -> AsyncIterator[aiohttp.ClientResponse]:
-        method, url = "GET" if body is None else "POST", self.address.url(path)
+        method = "GET" if body is None else "POST"
+        url = self.address.url(path)
         try:
             async with asyncio.timeout(patience):
                 response = await self._session.request(
@@ -134,9 +136,11 @@ class Client:
         return Identity(_ENGINES.get(model.owned_by or "", ""), model.id, vocabulary_size, parameters)
 
     async def chunks(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
-        sent, patience = time.perf_counter(), _FIRST_TOKEN_FACTOR * self._stall_seconds
+        sent = time.perf_counter()
+        patience = _FIRST_TOKEN_FACTOR * self._stall_seconds
         async with self._request(path, body, patience) as response:
-            splitter, finished = sse.EventSplitter(), False
+            splitter = sse.EventSplitter()
+            finished = False
             while True:
                 try:
                     async with asyncio.timeout(patience):

@@ -54,7 +54,8 @@ def status_fault(address: Address, status: int, body: bytes, *more_secrets: str)
         said = address.redacted(complaint_in(json.loads(body)), *more_secrets)[:_MAX_QUOTE].rstrip(".")
     except (ValueError, RecursionError):
         said = ""
-    server, quote = f"The server at {address.public}", f": {said}" if said else ""
+    server = f"The server at {address.public}"
+    quote = f": {said}" if said else ""
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         problem = "refused the API key" if address.authorization else "asks for an API key"
         return ServerError(f"{server} {problem}. Put its key in {KEY_VARIABLE}.")

@@ -41,7 +41,8 @@ class LaunchedServer:
     """A context manager. Only we have its key, so that nobody else's request spoils a timing."""
 
     def __init__(self, binary: Path, arguments: Sequence[str]) -> None:
-        self.port, self.api_key = free_port(), secrets.token_hex(16)
+        self.port = free_port()
+        self.api_key = secrets.token_hex(16)
         self.url = f"http://{LOOPBACK}:{self.port}"
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed with the server)
         command = [str(binary), *arguments, "--host", LOOPBACK, "--port", str(self.port)]

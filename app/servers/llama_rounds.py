@@ -38,7 +38,8 @@ class _Group:
         return self.sent[0][0] > self.start + 1
 
     def tokens(self, end: int) -> list[Piece]:
-        tokens, place = [Piece()] * (end - self.start), end - self.start
+        tokens = [Piece()] * (end - self.start)
+        place = end - self.start
         for count, piece in reversed(self.sent):  # older builds give every token of a round the round's last count
             place = max(0, min(count - self.start, place) - 1)
             tokens[place] = Piece(piece.text + tokens[place].text) if tokens[place].text else piece
@@ -56,7 +57,8 @@ class LlamaRoundReader(RoundReader):
 
     def feed(self, chunk: Chunk) -> list[ServerRound]:
         self._text += chunk.text
-        now, before = chunk.timings, self._totals
+        now = chunk.timings
+        before = self._totals
         if now is None or now.predicted_n == 0:
             return []
         if now.predicted_n == before.predicted_n and (chunk.stop or not (self._text or chunk.ids)):
@@ -77,7 +79,8 @@ class LlamaRoundReader(RoundReader):
 
     def _add(self, before: Timings, now: Timings, piece: Piece) -> list[ServerRound]:
         seconds = (now.predicted_ms - before.predicted_ms) / 1000
-        drafted, accepted = now.draft_n - before.draft_n, now.draft_n_accepted - before.draft_n_accepted
+        drafted = now.draft_n - before.draft_n
+        accepted = now.draft_n_accepted - before.draft_n_accepted
         rounds = []
         if self._held and not (seconds or drafted):
             self._held[-1].sent.append((now.predicted_n, piece))
@@ -98,7 +101,8 @@ class LlamaRoundReader(RoundReader):
 
     def _release(self) -> list[ServerRound]:
         """A pass too many in the last group may really belong to any of those held with it."""
-        groups, self._held = self._held, []
+        groups = self._held
+        self._held = []
         merged = any(group.has_several_passes for group in groups)
         rounds = []
         for group in groups:
@@ -116,7 +120,8 @@ class LlamaRoundReader(RoundReader):
 
 
 def _check_progress(before: Timings, now: Timings) -> None:
-    drafted, accepted = now.draft_n - before.draft_n, now.draft_n_accepted - before.draft_n_accepted
+    drafted = now.draft_n - before.draft_n
+    accepted = now.draft_n_accepted - before.draft_n_accepted
     tokens = now.predicted_n - before.predicted_n
     if not (0 <= accepted <= drafted and 0 <= tokens <= _MAX_UNSENT_TOKENS and now.predicted_ms >= before.predicted_ms):
         raise ProtocolError("running totals that don't add up")

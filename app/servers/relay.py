@@ -82,7 +82,9 @@ def _error_body(message: str) -> bytes:
 
 class Relay:
     def __init__(self, address: Address, session: aiohttp.ClientSession, archive: Archive) -> None:
-        self.address, self.session, self.archive = address, session, archive
+        self.address = address
+        self.session = session
+        self.archive = archive
         self.stall_seconds = stall_seconds()
         self.upstream: _Upstream | None = None
 
@@ -106,7 +108,8 @@ class Relay:
 
 class _Exchange:
     def __init__(self, relay: Relay, request: web.Request) -> None:
-        self._relay, self._request = relay, request
+        self._relay = relay
+        self._request = request
         keys = [request.headers[name].rpartition(" ")[2] for name in _KEY_HEADERS if name in request.headers]
         self._keys = [*keys, *request.query.values()]
         self._has_key = bool(keys)
@@ -119,7 +122,8 @@ class _Exchange:
     async def run(self) -> web.StreamResponse:
         data = await self._request.read()
         body = generating_body(self._request.method, self._request.path, data)
-        fault, cancelled = None, True
+        fault = None
+        cancelled = True
         try:
             async with await (self._send(data, readable=False) if body is None else self._ask(body, data)) as response:
                 answer = await (self._pass_on(response) if body is None else self._pass_on_reply(response, body))
@@ -130,7 +134,8 @@ class _Exchange:
         except (*CONNECTION_FAULTS, ServerError) as error:
             patience = _GIVE_UP_FACTOR * self._relay.stall_seconds
             fault = error if isinstance(error, ServerError) else connection_fault(self._relay.address, error, patience)
-            cancelled, self._relay.upstream = False, None
+            cancelled = False
+            self._relay.upstream = None
             return await self._fail(self._in_words(fault))
         finally:
             if self._recording:
@@ -153,7 +158,8 @@ class _Exchange:
         return await self._send(data, readable=True)
 
     async def _send(self, data: bytes, readable: bool) -> aiohttp.ClientResponse:
-        request, address = self._request, self._relay.address
+        request = self._request
+        address = self._relay.address
         headers = _without(request.headers, "host", "expect", *_OF_THE_BODY)
         if headers.get("Origin") == f"http://{request.host}":  # the server's own page, opened through us
             del headers["Origin"]
@@ -219,10 +225,12 @@ class _Exchange:
         return web.Response(status=response.status, body=data, headers=_without(response.headers, *_OF_THE_BODY))
 
     async def _pass_on_stream(self, response: aiohttp.ClientResponse, recording: Recording) -> web.StreamResponse:
-        answer, splitter = await self._start(response, *_OF_THE_BODY), sse.EventSplitter()
+        answer = await self._start(response, *_OF_THE_BODY)
+        splitter = sse.EventSplitter()
         while True:
             data = await self._read(response)
-            arrived, events = time.perf_counter() - self._sent, splitter.feed(data)
+            arrived = time.perf_counter() - self._sent
+            events = splitter.feed(data)
             if not data or splitter.overflows or response.content_type != "text/event-stream":
                 events.append(splitter.rest())
             try:
@@ -236,7 +244,8 @@ class _Exchange:
 
     def _record(self, body: Body, streamed: bool) -> Recording:
         relay = self._relay
-        identity, defaults = self._upstream.identity, self._upstream.defaults
+        identity = self._upstream.identity
+        defaults = self._upstream.defaults
 
         def subject() -> Subject:
             settings = settings_in(body, relay.address.public, defaults)

@@ -118,7 +118,8 @@ class Extras:
     """Fields that make a server tell its rounds and count its tokens, for one request that didn't ask for them."""
 
     def __init__(self, round_fields: Body, usage: AddedUsage | None = None) -> None:
-        self._round_fields, self._usage = round_fields, usage
+        self._round_fields = round_fields
+        self._usage = usage
         self.fields = round_fields | (usage.fields if usage else {})
         self._has_timings = False
         self._held: tuple[bytes, Body] | None = None  # the event that ends the reply, and its chunk

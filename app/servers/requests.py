@@ -43,7 +43,8 @@ def _further_sampling(settings: Settings) -> Body:
 
 async def llama_prompt(client: Client, settings: Settings) -> list[Piece]:
     """The prompt's tokens, if this build tells them."""
-    text, model = settings.prompt, {"model": settings.target}
+    text = settings.prompt
+    model = {"model": settings.target}
     if not settings.raw:
         body = model | {"messages": settings.messages()} | _thinking(settings)
         if not (template := await client.ask("/apply-template", _Template, body)):

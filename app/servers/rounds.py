@@ -64,10 +64,14 @@ class ChunkReader(RoundReader):
 
 def merged_rounds(tokens: Sequence[Piece], seconds: float, drafted: int, accepted: int) -> list[ServerRound]:
     """Several passes with only their sums known. The last takes the guesses and the time, as far as they fit."""
-    rounds, end = [], len(tokens)
+    rounds = []
+    end = len(tokens)
     while end > 0:
         guesses = min(drafted, MAX_GUESSES)
         hits = min(accepted, guesses, end - 1)
         rounds.append(ServerRound(tokens[end - hits - 1 : end], seconds, guesses, hits, merged=True))
-        end, seconds, drafted, accepted = end - hits - 1, 0.0, drafted - guesses, accepted - hits
+        end = end - hits - 1
+        seconds = 0.0
+        drafted = drafted - guesses
+        accepted = accepted - hits
     return rounds[::-1]

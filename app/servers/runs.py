@@ -52,7 +52,8 @@ async def _run(address: Address, request: Request, put: _Put) -> None:
         settings = replace(settings, server=address.public, target=identity.model)
         subject = Subject(settings, identity, title=request.title, chat=request.chat)
         if identity.engine == LLAMA_SERVER and (prompt := await llama_prompt(client, settings)):
-            subject, attempts = changed(subject, prompt=prompt), [("/completion", llama_request(settings, prompt))]
+            subject = changed(subject, prompt=prompt)
+            attempts = [("/completion", llama_request(settings, prompt))]
         else:
             attempts = openai_requests(settings, identity.engine)
         put(Progress("Waiting for the server to read the prompt"))
@@ -66,7 +67,8 @@ async def _run(address: Address, request: Request, put: _Put) -> None:
 
 
 async def _record(client: Client, path: str, body: Body, subject: Subject, put: _Put) -> None:
-    recorder, events = ReplyRecorder(subject), list[Event]()
+    recorder = ReplyRecorder(subject)
+    events = list[Event]()
     try:
         async with aclosing(client.chunks(path, body)) as chunks:
             async for chunk in chunks:

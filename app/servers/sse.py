@@ -29,7 +29,8 @@ class EventSplitter:
         return len(self._buffer) > MAX_EVENT_BYTES
 
     def rest(self) -> bytes:
-        rest, self._buffer = bytes(self._buffer), bytearray()
+        rest = bytes(self._buffer)
+        self._buffer = bytearray()
         return rest
 
 

@@ -29,7 +29,9 @@ def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:
 
     A chunk is usually one pass. One of a single token had either no guess or no accepted one.
     """
-    waiting, passes, singles = deque(steps), list[tuple[_Step, bool]](), 0
+    waiting = deque(steps)
+    passes = list[tuple[_Step, bool]]()
+    singles = 0
     spare = max(0, sum(sizes) - sum(accepted + 1 for _, accepted in steps))
 
     def settle(stretch: list[_Step], plain: int, in_doubt: bool) -> None:
@@ -44,7 +46,8 @@ def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:
             break
         settle([waiting.popleft() for _ in range(misses)], singles - misses, 0 < misses < singles)
         settle([waiting.popleft()], 0, False)
-        spare, singles = spare - (singles - misses), 0
+        spare = spare - (singles - misses)
+        singles = 0
     settle(list(waiting), spare, bool(waiting and spare))
     return passes
 
@@ -78,7 +81,8 @@ class VllmRoundReader(RoundReader):
         return []
 
     def finish(self) -> list[ServerRound]:
-        chunks, self._chunks = self._chunks, []
+        chunks = self._chunks
+        self._chunks = []
         tokens = [token for chunk in chunks for token in _tokens(chunk)]
         if not tokens:
             return []
@@ -113,7 +117,8 @@ class VllmRoundReader(RoundReader):
 
 
 def _checked(steps: Steps) -> list[_Step] | None:
-    drafted, accepted = steps.per_step_drafted, steps.per_step_accepted
+    drafted = steps.per_step_drafted
+    accepted = steps.per_step_accepted
     if drafted is None or accepted is None:
         return [] if steps.num_draft_tokens == 0 else None
     pairs = list(zip(drafted, accepted, strict=False))

@@ -52,7 +52,8 @@ async def _serve(address: Address, port: int, folder: Path, put: Callable[[Watch
     archive = Archive(folder, put)
     with archive.thread:
         async with new_session() as session:
-            relay, application = Relay(address, session, archive), web.Application(client_max_size=MAX_BODY_BYTES)
+            relay = Relay(address, session, archive)
+            application = web.Application(client_max_size=MAX_BODY_BYTES)
             application.router.add_route("*", "/{path:.*}", relay.handle)
             runner = web.AppRunner(
                 application,

@@ -14,7 +14,9 @@ class Comparison:
     toggled = Signal()  # its clock is to start or stop
 
     def __init__(self, runs: Runs, runner: Runner, layout: Layout) -> None:
-        self._runs, self._runner, self._layout = runs, runner, layout
+        self._runs = runs
+        self._runner = runner
+        self._layout = layout
         self.lanes: list[tuple[str, Racer]] = []
         self.chosen = (0, 0)
         self.clock = 0.0  # seconds into the race
@@ -41,7 +43,8 @@ class Comparison:
             lanes[run, False] = (self._runs.title(run), lane_of(run))
             if plain := plain_lane(run):
                 lanes[run, True] = (f"Plain, for {self._runs.title(run)}", plain)
-        keys, other = list(lanes), (rival, False) if rival else (trace, trace.baseline is not None)
+        keys = list(lanes)
+        other = (rival, False) if rival else (trace, trace.baseline is not None)
         self.lanes, self.chosen = list(lanes.values()), (keys.index((trace, False)), keys.index(other))
         self._layout.set(page="compare")
         self.changed.emit()

@@ -7,7 +7,9 @@ from draftscope.app.session.session import Session
 
 def exportable(session: Session) -> list[Subject]:
     """What is on screen comes first."""
-    lab, page, scene = session.lab, session.layout.now.page, session.playback.scene
+    lab = session.lab
+    page = session.layout.now.page
+    scene = session.playback.scene
     subjects: list[Subject] = []
     if page == "compare":
         subjects.append(RaceSubject(*session.comparison.traces, session.comparison.clock))

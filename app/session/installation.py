@@ -45,7 +45,8 @@ class Installation:
         self.jobs = Jobs(notices)  # its own, since it goes on beside other work
         self.state: State = "ready"
         self.problem = ""
-        self._waiting, self._notices = waiting, notices
+        self._waiting = waiting
+        self._notices = notices
         waiting.worker.before_engine = self._wait
         waiting.progressed.connect(self._restart_if_wanted)
 

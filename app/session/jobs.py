@@ -28,7 +28,8 @@ class Job:
 
 
 def download_question(sizes: dict[str, int]) -> str:
-    total, names = sum(sizes.values()), " and ".join(map(short_name, sizes))
+    total = sum(sizes.values())
+    names = " and ".join(map(short_name, sizes))
     size = f"{total / 1e9:.1f} GB" if total >= 1e9 else f"{max(1, total / 1e6):,.0f} MB"
     return f"This needs a download of {size}: {names}."
 
@@ -56,7 +57,8 @@ class Jobs:
     def seconds_left(self) -> float | None:
         """Of the present activity, at its speed so far."""
         _, since, start = self._activity
-        spent, fraction = time.monotonic() - since, self.progress.fraction or 0.0
+        spent = time.monotonic() - since
+        fraction = self.progress.fraction or 0.0
         if spent < _SECONDS_BEFORE_ESTIMATING or fraction <= start:
             return None
         return spent * (1 - fraction) / (fraction - start)
@@ -86,7 +88,8 @@ class Jobs:
         self._finish()
 
     def _report(self, progress: Progress) -> None:
-        activity, fraction = progress.message.partition(":")[0], progress.fraction or 0.0
+        activity = progress.message.partition(":")[0]
+        fraction = progress.fraction or 0.0
         if activity != self._activity[0] or not fraction or fraction < (self.progress.fraction or 0.0):
             self._activity = (activity, time.monotonic(), fraction)
         self.progress = progress
@@ -110,7 +113,9 @@ class Jobs:
         job = self._job
         if job is None:
             return
-        progress, finished, others = None, None, []
+        progress = None
+        finished = None
+        others = []
         for message in self.worker.drain():
             match message:
                 case Progress():

@@ -66,7 +66,9 @@ class Lab:
     changed = Signal()
 
     def __init__(self, setup: Setup, jobs: Jobs, notices: Notices) -> None:
-        self._setup, self._jobs, self._notices = setup, jobs, notices
+        self._setup = setup
+        self._jobs = jobs
+        self._notices = notices
         self.topic = next(iter(TOPICS))
         self.source: Source = "benchmark"
         self.prompts_file: Path | None = None
@@ -143,9 +145,11 @@ class Lab:
 
     def reopen(self, measurement: Result | Benchmark) -> None:
         if isinstance(measurement, Benchmark):
-            self.benchmark, topic = measurement, BENCH
+            self.benchmark = measurement
+            topic = BENCH
         else:
-            topic, self.accept_all = measurement.experiment, measurement.accepts_all
+            topic = measurement.experiment
+            self.accept_all = measurement.accepts_all
             self._measured[self._key_of(topic)] = replace(measurement, details=msgspec.UNSET)
             if topic == TUNE:
                 self.tuning = _tuning_in(measurement)
@@ -165,7 +169,8 @@ class Lab:
             self._measure()
 
     def _measure(self) -> None:
-        key, settings = self._key, self.settings
+        key = self._key
+        settings = self.settings
         latest: Result | Benchmark | None = None  # not what is on show, which the user may reopen meanwhile
         rows: list[tuple[BenchRow, str]] = []
 
@@ -202,7 +207,8 @@ class Lab:
             self._notices.dismiss()
             if self.topic == TUNE:
                 plan = self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders))
-                task, needs = tuning_task(plan), Needs(settings, back_end=not plan.llama_server)
+                task = tuning_task(plan)
+                needs = Needs(settings, back_end=not plan.llama_server)
             else:
                 task = experiment_task(
                     self.topic, ExperimentRequest(settings, self.prompts, accept_all=self.accept_all)

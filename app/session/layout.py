@@ -43,7 +43,8 @@ class Layout:
         return [name for name, view in self.views.items() if view.place == place]
 
     def set(self, **changes: Any) -> None:
-        before, self.now = self.now, replace(self.now, **changes)
+        before = self.now
+        self.now = replace(self.now, **changes)
         if self.now != before:
             self.changed.emit()
 
@@ -71,7 +72,8 @@ class Layout:
 
     def show_view(self, name: str) -> None:
         """Brings it forward in its own pane, also over what a lesson's step shows there."""
-        now, place = self.now, self.views[name].place
+        now = self.now
+        place = self.views[name].place
         rivals = [other for other in self.named(place) if other not in (TEXT, NUMBERS)]
         dictated = now.dictated and (*(each for each in now.dictated if each not in rivals), name)
         changes = {

@@ -37,7 +37,10 @@ class LessonEditor:
     writing_wanted = Signal()  # the step's fields should take the keyboard
 
     def __init__(self, player: LessonPlayer, capture: StepCapture, layout: Layout, notices: Notices) -> None:
-        self._player, self.capture, self._layout, self._notices = player, capture, layout, notices
+        self._player = player
+        self.capture = capture
+        self._layout = layout
+        self._notices = notices
         self.lesson: Lesson | None = None
         self.index = 0
         self.saved = True
@@ -169,7 +172,8 @@ class LessonEditor:
 
     def _take_in(self, stored: Contents, contents: Contents) -> None:
         """What was changed elsewhere. Undo starts afresh, since it would take those changes back too."""
-        lesson, shown = self.edited, self.step
+        lesson = self.edited
+        shown = self.step
         lesson.title, lesson.steps = contents.title, list(contents.steps)
         if lesson.steps[self.index : self.index + 1] != [shown] and shown in lesson.steps:
             self.index = lesson.steps.index(shown)
@@ -300,7 +304,8 @@ class LessonEditor:
             self._put(replace(self.capture.step(self.edited.path.parent), **words))
 
     def _insert(self, step: Step) -> None:
-        steps, after = self.edited.steps, self.index + 1
+        steps = self.edited.steps
+        after = self.index + 1
         self._change([*steps[:after], step, *steps[after:]], after)
         self.writing_wanted.emit()
 

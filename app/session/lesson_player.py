@@ -20,7 +20,10 @@ class LessonPlayer:
     changed = Signal()
 
     def __init__(self, playback: Playback, layout: Layout, comparison: Comparison, lab: Lab, notices: Notices) -> None:
-        self._playback, self._layout, self._comparison, self._lab = playback, layout, comparison, lab
+        self._playback = playback
+        self._layout = layout
+        self._comparison = comparison
+        self._lab = lab
         self._notices = notices
         self.places: list[tuple[Lesson, int]] = []  # every step of every lesson that is playing
         self.place = 0
@@ -68,7 +71,8 @@ class LessonPlayer:
         self.go(index, restage=staged != lesson.steps[index].picture)
 
     def finish(self) -> None:
-        before, self._before = self._before, None
+        before = self._before
+        self._before = None
         if before:
             self.places, self.slide, self.previewing = [], None, False
             self._lab.present(None)

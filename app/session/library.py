@@ -31,8 +31,12 @@ class Library:
     def __init__(
         self, runs: Runs, comparison: Comparison, lab: Lab, layout: Layout, chores: Chores, notices: Notices
     ) -> None:
-        self._runs, self._comparison, self._lab, self._layout = runs, comparison, lab, layout
-        self._chores, self._notices = chores, notices
+        self._runs = runs
+        self._comparison = comparison
+        self._lab = lab
+        self._layout = layout
+        self._chores = chores
+        self._notices = notices
         self.entries: list[Entry] = []  # pinned ones first, and then the newest
         self.found: list[Entry] = []
         self.selected: list[Entry] = []
@@ -93,7 +97,8 @@ class Library:
             yield
 
     def search(self, query: str) -> None:
-        words, chosen = query.casefold().split(), {entry.id for entry in self.selected}
+        words = query.casefold().split()
+        chosen = {entry.id for entry in self.selected}
         found = self.entries
         for word in words:
             found = [entry for entry in found if word in self._known.get((entry.kind, entry.id), (entry, ""))[1]]

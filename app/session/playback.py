@@ -57,7 +57,8 @@ class Playback:
     @property
     def still_scene(self) -> Scene:
         """For what doesn't move. It changes halfway through a step's motion, and in real time with whole rounds."""
-        scene, frame = self.scene, self.scene.frame
+        scene = self.scene
+        frame = self.scene.frame
         if self._still[0] is not scene or self._still[1] != self.in_real_time:
             hurried = self.in_real_time and frame.round and not frame.at_end
             step = min(frame.step, self._sampled_step) if hurried else frame.step - (frame.fraction < 0.5)
@@ -195,7 +196,8 @@ class Playback:
         return self._sampled_step if self.in_real_time else self.cursor, self.playing
 
     def advance(self, seconds: float) -> None:
-        before, self._sampled_s = self._state, self._sampled_s + seconds
+        before = self._state
+        self._sampled_s = self._sampled_s + seconds
         while seconds > 0:
             if self.moving:
                 seconds = self._travel(seconds)

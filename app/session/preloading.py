@@ -77,7 +77,10 @@ class Preloader:
     changed = Signal()
 
     def __init__(self, setup: Setup, jobs: Jobs, playback: Playback, allowed: Callable[[], bool]) -> None:
-        self._setup, self._jobs, self._playback, self._allowed = setup, jobs, playback, allowed
+        self._setup = setup
+        self._jobs = jobs
+        self._playback = playback
+        self._allowed = allowed
         self.enabled = False
         self.loading: Settings | None = None
         self.working = False  # it has found something to do
@@ -107,7 +110,8 @@ class Preloader:
 
     def _make_way(self, settings: Settings | None) -> bool:
         """For work with these settings. True if the load in progress serves it too, and so should be finished."""
-        before, self._tried = self.loading, _all_that_loads(settings) if settings else ()
+        before = self.loading
+        self._tried = _all_that_loads(settings) if settings else ()
         self._end()
         return before is not None and settings is not None and _target_of(before) == _target_of(settings)
 
@@ -143,7 +147,8 @@ class Preloader:
 
     def _keep_measurements_clean(self) -> None:
         """They are remembered, and drawing would skew them. So playback pauses, and resuming it stops them."""
-        was_measuring, self._was_measuring = self._was_measuring, measurements.under_way.is_set()
+        was_measuring = self._was_measuring
+        self._was_measuring = measurements.under_way.is_set()
         if self._was_measuring and self._playback.playing:
             if was_measuring:
                 self.stop()

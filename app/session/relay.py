@@ -23,7 +23,10 @@ class Watching:
     changed = Signal()
 
     def __init__(self, runs: Runs, playback: Playback, layout: Layout, notices: Notices) -> None:
-        self._runs, self._playback, self._layout, self._notices = runs, playback, layout, notices
+        self._runs = runs
+        self._playback = playback
+        self._layout = layout
+        self._notices = notices
         self.jobs = Jobs(notices)  # its own, since it goes on beside other work
         self.listening: relayed.Listening | None = None
         self.totals: relayed.WatchTotals | None = None
@@ -67,7 +70,8 @@ class Watching:
 
     def _follow(self, trace: Trace, event: object) -> None:
         """A reply takes the stage with its first token, unless the user is busy with something there."""
-        now, playback = self._layout.now, self._playback
+        now = self._layout.now
+        playback = self._playback
         free = now.page == "watch" and now.dictated is None and playback.scene.selection is None
         if event is trace.prefill and free and playback.trace.end is not None:
             self._runs.show(trace, 0)

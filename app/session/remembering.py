@@ -37,14 +37,17 @@ class Remembering:
         self._has_complained = False
 
     def _gather_settings(self) -> None:
-        preferences, chosen = self.preferences, self.setup.chosen
+        preferences = self.preferences
+        chosen = self.setup.chosen
         preferences.settings = replace(chosen, server=chosen.server and public_address(chosen.server))
         preferences.baseline = self.setup.race
         preferences.pace = self.playback.pace
         preferences.reduce_motion = not self.playback.animated
 
     def _place(self) -> Place:
-        now, lesson, frame = self.layout.now, self.lesson, self.lesson.own_scene.frame
+        now = self.layout.now
+        lesson = self.lesson
+        frame = self.lesson.own_scene.frame
         source = self.runs.sources.get(frame.trace, recording_path(OPENING))
         return Place(
             run=source.stem if self.runs.is_recording(frame.trace) else str(source.resolve()),

@@ -44,7 +44,11 @@ class Runner:
     ended_unseen = Signal(Trace)  # while something else was on show
 
     def __init__(self, setup: Setup, jobs: Jobs, runs: Runs, playback: Playback, notices: Notices) -> None:
-        self._setup, self._jobs, self._runs, self._playback, self._notices = setup, jobs, runs, playback, notices
+        self._setup = setup
+        self._jobs = jobs
+        self._runs = runs
+        self._playback = playback
+        self._notices = notices
         self.live: Trace | None = None
         self.is_new_run = False  # whether its settings say all there is to say of it, unlike those of a branch
         self.loaded_target = ""
@@ -145,7 +149,8 @@ class Runner:
             self.changed.emit()
 
     def _finish(self) -> Trace | None:
-        trace, self.live = self.live, None
+        trace = self.live
+        self.live = None
         if isinstance(self._claim, Settings):
             self._claim = None
         if trace and trace.end is None:
@@ -167,7 +172,8 @@ class Runner:
 
     def reply(self) -> None:
         """What is typed answers the run on show. It stays in the box until its own answer has begun."""
-        trace, typed = self._playback.trace, self._setup.settings
+        trace = self._playback.trace
+        typed = self._setup.settings
 
         def clear_box() -> None:
             if self._setup.chosen.prompt == typed.prompt:
@@ -182,7 +188,8 @@ class Runner:
         self._setup.prompt_wanted.emit()
 
     def regenerate(self) -> None:
-        recorded, settings = self._playback.trace.header.settings, self._setup.settings
+        recorded = self._playback.trace.header.settings
+        settings = self._setup.settings
         seed = settings.seed if settings.greedy else (recorded.seed + 1) % (MAX_SEED + 1)
         self.start(
             replace(settings, prompt=recorded.prompt, history=recorded.history, system=recorded.system, seed=seed)

@@ -28,7 +28,10 @@ class Runs:
     def __init__(
         self, playback: Playback, layout: Layout, chores: Chores, notices: Notices, preferences: Preferences
     ) -> None:
-        self._playback, self._layout, self._notices, self._preferences = playback, layout, notices, preferences
+        self._playback = playback
+        self._layout = layout
+        self._notices = notices
+        self._preferences = preferences
         self._chores = chores
         self.sources: dict[Trace, Path] = {}  # every open run, and the file that holds it
         self.unsaved: list[Trace] = []  # runs that the library couldn't take, until the user saves or closes them

@@ -117,7 +117,8 @@ class Session:
     def _follow_user(self) -> None:
         self.runner.set_away(self.layout.now.page != "watch" or self.lesson.active)
         if self._unseen and self.on_stage() and self.playback.trace is self._unseen[0]:
-            offer, self._unseen = self._unseen[1], None
+            offer = self._unseen[1]
+            self._unseen = None
             if self.notices.current is offer:
                 self.notices.dismiss()
 
@@ -286,7 +287,8 @@ class Session:
 
     @property
     def selected_text(self) -> str:
-        frame, selection = self.playback.frame, self.playback.scene.selection
+        frame = self.playback.frame
+        selection = self.playback.scene.selection
         if self.marked_text or selection is None:
             return self.marked_text
         return frame.trace.pieces.get(explain(frame, selection).token, b"").decode(errors="replace")

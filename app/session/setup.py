@@ -33,7 +33,8 @@ class Setup:
 
     @property
     def preset(self) -> Preset | None:
-        chosen, own = self.chosen, kind_named(self.chosen.drafter).chosen_by
+        chosen = self.chosen
+        own = kind_named(self.chosen.drafter).chosen_by
         fitting = [
             preset
             for preset in catalogue().presets
@@ -48,7 +49,8 @@ class Setup:
 
     def _matched(self, values: dict[str, Any]) -> Settings:
         """A draft model chooses its kind of drafter, and a drafter the draft model that it had last."""
-        before, chosen = self.chosen, self.chosen.with_values(values)
+        before = self.chosen
+        chosen = self.chosen.with_values(values)
         if _DRAFT_MODEL in kind_named(before.drafter).settings:
             self._drafts[before.target, before.drafter] = before.draft_model
         takes_one = _DRAFT_MODEL in kind_named(chosen.drafter).settings
@@ -61,7 +63,8 @@ class Setup:
         return with_drafter(replace(chosen, drafter=before.drafter), chosen.drafter)
 
     def set(self, **values: Any) -> None:
-        before, self.chosen = self.chosen, self._matched(values)
+        before = self.chosen
+        self.chosen = self._matched(values)
         own_draft = "draft_model" in values and self.chosen.draft_model != before.draft_model
         if own_draft and "draft_int8" not in values and self.preset is None:
             self.chosen = replace(self.chosen, draft_int8=False)  # a user's own draft is left as it is unless they ask

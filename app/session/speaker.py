@@ -12,7 +12,8 @@ class Speaker:
     changed = Signal()
 
     def __init__(self, player: LessonPlayer, layout: Layout) -> None:
-        self._player, self._layout = player, layout
+        self._player = player
+        self._layout = layout
         self.opened = False  # from the menu
         self.swapped = False
         self.lecturing = False  # from presenting a lesson until presenting ends, so the screens stay put meanwhile

@@ -33,7 +33,8 @@ class StepCapture:
     @property
     def possible(self) -> bool:
         """A run that is still being decoded has no whole copy yet."""
-        page, live = self.layout.now.page, self.runner.live
+        page = self.layout.now.page
+        live = self.runner.live
         if page == "compare":
             return live is None or live not in self.comparison.traces
         shows_a_step = page == "watch" or (page == "lab" and self.lab.result is not None)
@@ -41,7 +42,9 @@ class StepCapture:
 
     def step(self, folder: Path) -> Step:
         """Without any words. Its runs are copied into the folder."""
-        now, scene, frame = self.layout.now, self.playback.scene, self.playback.frame
+        now = self.layout.now
+        scene = self.playback.scene
+        frame = self.playback.frame
         if now.page == "compare":
             ours, theirs = self.comparison.traces
             return Step("", keep_run(ours, folder), views=("race",), against=keep_run(theirs, folder) if theirs else "")

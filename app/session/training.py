@@ -93,7 +93,9 @@ class Training:
     advanced = Signal()  # the curves have new points
 
     def __init__(self, setup: Setup, jobs: Jobs, notices: Notices) -> None:
-        self._setup, self._jobs, self._notices = setup, jobs, notices
+        self._setup = setup
+        self._jobs = jobs
+        self._notices = notices
         self.choices = Choices()
         self.points: list[TrainingPoint] = []
         self.card: HeadCard | None = None  # of the finished head in the folder
@@ -179,7 +181,8 @@ class Training:
         return task
 
     def _new_job(self) -> TrainingJob:
-        settings, choices = self._setup.settings, self.choices
+        settings = self._setup.settings
+        choices = self.choices
         if settings.server:
             raise BadInputError("A head is trained on a model's own weights. Choose a model in place of the server.")
         check_options(settings.without_guesses())
@@ -214,7 +217,8 @@ class Training:
 
     def _finish(self) -> None:
         self._take_points()
-        points, self.job = self.points, None
+        points = self.points
+        self.job = None
         self.look_in_folder()
         if self._folder_in_use.locked():  # it was stopped, and hasn't saved its curves yet
             self.points = points

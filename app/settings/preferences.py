@@ -98,7 +98,8 @@ def _merged(before: _Fields, now: _Fields, stored: _Fields) -> _Fields:
     """The stored fields, with the changes from `before` to `now`."""
     merged = now | stored
     for name, value in now.items():
-        old, other = before[name], stored.get(name)
+        old = before[name]
+        other = stored.get(name)
         if value == old:
             continue
         if name == "settings" and old and other:
@@ -127,7 +128,8 @@ class PreferencesFile:
                 stored = _stored()
                 if stored is None and path.exists():
                     path.replace(path.with_suffix(".damaged.json"))  # the user may be able to mend it
-                before, now = msgspec.to_builtins(self._saved), msgspec.to_builtins(self._preferences)
+                before = msgspec.to_builtins(self._saved)
+                now = msgspec.to_builtins(self._preferences)
                 data = msgspec.json.format(msgspec.json.encode(_merged(before, now, stored or {})))
                 if len(data) > _MAX_BYTES:
                     raise DraftscopeError("The prompt is too long to store.")

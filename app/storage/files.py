@@ -85,7 +85,8 @@ class TextBlocks:
     """A file's text with plain newlines, decoded a block at a time, since a str can take four times the bytes."""
 
     def __init__(self, data: bytes, name: str, may_be_cut: bool) -> None:
-        self._name, self._may_be_cut = name, may_be_cut
+        self._name = name
+        self._may_be_cut = may_be_cut
         self._data = data.partition(_UNWRITTEN)[0].rstrip(b"\0") if may_be_cut else data
         self._padding = data[len(self._data) : len(self._data) + 3]  # may complete a UTF-16 or UTF-32 character
         self._encoding = _encoding(self._data, name)

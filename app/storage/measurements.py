@@ -69,7 +69,8 @@ def _others_seconds(cores: list[int]) -> float:
 
 def _busy_meter() -> Callable[[], bool]:
     """The function, to be called once, tells whether other programs were busy in any second since this call."""
-    cores, ended = _usable_cores(), threading.Event()
+    cores = _usable_cores()
+    ended = threading.Event()
     samples = [(time.perf_counter(), _others_seconds(cores))]
 
     def sample() -> None:
@@ -113,7 +114,8 @@ def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float
     """Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet. So do old ones."""
     key = f"{subject} by {code_stamp()} on {processor_name()} x {os.cpu_count()}"
     name = hashlib.sha256(key.encode()).hexdigest()[:20]
-    quiet, busy = _folder() / f"{name}.json", _folder() / f"{name}.busy.json"
+    quiet = _folder() / f"{name}.json"
+    busy = _folder() / f"{name}.busy.json"
     trusted = _read(quiet)
     if trusted and _age_in_days(quiet) <= trusted_days:
         return trusted

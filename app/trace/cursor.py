@@ -51,7 +51,8 @@ class Frame:
     @property
     def drafts_a_block(self) -> bool:
         """Whether one pass of the drafter made all of this round's guesses. A typed guess is no block."""
-        header, round_ = self.trace.header, self.round
+        header = self.trace.header
+        round_ = self.round
         own = round_ and round_.guesses and round_.drafted.drafter == header.settings.drafter
         return bool(header.drafter.block_size and own)
 
@@ -104,7 +105,8 @@ class Frame:
     @property
     def plain_token_count(self) -> int | None:
         """How many tokens plain decoding writes in the time that the committed ones took."""
-        speed, totals = self.trace.plain_speed_after(self.whole_rounds), self.totals
+        speed = self.trace.plain_speed_after(self.whole_rounds)
+        totals = self.totals
         if not (speed and totals.timed_tokens):
             return None
         return 1 + totals.emitted - totals.timed_tokens + round(totals.seconds * speed)

@@ -81,7 +81,8 @@ def _told_guessing(told: EngineTotals) -> Guessing | None:
 
 
 def figures_at(frame: Frame) -> Figures:
-    lacks, totals = frame.trace.lacks, frame.judged_totals
+    lacks = frame.trace.lacks
+    totals = frame.judged_totals
     told = engine_totals(frame.trace)
     guessing: Guessing | None = Guessing(totals.drafted, totals.accepted, totals.rounds, totals.emitted)
     timed = totals if frame.at_end else frame.trace.totals[timed_rounds(frame)]

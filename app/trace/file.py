@@ -175,7 +175,8 @@ def saving(path: Path | None) -> Iterator[Callable[[Event], None]]:
     with suppress(OSError):
         older_size = path.stat().st_size
     written = path if older_size is None else partial_beside(path, f".partial{path.suffix}")
-    journal, undisturbed = Journal(written), False
+    journal = Journal(written)
+    undisturbed = False
     try:
         with journal:
             yield journal.write

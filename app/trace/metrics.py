@@ -59,11 +59,13 @@ class Totals(NamedTuple):
     def plus(self, round_: Round, timed: bool = True) -> "Totals":
         drafted, verified, judged, committed = round_
         assert verified and judged and committed
-        depths, accepted = round_.depths, len(round_.path)
+        depths = round_.depths
+        accepted = len(round_.path)
         emitted = accepted + (judged.choice is not None)
         counted = accepted + (judged.choice.tokens if judged.choice else 0)
         reached = depths[judged.verdicts[-1].guess] if judged.verdicts else 0
-        deepest, known = max(depths, default=0), 1 if drafted.merged else len(depths)
+        deepest = max(depths, default=0)
+        known = 1 if drafted.merged else len(depths)
         rest = judged.seconds + committed.seconds
         return Totals(
             self.rounds + 1,
@@ -134,7 +136,9 @@ class Totals(NamedTuple):
 
 
 def baseline_of(plain_run: Iterable[Event]) -> Baseline:
-    tokens, seconds, prefill_s = [], [], 0.0
+    tokens = []
+    seconds = []
+    prefill_s = 0.0
     for event in plain_run:
         if isinstance(event, Prefill):
             prefill_s = event.seconds

@@ -31,7 +31,8 @@ def _stored(piece: bytes) -> str | list[int]:
 
 class TokenTable:
     def __init__(self, piece_of: Callable[[int], bytes], special: Container[int]) -> None:
-        self._piece_of, self._special = piece_of, special
+        self._piece_of = piece_of
+        self._special = special
         self._known: set[int] = set()
 
     def introduce(self, tokens: Iterable[int]) -> list[Pieces]:

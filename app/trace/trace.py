@@ -147,11 +147,14 @@ class Trace:
 
     def _add_judged(self, event: events.Judged) -> None:
         round_ = self._open_round(2)
-        guesses, tip, previous = round_.guesses, -1, -1
+        guesses = round_.guesses
+        tip = -1
+        previous = -1
         for verdict in event.verdicts:
             on_path = previous < verdict.guess < len(guesses) and guesses[verdict.guess].parent == tip
             _require(on_path, "a verdict is on a guess that wasn't up for judging")
-            previous, tip = verdict.guess, verdict.guess if verdict.accepted else tip
+            previous = verdict.guess
+            tip = verdict.guess if verdict.accepted else tip
         _require(event.choice or tip >= 0, "a round emits nothing")
         if event.choice:
             _require(event.choice.token in self.pieces, "a token has no text")
@@ -202,7 +205,8 @@ class Trace:
         if position == 0:
             return TokenRef(-1, "output", 0)
         index = bisect_right(self.totals, position - 1, key=lambda totals: totals.emitted) - 1
-        round_, offset = self.rounds[index], position - 1 - self.totals[index].emitted
+        round_ = self.rounds[index]
+        offset = position - 1 - self.totals[index].emitted
         path = round_.path
         return (
             TokenRef(index, "guess", path[offset])

@@ -36,7 +36,8 @@ def answer(
 ) -> list[Example]:
     """All rows advance together, and those still inside their prompt are fed from it. That needs
     no padding, so it suits every family, and a wide batch is limited by arithmetic either way."""
-    network, generator = target.network, torch.Generator().manual_seed(seed)
+    network = target.network
+    generator = torch.Generator().manual_seed(seed)
     shared = _shared_length(prompts)
     cache = network.new_cache(rollback=0)
     texts = [list(prompt) for prompt in prompts]
@@ -51,7 +52,8 @@ def answer(
         at_limit = written >= new_tokens or position + 1 >= target.context
         return written > 0 and (at_limit or texts[row][-1] in target.end_tokens)
 
-    rows, position = list(range(len(prompts))), shared
+    rows = list(range(len(prompts)))
+    position = shared
     done: set[int] = set()
     while len(done) < len(prompts):
         on_step()
@@ -78,10 +80,12 @@ def answer(
 @torch.inference_mode()
 def read(target: TorchModel, texts: Sequence[Text], taps: Taps = ()) -> list[Example]:
     """The hidden states for texts that exist already."""
-    network, shared = target.network, _shared_length([text.ids[:-1] for text in texts]) if len(texts) > 1 else 0
+    network = target.network
+    shared = _shared_length([text.ids[:-1] for text in texts]) if len(texts) > 1 else 0
     if network.tree_unsupported_reason:  # its cache can't go back to the shared tokens
         shared = 0
-    cache, examples = network.new_cache(rollback=0), list[Example]()
+    cache = network.new_cache(rollback=0)
+    examples = list[Example]()
     for text in texts:
         known = [examples[0].states[:shared]] if examples and shared else []
         if known:

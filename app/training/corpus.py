@@ -80,7 +80,9 @@ def _kept_texts(path: Path) -> Corpus | None:
 
 class Gatherer:
     def __init__(self, target: TorchModel, taps: Taps, folder: Path, schedule: Schedule) -> None:
-        self._target, self._taps, self._schedule = target, taps, schedule
+        self._target = target
+        self._taps = taps
+        self._schedule = schedule
         self._shards = _Shards(folder)
         self._tokens = sum(example.text.answer_length for example in self._shards.examples)
 
@@ -92,7 +94,8 @@ class Gatherer:
         return answers.read(self._target, texts, self._taps)
 
     def _answer(self, prompts: Sequence[Prompt] | None, size: int) -> list[Example]:
-        target, examples = self._target, self._shards.examples
+        target = self._target
+        examples = self._shards.examples
         chosen = _own_prompts(target, prompts, examples, size) if prompts else _fresh_prompts(target, examples, size)
         return answers.answer(target, chosen, ANSWER_TOKENS, self._shards.next_number, self._report, self._taps)
 
@@ -111,7 +114,9 @@ class Gatherer:
 
         Their token ids go into `corpus`, from which a later call rebuilds any shard that is lost.
         """
-        shards, schedule, size = self._shards, self._schedule, _FIRST_BATCH
+        shards = self._shards
+        schedule = self._schedule
+        size = _FIRST_BATCH
         if schedule.text_seconds is not None and (kept := _kept_texts(corpus)):
             return self._restored(kept)
         unread = None if texts is None else shards.lacking(texts)

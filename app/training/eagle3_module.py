@@ -36,7 +36,8 @@ class Eagle3Module(HeadModule):
 
     def __init__(self, shape: HeadShape) -> None:
         super().__init__()
-        self.shape, width = shape, shape.width
+        self.shape = shape
+        width = shape.width
         self.embedding_norm, self.hidden_norm, self.mlp_norm, self.norm = (
             nn.RMSNorm(width, shape.epsilon) for _ in range(4)
         )
@@ -56,7 +57,8 @@ class Eagle3Module(HeadModule):
         shape = self.shape
         self.tap_scales.copy_(1 / sample.hidden.square().mean(0).sqrt().clamp_min(1e-6))
         _, normed = self.enter(sample.embedded, self.read(sample.hidden))
-        group, chosen = shape.heads // shape.kv_heads, round(shape.kv_heads * _SELF_ATTENDING_SHARE)
+        group = shape.heads // shape.kv_heads
+        chosen = round(shape.kv_heads * _SELF_ATTENDING_SHARE)
         for weight, inputs in zip(self.qkv, normed.chunk(2, dim=1), strict=True):
             queries, keys, values = weight.unflatten(0, (-1, shape.head_size)).split(
                 [shape.heads, *[shape.kv_heads] * 2]

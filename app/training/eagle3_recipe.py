@@ -45,7 +45,8 @@ class Eagle3Recipe:
     def __init__(self, target: TorchModel, width: int | None = None) -> None:
         if target.info.layers < TAPS:
             raise BadInputError(f"An EAGLE-3 head reads three layers, and {target.name} has {target.info.layers}.")
-        self._target, self.shape = target, eagle3_shape(target.network.hidden_size)
+        self._target = target
+        self.shape = eagle3_shape(target.network.hidden_size)
         self.taps = _taps(target.info.layers)
 
     def new_module(self) -> HeadModule:

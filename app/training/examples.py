@@ -69,7 +69,8 @@ def load_shard(path: Path) -> list[StoredExample] | None:
         with safetensors.safe_open(path, "pt", backend="pread") as file:
             tensors = {name: file.get_tensor(name) for name in _TENSORS}
             checksum = (file.metadata() or {}).get("crc32")
-        ids, starts = tensors["ids"].split(tensors["lengths"].tolist()), tensors["answer_starts"].tolist()
+        ids = tensors["ids"].split(tensors["lengths"].tolist())
+        starts = tensors["answer_starts"].tolist()
         texts = [Text(each.tolist(), start) for each, start in zip(ids, starts, strict=True)]
     except (safetensors.SafetensorError, RuntimeError, ValueError):
         return None

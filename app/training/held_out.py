@@ -43,8 +43,10 @@ def split(examples: Sequence[StoredExample]) -> tuple[list[StoredExample], list[
 @torch.inference_mode()
 def decoded(target: TorchModel, taps: Taps, new_drafter: Callable[[Sampler], Drafter], prompt: Opening) -> list[Round]:
     """Real greedy decoding, so the figures are what a user will see."""
-    sampler, limits = Sampler(Settings()), Limits(target.end_tokens, len(prompt) + ANSWER_TOKENS, target.context)
-    cached, drafter = target.new_cache(_DEPTH, taps=taps), new_drafter(sampler)
+    sampler = Sampler(Settings())
+    limits = Limits(target.end_tokens, len(prompt) + ANSWER_TOKENS, target.context)
+    cached = target.new_cache(_DEPTH, taps=taps)
+    drafter = new_drafter(sampler)
     phases: list[events.Event] = list(decode(prompt, cached, drafter, sampler, FixedDepth(_DEPTH), limits))
     return [Round._make(phases[start : start + 4]) for start in range(1, len(phases), 4)]
 

@@ -58,7 +58,8 @@ def _resumed_trainer(
 def _train(
     trainer: Trainer, out: Path, checkpoint: Path, schedule: Schedule, on_point: Callable[[TrainingPoint], None]
 ) -> None:
-    points, saved = [point for point in read_curves(out) if point.step <= trainer.steps], time.monotonic()
+    points = [point for point in read_curves(out) if point.step <= trainer.steps]
+    saved = time.monotonic()
 
     def save() -> None:
         trainer.save(checkpoint)
@@ -93,7 +94,8 @@ def _measured(
     prompts: Sequence[held_out.Opening],
     schedule: Schedule,
 ) -> HeadCard:
-    new_drafter, runs = recipe.load(out), []
+    new_drafter = recipe.load(out)
+    runs = []
     for prompt in prompts:
         schedule.report("Measuring the hit rate on held-out prompts")
         runs.append(held_out.decoded(target, recipe.taps, new_drafter, prompt))

@@ -30,7 +30,8 @@ class MtpRecipe:
     deeper_from: ClassVar[float] = 0.35
 
     def __init__(self, target: TorchModel, width: int | None) -> None:
-        self._target, self.shape = target, mtp_shape(target.network.hidden_size, width)
+        self._target = target
+        self.shape = mtp_shape(target.network.hidden_size, width)
         self.taps: Taps = ()
 
     def new_module(self) -> HeadModule:

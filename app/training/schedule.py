@@ -30,8 +30,10 @@ def _read(path: Path, has_trained: bool) -> _Saved:
 
 class Schedule:
     def __init__(self, path: Path, minutes: float, token_limit: int, monitor: Monitor, has_trained: bool) -> None:
-        self._path, self._monitor = path, monitor
-        self._budget, self._token_limit = minutes * 60, token_limit
+        self._path = path
+        self._monitor = monitor
+        self._budget = minutes * 60
+        self._token_limit = token_limit
         saved = _read(path, has_trained)
         self._origin = time.monotonic() - saved.spent_s
         self.text_seconds = saved.text_s  # set once the gathering is over

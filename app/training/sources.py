@@ -39,7 +39,8 @@ def _between_words(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def chunked(blocks: Iterable[str], target: Model) -> Iterator[Text]:
-    ids, size = list[int](), min(_CHUNK_TOKENS, target.context)
+    ids = list[int]()
+    size = min(_CHUNK_TOKENS, target.context)
     for block in filter(None, _between_words(blocks)):
         ids += target.vocabulary.encode(block)
         whole = len(ids) - len(ids) % size

@@ -36,7 +36,8 @@ def frequent_tokens(examples: Sequence[StoredExample], vocabulary_size: int) -> 
 
 def make_batch(examples: Sequence[Example], target: TorchModel) -> tuple[Batch, Tensor, Tensor, Tensor]:
     """The inputs, the state that each entry should give, the entries inside answers, and how many follow each."""
-    device, width = target.device, target.network.hidden_size
+    device = target.device
+    width = target.network.hidden_size
     tokens = torch.tensor([token for example in examples for token in example.text.ids[1:-1]])
     read = slice(max(width, examples[0].states.shape[1] - width))  # the tapped states, or else the final one
     hidden = torch.cat([example.states[:-1, read] for example in examples]).to(device, torch.float32)
@@ -50,7 +51,9 @@ def make_batch(examples: Sequence[Example], target: TorchModel) -> tuple[Batch, 
 
 class Trainer:
     def __init__(self, target: TorchModel, recipe: Recipe, examples: Sequence[StoredExample]) -> None:
-        self._target, self._recipe, self._examples = target, recipe, examples
+        self._target = target
+        self._recipe = recipe
+        self._examples = examples
         self.frequent = frequent_tokens(examples, target.network.vocabulary_size)[: recipe.draft_vocabulary]
         self.steps = self.examples_seen = 0
         self.agreement = 0.0
@@ -100,7 +103,8 @@ class Trainer:
 
     def _origins(self, first: Tensor, following: Tensor, fraction: float, generator: torch.Generator) -> list[Tensor]:
         """Without deeper guesses the hit rate collapses after the first. A share of the rounds is enough."""
-        origins, recipe = [first], self._recipe
+        origins = [first]
+        recipe = self._recipe
         for depth, share in enumerate(recipe.deeper_shares if fraction >= recipe.deeper_from else (), 1):
             picked = torch.rand(len(origins[-1]), generator=generator).to(first.device) < share
             origins.append(origins[-1][picked & (following[origins[-1]] >= depth)])
@@ -112,16 +116,20 @@ class Trainer:
         batch, wanted, first, following = make_batch(examples, self._target)
         noise = torch.rand(batch.hidden.shape, generator=generator).to(first.device).sub_(0.5)
         batch.hidden.addcmul_(noise, self._spread, value=_STATE_NOISE * 12**0.5)
-        origins, rows = self._origins(first, following, fraction, generator), self._scored_rows(examples, generator)
+        origins = self._origins(first, following, fraction, generator)
+        rows = self._scored_rows(examples, generator)
         with mixed_precision(self._target):
             p = (wanted[first] @ rows.T).float().softmax(-1)
             guesses = [(states, (states @ rows.T).float()) for states in self.module.unroll(batch, origins)]
-        likeliest, right_so_far, losses = p.max(-1).indices, torch.ones_like(following, dtype=torch.bool), []
+        likeliest = p.max(-1).indices
+        right_so_far = torch.ones_like(following, dtype=torch.bool)
+        losses = []
         for depth, (starts, (states, logits)) in enumerate(zip(origins, guesses, strict=True)):
             places = torch.searchsorted(first, starts + depth)
             surprise = cross_entropy(logits, p[places] if depth else p)
             drift = smooth_l1_loss(states / self._scale, wanted[starts + depth] / self._scale)
-            judged, right = right_so_far[starts], logits.detach().max(-1).indices == likeliest[places]
+            judged = right_so_far[starts]
+            right = logits.detach().max(-1).indices == likeliest[places]
             right_so_far[starts] = judged & right
             loss = (surprise + _STATE_LOSS_WEIGHT * drift) * len(starts) / len(first)
             losses.append((loss, surprise.detach(), right[judged]))

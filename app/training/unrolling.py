@@ -65,7 +65,8 @@ class HeadModule(nn.Module):
         Each list of origins is sorted, and part of the one before. As in decoding, a guess sees
         the target's real states up to its round's start, and after that only its own chain.
         """
-        shape, device = self.shape, batch.hidden.device
+        shape = self.shape
+        device = batch.hidden.device
         query_weight, entry_weight = self.qkv_weight().split([shape.width, 2 * shape.kv_heads * shape.head_size])
         text_of = torch.arange(len(batch.lengths)).repeat_interleave(torch.tensor(batch.lengths)).to(device)
         positions = torch.cat([torch.arange(length) for length in batch.lengths]).to(device)
@@ -77,7 +78,8 @@ class HeadModule(nn.Module):
         for depth, starts in enumerate(origins):
             here = positions[starts] + depth
             if depth == 0:
-                x, normed = x.index_select(0, starts), normed.index_select(0, starts)
+                x = x.index_select(0, starts)
+                normed = normed.index_select(0, starts)
             else:
                 kept = torch.searchsorted(origins[depth - 1], starts)
                 x, normed = self.enter(batch.embedded[starts + depth], carried.index_select(0, kept))

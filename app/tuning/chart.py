@@ -19,7 +19,8 @@ def chart_of(result: TuneResult) -> Result:
     names = list(dict.fromkeys(each.choice.name for each in result.candidates))[:_CHARTED_DRAFTERS]
     shown = [each for each in result.candidates if each.choice.name in names or each.measured]
     counts = sorted({each.choice.k for each in shown})
-    lines, points = [], []
+    lines = []
+    points = []
     for name in dict.fromkeys(each.choice.name for each in shown):
         own = sorted((each for each in shown if each.choice.name == name), key=lambda each: each.choice.k)
         title = _label(own[0], result.target)

@@ -22,7 +22,8 @@ def is_same_model(one: str, other: str) -> bool:
 
 def draft_models(plan: TuneRequest) -> list[str]:
     """The user's own choice, then the smallest others on this machine that have the target's format and tokens."""
-    target, given = plan.settings.target.strip(), plan.settings.draft_model.strip()
+    target = plan.settings.target.strip()
+    given = plan.settings.draft_model.strip()
     if not plan.find_drafts:
         return [given] if given else []
     gguf = names.opens(target)

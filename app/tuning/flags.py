@@ -66,7 +66,8 @@ def for_llama_cpp(
         return _lacks_head(LLAMA_CPP)
     if traits.vocabulary_difference > MAX_VOCABULARY_DIFFERENCE:
         return _refuses_vocabulary(LLAMA_CPP, choice, traits)
-    draft, remark = choice.source.draft_model, ""
+    draft = choice.source.draft_model
+    remark = ""
     if draft and not measured:
         path = names.local_path(draft) if names.opens(draft) else None
         remark = "" if path else f"Put a GGUF file of {choice.source.name} in place of DRAFT.gguf."

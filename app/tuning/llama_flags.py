@@ -60,9 +60,12 @@ class Dialect:
 
     def arguments(self, choice: DraftConfig, rejection_sampling: bool = False) -> list[str]:
         """Every value is given, because the defaults differ from build to build."""
-        source, types, values = choice.source, [], dict[str, object]()
+        source = choice.source
+        types = []
+        values = dict[str, object]()
         if source.drafter == LOOKUP or choice.lookup_k:
-            types, values = [_NGRAM], {"match": choice.match, "copy": choice.lookup_k or choice.k}
+            types = [_NGRAM]
+            values = {"match": choice.match, "copy": choice.lookup_k or choice.k}
             if self.spelling.get("most") == "--draft-max":  # there it caps every drafter
                 values |= {"most": choice.k, "fewest": 0}
         if source.drafter != LOOKUP:

@@ -95,7 +95,8 @@ def _mismatch(target: Path, draft: Path) -> str | None:
 class LlamaTestbed(Testbed):
     def __init__(self, plan: TuneRequest, monitor: Monitor) -> None:
         super().__init__()
-        self._plan, self._monitor = plan, monitor
+        self._plan = plan
+        self._monitor = monitor
         self._binary = find_binary(plan.llama_server)
         self._dialect = dialect_of(self._binary)
         self._target = _gguf_file(plan.settings.target.strip(), monitor)
@@ -218,7 +219,8 @@ class LlamaTestbed(Testbed):
         # The server also gives every checked token to the draft model, in a pass of its own.
         upkeep = measured_widths(self._pass_seconds, _DRAFT_WIDTHS_SECONDS, _DRAFT_WIDTHS)
         self._serve(Path(source.draft_model))  # without checkpoints, it may read the whole text again for each guess
-        chains, passes = [], list[float]()
+        chains = []
+        passes = list[float]()
         for prompt, output, *_ in samples:
             asked = {"n_predict": 1, "n_probs": _RATED_AMONG}
             guesses = [self._complete(asked | {"prompt": [*prompt, *output[:place]]}) for place in range(len(output))]

@@ -35,7 +35,9 @@ class ConfidentDrafter(Drafter):
     """Keeps back the unsure guess that stopped the drafter, as llama.cpp does."""
 
     def __init__(self, drafter: Drafter, p_min: float) -> None:
-        self._drafter, self._p_min, self.name = drafter, p_min, drafter.name
+        self._drafter = drafter
+        self._p_min = p_min
+        self.name = drafter.name
 
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
         self._drafter.start(tokens, hidden)

@@ -53,7 +53,9 @@ _NETWORK_INPUTS = ("tokens", "hidden states", "layers")  # only a network has a 
 class OwnTestbed(Testbed):
     def __init__(self, engine: Engine, plan: TuneRequest, monitor: Monitor) -> None:
         super().__init__()
-        self._engine, self._plan, self._monitor = engine, plan, monitor
+        self._engine = engine
+        self._plan = plan
+        self._monitor = monitor
         self._settings = replace(plan.settings, branches=1)
         self._sampled = not plan.greedy
         self._traits: dict[DraftSource, Traits] = {}  # noted while the weights are loaded
@@ -88,7 +90,8 @@ class OwnTestbed(Testbed):
     @torch.inference_mode()
     def open(self) -> list[DraftSource]:
         kinds = [kind for kind in DRAFTERS.values() if not kind.reference and kind.name not in (MODEL, LOOKUP)]
-        drafts, only = [self._source(name) for name in draft_models(self._plan)], self._plan.only_drafter
+        drafts = [self._source(name) for name in draft_models(self._plan)]
+        only = self._plan.only_drafter
         if drafts and not self._plan.find_drafts:
             kinds = [kind for kind in kinds if kind.name != drafts[0].drafter]  # theirs, in place of a bundled one
             only = drafts[0].drafter if only == MODEL else only
@@ -131,7 +134,8 @@ class OwnTestbed(Testbed):
 
     def _start(self, settings: Settings, choice: DraftConfig | None) -> tuple[list[int], SteppedRun]:
         context = self._context(settings, choice.source if choice else None)
-        target, depth = context.target, Threshold(choice.k, choice.p_min) if choice else Threshold(0, 0)
+        target = context.target
+        depth = Threshold(choice.k, choice.p_min) if choice else Threshold(0, 0)
         prompt = target.encode_prompt(settings)
         drafter = ConfidentDrafter(DRAFTERS[context.settings.drafter].new_drafter(context), depth.p_min)
         limits = Limits(target.end_tokens, len(prompt) + settings.max_new_tokens, target.context)
@@ -190,7 +194,8 @@ class OwnTestbed(Testbed):
     ) -> Iterator[tuple[Chain, float]]:
         """Asks the drafter before each token but the first, and then tells it the real one."""
         drafter, context = self._drafter(settings, source)
-        text, start = [*sample.prompt, *sample.output], len(sample.prompt) + 1
+        text = [*sample.prompt, *sample.output]
+        start = len(sample.prompt) + 1
         if DRAFTERS[source.drafter].reads in ("hidden states", "layers"):
             hidden = context.target.new_cache(0, self._check_time, context.taps).prefill(text[:-1])[1]
         else:
@@ -202,7 +207,8 @@ class OwnTestbed(Testbed):
             budget = UntilWrong(depth, *limits, text[place:]) if until_wrong else Budget(FixedDepth(depth), *limits)
             began = time.perf_counter()
             chain = drafter.propose(text[:place], budget)
-            seconds, hits = time.perf_counter() - began, right_guesses([node.token for node in chain], text[place:])
+            seconds = time.perf_counter() - began
+            hits = right_guesses([node.token for node in chain], text[place:])
             yield Chain([node.confidence for node in chain], hits), seconds
             drafter.commit(text[: place + 1], hidden[place - 1 : place])
 

@@ -40,7 +40,8 @@ def _bare(prompt: Prompt) -> Prompt:
 def watched_prompts(folder: Path) -> list[Prompt]:
     """The latest, each once. The library also holds runs of our own decoder, which are left out."""
     files = (path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
-    paths, of_servers = sorted(files, key=lambda path: -path.stat().st_mtime), folder == watched_folder()
+    paths = sorted(files, key=lambda path: -path.stat().st_mtime)
+    of_servers = folder == watched_folder()
     prompts: dict[Prompt, Prompt] = {}
     for chat in islice(filter(None, (_chat_in(path, of_servers) for path in paths)), _MOST_CHATS):
         prompts.setdefault(_bare(chat), chat)

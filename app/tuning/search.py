@@ -95,7 +95,9 @@ def _too_short(plan: TuneRequest, stage: str) -> DraftscopeError:
 
 class _Search:
     def __init__(self, testbed: Testbed, plan: TuneRequest, clock: TimeBudget) -> None:
-        self._testbed, self._plan, self._clock = testbed, plan, clock
+        self._testbed = testbed
+        self._plan = plan
+        self._clock = clock
         self._report: Callable[[str], None] = clock.monitor.report
         self._prompts = by_turns(plan.prompts)
         self._notes = testbed.notes
@@ -107,7 +109,9 @@ class _Search:
         self._raced: list[Settings] = []  # one for each pair of a choice
 
     def results(self) -> Iterator[TuneResult]:
-        clock, testbed, widths = self._clock, self._testbed, None
+        clock = self._clock
+        testbed = self._testbed
+        widths = None
         with clock.at_most(clock.left):
             self._report("Loading the target")
             sources = testbed.open()
@@ -140,7 +144,8 @@ class _Search:
         self._notes += [note] if len(self._plan.prompts) - len(self._prompts) <= _MOST_LEADERS else []
 
     def _sample(self, widths: PassTimes, seconds: float) -> None:
-        clock, deadline = self._clock, self._clock.elapsed + seconds
+        clock = self._clock
+        deadline = self._clock.elapsed + seconds
         affordable = seconds / widths.at(1)
         wanted = min(len(self._prompts), _MOST_SAMPLES, max(_WANTED_TURNS, int(affordable / _GOOD_REPLY_TOKENS / 1.5)))
         with clock.at_most(_OVERRUN * seconds):
@@ -186,7 +191,8 @@ class _Search:
 
     def _leaders(self, widths: PassTimes) -> tuple[list[DraftConfig], float]:
         """As many as leave each a reply of a telling length, and that length."""
-        target, unranked = self._plan.settings.target, ranking.unsurveyed(self._testbed.unsurveyed)
+        target = self._plan.settings.target
+        unranked = ranking.unsurveyed(self._testbed.unsurveyed)
         # However the noise falls, a model can't gain by drafting for itself.
         hopeful = [each for each in self._candidates if not is_same_model(each.choice.source.draft_model, target)]
         leaders = ranking.leaders(hopeful or self._candidates, unranked)
@@ -208,7 +214,8 @@ class _Search:
             affordable = self._tokens_within(clock.left, len(choices), widths)
             if self._pairs and affordable < min(tokens, _REPLY_TOKENS[0]):
                 return
-            prompt, pairs = self._prompts[(len(self._samples) + turn) % len(self._prompts)], []
+            prompt = self._prompts[(len(self._samples) + turn) % len(self._prompts)]
+            pairs = []
             settings = self._settings(prompt, min(tokens, affordable), turn)
             try:
                 with clock.at_most(clock.left):
@@ -243,10 +250,12 @@ class _Search:
         )
 
     def _conclusion(self, widths: PassTimes) -> TuneResult:
-        result, target = self._result(), self._plan.settings.target
+        result = self._result()
+        target = self._plan.settings.target
         if not (result.leader and result.leader.measured):
             raise _too_short(self._plan, "racing against plain decoding")
-        measured, choice = result.leader.measured, result.leader.choice
+        measured = result.leader.measured
+        choice = result.leader.choice
         outcome = Outcome.DOESNT_PAY if is_same_model(choice.source.draft_model, target) else measured.outcome
         pays = outcome is Outcome.PAYS
         order = [each.choice.source for each in result.candidates]

@@ -98,10 +98,13 @@ def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
     """llama.cpp's ngram-simple: it copies what followed the latest earlier use of the last `match` tokens."""
     surveyed = []
     for prompt, output, *_ in samples:
-        text, chains, after = [*prompt, *output], [], dict[tuple[int, ...], int]()
+        text = [*prompt, *output]
+        chains = []
+        after = dict[tuple[int, ...], int]()
         for place in range(match + 1, len(text)):
             key = tuple(text[place - match : place])
-            source, after[key] = after.get(key, place), place
+            source = after.get(key, place)
+            after[key] = place
             copy = text[source : min(place - 1, source + GUESS_COUNTS[-1])]
             copy = copy if len(copy) >= match else []
             chains.append(Chain([1.0] * len(copy), right_guesses(copy, text[place : place + len(copy)])))
@@ -112,17 +115,22 @@ def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
 def predicted_speed_up(choice: DraftConfig, survey: Survey, widths: PassTimes, lookup: Survey | None = None) -> float:
     upkeep = survey.upkeep or PassTimes({max(GUESS_COUNTS) + 1: 0.0})
     checking = [widths.at(count + 1) + upkeep.at(count + 1) for count in range(max(choice.k, choice.lookup_k) + 1)]
-    tokens, seconds = 0, 0.0
+    tokens = 0
+    seconds = 0.0
     for index, chains in enumerate(survey.chains):
         place = 1
         while place < len(chains):
-            room, chain = len(chains) - place - 1, chains[place]
+            room = len(chains) - place - 1
+            chain = chains[place]
             if lookup and (copy := lookup.chains[index][place]).confidences:
-                chain, count = copy, min(choice.lookup_k, room, len(copy.confidences))
+                chain = copy
+                count = min(choice.lookup_k, room, len(copy.confidences))
             else:
                 offered = chain.confidences[: min(choice.k, room)]
                 count = next((depth for depth, chance in enumerate(offered) if chance < choice.p_min), len(offered))
                 seconds += survey.guess_s * min(count + 1, len(offered))  # the guess that stops it is paid for too
             emitted = min(count, chain.hits) + 1
-            place, tokens, seconds = place + emitted, tokens + emitted, seconds + checking[count]
+            place = place + emitted
+            tokens = tokens + emitted
+            seconds = seconds + checking[count]
     return tokens * widths.at(1) / seconds if seconds else 1.0

@@ -69,7 +69,8 @@ class Testbed(ABC):
 
 def measured_widths(time_pass: Callable[[int], float], seconds: float, widths: Sequence[int] = WIDTHS) -> PassTimes:
     """Medians of as many sweeps as fit. A single pass is timed more often, since everything is divided by it."""
-    deadline, taken = time.monotonic() + seconds, dict[int, list[float]]()
+    deadline = time.monotonic() + seconds
+    taken = dict[int, list[float]]()
     time_pass(2)  # the first pass pays for setting things up
     for _ in range(_SWEEPS):
         for place, width in enumerate(widths):

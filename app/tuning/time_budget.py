@@ -13,7 +13,8 @@ from draftscope.app.progress import Monitor, Progress
 class _Alarm(threading.Event):
     def __init__(self, by_user: threading.Event) -> None:
         super().__init__()
-        self.by_user, self.deadline = by_user, math.inf
+        self.by_user = by_user
+        self.deadline = math.inf
 
     def is_set(self) -> bool:
         return self.by_user.is_set() or time.monotonic() >= self.deadline
@@ -21,7 +22,8 @@ class _Alarm(threading.Event):
 
 class TimeBudget:
     def __init__(self, seconds: float, monitor: Monitor, started: float | None = None) -> None:
-        self.seconds, self._started = seconds, time.monotonic() if started is None else started
+        self.seconds = seconds
+        self._started = time.monotonic() if started is None else started
         self._alarm = _Alarm(monitor.cancelled)
         self.monitor = Monitor(lambda progress: monitor.listener(Progress(progress.message, self._used)), self._alarm)
 

@@ -51,7 +51,8 @@ def _guess_cost(survey: Survey, widths: PassTimes) -> float:
 
 def reason_for_no_gain(survey: Survey, widths: PassTimes, target: str) -> str:
     """A guess pays if its chance exceeds the cost of making it and of checking it. This names the largest loss."""
-    name, guess = survey.source.name, _guess_cost(survey, widths)
+    name = survey.source.name
+    guess = _guess_cost(survey, widths)
     cost = f"a guess costs {guess:.2f} passes of the target and can save one at most"
     if survey.source.draft_model and is_same_model(survey.source.draft_model, target):
         return "the draft model is the same file as the target, so a guess costs as much as the pass it could save"
@@ -69,7 +70,8 @@ def reason_for_no_gain(survey: Survey, widths: PassTimes, target: str) -> str:
 
 def verdict(leader: Trial, outcome: Outcome, reason: str) -> str:
     assert leader.measured is not None
-    choice, measured = leader.choice.in_words, leader.measured
+    choice = leader.choice.in_words
+    measured = leader.measured
     if outcome is Outcome.PAYS:
         return f"Use {choice}: {figure(measured)}."
     if outcome is Outcome.CANT_TELL:

@@ -25,7 +25,9 @@ _COMPILER = "x86_64-w64-mingw32-gcc"
 _PREFIX = HOME / "wine"
 _SYSTEM = _PREFIX / "drive_c" / "windows" / "system32"
 _USER = _PREFIX / "drive_c" / "Für die Vorlesung"
-_PYTHON, _CHECKOUT, _TEMPORARY = _USER / "Python", _USER / "Draftscope", _USER / "Temp"
+_PYTHON = _USER / "Python"
+_CHECKOUT = _USER / "Draftscope"
+_TEMPORARY = _USER / "Temp"
 _LIBRARIES = _PYTHON / "Lib" / "site-packages"
 
 # Rust's standard library, which tokenizers and safetensors are built on, gets its random numbers here.
@@ -52,7 +54,8 @@ _OVERRIDES = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,mscms=n,b;mscoree,ms
 
 
 def _windows_path(path: Path) -> str:
-    path, drive = path.absolute(), _PREFIX / "drive_c"
+    path = path.absolute()
+    drive = _PREFIX / "drive_c"
     name = f"C:/{path.relative_to(drive)}" if path.is_relative_to(drive) else f"Z:{path}"
     return name.replace("/", "\\")
 

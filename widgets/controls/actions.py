@@ -34,7 +34,8 @@ Entry = Action | Submenu | None  # None is a separator
 
 class ActionSet:
     def __init__(self, window: QMainWindow, menus: Mapping[str, Sequence[Entry]], appearance: Appearance) -> None:
-        self._window, self._appearance = window, appearance
+        self._window = window
+        self._appearance = appearance
         self.declared: dict[str, Action] = {}
         self._actions: dict[str, QAction] = {}
         self._icon_buttons: list[tuple[QToolButton, Action]] = []
@@ -84,7 +85,8 @@ class ActionSet:
 
     def tool(self, action_id: str, role: str = "", text: str | None = None) -> QToolButton:
         """With its icon alone, unless it has none or a text is given."""
-        action, declared = self[action_id], self.declared[action_id]
+        action = self[action_id]
+        declared = self.declared[action_id]
         result = tool(literal(text or ("" if declared.icon else declared.label)), declared.checked is not None)
         result.setObjectName(role)
         self._bind(result, action_id)

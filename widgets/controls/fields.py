@@ -77,7 +77,8 @@ def _text(setting: Setting, changed: Write) -> Field:
 
     if setting.path is None:
         return Field(edit, show)
-    more, both = tool("…"), QWidget()
+    more = tool("…")
+    both = QWidget()
     more.setAccessibleName(f"Browse for the {setting.label.lower()}")
     more.clicked.connect(browse)
     both.setLayout(row(edit, more, grow=edit))

@@ -30,7 +30,8 @@ def icon(name: str, colour: str) -> QIcon:
 
 
 def qt_palette(colours: Palette) -> QPalette:
-    palette, role = QPalette(QColor(colours.panel), QColor(colours.window)), QPalette.ColorRole
+    palette = QPalette(QColor(colours.panel), QColor(colours.window))
+    role = QPalette.ColorRole
     for roles, colour in (
         ((role.WindowText, role.Text, role.ButtonText, role.ToolTipText), colours.text),
         ((role.Base, role.Button, role.ToolTipBase, role.HighlightedText), colours.panel),
@@ -50,9 +51,14 @@ def _image(name: str) -> str:
 
 
 def style_sheet(theme: Theme) -> str:
-    c, unit = theme.colours, theme.unit
-    tint, warning = blend(c.blue, c.panel, 0.14).name(), blend(c.vermilion, c.panel, 0.16).name()
-    faint, pad, side, arrow = blend(c.muted, c.panel, 0.55).name(), unit // 4, unit * 2 // 3, round(unit * 0.75)
+    c = theme.colours
+    unit = theme.unit
+    tint = blend(c.blue, c.panel, 0.14).name()
+    warning = blend(c.vermilion, c.panel, 0.16).name()
+    faint = blend(c.muted, c.panel, 0.55).name()
+    pad = unit // 4
+    side = unit * 2 // 3
+    arrow = round(unit * 0.75)
     return f"""
     QWidget {{ font-family: {", ".join(f'"{name}"' for name in SANS)}; font-size: {unit - 1}px; }}
     QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}

@@ -16,7 +16,8 @@ class TabRow(QWidget):
         self.setAccessibleName(name)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._tabs = {actions[each]: actions.tool(each, "tab") for each in ids}
-        self.more, self._menu = tool("More ▾"), QMenu(self)
+        self.more = tool("More ▾")
+        self._menu = QMenu(self)
         self.more.setObjectName("tab")
         self.more.setAccessibleName(f"More {name.lower()}")
         self.more.setMenu(self._menu)

@@ -38,7 +38,10 @@ class Canvas:
     """Sizes are in units of the theme's type."""
 
     def __init__(self, painter: QPainter, theme: Theme) -> None:
-        self.painter, self.theme, self.colours, self.unit = painter, theme, theme.colours, theme.unit
+        self.painter = painter
+        self.theme = theme
+        self.colours = theme.colours
+        self.unit = theme.unit
         self.targets: list[tuple[QRectF, TokenRef]] = []  # what a click can hit
         self.tips: list[tuple[QRectF, str]] = []  # tooltips, as plain text
         self.handles: list[tuple[QRectF, Drag]] = []  # what can be dragged
@@ -75,7 +78,8 @@ class Canvas:
         mono: bool = False,
     ) -> None:
         """One line, cut with an ellipsis if it doesn't fit."""
-        face, text = font(self.pixels(size), bold, mono), harmless(text)
+        face = font(self.pixels(size), bold, mono)
+        text = harmless(text)
         if self.width(text, size, bold, mono) > rect.width() + 1:
             text = QFontMetricsF(face).elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
         self.painter.setFont(face)
@@ -86,7 +90,8 @@ class Canvas:
         self, rect: QRectF, text: str, size: float = 1.0, colour: Colour | None = None, align: Qt.AlignmentFlag = LEFT
     ) -> None:
         """Wrapped, and made smaller until it fits."""
-        pixels, text = self.pixels(size), harmless(text)
+        pixels = self.pixels(size)
+        text = harmless(text)
         while pixels > 9 and self._wrapped_height(text, rect.width(), pixels) > rect.height():
             pixels -= 1
         self.painter.setFont(font(pixels))

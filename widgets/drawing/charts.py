@@ -60,7 +60,8 @@ class Chart(pg.PlotWidget):
         spans = (
             f'<span style="color:{colour}; font-size:{size}px">{html.escape(text)}</span>' for text, colour in parts
         )
-        title, item = " &nbsp; ".join(spans), self.getPlotItem()
+        title = " &nbsp; ".join(spans)
+        item = self.getPlotItem()
         if title != item.titleLabel.text:
             item.setTitle(title)
             item.titleLabel.setMinimumWidth(0)
@@ -70,7 +71,8 @@ class Chart(pg.PlotWidget):
             self.resizeEvent(None)  # a wider title may have kept the plot from shrinking
 
     def frame_axis(self, side: str, low: float, high: float, ticks: dict[float, str]) -> None:
-        axis, levels = self.getAxis(side), [list(ticks.items())]
+        axis = self.getAxis(side)
+        levels = [list(ticks.items())]
         if axis._tickLevels != levels:  # setting them again would redraw the axis
             axis.setTicks(levels)
         (self.setYRange if side == "left" else self.setXRange)(low, high, padding=0)
@@ -103,7 +105,8 @@ class RoundsChart(RunChart):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.dots, self.curve = pg.ScatterPlotItem(pen=None), pg.PlotCurveItem(antialias=True)
+        self.dots = pg.ScatterPlotItem(pen=None)
+        self.curve = pg.PlotCurveItem(antialias=True)
         self.addItem(self.dots)
         self.addItem(self.curve)
         self.scene().sigMouseClicked.connect(self._clicked)
@@ -121,8 +124,10 @@ class RoundsChart(RunChart):
         return range(index, index + 1)
 
     def plot_rounds(self, frame: Frame, part: str, whole: str, scale: float, known: bool = True) -> list[float]:
-        totals, count = frame.trace.totals, frame.judged_rounds
-        each, running = {}, {}
+        totals = frame.trace.totals
+        count = frame.judged_rounds
+        each = {}
+        running = {}
         for end in range(count, 0, -(count // _MAX_POINTS + 1))[::-1] if known else ():
             if not (rounds := self.rounds_of_dot(frame.trace, end - 1)):
                 continue
@@ -146,7 +151,8 @@ class AcceptanceChart(RoundsChart):
     def show_frame(self, frame: Frame) -> None:
         self.plot_rounds(frame, "accepted", "drafted", 100)
         self.frame_axis("left", -6, 112, _PERCENT_TICKS)
-        colours, told = self.theme.colours, "guesses" not in frame.trace.header.lacks
+        colours = self.theme.colours
+        told = "guesses" not in frame.trace.header.lacks
         key = "— so far  • each round" if self.width() > 24 * self.theme.unit else "— so far"
         name = "Guesses accepted" if self.width() > 16 * self.theme.unit else "Accepted"
         untold = "not told" if figures_at(frame).acceptance_rate is None else "only the total"
@@ -164,7 +170,8 @@ class ThroughputChart(RoundsChart):
         return timed_with(trace, index) if trace.rounds[index].seconds else range(0)
 
     def show_frame(self, frame: Frame) -> None:
-        plain, colours = frame.plain_speed, self.theme.colours
+        plain = frame.plain_speed
+        colours = self.theme.colours
         known = frame.trace.lacks.isdisjoint({"times", "token counts"})
         speeds = self.plot_rounds(frame, "timed_tokens", "seconds", 1, known)
         ticks = even_ticks(max([(plain or 1) * 1.5, *speeds]), 4)

@@ -50,11 +50,13 @@ def fold(needs: Sequence[float], ranks: Sequence[int], room: float, sliver: floa
     if sum(needs) <= room:
         return list(needs)
     sliver = min(sliver, 0.45 * room / len(needs))
-    widths, spare = [sliver] * len(needs), room - sliver * len(needs)
+    widths = [sliver] * len(needs)
+    spare = room - sliver * len(needs)
     for index in sorted(range(len(needs)), key=lambda index: ranks[index]):
         if needs[index] - sliver > spare:
             break
-        widths[index], spare = needs[index], spare - (needs[index] - sliver)
+        widths[index] = needs[index]
+        spare = spare - (needs[index] - sliver)
     return widths
 
 
@@ -138,14 +140,13 @@ def offer(canvas: Canvas, rect: QRectF, chip: Chip, selection: TokenRef | None, 
 
 def paint_verdict(canvas: Canvas, centre: QPointF, right: bool, radius: float) -> None:
     """A tick or a cross on a disc. Strokes, because fonts differ in whether they have these signs."""
-    painter, colours = canvas.painter, canvas.colours
+    painter = canvas.painter
+    colours = canvas.colours
     painter.setPen(QPen(QColor(colours.panel), radius * 0.2))
     painter.setBrush(QColor(colours.blue if right else colours.vermilion))
     painter.drawEllipse(centre, radius, radius)
-    tick, cross = (
-        ((-0.42, 0.04, -0.12, 0.34), (-0.12, 0.34, 0.42, -0.3)),
-        ((-0.33, -0.33, 0.33, 0.33), (-0.33, 0.33, 0.33, -0.33)),
-    )
+    tick = ((-0.42, 0.04, -0.12, 0.34), (-0.12, 0.34, 0.42, -0.3))
+    cross = ((-0.33, -0.33, 0.33, 0.33), (-0.33, 0.33, 0.33, -0.33))
     for x1, y1, x2, y2 in tick if right else cross:
         start, end = centre + QPointF(x1, y1) * radius, centre + QPointF(x2, y2) * radius
         canvas.line(start, end, colours.panel, 0.24 * radius / canvas.unit)
@@ -159,7 +160,8 @@ def mark_guess(canvas: Canvas, rect: QRectF, fate: Fate) -> None:
 
 
 def s_curve(start: QPointF, end: QPointF, upright: bool = True) -> QPainterPath:
-    middle, path = (start + end) / 2, QPainterPath(start)
+    middle = (start + end) / 2
+    path = QPainterPath(start)
     if upright:
         path.cubicTo(QPointF(start.x(), middle.y()), QPointF(end.x(), middle.y()), end)
     else:

@@ -24,7 +24,8 @@ class LayeredCanvas(Canvas):
 
     def __init__(self, painter: QPainter, theme: Theme, layers: dict[str, _Layer]) -> None:
         super().__init__(painter, theme)
-        self._layers, self._ratio = layers, painter.device().devicePixelRatioF()
+        self._layers = layers
+        self._ratio = painter.device().devicePixelRatioF()
 
     def _render(self, key: Hashable, rect: QRectF, paint: Callable[[Canvas], object]) -> _Layer:
         area = rect.toAlignedRect().adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)

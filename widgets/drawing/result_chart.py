@@ -29,7 +29,8 @@ class ResultChart(Chart):
         self.result, self._group = result, group
         self.clear()
         series = [each for each in result.series if each.x and (each.name.startswith(group) if group else each.charted)]
-        colours, unit = self.theme.colours, self.theme.unit
+        colours = self.theme.colours
+        unit = self.theme.unit
         places = sorted({x for each in series for x in each.x}) or [1.0]
         doubling = result.experiment == "width"
         position: Callable[[float], float] = math.log2 if doubling else float
@@ -92,7 +93,8 @@ class ResultChart(Chart):
     def _add_line(
         self, x: np.ndarray, series: Series, colour: str, scale: Callable[[Sequence[float]], np.ndarray]
     ) -> None:
-        y, dashed = scale(series.y), series.style == "dashed"
+        y = scale(series.y)
+        dashed = series.style == "dashed"
         self.addItem(pg.PlotCurveItem(x, y, pen=self.pen(colour, dashed=dashed), antialias=True))
         if not dashed:
             self.addItem(pg.ScatterPlotItem(x, y, size=self.theme.unit * 0.6, brush=colour, pen=None))

@@ -35,7 +35,8 @@ def paint_round_header(canvas: Canvas, rect: QRectF, frame: Frame, with_costs: b
     canvas.text(rect, title, 1.15, bold=True)
     right = rect.right()
     for phase in reversed(Phase) if frame.round else ():
-        name, current = phase.name.lower(), phase == frame.phase and not frame.at_end
+        name = phase.name.lower()
+        current = phase == frame.phase and not frame.at_end
         width = canvas.width(name, 0.95, bold=True) + 1.2 * canvas.unit
         box = QRectF(right - width, rect.top() + 1, width, rect.height() - 2)
         if current:

@@ -46,13 +46,16 @@ def place(word: Word, piece: bytes, pen: Pen, width: float, pixels: int, out: li
     if word.position is not None or word.fate is Fate.DRAFTED:
         label, partial = running_text(piece, pen.partial)
     else:  # a dropped token mustn't break a line or finish a character
-        label, partial = visible(piece), pen.partial
-    line, x = pen.line, pen.x
+        label = visible(piece)
+        partial = pen.partial
+    line = pen.line
+    x = pen.x
     for part in _LINES.findall(label):
         text = part.replace("\n", NEWLINE).replace("\t", _TAB)
         size = text_width(text, pixels, False, True) + _PADDING * pixels * (word.fate is not Fate.PROMPT)
         if x and x + size > width:
-            line, x = line + 1, 0.0
+            line = line + 1
+            x = 0.0
         out.append(Fragment(line, x, size, text, word))
         line, x = (line + 1, 0.0) if part.endswith("\n") else (line, x + size)
     return Pen(line, x, partial)
@@ -70,7 +73,8 @@ def fragment_rect(fragment: Fragment, origin: QPointF, pixels: int) -> QRectF:
 
 
 def draw_fragment(canvas: Canvas, fragment: Fragment, rect: QRectF, pixels: int, fill: QColor | None = None) -> None:
-    fate, painter = fragment.word.fate, canvas.painter
+    fate = fragment.word.fate
+    painter = canvas.painter
     canvas.chip_shape(rect, Fate.PLAIN if fill and fragment.word.position is not None else fate, fill)
     baseline = QPointF(
         rect.left() - 0.75 + _PADDING * pixels / 2 * (fate is not Fate.PROMPT), rect.top() + 1.05 * pixels

@@ -54,7 +54,9 @@ def _around(start: QPointF, end: QPointF, margin: float) -> QRectF:
 
 class Plot:
     def __init__(self, canvas: Canvas, rect: QRectF, x_top: float, y_top: float) -> None:
-        self.canvas, self.x_top, self.y_top = canvas, x_top, y_top
+        self.canvas = canvas
+        self.x_top = x_top
+        self.y_top = y_top
         unit = canvas.unit
         self.area = rect.adjusted(2.5 * unit, 0.5 * unit, -1.2 * unit, -2.4 * unit)
         self.taken: list[QRectF] = []  # where no label may go
@@ -80,7 +82,10 @@ class Plot:
 
     def draw_axes(self, title: str, x_words: Callable[[float], str], xs: Sequence[float] | None = None) -> None:
         """The vertical axis is always a multiple of something."""
-        canvas, area, unit, colours = self.canvas, self.area, self.canvas.unit, self.canvas.colours
+        canvas = self.canvas
+        area = self.area
+        unit = self.canvas.unit
+        colours = self.canvas.colours
         for y in ticks(self.y_top, min(self.y_top, area.height() / (1.7 * unit)))[1:]:
             level = self.at(0, y).y()
             canvas.block(QRectF(area.left() - 0.25 * unit, level, 0.25 * unit, 1), colours.muted)
@@ -95,7 +100,8 @@ class Plot:
         canvas.text(below, title, SMALL, colours.muted, CENTRE)
 
     def draw_line(self, points: Iterable[tuple[float, float]], colour: Colour, weight: float = 0.14) -> None:
-        canvas, corners = self.canvas, [self.at(*point) for point in points]
+        canvas = self.canvas
+        corners = [self.at(*point) for point in points]
         canvas.painter.setPen(QPen(QColor(colour), canvas.unit * weight, c=Qt.PenCapStyle.RoundCap))
         canvas.painter.drawPolyline(QPolygonF(corners))
         self.taken += [_around(start, end, 0.1 * canvas.unit) for start, end in pairwise(corners)]
@@ -104,11 +110,16 @@ class Plot:
         self, near: QPointF, text: str, colour: Colour | None = None, bold: bool = False, reach: float = 0
     ) -> bool:
         """Beside the point. If there is no room, up to `reach` type sizes away with a leader, or else left out."""
-        canvas, unit = self.canvas, self.canvas.unit
+        canvas = self.canvas
+        unit = self.canvas.unit
         width, height = canvas.width(text, SMALL, bold) + 2, 1.1 * unit
         for gap in (unit * (0.55 + 0.7 * step) for step in range(int(reach / 0.7) + 1)):
-            left, middle, right = -width - gap, -width / 2, gap
-            above, level, below = -height - gap, -height / 2, gap
+            left = -width - gap
+            middle = -width / 2
+            right = gap
+            above = -height - gap
+            level = -height / 2
+            below = gap
             places = [(left, level), (right, level), (middle, above), (middle, below)]
             places += [(x, y) for y in (above, below) for x in (-width, 0, left, right)]
             for x, y in places:

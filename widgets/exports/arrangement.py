@@ -76,7 +76,9 @@ def _row_of_pictures(views: list[View], rect: QRectF, unit: float) -> list[Pane]
 
 def arrange(views: Sequence[View], rect: QRectF, unit: float) -> list[Pane]:
     texts, pictures, sides = _by_place(views)
-    gap, side_width, panes = _GAP * unit, min(_SIDE_WIDTH * unit, rect.width() / 2), []
+    gap = _GAP * unit
+    side_width = min(_SIDE_WIDTH * unit, rect.width() / 2)
+    panes = []
     beside_text = _numbers_go_beside_text(texts, pictures, sides)
     if sides and not beside_text:
         rect, column = _split(columns, rect, (0, max(side_width, rect.width() * 0.26)), gap)
@@ -112,7 +114,8 @@ class ViewPainter:
     """One view, without its caption."""
 
     def __init__(self, view: View) -> None:
-        self._view, self._paint = view, view.new_painter()
+        self._view = view
+        self._paint = view.new_painter()
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         if values := slider_values(self._view, scene):
@@ -129,11 +132,13 @@ class ViewGroup:
     """Paints views together, with a rule between neighbours."""
 
     def __init__(self, names: Sequence[str], highlight: str | None = None) -> None:
-        self.views, self._highlight = views_named(names), highlight
+        self.views = views_named(names)
+        self._highlight = highlight
         self._painters = {view.name: ViewPainter(view) for view in self.views}
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        half, thin = _GAP * canvas.unit / 2, max(1, round(canvas.unit / 20))
+        half = _GAP * canvas.unit / 2
+        thin = max(1, round(canvas.unit / 20))
         said = set()
         for pane in arrange(self.views, rect, canvas.unit):
             area = pane.picture

@@ -39,7 +39,8 @@ class ExportForm(QWidget):
     def __init__(self, subjects: Sequence[Subject], dark: bool, folder: Path) -> None:
         super().__init__()
         self._offers: list[Offer] = []
-        self.what, self.format = combo("What to export", {}), combo("Format", {})
+        self.what = combo("What to export", {})
+        self.format = combo("Format", {})
         for group in offers_for(subjects):
             if self._offers:
                 self.what.insertSeparator(self.what.count())
@@ -49,7 +50,8 @@ class ExportForm(QWidget):
         self.what.setMaxVisibleItems(30)
         sizes = {place: f"{width} × {height}" for place, (width, height) in enumerate(_SIZES)}
         self.preset = combo("Size", sizes | {len(_SIZES): "Another size"})
-        self.width_box, self.height_box = _number("Width in pixels", *WIDTHS), _number("Height in pixels", *HEIGHTS)
+        self.width_box = _number("Width in pixels", *WIDTHS)
+        self.height_box = _number("Height in pixels", *HEIGHTS)
         self.theme = combo("Theme", {"light": "Light", "dark": "Dark"})
         self.theme.setCurrentIndex(int(dark))
         self.first, self.last = _number("First round", 1, 1), _number("Last round", 1, 1)
@@ -58,7 +60,8 @@ class ExportForm(QWidget):
         self.titled.setChecked(True)
         self.whole_runs = QCheckBox("Include whole chats and paths")
         self.whole_runs.setAccessibleName(self.whole_runs.text())
-        self.name, self.folder = QLineEdit(), QLineEdit(str(folder))
+        self.name = QLineEdit()
+        self.folder = QLineEdit(str(folder))
         self.name.setAccessibleName("File name")
         self.folder.setAccessibleName("Folder")
         self.browse = button("Choose…", self._choose_folder)
@@ -132,7 +135,8 @@ class ExportForm(QWidget):
         )
 
     def _offer_chosen(self) -> None:
-        offer, before = self.offer, self.format.currentData()
+        offer = self.offer
+        before = self.format.currentData()
         with QSignalBlocker(self.format):
             self.format.clear()
             for suffix in offer.suffixes:
@@ -149,7 +153,8 @@ class ExportForm(QWidget):
         self._format_chosen()
 
     def _format_chosen(self) -> None:
-        subject, typed = self.offer.subject, self.name.isModified()
+        subject = self.offer.subject
+        typed = self.name.isModified()
         if not self.name.text().lower().endswith(self.suffix):
             self.name.setText(self.stem + self.suffix)
             self.name.setModified(typed)

@@ -68,8 +68,11 @@ def _states(view: View, run: RunSubject, frames: Sequence[Frame]) -> list[Scene]
 
 
 def _view_track(pane: Pane, slide: Slide, frames: Sequence[Frame], alone: bool) -> _Track:
-    view, run = pane.view, RunSubject(slide.scene)
-    states, describe, lacking = _states(view, run, frames), view.describe or view.caption, view.lacking(run.trace)
+    view = pane.view
+    run = RunSubject(slide.scene)
+    states = _states(view, run, frames)
+    describe = view.describe or view.caption
+    lacking = view.lacking(run.trace)
     return _Track(
         view.title,
         "numbers" if view.name == "numbers" else "picture" if view.place == "export" else view.place,
@@ -97,7 +100,8 @@ def _tracks(slide: Slide, before: Frame | None) -> tuple[QRectF, list[_Track], l
     views = views_named(slide.step.views)
     across, down = room_needed(views)
     stage = QRectF(0, 0, max(_DESKTOP_WIDTH, across) * _UNIT, max(_LEAST_HEIGHT, down) * _UNIT)
-    steps, moving = lesson_steps(slide.frame, before), any(view.moves for view in views)
+    steps = lesson_steps(slide.frame, before)
+    moving = any(view.moves for view in views)
     timed = list(timed_frames(slide.frame.trace, steps, _FRAME_MS)) if moving else [(slide.frame, 0)]
     frames = [frame for frame, _ in timed]
     tracks = [_view_track(pane, slide, frames, len(views) == 1) for pane in arrange(views, stage, _UNIT)]
@@ -115,7 +119,8 @@ def _filmed(track: _Track, reel: Reel, scope: str, tick: Callable[[], None]) -> 
     for device, size in _sizes(track).items():
         paint = track.new_painter()
         for theme, colours in (("light", LIGHT), ("dark", DARK)):
-            page, numbers = Page(size, Theme(colours, _UNIT), margin=0.2), {}
+            page = Page(size, Theme(colours, _UNIT), margin=0.2)
+            numbers = {}
             for state in track.states:
                 if id(state) not in numbers:
                     tick()
@@ -129,7 +134,8 @@ def _pictures(slide: Slide, before: Frame | None, tick: Callable[[], None]) -> d
     (stage, tracks, durations), reel = _tracks(slide, before), Reel()
 
     def box(area: QRectF) -> list[float]:
-        across, down = 100 / stage.width(), 100 / stage.height()
+        across = 100 / stage.width()
+        down = 100 / stage.height()
         shares = (area.left() * across, area.top() * down, area.width() * across, area.height() * down)
         return [round(share, 2) for share in shares]
 
@@ -160,12 +166,14 @@ def _linked(text: str, glossary: dict[str, str]) -> list[dict[str, str]]:
     for start, end, term in terms_in(text):
         if all(part.get("term") != term.name for part in parts):
             parts += [{"text": text[done:start]}, {"text": text[start:end], "term": term.name}]
-            glossary[term.name], done = term.definition, end
+            glossary[term.name] = term.definition
+            done = end
     return [*parts, {"text": text[done:]}]
 
 
 def lesson_page(subject: LessonSubject, monitor: Monitor) -> bytes:
-    slides, steps = list(checked_slides(subject.lessons)), []
+    slides = list(checked_slides(subject.lessons))
+    steps = []
     glossary: dict[str, str] = {}
     for number, (lesson, index, slide) in enumerate(slides):
         tick = partial(monitor.report, f"Drawing steps: {number + 1} of {len(slides)}", number / len(slides))

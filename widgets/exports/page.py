@@ -30,7 +30,9 @@ class Page:
     margin: float = 1.0  # in type sizes
 
     def paint(self, painter: QPainter, painting: Painting) -> None:
-        canvas, whole, margin = Canvas(painter, self.theme), QRectF(0, 0, *self.size), self.margin * self.theme.unit
+        canvas = Canvas(painter, self.theme)
+        whole = QRectF(0, 0, *self.size)
+        margin = self.margin * self.theme.unit
         canvas.block(whole, self.theme.colours.panel)
         painting(canvas, whole.adjusted(margin, margin, -margin, -margin))
 

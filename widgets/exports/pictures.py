@@ -47,7 +47,8 @@ def page_for(export: Export) -> Page:
     if isinstance(subject, RunSubject):
         across, down = room_needed(views_named(subject.views))
     elif isinstance(subject, BenchSubject):
-        across, down = 72, (min(len(subject.rows), MAX_BENCH_ROWS) + 1) * BENCH_ROW_HEIGHT + 3
+        across = 72
+        down = (min(len(subject.rows), MAX_BENCH_ROWS) + 1) * BENCH_ROW_HEIGHT + 3
     return fitted_page(export, (across, down + TITLE_HEIGHT * export.titled))
 
 
@@ -84,6 +85,7 @@ def animation(export: Export) -> list[tuple[Painting, int]]:
         at = partial(_titled, export, race.paint)
         return [(at(clock=race.seconds * (index / count)), _RACE_FRAME_MS) for index in range(count + 1)]
     assert isinstance(subject, RunSubject)
-    views, steps = ViewGroup(subject.views), gif_steps(subject.scene.frame, export.rounds)
+    views = ViewGroup(subject.views)
+    steps = gif_steps(subject.scene.frame, export.rounds)
     frames = timed_frames(subject.trace, steps, FRAME_MS, any(view.moves for view in views.views))
     return [(_titled(export, views, scene=subject.scene.at(frame)), shown_ms) for frame, shown_ms in frames]

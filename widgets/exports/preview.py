@@ -40,7 +40,8 @@ def _table_image(export: Export) -> QImage:
 
 
 def preview_of(export: Export) -> QImage:
-    scale, subject = min(1.0, _LONGEST_SIDE / max(export.size)), export.subject
+    scale = min(1.0, _LONGEST_SIDE / max(export.size))
+    subject = export.subject
     export = replace(export, size=(max(1, round(export.size[0] * scale)), max(1, round(export.size[1] * scale))))
     if export.suffix == ".csv":
         return _table_image(export)

@@ -49,7 +49,8 @@ class ExportProcess(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._running: tuple[Path, Path] | None = None  # the export's file, and the request's
-        self._error, self._stopping = "", False
+        self._error = ""
+        self._stopping = False
         self._child = QProcess(self)
         environment = QProcessEnvironment.systemEnvironment()
         # Installed, `app` and `widgets` sit inside the package. -P keeps the working folder's modules out.
@@ -115,7 +116,8 @@ class ExportProcess(QObject):
 
     def _finished(self, status: int, manner: QProcess.ExitStatus) -> None:
         assert self._running
-        path, killed = self._running[0], manner == QProcess.ExitStatus.CrashExit
+        path = self._running[0]
+        killed = manner == QProcess.ExitStatus.CrashExit
         self._read()
         self._end()
         if killed:  # so it had no chance to remove its unfinished file

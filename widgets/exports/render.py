@@ -35,7 +35,9 @@ def image_of(export: Export) -> QImage:
 
 
 def _write_gif(export: Export, file: BinaryIO, monitor: Monitor) -> None:
-    page, frames, gif = page_for(export), animation(export), GifWriter(file, export.size)
+    page = page_for(export)
+    frames = animation(export)
+    gif = GifWriter(file, export.size)
     for number, (painting, shown_ms) in enumerate(frames):
         monitor.report(f"Drawing frames: {number + 1:,} of {len(frames):,}", number / len(frames))
         image = page.image(painting)

@@ -44,12 +44,14 @@ def paint_bench(canvas: Canvas, rect: QRectF, results: Sequence[BenchRow]) -> No
     if not results:
         canvas.hint(rect, "The benchmark has no rows yet.")
         return
-    colours, shown = canvas.colours, results[:MAX_BENCH_ROWS]
+    colours = canvas.colours
+    shown = results[:MAX_BENCH_ROWS]
     table, footer = rows(rect, 0, 2.6 * canvas.unit)
     height = min(3 * canvas.unit, table.height() / (len(shown) + 1))
     widths = [width * canvas.unit for width in _BENCH_COLUMNS.values()]
     for line, row in zip(rows(table, *[height] * (len(shown) + 1)), [None, *shown], strict=True):
-        texts, inks = list(_BENCH_COLUMNS), [colours.muted] * len(_BENCH_COLUMNS)
+        texts = list(_BENCH_COLUMNS)
+        inks = [colours.muted] * len(_BENCH_COLUMNS)
         if row:
             spreads = [text for text, _ in row.spreads("–")]
             texts = [

@@ -61,7 +61,9 @@ class SlidePage:
     answered: bool = False
 
     def paint(self, canvas: Canvas, rect: QRectF) -> None:
-        unit, step, text = canvas.unit, self.slide.step, harmless(self.slide.text)
+        unit = canvas.unit
+        step = self.slide.step
+        text = harmless(self.slide.text)
         text_height = min(canvas.paragraph_height(text, rect.width(), 1.25), rect.height() * 0.3) + 0.7 * unit
         choices_height = 3.2 * unit if step.choices else 0.01
         heading, words, choices, picture, footer = rows(rect, 2.6 * unit, text_height, choices_height, 0, 1.6 * unit)
@@ -76,7 +78,9 @@ class SlidePage:
         canvas.text(right, place, 0.85, canvas.colours.muted, RIGHT)
 
     def _paint_choices(self, canvas: Canvas, rect: QRectF) -> None:
-        step, colours, gap = self.slide.step, canvas.colours, 0.6 * canvas.unit
+        step = self.slide.step
+        colours = canvas.colours
+        gap = 0.6 * canvas.unit
         for place, choice in enumerate(step.choices):
             width = (rect.width() + gap) / len(step.choices)
             box = QRectF(rect.left() + place * width, rect.top(), width - gap, rect.height())
@@ -88,7 +92,8 @@ class SlidePage:
             canvas.paragraph(box.adjusted(gap, 0, -gap, 0), words, 1.1, ink, CENTRE)
 
     def _paint_picture(self, canvas: Canvas, rect: QRectF) -> None:
-        step, painting = self.slide.step, whole_page(self.slide)
+        step = self.slide.step
+        painting = whole_page(self.slide)
         across, down = PAGE_ROOM if painting else room_needed(views_named(step.views))
         unit = max(4, int(min(canvas.unit * 1.1, rect.width() / across, rect.height() / down)))
         inner = Canvas(canvas.painter, Theme(canvas.colours, unit))
@@ -112,7 +117,9 @@ def page_for_slides(export: Export) -> Page:
 
 
 def write_pdf(export: Export, subject: LessonSubject, file: BinaryIO, monitor: Monitor) -> None:
-    page, slides, buffer = page_for_slides(export), list(slide_pages(subject.lessons)), QBuffer()
+    page = page_for_slides(export)
+    slides = list(slide_pages(subject.lessons))
+    buffer = QBuffer()
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(buffer)
     writer.setTitle(subject.title)

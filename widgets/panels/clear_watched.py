@@ -33,7 +33,8 @@ class ClearWatchedDialog(FormDialog):
         self._follow()
 
     def _follow(self) -> None:
-        library, days = self._session.library, self.days.value()
+        library = self._session.library
+        days = self.days.value()
         doomed = [entry for entry in library.entries if is_expired(entry, days)]
         self.always.setEnabled(days > 0)
         self.confirm.setEnabled(not library.listing)
@@ -46,7 +47,8 @@ class ClearWatchedDialog(FormDialog):
             self.effect.setText("No reply is that old.")
 
     def _clear(self) -> None:
-        session, days = self._session, self.days.value()
+        session = self._session
+        days = self.days.value()
         with session.notices.reporting():
             if not self.always.isChecked():
                 session.retention.choose(0)

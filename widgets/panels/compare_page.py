@@ -64,7 +64,8 @@ class ComparePage(Card):
         self._set_playing(not self._timer.isActive())
 
     def _tick(self) -> None:
-        elapsed, self._ticked = time.monotonic() - self._ticked, time.monotonic()
+        elapsed = time.monotonic() - self._ticked
+        self._ticked = time.monotonic()
         self.slider.setValue(min(self.slider.maximum(), self.slider.value() + round(elapsed * 1000)))
         if self.slider.value() == self.slider.maximum():
             self._set_playing(False)

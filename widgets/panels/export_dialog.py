@@ -50,13 +50,14 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._closing, self._notices = False, Notices()
-        self.form, self.preview, self.note = (
-            ExportForm(subjects, dark, Path(folder)),
-            ExportPreview(),
-            label("", "note", True),
-        )
-        self.banner, self.status, self.bar = Banner(self._notices), label(), QProgressBar(textVisible=False)
+        self._closing = False
+        self._notices = Notices()
+        self.form = ExportForm(subjects, dark, Path(folder))
+        self.preview = ExportPreview()
+        self.note = label("", "note", True)
+        self.banner = Banner(self._notices)
+        self.status = label()
+        self.bar = QProgressBar(textVisible=False)
         self.status.setAccessibleName("Status")
         self.bar.setAccessibleName("Progress")
         self.copy_button = button("Copy", self.copy)
@@ -106,7 +107,8 @@ class ExportDialog(QDialog):
             self._start(request)
 
     def copy(self) -> None:
-        request, data = self.form.export(), QMimeData()
+        request = self.form.export()
+        data = QMimeData()
         try:
             if request.suffix == ".csv":
                 data.setText(table_of(request.subject).decode("utf-8-sig"))

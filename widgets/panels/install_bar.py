@@ -16,7 +16,8 @@ class InstallBar(QFrame):
         self._installation = installation = session.installation
         self._layout = session.layout
         self.setObjectName("banner")
-        self.message, self.status = label(wrap=True), ElidedLabel("note")
+        self.message = label(wrap=True)
+        self.status = ElidedLabel("note")
         self.message.setIndent(6)
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress of the install")

@@ -61,10 +61,12 @@ class LessonBar(QFrame):
         self.setObjectName("lesson")
         self.setAccessibleName("The lesson")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Maximum)
-        self.title, self.text = LessonText(Qt.AlignmentFlag.AlignVCenter), LessonText()
+        self.title = LessonText(Qt.AlignmentFlag.AlignVCenter)
+        self.text = LessonText()
         self.place = label(role="aside")
         self.choices = [AnswerButton(partial(player.answer, index)) for index in range(len(CHOICE_LETTERS))]
-        self.back, self.next = button("Back", partial(player.turn, -1)), button("Next", partial(player.turn, 1), True)
+        self.back = button("Back", partial(player.turn, -1))
+        self.next = button("Next", partial(player.turn, 1), True)
         for letter, choice in zip(CHOICE_LETTERS, self.choices, strict=True):
             choice.setAccessibleName(f"Choice {letter}")
         body = holder(column(self.text, row(*self.choices), grow=self.text))
@@ -86,13 +88,15 @@ class LessonBar(QFrame):
             self._show_body()
 
     def _follow(self) -> None:
-        player, slide = self._player, self._player.slide
+        player = self._player
+        slide = self._player.slide
         QToolTip.hideText()
         self.setVisible(player.active)
         if not player.active:
             return
         lesson, index = player.places[player.place]
-        title, unit = " ".join(((slide and slide.step.title) or lesson.title).split()), self._appearance.theme.unit
+        title = " ".join(((slide and slide.step.title) or lesson.title).split())
+        unit = self._appearance.theme.unit
         self.title.show_markup(f"<b>{escaped(title)}</b>", round(_TITLE_SIZE * unit))
         room = self.window().width() // 5 * (title != lesson.title and not player.previewing)
         name = self.place.fontMetrics().elidedText(" ".join(lesson.title.split()), Qt.TextElideMode.ElideRight, room)
@@ -105,25 +109,32 @@ class LessonBar(QFrame):
 
     def _steady_height(self, pixels: int, width: int) -> int:
         """That of the tallest step, so that the picture stays put. Other lessons' runs aren't loaded for this."""
-        heights, after_question, current = [], False, self._player.places[self._player.place][0]
+        heights = []
+        after_question = False
+        current = self._player.places[self._player.place][0]
         for lesson, index in self._player.places:
             step = lesson.steps[index]
             text, *choices = (PLACEHOLDER.sub(_TYPICAL_FACT, each) for each in (step.text, *step.choices))
             if lesson is current:
                 with suppress(DraftscopeError):
                     slide = lesson.slide(index)
-                    text, choices = slide.text, list(slide.step.choices)
+                    text = slide.text
+                    choices = list(slide.step.choices)
             markup = f"<b>{_VERDICTS[False]}</b> " * after_question + escaped(text)
             heights.append(_body_height(markup, tuple(choices), pixels, width))
             after_question = bool(choices)
         return max((height for height in heights if height <= _STEADY_SHARE * self.window().height()), default=0)
 
     def _show_body(self) -> None:
-        slide, right, theme = self._player.slide, self._player.answered_right, self._appearance.theme
+        slide = self._player.slide
+        right = self._player.answered_right
+        theme = self._appearance.theme
         markup = linked(slide.text if slide else "This step can't be shown.", theme.colours.blue)
         markup = markup if right is None else f"<b>{_VERDICTS[right]}</b> {markup}"
-        choices, width = slide.step.choices if slide else (), self.width() - 2 * _MARGIN
-        sizes, largest = [round(size * theme.unit) for size in _TEXT_SIZES], _LARGEST_SHARE * self.window().height()
+        choices = slide.step.choices if slide else ()
+        width = self.width() - 2 * _MARGIN
+        sizes = [round(size * theme.unit) for size in _TEXT_SIZES]
+        largest = _LARGEST_SHARE * self.window().height()
         pixels = next((each for each in sizes if _body_height(markup, choices, each, width) <= largest), sizes[-1])
         needed = _body_height(markup, choices, pixels, width)
         self.body.setFixedHeight(max(min(needed, round(largest)), self._steady_height(sizes[0], width)))

@@ -25,7 +25,10 @@ def escaped(text: str) -> str:
 
 def linked(text: str, colour: str) -> str:
     """Each term is a link the first time that it comes."""
-    text, parts, done, seen = harmless(text), [], 0, set()
+    text = harmless(text)
+    parts = []
+    done = 0
+    seen = set()
     for start, end, term in terms_in(text):
         if term not in seen:
             link = f'<a href="{term.anchor}" style="color: {colour}">{escaped(text[start:end])}</a>'
@@ -66,7 +69,8 @@ class LessonText(QLabel):
 
     def show_markup(self, markup: str, pixels: int) -> None:
         """`markup` comes from `escaped` or `linked`."""
-        flags, terms = Qt.TextInteractionFlag, [_TERMS[each] for each in re.findall('<a href="([^"]*)"', markup)]
+        flags = Qt.TextInteractionFlag
+        terms = [_TERMS[each] for each in re.findall('<a href="([^"]*)"', markup)]
         self.setText(sized(markup, pixels))
         self.setTextInteractionFlags(flags.LinksAccessibleByMouse | flags.LinksAccessibleByKeyboard)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus if terms else Qt.FocusPolicy.NoFocus)

@@ -22,7 +22,8 @@ class LibraryPage(Card):
         self.search.setAccessibleName("Search the library")
         self.search.textChanged.connect(library.search)
         self.table = LibraryTable(library, appearance)
-        self.details, self.usage = label(role="aside", wrap=True), ElidedLabel("aside")
+        self.details = label(role="aside", wrap=True)
+        self.usage = ElidedLabel("aside")
         names = ("library-open", "library-compare", "library-rename", "library-pin", "library-delete")
         top = row(self.search, *map(actions.button, names), grow=self.search)
         bottom = row(self.usage, actions.button("library-clear"), grow=self.usage)
@@ -40,7 +41,8 @@ class LibraryPage(Card):
         self._describe()
 
     def _describe(self) -> None:
-        library, selected = self._library, self._library.selected
+        library = self._library
+        selected = self._library.selected
         if len(selected) == 1:
             text = " ".join(f"{selected[0].prompt[:300]}  ·  {selected[0].results}".strip(" ·").split())
         elif selected:

@@ -46,7 +46,8 @@ def _cell(entry: Entry, column: int) -> str:
 class _Model(QAbstractTableModel):
     def __init__(self, table: QTableView, library: Library, appearance: Appearance) -> None:
         super().__init__(table)
-        self._library, self._appearance = library, appearance
+        self._library = library
+        self._appearance = appearance
         self.entries: list[Entry] = []
 
     def rowCount(self, parent: _Index = _ROOT) -> int:
@@ -65,10 +66,12 @@ class _Model(QAbstractTableModel):
         if role in (_Role.DisplayRole, _Role.EditRole):
             return _cell(self.entries[index.row()], index.column())
         if role == _Role.DecorationRole and index.column() == _NAME:
-            entry, colours = self.entries[index.row()], self._appearance.theme.colours
+            entry = self.entries[index.row()]
+            colours = self._appearance.theme.colours
             return icon("pin", colours.blue) if entry.pinned else icon(_ICONS[entry.kind], colours.muted)
         if role == _Role.ToolTipRole:
-            entry, column = self.entries[index.row()], index.column()
+            entry = self.entries[index.row()]
+            column = index.column()
             return plain_tip(entry.prompt[:500] if column == _NAME and entry.prompt else _cell(entry, column))
         return None
 
@@ -82,7 +85,8 @@ class _Model(QAbstractTableModel):
 class LibraryTable(QTableView):
     def __init__(self, library: Library, appearance: Appearance) -> None:
         super().__init__()
-        self._library, self._appearance = library, appearance
+        self._library = library
+        self._appearance = appearance
         self._model = _Model(self, library, appearance)
         self._following = False
         self.setModel(self._model)
@@ -111,7 +115,8 @@ class LibraryTable(QTableView):
 
     def _fit(self) -> None:
         self.ensurePolished()
-        unit, metrics = self._appearance.theme.unit, self.fontMetrics()
+        unit = self._appearance.theme.unit
+        metrics = self.fontMetrics()
         self.verticalHeader().setDefaultSectionSize(metrics.height() + 2 * (unit // 4) + 2)
         self.setColumnWidth(_DATE, metrics.horizontalAdvance(datetime(2000, 5, 20).strftime(_DATE_FORMAT)) + 2 * unit)
 
@@ -132,7 +137,8 @@ class LibraryTable(QTableView):
     def _follow(self) -> None:
         if self.state() == QAbstractItemView.State.EditingState:  # a reset would drop the name that is being typed
             return
-        found, before = self._library.found, [entry.id for entry in self._model.entries]
+        found = self._library.found
+        before = [entry.id for entry in self._model.entries]
         ids = [entry.id for entry in found]
         if ids == before:
             self._model.entries = found
@@ -153,7 +159,9 @@ class LibraryTable(QTableView):
 
     def _selection_of(self, ids: list[str]) -> QItemSelection:
         """One range for each stretch of selected rows."""
-        chosen, selection, first = {entry.id for entry in self._library.selected}, QItemSelection(), 0
+        chosen = {entry.id for entry in self._library.selected}
+        selection = QItemSelection()
+        first = 0
         for is_chosen, stretch in groupby(ids, chosen.__contains__):
             last = first + len(list(stretch)) - 1
             if is_chosen:

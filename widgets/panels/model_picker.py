@@ -22,7 +22,8 @@ _POLL_MS = 60
 class ModelPicker(QDialog):
     def __init__(self, parent: QWidget, session: Session, setting: Setting) -> None:
         super().__init__(parent.window())
-        self._session, self._setting = session, setting
+        self._session = session
+        self._setting = setting
         self._target = "" if setting.name == "target" else session.setup.chosen.target
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"Choose the {setting.label.lower()}")
@@ -57,7 +58,8 @@ class ModelPicker(QDialog):
         self._search()
 
     def _search(self) -> None:
-        folders, target = list(self._session.preferences.model_folders), self._target
+        folders = list(self._session.preferences.model_folders)
+        target = self._target
 
         def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
             for choice in model_choices(folders, target):

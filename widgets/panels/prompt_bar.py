@@ -74,10 +74,13 @@ class PromptBar(QWidget):
     def __init__(self, session: Session, actions: ActionSet) -> None:
         super().__init__()
         self._session = session
-        self.prompt, self.status = PromptEdit(session.setup), label(role="note")
+        self.prompt = PromptEdit(session.setup)
+        self.status = label(role="note")
         self.history = actions.button("new-chat")
-        self.reply, self.run = actions.button("reply"), actions.button("run")
-        self.skip, self.stop = actions.button("skip", "Skip"), actions.button("stop")
+        self.reply = actions.button("reply")
+        self.run = actions.button("run")
+        self.skip = actions.button("skip", "Skip")
+        self.stop = actions.button("stop")
         buttons = (self.status, self.skip, self.reply, self.run, self.stop)
         self.setLayout(row(self.history, self.prompt, *buttons, grow=self.prompt))
         self.prompt.submitted.connect(lambda: actions["reply" if session.runner.in_chat else "run"].trigger())
@@ -97,7 +100,8 @@ class PromptBar(QWidget):
         self._session.preloader.touch()
 
     def _follow(self) -> None:
-        session, settings = self._session, self._session.setup.chosen
+        session = self._session
+        settings = self._session.setup.chosen
         if settings.prompt != self.prompt.toPlainText():
             self.prompt.blockSignals(True)
             self.prompt.replace_text(settings.prompt)
@@ -111,7 +115,8 @@ class PromptBar(QWidget):
         self._show_progress()
 
     def _show_progress(self) -> None:
-        session, runner = self._session, self._session.runner
+        session = self._session
+        runner = self._session.runner
         # The stage shows the progress of the run that it waits for, and a live run speaks for itself.
         on_stage = runner.awaited or (session.on_stage() and runner.live is session.playback.trace)
         working = runner.catching_up or (session.jobs.busy and not on_stage)

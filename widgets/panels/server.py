@@ -50,7 +50,8 @@ class RelayBar(QFrame):
         super().__init__()
         self._relay = session.relay
         self.setObjectName("banner")
-        self.where, self.totals = label(role="note", wrap=True), label(wrap=True)
+        self.where = label(role="note", wrap=True)
+        self.totals = label(wrap=True)
         self.where.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         layout = row(column(self.where, self.totals), actions.button("stop-watching"), margin=6)
         layout.setStretch(0, 1)
@@ -59,7 +60,8 @@ class RelayBar(QFrame):
         self.hide()
 
     def _follow(self) -> None:
-        listening, totals = self._relay.listening, self._relay.totals
+        listening = self._relay.listening
+        totals = self._relay.totals
         self.setVisible(listening is not None)
         self.where.setText(listening.in_words if listening else "")
         self.totals.setVisible(totals is not None)

@@ -99,7 +99,8 @@ class ModelBar(QWidget):
 class SettingsDrawer(Card):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, setup = session, session.setup
+        self._session = session
+        setup = session.setup
         in_bar = (_TARGET, _DRAFTER, *_OF_DRAFTERS, _GUESSES)
         self._controls = _Fields(session, (setting for setting in SETTINGS.values() if setting not in in_bar))
         self.fields = {setting.name: field.widget for setting, field in self._controls.fields.items()}
@@ -150,7 +151,8 @@ class SettingsDrawer(Card):
         self._form.addRow(caption, widget)
 
     def _follow(self) -> None:
-        setup, preset = self._session.setup, self._session.setup.preset
+        setup = self._session.setup
+        preset = self._session.setup.preset
         self._controls.show(lambda setting, visible: self._form.setRowVisible(self.fields[setting.name], visible))
         for section in ("drafting", "machine"):
             used = any(each.section == section and applies(each, setup.chosen) for each in self._controls.fields)

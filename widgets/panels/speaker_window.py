@@ -36,7 +36,8 @@ class SmallPicture(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.slide is None:
             return
-        page, step = whole_page(self.slide), self.slide.step
+        page = whole_page(self.slide)
+        step = self.slide.step
         views = ViewGroup(() if page else step.views, step.highlight)
         across, down = (each * _DRAWN_UNIT for each in (PAGE_ROOM if page else room_needed(views.views)))
         scale = min(self.width() / (across + _DRAWN_UNIT), self.height() / (down + _DRAWN_UNIT))
@@ -71,12 +72,18 @@ def _words(slide: Slide) -> str:
 class SpeakerWindow(QWidget):
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
-        self._session, self._appearance, self._theme = session, appearance, Theme()
+        self._session = session
+        self._appearance = appearance
+        self._theme = Theme()
         self.setWindowTitle("Draftscope: the speaker's window")
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
         self.addActions([actions[name] for name in (*_KEYS, *ANSWERS)])
-        self.place, self.elapsed, self.time = ElidedLabel("heading"), label(role="display"), label(role="aside")
-        self.now, self.notes, self.next = LessonText(), LessonText(), LessonText()
+        self.place = ElidedLabel("heading")
+        self.elapsed = label(role="display")
+        self.time = label(role="aside")
+        self.now = LessonText()
+        self.notes = LessonText()
+        self.next = LessonText()
         self.picture = SmallPicture(appearance)
         left = column(label("On screen", "note"), _scrolled(self.now, "On screen"), label("Notes", "note"), margin=12)
         left.addWidget(_scrolled(self.notes, "Notes"), 3)
@@ -112,11 +119,14 @@ class SpeakerWindow(QWidget):
     def refresh(self) -> None:
         if not self.isVisible():
             return
-        player, theme = self._session.lesson, Theme(self._appearance.theme.colours, unit_for(*self.size().toTuple()))
+        player = self._session.lesson
+        theme = Theme(self._appearance.theme.colours, unit_for(*self.size().toTuple()))
         if theme != self._theme or not self.styleSheet():
             self._theme = theme
             self.setStyleSheet(style_sheet(theme))
-        slide, coming, instead = player.slide, None, "The end." * player.active
+        slide = player.slide
+        coming = None
+        instead = "The end." * player.active
         if player.place + 1 < len(player.places):
             lesson, index = player.places[player.place + 1]
             instead = "This step can't be shown."

@@ -16,7 +16,8 @@ _CONTEXT_TOKENS = 12
 
 class WhatIfDialog(FormDialog):
     def __init__(self, parent: QWidget, session: Session) -> None:
-        trace, index = session.playback.trace, max(0, session.playback.frame.round_index)
+        trace = session.playback.trace
+        index = max(0, session.playback.frame.round_index)
         self._settings = session.runner.branch_settings()
         self.guess = QLineEdit(placeholderText="optional: the next few words")
         entries: dict[str, QWidget] = {"Your guess": self.guess}

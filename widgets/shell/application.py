@@ -26,7 +26,8 @@ class MainThreadCollector(QObject):
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._session, self._ticks = window.session, 0
+        self._session = window.session
+        self._ticks = 0
         gc.disable()
         timer = QTimer(self, interval=_COLLECT_MS)
         timer.timeout.connect(self._collect)
@@ -64,7 +65,8 @@ def run_window(trace: Path | None) -> None:
     sys.excepthook = report
     signal.signal(signal.SIGINT, lambda *_: application.exit(130))
     notices.addHandler(NoticeHandler(window.session.notices))
-    session, restart = window.session, Restart(window)
+    session = window.session
+    restart = Restart(window)
     session.preloader.enabled = True
     session.installation.begin()
     window.show()

@@ -16,13 +16,15 @@ _LONGEST_FRAME_S = 0.25  # after a stall, motion goes on from where it was
 class Clock(QObject):
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
-        self._playback, self._all_jobs = session.playback, session.all_jobs
+        self._playback = session.playback
+        self._all_jobs = session.all_jobs
         self._preloader = session.preloader
         self._frames = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._frames.timeout.connect(self._tick)
         self._polls = QTimer(self, interval=_POLL_MS)
         self._polls.timeout.connect(self._poll)
-        self._ticked_at, self._waited_s = 0.0, 0.0
+        self._ticked_at = 0.0
+        self._waited_s = 0.0
         self._ticking = False
         self._playback.state_changed.connect(self._wake)
         self._playback.grown.connect(self._wake)
@@ -63,7 +65,8 @@ class Clock(QObject):
 
     def _tick(self) -> None:
         now = time.monotonic()
-        elapsed, self._ticked_at = now - self._ticked_at, now
+        elapsed = now - self._ticked_at
+        self._ticked_at = now
         self._ticking = True
         try:
             self._playback.advance(min(elapsed, self._waited_s + _LONGEST_FRAME_S))

@@ -25,7 +25,9 @@ _TRACES = f"Draftscope traces (*{SUFFIX});;All files (*)"
 
 class Dialogs:
     def __init__(self, window: QWidget, session: Session, appearance: Appearance) -> None:
-        self.window, self._session, self._appearance = window, session, appearance
+        self.window = window
+        self._session = session
+        self._appearance = appearance
         self.table: Mapping[str, Sequence[Entry]] = {}  # of actions, which is made with these dialogs
 
     def _ask_for_file(self, title: str, kinds: str, folder: Path | None = None) -> Path | None:
@@ -61,7 +63,8 @@ class Dialogs:
 
     def save_elsewhere(self) -> None:
         """The first of the session's unsaved work."""
-        editor, runs = self._session.editor, self._session.runs
+        editor = self._session.editor
+        runs = self._session.runs
         if editor.would_lose_changes:
             self._ask_where_to_save("Save the lesson", "Lessons (*.zip)", ".zip", editor.save_as_zip)
         elif runs.unsaved:
@@ -77,7 +80,8 @@ class Dialogs:
         from draftscope.app.session.exporting import exportable
         from draftscope.widgets.panels.export_dialog import ExportDialog  # Pillow isn't needed to open the window
 
-        session, preferences = self._session, self._session.preferences
+        session = self._session
+        preferences = self._session.preferences
         session.playback.set_playing(False)
         folder = Path(preferences.export_folder or Path.home())
         subjects = [LessonSubject(lessons)] if lessons else exportable(session)

@@ -13,13 +13,16 @@ from draftscope.widgets.controls.dialog import FormDialog
 class StartLessonDialog(FormDialog):
     def __init__(self, parent: QWidget, editor: LessonEditor, offers_existing: bool) -> None:
         existing = {str(path): title for path, title in own_lesson_titles().items()} if offers_existing else {}
-        lesson, title = combo("Lesson", {"": "A new lesson"} | existing), QLineEdit(maxLength=200)
+        lesson = combo("Lesson", {"": "A new lesson"} | existing)
+        title = QLineEdit(maxLength=200)
         entries: dict[str, QWidget] = {"Lesson": lesson, "Title": title} if existing else {"Title": title}
         if existing:
             super().__init__(parent, "Add this view as a step", "Which lesson is it for?", entries, "Add")
         else:
             super().__init__(parent, "New lesson", "What is on screen becomes its first step.", entries, "Start")
-        self._editor, self.lesson, self.title = editor, lesson, title
+        self._editor = editor
+        self.lesson = lesson
+        self.title = title
         lesson.currentIndexChanged.connect(lambda index: title.setEnabled(index == 0))
         self.accepted.connect(self._start)
         title.setFocus()

@@ -29,7 +29,10 @@ def _fill(window: QWidget, screen: QScreen) -> None:
 class Screens(QObject):
     def __init__(self, window: QWidget, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__(window)
-        self._window, self._session, self._actions, self._appearance = window, session, actions, appearance
+        self._window = window
+        self._session = session
+        self._actions = actions
+        self._appearance = appearance
         self.speaker_window: SpeakerWindow | None = None
         self._home: tuple[QScreen, QByteArray] | None = None  # of the window, before it was moved
         self._plugged = QTimer(self, singleShot=True, interval=0)  # once Qt has moved windows off a lost screen
@@ -60,7 +63,8 @@ class Screens(QObject):
 
     def arrange(self) -> None:
         """The primary screen is taken to be the speaker's, and the other to be the projector."""
-        speaker, on_two = self._session.speaker, self._session.speaker.lecturing and has_second_screen()
+        speaker = self._session.speaker
+        on_two = self._session.speaker.lecturing and has_second_screen()
         if not (on_two or speaker.opened):
             if self.speaker_window:
                 self.speaker_window.hide()

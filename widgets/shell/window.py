@@ -56,15 +56,16 @@ class MainWindow(QMainWindow):
         self.screens = Screens(self, session, actions, appearance)
         self.editor: LessonEditorPanel | None = None  # built on first use
 
-        self.model_bar, self.drawer = ModelBar(session, actions), SettingsDrawer(session)
-        self.banner, self.relay_bar, self.lesson_bar = (
-            Banner(session.notices),
-            RelayBar(session, actions),
-            LessonBar(session, appearance),
-        )
+        self.model_bar = ModelBar(session, actions)
+        self.drawer = SettingsDrawer(session)
+        self.banner = Banner(session.notices)
+        self.relay_bar = RelayBar(session, actions)
+        self.lesson_bar = LessonBar(session, appearance)
         self.install_bar = InstallBar(session)
-        self.stage, self.compare = Stage(session, actions, appearance), ComparePage(session, appearance)
-        self.transport, self.prompt_bar = Transport(session, actions, appearance), PromptBar(session, actions)
+        self.stage = Stage(session, actions, appearance)
+        self.compare = ComparePage(session, appearance)
+        self.transport = Transport(session, actions, appearance)
+        self.prompt_bar = PromptBar(session, actions)
         self.pages: dict[Page, QWidget] = {"watch": self.stage, "compare": self.compare}
         # Built on first use, so that the window opens sooner.
         self._unbuilt: dict[Page, Callable[[Session, ActionSet, Appearance], QWidget]] = {
@@ -87,7 +88,8 @@ class MainWindow(QMainWindow):
         self._across.setContentsMargins(6, 3, 6, 6)
         self.setCentralWidget(holder(self._across))
 
-        self._presenting, self._state_before = False, Qt.WindowState.WindowNoState
+        self._presenting = False
+        self._state_before = Qt.WindowState.WindowNoState
         self._resized = QTimer(self, singleShot=True, interval=100)
         self._resized.timeout.connect(self.apply_theme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self.apply_theme)
@@ -135,7 +137,8 @@ class MainWindow(QMainWindow):
             self._focus_stage()
 
     def _arrange(self) -> None:
-        layout, now = self.session.layout, self.session.layout.now
+        layout = self.session.layout
+        now = self.session.layout.now
         if now.page in self._unbuilt:
             self.pages[now.page] = self._unbuilt.pop(now.page)(self.session, self.commands, self.appearance)
             self._stack.addWidget(self.pages[now.page])

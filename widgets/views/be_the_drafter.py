@@ -49,7 +49,8 @@ def _paint_text(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
     if game.position < len(trace.tokens):
         words.append((_BLANK, Fate.DRAFTED, False))
     for size in (1.7, 1.45, 1.2):  # a short text is set larger
-        pixels, pen = canvas.pixels(size), Pen()
+        pixels = canvas.pixels(size)
+        pen = Pen()
         fragments: list[Fragment] = []
         for index, (piece, fate, in_text) in enumerate(words):
             pen = place(
@@ -73,7 +74,8 @@ def _paint_text(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
 
 def _paint_prompt(canvas: Canvas, rect: QRectF, prompt: str) -> None:
     """As many of its first words as fit on a line."""
-    words, size = harmless(prompt[:400]).split(), 0.95
+    words = harmless(prompt[:400]).split()
+    size = 0.95
     lines = [f"Asked: {' '.join(words[:count])}{' …' * (count < len(words))}" for count in range(len(words), 0, -1)]
     canvas.text(rect, first_fitting(canvas, lines, rect.width(), size), size, canvas.colours.muted)
 
@@ -87,7 +89,9 @@ def _click(scene: Scene, index: int, _: QPointF) -> Values:
 
 
 def _paint_options(canvas: Canvas, rect: QRectF, scene: Scene, labels: list[str], across: int) -> None:
-    unit, colours, gap = canvas.unit, canvas.colours, 0.4 * canvas.unit
+    unit = canvas.unit
+    colours = canvas.colours
+    gap = 0.4 * canvas.unit
     width, height = (rect.width() + gap) / across, (rect.height() + gap) / -(-len(labels) // across)
     for index, label in enumerate(labels):
         line, column = divmod(index, across)
@@ -106,7 +110,9 @@ def _standings(trace: Trace, game: Game) -> list[tuple[str, float | None, str, s
     def counts(score: Score) -> str:
         return f"{score.right:,.0f} of {score.judged:,} right"
 
-    own, drafter, luck = game.score, rules.drafter_score(trace), rules.luck_score(trace, game)
+    own = game.score
+    drafter = rules.drafter_score(trace)
+    luck = rules.luck_score(trace, game)
     standings = [("You", own.share, percent(own.share), counts(own) if own.judged else "no guess yet")]
     if drafter.judged:
         noun = kind_named(trace.header.settings.drafter).noun if not trace.header.lacks else "server's drafter"
@@ -119,7 +125,9 @@ def _standings(trace: Trace, game: Game) -> list[tuple[str, float | None, str, s
 
 
 def _paint_scores(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
-    unit, colours, standings = canvas.unit, canvas.colours, _standings(trace, game)
+    unit = canvas.unit
+    colours = canvas.colours
+    standings = _standings(trace, game)
     canvas.box(rect, canvas.tint(colours.muted, 0.06))
     inner = rect.adjusted(0.8 * unit, 0.3 * unit, -0.8 * unit, -0.3 * unit)
     areas = rows(inner, *[inner.height() / len(standings)] * len(standings))
@@ -137,7 +145,8 @@ def _paint_scores(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> Non
 
 
 def paint_game(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    trace, game = scene.frame.trace, game_at(scene)
+    trace = scene.frame.trace
+    game = game_at(scene)
     labels = _option_labels(trace, game)
     with enlarged(canvas, rect, 48, 16):
         unit = canvas.unit
@@ -154,7 +163,8 @@ def paint_game(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 
 
 def describe_game(scene: Scene) -> str:
-    trace, game = scene.frame.trace, game_at(scene)
+    trace = scene.frame.trace
+    game = game_at(scene)
     so_far = harmless(trace.text_of(trace.tokens[max(0, game.position - 20) : game.position]))
     options = [f"{letter}: {label}" for letter, label in zip(_LETTERS, _option_labels(trace, game), strict=False)]
     scores = [f"{name}: {figure}, {basis}" for name, _, figure, basis in _standings(trace, game)]

@@ -32,17 +32,20 @@ def _paint_crowd(canvas: Canvas, rect: QRectF, before: float, share: float) -> N
         for part, colour in ((before, colours.vermilion), (share, colours.blue)):
             canvas.block(rect.adjusted(0, rect.height() * (1 - part), 0, 0), canvas.tint(colour, 0.65))
         return
-    wide, high = min(1.5 * pitch, rect.width() / across), rect.height() * across / 100
+    wide = min(1.5 * pitch, rect.width() / across)
+    high = rect.height() * across / 100
     corner = QPointF(rect.center().x() - wide * (across - 1) / 2, rect.bottom() - high / 2)
     points = [corner + QPointF(index % across * wide, -(index // across) * high) for index in range(100)]
-    going, arrived = round(100 * share), round(100 * before)
+    going = round(100 * share)
+    arrived = round(100 * before)
     dots(canvas, points[:going], 0.8 * pitch, colours.blue)
     dots(canvas, points[going:arrived], 0.8 * pitch, colours.vermilion)
     dots(canvas, points[arrived:], 0.45 * pitch, colours.line)
 
 
 def _paint_gates(canvas: Canvas, rect: QRectF, formula: Formula, is_example: bool) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     title, counts, body, names = rows(rect, 1.4 * unit, 1.4 * unit, 0, 1.4 * unit)
     question = "An example: 100 rounds at the gates" if is_example else "Of 100 rounds, how many clear each gate?"
     canvas.text(title, question, 0.95, bold=True)
@@ -72,7 +75,8 @@ def _paint_gates(canvas: Canvas, rect: QRectF, formula: Formula, is_example: boo
 
 
 def _paint_sum(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     examples = break_even.examples_in(scene)
     verdict = colours.green if round(formula.speed_up, 2) >= 1 else colours.vermilion
     gain = (number(formula.tokens_per_round, 2), "tokens a round", colours.blue)
@@ -91,7 +95,8 @@ def _paint_sum(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -> 
     elif not has_own_cost:
         result = (result[0], "at your cost", colours.text)
     terms = (gain, cost, result)
-    width, size = rect.width() / 3, rect.height() / unit * 0.45
+    width = rect.width() / 3
+    size = rect.height() / unit * 0.45
     for index, (figure, name, colour) in enumerate(terms):
         top, bottom = rows(QRectF(rect.left() + index * width, rect.top(), width, rect.height()), 0, 1.2 * unit)
         canvas.text(top, figure, size, colour, CENTRE, bold=True)
@@ -105,7 +110,8 @@ def _values_of(point: RunPoint, _: QPointF) -> Values:
 
 
 def _paint_run(plot: Plot, point: RunPoint, radius: float, colour: str) -> QPointF:
-    canvas, centre = plot.canvas, plot.at(point.hit_rate, min(point.speed_up, plot.y_top))
+    canvas = plot.canvas
+    centre = plot.at(point.hit_rate, min(point.speed_up, plot.y_top))
     reach = plot.draw_dot(centre, radius, colour).adjusted(-3, -3, 3, 3)
     figures = f"hit rate {percent(point.hit_rate)}, ×{point.speed_up:.2f} measured"
     canvas.tips.append((reach, harmless(f"{point.title} ({point.target}): {figures}. Click to set the sliders to it.")))
@@ -114,7 +120,9 @@ def _paint_run(plot: Plot, point: RunPoint, radius: float, colour: str) -> QPoin
 
 
 def _paint_key(canvas: Canvas, rect: QRectF, curve_name: str) -> None:
-    unit, colours, y = canvas.unit, canvas.colours, rect.center().y()
+    unit = canvas.unit
+    colours = canvas.colours
+    y = rect.center().y()
     names = ("Speed-up:", curve_name, "real runs")
     title, line, formula, spot, runs = columns(
         rect, canvas.width(names[0], 0.95, True) + 0.7 * unit, 1.4 * unit, canvas.width(names[1], SMALL) + unit, unit, 0
@@ -128,7 +136,9 @@ def _paint_key(canvas: Canvas, rect: QRectF, curve_name: str) -> None:
 
 def _name_slower(plot: Plot, zone: QRectF) -> None:
     """Inside the zone, or else just above it."""
-    canvas, unit, name = plot.canvas, plot.canvas.unit, "slower than plain"
+    canvas = plot.canvas
+    unit = plot.canvas.unit
+    name = "slower than plain"
     width = canvas.width(name, SMALL) + 0.6 * unit
     for shift in range(int((zone.width() - width) / unit)):
         box = QRectF(zone.right() - width - shift * unit, zone.bottom() - 1.05 * unit, width, unit)
@@ -140,13 +150,15 @@ def _name_slower(plot: Plot, zone: QRectF) -> None:
 
 
 def _paint_curve(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     key, body = rows(rect, 1.4 * unit, 0)
     lacks_cost = break_even.lacks_cost(scene)
     if lacks_cost:  # the formula's ceiling needs no cost
         formula = formula._replace(guess_cost=0.0, block_cost=0.0)
     _paint_key(canvas, key, counted(formula.guesses, "free guess", "free guesses") if lacks_cost else "the formula")
-    own, loser = break_even.point_of(scene.frame), break_even.losing_point()
+    own = break_even.point_of(scene.frame)
+    loser = break_even.losing_point()
     others = [point for point in break_even.recorded_points() if point.run_id != scene.frame.trace.header.run_id]
     heights = [min(formula.speed_up_at(1), _HIGHEST_AXIS), 0 if lacks_cost else formula.speed_up]
     heights.append(own.speed_up if own else 0)
@@ -183,7 +195,8 @@ def _paint_curve(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -
 
 
 def paint_break_even(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    unit, formula = canvas.unit, break_even.formula_of(scene)
+    unit = canvas.unit
+    formula = break_even.formula_of(scene)
     left, _, right = columns(rect, max(20.6 * unit, 0.42 * rect.width()), 0.025 * rect.width(), 0)
     gates, _, figures = rows(left, 0, 0.03 * rect.height(), min(4.4 * unit, max(3 * unit, 0.2 * rect.height())))
     _paint_gates(canvas, gates, formula, bool(break_even.examples_in(scene) & {HIT_RATE, GUESSES}))

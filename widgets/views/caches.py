@@ -30,7 +30,8 @@ _KEY: tuple[tuple[State, str], ...] = (("committed", "committed"), ("guess", "a 
 
 def _lay_out(canvas: Canvas, rect: QRectF, frame: Frame, size: float) -> tuple[list[Slot], list[Column], float]:
     """Earlier tokens give way to the round's own."""
-    slots, gap = slots_at(frame, _EARLIER_TOKENS), 0.35 * canvas.unit
+    slots = slots_at(frame, _EARLIER_TOKENS)
+    gap = 0.35 * canvas.unit
     own = len(frame.round.guesses) + 2 if frame.round else 1
 
     def needs(size: float) -> list[float]:
@@ -40,11 +41,14 @@ def _lay_out(canvas: Canvas, rect: QRectF, frame: Frame, size: float) -> tuple[l
         size = max(SMALLEST_TYPE, size - 0.06)
     wanted = needs(size)
     while len(slots) > own and max(wanted) * len(slots) > rect.width():
-        slots, wanted = slots[1:], wanted[1:]
+        slots = slots[1:]
+        wanted = wanted[1:]
     if max(wanted) * len(slots) <= rect.width():  # Entries are all of one size, and look it where they can.
         wanted = [max(wanted)] * len(slots)
     widths = fold(wanted, range(len(slots)), rect.width(), canvas.unit)
-    x, laid, stretch = rect.left(), [], rect.width() / sum(widths)
+    x = rect.left()
+    laid = []
+    stretch = rect.width() / sum(widths)
     for width, need in zip(widths, wanted, strict=True):
         pitch = width * stretch
         laid.append(Column(x + pitch / 2, max(pitch * 0.7, pitch - gap), pitch, width == need))
@@ -107,7 +111,8 @@ def _paint_cache(
 
 
 def _paint_key(canvas: Canvas, rect: QRectF, of_blocks: bool) -> None:
-    unit, x = canvas.unit, rect.right()
+    unit = canvas.unit
+    x = rect.right()
     for state, word in reversed(_KEY):
         x -= canvas.width(word, 0.92) + 2.3 * unit
         _paint_entry(
@@ -126,8 +131,10 @@ def _paint_key(canvas: Canvas, rect: QRectF, of_blocks: bool) -> None:
 
 
 def paint_caches(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, unit = scene.frame, canvas.unit
-    size, gutter = min(1.3, rect.height() / unit / 16), 7.6 * unit
+    frame = scene.frame
+    unit = canvas.unit
+    size = min(1.3, rect.height() / unit / 16)
+    gutter = 7.6 * unit
     key, _, labels, _, body = rows(rect, 1.3 * unit, 0.4 * unit, 1.7 * size * unit, 0.35 * unit, 0)
     slots, laid, size = _lay_out(canvas, labels.adjusted(gutter, 0, 0, 0), frame, size)
     _paint_key(canvas, key, shape_at(frame) == "block")
@@ -139,7 +146,8 @@ def paint_caches(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
             canvas.tips.append((cell, f"Entry {slot.position + 1:,}: {slot.label}"))
             if slot.ref:
                 canvas.mark(cell, slot.ref, scene.selection)
-    caches, shape = caches_at(frame, slots), shape_at(frame)
+    caches = caches_at(frame, slots)
+    shape = shape_at(frame)
     has_two = len(caches) > 1 or shape in ("stack", "head", "taps", "block")
     upper, _, lower = rows(body, 0, 0.7 * unit, (body.height() - 0.7 * unit) / 2 if has_two else 1.2 * unit)
     _paint_cache(

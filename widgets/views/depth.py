@@ -33,14 +33,16 @@ def _paint_bar(canvas: Canvas, rect: QRectF, accepted: int, rounds: int, colour:
         return
     height = track.height() * accepted / rounds
     canvas.box(QRectF(track.left(), track.bottom() - height, track.width(), height), colour)
-    share, label = percent(accepted / rounds), room.translated(0, track.height() - height)
+    share = percent(accepted / rounds)
+    label = room.translated(0, track.height() - height)
     options = [f"{share}: {accepted:,} of {rounds:,}", share, share.removesuffix("%")]
     canvas.text(label, first_fitting(canvas, options, label.width(), 0.95, True), 0.95, align=CENTRE, bold=True)
     canvas.tips.append((track, f"{accepted:,} of {rounds:,} rounds"))
 
 
 def _paint_bars(canvas: Canvas, rect: QRectF, counts: Sequence[DepthCounts]) -> None:
-    colours, width = canvas.colours, rect.width() / len(counts)
+    colours = canvas.colours
+    width = rect.width() / len(counts)
     spelt_out = canvas.width(f"guess {len(counts)}") < 0.85 * width
     for depth, (each, column) in enumerate(zip(counts, columns(rect, *[width] * len(counts)), strict=True), 1):
         bars, name = rows(column.adjusted(0.05 * width, 0, -0.05 * width, 0), 0, 1.6 * canvas.unit)

@@ -41,7 +41,8 @@ def _colour(canvas: Canvas, part: str) -> str:
 
 def _paint_passes(canvas: Canvas, bar: QRectF, count: int, note: str) -> None:
     """Notches a bar into its passes, where they are wide enough to see, and counts them."""
-    pitch, notch = bar.width() / count, max(0.0, (bar.height() - 1.2 * canvas.unit) / 2)
+    pitch = bar.width() / count
+    notch = max(0.0, (bar.height() - 1.2 * canvas.unit) / 2)
     for index in range(1, count if pitch >= 4 else 0):
         for top in (bar.top(), bar.bottom() - notch):
             canvas.block(QRectF(round(bar.left() + index * pitch), top, 1, notch), canvas.colours.panel)
@@ -52,7 +53,8 @@ def _paint_passes(canvas: Canvas, bar: QRectF, count: int, note: str) -> None:
 
 
 def _paint_times(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     scale = (rect.width() - 9 * unit) / max(found.plain_s, found.totals.seconds)
     plain, ours = (row.adjusted(0, 0.12 * unit, 0, -0.12 * unit) for row in rows(rect, rect.height() / 2, 0))
     left = rect.left() + 4.6 * unit
@@ -75,7 +77,10 @@ def _paint_times(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
 
 def _key_cells(canvas: Canvas, width: float, found: Diagnosis) -> dict[Part, QRectF]:
     """From the key's own corner, wrapped into lines. Losses too small to see are left out."""
-    unit, cells, x, y = canvas.unit, {}, 0.0, 0.0
+    unit = canvas.unit
+    cells = {}
+    x = 0.0
+    y = 0.0
     for part in found.parts:
         if not (part.percent or part.name == diagnosis.WRONG_GUESSES):
             continue
@@ -89,7 +94,8 @@ def _key_cells(canvas: Canvas, width: float, found: Diagnosis) -> dict[Part, QRe
 
 def _paint_gauge(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
     """Hit rates from 0 to 100%: those that lose at this run's costs, those that win, and the run's own."""
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     above, bar, below = rows(rect, 1.5 * unit, 0, 1.4 * unit)
     even = 1.0 if found.break_even is None else found.break_even
     x, mark = (bar.left() + share * bar.width() for share in (even, found.hit_rate))
@@ -113,24 +119,28 @@ def _paint_gauge(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
         canvas.text(QRectF(left, row.top(), width, row.height()), text, size, bold=bold)
 
     centred(above.translated(0, -0.1 * unit), f"hit rate {percent(found.hit_rate)}", mark, above.right(), 1.0, True)
-    ceiling, words = f"×{found.ceiling:.2f} if always right", diagnosis.break_even_words(found.break_even)
+    ceiling = f"×{found.ceiling:.2f} if always right"
+    words = diagnosis.break_even_words(found.break_even)
     room = below.width() - canvas.width(ceiling, SMALL) - unit
     if canvas.width(words, SMALL) > room:
-        ceiling, room = f"best ×{found.ceiling:.2f}", below.width() - 6 * unit
+        ceiling = f"best ×{found.ceiling:.2f}"
+        room = below.width() - 6 * unit
     canvas.text(below, ceiling, SMALL, align=RIGHT)
     centred(below, words, x, below.left() + room, SMALL, False)
     canvas.tips.append((rect, f"The hit rate is measured. The rest is modelled, at this run's costs. {CAVEAT}"))
 
 
 def _paint_account(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     cells = _key_cells(canvas, rect.width(), found)
     key_height = max(cell.bottom() for cell in cells.values())
     spare = max(0.0, rect.height() - key_height - 6.2 * unit)
     title, times, _, key, _, gauge, note = rows(
         rect, 1.8 * unit + 0.08 * spare, 0.56 * spare, 0.04 * spare, key_height, 0.1 * spare, 0, 1.3 * unit
     )
-    figure, size = f"×{found.speed_up:.2f}", min(2.2, title.height() / unit * 0.68)
+    figure = f"×{found.speed_up:.2f}"
+    size = min(2.2, title.height() / unit * 0.68)
     number, words = columns(title, canvas.width(figure, size, bold=True) + 0.5 * unit, 0)
     canvas.text(number, figure, size, colours.green if found.speed_up >= 1 else colours.vermilion, bold=True)
     canvas.text(words, f"the speed of plain decoding, over {counted(found.totals.emitted, 'token')}")
@@ -147,7 +157,9 @@ def _paint_account(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
 
 
 def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    colours, unit, frame = canvas.colours, canvas.unit, scene.frame
+    colours = canvas.colours
+    unit = canvas.unit
+    frame = scene.frame
     title, header, body = rows(rect, 1.6 * unit, 1.3 * unit, 0)
     count = max(1, int(body.height() / (1.85 * unit)))
     misses = list(islice(latest_misses(frame), count))
@@ -189,7 +201,8 @@ def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 
 
 def paint_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    unit, found = canvas.unit, diagnosis.diagnose(scene.frame)
+    unit = canvas.unit
+    found = diagnosis.diagnose(scene.frame)
     if is_plain(scene.frame):
         paint_plain_diagnosis(canvas, rect, scene.frame)
         return

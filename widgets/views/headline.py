@@ -87,7 +87,9 @@ def _tile(canvas: Canvas, rect: QRectF, figure: Figure, colour: str | None, smal
 
 
 def paint_headline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, colours, unit = scene.frame, canvas.colours, canvas.unit
+    frame = scene.frame
+    colours = canvas.colours
+    unit = canvas.unit
     small = max(0.95, min(1.8, rect.width() / unit / 20, rect.height() / unit / 16))
     grid, _, badge = rows(rect, 0, 0.3 * unit, 1.75 * small * unit)
     main, *others = headline_figures(frame)

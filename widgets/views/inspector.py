@@ -81,7 +81,9 @@ def _bar(canvas: Canvas, rect: QRectF, value: float | None, colour: str, exact: 
 
 
 def _paint_table(canvas: Canvas, rect: QRectF, scene: Scene, found: Explanation) -> None:
-    unit, exact, labels = canvas.unit, _is_exact(scene), _labels(scene, found)
+    unit = canvas.unit
+    exact = _is_exact(scene)
+    labels = _labels(scene, found)
     shown = [each for each in _COLUMNS if any(each.read(row) is not None for row in found.candidates)]
     longest = max(canvas.width(label, 0.9, True, True) for label in labels) + 0.7 * unit
     width = max(3.9 * unit, (rect.width() - max(longest, 4 * unit)) / max(1, len(shown)))

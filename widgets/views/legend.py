@@ -45,7 +45,8 @@ def plain_position(frame: Frame) -> int | None:
 
 
 def paint_plain_marker(canvas: Canvas, x: float, line: QRectF) -> None:
-    size, painter = 0.42 * canvas.unit, canvas.painter
+    size = 0.42 * canvas.unit
+    painter = canvas.painter
     canvas.line(QPointF(x, line.top()), QPointF(x, line.bottom()), canvas.colours.text, 0.2)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(canvas.colours.text))
@@ -65,7 +66,8 @@ def _race_words(frame: Frame) -> str:
 
 def _fates(canvas: Canvas, rect: QRectF) -> None:
     needed = sum(canvas.width(fate.value, _SIZE) + 1.3 * canvas.unit for fate in LEGEND)
-    scale, left = min(1.0, rect.width() / needed), rect.left()
+    scale = min(1.0, rect.width() / needed)
+    left = rect.left()
     for fate in LEGEND:
         width = (canvas.width(fate.value, _SIZE) + 0.9 * canvas.unit) * scale
         chip = QRectF(left, rect.top() + 1, width, rect.height() - 2)

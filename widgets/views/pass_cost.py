@@ -22,7 +22,8 @@ _LABEL_SPOTS = (0.7, 0.85, 0.6, 0.95, 0.5, 0.3)  # along a line
 
 
 def _paint_memory(canvas: Canvas, rect: QRectF, size: str, share: float) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     canvas.box(rect, None, colours.line)
     slabs, name = rows(rect.adjusted(0.4 * unit, 0.4 * unit, -0.4 * unit, -0.2 * unit), 0, 2.4 * unit)
     height = slabs.height() / _SLABS
@@ -36,7 +37,8 @@ def _paint_memory(canvas: Canvas, rect: QRectF, size: str, share: float) -> None
 
 
 def _paint_belt(canvas: Canvas, rect: QRectF, share: float) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     track, head = columns(rect, 0, 0.9 * unit)
     canvas.block(track, canvas.tint(colours.blue, 0.14))
     polygon(canvas, [head.topLeft(), QPointF(head.right(), head.center().y()), head.bottomLeft()], colours.blue)
@@ -50,7 +52,8 @@ def _paint_belt(canvas: Canvas, rect: QRectF, share: float) -> None:
 
 def _riders(scene: Scene, count: int) -> list[tuple[str, Fate, TokenRef]]:
     """The tokens of the run's own pass, if the picture shows that many."""
-    trace, index = scene.frame.trace, pass_cost.pass_round(scene.frame)
+    trace = scene.frame.trace
+    index = pass_cost.pass_round(scene.frame)
     if index < 0 or count != len(trace.rounds[index].guesses) + 1:
         return []
     last = trace.totals[index].emitted
@@ -77,8 +80,11 @@ def _paint_cells(
     selection: TokenRef | None,
 ) -> None:
     """Tokens without their text, in as many lines as make them largest."""
-    unit, amber, busy = canvas.unit, canvas.colours.amber, 0 < share < 1
-    body, wire = rect.adjusted(0, drop, 0, 0), amber if busy else canvas.tint(amber, 0.6)
+    unit = canvas.unit
+    amber = canvas.colours.amber
+    busy = 0 < share < 1
+    body = rect.adjusted(0, drop, 0, 0)
+    wire = amber if busy else canvas.tint(amber, 0.6)
     pitch, lines = max(
         (
             min(
@@ -91,9 +97,11 @@ def _paint_cells(
         for lines in (range(1, 25) if count > _LEAST_AXIS else (1,))
     )
     across = math.ceil(count / lines)
-    left, side = body.center().x() - (across - 0.2) * pitch / 2, 0.8 * pitch
+    left = body.center().x() - (across - 0.2) * pitch / 2
+    side = 0.8 * pitch
     height = side if lines > 1 else min(body.height(), 3.4 * unit)
-    thickness, fill = min(0.16 * unit, side / 3), canvas.tint(amber, 0.45)
+    thickness = min(0.16 * unit, side / 3)
+    fill = canvas.tint(amber, 0.45)
     for column in range(across):
         canvas.block(QRectF(left + column * pitch + (side - thickness) / 2, rect.top(), thickness, drop), wire)
     # Whole lines, with the gaps cut out afterwards: a block for each of 500 tokens is too slow for motion.
@@ -117,10 +125,13 @@ def _paint_cells(
 
 def _paint_tokens(canvas: Canvas, rect: QRectF, scene: Scene, count: int, share: float) -> None:
     """Each hangs from the belt, and all fill up together."""
-    unit, amber = canvas.unit, canvas.colours.amber
-    busy, riders = 0 < share < 1, _riders(scene, count)
+    unit = canvas.unit
+    amber = canvas.colours.amber
+    busy = 0 < share < 1
+    riders = _riders(scene, count)
     drop = min(3.5 * unit, 0.3 * rect.height())
-    body, wire = rect.adjusted(0, drop, 0, 0), amber if busy else canvas.tint(amber, 0.6)
+    body = rect.adjusted(0, drop, 0, 0)
+    wire = amber if busy else canvas.tint(amber, 0.6)
     for size in (1.3, 1.15, 1.0, SMALL) if riders else ():
         widths = [canvas.width(label, size, mono=True) + 0.6 * unit for label, _, _ in riders]
         gap = min(0.8 * unit, (body.width() - sum(widths)) / count)
@@ -140,7 +151,8 @@ def _paint_tokens(canvas: Canvas, rect: QRectF, scene: Scene, count: int, share:
 
 
 def _paint_stream(canvas: Canvas, rect: QRectF, scene: Scene, count: int) -> None:
-    unit, share = canvas.unit, progress(scene.frame, Phase.VERIFY)
+    unit = canvas.unit
+    share = progress(scene.frame, Phase.VERIFY)
     memory, right = columns(rect, max(5.4 * unit, 0.18 * rect.width()), 0)
     _paint_memory(canvas, memory, pass_cost.weights_size(scene.frame.trace), share)
     belt_height = min(3.4 * unit, 0.19 * rect.height())
@@ -156,8 +168,10 @@ def _paint_stream(canvas: Canvas, rect: QRectF, scene: Scene, count: int) -> Non
 
 
 def _paint_bars(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> None:
-    colours, unit = canvas.colours, canvas.unit
-    arithmetic, measured = curve.arithmetic(count), curve.costs.get(count)
+    colours = canvas.colours
+    unit = canvas.unit
+    arithmetic = curve.arithmetic(count)
+    measured = curve.costs.get(count)
     header, body = rows(rect, 1.5 * unit, 0)
     left = rect.left() + 5.6 * unit
     longest = max(2.2, arithmetic or 0, measured or 0)
@@ -174,7 +188,8 @@ def _paint_bars(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> N
         bar = QRectF(left, row.top() + 0.1 * row.height(), max(2.0, cost * scale), 0.8 * row.height())
         canvas.box(bar, canvas.tint(colour, 0.55))
         label = prefix + times(cost)
-        width, x = canvas.width(label, 0.95) + 0.8 * unit, bar.right()
+        width = canvas.width(label, 0.95) + 0.8 * unit
+        x = bar.right()
         if width < bar.width():
             x = left
         if measured and x < end < x + width:
@@ -191,17 +206,20 @@ def _paint_bars(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> N
 
 
 def _paint_curve(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     widest = max(count, curve.free_width, min(_LEAST_AXIS, 2 * curve.widest + 2))
     end = widest if curve.arithmetic(widest) else curve.widest  # of the line for arithmetic
     shown = {width: cost for width, cost in curve.costs.items() if width <= widest}
     arithmetic = curve.arithmetic(end) or 0.0
     key, body = rows(rect, 1.4 * unit, 0)
     dot(canvas, QPointF(key.left() + 0.5 * unit, key.center().y()), 0.28 * unit, colours.text)
-    title, words = f"Time of a pass, {curve.source}", key.adjusted(1.1 * unit, 0, 0, 0)
+    title = f"Time of a pass, {curve.source}"
+    words = key.adjusted(1.1 * unit, 0, 0, 0)
     canvas.text(words, title if canvas.width(title, SMALL) < words.width() else curve.source, SMALL)
     plot = Plot(canvas, body, widest, 1.12 * max(2.0, arithmetic, *shown.values()))
-    area, at = plot.area, plot.at
+    area = plot.area
+    at = plot.at
 
     canvas.block(QRectF(at(0, 1), at(widest, 0)), canvas.tint(colours.blue, 0.2))
     if arithmetic:
@@ -231,8 +249,11 @@ def _paint_curve(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> 
 
 
 def _paint_knee(plot: Plot, curve: CostCurve) -> None:
-    canvas, area, unit = plot.canvas, plot.area, plot.canvas.unit
-    knee, green = plot.at(curve.free_width, curve.costs[curve.free_width]), canvas.colours.green
+    canvas = plot.canvas
+    area = plot.area
+    unit = plot.canvas.unit
+    knee = plot.at(curve.free_width, curve.costs[curve.free_width])
+    green = canvas.colours.green
     label = f"{curve.knee_words}: {counted(curve.free_width, 'token')}"
     if canvas.width(label, 0.95, bold=True) > area.width() - unit:
         label = f"free to {counted(curve.free_width, 'token')}"
@@ -246,7 +267,9 @@ def _paint_knee(plot: Plot, curve: CostCurve) -> None:
 
 
 def paint_pass_cost(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    unit, curve, count = canvas.unit, pass_cost.curve_of(scene.frame.trace), pass_cost.tokens_on_show(scene)
+    unit = canvas.unit
+    curve = pass_cost.curve_of(scene.frame.trace)
+    count = pass_cost.tokens_on_show(scene)
     left, _, right = columns(rect, 0.54 * rect.width(), 0.025 * rect.width(), 0)
     stream, _, bars = rows(left, 0, 0.04 * rect.height(), max(5 * unit, 0.36 * rect.height()))
     _paint_stream(canvas, stream, scene, count)

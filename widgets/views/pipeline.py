@@ -33,7 +33,8 @@ class _Row(NamedTuple):
 
 
 def _rows_of(frame: Frame, index: int) -> list[_Row]:
-    round_, result = frame.round_at(index), []
+    round_ = frame.round_at(index)
+    result = []
     for slot in range(frame.shown_guesses if index == frame.round_index else len(round_.guesses)):
         fate = round_.guess_fate(slot)
         stages: list[tuple[str, Fate] | None] = [("predicted", Fate.DRAFTED)]
@@ -73,7 +74,8 @@ def _window(frame: Frame, room: int, most_rounds: int) -> tuple[list[_Row | None
 
 
 def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, unit = scene.frame, canvas.unit
+    frame = scene.frame
+    unit = canvas.unit
     chart, _, terms = columns(rect, 0, 1.2 * unit, 10.5 * unit)
     _paint_terms(canvas, terms)
     if frame.round is None:
@@ -91,7 +93,8 @@ def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     while size > SMALLEST_TYPE and canvas.width(widest, size, mono=True) > 6.5 * unit:
         size = max(SMALLEST_TYPE, size - 0.06)
     gutter = max(7 * unit, canvas.width(widest, size, mono=True) + 0.5 * unit)
-    left, stage = chart.left() + gutter, (chart.width() - gutter) / (3 * len(rounds))
+    left = chart.left() + gutter
+    stage = (chart.width() - gutter) / (3 * len(rounds))
     stage_size = fitting_size(canvas, "predicted", stage - 0.6 * unit, size)
     for number, line in enumerate(lines):
         band = QRectF(chart.left(), body.top() + number * height, chart.width(), height - max(2.5, height * 0.12))
@@ -110,7 +113,8 @@ def paint_pipeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
                 canvas.chip(cell, state[0], state[1], stage_size, mono=False)
                 canvas.targets.append((cell, line.ref))
     for offset in range(len(rounds)):
-        x, name = left + 3 * offset * stage, f"round {first + offset + 1:,}  →"
+        x = left + 3 * offset * stage
+        name = f"round {first + offset + 1:,}  →"
         name += f"   ({counted(left_out, 'guess', 'guesses')} not shown)" if left_out else ""
         canvas.line(QPointF(x - 2, heading.top()), QPointF(x - 2, chart.bottom()), canvas.colours.line)
         canvas.text(QRectF(x + 4, heading.top(), 3 * stage, heading.height()), name, 0.92, canvas.colours.muted)

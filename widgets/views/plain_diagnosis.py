@@ -29,7 +29,8 @@ def _paint_passes(canvas: Canvas, rect: QRectF, name: str, passes: int, most: in
 
 
 def _paint_account(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
-    unit, totals = canvas.unit, frame.judged_totals
+    unit = canvas.unit
+    totals = frame.judged_totals
     title, body, note = rows(rect, 2.2 * unit, 0, 1.2 * unit)
     figure = milliseconds(totals.elapsed_s / totals.rounds)
     number, words = columns(title, canvas.width(figure, 1.5, bold=True) + 0.5 * unit, 0)
@@ -48,9 +49,12 @@ def _paint_account(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
 
 
 def _paint_sureness(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
-    colours, unit, counts = canvas.colours, canvas.unit, sureness(frame)
+    colours = canvas.colours
+    unit = canvas.unit
+    counts = sureness(frame)
     title, body, names, bounds = rows(rect, 2.2 * unit, 0, 1.3 * unit, 1.2 * unit)
-    whole, width = max(1, sum(counts.values())), rect.width() / len(SURENESS)
+    whole = max(1, sum(counts.values()))
+    width = rect.width() / len(SURENESS)
     canvas.text(title, "How sure the target was", bold=True)
     if canvas.width("How sure the target was", bold=True) + 6 * unit < title.width():
         canvas.text(title, counted(whole, "token"), SMALL, colours.muted, RIGHT)

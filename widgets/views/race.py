@@ -75,7 +75,8 @@ class RaceView:
                 canvas.box(box.adjusted(-1, -1, 1, 1), None, canvas.colours.vermilion, weight=0.18)
 
     def _paint_lane(self, canvas: Canvas, rect: QRectF, lane: Racer, clock: float) -> None:
-        unit, tokens = canvas.unit, lane.count_at(clock)
+        unit = canvas.unit
+        tokens = lane.count_at(clock)
         title, bar, _, text, values, captions, depths = rows(
             rect, 1.9 * unit, 0.6 * unit, 0.6 * unit, 0, 1.6 * unit, 1.2 * unit, 1.5 * unit
         )

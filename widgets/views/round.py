@@ -58,7 +58,8 @@ def _wrap(widths: list[float], room: float) -> list[list[int]]:
 
 def _lay_out(canvas: Canvas, rect: QRectF, lanes: list[Lane], size: float) -> tuple[list[list[_Place]], float]:
     """Shrinks the type to fit, then wraps, and only then lets the least important places lose their labels."""
-    gap, room = _GAP * canvas.unit, rect.width()
+    gap = _GAP * canvas.unit
+    room = rect.width()
     pairs = list(
         zip([*(lane.token.label for lane in lanes), ""], ["", *(lane.final_answer for lane in lanes)], strict=True)
     )
@@ -68,18 +69,22 @@ def _lay_out(canvas: Canvas, rect: QRectF, lanes: list[Lane], size: float) -> tu
 
     while size > SMALLEST_TYPE and sum(needs(size)) > room:
         size = max(SMALLEST_TYPE, size - 0.06)
-    wanted, most = needs(size), max(1, int(rect.height() / (sum(_WRAPPED) * canvas.unit)))
+    wanted = needs(size)
+    most = max(1, int(rect.height() / (sum(_WRAPPED) * canvas.unit)))
     ranks = [min(lane.rank for lane in lanes[max(0, index - 1) : index + 1]) for index in range(len(pairs))]
     widths = fold(wanted, ranks, most * room - (most - 1) * max(wanted), canvas.unit)
-    lines, limit = _wrap(widths, room), room
+    lines = _wrap(widths, room)
+    limit = room
     while len(lines) > 1 and len(even := _wrap(widths, limit := limit * 0.95)) == len(lines) and limit > max(widths):
         lines = even
     stretch = min(_MAX_STRETCH, room / max(sum(widths[index] for index in line) for line in lines))
     laid = []
     for line in lines:
-        x, places = rect.left() + (room - stretch * sum(widths)) / 2 * (len(lines) == 1), []
+        x = rect.left() + (room - stretch * sum(widths)) / 2 * (len(lines) == 1)
+        places = []
         for index in line:
-            pitch, full = widths[index] * stretch, widths[index] == wanted[index]
+            pitch = widths[index] * stretch
+            full = widths[index] == wanted[index]
             chip = max(widths[index] - gap, pitch * 0.8) if full else pitch * 0.7
             places.append(_Place(index, Column(x + pitch / 2, chip, pitch, full)))
             x += pitch
@@ -95,7 +100,8 @@ def _drafter_band(canvas: Canvas, row: QRectF, places: list[_Place], frame: Fram
     assert frame.round is not None
     if not frame.round.guesses:
         return
-    kind, band = kind_named(frame.round.drafted.drafter), _span(row, places[1:-1])
+    kind = kind_named(frame.round.drafted.drafter)
+    band = _span(row, places[1:-1])
     label = timed(frame, kind.noun, frame.round.drafted.seconds)
     band.setWidth(max(band.width(), canvas.width(label, size) + canvas.unit))
     canvas.box(band, canvas.tint(canvas.colours.purple, 0.14))
@@ -118,7 +124,8 @@ def _pass_band(canvas: Canvas, row: QRectF, frame: Frame, size: float) -> None:
         canvas.box(band, None, canvas.colours.line)
         canvas.text(band, "the target hasn’t run yet", size, canvas.colours.muted, CENTRE)
         return
-    label, fill = timed(frame, "one target pass", frame.round.verified.seconds), canvas.tint(canvas.colours.blue, 0.16)
+    label = timed(frame, "one target pass", frame.round.verified.seconds)
+    fill = canvas.tint(canvas.colours.blue, 0.16)
     with canvas.faded(0.8):  # so that the arrows can be followed through it
         canvas.box(band, fill)
     canvas.box(centred(band.center(), canvas.width(label, size, bold=True) + canvas.unit, band.height()), fill)
@@ -129,7 +136,9 @@ def _paint_line(
     canvas: Canvas, parts: list[QRectF], places: list[_Place], scene: Scene, lanes: list[Lane], size: float
 ) -> None:
     _, verdict_row, in_row, pass_row, out_row, fate_row = parts
-    frame, colours, note = scene.frame, canvas.colours, max(0.9, size * 0.68)
+    frame = scene.frame
+    colours = canvas.colours
+    note = max(0.9, size * 0.68)
     for source, sink in pairwise(places):
         if answer := lanes[source.index].answer:
             start = QPointF(source.column.middle + source.column.width * 0.1, pass_row.top() + 2)
@@ -145,7 +154,8 @@ def _paint_line(
             judged = chip is not None and chip.fate not in (Fate.PLAIN, Fate.DRAFTED)
             said.append((fate_word(chip, chip.fate), colours.of(chip.fate)) if chip and judged else ("", ""))
             if chip:
-                cell, labelled = place.column.cell(row), place.column.labelled
+                cell = place.column.cell(row)
+                labelled = place.column.labelled
                 paint_chip(canvas, cell, chip.label if labelled else "", chip.fate, size)
                 offer(canvas, cell, chip, scene.selection, labelled)
                 if row is in_row and labelled:
@@ -158,7 +168,8 @@ def _paint_line(
 
 def _paint_chain(canvas: Canvas, rect: QRectF, scene: Scene) -> bool:
     """Says whether it had room for the drafter and the pass, with their times."""
-    unit, lanes = canvas.unit, round_lanes(scene.frame)
+    unit = canvas.unit
+    lanes = round_lanes(scene.frame)
     scale = min(_MAX_SCALE, rect.height() / (sum(_ONE_LINE) * unit))
     lines, size = _lay_out(canvas, rect.adjusted(_GUTTER * unit, 0, 0, 0), lanes, 1.1 * scale)
     heights = _ONE_LINE if len(lines) == 1 else _WRAPPED
@@ -175,7 +186,9 @@ def _paint_chain(canvas: Canvas, rect: QRectF, scene: Scene) -> bool:
 
 
 def _paint_prompt_pass(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    trace, unit, first = scene.frame.trace, canvas.unit, prompt_lanes(scene.frame)[-1].answer
+    trace = scene.frame.trace
+    unit = canvas.unit
+    first = prompt_lanes(scene.frame)[-1].answer
     size = max(0.95, min(1.45, rect.width() / unit / 42))
     strip = centred(rect.center(), rect.width(), min(rect.height() * 0.4, 3.6 * size * unit))
     part = strip.width() / 14
@@ -195,7 +208,8 @@ def _paint_prompt_pass(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 
 
 def paint_round(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, has_times = scene.frame, False
+    frame = scene.frame
+    has_times = False
     header, _, body = rows(rect, 1.5 * canvas.unit, 0.3 * canvas.unit, 0)
     if frame.round is None:
         _paint_prompt_pass(canvas, body, scene)

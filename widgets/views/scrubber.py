@@ -41,8 +41,11 @@ def _bars(trace: Trace, count: int, slot: float, height: float) -> list[tuple[in
 
 
 def paint_scrubber(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, colours, painter = scene.frame, canvas.colours, canvas.painter
-    slot, here = rect.width() / _slots(frame.trace), frame.round_index
+    frame = scene.frame
+    colours = canvas.colours
+    painter = canvas.painter
+    slot = rect.width() / _slots(frame.trace)
+    here = frame.round_index
     blues, reds = (
         [canvas.tint(colour, share) for share in (0.25, 0.75)] for colour in (colours.blue, colours.vermilion)
     )

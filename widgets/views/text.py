@@ -60,7 +60,9 @@ def _prompt_by_word(trace: Trace, with_template: bool) -> list[list[Word]]:
 
 def round_words(trace: Trace, index: int, round_: Round, shown: int, with_discarded: bool) -> list[Word]:
     position = len(trace.header.prompt_ids) + trace.totals[index].emitted + 1
-    guesses, path, tip = round_.guesses, round_.path, round_.final_row - 1
+    guesses = round_.guesses
+    path = round_.path
+    tip = round_.final_row - 1
 
     def guess(slot: int, at: int | None = None) -> Word:
         return Word(TokenRef(index, "guess", slot), guesses[slot].token, round_.guess_fate(slot), at)
@@ -79,7 +81,9 @@ def round_words(trace: Trace, index: int, round_: Round, shown: int, with_discar
 
 class _Layout:
     def __init__(self, trace: Trace, width: float, pixels: int, with_template: bool) -> None:
-        self.trace, self.width, self.pixels = trace, width, pixels
+        self.trace = trace
+        self.width = width
+        self.pixels = pixels
         self.key = (trace, width, pixels, with_template, bool(trace.pieces))
         self.fragments: list[Fragment] = []
         pen = Pen()
@@ -99,7 +103,8 @@ class _Layout:
         return pen
 
     def settled(self, frame: Frame) -> tuple[int, Pen]:
-        trace, wanted = self.trace, frame.whole_rounds + 1 if frame.token_count else 0
+        trace = self.trace
+        wanted = frame.whole_rounds + 1 if frame.token_count else 0
         for index in range(len(self._marks) - 2, wanted - 1):
             if index < 0:
                 words = [Word(TokenRef(-1, "output", 0), trace.tokens[0], Fate.PLAIN, len(trace.header.prompt_ids))]
@@ -151,7 +156,8 @@ class TextView:
         return self._layout
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        frame, pixels = scene.frame, canvas.pixels(_type_size(scene.frame.trace, rect, canvas.unit))
+        frame = scene.frame
+        pixels = canvas.pixels(_type_size(scene.frame.trace, rect, canvas.unit))
         layout = self.lay_out(scene, rect.width(), pixels)
         count, pen = layout.settled(frame)
         pending: list[Fragment] = []
@@ -177,7 +183,8 @@ class TextView:
         plain = plain_position(frame)
         marker = None
         for fragment in shown:
-            box, word = fragment_rect(fragment, origin, pixels), fragment.word
+            box = fragment_rect(fragment, origin, pixels)
+            word = fragment.word
             draw_fragment(canvas, fragment, box, pixels, _shade(canvas, scene, word))
             if word.position in sources:
                 canvas.box(box, None, canvas.colours.purple, weight=0.16)

@@ -29,7 +29,9 @@ def _colour(canvas: Canvas, kind: Kind) -> str:
 
 
 def _paint_kind(canvas: Canvas, rect: QRectF, kind: Kind, tally: KindTotals) -> None:
-    colours, unit, colour = canvas.colours, canvas.unit, _colour(canvas, kind)
+    colours = canvas.colours
+    unit = canvas.unit
+    colour = _colour(canvas, kind)
     name, rest = columns(rect, 5.8 * unit, 0)
     name.translate(0, -0.62 * unit * bool(tally.drafted))  # level with the bar
     swatch(canvas, name, canvas.tint(colour, 0.55), kind.capitalize(), 1.0, bold=bool(tally.tokens))
@@ -52,7 +54,8 @@ def _paint_kind(canvas: Canvas, rect: QRectF, kind: Kind, tally: KindTotals) -> 
 
 
 def _paint_kinds(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    unit, tallies = canvas.unit, text_kinds.kinds_on_show(scene)
+    unit = canvas.unit
+    tallies = text_kinds.kinds_on_show(scene)
     title, body = rows(rect, 1.6 * unit, 0)
     canvas.text(title, "Guesses accepted" + ", in the whole chat" * bool(scene.earlier_turns), bold=True)
     weights = [2.2 if tally.drafted else 1 for tally in tallies.values()]
@@ -62,7 +65,8 @@ def _paint_kinds(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 
 
 def _paint_turns(canvas: Canvas, rect: QRectF, turns: dict[int, KindTotals]) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     latest = list(turns.items())[-max(1, int(rect.width() / (6 * unit))) :]
     cells = columns(rect, *[rect.width() / len(latest)] * len(latest))
     for cell, (turn, tally) in zip(cells, latest, strict=True):
@@ -75,7 +79,8 @@ def _paint_turns(canvas: Canvas, rect: QRectF, turns: dict[int, KindTotals]) -> 
 
 
 def _lay_out(scene: Scene, count: int, width: float, pixels: int) -> list[Fragment]:
-    trace, pen = scene.frame.trace, Pen()
+    trace = scene.frame.trace
+    pen = Pen()
     fragments: list[Fragment] = []
     for position in range(max(0, count // _LAID_OUT - 1) * _LAID_OUT, count):
         token = trace.tokens[position]
@@ -85,7 +90,8 @@ def _lay_out(scene: Scene, count: int, width: float, pixels: int) -> list[Fragme
 
 
 def _paint_text(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    frame, unit = scene.frame, canvas.unit
+    frame = scene.frame
+    unit = canvas.unit
     key, body = rows(rect, 1.7 * unit, 0)
     names = {"guessed right": _GUESSED, "by the target": _NOT_GUESSED}
     title, *cells = columns(key, 0, *(swatch_width(canvas, name) + 0.6 * unit for name in names))

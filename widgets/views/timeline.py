@@ -41,12 +41,15 @@ def _paint_total(canvas: Canvas, lane: QRectF, x: float, seconds: float) -> None
 
 def _paint_rounds(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, scale: float) -> list[float]:
     """Gives the x at which the first round starts, and at which each one ends."""
-    colours, edges = canvas.colours, [lane.left()]
+    colours = canvas.colours
+    edges = [lane.left()]
     trace = scene.frame.trace
     for index in stretch.rounds:
-        round_, x = trace.rounds[index], edges[-1]
+        round_ = trace.rounds[index]
+        x = edges[-1]
         assert round_.verified is not None
-        drafting, verifying = round_.drafted.seconds, round_.verified.seconds
+        drafting = round_.drafted.seconds
+        verifying = round_.verified.seconds
         whole = QRectF(x, lane.top(), round_.seconds * scale, lane.height())
         for seconds, colour, label in (
             (drafting, colours.purple, ""),
@@ -68,9 +71,11 @@ def _paint_rounds(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, 
 
 def _paint_plain(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, scale: float) -> list[float]:
     """Gives the x at which the first pass starts, and at which each one ends."""
-    trace, edges = scene.frame.trace, [lane.left()]
+    trace = scene.frame.trace
+    edges = [lane.left()]
     for position, token, seconds in zip(stretch.positions, stretch.plain_tokens, stretch.plain_seconds, strict=True):
-        box, label = QRectF(edges[-1], lane.top(), seconds * scale, lane.height()), visible(trace.pieces[token])
+        box = QRectF(edges[-1], lane.top(), seconds * scale, lane.height())
+        label = visible(trace.pieces[token])
         box.setWidth(max(0.7 * box.width(), box.width() - 2))
         canvas.box(box, canvas.tint(canvas.colours.blue, 0.25))
         _paint_label(canvas, box, label, 1.0, mono=True)
@@ -83,7 +88,8 @@ def _paint_plain(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, s
 
 
 def _paint_axis(canvas: Canvas, rect: QRectF, longest: float, scale: float) -> None:
-    unit, muted = canvas.unit, canvas.colours.muted
+    unit = canvas.unit
+    muted = canvas.colours.muted
     canvas.block(QRectF(rect.left(), rect.top() + 0.3 * unit, longest * scale, 1), muted)
     for seconds in ticks(longest, longest * scale / (6 * unit)):
         x = rect.left() + seconds * scale
@@ -93,7 +99,9 @@ def _paint_axis(canvas: Canvas, rect: QRectF, longest: float, scale: float) -> N
 
 
 def paint_timeline(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    trace, unit, colours = scene.frame.trace, canvas.unit, canvas.colours
+    trace = scene.frame.trace
+    unit = canvas.unit
+    colours = canvas.colours
     stretch = last_stretch(scene.frame)
     if stretch is None:
         canvas.hint(rect, "The timeline starts with the first whole round.")

@@ -46,9 +46,11 @@ def _mask_size(canvas: Canvas, height: float, count: int) -> tuple[float, float,
 
 def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], labels_width: float) -> None:
     """A row for each token of the pass, with the same tokens in the same order as its columns."""
-    unit, colours = canvas.unit, canvas.colours
+    unit = canvas.unit
+    colours = canvas.colours
     height, size, turns = _mask_size(canvas, rect.height(), len(lanes))
-    left, width = rect.left() + labels_width, (rect.width() - labels_width) / len(lanes)
+    left = rect.left() + labels_width
+    width = (rect.width() - labels_width) / len(lanes)
     top = rect.top() + 1.3 * unit + (rect.height() - 1.3 * unit - height * len(lanes)) / 2
     heading = QRectF(rect.left(), top - 1.3 * unit, rect.width(), 1.2 * unit)
     options = ("The mask: each token sees only its own branch", "The mask: what each token sees", "The mask")
@@ -80,7 +82,8 @@ def _runner_up_label(node: PlacedNode) -> str:
 
 def _place(canvas: Canvas, rect: QRectF, nodes: list[PlacedNode]) -> tuple[list[QRectF], list[bool], float]:
     """Each node's box, whether there is room for its label, and the size of the type."""
-    unit, lines = canvas.unit, spread_lines(nodes)
+    unit = canvas.unit
+    lines = spread_lines(nodes)
     if any(node.runner_up for node in nodes) or (max(lines) + 1) * _LOWEST_LINE * unit > rect.height():
         lines = packed_lines(nodes)
     pitch = min(_HIGHEST_LINE * unit, rect.height() / (max(lines) + 1))
@@ -109,7 +112,8 @@ def _place(canvas: Canvas, rect: QRectF, nodes: list[PlacedNode]) -> tuple[list[
     extra = min((_WIDEST_GAP - _LEAST_GAP) * unit, (room - sum(widths)) / max(1, len(levels) - 1))
     start = rect.left() + (room - sum(widths) - extra * (len(levels) - 1)) / 2
     lefts = list(accumulate((width + extra for width in widths), initial=start))
-    top, height = rect.center().y() - pitch * max(lines) / 2, min(pitch * 0.86, 1.7 * size * unit)
+    top = rect.center().y() - pitch * max(lines) / 2
+    height = min(pitch * 0.86, 1.7 * size * unit)
     labelled = [widths[node.depth] == wanted[node.depth] for node in nodes]
     boxes = [
         QRectF(
@@ -150,7 +154,8 @@ def _name_fate(canvas: Canvas, rect: QRectF, box: QRectF, boxes: list[QRectF], w
 
 
 def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool = False) -> None:
-    frame, unit = scene.frame, canvas.unit
+    frame = scene.frame
+    unit = canvas.unit
     if scene.show_mask:
         lanes = round_lanes(frame)
         cell, size, turns = _mask_size(canvas, rect.height(), len(lanes))
@@ -187,7 +192,8 @@ def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool
             node = nodes[index]
             _paint_edge(canvas, boxes[node.parent], bends[node.depth - 1], boxes[index], node)
     for index in shown:
-        node, box = nodes[index], boxes[index]
+        node = nodes[index]
+        box = boxes[index]
         if node.chip is None:
             small = max(SMALLEST_TYPE, size * 0.75)
             canvas.text(
@@ -199,7 +205,8 @@ def paint_tree(canvas: Canvas, rect: QRectF, scene: Scene, with_runners_up: bool
         if index and node.chip.ref.kind == "guess" and labelled[index]:
             mark_guess(canvas, box, node.chip.fate)
         elif index and node.chip.fate in (Fate.CORRECTION, Fate.BONUS):
-            word, colour = fate_word(node.chip, node.chip.fate), canvas.colours.of(node.chip.fate)
+            word = fate_word(node.chip, node.chip.fate)
+            colour = canvas.colours.of(node.chip.fate)
             _name_fate(canvas, rect, box, boxes, word, colour)
 
 

@@ -83,7 +83,8 @@ def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
     )
     table = [["kind", "prompt", "plain tok/s", "speculative tok/s", "speed-up", "accepted", "same"]]
     for row in rows:
-        prompt, speeds = " ".join(row.prompt.split())[:32], [text for text, _ in row.spreads("-")]
+        prompt = " ".join(row.prompt.split())[:32]
+        speeds = [text for text, _ in row.spreads("-")]
         table.append([row.kind, prompt, *speeds, percent(row.acceptance_rate), row.verdict])
     _print_table(table)
     print(f"\nMean speed-up: {fmean(row.speed_up for row in rows):.2f}")

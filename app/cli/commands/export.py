@@ -79,10 +79,12 @@ def _run(options: Namespace) -> tuple[Subject, range | None]:
     trace = load_trace(options.source)
     if trace.cut_short:
         print(CUT_SHORT, file=sys.stderr)
-    frame, rounds = last_frame(trace), None
+    frame = last_frame(trace)
+    rounds = None
     if options.round is not None:
         check_range("The round", options.round, 1, trace.whole_rounds)
-        frame, rounds = Frame(trace, step_of(options.round - 1, Phase[options.phase.upper()])), range(options.round)
+        frame = Frame(trace, step_of(options.round - 1, Phase[options.phase.upper()]))
+        rounds = range(options.round)
     if options.from_round is not None:
         check_range("The first round", options.from_round, 1, options.round or trace.whole_rounds)
         rounds = range(options.from_round - 1, options.round or trace.whole_rounds)
@@ -98,7 +100,8 @@ def _run(options: Namespace) -> tuple[Subject, range | None]:
 
 def _check_destination(options: Namespace) -> None:
     """An earlier export is replaced. A CSV file or a zip may instead be the user's prompts or only copy."""
-    to, suffix = options.to, options.to.suffix.lower()
+    to = options.to
+    suffix = options.to.suffix.lower()
     for source in filter(None, (options.source, options.against)):
         if source.resolve() == to.expanduser().resolve():
             raise BadInputError(f"The export would replace {source}, which it reads. Give --to another name.")
@@ -120,7 +123,8 @@ def export(options: Namespace) -> None:
 
 
 def _add_options(parser: ArgumentParser) -> None:
-    add, views = parser.add_argument, _ViewNames(parser.get_default("pictures"))
+    add = parser.add_argument
+    views = _ViewNames(parser.get_default("pictures"))
     add("source", type=Path, metavar="TRACE|LESSON", help="A trace; or a lesson's folder, file or zip, or `tour`.")
     formats = "For a trace .png, .svg, .gif, .html or .csv. For a lesson .pdf, .html or .zip."
     add("--to", type=Path, required=True, metavar="FILE", help=formats)

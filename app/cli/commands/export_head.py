@@ -17,7 +17,8 @@ def _usual_target() -> str:
 
 
 def export_head(options: Namespace) -> None:
-    name, out = (options.target or ("" if options.draft_model else _usual_target())).strip(), options.out.expanduser()
+    name = (options.target or ("" if options.draft_model else _usual_target())).strip()
+    out = options.out.expanduser()
     if not name or names.opens(name):
         raise BadInputError("Give the head's target with --target, as a hub name or a folder with safetensors weights.")
     with monitored(ProgressLine()) as monitor:

@@ -104,7 +104,8 @@ def run(options: Namespace) -> None:
 
 
 def _add_options(parser: ArgumentParser) -> None:
-    prompt, add = parser.add_mutually_exclusive_group(), parser.add_argument
+    prompt = parser.add_mutually_exclusive_group()
+    add = parser.add_argument
     prompt.add_argument("--prompt", metavar="TEXT")
     prompt.add_argument("--prompt-file", type=Path, metavar="FILE")
     add_messages_option(prompt)

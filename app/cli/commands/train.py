@@ -28,7 +28,8 @@ def train(options: Namespace) -> None:
 
 
 def _add_options(parser: ArgumentParser) -> None:
-    add, source = parser.add_argument, parser.add_mutually_exclusive_group()
+    add = parser.add_argument
+    source = parser.add_mutually_exclusive_group()
     add("--target", required=True, metavar="MODEL")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--minutes", type=float, default=60, metavar="N", help="The whole time budget (default 60).")

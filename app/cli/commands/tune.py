@@ -92,7 +92,8 @@ def tune(options: Namespace) -> None:
     started = time.monotonic() - min(_LONGEST_START_SECONDS, max(0.0, time.time() - psutil.Process().create_time()))
     from draftscope.app.tuning import search
 
-    plan, engine = _plan(options), None
+    plan = _plan(options)
+    engine = None
     search.check_plan(plan)
     with monitored(ProgressLine()) as monitor:
         monitor.report("Starting")

@@ -77,7 +77,8 @@ def _tend_library(retention: Retention) -> None:
 def watch(options: Namespace) -> None:
     from draftscope.app.servers import watch as watching
 
-    totals, retention = None, Retention()
+    totals = None
+    retention = Retention()
     if options.out is None:
         _tend_library(retention)
     with monitored(ProgressLine()) as monitor:

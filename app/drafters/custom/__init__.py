@@ -38,7 +38,8 @@ class CustomDrafter(Drafter):
 
 
 def _build(run: RunContext) -> Drafter:
-    path, target = Path(run.settings.drafter_file).expanduser(), run.target
+    path = Path(run.settings.drafter_file).expanduser()
+    target = run.target
     return CustomDrafter(path, target.vocabulary.tokenizer, target.vocabulary_size, run.monitor or Monitor())
 
 

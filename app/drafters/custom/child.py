@@ -35,7 +35,8 @@ class WrongResultError(Exception):
 
 class DrafterFile:
     def __init__(self, path: str, vocabulary_size: int) -> None:
-        self._path, self._size = Path(path), vocabulary_size
+        self._path = Path(path)
+        self._size = vocabulary_size
         self._folder = self._path.resolve().parent
         self._tokenizer: Any = None
         self._wants_tokenizer = False
@@ -117,7 +118,8 @@ class DrafterFile:
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     """From here on, whatever the user's code or a C library prints goes to standard error."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr

@@ -38,7 +38,8 @@ def _ending(status: int) -> str:
 
 class DrafterProcess:
     def __init__(self, path: Path, vocabulary_size: int, monitor: Monitor) -> None:
-        self._name, self._monitor = path.name, monitor
+        self._name = path.name
+        self._monitor = monitor
         self.purpose = (path.absolute(), vocabulary_size)
         self.tokenizer: object = None  # the one that it has a copy of
         self._idle_since = math.inf

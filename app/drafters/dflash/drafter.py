@@ -17,7 +17,8 @@ class DflashDrafter(NeuralDrafter):
 
     def __init__(self, network: DflashNetwork, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
-        self._network, self._cache = network, network.new_cache()
+        self._network = network
+        self._cache = network.new_cache()
         self._unread: list[Tensor] = []  # the target's states that aren't cached yet
         self._limit = 0
         self._logits = torch.empty(0)  # this round's, by depth
@@ -31,7 +32,8 @@ class DflashDrafter(NeuralDrafter):
         self._network.prefill(hidden, self._cache)
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
-        wanted, masks = budget.limit, self._network.block_size - 1
+        wanted = budget.limit
+        masks = self._network.block_size - 1
         self._limit = budget.limit = min(wanted, masks)
         guesses = super().propose(tokens, budget)
         if wanted > masks and max(map(len, guessed_before(guesses))) == masks:

@@ -17,7 +17,8 @@ def _check(settings: Settings, monitor: Monitor) -> None:
 
 
 def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Model:
-    target, draft = models.target, models.load_draft(settings, monitor)
+    target = models.target
+    draft = models.load_draft(settings, monitor)
     if difference := target.vocabulary.difference(draft.vocabulary):
         fitting = bundled_draft_for(target.name)
         advice = f"{fitting} fits this target." if fitting else "Choose a draft of the same family, or `lookup`."

@@ -21,7 +21,8 @@ class ModelDrafter(NeuralDrafter):
         rows_are_cheap = draft.info.kernel == COMPILED_INT8.label and draft.tree_unsupported_reason is None
         self._model: Target = ReadAhead(cached) if rows_are_cheap else cached
         self._context = draft.context
-        self._own_size, self._target_size = draft.vocabulary_size, vocabulary_size
+        self._own_size = draft.vocabulary_size
+        self._target_size = vocabulary_size
         self._committed = 0
         self._fed: dict[tuple[int, int], int] = {}  # this round's guesses: (parent, token) -> place
 

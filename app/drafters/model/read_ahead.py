@@ -70,7 +70,9 @@ class ReadAhead:
         match = next((length for length in range(len(latest), 0, -1) if latest[-length:] in self._after), 0)
         if not match:
             return []
-        source, chance, expected = self._after[latest[-match:]], 1.0, []
+        source = self._after[latest[-match:]]
+        chance = 1.0
+        expected = []
         for token in self._text[source : source + max(0, room)]:
             chance *= self._chances[match]
             if chance < _ROW_COST:
@@ -112,7 +114,8 @@ class ReadAhead:
         return torch.cat(logits) if len(logits) > 1 else logits[0], _NO_STATES
 
     def commit(self, path: Sequence[int]) -> None:
-        asked, kept = {row.place for row in self._asked}, [self._asked[index] for index in path]
+        asked = {row.place for row in self._asked}
+        kept = [self._asked[index] for index in path]
         for parent in (self._root, *self._asked):
             for row in parent.children.values():
                 if row.match:

@@ -56,7 +56,8 @@ class ModelFiles:
 
 
 def _check_writes_text(files: ModelFiles) -> None:
-    header, architecture = files.header, files.header.architecture
+    header = files.header
+    architecture = files.header.architecture
     if what := _COMPANIONS.get(header.text("general.type")) or _COMPANIONS.get(architecture):
         raise BadInputError(f"{header.path} is {what}, not a language model. Choose the model that it belongs to.")
     if header.fields.get(f"{architecture}.attention.causal") is False or header.number(f"{architecture}.pooling_type"):

@@ -45,7 +45,8 @@ class _Array(NamedTuple):
 
 class _Reader:
     def __init__(self, data: mmap.mmap, offset: int) -> None:
-        self._data, self.offset = data, offset
+        self._data = data
+        self.offset = offset
 
     def numbers(self, code: str, count: int = 1) -> tuple[Any, ...]:
         values = struct.unpack_from(f"<{count}{code}", self._data, self.offset)
@@ -69,7 +70,9 @@ class _Reader:
             return self.string() if kind == _STRING else self.numbers(_SCALARS[kind])[0]
         array = _Array(self.count("I"), self.count(), self.offset)
         if array.kind == _STRING:
-            offset, data, unpack = self.offset, self._data, _LENGTH.unpack_from
+            offset = self.offset
+            data = self._data
+            unpack = _LENGTH.unpack_from
             for _ in range(array.length):
                 offset += _LENGTH.size + unpack(data, offset)[0]
             self.offset = offset
@@ -120,7 +123,8 @@ def _parse(path: Path, data: mmap.mmap) -> GgufHeader:
     [version] = reader.numbers("I")
     if version not in _VERSIONS:
         raise BadInputError(f"{path} is in version {version} of GGUF, and llama.cpp reads 2 and 3. Convert it again.")
-    tensor_count, field_count = reader.count(), reader.count()
+    tensor_count = reader.count()
+    field_count = reader.count()
     header = GgufHeader(path, {reader.string(): reader.value() for _ in range(field_count)}, {})
     last_start = -1
     for _ in range(tensor_count):

@@ -62,7 +62,8 @@ def _look_up(repo: str, name: str, monitor: Monitor, repo_answers: bool = False)
             f"{repo} isn't in the local cache, and the hub can't be reached ({first_line(error)}). "
             "Check the network connection, or choose a model that is already downloaded."
         ) from error
-    commit, etag = found.commit_hash or "", found.etag or ""
+    commit = found.commit_hash or ""
+    etag = found.etag or ""
     if not (_FILE_NAME.fullmatch(commit) and _FILE_NAME.fullmatch(etag)):
         raise DraftscopeError(
             f"Something other than the hub answered for {repo}. Check the proxy, the network's sign-in or HF_ENDPOINT."
@@ -89,7 +90,8 @@ def _explaining_failure(file: RemoteFile) -> Iterator[None]:
 
 
 def _download(files: Sequence[RemoteFile], monitor: Monitor) -> list[Path]:
-    progress, paths = DownloadProgress(files, monitor), []
+    progress = DownloadProgress(files, monitor)
+    paths = []
     for file in files:
         with _explaining_failure(file):
             paths.append(transfer(file, progress))

@@ -69,10 +69,13 @@ class DownloadProgress:
     """Size and time left for several files together."""
 
     def __init__(self, files: Sequence[RemoteFile], monitor: Monitor) -> None:
-        self.monitor, self._repo = monitor, files[0].repo
+        self.monitor = monitor
+        self._repo = files[0].repo
         self._total = sum(file.size or 0 for file in files)
         self._left = sum(file.missing_bytes for file in files)
-        self._received, self._started, self._reported = 0, time.monotonic(), 0.0
+        self._received = 0
+        self._started = time.monotonic()
+        self._reported = 0.0
 
     def discard(self, count: int) -> None:
         self._left += count
@@ -80,7 +83,8 @@ class DownloadProgress:
     def advance(self, count: int) -> None:
         self._received += count
         self._left = max(0, self._left - count)
-        now, done = time.monotonic(), max(0, self._total - self._left)
+        now = time.monotonic()
+        done = max(0, self._total - self._left)
         if self._left and now - self._reported < _REPORT_SECONDS:
             return
         self._reported, elapsed = now, now - self._started
@@ -93,7 +97,8 @@ class DownloadProgress:
 def _stream(file: RemoteFile, offset: int) -> Generator[tuple[int, bytes]]:
     """Chunks and their positions, from `offset` on, or from 0 if the server ignores ranges."""
     headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={offset}-"} if offset else {})
-    url, timeout = hf_hub_url(file.repo, file.name), constants.HF_HUB_DOWNLOAD_TIMEOUT
+    url = hf_hub_url(file.repo, file.name)
+    timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
     with get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
         response.raise_for_status()
         position = offset if response.status_code == httpx2.codes.PARTIAL_CONTENT else 0
@@ -109,7 +114,8 @@ def _truncate(out: BinaryIO, progress: DownloadProgress) -> None:
 
 
 def _receive(file: RemoteFile, out: BinaryIO, progress: DownloadProgress) -> None:
-    chunks, monitor = _stream(file, out.tell()), progress.monitor
+    chunks = _stream(file, out.tell())
+    monitor = progress.monitor
 
     def next_chunk() -> tuple[int, bytes] | None:
         chunk = next(chunks, None)
@@ -130,12 +136,14 @@ def _receive(file: RemoteFile, out: BinaryIO, progress: DownloadProgress) -> Non
 
 
 def _complete(file: RemoteFile, out: BinaryIO, progress: DownloadProgress) -> None:
-    failures, furthest = 0, out.tell()
+    failures = 0
+    furthest = out.tell()
     while out.tell() != file.size:
         try:
             _receive(file, out, progress)
         except httpx2.HTTPError as error:
-            failures, furthest = 1 if out.tell() > furthest else failures + 1, max(furthest, out.tell())
+            failures = 1 if out.tell() > furthest else failures + 1
+            furthest = max(furthest, out.tell())
             refused = (
                 isinstance(error, httpx2.HTTPStatusError) and error.response.status_code not in _TRANSIENT_STATUSES
             )

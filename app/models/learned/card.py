@@ -31,7 +31,8 @@ class HeadShape(Struct, frozen=True):
             raise ValueError("its attention heads don't divide its width")
 
     def tensor_sizes(self) -> dict[str, tuple[int, ...]]:
-        hidden, width = self.hidden, self.width
+        hidden = self.hidden
+        width = self.width
         sizes: dict[str, tuple[int, ...]] = {
             "embedding_norm": (hidden,),
             "hidden_norm": (hidden,),

@@ -117,7 +117,8 @@ class LearnedConfig(Struct, frozen=True, kw_only=True):
 
     def differences(self, target: TargetShape) -> list[str]:
         """How this target isn't like the one that the drafter was made for."""
-        layers, taps = target.num_hidden_layers, self.taps(target.num_hidden_layers)
+        layers = target.num_hidden_layers
+        taps = self.taps(target.num_hidden_layers)
         compared = (
             ("a hidden size of {:,}", self.target_width, target.hidden_size),
             ("a vocabulary of {:,} tokens", self.vocab_size or target.vocab_size, target.vocab_size),

@@ -21,7 +21,8 @@ class RemoteCache:
         between_chunks: Callable[[], None] = lambda: None,
         mtp_head: bool = False,
     ) -> None:
-        self._process, self._between_chunks = process, between_chunks
+        self._process = process
+        self._between_chunks = between_chunks
         self._handle: int = process.call(WEIGHTS, "new_cache", threads, rollback, mtp_head)
         weakref.finalize(self, process.released.append, self._handle)
         self._committed = self._pending = 0

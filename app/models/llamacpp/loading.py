@@ -98,7 +98,8 @@ def _checked(
 
 
 def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monitor: Monitor) -> LlamaModel:
-    name, threads = spec.name, torch.get_num_threads()
+    name = spec.name
+    threads = torch.get_num_threads()
     build: Build = process.call(WEIGHTS, "build")
     on_gpu = build.has_gpu and spec.device != "cpu"
     if spec.device not in ("auto", "cpu") and not on_gpu:

@@ -64,7 +64,8 @@ class LlamaProcess:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         assert self._process.stdin is not None and self._process.stdout is not None
-        self._calls, self._replies = self._process.stdin, self._process.stdout
+        self._calls = self._process.stdin
+        self._replies = self._process.stdout
         if sys.platform == "linux":
             import fcntl
 

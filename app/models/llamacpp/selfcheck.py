@@ -37,7 +37,8 @@ def _stepwise(cache: Target, text: Sequence[int]) -> Tensor:
 def _rolled_back(cache: Target, text: Sequence[int]) -> Tensor:
     """The same logits as a target and as a draft model get them: in wide and single passes, partly undone."""
     cache.prefill(text[:_PREFIX])
-    right, wrong = text[_PREFIX : _PREFIX + _STEPS], text[-3:]
+    right = text[_PREFIX : _PREFIX + _STEPS]
+    wrong = text[-3:]
     rows = [cache.forward([*right[:2], *wrong], range(-1, 4))[0][:2]]
     cache.commit([0, 1])
     rows.append(cache.forward(right[2:3], [-1])[0])
@@ -49,7 +50,8 @@ def _rolled_back(cache: Target, text: Sequence[int]) -> Tensor:
 
 def _in_a_tree(cache: Target, text: Sequence[int]) -> Tensor:
     cache.prefill(text[:_PREFIX])
-    right, wrong = text[_PREFIX : _PREFIX + _STEPS], text[-3:]
+    right = text[_PREFIX : _PREFIX + _STEPS]
+    wrong = text[-3:]
     logits = cache.forward([right[0], wrong[0], right[1], wrong[1], wrong[2], right[2]], [-1, 0, 0, 1, 2, 2])[0]
     cache.commit([0, 2, 5])
     return torch.cat([logits[[0, 2, 5]], cache.forward(right[3:], range(-1, _STEPS - 4))[0]])

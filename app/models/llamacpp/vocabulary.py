@@ -15,7 +15,9 @@ class GgufTokenizer:
     """What a custom drafter is given, with transformers' names and defaults. A copy starts a process of its own."""
 
     def __init__(self, paths: list[str], tokens: Tokens, process: LlamaProcess | None = None) -> None:
-        self._paths, self._tokens, self._process = paths, tokens, process
+        self._paths = paths
+        self._tokens = tokens
+        self._process = process
         self.bos_token_id, self.eos_token_id = (token if token >= 0 else None for token in (tokens.first, tokens.last))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -32,7 +34,8 @@ class GgufTokenizer:
 
     def decode(self, token_ids: Sequence[int] | int, skip_special_tokens: bool = False) -> str:
         """Needs no process, so that a run's text outlives an abort."""
-        pieces, skipped = self._tokens.pieces, self._tokens.special if skip_special_tokens else ()
+        pieces = self._tokens.pieces
+        skipped = self._tokens.special if skip_special_tokens else ()
         ids = [token_ids] if isinstance(token_ids, int) else token_ids
         known = (pieces[token] for token in ids if 0 <= token < len(pieces) and token not in skipped)
         return b"".join(known).decode(errors="replace")
@@ -40,9 +43,13 @@ class GgufTokenizer:
 
 class GgufVocabulary(Vocabulary):
     def __init__(self, name: str, files: ModelFiles, tokens: Tokens, process: LlamaProcess) -> None:
-        self.name, self.size, self.special, self.added = name, len(tokens.pieces), tokens.special, tokens.added
+        self.name = name
+        self.size = len(tokens.pieces)
+        self.special = tokens.special
+        self.added = tokens.added
         self.tokenizer: GgufTokenizer = GgufTokenizer(files.paths, tokens, process)
-        self._header, self._tokens = files.header, tokens
+        self._header = files.header
+        self._tokens = tokens
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)

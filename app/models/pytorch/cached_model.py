@@ -23,7 +23,8 @@ class PathCache:
         if all(parent == index - 1 for index, parent in enumerate(self._parents)):
             return None
         committed = self.cache.length - known
-        visible, depths = np.zeros((len(parents), committed + len(self._parents)), np.bool_), []
+        visible = np.zeros((len(parents), committed + len(self._parents)), np.bool_)
+        depths = []
         visible[:, :committed] = True
         for row in range(len(parents)):
             path = [known + row]
@@ -47,8 +48,10 @@ class CachedModel:
     def __init__(
         self, network: Network, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: Taps = ()
     ) -> None:
-        self._network, self._between_chunks = network, between_chunks
-        self._rollback, self._taps = rollback, taps
+        self._network = network
+        self._between_chunks = between_chunks
+        self._rollback = rollback
+        self._taps = taps
         self._path = PathCache(network.new_cache(rollback))
 
     @property

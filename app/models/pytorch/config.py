@@ -41,10 +41,12 @@ def _rope_settings(config: Any) -> list[dict[str, Any]]:
 
 
 def context_length(config: Any) -> int:
-    stated, ropes = getattr(config, "max_position_embeddings", None) or 0, _rope_settings(config)
+    stated = getattr(config, "max_position_embeddings", None) or 0
+    ropes = _rope_settings(config)
     length = stated
     for rope in ropes:
-        kind, factor = rope.get("rope_type"), rope.get("factor") or 1
+        kind = rope.get("rope_type")
+        factor = rope.get("factor") or 1
         original = rope.get("original_max_position_embeddings") or stated
         if kind == "longrope":  # beyond this, every cached key would have to be computed anew
             return int(original)

@@ -74,7 +74,8 @@ def _report(monitor: Monitor) -> dict[str, str]:
     from draftscope.app.models.pytorch.devices import choose_device, machine_description
     from draftscope.app.models.pytorch.probe import kernel_timings
 
-    device, timings = choose_device("auto"), kernel_timings(monitor)
+    device = choose_device("auto")
+    timings = kernel_timings(monitor)
     ranking = sorted(timings, key=timings.__getitem__)
     return {
         "device": f"{device.type}: {machine_description(device)}",

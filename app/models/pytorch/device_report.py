@@ -42,7 +42,8 @@ def _check_afresh(
     source: ModelSource, device: torch.device, choice: str, remember: bool, monitor: Monitor
 ) -> list[str]:
     dtype = choose_dtype(device, source.config)
-    comparison, lines = ReferenceLogits(source, dtype), []
+    comparison = ReferenceLogits(source, dtype)
+    lines = []
     for kernels in ways_to_run(source, choice):
         monitor.report(f"Checking {source.name}")
         file = VerdictFile(source, device, kernels)

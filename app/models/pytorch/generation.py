@@ -88,7 +88,8 @@ def _interpret(fields: dict[str, Any], source: str, config: ModelConfig, tokeniz
         *(getattr(each, "eos_token_id", None) for each in (config.whole, config.text)),
     )
     ends = frozenset(next(filter(None, map(_ids, stated)), []))
-    biases, ignored = {}, _in_effect(fields, _IGNORED)
+    biases = {}
+    ignored = _in_effect(fields, _IGNORED)
     for key, tokens, bias in _sequence_biases(fields, ends):
         if len(tokens) == 1:
             biases[tokens[0]] = bias

@@ -118,7 +118,8 @@ def build_network(source: ModelSource, device: torch.device, kernels: str, int8:
 
         _check_memory(name, checkpoint.parameters * dtype.itemsize, device)
         packed = kernels != "stock" and device.type == "cpu"
-        network, graphs = load_stock(name, checkpoint.folder, config.whole, pack, packed, monitor), ""
+        network = load_stock(name, checkpoint.folder, config.whole, pack, packed, monitor)
+        graphs = ""
     release_freed_memory(device)
     return Built(network, pack, kernels, pack.label + graphs)
 

@@ -45,7 +45,8 @@ def _random_stack(kernel: Kernel, weights: list[Tensor]) -> Stack:
 def _time_stack(stack: Stack, x: Tensor) -> float:
     repeats = []
     for _ in range(_REPEATS):
-        cache, start = stack.new_cache(), time.perf_counter()
+        cache = stack.new_cache()
+        start = time.perf_counter()
         for width in _WIDTHS:
             stack.run(x[:, :width].clone(), cache, None)
         repeats.append(time.perf_counter() - start)
@@ -59,7 +60,8 @@ def _time_kernels(monitor: Monitor) -> Timings:
     sizes = ((2048, 1024), (1024, 1024), (6144, 1024), (1024, 3072))
     weights = [(torch.randn(size, generator=generator) / 50).bfloat16() for size in sizes]
     x = torch.randn(1, max(_WIDTHS), _SHAPE.width, generator=generator)
-    outputs, stacks = {}, {}
+    outputs = {}
+    stacks = {}
     for index, kernel in enumerate(_CANDIDATES):
         monitor.report(_MESSAGE, index / (len(_CANDIDATES) + _ROUNDS))
         try:

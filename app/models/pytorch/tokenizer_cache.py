@@ -61,10 +61,15 @@ def _open_backend(serialized: str, split_special_tokens: bool) -> Any:
 
 class _RememberedVocabulary(HubVocabulary):
     def __init__(self, name: str, folder: Path, description: _Description) -> None:
-        self.name, self._folder, self._description = name, folder, description
+        self.name = name
+        self._folder = folder
+        self._description = description
         self._backend = backend = _open_backend(description.backend, description.split_special_tokens)
-        self.size, self._byte_level = backend.get_vocab_size(), is_byte_level(backend)
-        self.added, self.special, self.end_token = description.added, description.special, description.end_token
+        self.size = backend.get_vocab_size()
+        self._byte_level = is_byte_level(backend)
+        self.added = description.added
+        self.special = description.special
+        self.end_token = description.end_token
 
     @cached_property
     def tokenizer(self) -> Any:

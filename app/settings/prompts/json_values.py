@@ -22,9 +22,13 @@ class LineError(ValueError):
 
 def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """Each with the number of the line on which it starts."""
-    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
+    decoder = json.JSONDecoder()
+    line = 1
+    counted = 0
+    end = 0
     while start := _NOT_SPACE.search(text, end):
-        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        line = line + text.count("\n", counted, start.start())
+        counted = start.start()
         try:
             value, end = decoder.raw_decode(text, counted)
         except json.JSONDecodeError as error:

@@ -36,7 +36,8 @@ def check_prompts(
     prompts: Sequence[Prompt], settings: Settings, encode: Callable[[Settings], object], monitor: Monitor
 ) -> None:
     """Names the prompts that a model's `encode_prompt` refuses, so that none stops the work midway."""
-    first, others = "", list[str]()
+    first = ""
+    others = list[str]()
     for number, prompt in enumerate(prompts, 1):
         if number % _REPORT_EVERY == 0:
             monitor.report("Checking the prompts", number / len(prompts))

@@ -73,9 +73,11 @@ def _is_json(text: str, path: Path) -> bool:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    number, counted = 1, 0
+    number = 1
+    counted = 0
     for line in re.finditer(r"\S[^\n]*", text):
-        number, counted = number + text.count("\n", counted, line.start()), line.start()
+        number = number + text.count("\n", counted, line.start())
+        counted = line.start()
         yield number, line[0].rstrip()
 
 

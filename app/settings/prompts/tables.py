@@ -37,7 +37,8 @@ def _rows(text: str, separator: str, strict: bool = True) -> Iterator[tuple[int,
     """The rows that aren't empty, each with its first line."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_PROMPT_CHARACTERS))
     lines = (line[0] for line in _LINE.finditer(text))
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    start = 1
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
@@ -71,7 +72,8 @@ def _find_header(text: str, surely_a_table: bool) -> _Header | None:
     for separator in _SEPARATORS:
         rows = _first_rows(text, separator)
         for index, (line, cells) in enumerate(rows):
-            names, width = [_name(cell) for cell in cells], sum(map(bool, cells))
+            names = [_name(cell) for cell in cells]
+            width = sum(map(bool, cells))
             if not set(names) & set(PROMPT_FIELDS):
                 continue
             plausible = all(_COLUMN_NAME.fullmatch(cell) for cell in cells)

@@ -24,7 +24,8 @@ class Calculator(QWidget):
     def __init__(self, playback: Playback) -> None:
         super().__init__()
         self._playback = playback
-        self.chart, self.sentence = ResultChart("Calculator"), label(role="prose", wrap=True)
+        self.chart = ResultChart("Calculator")
+        self.sentence = label(role="prose", wrap=True)
         self.sliders: dict[str, QSlider] = {}
         self._values = {name: label() for name in _SLIDERS}
         grid = QGridLayout()
@@ -42,12 +43,14 @@ class Calculator(QWidget):
 
     def take_run(self) -> None:
         trace = self._playback.trace
-        totals, speed = last_frame(trace).totals, trace.plain_speed
+        totals = last_frame(trace).totals
+        speed = trace.plain_speed
         if not (speed and totals.seconds_per_guess is not None):
             self.sentence.setText("The current run has no guesses of its own, or no plain speed, to start from.")
             return
         widening = (totals.verify_s + totals.other_s) * speed - totals.rounds
-        drafting, in_blocks = 100 * totals.draft_s * speed, trace.header.drafter.block_size > 0
+        drafting = 100 * totals.draft_s * speed
+        in_blocks = trace.header.drafter.block_size > 0
         values = (
             100 * (totals.hit_rate or 0),
             totals.drafted_positions / totals.rounds,
@@ -62,7 +65,8 @@ class Calculator(QWidget):
         for name, control in self.sliders.items():
             self._values[name].setText(str(control.value()))
         hit_rate, guess, check, block = (each.value() / 100 for name, each in self.sliders.items() if name != "k")
-        k, ks = self.sliders["k"].value(), list(map(float, range(1, _MAX_K + 1)))
+        k = self.sliders["k"].value()
+        ks = list(map(float, range(1, _MAX_K + 1)))
         speeds = [theory.speed_up(hit_rate, each, guess, 1 + block + check * each) for each in ks]
         series = [Series("theory", ks, speeds), Series(f"k = {k}", [k], [speeds[k - 1]])]
         self.chart.show_result(

@@ -31,7 +31,9 @@ _SOURCES = {
 class LabPage(Card):
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
-        self._lab, self._jobs, self._appearance = session.lab, session.jobs, appearance
+        self._lab = session.lab
+        self._jobs = session.jobs
+        self._appearance = appearance
         self.topics = QListWidget()
         self.topics.setWordWrap(True)
         self.topics.setTextElideMode(Qt.TextElideMode.ElideNone)
@@ -39,10 +41,15 @@ class LabPage(Card):
         self.topics.setSpacing(3)
         self.topics.setAccessibleName("Experiments")
         self.topics.addItems(list(TOPICS.values()))
-        self.heading, self.provenance = label(role="heading"), label(role="note", wrap=True)
-        self.conclusion, self.status = label(role="prose", wrap=True), label(role="note", wrap=True)
-        self.chart, self.table, self.calculator = ResultChart(), BenchTable(), Calculator(session.playback)
-        self.tune, self.train = TunePage(), TrainPage(session, actions)
+        self.heading = label(role="heading")
+        self.provenance = label(role="note", wrap=True)
+        self.conclusion = label(role="prose", wrap=True)
+        self.status = label(role="note", wrap=True)
+        self.chart = ResultChart()
+        self.table = BenchTable()
+        self.calculator = Calculator(session.playback)
+        self.tune = TunePage()
+        self.train = TrainPage(session, actions)
         self._lab.plan_tuning = self.tune.plan
         self._pages: dict[str, QWidget] = {
             BENCH: self.table,
@@ -55,12 +62,11 @@ class LabPage(Card):
         for page in self._pages.values():
             self._stack.addWidget(page)
 
-        self.group, self.source = combo("Series", {}), combo("Prompts", _SOURCES)
+        self.group = combo("Series", {})
+        self.source = combo("Prompts", _SOURCES)
         self.accept_all = QCheckBox("Accept every guess")
-        self.run_button, self.stop_button = (
-            actions.button("run", "Run on my models", primary=True),
-            actions.button("stop"),
-        )
+        self.run_button = actions.button("run", "Run on my models", primary=True)
+        self.stop_button = actions.button("stop")
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress of the experiment")
         buttons = row(self.source, self.accept_all, self.run_button, self.stop_button)
@@ -89,7 +95,8 @@ class LabPage(Card):
         self._follow_source()
 
     def _follow_source(self) -> None:
-        lab, box = self._lab, self.source
+        lab = self._lab
+        box = self.source
         box.clear()
         for source, text in _SOURCES.items():
             if source == "watched" and lab.topic != TUNE:  # only tuning runs them as they were sampled
@@ -109,8 +116,10 @@ class LabPage(Card):
         self.train.set_theme(theme)
 
     def _follow(self) -> None:
-        lab, result = self._lab, self._lab.result
-        topic, own = lab.presented.experiment if lab.presented else lab.topic, lab.own_result
+        lab = self._lab
+        result = self._lab.result
+        topic = lab.presented.experiment if lab.presented else lab.topic
+        own = lab.own_result
         self.topics.blockSignals(True)
         self.topics.setCurrentRow(list(TOPICS).index(lab.topic))
         self.topics.blockSignals(False)

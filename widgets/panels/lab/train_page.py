@@ -59,7 +59,8 @@ def _introduction() -> QWidget:
     stages = row(margin=12)
     stages.setSpacing(30)
     for name, words in _STAGES.items():
-        title, text = label(name, "display"), label(words, "prose", wrap=True)
+        title = label(name, "display")
+        text = label(words, "prose", wrap=True)
         title.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         text.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
         stages.addLayout(column(title, text, grow=text), 1)
@@ -93,20 +94,26 @@ class _Figures(QWidget):
 class TrainPage(QWidget):
     def __init__(self, session: Session, actions: ActionSet) -> None:
         super().__init__()
-        self._session, self._training = session, session.lab.training
+        self._session = session
+        self._training = session.lab.training
         self._card: HeadCard | None = None
         self._form = holder(self._new_form())
 
-        self.loss, self.hit_rates, self.introduction = LossChart(), HitRateChart(), _introduction()
+        self.loss = LossChart()
+        self.hit_rates = HitRateChart()
+        self.introduction = _introduction()
         charts = holder(row(self.loss, self.hit_rates))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.introduction)
         self._stack.addWidget(holder(column(charts, label(_OF_THE_CURVES, "note", wrap=True), grow=charts)))
 
-        self.summary, self.figures = label(role="prose", wrap=True), _Figures()
-        self.status, self.bar = ElidedLabel("aside"), QProgressBar(textVisible=False)
+        self.summary = label(role="prose", wrap=True)
+        self.figures = _Figures()
+        self.status = ElidedLabel("aside")
+        self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress of the training")
-        self.start_button, self.stop_button = button("", self._training.start), actions.button("stop")
+        self.start_button = button("", self._training.start)
+        self.stop_button = actions.button("stop")
         self.use_button = button("Use this head", self._use_head, primary=True)
         buttons = row(self.status, self.start_button, self.stop_button, self.use_button, grow=self.status)
         self.setLayout(column(self._form, self._stack, self.summary, self.figures, buttons, self.bar, grow=self._stack))
@@ -168,7 +175,8 @@ class TrainPage(QWidget):
         self._session.setup.prompt_wanted.emit()
 
     def _show_choices(self) -> None:
-        training, choices = self._training, self._training.choices
+        training = self._training
+        choices = self._training.choices
         self.kind.setCurrentIndex(self.kind.findData(choices.kind))
         self.source.clear()
         for source, text in (_SOURCES | {"file": harmless(Path(choices.prompts_file).name)}).items():
@@ -193,7 +201,9 @@ class TrainPage(QWidget):
         self.hit_rates.show_points(points)
 
     def _follow(self) -> None:
-        training, card, running = self._training, self._training.card, self._training.job is not None
+        training = self._training
+        card = self._training.card
+        running = self._training.job is not None
         self._show_choices()
         self._show_curves()
         self._form.setEnabled(not running)
@@ -212,7 +222,8 @@ class TrainPage(QWidget):
         self._follow_progress()
 
     def _follow_progress(self) -> None:
-        training, jobs = self._training, self._session.jobs
+        training = self._training
+        jobs = self._session.jobs
         if training.job:
             self.status.setText(jobs.progress.message)
             self.bar.setValue(round(100 * (jobs.progress.fraction or 0)))

@@ -63,9 +63,11 @@ class TunePage(QWidget):
         for widget, stretch in ((self.llama_server, 3), (self.llama_arguments, 2)):
             controls.setStretchFactor(widget, stretch)
 
-        self.verdict, self.notes = label(role="prose", wrap=True), label(role="note", wrap=True)
+        self.verdict = label(role="prose", wrap=True)
+        self.notes = label(role="note", wrap=True)
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.chart, introduction = ResultChart("Speed-up by guesses"), label(_INTRODUCTION, "prose", wrap=True)
+        self.chart = ResultChart("Speed-up by guesses")
+        introduction = label(_INTRODUCTION, "prose", wrap=True)
         introduction.setAlignment(Qt.AlignmentFlag.AlignCenter)
         introduction.setMargin(24)
         self._stack = QStackedWidget()
@@ -76,7 +78,8 @@ class TunePage(QWidget):
         self.engine.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.engine.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.engine.currentIndexChanged.connect(self._show_flags)
-        self.flags, self.remark = label(wrap=True), label(role="note", wrap=True)
+        self.flags = label(wrap=True)
+        self.remark = label(role="note", wrap=True)
         self.flags.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.copy_button = button("Copy", self._copy)
         self._copying = holder(column(row(self.engine, self.flags, self.copy_button, grow=self.flags), self.remark))

@@ -32,7 +32,8 @@ class StepList(QListWidget):
         self.clicked.connect(lambda: editor.go(self.currentRow()))  # shows it again after the stage was left
 
     def dropEvent(self, event: QDropEvent) -> None:
-        onto, source = self.indexAt(event.position().toPoint()).row(), self._editor.index
+        onto = self.indexAt(event.position().toPoint()).row()
+        source = self._editor.index
         gap = self.count() if onto < 0 else onto + (self.dropIndicatorPosition().name == "BelowItem")
         event.setDropAction(Qt.DropAction.IgnoreAction)  # the rows follow the session
         self._editor.move(gap - (gap > source))
@@ -41,14 +42,19 @@ class StepList(QListWidget):
 class LessonEditorPanel(Card):
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
-        self._session, self._appearance = session, appearance
+        self._session = session
+        self._appearance = appearance
         self._editor = editor = session.editor
         self.setAccessibleName("Lesson editor")
-        self.title, self.steps = Line("The lesson's title", editor.rename), StepList(editor)
-        self.words, self.picture = WordsForm(editor), PictureForm(session, actions)
-        self.question, self.notes = QuestionForm(editor), NotesForm(editor)
+        self.title = Line("The lesson's title", editor.rename)
+        self.steps = StepList(editor)
+        self.words = WordsForm(editor)
+        self.picture = PictureForm(session, actions)
+        self.question = QuestionForm(editor)
+        self.notes = NotesForm(editor)
         forms = {"Text": self.words, "Picture": self.picture, "Question": self.question, "Notes": self.notes}
-        self.tabs, self._forms = {name: tool(name, checkable=True) for name in forms}, QStackedWidget()
+        self.tabs = {name: tool(name, checkable=True) for name in forms}
+        self._forms = QStackedWidget()
         for index, (name, form) in enumerate(forms.items()):
             form.setObjectName("form")
             area = QScrollArea(widgetResizable=True)
@@ -58,7 +64,8 @@ class LessonEditorPanel(Card):
             self.tabs[name].setObjectName("tab")
             self.tabs[name].setAccessibleName(f"The step's {name.lower()}")
             self.tabs[name].clicked.connect(partial(self._show_form, index))
-        self.warnings, self.status = label(wrap=True), label(role="note", wrap=True)
+        self.warnings = label(wrap=True)
+        self.status = label(role="note", wrap=True)
         changes = ("duplicate-step", "step-up", "step-down", "delete-step")
         layout = column(
             row(self.title, actions.tool("undo", "flat"), actions.tool("redo", "flat"), grow=self.title),
@@ -94,7 +101,9 @@ class LessonEditorPanel(Card):
         self._show_form(0)
 
     def refresh(self) -> None:
-        editor, lesson, theme = self._editor, self._editor.lesson, self._appearance.theme
+        editor = self._editor
+        lesson = self._editor.lesson
+        theme = self._appearance.theme
         self.setFixedWidth(_WIDTH * theme.unit)
         if lesson is None or editor.index >= len(lesson.steps):
             return
@@ -105,7 +114,8 @@ class LessonEditorPanel(Card):
             self.steps.takeItem(self.steps.count() - 1)
         self.steps.addItems([""] * (len(lesson.steps) - self.steps.count()))
         for index, step in enumerate(lesson.steps):
-            item, words = self.steps.item(index), " ".join((step.title or step.text[:100]).split())
+            item = self.steps.item(index)
+            words = " ".join((step.title or step.text[:100]).split())
             item.setText(harmless(f"{index + 1}.  {words or '(no text yet)'}"))
             kind = "help-circle-outline" if step.choices else "text"
             item.setIcon(icon("alert", theme.colours.vermilion) if found[index] else icon(kind, theme.colours.muted))

@@ -34,17 +34,24 @@ def _fill(box: QComboBox, choices: Mapping[Any, str], current: object) -> None:
 class PictureForm(QWidget):
     def __init__(self, session: Session, actions: ActionSet) -> None:
         super().__init__()
-        self._session, self._editor, layout = session, session.editor, session.layout
-        editor, titles = session.editor, {name: view.title for name, view in layout.views.items()}
-        self.run, self.against = combo("Run", {}), combo("Against", {})
-        self.place, self.phase = combo("Place in the run", _PLACES), combo("Phase", _PHASES)
+        self._session = session
+        self._editor = session.editor
+        layout = session.layout
+        editor = session.editor
+        titles = {name: view.title for name, view in layout.views.items()}
+        self.run = combo("Run", {})
+        self.against = combo("Against", {})
+        self.place = combo("Place in the run", _PLACES)
+        self.phase = combo("Phase", _PHASES)
         self.round = QSpinBox(minimum=1)
         self.round.setKeyboardTracking(False)
         self.round.setAccessibleName("Round")
         pictures = {"": "None"} | {name: titles[name] for name in layout.named("picture")} | _PAGES
         sides = {"": "Nothing"} | {name: titles[name] for name in layout.named("side") if name != NUMBERS}
-        self.picture, self.side = combo("Picture", pictures), combo("Beside it", sides)
-        self.highlight, self.experiment = combo("Outline", {}), combo("Result", {})
+        self.picture = combo("Picture", pictures)
+        self.side = combo("Beside it", sides)
+        self.highlight = combo("Outline", {})
+        self.experiment = combo("Result", {})
         self.ticks = {name: QCheckBox(titles[name]) for name in (TEXT, NUMBERS)}
         self._ticks = holder(row(*self.ticks.values(), None))
         self._place = holder(row(self.place, self.round, self.phase))
@@ -95,7 +102,10 @@ class PictureForm(QWidget):
 
     def _runs(self) -> dict[str | int, str]:
         """The lesson's own, then those that are open, by their place in that list, then the recordings."""
-        lesson, runs, own, held = self._editor.edited, self._session.runs, dict[str | int, str](), set()
+        lesson = self._editor.edited
+        runs = self._session.runs
+        own = dict[str | int, str]()
+        held = set()
         for name in (name for step in lesson.steps for name in (step.trace, step.against)):
             if name and name not in TITLES and name not in own:
                 own[name] = name
@@ -109,7 +119,8 @@ class PictureForm(QWidget):
         return own
 
     def show_step(self, step: Step) -> None:
-        views, runs = self._session.layout.views, self._runs()
+        views = self._session.layout.views
+        runs = self._runs()
         page = next((name for name in PAGES if name in step.views), "")
         _fill(self.run, runs, step.trace)
         _fill(self.against, {"": "Its plain run", **runs}, step.against)

@@ -61,7 +61,8 @@ class Paragraphs(QPlainTextEdit):
 class WordsForm(QWidget):
     def __init__(self, editor: LessonEditor) -> None:
         super().__init__()
-        self._editor, self._offered = editor, dict[str, str]()
+        self._editor = editor
+        self._offered = dict[str, str]()
         self.title = Line("The step's title", lambda title: editor.type(title=title))
         hint = "What the audience reads. A name in braces, such as {guess}, is filled in from the run."
         self.text = Paragraphs("The step's text", hint, lambda text: editor.type(text=text))

@@ -17,8 +17,10 @@ _SECONDS_BETWEEN = 1.5
 class ChartsPane(QWidget):
     def __init__(self, playback: Playback, appearance: Appearance) -> None:
         super().__init__()
-        self._playback, self._appearance = playback, appearance
-        self.acceptance, self.throughput = AcceptanceChart(), ThroughputChart()
+        self._playback = playback
+        self._appearance = appearance
+        self.acceptance = AcceptanceChart()
+        self.throughput = ThroughputChart()
         self._layout = column(self.acceptance, self.throughput)
         self.setLayout(self._layout)
         self.setToolTip(plain_tip("A dot for each round, and a line for the run so far. Click to go to a round."))
@@ -38,7 +40,8 @@ class ChartsPane(QWidget):
     def _follow(self) -> None:
         if not self.isVisible() or (self._timer.isActive() and self._playback.playing):
             return
-        frame, theme = self._playback.still_scene.frame, self._appearance.theme
+        frame = self._playback.still_scene.frame
+        theme = self._appearance.theme
         state = (frame.trace, theme, frame.judged_rounds, frame.plain_speed, frame.trace.end, self.acceptance.width())
         wait = self._drawn_at + _SECONDS_BETWEEN - time.monotonic()
         if state == self._drawn:

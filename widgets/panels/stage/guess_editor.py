@@ -15,7 +15,9 @@ _MAX_CHARACTERS = 200
 class GuessEditor(QLineEdit):
     def __init__(self, host: ViewWidget, session: Session, ref: TokenRef) -> None:
         super().__init__(host, maxLength=_MAX_CHARACTERS)
-        self._session, self._ref, self._host = session, ref, host
+        self._session = session
+        self._ref = ref
+        self._host = host
         trace = session.playback.trace
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAccessibleName("Your guess")

@@ -25,8 +25,10 @@ class LoadingCard(Card):
     def __init__(self, session: Session, actions: ActionSet) -> None:
         super().__init__()
         self._session = session
-        self.models, self.prompt = label(role="display", wrap=True), label(role="aside", wrap=True)
-        self.status, self.bar = label(role="prose", wrap=True), QProgressBar(textVisible=False)
+        self.models = label(role="display", wrap=True)
+        self.prompt = label(role="aside", wrap=True)
+        self.status = label(role="prose", wrap=True)
+        self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress")
         for each in (self.models, self.prompt, self.status):
             each.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -41,7 +43,8 @@ class LoadingCard(Card):
         session.jobs.progressed.connect(self._follow)
 
     def _follow(self) -> None:
-        settings, jobs = self._session.runner.awaited, self._session.jobs
+        settings = self._session.runner.awaited
+        jobs = self._session.jobs
         if settings is None:
             return
         target, *drafts = [*map(short_name, models_of(settings))] or ["Your server"]

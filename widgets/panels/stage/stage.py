@@ -43,9 +43,12 @@ def _card(*items: QWidget | QBoxLayout, grow: QWidget) -> Card:
 class Stage(QWidget):
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
-        self._session, self._appearance = session, appearance
-        layout, playback = session.layout, session.playback
-        self.header, self.text = RunHeader(session, actions), TextWidget(session, appearance)
+        self._session = session
+        self._appearance = appearance
+        layout = session.layout
+        playback = session.playback
+        self.header = RunHeader(session, actions)
+        self.text = TextWidget(session, appearance)
         self.legend = ViewWidget("Legend", paint_legend, playback, appearance, lambda _: self.text.scene)
         self.charts = ChartsPane(playback, appearance)
         self.panes: dict[str, ViewPane] = {}  # made on first use
@@ -64,7 +67,8 @@ class Stage(QWidget):
             NUMBERS: _card(numbers, grow=numbers),
             "side": _card(self._tabs[1], sides, grow=sides),
         }
-        down, along = Qt.Orientation.Vertical, Qt.Orientation.Horizontal
+        down = Qt.Orientation.Vertical
+        along = Qt.Orientation.Horizontal
         main = _splitter("Text and picture", down, (self.cards[TEXT], 32), (self.cards["picture"], 68))
         side = _splitter("Numbers and charts", down, (self.cards[NUMBERS], 32), (self.cards["side"], 68))
         self.splitters = {"main": main, "side": side, "across": _splitter("Stage", along, (main, 77), (side, 23))}
@@ -101,7 +105,8 @@ class Stage(QWidget):
         return [self.pane(name).picture for name in self._session.layout.shown if self._place_of(name) == "picture"]
 
     def _arrange(self) -> None:
-        shown, now = self._session.layout.shown, self._session.layout.now
+        shown = self._session.layout.shown
+        now = self._session.layout.now
         for name in shown:
             if name not in (TEXT, CHARTS):
                 self.pane(name)

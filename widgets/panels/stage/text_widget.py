@@ -15,7 +15,8 @@ from draftscope.widgets.views.text import TextView
 
 class TextWidget(ViewWidget):
     def __init__(self, session: Session, appearance: Appearance) -> None:
-        self.text, self._session = TextView(), session
+        self.text = TextView()
+        self._session = session
         super().__init__("Text", self.text, session.playback, appearance, self._text_scene)
         self._anchor: int | None = None
         self._wheel = 0
@@ -24,7 +25,8 @@ class TextWidget(ViewWidget):
         session.layout.text_scrolled.connect(self.scroll_lines)
 
     def _text_scene(self, playback: Playback) -> Scene:
-        scene, frame = playback.scene, playback.scene.frame
+        scene = playback.scene
+        frame = playback.scene.frame
         if frame.round is None or frame.at_end or playback.in_real_time:
             return playback.still_scene
         if self._session.layout.hides_future:
@@ -34,7 +36,8 @@ class TextWidget(ViewWidget):
         return playback.still_scene
 
     def _mark(self, marked: range) -> None:
-        trace, self.text.marked = self.playback.trace, marked
+        trace = self.playback.trace
+        self.text.marked = marked
         tokens = [*trace.header.prompt_ids, *trace.tokens][marked.start : marked.stop] if marked else []
         self._session.marked_text = trace.text_of(tokens)
         self.update()
@@ -64,7 +67,8 @@ class TextWidget(ViewWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        here, dragging = self._position_at(event.position()), event.buttons() & Qt.MouseButton.LeftButton
+        here = self._position_at(event.position())
+        dragging = event.buttons() & Qt.MouseButton.LeftButton
         if dragging and self._anchor is not None and here is not None and (here != self._anchor or self.text.marked):
             self._mark(range(min(here, self._anchor), max(here, self._anchor) + 1))
             self.playback.set_playing(False)

@@ -16,7 +16,8 @@ class RunHeader(QWidget):
         self._session = session
         self._turns: tuple[Trace, ...] = ()
         self._shown: object = None
-        self.origin, self.turns = ElidedLabel("note"), combo("Turn of the chat", {})
+        self.origin = ElidedLabel("note")
+        self.turns = combo("Turn of the chat", {})
         self.turns.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.turns.setMinimumContentsLength(24)
         self.turns.activated.connect(lambda index: session.runs.show(self._turns[index]))
@@ -32,11 +33,14 @@ class RunHeader(QWidget):
         self._follow()
 
     def _follow(self) -> None:
-        session, trace = self._session, self._session.playback.trace
-        live, recorded = trace is session.runner.live, session.runs.is_recording(trace)
+        session = self._session
+        trace = self._session.playback.trace
+        live = trace is session.runner.live
+        recorded = session.runs.is_recording(trace)
         if self._shown == (state := (trace, live, len(session.runs.sources))):
             return
-        self._shown, header = state, trace.header
+        self._shown = state
+        header = trace.header
         origin = "Live" if live else f"Recording: {header.title}" if recorded else "Your run"
         reused = (
             f"  ·  {trace.prefill.reused:,} tokens were still cached" if trace.prefill and trace.prefill.reused else ""

@@ -40,7 +40,8 @@ def _caption_scene(playback: Playback) -> Scene:
 
 
 def _slider(control: Slider, playback: Playback) -> tuple[QWidget, Show]:
-    bar, value = slider(control.label, 0, round((control.high - control.low) / control.step)), label(role="heading")
+    bar = slider(control.label, 0, round((control.high - control.low) / control.step))
+    value = label(role="heading")
     bar.setMinimumWidth(50)
 
     def moved(position: int) -> None:
@@ -93,16 +94,15 @@ def _button(control: Button, playback: Playback) -> tuple[QWidget, Show]:
 
 
 def _entry(control: TextInput, session: Session) -> tuple[QWidget, Show]:
-    edit, playback, runner = (
-        QLineEdit(placeholderText=control.label, maxLength=_MAX_ENTRY),
-        session.playback,
-        session.runner,
-    )
+    edit = QLineEdit(placeholderText=control.label, maxLength=_MAX_ENTRY)
+    playback = session.playback
+    runner = session.runner
     edit.setAccessibleName(control.label)
     edit.textEdited.connect(lambda: playback.set_playing(False))
 
     def submit() -> None:
-        scene, text = playback.still_scene, edit.text()
+        scene = playback.still_scene
+        text = edit.text()
         if text.strip():
             edit.clear()
             loaded = runner.loaded_target == scene.frame.trace.header.settings.target and runner.can_branch()
@@ -129,7 +129,9 @@ def _control(control: Control, session: Session) -> tuple[QWidget, Show]:
 class ViewPane(QWidget):
     def __init__(self, view: View, session: Session, appearance: Appearance) -> None:
         super().__init__()
-        self.view, self._playback, self._appearance = view, session.playback, appearance
+        self.view = view
+        self._playback = session.playback
+        self._appearance = appearance
         paint = partial(paint_picture, view, view.new_painter())
         scene = attrgetter("scene" if view.moves else "still_scene")
         self.picture = ViewWidget(view.title, paint, session.playback, appearance, scene, view.zoomable)

@@ -47,15 +47,19 @@ class ViewWidget(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setMouseTracking(True)
-        self.playback, self.appearance, self.zoomable = playback, appearance, zoomable
-        self._paint, self._scene = paint, scene
+        self.playback = playback
+        self.appearance = appearance
+        self.zoomable = zoomable
+        self._paint = paint
+        self._scene = scene
         self.targets: list[tuple[QRectF, TokenRef]] = []
         self.tips: list[tuple[QRectF, str]] = []
         self.handles: list[tuple[QRectF, Drag]] = []
         self.transform = QTransform()
         self._layers: Layers = {}
         self._shown: object = None
-        self._pressed_at, self._last_at = QPointF(), QPointF()
+        self._pressed_at = QPointF()
+        self._last_at = QPointF()
         self._drag: Drag | None = None
         for signal in (playback.changed, playback.state_changed, playback.grown, appearance.changed):
             signal.connect(self.refresh)

@@ -11,7 +11,9 @@ from draftscope.widgets.shell.dialogs import Dialogs
 
 
 def file_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
-    runs, playback, library = session.runs, session.playback, session.library
+    runs = session.runs
+    playback = session.playback
+    library = session.library
 
     def recent() -> list[Action]:
         return [Action(name, name, partial(runs.open_file, Path(name))) for name in session.preferences.recent]

@@ -29,7 +29,8 @@ PAGES: dict[Page, tuple[str, tuple[str, ...]]] = {
 
 
 def go_menu(session: Session) -> list[Entry]:
-    playback, layout = session.playback, session.layout
+    playback = session.playback
+    layout = session.layout
 
     def leads_elsewhere(move: Callable[[Frame], int]) -> bool:
         return session.on_stage() and playback.frame.to_step(move(playback.frame)) != playback.cursor

@@ -64,7 +64,8 @@ def _step_actions(session: Session) -> list[Entry]:
 
 
 def _writing(session: Session, dialogs: Dialogs) -> list[Entry]:
-    editor, player = session.editor, session.lesson
+    editor = session.editor
+    player = session.lesson
 
     def edit_this() -> None:
         if editor.lesson and not player.active:
@@ -98,7 +99,10 @@ def _writing(session: Session, dialogs: Dialogs) -> list[Entry]:
 
 
 def lessons_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
-    player, layout, editor, speaker = session.lesson, session.layout, session.editor, session.speaker
+    player = session.lesson
+    layout = session.layout
+    editor = session.editor
+    speaker = session.speaker
 
     def toggle_presenting() -> None:
         if editor.lesson and not (player.active or layout.now.presenting):

@@ -7,13 +7,11 @@ from draftscope.widgets.shell.dialogs import Dialogs
 
 
 def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
-    runner, jobs, setup, playback, layout = (
-        session.runner,
-        session.jobs,
-        session.setup,
-        session.playback,
-        session.layout,
-    )
+    runner = session.runner
+    jobs = session.jobs
+    setup = session.setup
+    playback = session.playback
+    layout = session.layout
 
     def can_run() -> bool:
         return not jobs.busy and not (layout.now.page == "lab" and session.lab.topic == CALCULATOR)

@@ -114,7 +114,9 @@ def _panes(session: Session) -> list[Entry]:
 
 
 def view_menu(session: Session) -> list[Entry]:
-    playback, layout, looks = session.playback, session.layout, session.looks
+    playback = session.playback
+    layout = session.layout
+    looks = session.looks
 
     def option(action_id: str, label: str, key: str, name: str) -> Action:
         def is_on() -> bool:

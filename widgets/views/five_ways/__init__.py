@@ -45,7 +45,8 @@ def _paint_block(canvas: Canvas, rect: QRectF, drafting: float) -> None:
 
 
 def paint_five_ways(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    aspect, frame = _ASPECT.value(scene), scene.frame
+    aspect = _ASPECT.value(scene)
+    frame = scene.frame
     drafting = progress(frame, Phase.DRAFT) if frame.round else 1.0
     if aspect != BLOCK:
         canvas.still("five ways", aspect, rect, lambda canvas: _paint_side_by_side(canvas, rect, aspect))

@@ -18,7 +18,8 @@ _NOTES = ("A diagram, not a run: Draftscope has no trained DFlash drafter for th
 
 def _parts(canvas: Canvas, rect: QRectF, title: str, *notes: str) -> tuple[QRectF, QRectF, QRectF]:
     """Writes the words. Gives the rows of what comes out, of the drafter, and of what goes in."""
-    unit, gap = canvas.unit, max(0.085 * rect.height(), (rect.height() - 14 * canvas.unit) / 2)
+    unit = canvas.unit
+    gap = max(0.085 * rect.height(), (rect.height() - 14 * canvas.unit) / 2)
     heading, _, out, _, body, _, into, note = rows(
         rect, 1.6 * unit, 0.3 * unit, 1.8 * unit, gap, 0, gap, 1.8 * unit, 1.7 * unit
     )
@@ -64,7 +65,9 @@ def _paint_one_at_a_time(canvas: Canvas, rect: QRectF, share: float) -> None:
 def _paint_all_at_once(canvas: Canvas, rect: QRectF, share: float) -> None:
     notes = ("Masks stand in for the unknown tokens: one pass fills all.", "One pass fills all the masks.")
     out, body, into = _parts(canvas, rect, "DFlash", *notes)
-    purple, done, count = canvas.colours.purple, during(share, 0, _BLOCK_PASS), _GUESSES + 1
+    purple = canvas.colours.purple
+    done = during(share, 0, _BLOCK_PASS)
+    count = _GUESSES + 1
     slab = _cell(body, 0, count, 0.84).united(_cell(body, _GUESSES, count, 0.84))
     front = mix(slab.bottom(), slab.top(), done * 1.6) if 0 < done < 1 else None
     paint_stack(canvas, slab, 0, _BLOCK_LAYERS, purple, front, 0.6 * done)
@@ -85,7 +88,8 @@ def _paint_all_at_once(canvas: Canvas, rect: QRectF, share: float) -> None:
 
 
 def paint_block_diagram(canvas: Canvas, rect: QRectF, share: float) -> None:
-    colours, unit = canvas.colours, canvas.unit
+    colours = canvas.colours
+    unit = canvas.unit
     body, _, foot = rows(rect, 0, 0.2 * unit, 1.5 * unit)
     left, gap, right = columns(body, 0.48 * rect.width(), 0, 0.48 * rect.width())
     canvas.block(QRectF(round(gap.center().x()), gap.top(), 1, gap.height()), colours.line)

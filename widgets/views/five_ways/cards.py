@@ -22,8 +22,11 @@ def _cards(
     canvas: Canvas, rect: QRectF, measurement: DrafterComparison, gutter: float, unmeasured_share: float = 1.0
 ) -> tuple[QRectF, list[QRectF]]:
     """Paints the frames and their titles. Gives the room beside them for the rows' names, and the room in each."""
-    colours, unit, gap = canvas.colours, canvas.unit, 0.008 * rect.width()
-    shares, bodies = [1.0 if way.drafter in measurement.figures else unmeasured_share for way in WAYS], []
+    colours = canvas.colours
+    unit = canvas.unit
+    gap = 0.008 * rect.width()
+    shares = [1.0 if way.drafter in measurement.figures else unmeasured_share for way in WAYS]
+    bodies = []
     width = (rect.width() - gutter) / sum(shares)
     for way, area in zip(WAYS, columns(rect, gutter, *(share * width for share in shares))[1:], strict=True):
         card = area.adjusted(gap, 1, -1, 0)
@@ -54,7 +57,8 @@ def _paint_figures(canvas: Canvas, lines: Sequence[QRectF], measurement: Drafter
         fits = canvas.paragraph_height(NOT_MEASURED, room.width(), 0.92) <= room.height()
         canvas.paragraph(room, NOT_MEASURED if fits else "Not measured", 0.92, canvas.colours.muted, CENTRE)
         return
-    words, pays = worded(measurement, figures), round(measurement.speed_up(figures), 2) >= 1
+    words = worded(measurement, figures)
+    pays = round(measurement.speed_up(figures), 2) >= 1
     canvas.text(rest[0], words["guess_time"], 1.05, align=CENTRE, bold=True)
     canvas.text(rest[1], words["first"], 1.05, align=CENTRE, bold=True)
     ink = canvas.colours.green if pays else canvas.colours.vermilion
@@ -94,7 +98,9 @@ def _depth_rows(canvas: Canvas, rect: QRectF) -> list[QRectF]:
 
 
 def _paint_depth_bars(canvas: Canvas, rect: QRectF, figures: DrafterTotals) -> None:
-    colours, unit, width = canvas.colours, canvas.unit, rect.width() / len(figures.by_depth)
+    colours = canvas.colours
+    unit = canvas.unit
+    width = rect.width() / len(figures.by_depth)
     sign = "%" * (canvas.width("00%", 0.95, True) < width - 2)
     for depth, (counts, lane) in enumerate(
         zip(figures.by_depth, columns(rect, *[width] * len(figures.by_depth)), strict=True), 1

@@ -50,7 +50,8 @@ def _paint_heading(canvas: Canvas, row: QRectF) -> None:
 
 
 def paint_costs(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) -> None:
-    colours, count = canvas.colours, len(WAYS) + 1
+    colours = canvas.colours
+    count = len(WAYS) + 1
     heading, body = rows(rect, 1.5 * canvas.unit, 0)
     plain, *lines = rows(body, *[body.height() / count] * count)
     _paint_heading(canvas, heading)

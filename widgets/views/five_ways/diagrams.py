@@ -56,11 +56,14 @@ def _paint_copying(canvas: Canvas, text: list[QRectF], guesses: list[QRectF]) ->
 
 
 def paint_diagram(canvas: Canvas, rect: QRectF, drafter: str) -> None:
-    colours, unit, build = canvas.colours, canvas.unit, _BUILDS.get(drafter)
+    colours = canvas.colours
+    unit = canvas.unit
+    build = _BUILDS.get(drafter)
     above, models, below = diagram_rows(canvas, rect)
     target = QRectF(models.left(), models.top(), 0.24 * rect.width(), models.height())
     side = rect.left() + 0.47 * rect.width()
-    text, guesses = _cells(below, _TEXT_TOKENS), _cells(above.adjusted(side - rect.left(), 0, 0, 0), _GUESSES)
+    text = _cells(below, _TEXT_TOKENS)
+    guesses = _cells(above.adjusted(side - rect.left(), 0, 0, 0), _GUESSES)
     for cell in text:
         canvas.box(cell, canvas.tint(colours.muted, 0.28))
     for cell in guesses:
@@ -82,7 +85,8 @@ def paint_diagram(canvas: Canvas, rect: QRectF, drafter: str) -> None:
     for cell in guesses if drafter == "dflash" else guesses[:1]:
         _up(canvas, cell.center().x(), body.top(), cell.bottom())
     for cell in guesses[1:] if drafter != "dflash" else ():  # Each further guess goes back through the drafter.
-        x, pitch = cell.center().x(), guesses[1].left() - guesses[0].left()
+        x = cell.center().x()
+        pitch = guesses[1].left() - guesses[0].left()
         start, end = QPointF(x - 0.7 * pitch, cell.bottom() + 1), QPointF(x, body.top())
         canvas.line(start, end, canvas.tint(colours.purple, 0.4), 0.07)
         _up(canvas, x, body.top(), cell.bottom())

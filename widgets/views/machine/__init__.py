@@ -53,7 +53,8 @@ class MachinePainter:
         landings = paint_text_line(canvas, plan, scene.selection)
         arrived = during(plan.moment.drafting, 0, _HANDOVER)
         if arrived < 1:
-            before, clickable = self._plan(canvas, rect, Frame(frame.trace, frame.step - 1)), len(canvas.targets)
+            before = self._plan(canvas, rect, Frame(frame.trace, frame.step - 1))
+            clickable = len(canvas.targets)
             with canvas.faded(1 - arrived):
                 paint_riders(canvas, before, [], None)
             del canvas.targets[clickable:]

@@ -35,7 +35,8 @@ def _title(canvas: Canvas, plan: MachineLayout) -> Line:
 def _size_line(canvas: Canvas, plan: MachineLayout, width: float) -> str:
     trace = plan.frame.trace
     memory = memory_size(trace.header.drafter.memory_bytes) if trace.header.drafter.memory_bytes else ""
-    ratio, whole = size_ratio(trace), plan.stack.width() * plan.stack.height()
+    ratio = size_ratio(trace)
+    whole = plan.stack.width() * plan.stack.height()
     to_scale = ratio and math.isclose(plan.drafter.width() * plan.drafter.height() / whole, ratio, rel_tol=0.05)
     note = "drawn to scale" if to_scale else "not to scale"
     options = [f"{memory}, {note}", f"{memory}, {note.removeprefix('drawn ')}", memory] if memory else [note]
@@ -48,7 +49,8 @@ def _above(canvas: Canvas, plan: MachineLayout) -> QRectF:
 
 
 def _paint_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
-    info, body = plan.frame.trace.header.drafter, plan.drafter
+    info = plan.frame.trace.header.drafter
+    body = plan.drafter
     front = None if plan.moment.beat is None else mix(body.bottom(), body.top(), plan.moment.beat * 1.8)
     paint_stack(canvas, body, 0.55 * DEPTH * canvas.unit, info.layers, canvas.colours.purple, front, 0.6 + _flash(plan))
     key = (plan.frame.trace, body.getRect())
@@ -56,7 +58,9 @@ def _paint_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
 
 
 def _describe_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
-    info, body, room = plan.frame.trace.header.drafter, plan.drafter, _above(canvas, plan)
+    info = plan.frame.trace.header.drafter
+    body = plan.drafter
+    room = _above(canvas, plan)
     facts = [short_name(harmless(info.name)), *layers_and_weights(info)]
     lines = [_title(canvas, plan)]
     lines += [(fact, plan.note_size, canvas.colours.muted, False) for fact in facts]
@@ -70,7 +74,10 @@ def _describe_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
 
 def _paint_head(canvas: Canvas, plan: MachineLayout) -> None:
     """It sits on the target, and is fed the top layer's output and the token that came of it."""
-    unit, colours, slab, size = canvas.unit, canvas.colours, plan.drafter, plan.note_size
+    unit = canvas.unit
+    colours = canvas.colours
+    slab = plan.drafter
+    size = plan.note_size
     canvas.box(slab, canvas.tint(colours.purple, 0.45 + round(0.3 * _flash(plan), 1)))
     width = plan.left.width() + 2 * unit
     heading = QRectF(plan.left.left(), plan.left.top(), width, slab.top() - plan.left.top() - 0.15 * unit)
@@ -87,7 +94,8 @@ def _paint_head(canvas: Canvas, plan: MachineLayout) -> None:
 
     side = QRectF(plan.left.left(), plan.stack.top() + 1.3 * unit, plan.left.width() - 1.7 * unit, 0)
     side.setBottom(plan.left.bottom())
-    line, chip = 1.3 * size * unit, mix(1.5, 1.9, plan.roomy) * unit
+    line = 1.3 * size * unit
+    chip = mix(1.5, 1.9, plan.roomy) * unit
     card = QRectF(side.left(), side.top(), side.width(), 2 * chip + 2 * line + 0.7 * unit)
     canvas.box(card, canvas.tint(colours.purple, 0.07))
     first, state, second, token = rows(card.adjusted(0.4 * unit, 0.25 * unit, -0.4 * unit, 0), line, chip, line, chip)
@@ -102,8 +110,10 @@ def _paint_head(canvas: Canvas, plan: MachineLayout) -> None:
     canvas.chip(token, label, plan.lanes[0].token.fate, max(SMALLEST_TYPE, min(plan.size, size * 1.1)))
     x = min(card.right() - 0.8 * unit, max(card.center().x(), slab.left() + unit))
     canvas.arrow(QPointF(x, card.top()), QPointF(x, slab.bottom() + 2), colours.purple, 0.14)
-    start, y = QPointF(plan.stack.left(), plan.stack.top() + 2), state.center().y()
-    wire, bend = QPainterPath(start), plan.stack.left() - 0.7 * unit
+    start = QPointF(plan.stack.left(), plan.stack.top() + 2)
+    y = state.center().y()
+    wire = QPainterPath(start)
+    bend = plan.stack.left() - 0.7 * unit
     wire.quadTo(QPointF(bend, start.y()), QPointF(bend, start.y() + 0.7 * unit))
     wire.lineTo(bend, y - 0.5 * unit)
     wire.quadTo(QPointF(bend, y), QPointF(bend - 0.5 * unit, y))
@@ -127,7 +137,8 @@ def _paint_die(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
 
 def _paint_passage(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
     """The words that matched, above the words that followed them then."""
-    passage, size = copied_passage(plan.frame), plan.note_size
+    passage = copied_passage(plan.frame)
+    size = plan.note_size
     inner = card.adjusted(0.4 * canvas.unit, 0.25 * canvas.unit, -0.4 * canvas.unit, -0.25 * canvas.unit)
     if passage is None:
         idle = "nothing to copy" if plan.frame.round and not plan.frame.round.guesses else "the text so far"
@@ -142,7 +153,10 @@ def _paint_passage(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
 
 
 def _paint_card(canvas: Canvas, plan: MachineLayout) -> None:
-    card, colours, unit, room = plan.drafter, canvas.colours, canvas.unit, _above(canvas, plan)
+    card = plan.drafter
+    colours = canvas.colours
+    unit = canvas.unit
+    room = _above(canvas, plan)
     kind = drafter_of(plan.frame)
     canvas.box(card, canvas.tint(colours.purple, 0.1 + round(0.2 * _flash(plan), 2)))
     note = _NOTES.get(plan.shape) or ("typed by you" if kind.name == "typed" else harmless(kind.label))

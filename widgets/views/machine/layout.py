@@ -82,7 +82,8 @@ def _columns(canvas: Canvas, left: float, room: float, lanes: list[Lane], size: 
         spare -= own.pop(0)
     level = min(_WIDEST_LANE * canvas.unit, spare / len(own)) if own else 0.0
     pitches = [max(width, level) if full else width for width, full in zip(widths, labelled, strict=True)]
-    x, laid = left + (room - sum(pitches)) / 2, []
+    x = left + (room - sum(pitches)) / 2
+    laid = []
     for pitch, width, full in zip(pitches, widths, labelled, strict=True):
         chip = max(width - gap, min(pitch * 0.72, 4.2 * size * canvas.unit)) if full else pitch * 0.68
         laid.append(Column(x + pitch / 2, chip, pitch, full))
@@ -97,7 +98,8 @@ def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, st
         width = min(left.width() * 0.62 + _HEAD_OVERLAP * unit, max(5 * unit, area / (0.5 * unit)))
         height = max(2.0, min(2.1 * unit, area / width))
         return QRectF(stack.left() + _HEAD_OVERLAP * unit - width, stack.top() - height - 0.15 * unit, width, height)
-    widest, floor = left.width() - 2.2 * unit, left.bottom() - 0.1 * unit
+    widest = left.width() - 2.2 * unit
+    floor = left.bottom() - 0.1 * unit
     if shape in ("taps", "block"):  # Level with the guesses, under the wires from the target.
         height = max(1.35 * unit, min(tokens.bottom() - stack.bottom() - 0.45 * unit, area / (6.5 * unit)))
         width = max(5 * unit, min(widest + 0.3 * unit, area / height))
@@ -126,9 +128,13 @@ def _recent(trace: Trace, count: int, own: int, letters: int, known: int) -> lis
 
 def plan_for(canvas: Canvas, rect: QRectF, frame: Frame) -> MachineLayout:
     unit = canvas.unit
-    roomy, wide = during(rect.height() / unit, 18, 30), during(rect.width() / unit, 41, 59)
-    shape, lanes = shape_at(frame), lanes_at(frame)
-    chip, word, gap = mix(1.65, 2.2, roomy) * unit, mix(1.15, 1.4, roomy) * unit, mix(0.5, 0.9, roomy) * unit
+    roomy = during(rect.height() / unit, 18, 30)
+    wide = during(rect.width() / unit, 41, 59)
+    shape = shape_at(frame)
+    lanes = lanes_at(frame)
+    chip = mix(1.65, 2.2, roomy) * unit
+    word = mix(1.15, 1.4, roomy) * unit
+    gap = mix(0.5, 0.9, roomy) * unit
     text, body, _, strip = rows(rect, chip, 0, mix(0.2, 1.0, roomy) * unit, mix(2.8, 3.9, roomy) * unit)
     body.adjust(0, mix(0.05, 0.6, roomy) * unit, 0, 0)
     left, middle, _, right = columns(

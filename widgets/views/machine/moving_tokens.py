@@ -35,7 +35,8 @@ _MASKS_APPEAR = (0.25, 0.45)  # within the drafting, once the round before has f
 
 def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Column]]) -> None:
     """The way that the tokens have risen."""
-    bottom, colour = round(plan.tokens.top()), canvas.tint(canvas.colours.text, 0.5)
+    bottom = round(plan.tokens.top())
+    colour = canvas.tint(canvas.colours.text, 0.5)
     reached = min(bottom, round(plan.rider_height + plan.answers.height() / 2))
     for lane, column in pairs if canvas.painter.opacity() else ():
         top = reached if lane.answer else max(reached, round(plan.stack.top()))
@@ -43,7 +44,8 @@ def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Co
         left = round(column.middle - weight / 2)
         canvas.painter.fillRect(left, top, weight, bottom - top, colour)
         if lane.answer and column.labelled and plan.moment.passing == 1:
-            x, side = left + weight / 2, 0.27 * canvas.unit
+            x = left + weight / 2
+            side = 0.27 * canvas.unit
             canvas.painter.setPen(Qt.PenStyle.NoPen)
             canvas.painter.setBrush(colour)
             canvas.painter.drawConvexPolygon(
@@ -53,14 +55,17 @@ def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Co
 
 def _paint_comparison(canvas: Canvas, plan: MachineLayout, index: int) -> None:
     """A verdict falls from the target's own next token to the guess that was made for the same place."""
-    lane, unit = plan.lanes[index], canvas.unit
+    lane = plan.lanes[index]
+    unit = canvas.unit
     share = ease(during(plan.moment.told(lane.token), 0, 0.8))
     if lane.token.fate not in (Fate.ACCEPTED, Fate.REJECTED) or not share:
         return
-    source, sink = plan.columns[lane.parent].cell(plan.answers), plan.columns[index].cell(plan.tokens)
+    source = plan.columns[lane.parent].cell(plan.answers)
+    sink = plan.columns[index].cell(plan.tokens)
     start = QPointF(source.center().x() + source.width() * 0.3, source.bottom())
     end = QPointF(sink.center().x() - sink.width() * 0.3, sink.top() - 0.25 * unit)
-    path, right = QPainterPath(start), lane.token.fate is Fate.ACCEPTED
+    path = QPainterPath(start)
+    right = lane.token.fate is Fate.ACCEPTED
     for step in range(1, _CURVE_POINTS + 1):
         along = share * step / _CURVE_POINTS
         path.lineTo(mix(start.x(), end.x(), ease(along)), mix(start.y(), end.y(), along))
@@ -77,7 +82,8 @@ def _word(canvas: Canvas, plan: MachineLayout, chip: Chip | None) -> tuple[str, 
 
 
 def _paint_captions(canvas: Canvas, plan: MachineLayout) -> None:
-    trace, lanes = plan.frame.trace, plan.lanes
+    trace = plan.frame.trace
+    lanes = plan.lanes
     if plan.frame.round is None:
         count = len(trace.header.prompt_ids)
         text = "the prompt" if "prompt" in trace.header.lacks else f"the prompt’s {counted(count, 'token')}"
@@ -120,7 +126,8 @@ def _dropped(canvas: Canvas, plan: MachineLayout, cell: QRectF, chip: Chip) -> t
 
 def _paint_mask(canvas: Canvas, plan: MachineLayout, column: Column) -> None:
     """The place of a guess in a block. All of them fill together."""
-    cell, purple = column.cell(plan.tokens), canvas.colours.purple
+    cell = column.cell(plan.tokens)
+    purple = canvas.colours.purple
     canvas.box(cell, canvas.tint(purple, 0.1))
     if plan.moment.filling:
         canvas.box(cell.adjusted(0, cell.height() * (1 - plan.moment.filling), 0, 0), canvas.tint(purple, 0.45))
@@ -129,7 +136,9 @@ def _paint_mask(canvas: Canvas, plan: MachineLayout, column: Column) -> None:
 
 
 def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: TokenRef | None) -> None:
-    chip, column, share = plan.lanes[index].token, plan.columns[index], plan.moment.arrived(plan.lanes[index].depth)
+    chip = plan.lanes[index].token
+    column = plan.columns[index]
+    share = plan.moment.arrived(plan.lanes[index].depth)
     cell = column.cell(plan.tokens)
     if share < 1 and index and plan.moment.at_once:
         # In a tree, the guesses for one place all come of one mask.
@@ -145,7 +154,8 @@ def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: Tok
         else:
             start = QRectF(plan.stack.right() - cell.width(), plan.text.top(), cell.width(), cell.height())
         hop = -2.1 * canvas.unit * math.sin(math.pi * share) * (index > 0 and plan.shape != "head")
-        cell, opacity = between(start, cell, ease(share)).translated(0, hop), during(share, 0, 0.2)
+        cell = between(start, cell, ease(share)).translated(0, hop)
+        opacity = during(share, 0, 0.2)
     else:
         cell, opacity = _dropped(canvas, plan, cell, chip)
     if opacity:
@@ -175,7 +185,8 @@ def _paint_rising(canvas: Canvas, plan: MachineLayout, lane: Lane, column: Colum
 def _paint_landings(canvas: Canvas, plan: MachineLayout, landings: list[tuple[QRectF, TextToken]]) -> None:
     share = ease(during(plan.moment.committing, 0, 0.85))
     for index, (place, token) in zip(kept_lanes(plan.frame, plan.lanes), landings, strict=False):
-        answer, column = plan.lanes[index].answer, plan.columns[index]
+        answer = plan.lanes[index].answer
+        column = plan.columns[index]
         if answer and share and place.left() >= plan.text.left():
             cell = between(column.cell(plan.answers), place, share)
             cell.moveTop(

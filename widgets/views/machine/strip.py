@@ -16,8 +16,12 @@ class _Row:
     """Bars that follow one another, between a name and a sum."""
 
     def __init__(self, canvas: Canvas, plan: MachineLayout, rect: QRectF, span: float, *names: str) -> None:
-        self._canvas, self._plan, self._rect, self._size = canvas, plan, rect, plan.note_size
-        self._scale, self._x = plan.stack.width() / span, plan.stack.left()
+        self._canvas = canvas
+        self._plan = plan
+        self._rect = rect
+        self._size = plan.note_size
+        self._scale = plan.stack.width() / span
+        self._x = plan.stack.left()
         room = QRectF(rect.left(), rect.top(), self._x - rect.left() - 0.6 * canvas.unit, rect.height())
         canvas.text(room, first_fitting(canvas, names, room.width(), self._size), self._size, align=RIGHT)
         canvas.block(
@@ -26,7 +30,8 @@ class _Row:
 
     def bar(self, seconds: float, share: float, colour: str, *labels: str, mono: bool = False) -> bool:
         """Says whether one of the labels fits in it."""
-        canvas, whole = self._canvas, seconds * self._scale
+        canvas = self._canvas
+        whole = seconds * self._scale
         if not (seconds and share):
             return False
         bar = QRectF(self._x, self._rect.top(), max(1.0, whole * share - 1.5), self._rect.height())
@@ -41,7 +46,8 @@ class _Row:
         return bool(label)
 
     def total(self, seconds: float, tokens: int | None = None) -> None:
-        canvas, right = self._canvas, self._plan.right
+        canvas = self._canvas
+        right = self._plan.right
         took = milliseconds(seconds)
         options = [f"{took} for {counted(tokens, 'token')}", f"{took} for {tokens}", took] if tokens else [took]
         text = first_fitting(canvas, options, right.width(), self._size, True)
@@ -51,7 +57,8 @@ class _Row:
 
     def note(self, text: str, colour: str) -> None:
         """After the bars, if there is room."""
-        left, width = self._x + 0.5 * self._canvas.unit, self._canvas.width(text, self._size)
+        left = self._x + 0.5 * self._canvas.unit
+        width = self._canvas.width(text, self._size)
         if left + width <= self._plan.stack.right():
             self._canvas.text(QRectF(left, self._rect.top(), width, self._rect.height()), text, self._size, colour)
             self._x = left + width
@@ -69,17 +76,20 @@ def _paint_prompt(canvas: Canvas, plan: MachineLayout, upper: QRectF, lower: QRe
 
 
 def _paint_round(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
-    frame, colours = plan.frame, canvas.colours
+    frame = plan.frame
+    colours = canvas.colours
     assert frame.round is not None
     row = _Row(canvas, plan, rect, times.span, "This pass" if plan.shape == "none" else "This round")
-    drafting, judging = plan.moment.drafting, plan.moment.judging
+    drafting = plan.moment.drafting
+    judging = plan.moment.judging
     if "phase times" in frame.trace.header.lacks or frame.round.drafted.merged:
         whole = times.draft + times.verify + times.rest
         what = "several rounds that arrived as one" if frame.round.drafted.merged else "guessing and one pass"
         row.bar(whole, plan.moment.passing, colours.blue, what)
         spent = whole * plan.moment.passing
     else:
-        guessing, checking = milliseconds(times.draft), milliseconds(times.verify)
+        guessing = milliseconds(times.draft)
+        checking = milliseconds(times.verify)
         what = "the block" if frame.drafts_a_block else "guessing"
         names_draft = row.bar(times.draft, drafting, colours.purple, f"{what}: {guessing}")
         names_pass = row.bar(times.verify, plan.moment.passing, colours.blue, f"one pass: {checking}", checking)
@@ -101,7 +111,8 @@ def _paint_plain(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: Round
     if times.plain_pass is None:
         row.note("wasn’t timed for this run", canvas.colours.muted)
         return
-    emitted, judging = frame.round.emitted, plan.moment.judging
+    emitted = frame.round.emitted
+    judging = plan.moment.judging
     passes = plan.moment.passing + max(0, len(emitted) - 1) * during(judging, 0, 0.9)
     each = milliseconds(times.plain_pass)
     for index in range(max(1, len(emitted))):
@@ -118,9 +129,12 @@ def _paint_plain(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: Round
 
 def _paint_so_far(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
     """A plain run has nothing to be compared with, so its latest passes are lined up instead."""
-    frame, trace = plan.frame, plan.frame.trace
-    row, last = _Row(canvas, plan, rect, times.span, "The passes before"), frame.round_index
-    first, seconds = last, 0.0
+    frame = plan.frame
+    trace = plan.frame.trace
+    row = _Row(canvas, plan, rect, times.span, "The passes before")
+    last = frame.round_index
+    first = last
+    seconds = 0.0
     while first > 0 and last - first < 8 and seconds + trace.rounds[first - 1].seconds <= times.span:
         first -= 1
         seconds += trace.rounds[first].seconds
@@ -131,7 +145,9 @@ def _paint_so_far(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: Roun
 
 
 def paint_strip(canvas: Canvas, plan: MachineLayout) -> None:
-    frame, times, gap = plan.frame, round_times(plan.frame), 0.2 * canvas.unit
+    frame = plan.frame
+    times = round_times(plan.frame)
+    gap = 0.2 * canvas.unit
     upper, _, lower = rows(plan.strip, (plan.strip.height() - gap) / 2, gap, 0)
     if "times" in frame.trace.header.lacks:
         canvas.hint(plan.strip, "The server doesn’t tell how long a round took.")

@@ -29,11 +29,14 @@ class Tap(NamedTuple):
 
 def taps_of(plan: MachineLayout, unit: int) -> list[Tap]:
     """From the lowest up."""
-    header, stack, left = plan.frame.trace.header, plan.stack, plan.left
+    header = plan.frame.trace.header
+    stack = plan.stack
+    left = plan.left
     layers = sorted(header.drafter.taps)
     pitch = min(mix(1.0, 1.4, plan.roomy) * unit, (stack.height() - 3 * unit) / len(layers))
     floor = stack.center().y() + pitch * len(layers) / 2
-    width, bend = 0.28 * left.width(), stack.left() - min(4.7 * unit, 0.5 * left.width())
+    width = 0.28 * left.width()
+    bend = stack.left() - min(4.7 * unit, 0.5 * left.width())
     taps = []
     for index, layer in enumerate(layers):
         outlet = QPointF(stack.left(), stack.bottom() - stack.height() * min(1.0, layer / header.target.layers))
@@ -59,8 +62,11 @@ def _way_down(plan: MachineLayout, taps: Sequence[Tap], unit: int) -> tuple[QPoi
 
 
 def _paint_wiring(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap], filled: Sequence[bool]) -> None:
-    colours, unit, size = canvas.colours, canvas.unit, plan.note_size
-    layers, free_below = plan.frame.trace.header.target.layers, math.inf
+    colours = canvas.colours
+    unit = canvas.unit
+    size = plan.note_size
+    layers = plan.frame.trace.header.target.layers
+    free_below = math.inf
     for index, (tap, full) in enumerate(zip(taps, filled, strict=True)):
         ink = colours.blue if full else canvas.tint(colours.blue, 0.3)
         stroke(canvas, tap.wire, ink, _WIRE)
@@ -81,7 +87,8 @@ def _paint_wiring(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap], fill
 
 def _paint_states(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap]) -> None:
     """On their way from the taps to the drafter, while the newest token takes its place."""
-    share, unit = plan.moment.arrived(0), canvas.unit
+    share = plan.moment.arrived(0)
+    unit = canvas.unit
     if not (0 < share < 1 and plan.frame.round and plan.frame.round.guesses):
         return
     if share < _JOINED:
@@ -99,8 +106,10 @@ def _under_drafter(plan: MachineLayout, unit: int) -> QRectF:
 
 def _paint_loop(canvas: Canvas, plan: MachineLayout, again: bool) -> None:
     """For each guess after the first, the drafter is fed its own output."""
-    unit, room = canvas.unit, _under_drafter(plan, canvas.unit)
-    level, left = room.center().y() + 0.1 * unit, room.left() + 0.4 * unit
+    unit = canvas.unit
+    room = _under_drafter(plan, canvas.unit)
+    level = room.center().y() + 0.1 * unit
+    left = room.left() + 0.4 * unit
     colour = canvas.colours.purple if again else canvas.tint(canvas.colours.purple, 0.6)
     corners = (QPointF(room.right(), plan.outlet.y()), QPointF(room.right(), level), QPointF(left, level))
     canvas.line(corners[0], corners[1], colour, 0.1)
@@ -116,13 +125,16 @@ def _paint_loop(canvas: Canvas, plan: MachineLayout, again: bool) -> None:
 
 def _paint_block(canvas: Canvas, plan: MachineLayout) -> None:
     """The whole block, of which a round may check only the start."""
-    colours, unit, room = canvas.colours, canvas.unit, _under_drafter(plan, canvas.unit)
+    colours = canvas.colours
+    unit = canvas.unit
+    room = _under_drafter(plan, canvas.unit)
     places = plan.frame.trace.header.drafter.block_size
     used = max(plan.frame.round.depths, default=0) if plan.frame.round else 0
     words = first_fitting(canvas, (f"block of {places:,}", f"{places:,}"), room.width() / 2, SMALLEST_TYPE)
     canvas.text(room.translated(0, 0.1 * unit), words, SMALLEST_TYPE, colours.purple)
     cells = room.adjusted(canvas.width(words, SMALLEST_TYPE) + 0.4 * unit, 0.35 * unit, -0.3 * unit, -0.1 * unit)
-    pitch, filled = cells.width() / places, plan.moment.filling if used else 0.0
+    pitch = cells.width() / places
+    filled = plan.moment.filling if used else 0.0
     spans = [(1, places, colours.muted, 0.2, 1.0), (0, 1, colours.blue, 0.6, 1.0)]
     spans += [(1, places, colours.purple, 0.35, filled), (1, min(places, 1 + used), colours.purple, 0.8, filled)]
     for first, end, colour, strength, height in spans:
@@ -135,7 +147,9 @@ def _paint_block(canvas: Canvas, plan: MachineLayout) -> None:
 
 
 def paint_tapping_drafter(canvas: Canvas, plan: MachineLayout, flash: float) -> None:
-    unit, info, body = canvas.unit, plan.frame.trace.header.drafter, plan.drafter
+    unit = canvas.unit
+    info = plan.frame.trace.header.drafter
+    body = plan.drafter
     taps = taps_of(plan, unit)
     filled = tuple(_is_filled(plan, tap) for tap in taps)
     area = QRectF(plan.left.left(), plan.stack.top() - 1.2 * unit, plan.left.width() + 0.5 * unit, 0)

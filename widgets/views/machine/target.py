@@ -28,11 +28,14 @@ def paint_stack(
 
     A model whose number of layers isn't known is one block, without the gaps.
     """
-    painter, bands = canvas.painter, min(layers or 32, max(1, int(rect.height() / _THINNEST_LAYER)))
-    pitch, top = rect.height() / bands, rect.top()
+    painter = canvas.painter
+    bands = min(layers or 32, max(1, int(rect.height() / _THINNEST_LAYER)))
+    pitch = rect.height() / bands
+    top = rect.top()
     edges = [round(top + band * pitch) for band in range(bands + 1)]
     left, right = round(rect.left()), max(round(rect.left()) + 1, round(rect.right()))
-    reach, back = max(pitch, min(1.1 * canvas.unit, 0.25 * rect.height())), QPointF(depth, -_SLOPE * depth)
+    reach = max(pitch, min(1.1 * canvas.unit, 0.25 * rect.height()))
+    back = QPointF(depth, -_SLOPE * depth)
 
     def strength(band: int) -> float:
         if front is None:
@@ -49,11 +52,13 @@ def paint_stack(
     face(QPointF(left, edges[0]), QPointF(right, edges[0]), strength(0) - 0.09)
     for share, run in groupby(range(bands), strength):
         first, *rest = run
-        upper, lower = edges[first], edges[first + len(rest) + 1]
+        upper = edges[first]
+        lower = edges[first + len(rest) + 1]
         painter.fillRect(left, upper, right - left, lower - upper, canvas.tint(colour, share))
         face(QPointF(right, upper), QPointF(right, min(edges[-1], lower + 1)), share + 0.22)
     if layers and pitch >= _THINNEST_LAYER:
-        gap, panel = max(1, round(pitch * 0.22)), QColor(canvas.colours.panel)
+        gap = max(1, round(pitch * 0.22))
+        panel = QColor(canvas.colours.panel)
         for edge in edges[1:-1]:
             painter.fillRect(left, edge - gap, right - left, gap, panel)
         if pitch >= 1.3 * _THINNEST_LAYER:
@@ -68,7 +73,8 @@ def paint_lines(canvas: Canvas, rect: QRectF, lines: list[Line], middle: bool = 
         heights.pop()
     top = rect.center().y() - sum(heights) / 2 if middle else rect.top()
     for (text, size, colour, bold), height in zip(lines, heights, strict=False):
-        row, size = QRectF(rect.left(), top, rect.width(), height), fitting_size(canvas, text, rect.width(), size, bold)
+        row = QRectF(rect.left(), top, rect.width(), height)
+        size = fitting_size(canvas, text, rect.width(), size, bold)
         canvas.text(row, text, size, colour, bold=bold)
         if canvas.width(text, size, bold) > rect.width():
             canvas.tips.append((row, text))
@@ -81,7 +87,10 @@ def paint_note(canvas: Canvas, rect: QRectF, text: str, size: float) -> None:
 
 
 def _describe(canvas: Canvas, plan: MachineLayout, being_read: bool) -> None:
-    info, colours, size, unit = plan.frame.trace.header.target, canvas.colours, plan.note_size, canvas.unit
+    info = plan.frame.trace.header.target
+    colours = canvas.colours
+    size = plan.note_size
+    unit = canvas.unit
     room = QRectF(plan.right.left(), plan.stack.top(), plan.right.width(), plan.stack.height())
     room.adjust(0, -0.6 * unit, 0, 0.6 * unit)
     name = short_name(harmless(info.name))
@@ -102,8 +111,11 @@ def _describe(canvas: Canvas, plan: MachineLayout, being_read: bool) -> None:
 
 
 def _name_rows(canvas: Canvas, plan: MachineLayout) -> None:
-    frame, room, size = plan.frame, plan.right.width(), plan.note_size
-    out, into = ["out: each one’s next token", "out: the next tokens", "out: next tokens"], ["in: all at once"]
+    frame = plan.frame
+    room = plan.right.width()
+    size = plan.note_size
+    out = ["out: each one’s next token", "out: the next tokens", "out: next tokens"]
+    into = ["in: all at once"]
     if frame.round is None or not frame.round.guesses:
         out = ["out: the next token", "out: next token"]
         into = ["in: the newest token", "in: one token"] if frame.round else ["in: the prompt"]

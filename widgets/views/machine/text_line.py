@@ -45,8 +45,11 @@ def _paint_settled(
     canvas: Canvas, plan: MachineLayout, row: QRectF, x: float, tokens: list[TextToken], selection: TokenRef | None
 ) -> None:
     """From the newest token, which ends at `x`, leftwards."""
-    frame, unit, size = plan.frame, canvas.unit, text_size(plan)
-    left, fade_from = row.left(), row.left() + 3 * unit
+    frame = plan.frame
+    unit = canvas.unit
+    size = text_size(plan)
+    left = row.left()
+    fade_from = row.left() + 3 * unit
     last_of_prompt = TokenRef(-1, "prompt", own_prompt(frame.trace).stop - 1)
     for token in tokens:
         width = _width(canvas, token, size)
@@ -64,12 +67,15 @@ def _paint_settled(
 
 def paint_text_line(canvas: Canvas, plan: MachineLayout, selection: TokenRef | None) -> list[tuple[QRectF, TextToken]]:
     """Gives the places of the tokens that are on their way into the text."""
-    frame, unit, size = plan.frame, canvas.unit, text_size(plan)
+    frame = plan.frame
+    unit = canvas.unit
+    size = text_size(plan)
     row = QRectF(plan.text.topLeft(), QPointF(plan.stack.right(), plan.text.bottom()))
     canvas.line(row.bottomLeft(), row.bottomRight(), canvas.colours.line, 0.07)
     row.adjust(0, 0.05 * unit, 0, -0.25 * unit)
     arriving = plan.recent[: len(kept_lanes(frame, plan.lanes)) if plan.moment.committing < 1 else 0]
-    landings, x = [], row.right()
+    landings = []
+    x = row.right()
     for token in arriving:
         width = _width(canvas, token, size)
         x -= width

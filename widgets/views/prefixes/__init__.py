@@ -47,9 +47,12 @@ def _paint_repeat(canvas: Canvas, cell: QRectF, label: str, fate: Fate, size: fl
 
 
 def _paint_inputs(canvas: Canvas, table: Table, row: int, selection: TokenRef | None) -> None:
-    moment, line = table.moment, table.rows[row].lanes
+    moment = table.moment
+    line = table.rows[row].lanes
     for depth, index in enumerate(line):
-        chip, cell, labelled = table.lanes[index].token, table.cell(row, depth), table.labelled[depth]
+        chip = table.lanes[index].token
+        cell = table.cell(row, depth)
+        labelled = table.labelled[depth]
         share = 0.0 if table.holes and depth else table.arrived(depth)
         filled = table.holes and depth == 1 and moment.committing > 0.8
         if share < 0.5 and not filled:
@@ -67,11 +70,15 @@ def _paint_inputs(canvas: Canvas, table: Table, row: int, selection: TokenRef | 
 
 
 def _paint_answer(canvas: Canvas, table: Table, row: int, selection: TokenRef | None) -> None:
-    line, unit = table.rows[row].lanes, canvas.unit
-    answer, depth, share = table.lanes[line[-1]].answer, len(line), table.moment.passing
+    line = table.rows[row].lanes
+    unit = canvas.unit
+    answer = table.lanes[line[-1]].answer
+    depth = len(line)
+    share = table.moment.passing
     if table.holes and row:
         return
-    last, cell = table.cell(row, depth - 1), table.cell(row, depth)
+    last = table.cell(row, depth - 1)
+    cell = table.cell(row, depth)
     start = QPointF(last.right() + 0.2 * unit, cell.center().y())
     if table.labelled[depth - 1]:
         colour = canvas.colours.blue if share else canvas.colours.line
@@ -86,14 +93,17 @@ def _paint_answer(canvas: Canvas, table: Table, row: int, selection: TokenRef | 
 
 def _paint_filling(canvas: Canvas, table: Table) -> None:
     """Without guesses, the first row's answer is what fills the first hole of every other row."""
-    answer, share = table.lanes[0].answer, ease(table.moment.committing)
+    answer = table.lanes[0].answer
+    share = ease(table.moment.committing)
     for row in range(1, len(table.rows)) if answer and share else ():
         cell = between(table.cell(0, 1), table.cell(row, 1), share)
         paint_chip(canvas, cell, table.lanes[0].final_answer, Fate.PLAIN, table.size)
 
 
 def _note(canvas: Canvas, table: Table, row: int) -> tuple[tuple[str, ...], str]:
-    frame, colours, lane = table.frame, canvas.colours, table.lanes[table.rows[row].lanes[-1]]
+    frame = table.frame
+    colours = canvas.colours
+    lane = table.lanes[table.rows[row].lanes[-1]]
     if frame.round is None:
         if lane is table.lanes[-1]:
             return ("its answer is the first new token", "first new token"), colours.text
@@ -103,7 +113,8 @@ def _note(canvas: Canvas, table: Table, row: int) -> tuple[tuple[str, ...], str]
         return prefixes.hole_notes(row, filled), colours.text if row <= filled else colours.vermilion
     if table.arrived(lane.depth) < 1:
         return ("has a hole",), colours.muted
-    token, answer = table.moment.fate(lane.token), table.moment.fate(lane.answer) if lane.answer else None
+    token = table.moment.fate(lane.token)
+    answer = table.moment.fate(lane.answer) if lane.answer else None
     fate = answer if answer in (Fate.CORRECTION, Fate.BONUS) else Fate.REVOKED if token is Fate.DISCARDED else token
     return prefixes.row_notes(
         lane, token, answer, frame.round.is_tree
@@ -112,7 +123,8 @@ def _note(canvas: Canvas, table: Table, row: int) -> tuple[tuple[str, ...], str]
 
 def _paint_passes(canvas: Canvas, table: Table) -> None:
     """One bracket for each pass that the rows need."""
-    unit, count = canvas.unit, len(table.rows)
+    unit = canvas.unit
+    count = len(table.rows)
     for first, last in [(row, row) for row in range(count)] if table.holes else [(0, count - 1)]:
         span = table.band(table.gutter, first).united(table.band(table.gutter, last)).adjusted(0, 2, -0.6 * unit, -2)
         lit = table.moment.passing > 0 and not first
@@ -138,7 +150,8 @@ def _paint_heading(canvas: Canvas, rect: QRectF, table: Table) -> None:
 def _paint_table(canvas: Canvas, rect: QRectF, table: Table, selection: TokenRef | None) -> None:
     _paint_heading(canvas, rect, table)
     _paint_passes(canvas, table)
-    context, sweep = table.before, during(table.moment.passing, 0, 0.7)
+    context = table.before
+    sweep = during(table.moment.passing, 0, 0.7)
     cooling = 1 - during(table.moment.judging, 0, 0.3)
     notes = [_note(canvas, table, row) for row in range(len(table.rows))]
     note_size = max(0.92, min(1.0, table.size))
@@ -166,7 +179,8 @@ class PrefixesPainter:
         self._tables: StepLayouts[Table] = StepLayouts()
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        frame, without = scene.frame, _without_guesses(scene)
+        frame = scene.frame
+        without = _without_guesses(scene)
         arrived = during(progress(frame, Phase.DRAFT), 0, 0.25) if frame.round else 1.0
         if arrived < 0.5:  # The round before fades out first, since two tables on top of each other can't be read.
             frame = Frame(frame.trace, frame.step - 1)

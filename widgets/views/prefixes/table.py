@@ -59,7 +59,8 @@ class Table:
 
 
 def lay_out(canvas: Canvas, rect: QRectF, frame: Frame, without_guesses: bool) -> Table:
-    unit, holes = canvas.unit, prefixes.has_holes(frame, without_guesses)
+    unit = canvas.unit
+    holes = prefixes.has_holes(frame, without_guesses)
     if frame.round is None:
         lanes = prefixes.prompt_chain(frame)
     else:
@@ -78,11 +79,13 @@ def lay_out(canvas: Canvas, rect: QRectF, frame: Frame, without_guesses: bool) -
     def needs(size: float) -> list[float]:
         return [max(chip_width(canvas, label, size) for label in each) + _GAP * unit for each in labels]
 
-    size, least_context = min(1.5, pitch / unit * 0.54), (7.5 if frame.round else 1.5) * unit
+    size = min(1.5, pitch / unit * 0.54)
+    least_context = (7.5 if frame.round else 1.5) * unit
     while size > SMALLEST_TYPE and sum(needs(size)) + least_context * size > middle.width():
         size -= 0.07
     size = max(size, SMALLEST_TYPE)
-    wanted, decisive = needs(size), min(lanes, key=lambda lane: lane.rank).depth + 1
+    wanted = needs(size)
+    decisive = min(lanes, key=lambda lane: lane.rank).depth + 1
     ranks = [abs(depth - decisive + 0.25) for depth in range(len(wanted))]
     room = middle.width() - 1.4 * unit
     pitches = fold(wanted, [round(4 * rank) for rank in ranks], room, 0.8 * unit)
@@ -91,7 +94,8 @@ def lay_out(canvas: Canvas, rect: QRectF, frame: Frame, without_guesses: bool) -
     context = QRectF(middle.left(), middle.top(), spare if frame.round else spare / 2, middle.height())
     lefts = list(accumulate(pitches, initial=context.right()))
     widths = [each - _GAP * unit if full else each * 0.7 for each, full in zip(pitches, labelled, strict=True)]
-    top, chip = body.center().y() - pitch * len(shown) / 2, min(pitch * 0.8, 1.75 * size * unit)
+    top = body.center().y() - pitch * len(shown) / 2
+    chip = min(pitch * 0.8, 1.75 * size * unit)
     before = _text_before(canvas, frame, context.width() - 0.5 * unit, size)
     return Table(
         frame,

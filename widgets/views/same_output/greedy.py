@@ -39,15 +39,15 @@ class MatchPainter:
         key = (trace, trace.baseline is None, width, canvas.unit, split and len(trace.tokens))
         if key != self._key:
             self._key, self._cells = key, []
-        cells, unit = self._cells, canvas.unit
+        cells = self._cells
+        unit = canvas.unit
         for position in range(
             len(cells), max(len(trace.tokens), len(trace.baseline.token_ids) if trace.baseline else 0)
         ):
-            token, own = (
-                reference_token(trace, position),
-                trace.tokens[position] if position < len(trace.tokens) else None,
-            )
-            plain, ours = None if token is None else visible(trace.pieces.get(token, b"")), None
+            token = reference_token(trace, position)
+            own = trace.tokens[position] if position < len(trace.tokens) else None
+            plain = None if token is None else visible(trace.pieces.get(token, b""))
+            ours = None
             if own is not None and own != token:
                 ours = visible(trace.pieces[own])
                 if token is not None:
@@ -60,7 +60,8 @@ class MatchPainter:
         return cells
 
     def paint(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        frame, trace = scene.frame, scene.frame.trace
+        frame = scene.frame
+        trace = scene.frame.trace
         if not can_match(trace):
             canvas.hint(rect, "There is no plain run to compare with.")
             return
@@ -87,7 +88,8 @@ def _slide(match: Match, position: int, fraction: float) -> float:
 
 def _paint_count(canvas: Canvas, rect: QRectF, trace: Trace, match: Match, fraction: float) -> None:
     landed = match.before + sum(_slide(match, each, fraction) >= 0.7 for each in range(match.before, match.compared))
-    rect, colours = rect.adjusted(0, 0, 0, -0.5 * canvas.unit), canvas.colours
+    rect = rect.adjusted(0, 0, 0, -0.5 * canvas.unit)
+    colours = canvas.colours
     verdict = f"{min(match.same, landed):,} of {counted(landed, 'token')} the same" if landed else "Nothing written yet"
     left, right = columns(rect, canvas.width(verdict, 1.25, bold=True) + canvas.unit, 0)
     canvas.text(left, verdict, 1.25, colours.green if landed else colours.muted, bold=True)
@@ -97,7 +99,8 @@ def _paint_count(canvas: Canvas, rect: QRectF, trace: Trace, match: Match, fract
 
 
 def _paint_split(canvas: Canvas, rect: QRectF, split: Divergence) -> None:
-    unit, colours = canvas.unit, canvas.colours
+    unit = canvas.unit
+    colours = canvas.colours
     colour = colours.amber if split.near_tie or not split.scored else colours.vermilion
     verdict = (
         "a near-tie, tipped by rounding"
@@ -133,7 +136,8 @@ def _first_line(cells: list[_Cell], count: int, match: Match, bands: int) -> int
 
 
 def _paint_bands(canvas: Canvas, rect: QRectF, scene: Scene, cells: list[_Cell], match: Match) -> None:
-    unit, frame = canvas.unit, scene.frame
+    unit = canvas.unit
+    frame = scene.frame
     bands = max(1, int(rect.height() / unit / _BAND + 0.17))
     pitch = (rect.height() + 0.8 * unit) / bands
     old, new = (_first_line(cells, count, match, bands) for count in (match.before, match.compared))
@@ -159,12 +163,12 @@ def _paint_bands(canvas: Canvas, rect: QRectF, scene: Scene, cells: list[_Cell],
 
 
 def _paint_cell(canvas: Canvas, upper: QRectF, scene: Scene, cell: _Cell, position: int, match: Match) -> None:
-    frame, colours, drop = scene.frame, canvas.colours, round((_CHIP + _SIGNS) * canvas.unit)
-    lower, written, slide = (
-        upper.translated(0, drop),
-        position < match.compared,
-        _slide(match, position, frame.fraction),
-    )
+    frame = scene.frame
+    colours = canvas.colours
+    drop = round((_CHIP + _SIGNS) * canvas.unit)
+    lower = upper.translated(0, drop)
+    written = position < match.compared
+    slide = _slide(match, position, frame.fraction)
     if cell.plain is not None and (written or frame.trace.baseline):
         canvas.block(upper, canvas.tint(colours.muted, 0.16 if slide else 0.07))
         canvas.text(upper, cell.plain, colour=None if slide else colours.muted, align=CENTRE, mono=True)

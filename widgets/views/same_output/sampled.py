@@ -78,7 +78,9 @@ def _fill(canvas: Canvas, rect: QRectF, colour: str, hatched: bool = False) -> N
 
 
 def _outline(canvas: Canvas, rect: QRectF) -> None:
-    right, weight, colour = max(rect.right(), rect.left() + 1), max(1.0, round(canvas.unit * 0.1)), canvas.colours.text
+    right = max(rect.right(), rect.left() + 1)
+    weight = max(1.0, round(canvas.unit * 0.1))
+    colour = canvas.colours.text
     for y in (rect.top(), rect.bottom() - weight):
         canvas.block(QRectF(rect.left(), y, right - rect.left(), weight), colour)
     for x in (rect.left(), max(rect.left(), right - weight)):
@@ -105,7 +107,11 @@ def _drag(overlap: Overlap, index: int, track: QRectF, scale: float, point: QPoi
 
 
 def _paint_overlap_row(canvas: Canvas, row: QRectF, overlap: Overlap, index: int, scale: float) -> None:
-    p, q, kept, colours, unit = overlap.p[index], overlap.q[index], overlap.kept[index], canvas.colours, canvas.unit
+    p = overlap.p[index]
+    q = overlap.q[index]
+    kept = overlap.kept[index]
+    colours = canvas.colours
+    unit = canvas.unit
     track, numbers = _track(canvas, row, 6.8 * unit)
     _fill(canvas, _span(track, 0, kept, scale), colours.blue)
     _fill(canvas, _span(track, kept, q, scale), colours.vermilion, hatched=True)
@@ -122,7 +128,8 @@ def _paint_overlap_row(canvas: Canvas, row: QRectF, overlap: Overlap, index: int
 def _paint_tally_row(canvas: Canvas, row: QRectF, p: float, tally: Histogram, index: int, scale: float) -> None:
     track, number = _track(canvas, row, 3.2 * canvas.unit)
     whole = max(1000, tally.draws)  # the first thousand fill the outline; after that it only gets more exact
-    accepted, both = tally.accepted[index] / whole, (tally.accepted[index] + tally.corrected[index]) / whole
+    accepted = tally.accepted[index] / whole
+    both = (tally.accepted[index] + tally.corrected[index]) / whole
     _fill(canvas, _span(track, 0, accepted, scale), canvas.colours.blue)
     _fill(canvas, _span(track, accepted, both, scale), canvas.colours.amber)
     _outline(canvas, _span(track, 0, p, scale))
@@ -132,7 +139,9 @@ def _paint_tally_row(canvas: Canvas, row: QRectF, p: float, tally: Histogram, in
 
 
 def _paint_legend(canvas: Canvas, rect: QRectF, overlap: Overlap) -> None:
-    unit, colours, share = canvas.unit, canvas.colours, overlap.acceptance
+    unit = canvas.unit
+    colours = canvas.colours
+    share = overlap.acceptance
     roomy = rect.width() > 58 * unit
     entries = [
         ("outline", "target's odds" if roomy else "target"),
@@ -142,7 +151,8 @@ def _paint_legend(canvas: Canvas, rect: QRectF, overlap: Overlap) -> None:
         (colours.amber, f"{'corrections fill the gaps' if roomy else 'corrections'} {chance(1 - share)}"),
     ]
     widths = [canvas.width(text, 0.95) + 1.4 * unit for _, text in entries]
-    gap, x = (rect.width() - sum(widths)) / (len(entries) - 1), rect.left()
+    gap = (rect.width() - sum(widths)) / (len(entries) - 1)
+    x = rect.left()
     for (kind, text), width in zip(entries, widths, strict=True):
         swatch = QRectF(round(x), round(rect.center().y() - 0.45 * unit), unit, round(0.9 * unit))
         if kind == "outline":
@@ -171,14 +181,17 @@ def _question(canvas: Canvas, scene: Scene, overlap: Overlap, width: float) -> s
 
 
 def paint_odds(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    recorded, overlap = recorded_overlap(scene), shown_overlap(scene)
+    recorded = recorded_overlap(scene)
+    overlap = shown_overlap(scene)
     if recorded is None or overlap is None:
         canvas.hint(rect, _reason_for_nothing(scene))
         return
-    tally, labels = tally_of(scene, overlap), _labels(scene, overlap)
+    tally = tally_of(scene, overlap)
+    labels = _labels(scene, overlap)
     scale = min(1.0, max(1.3 * max(*recorded.p, *recorded.q), *overlap.q))
     with enlarged(canvas, rect, 50, 4.2 + 1.9 * len(labels)):
-        unit, muted = canvas.unit, canvas.colours.muted
+        unit = canvas.unit
+        muted = canvas.colours.muted
         head, body, _, legend = rows(rect, 1.7 * unit, 0, 0.3 * unit, 1.5 * unit)
         names = min(max(canvas.width(label, 0.95, mono=True) for label in labels) + 0.2 * unit, 0.22 * rect.width())
         right = (rect.width() - names - 6 * unit) / 2

@@ -55,7 +55,8 @@ class SequenceCache:
         self._context.reserve(len(self._text) + known + len(tokens), len(self._tips) + len(leaves) - (not known))
         members: list[list[int]] = [[] for _ in tokens]
         for leaf in leaves:
-            branch, node = [], leaf
+            branch = []
+            node = leaf
             while node >= known:
                 branch.append(node - known)
                 node = parents[node - known]
@@ -85,7 +86,8 @@ class SequenceCache:
         return len(self._tips) - 1
 
     def commit(self, path: Sequence[int]) -> None:
-        committed, kept = len(self._text), [self._pending[node] for node in path]
+        committed = len(self._text)
+        kept = [self._pending[node] for node in path]
         whole = len(kept) == len(self._pending)
         if kept and kept[-1].sequence:
             self._context.remove(0, committed)
@@ -117,7 +119,8 @@ class SequenceCache:
             length, state = self._checkpoint or (0, None)
             if not (length and context.restore_recurrent_state(state) and context.remove(0, length)):
                 context.clear()
-                length, self._checkpoint = 0, None
+                length = 0
+                self._checkpoint = None
         if length < len(self._text):
             self._text = self._text[:length]
         return length

@@ -31,18 +31,22 @@ class LlamaContext:
     def __init__(
         self, model: Any, threads: int, on_gpu: bool, recurrent: bool, rollback: int, mtp_head: bool, gives_states: bool
     ) -> None:
-        self._model, self._mtp_head, self._gives_states = model, mtp_head, gives_states
+        self._model = model
+        self._mtp_head = mtp_head
+        self._gives_states = gives_states
         self.recurrent = recurrent
         self._window = llama.llama_model_n_swa(model)
         vocabulary = llama.llama_model_get_vocab(model)
-        self._rows, self._width = llama.llama_vocab_n_tokens(vocabulary), llama.llama_model_n_embd_out(model)
+        self._rows = llama.llama_vocab_n_tokens(vocabulary)
+        self._width = llama.llama_model_n_embd_out(model)
         count = ctypes.c_int32()
         suppressed = llama.llama_vocab_get_suppress_tokens(vocabulary, ctypes.byref(count))
         self._suppressed = suppressed[: count.value] if count.value else []
 
         self._options = options = llama.llama_context_default_params()
         options.n_batch = options.n_ubatch = BATCH_TOKENS
-        options.n_outputs_max, options.n_outputs_max_per_seq = MAX_OUTPUTS, 0
+        options.n_outputs_max = MAX_OUTPUTS
+        options.n_outputs_max_per_seq = 0
         options.n_threads = options.n_threads_batch = threads
         options.offload_kqv = options.op_offload = on_gpu
         options.kv_unified = options.swa_full = True

@@ -41,7 +41,8 @@ def _error(logits: Tensor, expected: Tensor) -> float:
 
 class ReferenceLogits:
     def __init__(self, source: ModelSource, dtype: torch.dtype) -> None:
-        self._source, self._dtype = source, dtype
+        self._source = source
+        self._dtype = dtype
 
     @cached_property
     def _text(self) -> list[int]:

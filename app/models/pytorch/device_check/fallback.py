@@ -48,7 +48,8 @@ def check(name: str, built: Built, comparison: ReferenceLogits, file: VerdictFil
     except Exception as error:
         if "out of memory" in str(error).lower():
             raise
-        verdict, logits = replace(verdict, problem=failure(error)), {}
+        verdict = replace(verdict, problem=failure(error))
+        logits = {}
     finally:
         file.forget()
     if errors := comparison.errors(logits):

@@ -12,7 +12,9 @@ class CachedTorchHead:
     """A head and its cache for one run; the decoder's `CachedHead`."""
 
     def __init__(self, head: Head) -> None:
-        self._head, self._path, self._output = head, PathCache(head.new_cache()), head.new_output()
+        self._head = head
+        self._path = PathCache(head.new_cache())
+        self._output = head.new_output()
 
     @property
     def cache_length(self) -> int:

@@ -23,7 +23,9 @@ class CutOutput:
     """An output layer over part of the vocabulary. The other tokens can't be guessed."""
 
     def __init__(self, product: Linear, ids: Tensor | None, vocabulary_size: int) -> None:
-        self._product, self._ids, self._size = product, ids, vocabulary_size
+        self._product = product
+        self._ids = ids
+        self._size = vocabulary_size
         self.label = "" if ids is None else f", {len(ids):,} draft tokens"
 
     def logits(self, states: Tensor, multiplier: float = 1.0, soft_cap: float = 0.0) -> Tensor:
@@ -45,7 +47,8 @@ def _rotary(config: LearnedConfig, folder: Path) -> tuple[Tensor, float]:
     try:
         if kind in ("default", "mrope"):  # for text, all of mrope's axes have the same position
             rotated = int(config.head_size * rope.get("partial_rotary_factor", 1))
-            frequencies, factor = rotary_frequencies(rotated, rope["rope_theta"]), 1.0
+            frequencies = rotary_frequencies(rotated, rope["rope_theta"])
+            factor = 1.0
         else:
             from transformers import LlamaConfig  # slow to import
             from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
@@ -80,8 +83,11 @@ class CheckpointReader:
         if config.kind != kind:
             raise BadInputError(f"{name} is {LEARNED_NOUNS[config.kind]}, not {LEARNED_NOUNS[kind]}.")
         check_target(name, config, target)
-        self._name, self._target, self._int8 = name, target, int8
-        self.tensors, self.pack = Tensors(folder), target.new_packer(int8)
+        self._name = name
+        self._target = target
+        self._int8 = int8
+        self.tensors = Tensors(folder)
+        self.pack = target.new_packer(int8)
         self._pack_exactly = target.new_packer()
         self.taps = config.taps(target.info.layers)
         self.tapped_width = len(self.taps) * config.target_width
@@ -119,8 +125,11 @@ class CheckpointReader:
 
     def fused(self, projections: Sequence[tuple[int, str]], inputs: int) -> Linear:
         """One product for several projections, each given by its layer and its name."""
-        shape, weights, biases = self.shape, [], []
-        queries, keys = shape.heads * shape.head_size, shape.kv_heads * shape.head_size
+        shape = self.shape
+        weights = []
+        biases = []
+        queries = shape.heads * shape.head_size
+        keys = shape.kv_heads * shape.head_size
         for layer, name in projections:
             prefix = f"layers.{layer}.{'self_attn' if name in ('q', 'k', 'v') else 'mlp'}.{name}_proj"
             outputs = {"q": queries, "k": keys, "v": keys}.get(name, self.config.intermediate_size)
@@ -136,13 +145,15 @@ class CheckpointReader:
     def _qk_norm(self, layer: int) -> Tensor | None:
         if not self._has_qk_norm(layer):
             return None
-        shape, names = self.shape, (f"layers.{layer}.self_attn.{each}_norm.weight" for each in "qk")
+        shape = self.shape
+        names = (f"layers.{layer}.self_attn.{each}_norm.weight" for each in "qk")
         query, key = (self._for_rotation(self.tensors.take(name, shape.head_size), True) for name in names)
         return self.pack.place(torch.stack([query] * shape.heads + [key] * shape.kv_heads)[:, None])
 
     def block(self, layer: int, inputs: int = 0) -> Block:
         """`inputs` is the width that its attention reads, if that isn't the layer's own."""
-        shape, prefix = self.shape, f"layers.{layer}."
+        shape = self.shape
+        prefix = f"layers.{layer}."
         return Block(
             shape,
             attention_norm=self.norm(f"{prefix}input_layernorm"),
@@ -161,7 +172,9 @@ class CheckpointReader:
 
     def embedding(self) -> Callable[[Tensor], Tensor]:
         """Plain rows, without the scale that some families put on them."""
-        network, device, dtype = self._target.network, self.pack.device, self.pack.dtype
+        network = self._target.network
+        device = self.pack.device
+        dtype = self.pack.dtype
         table = self._own("embed_tokens.weight", network.vocabulary_size)
         if table is None and isinstance(network, LeanNetwork):
             return network.embed
@@ -170,7 +183,8 @@ class CheckpointReader:
         return partial(_looked_up, table.to(device), dtype)
 
     def output(self) -> CutOutput:
-        network, size = self._target.network, self._target.vocabulary_size
+        network = self._target.network
+        size = self._target.vocabulary_size
         ids = draft_vocabulary(self._name, self.tensors, size)
         rows = self._own("lm_head.weight", size if ids is None else len(ids))
         if rows is None and ids is None and not self._int8:
@@ -181,7 +195,8 @@ class CheckpointReader:
 
     def info(self, output: CutOutput, block_size: int = 0) -> ModelInfo:
         """Once everything has been taken."""
-        config, tensors = self.config, self.tensors
+        config = self.config
+        tensors = self.tensors
         tensors.check_all_taken(LEARNED_NOUNS[config.kind])
         counted = (shape for name, shape in tensors.shapes.items() if name.endswith((".weight", ".bias")))
         # A name is all that tells another target of the same shape from a fine-tune or a copy.

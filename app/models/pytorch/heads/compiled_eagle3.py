@@ -24,7 +24,8 @@ class CompiledLayer(PlannedStack):
         super().__init__(weights.blocks, weights.frequencies)
         [block], plan = weights.blocks, self._plan
         qkv, out, up, down = cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
-        width, inner = block.shape.width, down.inputs
+        width = block.shape.width
+        inner = down.inputs
         joined, self._output, gate_up, gated = (plan.columns(n) for n in (2 * width, 2 * width, 2 * inner, inner))
         spare = plan.columns(max(matrix.spare_columns for matrix in (qkv, out, up, down)))
         (self._embedded, beside), (self._x, normed) = _halves(joined), _halves(self._output)

@@ -16,14 +16,25 @@ class DflashNetwork:
     """Its cache holds, for each token that the target has read, a key and a value in every layer."""
 
     def __init__(self, reader: CheckpointReader) -> None:
-        config, width, layers = reader.config, reader.shape.width, range(reader.config.num_hidden_layers)
-        self._config, self._shape, self._frequencies = config, reader.shape, reader.frequencies
-        self._device, self._dtype = reader.pack.device, reader.pack.dtype
-        self.taps, self._tapped_width, self.block_size = reader.taps, reader.tapped_width, config.block_size
-        self._fc, self._hidden_norm = reader.fusion(), reader.norm("hidden_norm")
-        self._blocks, self._reaches = list(map(reader.block, layers)), list(map(config.reach, layers))
+        config = reader.config
+        width = reader.shape.width
+        layers = range(reader.config.num_hidden_layers)
+        self._config = config
+        self._shape = reader.shape
+        self._frequencies = reader.frequencies
+        self._device = reader.pack.device
+        self._dtype = reader.pack.dtype
+        self.taps = reader.taps
+        self._tapped_width = reader.tapped_width
+        self.block_size = config.block_size
+        self._fc = reader.fusion()
+        self._hidden_norm = reader.norm("hidden_norm")
+        self._blocks = list(map(reader.block, layers))
+        self._reaches = list(map(config.reach, layers))
         self._entries = reader.fused([(layer, name) for layer in layers for name in "kv"], width)
-        self._norm, self._embed, self._output = reader.norm("norm"), reader.embedding(), reader.output()
+        self._norm = reader.norm("norm")
+        self._embed = reader.embedding()
+        self._output = reader.output()
         self.info = reader.info(self._output, config.block_size)
 
     def _normalized(self, x: Tensor, weight: Tensor | None) -> Tensor:
@@ -34,7 +45,8 @@ class DflashNetwork:
 
     def prefill(self, hidden: Tensor, cache: BlockCache) -> None:
         """Caches the target's states, tapped ones first. No layer runs on them."""
-        shape, count = self._shape, len(hidden)
+        shape = self._shape
+        count = len(hidden)
         context = self._normalized(self._fc(hidden[:, : self._tapped_width]), self._hidden_norm)
         entries = self._entries(context).view(count, len(self._blocks), -1, shape.head_size).permute(1, 2, 0, 3)
         angles = torch.arange(cache.length, cache.length + count, device=self._device)[:, None] * self._frequencies

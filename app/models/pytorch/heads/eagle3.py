@@ -27,8 +27,11 @@ def _build_layer(weights: LayerWeights) -> Layer:
 
 class Eagle3Head:
     def __init__(self, reader: CheckpointReader) -> None:
-        config, width = reader.config, reader.shape.width
-        self._config, self.taps, self._tapped_width = config, reader.taps, reader.tapped_width
+        config = reader.config
+        width = reader.shape.width
+        self._config = config
+        self.taps = reader.taps
+        self._tapped_width = reader.tapped_width
         self._input_norm = None  # [reader that are normalized apart, their width]
         if config.norm_before_fc:
             self._input_norm = reader.norm("input_norm", reader.tapped_width)[None]
@@ -39,7 +42,9 @@ class Eagle3Head:
         blocks = [reader.block(0, 2 * width), *map(reader.block, range(1, config.num_hidden_layers))]
         norms = reader.norm("layers.0.hidden_norm"), reader.norm("norm")
         self._layer = _build_layer(LayerWeights(blocks, reader.frequencies, *norms, config.norm_before_residual))
-        self._width, self._embed, self._output = width, reader.embedding(), reader.output()
+        self._width = width
+        self._embed = reader.embedding()
+        self._output = reader.output()
         self._window = config.reach(0).window
         self.info = reader.info(self._output)
 

@@ -40,7 +40,8 @@ def _read_tensor(checkpoint: Checkpoint, name: str) -> Tensor:
 
 def _qwen_layer(target: TorchModel, model: Any) -> Any:
     """transformers drops these tensors, but they fit its own MTP layer."""
-    config, decoder = copy.deepcopy(model.config.get_text_config()), model.get_decoder()
+    config = copy.deepcopy(model.config.get_text_config())
+    decoder = model.get_decoder()
     config.layer_types, config.num_hidden_layers = ["full_attention"], 1
     layer = MtpLayer(config, type(decoder.layers[-1]), type(decoder.norm), layer_idx=0)
     stored = {}
@@ -56,14 +57,16 @@ class NativeHead:
 
     def __init__(self, target: TorchModel, int8: bool) -> None:
         assert isinstance(target.network, StockNetwork)
-        self._network, model = target.network, target.network.model
+        self._network = target.network
+        model = target.network.model
         try:
             qwen = "mtp.fc.weight" in target.checkpoint
             layer = _qwen_layer(target, model) if qwen else MtpModel.from_pretrained(model).layers[0]
         except (RuntimeError, ValueError, AttributeError) as error:
             raise BadInputError(f"Can't load the MTP head of {target.name}: {first_line(error)}") from error
         self._layer = layer.to(target.device, target.dtype).eval().requires_grad_(False)
-        self._rotary, self._output = model.get_decoder().rotary_emb, model.get_output_embeddings()
+        self._rotary = model.get_decoder().rotary_emb
+        self._output = model.get_output_embeddings()
         self._rotary_axes = (3,) if qwen else ()  # Qwen3.5 gives a position for time, height and width
         parameters = sum(parameter.numel() for parameter in self._layer.parameters())
         pack = target.new_packer(int8)

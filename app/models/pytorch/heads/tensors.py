@@ -45,10 +45,12 @@ class Tensors:
         self._read: Callable[[str], Tensor]
         if weight_files(folder) == [folder / PICKLED_WEIGHTS]:
             stored = _unpickled(folder / PICKLED_WEIGHTS)
-            self._read, shapes = stored.__getitem__, {name: list(tensor.shape) for name, tensor in stored.items()}
+            self._read = stored.__getitem__
+            shapes = {name: list(tensor.shape) for name, tensor in stored.items()}
         else:
             checkpoint = Checkpoint(folder)
-            self._read, shapes = checkpoint.__getitem__, checkpoint.shapes
+            self._read = checkpoint.__getitem__
+            shapes = checkpoint.shapes
         self._stored_names = {_usual_name(name): name for name in shapes}
         self.shapes = {name: tuple(shapes[stored]) for name, stored in self._stored_names.items()}
         self._unused = {name for name in self.shapes if not _FOR_TRAINING.fullmatch(name)}

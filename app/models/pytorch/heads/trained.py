@@ -22,8 +22,10 @@ class PartialOutput:
     """Frequent tokens plus those of this run's text. The whole output head would cost more than the layer."""
 
     def __init__(self, network: Network, frequent: Tensor, product: Linear) -> None:
-        self._network, self._product = network, product
-        self._ids, self._known = frequent, set(frequent.tolist())
+        self._network = network
+        self._product = product
+        self._ids = frequent
+        self._known = set(frequent.tolist())
         self._extra_rows = network.output_rows(frequent[:0]).float()
 
     def admit(self, tokens: Sequence[int]) -> None:
@@ -42,7 +44,8 @@ class PartialOutput:
 class TrainedHead:
     def __init__(self, name: str, shape: HeadShape, weights: dict[str, Tensor], target: TorchModel, int8: bool) -> None:
         pack = target.new_packer(int8)
-        self._network, self._shape = target.network, shape
+        self._network = target.network
+        self._shape = shape
         self._embedding_norm, self._hidden_norm, attention_norm, mlp_norm, self._norm = (
             pack.place(weights[f"{norm}.weight"])
             for norm in ("embedding_norm", "hidden_norm", "attention_norm", "mlp_norm", "norm")

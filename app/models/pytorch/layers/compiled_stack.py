@@ -30,7 +30,9 @@ def _matrices(block: Block) -> list[Matrix]:
 
 class PlannedStack:
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
-        self._blocks, self._frequencies, shape = blocks, frequencies, blocks[0].shape
+        self._blocks = blocks
+        self._frequencies = frequencies
+        shape = blocks[0].shape
         assert 2 * len(frequencies) == shape.head_size, "compiled code checks no bounds"
         self._rotations = np.empty((0, shape.head_size), np.float32)
         self._plan = KernelPlan()
@@ -41,7 +43,8 @@ class PlannedStack:
     def _add_attention(self, layer: int) -> None:
         block = self._blocks[layer]
         qk_norm = (torch.empty(0, 0) if block.qk_norm is None else block.qk_norm[:, 0].contiguous()).numpy()
-        group, epsilon = block.shape.heads // block.shape.kv_heads, float(block.shape.epsilon)
+        group = block.shape.heads // block.shape.kv_heads
+        epsilon = float(block.shape.epsilon)
         add_attention(self._plan, Attention(layer, group, qk_norm, epsilon, self._qkv, self._attended))
 
     def new_cache(self) -> PanelCache:
@@ -58,7 +61,8 @@ class PlannedStack:
     def _begin(self, x: Tensor, cache: KVCache, tree: TreeLayout | None) -> tuple[Array, Array, int, Array, Array]:
         """Makes room in the cache, and gives a `Pass` but for its workspace."""
         assert isinstance(cache, PanelCache)
-        cached, count = cache.length, x.shape[1]
+        cached = cache.length
+        count = x.shape[1]
         positions = np.arange(cached, cached + count) if tree is None else tree.positions.numpy()
         visible = np.empty((count, 0), np.bool_) if tree is None else np.ascontiguousarray(tree.visible.numpy())
         assert (cache.keys.shape[1], len(positions), len(visible)) == (len(x), count, count), "no bounds are checked"
@@ -71,11 +75,14 @@ class CompiledStack(PlannedStack):
 
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
         super().__init__(blocks, frequencies)
-        plan, width, epsilon = self._plan, blocks[0].shape.width, float(blocks[0].shape.epsilon)
+        plan = self._plan
+        width = blocks[0].shape.width
+        epsilon = float(blocks[0].shape.epsilon)
         inner = max(_matrices(block)[3].inputs for block in blocks)
         self._x, normed, gate_up, gated = (plan.columns(count) for count in (width, width, 2 * inner, inner))
         spare = plan.columns(max(matrix.spare_columns for block in blocks for matrix in _matrices(block)))
-        self._normed, self._spare = normed, spare
+        self._normed = normed
+        self._spare = spare
         self._logits: Columns | None = None
         for layer, block in enumerate(blocks):
             qkv, out, up, down = _matrices(block)
@@ -96,7 +103,8 @@ class CompiledStack(PlannedStack):
         return whole_panels and block.shape.head_size % PANEL == 0
 
     def add_output(self, norm: Tensor, output: Linear) -> bool:
-        plan, shape = self._plan, self._blocks[0].shape
+        plan = self._plan
+        shape = self._blocks[0].shape
         if not (isinstance(output, Matrix) and output.inputs == shape.width and norm.shape == (shape.width,)):
             return False
         if output.spare_columns > self._spare.stop - self._spare.start:
@@ -113,8 +121,11 @@ class CompiledStack(PlannedStack):
         self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps, last: int, results: Sequence[Columns]
     ) -> list[Tensor]:
         """Up to the step `_starts[last]`. The tapped states go beside the first of the results."""
-        rest, size = self._begin(x, cache, tree), x.shape[:-1]
-        rows, tapped, reached = x.numpy().reshape(-1, x.shape[-1]), {}, 0
+        rest = self._begin(x, cache, tree)
+        size = x.shape[:-1]
+        rows = x.numpy().reshape(-1, x.shape[-1])
+        tapped = {}
+        reached = 0
         with self._plan.workspace(len(rows), None if self._logits in results else self._logits) as workspace:
             self._x.of(workspace)[:] = rows
             for stop in sorted({*taps, last}):
@@ -153,7 +164,8 @@ class CompiledAttentionStack(PlannedStack):
 
     def _run_layer(self, layer: int, x: Tensor, rest: tuple[Array, Array, int, Array, Array]) -> None:
         block = self._blocks[layer]
-        width, epsilon = (block.shape.width,), block.shape.epsilon
+        width = (block.shape.width,)
+        epsilon = block.shape.epsilon
         qkv = block.qkv(torch.rms_norm(x, width, block.attention_norm, epsilon))
         with self._plan.workspace(len(x)) as workspace:
             self._qkv.of(workspace)[:] = qkv.numpy()
@@ -164,6 +176,7 @@ class CompiledAttentionStack(PlannedStack):
         x.add_(block.down(silu(gates).mul_(values)))
 
     def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
-        rest, x = self._begin(x, cache, tree), x.contiguous()
+        rest = self._begin(x, cache, tree)
+        x = x.contiguous()
         rows = x.view(-1, x.shape[-1])
         return run_tapped((partial(self._run_layer, layer, rows, rest) for layer in range(len(self._blocks))), x, taps)

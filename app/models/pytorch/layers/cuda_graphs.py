@@ -60,7 +60,8 @@ class _Recording:
 
 def record(compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
     # Not torch.cuda.graph, which may run Python's collector on this thread.
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         compute()  # libraries set themselves up on first use, which can't be recorded
@@ -109,9 +110,14 @@ class GraphedStack(TorchStack):
         """Overwrites the last `width` slots of the span."""
         x = self._store.new_zeros(1, width, self._shape.width)
         start = torch.full((1,), span - width, device=self._device)
-        offsets, all_slots = torch.arange(width, device=self._device), torch.arange(span, device=self._device)
-        lags, hidden = torch.zeros_like(offsets), torch.zeros(width, span, dtype=torch.bool, device=self._device)
-        blocks, shape, frequencies, store = self._blocks, self._shape, self._frequencies, self._store[:, :, :, :span]
+        offsets = torch.arange(width, device=self._device)
+        all_slots = torch.arange(span, device=self._device)
+        lags = torch.zeros_like(offsets)
+        hidden = torch.zeros(width, span, dtype=torch.bool, device=self._device)
+        blocks = self._blocks
+        shape = self._shape
+        frequencies = self._frequencies
+        store = self._store[:, :, :, :span]
         run_layers = fused.run_layers if self._fuses and width <= _WIDEST_FUSED else _run_layers
 
         def compute() -> Tensor:
@@ -142,7 +148,8 @@ class GraphedStack(TorchStack):
         batch, count, _ = x.shape
         if batch > 1 or count > max(WIDTHS):
             return super().run(x, cache, tree, taps)
-        width, start = next(width for width in WIDTHS if width >= count), cache.length
+        width = next(width for width in WIDTHS if width >= count)
+        start = cache.length
         span = max(min(_FIRST_SPANS), 1 << (start + width - 1).bit_length())
         if taps not in self._prepared:
             self._prepare(taps)

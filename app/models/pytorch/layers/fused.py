@@ -33,7 +33,8 @@ def _rotate(qkv: Tensor, rotation: Tensor, qk_norm: Tensor | None, epsilon: floa
     """[1, tokens, heads, head size] -> [1, heads, tokens, head size]."""
     qkv = qkv.transpose(1, 2)
     if qk_norm is not None:
-        qk, values = qkv[:, : len(qk_norm)], qkv[:, len(qk_norm) :]
+        qk = qkv[:, : len(qk_norm)]
+        values = qkv[:, len(qk_norm) :]
         qkv = torch.cat([torch.rms_norm(qk, (qk.shape[-1],), None, epsilon) * qk_norm, values], 1)
     return rotated(qkv, rotation).contiguous()
 
@@ -81,9 +82,11 @@ def unsupported_reason(device: torch.device) -> str | None:
 def run_layers(blocks: Sequence[Block], x: Tensor, store: Tensor, placement: Placement, taps: Taps) -> Tensor:
     """As `Block` does, except that a layer's last addition waits for the next layer's norm."""
     add_and_norm, rotate, gate = map(compiled, (_add_and_norm, _rotate, _gate))
-    shape, rotation = blocks[0].shape, torch.view_as_real(placement.rotation)
+    shape = blocks[0].shape
+    rotation = torch.view_as_real(placement.rotation)
     assert placement.slots is not None
-    update, inputs = torch.zeros_like(x), []
+    update = torch.zeros_like(x)
+    inputs = []
     for block, entries in zip(blocks, store, strict=True):
         x, normed = add_and_norm(x, update, block.attention_norm, shape.epsilon)
         inputs.append(x)

@@ -44,8 +44,10 @@ def run_tapped(layers: Iterable[Callable[[], object]], x: Tensor, taps: Taps) ->
 
 class TorchStack:
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
-        self._blocks, self._shape = blocks, blocks[0].shape
-        self._device, self._dtype = blocks[0].mlp_norm.device, blocks[0].mlp_norm.dtype
+        self._blocks = blocks
+        self._shape = blocks[0].shape
+        self._device = blocks[0].mlp_norm.device
+        self._dtype = blocks[0].mlp_norm.dtype
         self._frequencies = frequencies.to(self._device)
 
     def new_cache(self) -> BlockCache:

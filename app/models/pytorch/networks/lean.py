@@ -45,7 +45,9 @@ def _configured_frequencies(config: Any, head_size: int) -> Tensor:
 
 def _check_sizes(checkpoint: Checkpoint, prefix: str, shape: BlockShape) -> None:
     """Compiled code takes these on trust."""
-    width, queries, keys = shape.width, shape.heads * shape.head_size, shape.kv_heads * shape.head_size
+    width = shape.width
+    queries = shape.heads * shape.head_size
+    keys = shape.kv_heads * shape.head_size
     inner = checkpoint.shapes.get(f"{prefix}mlp.up_proj.weight", [0])[0]
     expected = {
         "input_layernorm": [width],
@@ -66,7 +68,8 @@ def _load_block(checkpoint: Checkpoint, layer: int, shape: BlockShape, pack: Pac
     prefix = f"model.layers.{layer}."
 
     def rows(name: str) -> Rows:
-        tensor, rotated = checkpoint.mapped(prefix + name), name.startswith(("self_attn.q", "self_attn.k"))
+        tensor = checkpoint.mapped(prefix + name)
+        rotated = name.startswith(("self_attn.q", "self_attn.k"))
         return Rows(tensor, pair_halves(torch.arange(len(tensor)), shape.head_size) if rotated else None)
 
     def read(name: str) -> Tensor:
@@ -103,7 +106,8 @@ class LeanNetwork:
         heads = config.num_attention_heads
         head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
         self._shape = BlockShape(config.hidden_size, heads, config.num_key_value_heads, head_size, config.rms_norm_eps)
-        self._device, self._dtype = pack.device, pack.dtype
+        self._device = pack.device
+        self._dtype = pack.dtype
         self._norm = pack.place(checkpoint["model.norm.weight"])
         self._embedding = checkpoint[_EMBEDDING].to(pack.device)  # looked up, so it keeps its stored type
         self._checkpoint = checkpoint

@@ -21,7 +21,8 @@ def _sample(network: Network, text: Sequence[int]) -> tuple[Sequence[int], Seque
 
 def agree(one: Tensor, other: Tensor, dtype: torch.dtype) -> bool:
     tolerance = 1e-3 if dtype == torch.float32 else 0.25
-    one, other = one.float(), other.float()
+    one = one.float()
+    other = other.float()
     return one.shape == other.shape and bool((one - other).abs().max() <= tolerance * other.std(dim=-1).mean())
 
 

@@ -126,7 +126,8 @@ class StockNetwork:
     def __init__(self, name: str, folder: Path, config: Any, pack: Packer) -> None:
         model = _load_pretrained(name, folder, config, pack.dtype)
         self.model: Any = model.to(pack.device).eval().requires_grad_(False)
-        self._device, self._dtype = pack.device, pack.dtype
+        self._device = pack.device
+        self._dtype = pack.dtype
         arguments = inspect.signature(model.forward).parameters
         self._cuts_logits = "logits_to_keep" in arguments
         self._takes_positions = "position_ids" in arguments
@@ -164,7 +165,8 @@ class StockNetwork:
             options |= {"output_hidden_states": True, "tie_last_hidden_states": False}
         output = self.model(input_ids=ids.to(self._device), cache=cache.inner, use_cache=True, **options)
         cache.after_pass()
-        logits, hidden = output.logits[:, output.logits.shape[1] - logit_rows :], self._latest_hidden[0]
+        logits = output.logits[:, output.logits.shape[1] - logit_rows :]
+        hidden = self._latest_hidden[0]
         if taps:
             hidden = torch.cat([*(output.hidden_states[tap] for tap in taps), hidden], -1)
         return logits if self.logit_bias is None else logits + self.logit_bias, hidden
