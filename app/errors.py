@@ -9,6 +9,15 @@ class BadInputError(DraftscopeError):
     """Something the user gave can't be used."""
 
 
+class DownloadNotAgreedError(DraftscopeError):
+    """A job came to a download that the user hasn't been asked about."""
+
+    def __init__(self, name: str, size: int) -> None:
+        super().__init__(f"{name} isn't wholly on this machine, and its download hasn't been agreed to.")
+        self.name = name
+        self.size = size
+
+
 class Cancelled(BaseException):
     """The user stopped the work. Not an Exception, so that libraries' handlers let it through."""
 

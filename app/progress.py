@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from enum import Enum, IntEnum, auto
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from draftscope.app.errors import Cancelled
+from draftscope.app.errors import Cancelled, DownloadNotAgreedError
 
 Result = TypeVar("Result")
 
@@ -56,34 +57,74 @@ def _join_or_start(call: Callable[[], Result], key: Hashable) -> _Call[Result]:
         return running
 
 
+class Stage(Enum):
+    """The part of a job that a report is about. Code goes by this, and never by a report's words."""
+
+    WORKING = auto()
+    DECODING = auto()  # a single run, which an experiment of many runs doesn't show
+    WAITING = auto()  # for another job or program
+    RESTARTING = auto()
+
+
 @dataclass(frozen=True)
 class Progress:
-    message: str
+    """What a job is doing. The activity stays the same while its detail and its fraction change."""
+
+    activity: str
     fraction: float | None = None
+    detail: str = ""
+    stage: Stage = Stage.WORKING
+
+    @property
+    def message(self) -> str:
+        return f"{self.activity}: {self.detail}" if self.detail else self.activity
 
 
-@dataclass
+class Downloads(IntEnum):
+    """What a job may fetch from the hub. Each includes those before it."""
+
+    NONE = 0
+    SMALL_FILES = 1  # configs and tokenizers
+    WEIGHTS = 2
+
+
+@dataclass(frozen=True)
 class Monitor:
+    """A job's link to whoever started it: where its progress goes, whether to stop, and what it may download."""
+
     listener: Callable[[Progress], None] = lambda progress: None
     cancelled: threading.Event = field(default_factory=threading.Event)
+    downloads: Downloads = Downloads.WEIGHTS
 
-    def report(self, message: str, fraction: float | None = None) -> None:
-        """Every report is also a point at which the job can be stopped."""
+    def raise_if_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise Cancelled
-        self.listener(Progress(message, fraction))
+
+    def send(self, progress: Progress) -> None:
+        """Every report is also a point at which the job can be stopped."""
+        self.raise_if_cancelled()
+        self.listener(progress)
+
+    def report(
+        self, activity: str, fraction: float | None = None, detail: str = "", stage: Stage = Stage.WORKING
+    ) -> None:
+        self.send(Progress(activity, fraction, detail, stage))
+
+    def begin_download(self, name: str, what: Downloads, size: int = 0) -> None:
+        """Every download starts here, so none can start that wasn't agreed to."""
+        if what > self.downloads:
+            raise DownloadNotAgreedError(name, size)
+        self.report(f"Downloading {name}")
 
     def wait_for(self, call: Callable[[], Result], key: Hashable = None) -> Result:
         """Makes a blocking call stoppable. After a stop, the call runs out on its own thread.
 
         If it is asked for again meanwhile under the same `key`, that thread's outcome serves.
         """
-        if self.cancelled.is_set():
-            raise Cancelled
+        self.raise_if_cancelled()
         running = _join_or_start(call, key)
         while True:
             ended = running.ended.wait(_POLL_SECONDS)
-            if self.cancelled.is_set():
-                raise Cancelled
+            self.raise_if_cancelled()
             if ended:
                 return running.result()

@@ -46,8 +46,8 @@ class Console:
         share = f" ({progress.fraction:.0%})" if progress.fraction else ""
         if sys.stderr.isatty():
             self._draw((progress.message + share)[: shutil.get_terminal_size().columns - 1])
-        elif progress.message.partition(":")[0] != self._shown:
-            self._shown = progress.message.partition(":")[0]
+        elif progress.activity != self._shown:
+            self._shown = progress.activity
             print(progress.message, file=sys.stderr, flush=True)
 
     def _draw(self, text: str) -> None:

@@ -70,7 +70,7 @@ def pair(tmp_path_factory):
 @pytest.fixture(scope="session")
 def head(pair, tmp_path_factory):
     """The folder of a head that was really trained for the tiny Llama, briefly."""
-    from draftscope.app.models.model import ModelSpec
+    from draftscope.app.decoding.model import ModelSpec
     from draftscope.app.progress import Monitor
     from draftscope.app.training.job import TrainingJob, train_head
     from tests.tiny import DEVICE, LETTERS

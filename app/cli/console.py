@@ -39,7 +39,7 @@ class ProgressLine:
         self.muted = False
 
     def __call__(self, progress: Progress) -> None:
-        activity = progress.message.partition(":")[0]
+        activity = progress.activity
         now = time.monotonic()
         due = now - self._shown_at >= (_TERMINAL_SECONDS if self._terminal else _PIPE_SECONDS)
         if self.muted or not (due or activity != self._activity):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.nodes import TreeShape
 from draftscope.app.decoding.protocols import Drafter, Target
-from draftscope.app.models.model import Model
 from draftscope.app.models.store import ModelStore
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import Setting

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.protocols import Rewindable, Target
 from draftscope.app.errors import Cancelled
-from draftscope.app.models.model import Model
 from draftscope.app.models.store import ModelStore
 
 

@@ -11,12 +11,12 @@ from msgspec import structs
 
 from draftscope.app.decoding.automatic import AutoDepth
 from draftscope.app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.nodes import guessed_before
 from draftscope.app.decoding.protocols import Target
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.kind import RunContext
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.models.model import Model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 from draftscope.app.storage.measurements import Timings, remembered

@@ -11,6 +11,7 @@ from msgspec import structs
 from draftscope.app import VERSION
 from draftscope.app.decoding.depth import FixedDepth
 from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.choosing import recognized
 from draftscope.app.drafters.kind import RunContext, Weights
@@ -25,10 +26,9 @@ from draftscope.app.engine.request import Request
 from draftscope.app.engine.threads import on_one_thread
 from draftscope.app.errors import BadInputError, Cancelled, describe
 from draftscope.app.models.backend import InChildProcess
-from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.models.pytorch import devices
 from draftscope.app.models.store import ModelStore
-from draftscope.app.progress import Monitor
+from draftscope.app.progress import Monitor, Stage
 from draftscope.app.settings.schema import MAX_K, Settings, check_prompt
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Event, Header, ModelInfo
@@ -109,7 +109,7 @@ class Engine:
                     event = structs.replace(event, reused=caches.reused("target"))
                 yield from recorded(event)
                 if isinstance(event, events.Prefill | events.Committed):
-                    monitor.report("Decoding", len(trace.tokens) / settings.max_new_tokens)
+                    monitor.report("Decoding", len(trace.tokens) / settings.max_new_tokens, stage=Stage.DECODING)
                 own_round = isinstance(event, events.Committed) and trace.whole_rounds > trace.inherited_rounds
                 if plain and own_round and (seconds := plain.step()) is not None:
                     yield from recorded(events.Paired(seconds))

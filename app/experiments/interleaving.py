@@ -4,6 +4,7 @@ A machine's speed drifts by a quarter within a minute. Runs that advance togethe
 same drift, and each times only its own rounds, so their ratios hold still.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.results import ExperimentRequest, Result
-from draftscope.app.progress import Monitor
+from draftscope.app.progress import Monitor, Progress, Stage
 from draftscope.app.settings.prompts import check_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Committed, Header
@@ -26,9 +27,12 @@ from draftscope.app.trace.trace import Trace
 
 def quiet(monitor: Monitor) -> Monitor:
     """Passes on loading progress, but leaves the progress of decoding to the experiment."""
-    return Monitor(
-        lambda progress: None if progress.message == "Decoding" else monitor.listener(progress), monitor.cancelled
-    )
+
+    def listen(progress: Progress) -> None:
+        if progress.stage is not Stage.DECODING:
+            monitor.listener(progress)
+
+    return dataclasses.replace(monitor, listener=listen)
 
 
 def check_plan(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> None:

@@ -12,6 +12,7 @@ from torch import Tensor
 from draftscope.app.analysis.labels import visible
 from draftscope.app.decoding.depth import FixedDepth
 from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.sampling import Sampler, likeliest
 from draftscope.app.drafters.choosing import recognized
 from draftscope.app.drafters.kind import RunContext, Weights, taps_of
@@ -20,7 +21,6 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import blank_result
 from draftscope.app.experiments.results import ACCEPT_ALL_SERIES, ExperimentRequest, Result, Series
-from draftscope.app.models.model import Model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
@@ -175,7 +175,7 @@ def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Itera
     plain = Counter[Path]()
     speculative = Counter[Path]()
     for count in range(1, plan.samples + 1):
-        monitor.report(f"Sampling: {count:,} of {plan.samples:,}", count / plan.samples)
+        monitor.report("Sampling", count / plan.samples, f"{count:,} of {plan.samples:,}")
         plain[continuations.sample(plain_sampler, speculate=False)] += 1
         speculative[continuations.sample(sampler, speculate=True)] += 1
         if count % 100 == 0 or count == plan.samples:

@@ -8,12 +8,12 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted
+from draftscope.app.decoding.model import Model
 from draftscope.app.engine.costs import filler
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.experiments.interleaving import blank_result
 from draftscope.app.experiments.results import ExperimentRequest, Result, Series
-from draftscope.app.models.model import Model
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.progress import Monitor
 
@@ -82,7 +82,7 @@ def _sweeps(
     for repeat in range(repeats):
         # The single pass is the unit for all the others, so it is timed more often.
         for width in (1, 1, *(width for width in WIDTHS if context + width <= model.context)):
-            report.report(f"Timing {name}: {counted(width, 'token')}", repeat / repeats)
+            report.report(f"Timing {name}", repeat / repeats, counted(width, "token"))
             seconds.setdefault(width, []).append(timed(width))
             yield {width: median(times) for width, times in seconds.items()}
 

@@ -3,7 +3,7 @@
 import re
 
 from draftscope.app.installing.lock import WAITING
-from draftscope.app.progress import Progress
+from draftscope.app.progress import Progress, Stage
 
 _DOWNLOAD = re.compile(r"Downloading (?:\S*/)?([\w.-]+?)-\d\S*(?<!\.metadata) \(([\d.]+ [kMG]B)\)")
 _BYTES = re.compile(r"Progress (\d+) of (\d+)")
@@ -28,24 +28,24 @@ class PipProgress:
     def _unpack(self, done: int) -> Progress:
         total = len(self._unpacking)
         index = min(done, total - 1)
-        return Progress(f"Unpacking {self._unpacking[index]}: package {index + 1} of {total}", index / total)
+        return Progress(f"Unpacking {self._unpacking[index]}", index / total, f"package {index + 1} of {total}")
 
     def read(self, line: str) -> None:
         text = line.strip()
         if text == WAITING:
-            self.now = Progress(WAITING)
+            self.now = Progress(WAITING, stage=Stage.WAITING)
         elif found := _DOWNLOAD.match(text):
             self._package = found[1].replace("_", "-")
-            self.now = Progress(f"Downloading {self._package}: {found[2]}")
+            self.now = Progress(f"Downloading {self._package}", detail=found[2])
         elif (found := _BYTES.fullmatch(text)) and self._package and int(found[2]) >= 1e6:
             done = int(found[1])
             total = int(found[2])
             self.now = Progress(
-                f"Downloading {self._package}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB", done / total
+                f"Downloading {self._package}", done / total, f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
             )
         elif text.startswith("Collecting "):
             self._package = ""
-            if self.now.message == WAITING:
+            if self.now.stage is Stage.WAITING:
                 self.now = PipProgress().now
         elif found := _UNPACKING.match(line):  # indented, it is about a build's own tools
             self._unpacking = found[1].split(", ")

@@ -35,7 +35,7 @@ def _follow(process: "subprocess.Popen[bytes]", log: IO[bytes], monitor: Monitor
         *lines, rest = (rest + log.read()).split(b"\n")
         for line in lines:
             progress.read(line.decode(errors="replace"))
-        monitor.report(progress.now.message, progress.now.fraction)
+        monitor.send(progress.now)
         time.sleep(_POLL_S)
 
 

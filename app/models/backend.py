@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from draftscope.app.models.model import Model, ModelSpec
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.progress import Monitor
 
 

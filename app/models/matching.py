@@ -10,6 +10,7 @@ from typing import cast
 
 import psutil
 
+from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import LocalModel
 from draftscope.app.models.gguf import names
@@ -20,7 +21,6 @@ from draftscope.app.models.hub.cache import learned_drafter
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import read_learned_config, read_target_shape
 from draftscope.app.models.learned.finding import bundled_drafters_named_for
-from draftscope.app.models.model import Vocabulary
 
 _CACHE_SHARE = 0.1  # of the weights, for a run's caches
 _RUNTIME_BYTES = 600_000_000  # torch and the window

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.models.backend import InChildProcess
-from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.models.registry import backend_for, is_local
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from draftscope.app.drafters.registry import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
-from draftscope.app.progress import Monitor, Progress
+from draftscope.app.progress import Monitor, Progress, Stage
 from draftscope.app.servers.address import Address, parse_address
 from draftscope.app.servers.background import produced_by
 from draftscope.app.servers.client import LLAMA_SERVER, Client, new_session
@@ -76,7 +76,7 @@ async def _record(client: Client, path: str, body: Body, subject: Subject, put: 
                     put(event)
                 if recorder.started:
                     share = recorder.received / subject.settings.max_new_tokens
-                    put(Progress("Decoding", min(1.0, share)))
+                    put(Progress("Decoding", min(1.0, share), stage=Stage.DECODING))
         if not (recorder.started or recorder.stop):
             raise ProtocolError("no reply")
         events = recorder.finish()

@@ -9,7 +9,7 @@ from psygnal import Signal
 from draftscope.app.engine.worker import GetEngine
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.installing import environment
-from draftscope.app.progress import Monitor
+from draftscope.app.progress import Monitor, Progress, Stage
 from draftscope.app.session.jobs import Job, Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.storage.log import log_failure
@@ -19,7 +19,8 @@ State = Literal["ready", "installing", "failed", "needs a restart"]
 TORCH_LOADS_FIRST = sys.platform == "win32"  # its DLLs can fail to load after Qt's
 
 _WAIT_S = 0.1
-_WAITING, _RESTARTING = "This starts by itself once the install has finished", "Restarting"
+_WAITING = Progress("This starts by itself once the install has finished", stage=Stage.WAITING)
+_RESTARTING = Progress("Restarting", stage=Stage.RESTARTING)
 
 
 def _needs_restart() -> bool:
@@ -81,9 +82,9 @@ class Installation:
         while (state := self.state) != "ready":
             if state == "failed":
                 raise DraftscopeError("Models can't run until the install has finished. Press Try again.")
-            monitor.report(_RESTARTING if state == "needs a restart" else _WAITING)
+            monitor.send(_RESTARTING if state == "needs a restart" else _WAITING)
             monitor.cancelled.wait(_WAIT_S)
 
     def _restart_if_wanted(self) -> None:
-        if self._waiting.progress.message == _RESTARTING:
+        if self._waiting.progress.stage is Stage.RESTARTING:
             self.restart_wanted.emit()

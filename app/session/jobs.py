@@ -88,7 +88,7 @@ class Jobs:
         self._finish()
 
     def _report(self, progress: Progress) -> None:
-        activity = progress.message.partition(":")[0]
+        activity = progress.activity
         fraction = progress.fraction or 0.0
         if activity != self._activity[0] or not fraction or fraction < (self.progress.fraction or 0.0):
             self._activity = (activity, time.monotonic(), fraction)

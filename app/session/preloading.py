@@ -10,8 +10,7 @@ from psygnal import Signal
 from draftscope.app.drafters.registry import check_options, kind_named
 from draftscope.app.engine.request import Request
 from draftscope.app.engine.worker import Finished, GetEngine, Task
-from draftscope.app.errors import Cancelled
-from draftscope.app.progress import Monitor, Progress
+from draftscope.app.progress import Downloads, Monitor
 from draftscope.app.session.jobs import Jobs
 from draftscope.app.session.playback import Playback
 from draftscope.app.session.setup import Setup
@@ -33,17 +32,6 @@ def _all_that_loads(settings: Settings) -> tuple[object, ...]:
     return *_target_of(settings), settings.drafter, settings.k == "auto", *own
 
 
-def _refusing_downloads(monitor: Monitor) -> Monitor:
-    """A model that is on disk may still lack a shard. Each download is announced before it asks the hub anything."""
-
-    def listen(progress: Progress) -> None:
-        if progress.message.startswith("Downloading"):
-            raise Cancelled
-        monitor.listener(progress)
-
-    return Monitor(listen, monitor.cancelled)
-
-
 def _preload_task(chosen: Settings, superseded: threading.Event) -> Task:
     """A few tokens of a run end it, and take the first-use costs: probes, compiled code and automatic k's timings."""
     settings = chosen.without_guesses() if kind_named(chosen.drafter).runs_user_code else chosen
@@ -62,7 +50,7 @@ def _preload_task(chosen: Settings, superseded: threading.Event) -> Task:
 
     def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
         if not superseded.wait(_SETTLING_S):
-            with closing(steps(get_engine, _refusing_downloads(monitor))) as remaining:
+            with closing(steps(get_engine, Monitor(monitor.listener, monitor.cancelled, Downloads.NONE))) as remaining:
                 for _ in remaining:
                     if superseded.is_set():
                         break

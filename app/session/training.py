@@ -11,13 +11,13 @@ import msgspec
 from msgspec.structs import replace
 from psygnal import Signal
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.drafters.registry import DRAFTERS, check_options
 from draftscope.app.engine.worker import GetEngine, Task
 from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
 from draftscope.app.exports.titles import file_stem
 from draftscope.app.library import index, store
 from draftscope.app.models.learned.card import HeadCard, read_card
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.progress import Monitor
 from draftscope.app.session.jobs import Job, Jobs
 from draftscope.app.session.notices import Notices

@@ -87,7 +87,7 @@ class Gatherer:
         self._tokens = sum(example.text.answer_length for example in self._shards.examples)
 
     def _report(self) -> None:
-        self._schedule.report(f"Gathering text: {self._tokens:,} tokens")
+        self._schedule.report("Gathering text", f"{self._tokens:,} tokens")
 
     def _read(self, texts: Sequence[Text]) -> list[Example]:
         self._report()

@@ -70,7 +70,9 @@ def _train(
         while (fraction := max(schedule.training_fraction(), trainer.epochs / _MAX_EPOCHS)) < 1 or not trainer.steps:
             points.append(trainer.step(min(fraction, 0.99)))
             on_point(points[-1])
-            schedule.report(f"Training: step {trainer.steps}, epoch {trainer.epochs:.1f}, {trainer.agreement:.0%} hits")
+            schedule.report(
+                "Training", f"step {trainer.steps}, epoch {trainer.epochs:.1f}, {trainer.agreement:.0%} hits"
+            )
             if time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 save()
                 saved = time.monotonic()

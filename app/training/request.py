@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.llamacpp import names as gguf_names
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.settings.declaration import check_range
 
 HeadKind = Literal["mtp", "eagle3"]

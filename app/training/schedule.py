@@ -66,9 +66,10 @@ class Schedule:
     def over(self) -> bool:
         return self.spent >= self._budget
 
-    def report(self, activity: str) -> None:
+    def report(self, activity: str, detail: str = "") -> None:
         left = max(0.0, self._budget - self.spent)
-        self._monitor.report(f"{activity}, {left / 60:.1f} min left", min(1.0, self.spent / self._budget))
+        detail = ", ".join(filter(None, (detail, f"{left / 60:.1f} min left")))
+        self._monitor.report(activity, min(1.0, self.spent / self._budget), detail)
 
     def save(self) -> None:
         write_atomically(self._path, msgspec.json.encode(_Saved(self.spent, self.text_seconds)))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from draftscope.app.decoding.model import Model
 from draftscope.app.errors import BadInputError, first_line
-from draftscope.app.models.model import Model
 from draftscope.app.storage.files import MEGABYTE, TextBlocks, replacing, text_blocks
 from draftscope.app.training.examples import Text
 

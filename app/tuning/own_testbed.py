@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.protocols import Drafter, Target
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.choosing import recognized
@@ -19,7 +20,6 @@ from draftscope.app.engine.costs import filler, pass_seconds
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.hub.layout import LEARNED_NOUNS
-from draftscope.app.models.model import Model
 from draftscope.app.models.pytorch.heads.trained import TrainedHead
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
@@ -66,7 +66,7 @@ class OwnTestbed(Testbed):
         return self._engine.models.load_target(self._settings, self._monitor)
 
     def _check_time(self) -> None:
-        Monitor(cancelled=self._monitor.cancelled).report("")
+        self._monitor.raise_if_cancelled()
 
     def _context(self, settings: Settings, source: DraftSource | None) -> RunContext:
         target = self._target()

@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from draftscope.app.errors import Cancelled
-from draftscope.app.progress import Monitor, Progress
+from draftscope.app.progress import Monitor
 
 
 class _Alarm(threading.Event):
@@ -25,7 +26,11 @@ class TimeBudget:
         self.seconds = seconds
         self._started = time.monotonic() if started is None else started
         self._alarm = _Alarm(monitor.cancelled)
-        self.monitor = Monitor(lambda progress: monitor.listener(Progress(progress.message, self._used)), self._alarm)
+        self.monitor = replace(
+            monitor,
+            listener=lambda progress: monitor.listener(replace(progress, fraction=self._used)),
+            cancelled=self._alarm,
+        )
 
     @property
     def elapsed(self) -> float:

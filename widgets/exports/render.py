@@ -39,7 +39,7 @@ def _write_gif(export: Export, file: BinaryIO, monitor: Monitor) -> None:
     frames = animation(export)
     gif = GifWriter(file, export.size)
     for number, (painting, shown_ms) in enumerate(frames):
-        monitor.report(f"Drawing frames: {number + 1:,} of {len(frames):,}", number / len(frames))
+        monitor.report("Drawing frames", number / len(frames), f"{number + 1:,} of {len(frames):,}")
         image = page.image(painting)
         gif.add(np.frombuffer(image.constBits(), np.uint32).reshape(image.height(), image.width()).copy(), shown_ms)
     gif.finish(_LAST_FRAME_MS)

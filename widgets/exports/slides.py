@@ -130,7 +130,7 @@ def write_pdf(export: Export, subject: LessonSubject, file: BinaryIO, monitor: M
     writer.setPageMargins(QMarginsF())
     with QPainter(writer) as painter:
         for number, slide in enumerate(slides):
-            monitor.report(f"Drawing slides: {number + 1} of {len(slides)}", number / len(slides))
+            monitor.report("Drawing slides", number / len(slides), f"{number + 1} of {len(slides)}")
             if number:
                 writer.newPage()
             page.paint(painter, slide.paint)

@@ -22,7 +22,7 @@ def export_head(options: Namespace) -> None:
     if not name or names.opens(name):
         raise BadInputError("Give the head's target with --target, as a hub name or a folder with safetensors weights.")
     with monitored(ProgressLine()) as monitor:
-        from draftscope.app.models.model import ModelSpec
+        from draftscope.app.decoding.model import ModelSpec
         from draftscope.app.models.pytorch.heads.export import check_destination, export_eagle3
         from draftscope.app.models.pytorch.heads.finding import learned_folder
         from draftscope.app.models.pytorch.loading import load_model

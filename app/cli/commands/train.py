@@ -6,7 +6,7 @@ from pathlib import Path
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_setting_flags
-from draftscope.app.models.model import ModelSpec
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.schema import DECLARED
 from draftscope.app.training.request import HEAD_LABELS, TrainingJob

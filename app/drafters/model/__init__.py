@@ -1,9 +1,9 @@
 """A smaller model with the same tokenizer guesses what the target will say."""
 
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.drafters.kind import DrafterKind, RunContext
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.model import Model
 from draftscope.app.models.prerequisites import check_before_download
 from draftscope.app.models.store import ModelStore
 from draftscope.app.progress import Monitor

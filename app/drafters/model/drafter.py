@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from draftscope.app.decoding.depth import Budget
+from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.nodes import Node
 from draftscope.app.decoding.protocols import Target
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.model.read_ahead import ReadAhead
 from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
 from draftscope.app.kernels.linear import COMPILED_INT8
-from draftscope.app.models.model import Model
 
 
 class ModelDrafter(NeuralDrafter):

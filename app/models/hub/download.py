@@ -15,7 +15,7 @@ from draftscope.app.models.hub import layout
 from draftscope.app.models.hub.layout import ADAPTER_CONFIG, CONFIG, VOCABULARIES, WEIGHTS, WEIGHTS_INDEX
 from draftscope.app.models.hub.refusals import refusal, status_of
 from draftscope.app.models.hub.transfer import DownloadProgress, RemoteFile, check_transferable, transfer
-from draftscope.app.progress import Monitor
+from draftscope.app.progress import Downloads, Monitor
 
 _OPTIONAL = (
     layout.GENERATION_CONFIG,
@@ -98,13 +98,19 @@ def _download(files: Sequence[RemoteFile], monitor: Monitor) -> list[Path]:
     return paths
 
 
+def _download_weights(name: str, files: Sequence[RemoteFile], monitor: Monitor) -> list[Path]:
+    if size := sum(file.missing_bytes for file in files):
+        monitor.begin_download(name, Downloads.WEIGHTS, size)
+    return _download(files, monitor)
+
+
 def _no_such_file(repo: str, name: str) -> BadInputError:
     return BadInputError(f"The hub has no file {name} in {repo}. Check the spelling.")
 
 
 def download_file(name: str, file: str, monitor: Monitor) -> Path:
     """The file's local path. Without the hub, a cached copy serves."""
-    monitor.report(f"Downloading {name}")
+    monitor.begin_download(name, Downloads.SMALL_FILES)
     try:
         remote = _look_up(name, file, monitor)
     except DraftscopeError:
@@ -113,7 +119,7 @@ def download_file(name: str, file: str, monitor: Monitor) -> Path:
         raise
     if remote is None:
         raise _no_such_file(name, file)
-    return _download([remote], monitor)[0]
+    return _download_weights(name, [remote], monitor)[0]
 
 
 def _model_files(name: str, monitor: Monitor) -> tuple[list[RemoteFile], list[RemoteFile]]:
@@ -183,7 +189,7 @@ def preview(name: str, monitor: Monitor) -> Preview:
     """Downloads all but the weights, and refuses what the list of files rules out."""
     if folder := _local_folder(name):
         return Preview(folder)
-    monitor.report(f"Downloading {name}")
+    monitor.begin_download(name, Downloads.SMALL_FILES)
     small_files, weights = _model_files(name, monitor)
     check_transferable(weights)
     return Preview(_download(small_files, monitor)[0].parent, weights)
@@ -203,7 +209,7 @@ def fetch(name: str, monitor: Monitor, check: Callable[[Preview], None] = lambda
     if not model.weights:
         return model.folder
     check(model)
-    _download(model.weights, monitor)
+    _download_weights(name, model.weights, monitor)
     return layout.check_folder(model.folder)
 
 

@@ -88,10 +88,10 @@ class DownloadProgress:
         if self._left and now - self._reported < _REPORT_SECONDS:
             return
         self._reported, elapsed = now, now - self._started
-        message = f"Downloading {self._repo}: {done / 1e6:,.0f} of {self._total / 1e6:,.0f} MB"
+        detail = f"{done / 1e6:,.0f} of {self._total / 1e6:,.0f} MB"
         if self._left and self._received and elapsed >= _SETTLE_SECONDS:
-            message += f", about {_duration(self._left * elapsed / self._received)} left"
-        self.monitor.report(message, done / self._total if self._total else None)
+            detail += f", about {_duration(self._left * elapsed / self._received)} left"
+        self.monitor.report(f"Downloading {self._repo}", done / self._total if self._total else None, detail)
 
 
 def _stream(file: RemoteFile, offset: int) -> Generator[tuple[int, bytes]]:

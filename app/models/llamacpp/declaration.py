@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import NoReturn
 
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend
 from draftscope.app.models.gguf import finding, names
 from draftscope.app.models.gguf.header import read_header
 from draftscope.app.models.hub.layout import LEARNED_NOUNS
 from draftscope.app.models.llamacpp import install
-from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.progress import Monitor
 
 

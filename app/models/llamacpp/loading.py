@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import torch
 
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.models.gguf.files import ModelFiles, open_files
 from draftscope.app.models.gguf.names import fetch
@@ -17,7 +18,6 @@ from draftscope.app.models.llamacpp.cached_model import RemoteCache
 from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading, Tokens
 from draftscope.app.models.llamacpp.process import LlamaProcess
 from draftscope.app.models.llamacpp.vocabulary import GgufVocabulary
-from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.measurements import Timings, processor_name, remembered
 from draftscope.app.trace.events import ModelInfo

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.models.gguf.files import ModelFiles
 from draftscope.app.models.llamacpp.messages import WEIGHTS, Loading, Tokens
 from draftscope.app.models.llamacpp.process import LlamaProcess
-from draftscope.app.models.model import Vocabulary
 
 
 class GgufTokenizer:

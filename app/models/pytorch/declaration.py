@@ -1,10 +1,10 @@
 """This back end's entry in the registry."""
 
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.models.backend import Backend
 from draftscope.app.models.hub.cache import cached_models
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
-from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.models.pytorch.torch_libraries import can_import_torch, open_torch_libraries
 from draftscope.app.progress import Monitor
 

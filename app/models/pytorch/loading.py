@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.kernels.linear import Packer
 from draftscope.app.models.hub import download as hub
-from draftscope.app.models.model import Model, ModelSpec
 from draftscope.app.models.pytorch import tokenizer_cache
 from draftscope.app.models.pytorch.cached_model import CachedModel
 from draftscope.app.models.pytorch.checkpoint import Checkpoint

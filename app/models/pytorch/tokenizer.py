@@ -10,9 +10,9 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.models.hub.layout import VOCABULARIES
-from draftscope.app.models.model import Vocabulary
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 

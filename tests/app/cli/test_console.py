@@ -23,7 +23,7 @@ def test_a_terminal_gets_one_bar_that_is_cleared(monkeypatch):
 
 def test_a_pipe_gets_a_line_for_each_activity(capsys):
     line = ProgressLine()
-    for progress in (Progress("Downloading: 1 MB", 0.1), Progress("Downloading: 2 MB", 0.2), Progress("Loading")):
+    for progress in (Progress("Downloading", 0.1, "1 MB"), Progress("Downloading", 0.2, "2 MB"), Progress("Loading")):
         line(progress)
     assert capsys.readouterr().err == "Downloading: 1 MB (10%)\nLoading\n"
 

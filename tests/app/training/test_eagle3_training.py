@@ -6,8 +6,8 @@ import pytest
 import safetensors.torch
 import torch
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError, Cancelled
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings

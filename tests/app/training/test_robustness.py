@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.progress import Monitor
 from draftscope.app.training.job import TrainingJob, train_head

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError, Cancelled
 from draftscope.app.models.learned.card import read_card
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import benchmark_prompts

@@ -6,8 +6,8 @@ from contextlib import suppress
 import torch
 from msgspec.structs import replace
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError, DraftscopeError, first_line
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch.config import choose_dtype
 from draftscope.app.models.pytorch.device_check.comparison import ReferenceLogits, tolerance
 from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile

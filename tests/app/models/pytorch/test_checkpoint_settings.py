@@ -13,8 +13,8 @@ import transformers
 from msgspec.structs import replace
 from transformers import AutoConfig
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.kernels.linear import Packer, stock_kernel
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch import loading
 from draftscope.app.progress import Monitor
 from tests import tiny

@@ -7,8 +7,8 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app.cli.dispatch import execute
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.experiments.interleaving import run_interleaved
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch import devices
 from draftscope.app.models.pytorch.layers import cuda_graphs, fused
 from draftscope.app.models.pytorch.loading import load_model

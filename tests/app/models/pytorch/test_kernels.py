@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.kernels import linear as kernels
 from draftscope.app.kernels.linear import COMPILED, COMPILED_INT8, FBGEMM, ONEDNN, PORTABLE, Packer
 from draftscope.app.kernels.rows import Rows
-from draftscope.app.models.model import ModelSpec
 from draftscope.app.models.pytorch import probe
 from draftscope.app.models.pytorch.cached_model import CachedModel
 from draftscope.app.models.pytorch.loading import load_model
