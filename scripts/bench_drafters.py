@@ -16,7 +16,7 @@ from draftscope.app.analysis.labels import percent
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import run_interleaved
-from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts

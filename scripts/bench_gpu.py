@@ -19,7 +19,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.interleaving import run_interleaved
-from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.cursor import last_frame

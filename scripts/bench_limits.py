@@ -24,7 +24,7 @@ from numba.extending import intrinsic
 from draftscope.app.decoding.nodes import Node, guessed_before
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
-from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.kernels.compiled import amx
 from draftscope.app.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
 from draftscope.app.kernels.compiled.memory import Array, allocate

@@ -11,7 +11,7 @@ from statistics import fmean
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
 
-from draftscope.app.experiments.results import Result, Series
+from draftscope.app.results import Result, Series
 from draftscope.widgets.drawing.result_chart import ResultChart
 from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.exports.page import Page

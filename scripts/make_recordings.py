@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.five_ways import MEASUREMENT_PATH, five_ways_facts, measurement_of
 from draftscope.app.cli.console import ProgressLine, monitored
-from draftscope.app.drafters.choosing import with_drafter
+from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import run_interleaved, share
 from draftscope.app.experiments.lab import EXPERIMENTS
-from draftscope.app.experiments.results import BENCHMARK_TOKENS, ExperimentRequest
+from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_named

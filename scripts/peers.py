@@ -25,7 +25,7 @@ from msgspec.structs import replace
 
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
-from draftscope.app.experiments.results import BENCHMARK_TOKENS
+from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.models.hub import download as hub
 from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 from draftscope.app.progress import Monitor

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from draftscope.app.drafters.choosing import recognized, with_drafter
-from draftscope.app.drafters.registry import DRAFTERS, SETTINGS, check_options
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.choosing import recognized, with_drafter
+from draftscope.app.engine.options import SETTINGS, check_options
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.declaration import AUTO, Setting
 from draftscope.app.settings.presets import bundled_draft_for, catalogue, default_preset, preset_named

@@ -1,15 +1,12 @@
-"""The drafters that there are, and the settings that follow from them."""
+"""The drafters that there are."""
 
-from dataclasses import replace
 from importlib import import_module
 
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.none import NoDrafter
 from draftscope.app.drafters.typed import TYPED
-from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor
-from draftscope.app.settings.declaration import Setting
-from draftscope.app.settings.schema import DECLARED, Settings
+from draftscope.app.settings.schema import Settings
 
 # Each of these modules of `app.drafters` declares a DRAFTER.
 _MODULES = (
@@ -27,10 +24,6 @@ _MODULES = (
 DRAFTERS: dict[str, DrafterKind] = {
     kind.name: kind for kind in (import_module(f"draftscope.app.drafters.{module}").DRAFTER for module in _MODULES)
 }
-_OF_DRAFTERS = {setting.name: setting for kind in DRAFTERS.values() for setting in kind.settings}
-SETTINGS: dict[str, Setting] = (
-    DECLARED | _OF_DRAFTERS | {"drafter": replace(DECLARED["drafter"], choices=tuple(DRAFTERS))}
-)
 
 
 def kind_named(name: str) -> DrafterKind:
@@ -40,31 +33,6 @@ def kind_named(name: str) -> DrafterKind:
     return DrafterKind(name=name, label=name, noun="drafter", help="", build=lambda run: NoDrafter())
 
 
-def applies(setting: Setting, settings: Settings) -> bool:
-    if settings.server and setting.section not in ("prompt", "sampling"):
-        return False
-    belongs = setting.name not in _OF_DRAFTERS or setting in kind_named(settings.drafter).settings
-    return belongs and setting.applies(settings)
-
-
 def check_drafter(settings: Settings, monitor: Monitor) -> None:
     """Before weights are downloaded, refuses a drafter that the models' small files rule out."""
     kind_named(settings.drafter).check(settings, monitor)
-
-
-def check_options(settings: Settings) -> None:
-    """Refuses nonsense before any model is loaded."""
-    for setting in SETTINGS.values():
-        setting.check(settings.value(setting))
-    if settings.server:
-        return
-    if not settings.target.strip():
-        raise BadInputError("No target model is chosen. Give a hub name or a folder.")
-    kind = DRAFTERS[settings.drafter]
-    if kind.missing and kind.chosen_by and not settings.value(kind.chosen_by).strip():
-        raise BadInputError(f"The drafter `{kind.name}` needs {kind.missing}. Name one, or choose another drafter.")
-    if kind.reads == "future" and not settings.greedy:
-        raise BadInputError(f"The {kind.noun} can't know the future of a sampled run. Set the temperature to 0.")
-    if settings.branches > 1 and not kind.grows_trees:
-        able = " or ".join(f"`{each.name}`" for each in DRAFTERS.values() if each.grows_trees)
-        raise BadInputError(f"Only the drafter {able} can grow a tree, not `{kind.name}`.")

@@ -13,14 +13,15 @@ from draftscope.app.decoding.depth import FixedDepth
 from draftscope.app.decoding.loop import Limits, decode
 from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.choosing import recognized
 from draftscope.app.drafters.kind import RunContext, Weights
 from draftscope.app.drafters.none import NoDrafter
-from draftscope.app.drafters.registry import DRAFTERS, check_drafter, check_options
+from draftscope.app.drafters.registry import DRAFTERS, check_drafter
 from draftscope.app.drafters.typed import TypedDrafter
 from draftscope.app.engine.branch import Branch
 from draftscope.app.engine.chat import RunCaches
+from draftscope.app.engine.choosing import recognized
 from draftscope.app.engine.costs import measure_widths, new_policy
+from draftscope.app.engine.options import check_options
 from draftscope.app.engine.plain_run import PlainRun
 from draftscope.app.engine.request import Request
 from draftscope.app.engine.threads import on_one_thread

@@ -5,8 +5,9 @@ from statistics import median
 
 from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.interleaving import check_plan, run_interleaved, share
-from draftscope.app.experiments.results import BenchRow, ExperimentRequest
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
+from draftscope.app.results import BenchRow
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.trace import Trace

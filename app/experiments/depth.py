@@ -6,13 +6,14 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from draftscope.app.drafters.choosing import recognized, with_drafter
 from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.choosing import recognized, with_drafter
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
-from draftscope.app.experiments.results import ExperimentRequest, Result, Series
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
+from draftscope.app.results import Result, Series
 from draftscope.app.trace.metrics import Totals
 
 DEEPEST = 8

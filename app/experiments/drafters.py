@@ -6,13 +6,14 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from draftscope.app.drafters.blind import DRAFTER as BLIND
-from draftscope.app.drafters.choosing import with_drafter
 from draftscope.app.drafters.oracle import DRAFTER as ORACLE
 from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, run_interleaved, share
-from draftscope.app.experiments.results import ExperimentRequest, Result, Series
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
+from draftscope.app.results import Result, Series
 from draftscope.app.trace.cursor import last_frame
 
 

@@ -10,13 +10,15 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from draftscope.app.drafters.choosing import with_drafter
-from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import ExperimentRequest, Result
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor, Progress, Stage
+from draftscope.app.results import Result
 from draftscope.app.settings.prompts import check_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Committed, Header

@@ -6,10 +6,11 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.depth import depth
 from draftscope.app.experiments.drafters import drafters
 from draftscope.app.experiments.lossless import lossless
-from draftscope.app.experiments.results import ExperimentRequest, Result
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.experiments.sweep import sweep
 from draftscope.app.experiments.width import width
 from draftscope.app.progress import Monitor
+from draftscope.app.results import Result
 
 EXPERIMENTS: dict[str, Callable[[Engine, ExperimentRequest, Monitor], Iterator[Result]]] = {
     "width": width,

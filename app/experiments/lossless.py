@@ -14,14 +14,15 @@ from draftscope.app.decoding.depth import FixedDepth
 from draftscope.app.decoding.loop import Limits, decode
 from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.sampling import Sampler, likeliest
-from draftscope.app.drafters.choosing import recognized
 from draftscope.app.drafters.kind import RunContext, Weights, taps_of
 from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.choosing import recognized
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import blank_result
-from draftscope.app.experiments.results import ACCEPT_ALL_SERIES, ExperimentRequest, Result, Series
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
+from draftscope.app.results import ACCEPT_ALL_SERIES, Result, Series
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
 from draftscope.app.trace.rounds import Round

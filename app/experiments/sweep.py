@@ -9,8 +9,9 @@ from draftscope.app.analysis import theory
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import blank_result, check_plan, run_interleaved, share
-from draftscope.app.experiments.results import ExperimentRequest, Result, Series
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
+from draftscope.app.results import Result, Series
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.metrics import ratio
 from draftscope.app.trace.trace import Trace

@@ -13,9 +13,10 @@ from draftscope.app.engine.costs import filler
 from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.experiments.interleaving import blank_result
-from draftscope.app.experiments.results import ExperimentRequest, Result, Series
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.progress import Monitor
+from draftscope.app.results import Result, Series
 
 WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)
 FREE_COST = 1.25

@@ -9,10 +9,10 @@ from draftscope.app.analysis.labels import short_name
 from draftscope.app.analysis.race import Racer, lane_of, plain_lane, run_title
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import BenchRow, Result
 from draftscope.app.exports.titles import file_stem, models_of, one_line
 from draftscope.app.lessons.lesson import Lesson
 from draftscope.app.lessons.withholding import without_places
+from draftscope.app.results import BenchRow, Result
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.trace import Trace
 

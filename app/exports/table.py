@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from draftscope.app.analysis.labels import harmless
-from draftscope.app.experiments.results import BenchRow, Result
 from draftscope.app.exports.subjects import BenchSubject, ResultSubject, RunSubject, Subject
+from draftscope.app.results import BenchRow, Result
 from draftscope.app.trace.events import UNKNOWN_TOKEN, Output
 from draftscope.app.trace.rounds import Fate
 from draftscope.app.trace.trace import Trace

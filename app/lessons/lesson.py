@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from draftscope.app.analysis.facts import facts_at, scene_facts
 from draftscope.app.analysis.scene import Colouring, Scene
 from draftscope.app.errors import BadInputError, DraftscopeError
-from draftscope.app.experiments.results import Result, bundled_result
 from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.results import Result, bundled_result
 from draftscope.app.storage.files import MEGABYTE, read_text
 from draftscope.app.storage.paths import RESOURCES, config_folder
 from draftscope.app.trace.cursor import Frame, last_frame, step_of

@@ -7,8 +7,8 @@ from msgspec import UNSET, Struct
 from msgspec.structs import astuple, replace
 
 from draftscope.app.analysis.recent_text import own_prompt
-from draftscope.app.drafters.registry import SETTINGS
-from draftscope.app.experiments.results import Result
+from draftscope.app.engine.options import SETTINGS
+from draftscope.app.results import Result
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Event, Header, Pieces

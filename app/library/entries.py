@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from draftscope.app.analysis.arrivals import length_in_words
 from draftscope.app.analysis.labels import counted, number, percent, short_name
 from draftscope.app.drafters.registry import kind_named
-from draftscope.app.experiments.results import BenchRow, Result
+from draftscope.app.results import BenchRow, Result
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Header
 from draftscope.app.trace.figures import run_figures

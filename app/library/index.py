@@ -13,7 +13,6 @@ import msgspec
 from msgspec.structs import replace
 
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.experiments.results import Result
 from draftscope.app.library import store
 from draftscope.app.library.entries import (
     ENTRY_VERSION,
@@ -24,6 +23,7 @@ from draftscope.app.library.entries import (
     describe_result,
     describe_run,
 )
+from draftscope.app.results import Result
 from draftscope.app.storage.files import write_atomically
 from draftscope.app.trace.file import load_header, loading
 

@@ -11,8 +11,8 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from draftscope.app.errors import BadInputError, DraftscopeError
-from draftscope.app.experiments.results import Result
 from draftscope.app.library.entries import Benchmark, Entry, Kind
+from draftscope.app.results import Result
 from draftscope.app.storage.files import write_atomically
 from draftscope.app.storage.paths import data_folder
 from draftscope.app.storage.privacy import create_file, private_folder

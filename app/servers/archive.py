@@ -11,7 +11,7 @@ from draftscope.app.errors import DraftscopeError
 from draftscope.app.servers import sse
 from draftscope.app.servers.chunks import parse_chunk
 from draftscope.app.servers.faults import cut_off
-from draftscope.app.servers.messages import Notice, ReplyEnded, ReplyEvent, ReplyTotals, WatchMessage, WatchTotals
+from draftscope.app.servers.messages import Remark, ReplyEnded, ReplyEvent, ReplyTotals, WatchMessage, WatchTotals
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.trace.events import End, Event, Header, Stop
 from draftscope.app.trace.figures import run_figures
@@ -60,7 +60,7 @@ class Recording:
         try:
             self._recorder = ReplyRecorder(subject())
         except Exception as error:
-            self._archive.put(Notice(f"A reply isn't being recorded. {self._in_words(error)}"))
+            self._archive.put(Remark(f"A reply isn't being recorded. {self._in_words(error)}"))
 
     def _feed(self, payload: Callable[[], bytes], arrived: float) -> None:
         try:
@@ -84,7 +84,7 @@ class Recording:
         if recorder is None:
             return
         if message:
-            self._archive.put(Notice(message))
+            self._archive.put(Remark(message))
         try:
             with self._files:
                 if recorder.started or stop is None:
@@ -95,7 +95,7 @@ class Recording:
                 tally = ReplyTotals.of(run_figures(self._trace))
                 self._archive.add(ReplyEnded(self._number, kind, self._trace.end.stop, tally, path))
         except Exception as error:
-            self._archive.put(Notice(f"A reply wasn't recorded to its end. {self._in_words(error)}"))
+            self._archive.put(Remark(f"A reply wasn't recorded to its end. {self._in_words(error)}"))
             if self._trace and not self._trace.end:
                 self._archive.put(ReplyEvent(self._number, End("error", self._trace.text, self._in_words(error))))
 
@@ -117,4 +117,4 @@ class Recording:
                 self._journal.write(event)
         except DraftscopeError as error:
             self._journal = None
-            self._archive.put(Notice(f"Reply {self._number} isn't being saved. {error}"))
+            self._archive.put(Remark(f"Reply {self._number} isn't being saved. {error}"))

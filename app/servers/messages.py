@@ -121,10 +121,10 @@ class WatchTotals:
 
 
 @dataclass(frozen=True)
-class Notice:
+class Remark:
     """A fault that the relay carries on after."""
 
     text: str
 
 
-WatchMessage = Listening | ReplyEvent | ReplyEnded | WatchTotals | Notice
+WatchMessage = Listening | ReplyEvent | ReplyEnded | WatchTotals | Remark

@@ -26,7 +26,7 @@ from draftscope.app.servers.faults import (
     stalled,
     status_fault,
 )
-from draftscope.app.servers.messages import Notice
+from draftscope.app.servers.messages import Remark
 from draftscope.app.servers.origin_check import refusal
 from draftscope.app.servers.recorder import Subject
 from draftscope.app.servers.relay_request import (
@@ -101,7 +101,7 @@ class Relay:
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if reason := refusal(request.headers):
-            self.archive.put(Notice(f"A request was refused. {reason}"))
+            self.archive.put(Remark(f"A request was refused. {reason}"))
             return web.Response(status=HTTPStatus.FORBIDDEN, body=_error_body(reason), content_type="application/json")
         return await _Exchange(self, request).run()
 
@@ -181,7 +181,7 @@ class _Exchange:
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         stall = self._relay.stall_seconds
-        warning = asyncio.get_running_loop().call_later(stall, self._relay.archive.put, Notice(str(stalled(stall))))
+        warning = asyncio.get_running_loop().call_later(stall, self._relay.archive.put, Remark(str(stalled(stall))))
         try:
             async with asyncio.timeout(_GIVE_UP_FACTOR * stall):
                 return await response.content.readany()
@@ -221,7 +221,7 @@ class _Exchange:
             data = self._extras.taken_from(data) if self._extras.fields else data
         else:
             address = replace(self._relay.address, authorization="given") if self._has_key else self._relay.address
-            self._relay.archive.put(Notice(str(status_fault(address, response.status, data, *self._keys))))
+            self._relay.archive.put(Remark(str(status_fault(address, response.status, data, *self._keys))))
         return web.Response(status=response.status, body=data, headers=_without(response.headers, *_OF_THE_BODY))
 
     async def _pass_on_stream(self, response: aiohttp.ClientResponse, recording: Recording) -> web.StreamResponse:
@@ -256,7 +256,7 @@ class _Exchange:
 
     async def _fail(self, message: str) -> web.StreamResponse:
         if self._recording is None:
-            self._relay.archive.put(Notice(message))
+            self._relay.archive.put(Remark(message))
         if self._answer is None:
             return web.Response(
                 status=HTTPStatus.BAD_GATEWAY, body=_error_body(message), content_type="application/json"

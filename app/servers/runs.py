@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from draftscope.app.drafters.registry import check_options
+from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor, Progress, Stage

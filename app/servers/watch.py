@@ -20,7 +20,7 @@ from draftscope.app.servers.background import produced_by
 from draftscope.app.servers.client import new_session
 from draftscope.app.servers.faults import ServerError
 from draftscope.app.servers.launch import LOOPBACK
-from draftscope.app.servers.messages import Listening, Notice, WatchMessage
+from draftscope.app.servers.messages import Listening, Remark, WatchMessage
 from draftscope.app.servers.origin_check import LOOPBACK_NAMES
 from draftscope.app.servers.relay import MAX_BODY_BYTES, Relay
 from draftscope.app.settings.declaration import check_range
@@ -69,7 +69,7 @@ async def _serve(address: Address, port: int, folder: Path, put: Callable[[Watch
                 try:
                     await relay.identify()
                 except ServerError as error:
-                    put(Notice(str(error)))
+                    put(Remark(str(error)))
                 await asyncio.Event().wait()
             finally:
                 await runner.cleanup()

@@ -9,18 +9,12 @@ import msgspec
 from msgspec.structs import replace
 from psygnal import Signal
 
-from draftscope.app.drafters.registry import check_options
+from draftscope.app.engine.options import check_options
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import (
-    BENCHMARK_TOKENS,
-    QUESTIONS,
-    BenchRow,
-    ExperimentRequest,
-    Result,
-    bundled_result,
-)
+from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library import store
 from draftscope.app.library.entries import Benchmark
+from draftscope.app.results import QUESTIONS, BenchRow, Result, bundled_result
 from draftscope.app.servers.messages import watched_folder
 from draftscope.app.session.jobs import Job, Jobs
 from draftscope.app.session.notices import Notices

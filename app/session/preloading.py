@@ -7,7 +7,8 @@ from contextlib import closing
 from msgspec.structs import replace
 from psygnal import Signal
 
-from draftscope.app.drafters.registry import check_options, kind_named
+from draftscope.app.drafters.registry import kind_named
+from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.engine.worker import Finished, GetEngine, Task
 from draftscope.app.progress import Downloads, Monitor

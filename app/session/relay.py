@@ -56,7 +56,7 @@ class Watching:
                 case relayed.WatchTotals():
                     self.totals = message
                     self.changed.emit()
-                case relayed.Notice():
+                case relayed.Remark():
                     self._notices.tell(message.text)
         if self._playback.trace in self._replies.values():
             self._playback.notice_growth()

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from psygnal import Signal
 
-from draftscope.app.drafters.choosing import with_drafter
-from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.branch import Branch, branch_settings
+from draftscope.app.engine.choosing import with_drafter
+from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.library import store
 from draftscope.app.session.chat import chat_for, conversation

@@ -5,8 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 from psygnal import Signal
 
-from draftscope.app.drafters.choosing import drafter_for, with_drafter
-from draftscope.app.drafters.registry import DRAFTERS, SETTINGS, applies, kind_named
+from draftscope.app.drafters.registry import DRAFTERS, kind_named
+from draftscope.app.engine.choosing import drafter_for, with_drafter
+from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.settings.presets import Preset, catalogue
 from draftscope.app.settings.prompts import Prompt, parse_conversation
 from draftscope.app.settings.schema import Settings

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from draftscope.app.drafters.registry import SETTINGS, applies, check_drafter
+from draftscope.app.drafters.registry import check_drafter
+from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.engine.request import Request
 from draftscope.app.engine.worker import GetEngine, Task
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.experiments.results import ExperimentRequest
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.library import store
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from psygnal import Signal
 
 from draftscope.app.decoding.model import ModelSpec
-from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.options import check_options
 from draftscope.app.engine.worker import GetEngine, Task
 from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
 from draftscope.app.exports.titles import file_stem

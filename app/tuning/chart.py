@@ -1,7 +1,7 @@
 """A tuning result as one of the lab's charts."""
 
 from draftscope.app.analysis.labels import short_name
-from draftscope.app.experiments.results import Result, Series
+from draftscope.app.results import Result, Series
 from draftscope.app.tuning.results import Outcome, Trial, TuneResult
 
 _CHARTED_DRAFTERS = 3

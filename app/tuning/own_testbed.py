@@ -13,11 +13,12 @@ from draftscope.app.decoding.loop import Limits, decode
 from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.protocols import Drafter, Target
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.choosing import recognized
 from draftscope.app.drafters.kind import RunContext
-from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.choosing import recognized
 from draftscope.app.engine.costs import filler, pass_seconds
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.options import check_options
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.hub.layout import LEARNED_NOUNS
 from draftscope.app.models.pytorch.heads.trained import TrainedHead

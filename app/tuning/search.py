@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from draftscope.app.drafters.registry import DRAFTERS, check_options
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.options import check_options
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import check_range

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyqtgraph as pg
 
-from draftscope.app.experiments.results import Result, Series
+from draftscope.app.results import Result, Series
 from draftscope.widgets.drawing.charts import Chart, even_ticks
 from draftscope.widgets.drawing.theme import Theme, font
 

@@ -6,8 +6,8 @@ from statistics import fmean
 from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.labels import counted, percent
-from draftscope.app.experiments.results import BenchRow, Result
 from draftscope.app.exports.titles import one_line
+from draftscope.app.results import BenchRow, Result
 from draftscope.widgets.drawing.canvas import LEFT, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.result_chart import ResultChart

@@ -8,7 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QScrollArea, QSizePolicy, QWidget
 
 from draftscope.app.analysis.labels import short_name
-from draftscope.app.drafters.registry import DRAFTERS, SETTINGS, applies
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.servers.address import public_address
 from draftscope.app.session.session import Session
 from draftscope.app.settings.declaration import Section, Setting

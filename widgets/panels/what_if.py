@@ -5,8 +5,8 @@ from typing import Any
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from draftscope.app.analysis.labels import short_name
-from draftscope.app.drafters.choosing import with_drafter
-from draftscope.app.drafters.registry import SETTINGS, applies
+from draftscope.app.engine.choosing import with_drafter
+from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.session.session import Session
 from draftscope.widgets.controls.dialog import FormDialog
 from draftscope.widgets.controls.fields import field_for

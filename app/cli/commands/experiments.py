@@ -12,7 +12,8 @@ from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import BENCHMARK_TOKENS, QUESTIONS, BenchRow, ExperimentRequest, Result
+from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
+from draftscope.app.results import QUESTIONS, BenchRow, Result
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
 from draftscope.app.trace.events import Header

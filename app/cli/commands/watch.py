@@ -17,7 +17,7 @@ from draftscope.app.library.usage import usage_in_words
 from draftscope.app.servers.messages import (
     DEFAULT_PORT,
     Listening,
-    Notice,
+    Remark,
     ReplyEnded,
     ReplyTotals,
     WatchTotals,
@@ -88,7 +88,7 @@ def watch(options: Namespace) -> None:
                 match message:
                     case Listening():
                         print(harmless(message.in_words), "Ctrl-C stops it.", sep="\n", file=sys.stderr, flush=True)
-                    case Notice():
+                    case Remark():
                         print(harmless(message.text), file=sys.stderr, flush=True)
                     case ReplyEnded():
                         _print_reply(message, options.json)

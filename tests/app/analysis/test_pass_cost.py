@@ -10,7 +10,7 @@ from draftscope.app.analysis.pass_cost import (
     tokens_on_show,
 )
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.experiments.results import bundled_result
+from draftscope.app.results import bundled_result
 from draftscope.app.trace import events
 from draftscope.app.trace.cursor import Frame, last_frame
 from tests.timed_traces import chain, retimed

@@ -19,7 +19,7 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import fitting_drafters
 from draftscope.app.experiments.lossless import lossless
-from draftscope.app.experiments.results import ExperimentRequest
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
 from draftscope.app.models.llamacpp.declaration import BACKEND as LLAMA_CPP
 from draftscope.app.models.matching import mismatch

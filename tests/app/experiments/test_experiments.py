@@ -6,8 +6,9 @@ from draftscope.app.experiments.bench import bench
 from draftscope.app.experiments.depth import wilson_interval
 from draftscope.app.experiments.interleaving import run_interleaved
 from draftscope.app.experiments.lab import EXPERIMENTS
-from draftscope.app.experiments.results import QUESTIONS, ExperimentRequest, bundled_result
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
+from draftscope.app.results import QUESTIONS, bundled_result
 from draftscope.app.settings.prompts import Prompt
 from tests import tiny
 

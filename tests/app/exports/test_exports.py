@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from draftscope.app.analysis.narration import narrate
-from draftscope.app.experiments.results import BenchRow, bundled_result
 from draftscope.app.exports.page import replay_page
 from draftscope.app.exports.table import bench_table, result_table, token_table
+from draftscope.app.results import BenchRow, bundled_result
 from draftscope.app.trace import events
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.trace import Trace

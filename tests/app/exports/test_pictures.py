@@ -18,12 +18,12 @@ from PySide6.QtCore import QRectF
 from draftscope.app.analysis.pacing import motion_seconds, rest_seconds
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.cli.dispatch import execute
-from draftscope.app.experiments.results import BenchRow, bundled_result
 from draftscope.app.exports.export import Export
 from draftscope.app.exports.gif import GifWriter
 from draftscope.app.exports.subjects import BenchSubject, RaceSubject, ResultSubject, RunSubject
 from draftscope.app.exports.titles import models_of
 from draftscope.app.library.recordings import recording_path
+from draftscope.app.results import BenchRow, bundled_result
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace

@@ -11,11 +11,11 @@ from draftscope.app.analysis.recent_text import own_prompt
 from draftscope.app.analysis.summary import summarize
 from draftscope.app.cli.dispatch import execute
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.results import bundled_result
 from draftscope.app.lessons.archive import find_lessons, pack
 from draftscope.app.lessons.lesson import Lesson, Step
 from draftscope.app.lessons.withholding import shared_run, without_places
 from draftscope.app.library.recordings import TITLES
+from draftscope.app.results import bundled_result
 from draftscope.app.settings.schema import Message
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Pieces

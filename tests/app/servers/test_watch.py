@@ -19,7 +19,7 @@ from draftscope.app.library.entries import describe_run
 from draftscope.app.library.recordings import recording_path
 from draftscope.app.library.retention import Retention
 from draftscope.app.progress import Monitor
-from draftscope.app.servers.messages import Listening, Notice, ReplyEnded, ReplyEvent, WatchTotals
+from draftscope.app.servers.messages import Listening, Remark, ReplyEnded, ReplyEvent, WatchTotals
 from draftscope.app.servers.watch import watch
 from draftscope.app.trace.file import load_trace
 from draftscope.app.tuning.prompts import prompts_at
@@ -269,7 +269,7 @@ def test_errors_pass_as_they_are_and_the_key_is_kept_nowhere(server, start):
     response = send(relay.url, headers=key)
     assert (response.status, response.headers["Retry-After"], json.load(response)) == (429, "3", refusal)
     assert server.requests[-1][1]["Authorization"] == "Bearer sk-secret"
-    assert "*** is over its quota" in relay.next(Notice).text
+    assert "*** is over its quota" in relay.next(Remark).text
     server.serves([event(delta("a")), event(refusal)])
     assert send(relay.url, headers=key).read().endswith(event(refusal))
     saved = relay.next(ReplyEnded).path.read_text("utf-8")
@@ -336,7 +336,7 @@ def test_a_server_that_is_down_is_reported_to_both_sides(server, start):
     server.close()
     response = send(relay.url)
     assert response.status == 502 and "Is it running?" in json.load(response)["error"]["message"]
-    assert "server" in relay.next(Notice).text
+    assert "server" in relay.next(Remark).text
 
 
 def test_no_fault_in_recording_reaches_the_client(server, start):
@@ -346,7 +346,7 @@ def test_no_fault_in_recording_reaches_the_client(server, start):
     shutil.rmtree(relay.folder)
     server.serves(as_llama(recorded("model-chat")))
     assert send(relay.url).read() == send(server.url).read()
-    assert "isn't being saved" in relay.next(Notice).text
+    assert "isn't being saved" in relay.next(Remark).text
     ended = relay.next(ReplyEnded)
     assert ended.path is None and ended.tally.accepted > 0
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from draftscope.app.experiments.results import bundled_result
 from draftscope.app.library import index, store
 from draftscope.app.library.recordings import recording_path
 from draftscope.app.library.usage import usage_in_words
+from draftscope.app.results import bundled_result
 from draftscope.app.trace.file import encode, save_trace
 from draftscope.app.trace.trace import Trace
 from draftscope.app.tuning.results import DraftConfig, DraftSource, Flags, MeasuredSpeedUp, Trial, TuneResult

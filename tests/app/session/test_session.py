@@ -1,9 +1,9 @@
 from msgspec.structs import replace
 
-from draftscope.app.experiments.results import BenchRow
 from draftscope.app.exports.subjects import BenchSubject, RaceSubject, ResultSubject
 from draftscope.app.library.entries import Benchmark
 from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.results import BenchRow
 from draftscope.app.session.exporting import exportable
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.trace.file import load_trace

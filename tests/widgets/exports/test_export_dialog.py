@@ -5,10 +5,10 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSpinBox
 
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.experiments.results import bundled_result
 from draftscope.app.exports.palette import DARK
 from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
 from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.results import bundled_result
 from draftscope.app.trace.cursor import Frame
 from draftscope.widgets.panels.export_dialog import ExportDialog
 from draftscope.widgets.views.registry import VIEWS

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from draftscope.app.analysis.labels import probability
-from draftscope.app.drafters.registry import SETTINGS
+from draftscope.app.engine.options import SETTINGS
 from draftscope.app.exports.palette import DARK, LIGHT
 from draftscope.app.lessons.lesson import tour_paths
 from draftscope.app.library.recordings import TITLES, recording_path

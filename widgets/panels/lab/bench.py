@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from draftscope.app.analysis.labels import harmless, percent
-from draftscope.app.experiments.results import BenchRow
 from draftscope.app.library.entries import Benchmark
+from draftscope.app.results import BenchRow
 
 _COLUMNS = ("kind", "prompt", "plain tok/s", "speculative", "speed-up", "accepted", "same")
 _RUN = Qt.ItemDataRole.UserRole

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 
 from draftscope.app.analysis import theory
-from draftscope.app.experiments.results import Result, Series
+from draftscope.app.results import Result, Series
 from draftscope.app.session.playback import Playback
 from draftscope.app.trace.cursor import last_frame
 from draftscope.widgets.controls.basic import button, column, label, row, slider

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDoubleSpinBox, QFileDialog, QGridLayout, QProgressBar, QStackedWidget, QWidget
 
 from draftscope.app.analysis.labels import counted, harmless, percent, short_name
-from draftscope.app.drafters.registry import SETTINGS
+from draftscope.app.engine.options import SETTINGS
 from draftscope.app.models.learned.card import HeadCard
 from draftscope.app.session.session import Session
 from draftscope.app.session.training import MINUTES_LIMITS

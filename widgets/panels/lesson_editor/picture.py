@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSpinBox, QWidg
 
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.experiments.results import QUESTIONS
 from draftscope.app.lessons.lesson import PAGES, Landmark, Step
 from draftscope.app.library.entries import run_name
 from draftscope.app.library.recordings import TITLES
+from draftscope.app.results import QUESTIONS
 from draftscope.app.session.layout import NUMBERS, TEXT
 from draftscope.app.session.session import Session
 from draftscope.widgets.controls.actions import ActionSet

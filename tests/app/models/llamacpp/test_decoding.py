@@ -13,7 +13,7 @@ from draftscope.app.drafters.neural import TreeShape
 from draftscope.app.engine.branch import Branch
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.lossless import AcceptingSampler, chi_squared, lossless
-from draftscope.app.experiments.results import ExperimentRequest
+from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.experiments.width import width
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt

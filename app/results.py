@@ -5,8 +5,6 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from draftscope.app.settings.prompts import Prompt
-from draftscope.app.settings.schema import Settings
 from draftscope.app.storage.paths import RESOURCES
 
 QUESTIONS = {
@@ -16,16 +14,7 @@ QUESTIONS = {
     "drafters": "Which drafter is best here?",
     "lossless": "Is the output really unchanged?",
 }
-BENCHMARK_TOKENS = 128
 ACCEPT_ALL_SERIES = "accepting every guess"  # stored results are told apart by it
-
-
-class ExperimentRequest(Struct, frozen=True):
-    settings: Settings
-    prompts: list[Prompt]
-    repeats: int = 3
-    samples: int = 2000
-    accept_all: bool = False
 
 
 class Series(Struct, frozen=True, omit_defaults=True):
