@@ -6,7 +6,7 @@ from typing import Literal
 
 from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.llamacpp import names as gguf_names
+from draftscope.app.models.gguf import names as gguf_names
 from draftscope.app.settings.declaration import check_range
 
 HeadKind = Literal["mtp", "eagle3"]
