@@ -26,7 +26,9 @@ from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LOOPBACK, LaunchedServer, free_port
 from draftscope.app.settings.prompts import benchmark_prompts
 
-CLIENTS, CHUNKS, CHUNK_SECONDS = 8, 300, 0.01
+CLIENTS = 8
+CHUNKS = 300
+CHUNK_SECONDS = 0.01
 _OF_ONE_RUN = {"id", "created", "prompt_tokens_details"}
 
 
@@ -93,7 +95,7 @@ def time_relay() -> None:
 
 
 def _comparable(value: Any) -> Any:
-    """Without what differs between any two runs. Of the timings, only that they are there."""
+    """A reply without what differs between any two runs. Of the timings, it keeps only that they are there."""
     if isinstance(value, dict):
         return {key: key == "timings" or _comparable(each) for key, each in value.items() if key not in _OF_ONE_RUN}
     return [_comparable(each) for each in value] if isinstance(value, list) else value
@@ -114,7 +116,7 @@ def replies(url: str, key: str, stream: bool) -> list[Any]:
 
 
 def compare_replies(binary: Path, model: Path, threads: str) -> bool:
-    """With one slot, since a server's own output changes with which requests share a batch."""
+    """Whether relayed replies equal direct ones. There is one slot, since sharing a batch changes the output."""
     lookup = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "2", "--spec-ngram-simple-size-m", "7"]
     with LaunchedServer(binary, ["-m", str(model), "-c", "1024", "-np", "1", "-t", threads, *lookup]) as server:
         server.wait_until_ready(Monitor())

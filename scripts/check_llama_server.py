@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-from huggingface_hub import hf_hub_download
 
 from draftscope.app.engine.request import Request
 from draftscope.app.progress import Monitor
@@ -30,59 +29,14 @@ from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.trace import Trace
+from scripts.small_gguf import convert
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMOJI = "😀🎉 你好，世界 🚀龘 "  # noqa: RUF001
 DRAFTERS = {
     "model": ["--spec-type", "draft-simple", "--spec-draft-n-max", "2", "--spec-draft-p-min", "0"],
     "ngram": ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "2"],
 }
 _FINAL_FIELDS = ["content", "tokens", "stop", "stop_type", "truncated", "model", "timings"]
-
-
-def convert(path: Path, kind: gguf.GGMLQuantizationType) -> None:
-    from safetensors.torch import load_file  # only torch reads bfloat16
-
-    config, tokenizer, template = (
-        json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_bytes())
-        for name in ("config", "tokenizer", "tokenizer_config")
-    )
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
-
-    vocabulary = tokenizer["model"]["vocab"]
-    added = {token["id"] for token in tokenizer["added_tokens"]}
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
-    writer.add_token_types([gguf.TokenType["CONTROL" if i in added else "NORMAL"] for i in range(len(vocabulary))])
-    writer.add_token_merges(
-        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
-    )
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
-    writer.add_chat_template(template["chat_template"])
-
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    head = config["hidden_size"] // config["num_attention_heads"]
-    for name, tensor in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
-        weights = tensor.float().numpy()
-        if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbouring dimensions, not halves
-            weights = weights.reshape(-1, 2, head // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-        stored = kind if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(str(names.get_name(name, (".weight",))), gguf.quantize(weights, stored), raw_dtype=stored)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
 
 
 def logged_totals(server: LaunchedServer, replies: int) -> tuple[int, int, int]:
@@ -105,7 +59,7 @@ def post(url: str, key: str, body: dict[str, Any]) -> bytes:
 
 
 def chat_body(tokens: int) -> dict[str, Any]:
-    """The reply is begun for it, since so small a model wouldn't write these by itself."""
+    """A chat whose reply is begun for it, since so small a model wouldn't write emoji by itself."""
     turns = [{"role": "user", "content": f"Repeat: {EMOJI}"}, {"role": "assistant", "content": EMOJI * 3 + EMOJI[0]}]
     return {"messages": turns, "temperature": 0, "max_tokens": tokens, "stream": True}
 
@@ -140,16 +94,16 @@ def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bo
             f"{drafter:6} {kind:15} rebuilt {rebuilt!s:14} server {told!s:14} {merged} merged",
             "" if same else "DIFFERS",
         )
-        agreed = agreed and same
-        drafted = drafted + totals.drafted
-        rejected = rejected + totals.rejected
+        agreed &= same
+        drafted += totals.drafted
+        rejected += totals.rejected
     if not 0 < rejected < drafted:
         print(f"{drafter}: {rejected} of {drafted} guesses were rejected, which checks too little")
     return agreed and 0 < rejected < drafted
 
 
 def record(server: LaunchedServer, drafter: str, folder: Path) -> None:
-    """The streams that the tests replay."""
+    """Saves the streams that the tests replay."""
     details = {"timings_per_token": True, "stream": True, "temperature": 0}
     edit = [{"role": "user", "content": "Repeat this sentence: The cat sat on the mat and the dog sat on the log."}]
     requests = {

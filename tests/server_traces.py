@@ -2,8 +2,9 @@
 
 from draftscope.app.servers import sse
 from draftscope.app.servers.chunks import parse_chunk
-from draftscope.app.servers.client import SGLANG, VLLM, Identity
+from draftscope.app.servers.recognition import Identity
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
+from draftscope.app.servers.registry import GENERIC, SERVERS
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.file import encode, parse
 from draftscope.app.trace.trace import Trace
@@ -13,9 +14,9 @@ USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": Tru
 VLLM_TOTALS = {"num_draft_tokens": 6, "num_accepted_draft_tokens": 3}
 
 
-def traced(events, engine="", streamed=True, unset=(), **settings):
+def traced(events, kind=GENERIC, streamed=True, unset=(), **settings):
     settings = Settings(prompt="Why is the sky blue?", server="http://localhost:8080", **settings)
-    recorder = ReplyRecorder(Subject(settings, Identity(engine), streamed=streamed, unset=unset))
+    recorder = ReplyRecorder(Subject(settings, Identity(kind), streamed=streamed, unset=unset))
     stream, arrived = [], 0.0
     for event in events:
         if event != fake.DONE:
@@ -28,7 +29,7 @@ def traced(events, engine="", streamed=True, unset=(), **settings):
 def vllm_with_totals():
     chunks = fake.vllm_reply({"return_token_ids": True, "logprobs": True})[:-1]
     last = {"choices": [], "usage": {"completion_tokens": 7}, "metrics": {"speculative_decoding": VLLM_TOTALS}}
-    return traced([*chunks, fake.event(last)], VLLM)
+    return traced([*chunks, fake.event(last)], SERVERS["vLLM"])
 
 
 KINDS = {
@@ -37,7 +38,7 @@ KINDS = {
     "not streamed": lambda: traced([fake.event(fake.llama_whole())], streamed=False),
     "text alone": lambda: traced([fake.event(fake.whole_reply())], streamed=False),
     "ids and totals": vllm_with_totals,
-    "counted chunks": lambda: traced(fake.sglang_reply(USAGE), SGLANG),
+    "counted chunks": lambda: traced(fake.sglang_reply(USAGE), SERVERS["SGLang"]),
     "counted at the end": lambda: traced(fake.chunked_reply(USAGE)),
     "a chunk a token": lambda: traced(fake.chunked_reply(USAGE, [[f" t{number}"] for number in range(9)])),
     "uncounted": lambda: traced(fake.chunked_reply({})),

@@ -29,7 +29,7 @@ class Address:
         return {"Authorization": self.authorization} if self.authorization else {}
 
     def redacted(self, text: str, *more_secrets: str) -> str:
-        """Some servers quote the key that they refuse."""
+        """The text without secrets, since some servers quote the key that they refuse."""
         for secret in sorted({*self.secrets, *more_secrets}, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "***")
@@ -37,7 +37,7 @@ class Address:
 
 
 def parse_address(url: str, api_key: str = "") -> Address:
-    """The key is `api_key`, else the URL's own user and password, else the environment's."""
+    """The address in a URL. Its key is `api_key`, else the URL's own user and password, else the environment's."""
     refusal = BadInputError("The server's address must be an http or https URL, such as http://127.0.0.1:8080.")
     url = url.strip()
     try:

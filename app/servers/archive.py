@@ -102,7 +102,8 @@ class Recording:
     def _publish(self, events: list[Event]) -> None:
         for event in events:
             if isinstance(event, Header):
-                self._number, self._trace = next(self._archive.numbers), Trace(event)
+                self._number = next(self._archive.numbers)
+                self._trace = Trace(event)
             elif self._trace:
                 self._trace.append(event)
             self._save(event)

@@ -1,7 +1,7 @@
 """What one chunk of a reply tells, whichever API it came by. A reply that isn't streamed is one chunk."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,8 +10,9 @@ from draftscope.app.servers.faults import ProtocolError, ServerError, complaint_
 from draftscope.app.trace.events import Stop
 from draftscope.app.trace.ids import OWN_IDS
 
-_Count = Annotated[int, Meta(ge=0, le=10_000_000)]
-_Milliseconds = Annotated[float, Meta(ge=0, le=1e11)]
+T = TypeVar("T")
+Body = dict[str, Any]  # a request or a chunk, as JSON
+Count = Annotated[int, Meta(ge=0, le=10_000_000)]
 _Id = Annotated[int, Meta(ge=0, lt=OWN_IDS)]
 _TEXT_KEYS = ("reasoning_content", "reasoning", "thinking", "content", "text", "partial_json", "name", "arguments")
 _NESTED_KEYS = ("tool_calls", "function", "function_call")
@@ -26,26 +27,6 @@ class Piece(NamedTuple):
     text: bytes = b""
     id: int | None = None
     special: bool = False
-
-
-class Timings(Struct, frozen=True):
-    """llama-server's running totals."""
-
-    predicted_n: _Count
-    predicted_ms: _Milliseconds
-    prompt_ms: _Milliseconds | None = None
-    cache_n: int = 0
-    draft_n: _Count = 0
-    draft_n_accepted: _Count = 0
-
-
-class Steps(Struct, frozen=True):
-    """vLLM's account of a whole reply. It leaves out passes that had no guesses."""
-
-    num_draft_tokens: _Count | None = None
-    num_accepted_draft_tokens: _Count | None = None
-    per_step_drafted: list[_Count] | None = None
-    per_step_accepted: list[_Count] | None = None
 
 
 class _Logprob(Struct):
@@ -69,16 +50,12 @@ class _Choice(Struct):
 
 
 class _Usage(Struct):
-    completion_tokens: _Count | None = None
-    output_tokens: _Count | None = None
+    completion_tokens: Count | None = None
+    output_tokens: Count | None = None
 
 
 class _Response(Struct):
     usage: _Usage | None = None
-
-
-class _Metrics(Struct):
-    speculative_decoding: Steps | None = None
 
 
 class _Wire(Struct):
@@ -86,9 +63,7 @@ class _Wire(Struct):
     model: str | None = None
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
-    timings: Timings | None = None
-    metrics: _Metrics | None = None
-    # llama-server's own /completion
+    # /completion
     tokens: list[int] | None = None
     stop: Any = None
     stop_type: str | None = None
@@ -105,20 +80,31 @@ class _Wire(Struct):
 
 @dataclass(frozen=True)
 class Chunk:
+    """What the APIs have in common. A kind of server takes its own fields with `read`."""
+
     arrived: float = 0.0  # seconds after the request was sent
     text: str = ""
     ids: tuple[int, ...] = ()
     pieces: tuple[bytes, ...] = ()  # token by token, where log-probabilities give them
-    timings: Timings | None = None
-    steps: Steps | None = None
     stop: Stop | None = None
     token_count: int | None = None  # of the reply so far
     model: str = ""
     calls_tool: bool = False
     has_other_answers: bool = False  # to the same request; usage then counts them all
+    data: bytes = b"{}"  # as it was sent
+
+    def read(self, shape: type[T]) -> T:
+        """The fields that `shape` declares. Raises ProtocolError if they don't fit it."""
+        return _decoded(self.data, shape)
 
 
-_decoder = msgspec.json.Decoder(_Wire)
+def _decoded(data: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.ValidationError as error:
+        raise ProtocolError(f"JSON of an unknown shape ({str(error)[:100]})") from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ProtocolError("something that isn't valid JSON") from error
 
 
 def text_in(part: Any) -> str:
@@ -127,7 +113,7 @@ def text_in(part: Any) -> str:
         return "".join(map(text_in, part))
     if not isinstance(part, dict):
         return part if isinstance(part, str) else ""
-    twice = "reasoning" if part.get("reasoning_content") else None  # vLLM has sent it under both names
+    twice = "reasoning" if part.get("reasoning_content") else None  # some servers send it under both names
     return "".join(text_in(part.get(key)) for key in (*_TEXT_KEYS, *_NESTED_KEYS) if key != twice)
 
 
@@ -160,12 +146,7 @@ def _token_count(wire: _Wire) -> int | None:
 
 
 def parse_chunk(data: bytes, arrived: float) -> Chunk:
-    try:
-        wire = _decoder.decode(data)
-    except msgspec.ValidationError as error:
-        raise ProtocolError(f"JSON of an unknown shape ({str(error)[:100]})") from error
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise ProtocolError("something that isn't valid JSON") from error
+    wire = _decoded(data, _Wire)
     if wire.error:
         raise ServerError(f"The server failed during the reply: {complaint_in(wire.error)}")
     choice = next((each for each in wire.choices or () if each.index == 0), _Choice())
@@ -177,14 +158,13 @@ def parse_chunk(data: bytes, arrived: float) -> Chunk:
     stop: Stop = "eos" if reason not in _LENGTH_REASONS else "context" if wire.truncated else "length"
     return Chunk(
         arrived,
-        text_in(parts),
-        tuple(choice.token_ids or [token for token in wire.tokens or () if 0 <= token < OWN_IDS]),
-        _pieces(choice.logprobs),
-        wire.timings,
-        wire.metrics.speculative_decoding if wire.metrics else None,
-        stop if reason else None,
-        None if has_other_answers else _token_count(wire),
-        wire.model or "",
-        _calls_tool(parts) or wire.type in _TOOL_TYPES,
-        has_other_answers,
+        text=text_in(parts),
+        ids=tuple(choice.token_ids or [token for token in wire.tokens or () if 0 <= token < OWN_IDS]),
+        pieces=_pieces(choice.logprobs),
+        stop=stop if reason else None,
+        token_count=None if has_other_answers else _token_count(wire),
+        model=wire.model or "",
+        calls_tool=_calls_tool(parts) or wire.type in _TOOL_TYPES,
+        has_other_answers=has_other_answers,
+        data=data,
     )

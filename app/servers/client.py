@@ -5,18 +5,16 @@ import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
-from msgspec import Struct
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers import sse
 from draftscope.app.servers.address import Address
-from draftscope.app.servers.chunks import Chunk, parse_chunk
+from draftscope.app.servers.chunks import Body, Chunk, parse_chunk
 from draftscope.app.servers.faults import (
     CONNECTION_FAULTS,
     ProtocolError,
@@ -27,10 +25,8 @@ from draftscope.app.servers.faults import (
 )
 
 T = TypeVar("T")
-LLAMA_SERVER, VLLM, SGLANG = "llama-server", "vLLM", "SGLang"
 STALL_VARIABLE = "DRAFTSCOPE_STALL_SECONDS"
 CONNECT_SECONDS = 10.0
-_ENGINES = {"llamacpp": LLAMA_SERVER, "vllm": VLLM, "sglang": SGLANG}
 _STALL_SECONDS = 60.0
 _FIRST_TOKEN_FACTOR = 5  # reading a long prompt takes a CPU minutes
 
@@ -43,29 +39,6 @@ def stall_seconds() -> float:
     except ValueError:
         pass
     raise BadInputError(f"{STALL_VARIABLE} must be a number of seconds, not {text!r}.")
-
-
-class _Meta(Struct):
-    n_vocab: int = 1
-    n_params: int = 0
-
-
-class _Listed(Struct):
-    id: str
-    owned_by: str | None = None
-    meta: _Meta | None = None
-
-
-class _Models(Struct):
-    data: list[_Listed]
-
-
-@dataclass(frozen=True)
-class Identity:
-    engine: str = ""
-    model: str = ""
-    vocabulary_size: int = 1
-    parameters: int = 0
 
 
 def new_session(**options: Any) -> aiohttp.ClientSession:
@@ -118,24 +91,13 @@ class Client:
             raise RefusedError(f"The server's answer to {path} has an unknown shape.") from error
 
     async def ask(self, path: str, shape: type[T], body: object = None) -> T | None:
-        """None if the server has no such endpoint, or answers in another shape."""
+        """The answer of an endpoint that may be missing: None if it is, or if it answers in another shape."""
         try:
             return await self.fetch(path, shape, body, min(self._stall_seconds, 2 * CONNECT_SECONDS))
         except RefusedError:
             return None
 
-    async def identify(self, wanted: str = "") -> Identity:
-        """Of several models, the wanted one if the server lists it, else the first."""
-        listed = await self.ask("/v1/models", _Models)
-        if not (listed and listed.data):
-            return Identity()
-        model = next((each for each in listed.data if each.id == wanted), listed.data[0])
-        meta = model.meta or _Meta()
-        vocabulary_size = meta.n_vocab if 0 < meta.n_vocab < 2**30 else 1
-        parameters = meta.n_params if 0 < meta.n_params < 2**53 else 0
-        return Identity(_ENGINES.get(model.owned_by or "", ""), model.id, vocabulary_size, parameters)
-
-    async def chunks(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
+    async def chunks(self, path: str, body: Body) -> AsyncGenerator[Chunk, None]:
         sent = time.perf_counter()
         patience = _FIRST_TOKEN_FACTOR * self._stall_seconds
         async with self._request(path, body, patience) as response:

@@ -45,7 +45,7 @@ def complaint_in(error: Any) -> str:
 
 
 def in_words(address: Address, error: BaseException, *more_secrets: str) -> str:
-    """Secrets go before the cut, which could leave half of one."""
+    """A short message for the error. Secrets go before the cut, which could leave half of one."""
     return address.redacted(describe(error), *more_secrets)[: 2 * _MAX_QUOTE]
 
 

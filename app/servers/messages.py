@@ -97,7 +97,7 @@ class Listening:
 
 @dataclass(frozen=True)
 class ReplyEvent:
-    """Replies interleave. Each one's events run from a Header to an End."""
+    """An event of one reply's trace. Replies interleave, and each runs from a Header to an End."""
 
     reply: int  # from 1
     event: Event
@@ -114,7 +114,7 @@ class ReplyEnded:
 
 @dataclass(frozen=True)
 class WatchTotals:
-    """Follows each ReplyEnded."""
+    """The totals of all replies so far. They follow each ReplyEnded."""
 
     overall: ReplyTotals
     by_kind: dict[str, ReplyTotals]

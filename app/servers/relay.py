@@ -10,14 +10,15 @@ from http import HTTPStatus
 
 import aiohttp
 from aiohttp import web
-from msgspec import Struct
 from multidict import CIMultiDict
 from yarl import URL
 
 from draftscope.app.servers import sse
 from draftscope.app.servers.address import Address
 from draftscope.app.servers.archive import Archive, Recording
-from draftscope.app.servers.client import LLAMA_SERVER, Client, Identity, read_body, stall_seconds
+from draftscope.app.servers.chunks import Body
+from draftscope.app.servers.client import Client, read_body, stall_seconds
+from draftscope.app.servers.extras import Extras, extras_for
 from draftscope.app.servers.faults import (
     CONNECTION_FAULTS,
     ServerError,
@@ -29,47 +30,16 @@ from draftscope.app.servers.faults import (
 from draftscope.app.servers.messages import Remark
 from draftscope.app.servers.origin_check import refusal
 from draftscope.app.servers.recorder import Subject
-from draftscope.app.servers.relay_request import (
-    Body,
-    Extras,
-    extras_for,
-    generating_body,
-    sampling_in,
-    settings_in,
-    unset_in,
-)
+from draftscope.app.servers.relay_request import generating_body, settings_in, unset_in
+from draftscope.app.servers.upstream import Upstream, ask_upstream
 from draftscope.app.storage.files import MEGABYTE
 
 MAX_BODY_BYTES = 256 * MEGABYTE
-_IDENTIFY_SECONDS = 3.0
 _GIVE_UP_FACTOR = 10  # the client decides how long a reply is worth waiting for, up to this many stalls
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _OF_ONE_HOP = ("connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade")
 _OF_THE_BODY = ("content-length", "content-encoding")
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
-
-
-class _Generation(Struct):
-    params: Body
-
-
-class _Props(Struct):
-    default_generation_settings: _Generation
-
-
-class _Upstream(Struct, frozen=True):
-    """What the server says of itself. It is set whole, since requests arrive while it is being asked."""
-
-    identity: Identity = Identity()
-    defaults: Body = {}  # the sampling of a request that gives none, where the server tells it
-
-
-async def _default_sampling(client: Client) -> Body:
-    with suppress(ServerError, TimeoutError):  # its replies can be read without
-        async with asyncio.timeout(_IDENTIFY_SECONDS):
-            if props := await client.ask("/props", _Props):
-                return sampling_in(props.default_generation_settings.params)
-    return {}
 
 
 def _without(headers: Mapping[str, str], *names: str) -> CIMultiDict[str]:
@@ -86,18 +56,12 @@ class Relay:
         self.session = session
         self.archive = archive
         self.stall_seconds = stall_seconds()
-        self.upstream: _Upstream | None = None
+        self.upstream: Upstream | None = None
 
     async def identify(self, authorization: str = "") -> None:
-        """Again after every fault, since another engine may come up at the same address."""
+        """Asks the server what it is. This is done again after every fault, since another may take its address."""
         client = Client(replace(self.address, authorization=authorization or self.address.authorization), self.session)
-        try:
-            async with asyncio.timeout(_IDENTIFY_SECONDS):
-                identity = await client.identify()
-        except TimeoutError:
-            raise stalled(_IDENTIFY_SECONDS) from None
-        defaults = await _default_sampling(client) if identity.engine == LLAMA_SERVER else {}
-        self.upstream = _Upstream(identity, defaults)
+        self.upstream = await ask_upstream(client)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if reason := refusal(request.headers):
@@ -113,8 +77,8 @@ class _Exchange:
         keys = [request.headers[name].rpartition(" ")[2] for name in _KEY_HEADERS if name in request.headers]
         self._keys = [*keys, *request.query.values()]
         self._has_key = bool(keys)
-        self._upstream = _Upstream()  # its own, since another request's fault clears the relay's
-        self._extras = Extras({})
+        self._upstream = Upstream()  # its own, since another request's fault clears the relay's
+        self._extras = Extras()
         self._sent = 0.0
         self._answer: web.StreamResponse | None = None  # once its headers are out
         self._recording: Recording | None = None
@@ -148,8 +112,8 @@ class _Exchange:
         if self._relay.upstream is None:
             with suppress(ServerError):  # the request itself will show what is wrong
                 await self._relay.identify(self._request.headers.get("Authorization", ""))
-        self._upstream = self._relay.upstream or _Upstream()
-        for extras in extras_for(self._request.path, body, self._upstream.identity.engine):
+        self._upstream = self._relay.upstream or Upstream()
+        for extras in extras_for(self._request.path, body, self._upstream.identity.kind):
             response = await self._send(json.dumps(body | extras.fields).encode(), readable=True)
             if response.status not in _REFUSALS:
                 self._extras = extras

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from draftscope.app.servers.chunks import Chunk, Piece
 from draftscope.app.trace.events import MAX_GUESSES, Detail
@@ -11,7 +12,7 @@ NEVER_TOLD: tuple[Detail, ...] = ("guess text", "probabilities", "phase times", 
 
 @dataclass(frozen=True)
 class ServerRound:
-    """Its tokens are the accepted guesses and, unless one of those ended the reply, the target's own token."""
+    """One pass of a server. Its tokens are the accepted guesses and, unless one ended the reply, the target's own."""
 
     tokens: Sequence[Piece]
     seconds: float
@@ -21,8 +22,16 @@ class ServerRound:
     counted: int = 1  # tokens in the last of `tokens`, where that is a whole chunk
 
 
+class ReplyStart(NamedTuple):
+    """What is known when a reply's reader is chosen."""
+
+    chunk: Chunk  # the first that holds a token
+    streamed: bool
+    has_prompt_ids: bool
+
+
 class RoundReader:
-    """Of the rounds that any reader gives, the first is the pass over the prompt."""
+    """Rebuilds the rounds of one reply from its chunks. The first that it gives is the prefill."""
 
     def __init__(self) -> None:
         self.lacks: tuple[Detail, ...] = NEVER_TOLD
@@ -37,7 +46,7 @@ class RoundReader:
 
 
 class ChunkReader(RoundReader):
-    """For a server that shows no rounds: each chunk takes a round's place, timed as it arrives."""
+    """The reader for a server that shows no rounds: each chunk takes a round's place, timed as it arrives."""
 
     def __init__(self, counted: bool) -> None:
         """`counted`: whether chunks come with the number of tokens so far."""
@@ -62,6 +71,10 @@ class ChunkReader(RoundReader):
         return [ServerRound(pieces, seconds, counted=tokens)]
 
 
+def chunk_reader(start: ReplyStart) -> RoundReader:
+    return ChunkReader(counted=start.streamed and start.chunk.token_count is not None)
+
+
 def merged_rounds(tokens: Sequence[Piece], seconds: float, drafted: int, accepted: int) -> list[ServerRound]:
     """Several passes with only their sums known. The last takes the guesses and the time, as far as they fit."""
     rounds = []
@@ -70,8 +83,8 @@ def merged_rounds(tokens: Sequence[Piece], seconds: float, drafted: int, accepte
         guesses = min(drafted, MAX_GUESSES)
         hits = min(accepted, guesses, end - 1)
         rounds.append(ServerRound(tokens[end - hits - 1 : end], seconds, guesses, hits, merged=True))
-        end = end - hits - 1
+        end -= hits + 1
         seconds = 0.0
-        drafted = drafted - guesses
-        accepted = accepted - hits
+        drafted -= guesses
+        accepted -= hits
     return rounds[::-1]

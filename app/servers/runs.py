@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, closing
-from dataclasses import replace as changed
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,10 +13,14 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor, Progress, Stage
 from draftscope.app.servers.address import Address, parse_address
 from draftscope.app.servers.background import produced_by
-from draftscope.app.servers.client import LLAMA_SERVER, Client, new_session
+from draftscope.app.servers.client import Client, new_session
 from draftscope.app.servers.faults import ProtocolError, RefusedError, ServerError, in_words
-from draftscope.app.servers.recorder import SERVER_DRAFTER, ReplyRecorder, Subject
-from draftscope.app.servers.requests import Body, llama_prompt, llama_request, openai_requests
+from draftscope.app.servers.kind import ServerRequest
+from draftscope.app.servers.recognition import identify
+from draftscope.app.servers.recorder import ReplyRecorder, Subject
+from draftscope.app.servers.registry import PROBES
+from draftscope.app.servers.round_events import SERVER_DRAFTER
+from draftscope.app.servers.run_requests import openai_requests
 from draftscope.app.settings.schema import check_prompt
 from draftscope.app.trace.events import Event
 
@@ -25,7 +28,7 @@ _Put = Callable[[Event | Progress], None]
 
 
 def server_run(request: Request, monitor: Monitor, api_key: str = "") -> Iterator[Event]:
-    """As `Engine.run`: once the header is out, the stream always reaches an End, even if it then raises.
+    """The run's events. As with `Engine.run`, once the header is out they reach an End, even if it then raises.
 
     A request can't switch a server's speculation off, so there is never a baseline.
     """
@@ -48,29 +51,27 @@ async def _run(address: Address, request: Request, put: _Put) -> None:
     settings = request.settings
     async with new_session() as session:
         client = Client(address, session)
-        identity = await client.identify(settings.target)
+        identity = await identify(client, settings.target)
         settings = replace(settings, server=address.public, target=identity.model)
-        subject = Subject(settings, identity, title=request.title, chat=request.chat)
-        if identity.engine == LLAMA_SERVER and (prompt := await llama_prompt(client, settings)):
-            subject = changed(subject, prompt=prompt)
-            attempts = [("/completion", llama_request(settings, prompt))]
-        else:
-            attempts = openai_requests(settings, identity.engine)
+        kind = identity.kind
+        native = await kind.native_request(client, settings) if kind.native_request else None
+        attempts = [native] if native else openai_requests(settings, kind, PROBES)
         put(Progress("Waiting for the server to read the prompt"))
         for attempt in attempts:
+            subject = Subject(settings, identity, attempt.prompt, title=request.title, chat=request.chat)
             try:
-                await _record(client, *attempt, subject, put)
+                await _record(client, attempt, subject, put)
                 return
             except RefusedError:  # a strict server refuses the fields that it doesn't know
                 if attempt is attempts[-1]:
                     raise
 
 
-async def _record(client: Client, path: str, body: Body, subject: Subject, put: _Put) -> None:
+async def _record(client: Client, request: ServerRequest, subject: Subject, put: _Put) -> None:
     recorder = ReplyRecorder(subject)
     events = list[Event]()
     try:
-        async with aclosing(client.chunks(path, body)) as chunks:
+        async with aclosing(client.chunks(request.path, request.body)) as chunks:
             async for chunk in chunks:
                 for event in recorder.feed(chunk):
                     put(event)
@@ -86,7 +87,7 @@ async def _record(client: Client, path: str, body: Body, subject: Subject, put: 
     except Exception as error:
         message = in_words(client.address, error)
         events = recorder.finish("error", message) if recorder.started else []
-        raise (type(error) if isinstance(error, ServerError) else ServerError)(message) from None
+        raise (RefusedError if isinstance(error, RefusedError) else ServerError)(message) from None
     finally:
         for event in events:
             put(event)

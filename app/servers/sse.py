@@ -35,7 +35,7 @@ class EventSplitter:
 
 
 def payload(event: bytes) -> bytes:
-    """Empty for a ping. Older llama-servers send a failure in a field of its own."""
+    """The data of an event, which is empty for a ping. Some servers send a failure in a field of its own."""
     data = []
     for line in event.splitlines():
         if line.startswith(b"data:"):

@@ -32,7 +32,7 @@ _silent = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a malformed
 def watch(
     server: str, port: int, folder: Path, monitor: Monitor, api_key: str = ""
 ) -> Generator[WatchMessage, None, None]:
-    """Returns once the monitor is cancelled, after every open reply's End. Port 0 takes any free one."""
+    """Relays until the monitor is cancelled and every open reply has its End. Port 0 takes any free one."""
     address = parse_address(server, api_key)
     check_range("The port", port, 0, 65535)
     parts = urlsplit(address.root)

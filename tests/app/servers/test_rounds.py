@@ -3,12 +3,15 @@
 import json
 from contextlib import suppress
 
+import msgspec
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from draftscope.app.servers.chunks import Chunk, Steps, Timings, parse_chunk
-from draftscope.app.servers.client import Identity
+from draftscope.app.servers.chunks import Chunk, parse_chunk
 from draftscope.app.servers.faults import ServerError
+from draftscope.app.servers.kinds.llama_server.timings import Timings
+from draftscope.app.servers.kinds.vllm.steps import Steps
+from draftscope.app.servers.recognition import Identity
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.servers.sse import EventSplitter, payload
 from draftscope.app.settings.schema import Settings
@@ -26,6 +29,10 @@ def traced(chunks):
     return parse(encode(Trace.of([*events, *recorder.finish()])).decode(), "trace")
 
 
+def chunk_with(fields, **common):
+    return Chunk(data=msgspec.json.encode(fields), **common)
+
+
 def llama_chunks(truth, unsent=(), counts_whole_rounds=False):
     count, drafted, accepted, text, totals = 0, 0, 0, "", None
     for number, (guesses, hits) in enumerate([(0, 0), *truth]):
@@ -34,9 +41,9 @@ def llama_chunks(truth, unsent=(), counts_whole_rounds=False):
             text += f"{count} "
             totals = Timings(end if counts_whole_rounds else count, 10.0 * number, 5.0, 0, drafted, accepted)
             if count not in unsent:
-                yield Chunk(text=text, timings=totals)
+                yield chunk_with({"timings": totals}, text=text)
                 text = ""
-    yield Chunk(text=text, timings=totals, stop="length")
+    yield chunk_with({"timings": totals}, text=text, stop="length")
 
 
 def assert_faithful(trace, truth):
@@ -89,7 +96,7 @@ def test_vllm_rounds_are_true_or_marked_as_merged(truth, joined):
             chunks.append(Chunk(number + 1, b"".join(pieces).decode(), tuple(ids), pieces))
             ids = []
     drafted, accepted = ([each[side] for each in truth if each[0]] for side in (0, 1))
-    trace = traced([*chunks, Chunk(steps=Steps(None, None, drafted, accepted))])
+    trace = traced([*chunks, chunk_with({"metrics": {"speculative_decoding": Steps(None, None, drafted, accepted)}})])
     assert trace.tokens == list(range(count))
     if joined and not all(guesses for guesses, _ in truth):  # two plain passes in one chunk can pass for a hit
         assert (trace.totals[-1].drafted, trace.totals[-1].accepted) == (sum(drafted), sum(accepted))

@@ -141,6 +141,7 @@ def test_a_fault_before_the_reply_is_named(server, answer, words):
     server.serves(answer)
     trace, message = until_failure(stream(server.url))
     assert trace is None and words in message
+    assert message.count("The server") == 1
     assert all(path != "/elsewhere" for path, _, _ in server.requests)
 
 
@@ -165,7 +166,7 @@ def test_a_fault_during_the_reply_keeps_the_rounds_so_far(server, monkeypatch, e
     monkeypatch.setenv("DRAFTSCOPE_STALL_SECONDS", "0.5" if ending == [STALL] else "20")
     server.serves(recorded("model-chat")[:9] + ending)
     trace, message = until_failure(stream(server.url))
-    assert words in message
+    assert words in message and message.count("The server") == 1
     assert (trace.end.stop, trace.end.message, len(trace.tokens)) == ("error", message, 8)
 
 

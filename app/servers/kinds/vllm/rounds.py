@@ -3,8 +3,9 @@
 from collections import deque
 from itertools import accumulate
 
-from draftscope.app.servers.chunks import Chunk, Piece, Steps
+from draftscope.app.servers.chunks import Chunk, Piece
 from draftscope.app.servers.faults import ProtocolError
+from draftscope.app.servers.kinds.vllm.steps import Steps, steps_in
 from draftscope.app.servers.rounds import NEVER_TOLD, ChunkReader, RoundReader, ServerRound
 from draftscope.app.trace.events import MAX_GUESSES
 
@@ -46,14 +47,14 @@ def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:
             break
         settle([waiting.popleft() for _ in range(misses)], singles - misses, 0 < misses < singles)
         settle([waiting.popleft()], 0, False)
-        spare = spare - (singles - misses)
+        spare -= singles - misses
         singles = 0
     settle(list(waiting), spare, bool(waiting and spare))
     return passes
 
 
 def _token_by_token(chunks: list[Chunk]) -> list[ServerRound]:
-    """Where the passes aren't told. A chunk's time goes with its last token, as that of merged rounds does."""
+    """A round for each token, where the passes aren't told. A chunk's time goes with its last token."""
     rounds: list[ServerRound] = []
     before = chunks[0].arrived
     for chunk in chunks:
@@ -75,8 +76,8 @@ class VllmRoundReader(RoundReader):
     def feed(self, chunk: Chunk) -> list[ServerRound]:
         if chunk.text or chunk.ids or chunk.pieces:
             self._chunks.append(chunk)
-        if chunk.steps:
-            self._steps = _checked(chunk.steps)
+        if steps := steps_in(chunk):
+            self._steps = _checked(steps)
         self._token_count = chunk.token_count or self._token_count
         return []
 

@@ -7,8 +7,9 @@ show up in the next one's totals.
 
 from dataclasses import dataclass, field
 
-from draftscope.app.servers.chunks import Chunk, Piece, Timings
+from draftscope.app.servers.chunks import Chunk, Piece
 from draftscope.app.servers.faults import ProtocolError
+from draftscope.app.servers.kinds.llama_server.timings import Timings, timings_in
 from draftscope.app.servers.rounds import NEVER_TOLD, RoundReader, ServerRound, merged_rounds
 from draftscope.app.trace.events import MAX_GUESSES
 
@@ -57,7 +58,7 @@ class LlamaRoundReader(RoundReader):
 
     def feed(self, chunk: Chunk) -> list[ServerRound]:
         self._text += chunk.text
-        now = chunk.timings
+        now = timings_in(chunk)
         before = self._totals
         if now is None or now.predicted_n == 0:
             return []
@@ -67,11 +68,13 @@ class LlamaRoundReader(RoundReader):
         whole = now.predicted_n <= before.predicted_n + 1  # else the text is also that of tokens before it
         token = chunk.ids[-1] if chunk.ids and whole else None
         piece = Piece(self._text.encode(), token, special=token is not None and not self._text)
-        self._text, self._totals = "", now
+        self._text = ""
+        self._totals = now
 
         rounds = []
         if not self._given:
-            self._given, self.reused = 1, max(0, now.cache_n)
+            self._given = 1
+            self.reused = max(0, now.cache_n)
             rounds.append(ServerRound([piece if now.predicted_n == 1 else Piece()], (now.prompt_ms or 0) / 1000))
             if now.predicted_n == 1:
                 return rounds
@@ -100,7 +103,7 @@ class LlamaRoundReader(RoundReader):
         return rounds + (self._release() if now.predicted_n == last.end and not in_doubt else [])
 
     def _release(self) -> list[ServerRound]:
-        """A pass too many in the last group may really belong to any of those held with it."""
+        """The rounds of the held groups. A pass too many in the last may really belong to any of them."""
         groups = self._held
         self._held = []
         merged = any(group.has_several_passes for group in groups)
