@@ -18,6 +18,20 @@ _CLAIMED_NAMES = (
     "from importlib.util import find_spec; print([n for n in ('app', 'widgets', 'resources', 'main') if find_spec(n)])"
 )
 _INSTALLED_VERSION = "from importlib.metadata import version; print(version('draftscope'))"
+IMPORT_AS_A_LIBRARY = """
+import sys
+import draftscope.app.trace.events as events
+heavy = {"torch", "PySide6"} & sys.modules.keys()
+assert not heavy, f"Importing a trace's events imports {heavy}."
+print(events.__file__)
+"""
+
+
+def write_own_modules(folder: Path) -> None:
+    """A user's modules with the names of Draftscope's folders. Importing one ends the process."""
+    (folder / "widgets").mkdir(parents=True)
+    for name in ("app.py", "widgets/__init__.py", "main.py"):
+        (folder / name).write_text(f"raise SystemExit('{name} was imported from the working folder')")
 
 
 def _run(*command: str | Path, folder: Path) -> str:
@@ -34,6 +48,11 @@ def _use(programs: Path, folder: Path) -> None:
     assert claimed == "[]", f"The install claims the names {claimed}."
     version = _run(programs / "python", "-I", "-c", _INSTALLED_VERSION, folder=folder).strip()
     assert version == VERSION, f"The install calls itself {version}."
+    # Without -I, so that the working folder comes first on the path, as it does for a user's script or notebook.
+    imported = Path(_run(programs / "python", "-c", IMPORT_AS_A_LIBRARY, folder=folder).strip())
+    assert imported.resolve().is_relative_to(programs.parent.resolve()), f"{imported} is outside the environment."
+    said = _run(programs / "draftscope", "--version", folder=folder).strip()
+    assert said == f"draftscope {VERSION}", f"The command calls itself {said}."
     (folder / "home/config/preferences.json").unlink(missing_ok=True)  # so that the tour is offered again
     lessons = _run(programs / "python", ROOT / "tests/widgets/walk_tour.py", "--installed", folder=folder).splitlines()
     assert len(lessons) == len(list(ROOT.glob("resources/lessons/*.json"))), lessons
@@ -48,9 +67,7 @@ def main() -> None:
         scratch = Path(name)
         folder = scratch / "elsewhere"
         programs = scratch / "environment" / ("Scripts" if os.name == "nt" else "bin")
-        (folder / "app").mkdir(parents=True)
-        for decoy in ("app/__init__.py", "main.py"):
-            (folder / decoy).write_text("raise SystemExit('imported from the working folder')")
+        write_own_modules(folder)
         venv.create(programs.parent, with_pip=True, symlinks=os.name != "nt")
         _run("git", "clone", "--quiet", ROOT, scratch / "source", folder=folder)
         _run(
