@@ -39,7 +39,17 @@ def stored(piece):
 def opening(prompt="a cat"):
     model = e.ModelInfo("<b>model</b>")
     header = e.Header(
-        e.FORMAT, 1, "0", "id", "", "<i>machine</i>", Settings(prompt=prompt), model, model, len(PIECES), [0, 1]
+        e.FORMAT,
+        e.FORMAT_VERSION,
+        "0",
+        "id",
+        "",
+        "<i>machine</i>",
+        Settings(prompt=prompt),
+        model,
+        model,
+        len(PIECES),
+        [0, 1],
     )
     pieces = e.Pieces({token: stored(piece) for token, piece in enumerate(PIECES)})
     return Trace.of([header, pieces, e.Prefill(e.Output([1], [0.9], 0.5), e.Choice(1, 0.9), 0.5, e.Caches(2, 2))])

@@ -143,7 +143,7 @@ def _ending(frame: Frame) -> str:
     countable = "guesses" not in trace.header.lacks and not any(round_.drafted.merged for round_ in trace.rounds)
     if frame.totals.rounds and countable:
         sentence += f" in {counted(frame.totals.rounds, 'round')}"
-    if frame.speed_up is not None and (trace.baseline or len(trace.paired_s) > 1) and "times" not in trace.header.lacks:
+    if frame.speed_up is not None and "times" not in trace.header.lacks:
         sentence += f", at {number(frame.speed_up, 2)} times plain speed"
     return f"{sentence}. {one_line(trace.end.message) or (sameness(trace) if trace.baseline else '')}".strip()
 

@@ -5,16 +5,12 @@ In the model, reading the weights takes a single pass's time, arithmetic grows w
 
 from bisect import bisect_left
 from collections import defaultdict
-from functools import cache
 from statistics import median
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import msgspec
-
 from draftscope.app.analysis.labels import counted, number
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Phase
 from draftscope.app.trace.trace import Trace
@@ -26,7 +22,6 @@ FREE_COST = 1.25  # in single passes
 _ARITHMETIC_SHOWS = 1.5  # a pass this expensive is surely bound by arithmetic
 _ENOUGH_PASSES = 3
 _RECENT_ROUNDS = 500
-_LAB_SERIES = {"auto": "tuned kernels", "graphs": "tuned kernels", "stock": "stock kernels"}
 
 
 class CostCurve(NamedTuple):
@@ -65,33 +60,6 @@ class CostCurve(NamedTuple):
         return None if arithmetic is None else max(1.0, arithmetic)
 
 
-class _Series(msgspec.Struct):
-    name: str
-    x: list[float]
-    y: list[float]
-
-
-class _LabResult(msgspec.Struct):
-    target: str
-    machine: str
-    series: list[_Series]
-
-
-@cache
-def _lab_result() -> _LabResult:
-    return msgspec.json.decode((RESOURCES / "lab" / "width.json").read_bytes(), type=_LabResult)
-
-
-def _lab_costs(trace: Trace) -> dict[int, float]:
-    header = trace.header
-    lab = _lab_result()
-    if header.version == 1 and (header.target.name, header.machine) == (lab.target, lab.machine):
-        for series in lab.series:
-            if series.name == _LAB_SERIES.get(header.settings.kernels):
-                return dict(zip(map(int, series.x), series.y, strict=True))
-    return {}
-
-
 def _own_seconds(trace: Trace) -> dict[int, float]:
     """The median pass at each width. The odd narrow round at a text's end is too few to go by."""
     passes = defaultdict(list)
@@ -102,20 +70,20 @@ def _own_seconds(trace: Trace) -> dict[int, float]:
     return {width: median(seconds) for width, seconds in passes.items() if len(seconds) >= enough}
 
 
-def _measure(trace: Trace) -> CostCurve:
-    if trace.widths:
-        costs = trace.widths.costs
-        source = "measured before the run"
-    else:
-        own = _own_seconds(trace)
-        speed = trace.plain_speed
-        single_s = own.get(1) or (1 / speed if speed else 0.0)
-        if len(own) <= 1 and (costs := _lab_costs(trace)):
-            source = "measured in the lab, same machine"
-        else:
-            costs = {width: seconds / single_s for width, seconds in own.items()} if single_s else {}
-            source = "measured in this run"
+def _curve(costs: dict[int, float], source: str) -> CostCurve:
     return CostCurve(dict(sorted((costs | {1: 1.0}).items())), source)
+
+
+def _measure(trace: Trace) -> CostCurve:
+    if trace.widths and not trace.widths.from_lab:
+        return _curve(trace.widths.costs, "measured before the run")
+    own = _own_seconds(trace)
+    if trace.widths and len(own) <= 1:
+        return _curve(trace.widths.costs, "measured in the lab, same machine")
+    speed = trace.plain_speed
+    single_s = own.get(1) or (1 / speed if speed else 0.0)
+    costs = {width: seconds / single_s for width, seconds in own.items()} if single_s else {}
+    return _curve(costs, "measured in this run")
 
 
 _curves: WeakKeyDictionary[Trace, tuple[int, CostCurve]] = WeakKeyDictionary()

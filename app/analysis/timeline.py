@@ -39,10 +39,8 @@ def last_stretch(frame: Frame) -> Stretch | None:
         source = "each pass measured"
     else:
         seconds = [1 / speed] * len(tokens) if speed else []
-        if len(trace.paired_s) > 1:
-            source = "at the average of the plain passes timed between rounds"
-        else:
-            source = "at the plain run's average" if baseline else "at the average of a few passes before the run"
+        is_paired = len(trace.paired_s) > 1
+        source = "at the average of the plain passes that were timed" if is_paired else "at the plain run's average"
     return Stretch(rounds, range(first, last), after.elapsed_s - before.elapsed_s, tokens, seconds, source)
 
 

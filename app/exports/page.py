@@ -73,7 +73,7 @@ def replay_page(trace: Trace) -> bytes:
     run = {
         "title": run_title(trace),
         "about": f"A real run of {models_of(trace)}{machine}.",
-        "provisional": bool(trace.provisional and not trace.baseline),
+        "notes": " ".join(map(without_places, header.target.notes)),
         "noun": round_noun(trace).capitalize(),
         "prompt": header.settings.prompt,
         "first": first,

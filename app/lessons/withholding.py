@@ -103,7 +103,6 @@ def shared_run(trace: Trace, with_context: bool = False) -> Trace:
     prompt_ids, withheld = (before.prompt_ids, before.withheld) if with_context else _prompt(trace)
     header: Header = replace(
         before,
-        version=events.FORMAT_VERSION if withheld else before.version,
         machine=without_places(before.machine),
         settings=_settings(before.settings),
         target=_model(before.target),

@@ -200,12 +200,6 @@ class End(Tagged, frozen=True):
     totals: EngineTotals | None = None
 
 
-class Provisional(Tagged, frozen=True):
-    """The speed of a few plain passes before the run. Only format 1 has it."""
-
-    tokens_per_s: Annotated[float, Meta(ge=1e-6, le=1e9)]
-
-
 class Paired(Tagged, frozen=True):
     """One pass of plain decoding, timed straight after a round, so that both feel the same drift."""
 
@@ -216,6 +210,7 @@ class Widths(Tagged, frozen=True):
     """What a pass of the target over so many tokens costs on this machine, in single passes."""
 
     costs: Annotated[dict[Annotated[int, Meta(ge=1, le=4096)], Amount], Meta(min_length=1, max_length=64)]
+    from_lab: bool = False  # timed in the lab on the same machine, and not just before this run
 
 
 class Baseline(Tagged, frozen=True):
@@ -224,6 +219,4 @@ class Baseline(Tagged, frozen=True):
     seconds: list[Amount]  # for each token after the first
 
 
-Event = (
-    Header | Pieces | Prefill | Drafted | Verified | Judged | Committed | End | Provisional | Paired | Widths | Baseline
-)
+Event = Header | Pieces | Prefill | Drafted | Verified | Judged | Committed | End | Paired | Widths | Baseline

@@ -22,6 +22,7 @@ from draftscope.app.storage.files import (
 from draftscope.app.storage.notices import notices
 from draftscope.app.storage.privacy import create_file
 from draftscope.app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
+from draftscope.app.trace.migration import StoredEvent, TraceMigration, migrated_header
 from draftscope.app.trace.trace import InconsistentTraceError, Trace
 
 SUFFIX = ".jsonl"
@@ -29,7 +30,7 @@ MAX_BYTES = 500 * MEGABYTE
 CUT_SHORT = "The file was cut short, so it opens up to its last whole round."
 
 _encoder = msgspec.json.Encoder()
-_decoder = msgspec.json.Decoder(Event)
+_decoder = msgspec.json.Decoder(StoredEvent)
 
 
 class _Signature(msgspec.Struct):
@@ -69,7 +70,7 @@ def load_header(path: Path) -> Header:
     """Reads the first line alone, of a file as Draftscope wrote it."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return _parse_header(file.readline(MAX_BYTES), str(path))
+            return migrated_header(_parse_header(file.readline(MAX_BYTES), str(path)))
     except OSError as error:
         raise BadInputError(f"Can't read the trace {path}: {error.strerror}.") from error
 
@@ -105,20 +106,22 @@ def parse(text: str, name: str) -> Trace:
 
 def _parsing(text: str, name: str) -> Generator[None, None, Trace]:
     lines = text.strip().split("\n")
-    trace = Trace(_parse_header(lines[0], name))
+    migration = TraceMigration(_parse_header(lines[0], name))
+    last_line_cut = False
     for number, line in enumerate(lines[1:], 2):
         try:
             if line and not line.isspace():
-                trace.append(_decoder.decode(line))
+                migration.append(_decoder.decode(line))
         except InconsistentTraceError as error:
             raise BadInputError(f"{name} is inconsistent at line {number}: {error}.") from error
         except (msgspec.DecodeError, RecursionError) as error:
             if number < len(lines) or isinstance(error, msgspec.ValidationError):
                 raise BadInputError(f"{name} is corrupt at line {number}: {error}.") from error
-            trace.cut_short = True
+            last_line_cut = True
         yield
+    trace = migration.finish()
+    trace.cut_short = last_line_cut or trace.end is None
     if trace.end is None:
-        trace.cut_short = True
         trace.append(End("error", trace.text, CUT_SHORT))
     return trace
 

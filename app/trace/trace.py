@@ -30,16 +30,10 @@ def _check_odds(odds: events.Odds | None) -> None:
     _require(odds is None or len(odds.tokens) == len(odds.probabilities), "candidates lack probabilities")
 
 
-def _lacks_of(header: Header) -> frozenset[Detail]:
-    """Before format 3, a trace without guesses and ids held uncounted chunks, and didn't say so."""
-    lacks = frozenset(header.lacks)
-    return lacks | _OF_CHUNKS if header.version < 3 and lacks >= {"guesses", "token ids"} else lacks
-
-
 class Trace:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.lacks = _lacks_of(header)  # less whatever the end makes up for
+        self.lacks = frozenset(header.lacks)  # less whatever the end makes up for
         self.events: list[Event] = [header]
         self.pieces: dict[int, bytes] = {events.UNKNOWN_TOKEN: b""}
         self.special: set[int] = set()
@@ -49,7 +43,6 @@ class Trace:
         self.tokens: list[int] = []
         self.rejections: list[int] = []  # the rounds that had one
         self.end: events.End | None = None
-        self.provisional: events.Provisional | None = None
         self.baseline: events.Baseline | None = None
         self.paired_s = [0.0]  # the time of the first 0, 1, 2... paired passes
         self.widths: events.Widths | None = None
@@ -94,8 +87,6 @@ class Trace:
                 self.steps += 1
                 if self._has_a_chunk_a_token(event):
                     self.lacks -= _OF_CHUNKS
-            case events.Provisional():
-                self.provisional = event
             case events.Paired():
                 self.paired_s.append(self.paired_s[-1] + event.seconds)
             case events.Widths():
@@ -196,9 +187,7 @@ class Trace:
         """Tokens a second: of the passes paired with these rounds, else of a plain run that was timed apart."""
         if passes := min(len(self.paired_s) - 1, max(1, rounds - self.inherited_rounds)):
             return ratio(passes, self.paired_s[passes])
-        if self.baseline:
-            return plain_tokens_per_s(self.baseline)
-        return self.provisional.tokens_per_s if self.provisional else None
+        return plain_tokens_per_s(self.baseline) if self.baseline else None
 
     def locate(self, position: int) -> TokenRef:
         """The committed token at this position of the output."""

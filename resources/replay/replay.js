@@ -97,6 +97,5 @@ for (const fate of ["drafted", "accepted", "rejected", "discarded", "correction"
 }
 document.title = byId("title").textContent = run.title;
 byId("about").textContent = run.about;
-if (run.provisional) byId("speed").append(", provisional");
-byId("provisional").hidden = !run.provisional;
+byId("notes").textContent = run.notes;
 show(0);

@@ -29,8 +29,6 @@ def headline_speed_up(frame: Frame) -> tuple[float | None, str]:
     shown = last_frame(trace) if trace.end else frame
     if shown.speed_up is None:
         return None, "speed-up: not measured" if trace.end or trace.whole_rounds > 1 else "speed-up"
-    if trace.provisional and not trace.baseline:
-        return shown.speed_up, "speed-up, provisional"
     return (
         shown.speed_up,
         "speed-up of the whole run" if trace.end else f"speed-up after {counted(frame.judged_rounds, 'round')}",

@@ -1,5 +1,4 @@
 import pytest
-from msgspec.structs import replace
 
 from draftscope.app.analysis.pass_cost import (
     TOKENS,
@@ -10,10 +9,10 @@ from draftscope.app.analysis.pass_cost import (
     tokens_on_show,
 )
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.results import bundled_result
 from draftscope.app.trace import events
 from draftscope.app.trace.cursor import Frame, last_frame
 from tests.timed_traces import chain, retimed
+from tests.traces import add_round, opening
 
 
 def with_tokens(trace, tokens):
@@ -41,18 +40,16 @@ def test_nothing_is_extrapolated_from_passes_that_were_all_free():
     assert curve_of(retimed(trace, plain_s=None)).costs == {1: 1}
 
 
-@pytest.mark.parametrize("differs", [None, "machine", "target", "version", "settings"])
-def test_the_lab_s_curve_stands_in_only_for_its_own_target_and_machine(differs):
-    lab, trace = bundled_result("width"), chain(4, 0, 2)
-    header = replace(trace.header, machine=lab.machine, target=events.ModelInfo(lab.target), version=1)
-    others = {
-        "machine": "another",
-        "target": events.ModelInfo("another"),
-        "version": 2,
-        "settings": replace(header.settings, kernels="portable"),
-    }
-    trace.header = replace(header, **{differs: others[differs]}) if differs else header
-    assert list(curve_of(trace).costs) == ([1, 5] if differs else lab.series[0].x)
+def test_the_lab_s_costs_stand_in_only_until_the_run_has_timed_two_widths():
+    lab = events.Widths({1: 1.0, 8: 1.5}, from_lab=True)
+    one_width = chain(4, 0, 2)
+    one_width.append(lab)
+    assert curve_of(one_width) == (lab.costs, "measured in the lab, same machine")
+    two_widths = opening()
+    add_round(two_widths, [1, 2], 1, 3)
+    add_round(two_widths, [], 0, 3)
+    two_widths.append(lab)
+    assert list(curve_of(two_widths).costs) == [1, 3]
 
 
 def test_the_picture_follows_the_run_until_the_slider_is_moved():

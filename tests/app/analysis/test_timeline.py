@@ -15,7 +15,7 @@ def test_plain_times_come_from_the_best_measurement_that_there_is():
     stretch = last_stretch(last_frame(trace))
     assert (stretch.rounds, stretch.seconds) == (range(1, 5), pytest.approx(0.5))
     assert stretch.plain_seconds == pytest.approx([0.3] * 8)
-    assert "between rounds" in stretch.plain_source
+    assert "passes that were timed" in stretch.plain_source
 
     trace.append(events.Baseline(trace.tokens, 0.5, [float(at) for at in range(1, len(trace.tokens))]))
     assert last_stretch(last_frame(trace)).plain_seconds == list(range(6, 14))

@@ -80,14 +80,11 @@ def test_what_a_server_does_not_tell_is_left_empty(visit):
     assert page.locator("#figures b").all_text_contents() == ["–", "–", "50%", "2.0"]
 
 
-def test_the_replay_marks_a_provisional_speed_up(visit):
+def test_the_replay_gives_the_notes_on_its_target_as_text(visit):
     trace = opening()
-    trace.append(events.Provisional(10.0))
     add_round(trace, [0, 1], 2, 4)
-    page = visit(replay_page(trace))
-    assert "provisional" in page.inner_text("#speed") and page.is_visible("#provisional")
-    trace.append(events.Baseline(list(trace.tokens), 0.5, [0.1] * 3))
-    assert "provisional" not in visit(replay_page(trace)).inner_text("body")
+    trace.header = replace(trace.header, target=events.ModelInfo("t", notes=("<b>Provisional</b>, from /a/b/c.",)))
+    assert visit(replay_page(trace)).inner_text("#notes") == "<b>Provisional</b>, from c."
 
 
 @pytest.mark.parametrize("name", ["story", "tree", "hostile"])

@@ -16,6 +16,7 @@ from draftscope.app.exports.page import replay_page
 from draftscope.app.servers.messages import ReplyTotals
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.figures import figures_at, run_figures
+from draftscope.app.trace.file import encode, parse
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
 from tests.app.servers import fake
@@ -107,7 +108,7 @@ def test_usage_is_found_in_the_last_event_of_a_response():
 def test_chunks_in_a_trace_of_format_2_are_not_counted_as_tokens():
     header, *rest = KINDS["uncounted"]().events
     lacks = tuple(detail for detail in header.lacks if detail not in ("tokens", "token counts"))
-    trace = Trace.of([replace(header, version=2, lacks=lacks), *rest])
+    trace = parse(encode(Trace.of([replace(header, version=2, lacks=lacks), *rest])).decode(), "old")
     assert (len(trace.tokens), run_figures(trace).tokens_per_s) == (11, None)
 
 

@@ -53,7 +53,7 @@ def test_a_trace_cut_at_any_byte_opens_up_to_its_last_whole_round(tmp_path, enco
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":99', "format 99.*Upgrade"),
+        (f'"version":{events.FORMAT_VERSION}', '"version":99', "format 99.*Upgrade"),
         ("draftscope-trace", "other", "isn't a Draftscope trace"),
         ('{"event":"verified"', '{"event":verified', "corrupt at line 5"),
         ('"seconds":0.1,', '"seconds":-1,', "corrupt at line 5"),
