@@ -2,67 +2,26 @@
 
 from contextlib import suppress
 from functools import cache
-from statistics import fmean
 from typing import NamedTuple
 
-from draftscope.app.analysis import theory
-from draftscope.app.analysis.diagnosis import break_even_words, diagnose, own_totals
+from draftscope.app.analysis.diagnosis import break_even_words, diagnose, guesses_a_round, guessing_share, own_totals
 from draftscope.app.analysis.labels import counted, number, percent, short_name
 from draftscope.app.analysis.pass_cost import curve_of
 from draftscope.app.analysis.race import run_title
 from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.analysis.theory import MOST_GUESSES, Formula
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.file import SUFFIX, load_trace
-from draftscope.app.trace.metrics import Totals
 
 HIT_RATE, GUESS_COST, GUESSES = "even_hit_rate", "even_guess_cost", "even_guesses"
 BLOCK_COST = "even_block_cost"  # only for a run whose drafter makes all of a round's guesses in one pass
-LIMITS = {HIT_RATE: (0, 100), GUESS_COST: (0, 150), BLOCK_COST: (0, 300), GUESSES: (1, 50)}  # but for guesses, percent
+SHARE = "even_guessing_share"  # of the rounds. It has no slider: it comes with the run, or with a dot that is clicked
+# All but the guesses are percentages.
+LIMITS = {HIT_RATE: (0, 100), GUESS_COST: (0, 150), BLOCK_COST: (0, 300), GUESSES: (1, MOST_GUESSES)}
 
 _EXAMPLE = {HIT_RATE: 70, GUESS_COST: 20, BLOCK_COST: 20, GUESSES: 4}  # for whatever a run hasn't measured
-
-
-class Formula(NamedTuple):
-    hit_rate: float
-    guess_cost: float  # of drafting and checking one more position, in plain passes
-    guesses: int
-    block_cost: float = 0.0  # of a drafter's pass that makes all the guesses; `guess_cost` is then for checking alone
-    most_guesses: int = LIMITS[GUESSES][1]
-
-    def speed_up_at(self, hit_rate: float) -> float:
-        return theory.speed_up(hit_rate, self.guesses, self.guess_cost, 1 + self.block_cost)
-
-    @property
-    def speed_up(self) -> float:
-        return self.speed_up_at(self.hit_rate)
-
-    @property
-    def tokens_per_round(self) -> float:
-        return theory.tokens_per_round(self.hit_rate, self.guesses)
-
-    @property
-    def round_cost(self) -> float:
-        return 1 + self.block_cost + self.guesses * self.guess_cost
-
-    @property
-    def survivors(self) -> list[float]:
-        """The share of rounds that get past each guess."""
-        return [self.hit_rate**depth for depth in range(1, self.guesses + 1)]
-
-    @property
-    def break_even(self) -> float | None:
-        return theory.lowest_paying_hit_rate(self.speed_up_at)
-
-    @property
-    def break_even_cost(self) -> float:
-        """What a guess may cost before guessing loses, if a block costs nothing."""
-        return (self.tokens_per_round - 1) / self.guesses
-
-    @property
-    def best_guesses(self) -> int:
-        return theory.best_k(self.hit_rate, self.guess_cost, self.most_guesses, self.block_cost)
 
 
 class RunPoint(NamedTuple):
@@ -79,27 +38,23 @@ def _within_limits(name: str, value: float) -> int:
     return round(max(low, min(high, value)))
 
 
-def _guesses_a_round(frame: Frame, totals: Totals) -> float:
-    """Merged rounds hold the guesses of several, so they count only if there are no others."""
-    if totals.merged_drafted:
-        rounds = frame.trace.rounds[: frame.judged_rounds]
-        if single := [len(each.guesses) for each in rounds if each.guesses and not each.drafted.merged]:
-            return fmean(single)
-    return totals.drafted_positions / totals.drafted_by_depth[0]
-
-
 def measured_values(frame: Frame) -> dict[str, int]:
     """As many of the sliders' values as the run has measured so far. For a tree, guesses are its depth."""
     totals = own_totals(frame)
     found = diagnose(frame)
     if not totals.drafted:
         return {}
-    values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: _guesses_a_round(frame, totals)}
+    values = {HIT_RATE: 100 * (totals.hit_rate or 0), GUESSES: guesses_a_round(frame)}
     if found:
-        values[GUESS_COST] = 100 * found.guess_cost
+        values[GUESS_COST] = 100 * found.formula.guess_cost
     if found and found.block_size:
-        values[BLOCK_COST] = 100 * found.block_cost
+        values[BLOCK_COST] = 100 * found.formula.block_cost
     return {name: _within_limits(name, value) for name, value in values.items()}
+
+
+def _measured_share(frame: Frame) -> int:
+    totals = own_totals(frame)
+    return max(1, round(100 * guessing_share(totals))) if totals.drafted else 100
 
 
 def starting_value(name: str, scene: Scene) -> float:
@@ -121,14 +76,31 @@ def lacks_cost(scene: Scene) -> bool:
     return GUESS_COST in examples_in(scene) and bool(scene.frame.trace.lacks or measured_values(scene.frame))
 
 
-def formula_of(scene: Scene) -> Formula:
+def _formula_of_sliders(scene: Scene) -> Formula:
     starts = _EXAMPLE | measured_values(scene.frame)
     values = {name: _within_limits(name, scene.number(name, start)) for name, start in starts.items()}
-    formula = Formula(values[HIT_RATE] / 100, values[GUESS_COST] / 100, values[GUESSES])
+    share = max(1, min(100, round(scene.number(SHARE, _measured_share(scene.frame)))))
+    formula = Formula(values[HIT_RATE] / 100, values[GUESS_COST] / 100, values[GUESSES], guessing_share=share / 100)
     if not drafts_blocks(scene):
         return formula
     most = min(formula.most_guesses, scene.frame.trace.header.drafter.block_size - 1)
     return formula._replace(block_cost=values[BLOCK_COST] / 100, most_guesses=most)
+
+
+def formula_of(scene: Scene) -> Formula:
+    """The formula on show. While it has the run's own guesses, it is fitted to the run, as the diagnosis is."""
+    chosen = _formula_of_sliders(scene)
+    start = _formula_of_sliders(Scene(scene.frame))
+    found = diagnose(scene.frame)
+    if found is None or (chosen.guesses, chosen.guessing_share) != (start.guesses, start.guessing_share):
+        return chosen
+    run = found.formula  # a slider that hasn't been moved stands for its measurement, unrounded
+    return chosen._replace(
+        hit_rate=run.hit_rate if chosen.hit_rate == start.hit_rate else chosen.hit_rate,
+        guess_cost=run.guess_cost if chosen.guess_cost == start.guess_cost else chosen.guess_cost,
+        block_cost=run.block_cost if chosen.block_cost == start.block_cost else chosen.block_cost,
+        fit=run.fit,
+    )
 
 
 def point_of(frame: Frame) -> RunPoint | None:
@@ -137,7 +109,7 @@ def point_of(frame: Frame) -> RunPoint | None:
     if found is None:
         return None
     target = short_name(header.target.name)
-    values = {BLOCK_COST: 0} | measured_values(frame)
+    values = {BLOCK_COST: 0, SHARE: _measured_share(frame)} | measured_values(frame)
     return RunPoint(header.run_id, run_title(frame.trace), target, found.hit_rate, found.speed_up, values)
 
 
@@ -188,6 +160,8 @@ def break_even_caption(scene: Scene) -> str:
         note = f" This drafter's block holds only {counted(formula.most_guesses, 'guess', 'guesses')}."
     if not note and curve.free_width < min(best, curve.widest) and best > formula.guesses:
         note = f" But past {counted(curve.free_width, 'token')}, real passes grow more expensive than it assumes."
+    if formula.guessing_share < 1:
+        note += f" Only {percent(formula.guessing_share)} of rounds guess."
     return f"{verdict} At {percent(formula.hit_rate)}, {fastest} would be fastest.{note}"
 
 

@@ -4,12 +4,13 @@ All of it comes from the totals and the plain speed that give the speed-up, so n
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
-from draftscope.app.analysis import theory
 from draftscope.app.analysis.labels import counted, milliseconds, number, percent
 from draftscope.app.analysis.plain_run import is_plain, plain_caption
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.theory import Fit, Formula
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.settings.schema import DECLARED, MAX_K, Settings
 from draftscope.app.trace.cursor import Frame
@@ -39,8 +40,7 @@ class Diagnosis(NamedTuple):
     totals: Totals  # of the rounds that this run timed itself
     plain_s: float  # for the same tokens
     parts: tuple[Part, ...]  # the passes that even free guesses would need, then the losses
-    break_even: float | None  # a hit rate; None if none would pay, and 0 if any would
-    ceiling: float
+    formula: Formula  # fitted to the run
     settings: Settings
     block_size: int = 0  # if one pass of the drafter makes all of a round's guesses
 
@@ -53,38 +53,25 @@ class Diagnosis(NamedTuple):
         return self.totals.hit_rate or 0.0
 
     @property
+    def break_even(self) -> float | None:
+        return self.formula.break_even
+
+    @property
+    def ceiling(self) -> float:
+        return self.formula.speed_up_at(1)
+
+    @property
     def main_loss(self) -> Part:
         return max(self.parts[1:], key=lambda part: (part.percent, part.seconds))
 
     @property
-    def round_cost(self) -> float:
-        """In plain passes."""
-        return self.totals.tokens_per_round / self.speed_up if self.totals.tokens_per_round else 0.0
-
-    @property
-    def block_cost(self) -> float:
-        """Of drafting one block, in plain passes. 0 for a drafter that guesses one token at a time."""
-        pass_s = self.plain_s / self.totals.emitted
-        return self.totals.draft_s / pass_s / self.totals.drafted_by_depth[0] if self.block_size else 0.0
-
-    @property
-    def guess_cost(self) -> float:
-        """What one more position added to a round, in plain passes: checking it, and drafting it unless in a block."""
-        added = (self.round_cost - 1) * self.totals.rounds - self.block_cost * self.totals.drafted_by_depth[0]
-        return max(0.0, added) / self.totals.drafted_positions
-
-    @property
-    def most_guesses(self) -> int:
-        return min(MAX_K, self.block_size - 1) if self.block_size else MAX_K
-
-    @property
     def doubtful(self) -> bool:
-        """A round includes a pass, so it can be much the quicker only if the machine's speed changed."""
-        return self.round_cost < 1 - _TIMING_NOISE
+        """Whether rounds were quicker than plain passes, which means that the machine's speed changed."""
+        return self.formula.round_cost < 1 - _TIMING_NOISE
 
 
 def own_totals(frame: Frame) -> Totals:
-    """Without the rounds that a branch copied, which were timed in another run."""
+    """The totals without the rounds that a branch copied, which were timed in another run."""
     return frame.judged_totals.since(frame.trace.totals[min(frame.trace.inherited_rounds, frame.judged_rounds)])
 
 
@@ -92,15 +79,18 @@ def _whole_percents(amounts: Sequence[float]) -> list[int]:
     exact = [100 * amount / sum(amounts) for amount in amounts]
     by_remainder = sorted(range(len(exact)), key=lambda index: exact[index] % 1, reverse=True)
     rounded_up = by_remainder[: 100 - sum(map(int, exact))]
-    return [int(share) + (index in rounded_up) for index, share in enumerate(exact)]
+    return [int(share) + 1 if index in rounded_up else int(share) for index, share in enumerate(exact)]
 
 
 def _split_time(totals: Totals, pass_s: float, by_phase: bool, in_blocks: bool) -> tuple[Part, ...]:
-    """Each guess bears an equal share of what the passes took beyond plain ones, and of drafting that grows with it."""
+    """The run's time in parts.
+
+    Each guess bears an equal share of what the passes took beyond plain ones, and of drafting that grows with it.
+    """
     right = totals.accepted / totals.drafted
     passes_s = min(totals.verify_s, totals.rounds * pass_s)
     widening_s = totals.verify_s - passes_s
-    guessing_s = totals.draft_s * (not in_blocks) + widening_s
+    guessing_s = widening_s if in_blocks else totals.draft_s + widening_s
     seconds = {PASSES: passes_s}
     drafting = {BLOCKS: totals.draft_s} if in_blocks else {DRAFTING: totals.draft_s * right}
     seconds |= drafting | {WIDENING: widening_s * right} if by_phase else {RIGHT_GUESSES: guessing_s * right}
@@ -110,41 +100,57 @@ def _split_time(totals: Totals, pass_s: float, by_phase: bool, in_blocks: bool) 
     return tuple(map(Part, seconds, seconds.values(), _whole_percents(list(seconds.values()))))
 
 
-def _accepted_at(totals: Totals, hit_rate: float) -> float:
-    """How many guesses these rounds would have had accepted at another hit rate.
+def guesses_a_round(frame: Frame) -> int:
+    """The usual depth of a round that guesses. A merged one holds several, and counts only if all are merged."""
+    totals = own_totals(frame)
+    if totals.merged_drafted:
+        rounds = frame.trace.rounds[: frame.judged_rounds]
+        if single := [len(each.guesses) for each in rounds if each.guesses and not each.drafted.merged]:
+            return round(fmean(single))
+    return round(totals.drafted_positions / totals.drafted_by_depth[0])
 
-    Real guesses aren't independent, and a tree's branches differ in depth. So the formula gives only the shape, which
-    is stretched through three known points: none right, the run as it was, and all right.
-    """
 
-    def formula(rate: float) -> float:
-        return sum(rounds * rate**depth for depth, rounds in enumerate(totals.drafted_by_depth, 1))
+def guessing_share(totals: Totals) -> float:
+    """The share of the rounds that guess. One that doesn't is no habit: a text's last often has no room to."""
+    guessing = totals.drafted_by_depth[0]
+    return guessing / totals.rounds if totals.rounds - guessing > 1 else 1.0
 
-    measured = totals.hit_rate or 0.0
-    if hit_rate == measured:
-        return totals.accepted
-    if hit_rate < measured:
-        return totals.accepted * formula(hit_rate) / formula(measured)
-    gained = (formula(hit_rate) - formula(measured)) / (formula(1) - formula(measured))
-    return totals.accepted + gained * (totals.drafted_positions - totals.accepted)
+
+def _fitted_formula(frame: Frame, totals: Totals, pass_s: float, block_size: int) -> Formula:
+    rounds = totals.rounds
+    block_s = totals.draft_s if block_size else 0.0
+    passes = (totals.seconds - block_s) / pass_s  # the time of all else, in plain passes
+    fit = Fit(
+        hit_rate=totals.hit_rate or 0.0,
+        reach=tuple(count / rounds for count in totals.drafted_by_depth),
+        positions=totals.drafted_positions / rounds,
+        accepted=totals.accepted / rounds,
+        own_tokens=(totals.emitted - totals.accepted) / rounds,
+        pass_cost=min(1.0, passes / rounds),
+    )
+    return Formula(
+        hit_rate=fit.hit_rate,
+        guess_cost=max(0.0, passes - rounds) / totals.drafted_positions,
+        guesses=guesses_a_round(frame),
+        block_cost=block_s / pass_s / totals.drafted_by_depth[0],
+        most_guesses=min(MAX_K, block_size - 1) if block_size else MAX_K,
+        guessing_share=guessing_share(totals),
+        fit=fit,
+    )
 
 
 def diagnose(frame: Frame) -> Diagnosis | None:
-    """None until there are guesses and a plain speed to weigh them against."""
+    """The run's diagnosis up to the cursor. None until there are guesses and a plain speed to weigh them against."""
     totals = own_totals(frame)
     speed = frame.plain_speed
     header = frame.trace.header
     if not (speed and totals.drafted and totals.tokens_per_s) or "times" in header.lacks:
         return None
-
-    def speed_up_at(hit_rate: float) -> float:
-        return (totals.emitted - totals.accepted + _accepted_at(totals, hit_rate)) / speed / totals.seconds
-
     by_phase = "phase times" not in header.lacks
-    block_size = header.drafter.block_size * by_phase
+    block_size = header.drafter.block_size if by_phase else 0
     parts = _split_time(totals, 1 / speed, by_phase, block_size > 0)
-    break_even = theory.lowest_paying_hit_rate(speed_up_at)
-    return Diagnosis(totals, totals.emitted / speed, parts, break_even, speed_up_at(1), header.settings, block_size)
+    formula = _fitted_formula(frame, totals, 1 / speed, block_size)
+    return Diagnosis(totals, totals.emitted / speed, parts, formula, header.settings, block_size)
 
 
 def duration(seconds: float) -> str:
@@ -168,10 +174,10 @@ def loss_words(found: Diagnosis) -> str:
 
 def _better_guesses(found: Diagnosis) -> int:
     """How many more guesses the formula would make, or fewer if negative. 0 if that wouldn't be worth it."""
-    now = round(found.totals.drafted_positions / found.totals.drafted_by_depth[0])
-    best = theory.best_k(found.hit_rate, found.guess_cost, found.most_guesses, found.block_cost)
-    speeds = [theory.speed_up(found.hit_rate, k, found.guess_cost, 1 + found.block_cost) for k in (now, best)]
-    return best - now if best and speeds[1] > _WORTHWHILE * speeds[0] else 0
+    now = found.formula.guesses
+    best = found.formula.best_guesses
+    speed_now, best_speed = (found.formula.with_guesses(guesses).speed_up for guesses in (now, best))
+    return best - now if best and best_speed > _WORTHWHILE * speed_now else 0
 
 
 def _server_advice(found: Diagnosis) -> str:
@@ -209,7 +215,7 @@ def _remedy(found: Diagnosis) -> str:
 
 
 def advice(found: Diagnosis) -> str:
-    """It names controls by their labels, and never asks for what is set already."""
+    """What to change, with controls named by their labels. It never asks for what is set already."""
     if found.doubtful:
         return "The rounds were quicker than plain passes, so the machine's speed changed between them. Run it again."
     remedy = _server_advice(found) if found.settings.server else _remedy(found)

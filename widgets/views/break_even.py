@@ -7,10 +7,11 @@ from functools import partial
 from PySide6.QtCore import QPointF, QRectF
 
 from draftscope.app.analysis import break_even
-from draftscope.app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, HIT_RATE, LIMITS, Formula, RunPoint
+from draftscope.app.analysis.break_even import BLOCK_COST, GUESS_COST, GUESSES, HIT_RATE, LIMITS, RunPoint
 from draftscope.app.analysis.diagnosis import break_even_words
 from draftscope.app.analysis.labels import counted, harmless, number, percent
 from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.analysis.theory import Formula
 from draftscope.widgets.drawing.canvas import CENTRE, Canvas
 from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.layout import columns, rows
@@ -65,7 +66,7 @@ def _paint_gates(canvas: Canvas, rect: QRectF, formula: Formula, is_example: boo
             cell.moveLeft(max(body.left() + half, min(body.right() - half, cell.center().x())) - cell.width() / 2)
             canvas.text(cell, count, size, colours.blue, CENTRE, bold=True)
             wide = pitch > 3.5 * unit
-            name = (f"guess {gate}" if wide else str(gate)) if gate else "start" * (pitch > 2 * unit)
+            name = (f"guess {gate}" if wide else str(gate)) if gate else "start" if pitch > 2 * unit else ""
             canvas.text(cell.translated(0, names.top() - counts.top()), name, SMALL, colours.muted, CENTRE)
     thickness = min(0.2 * unit, pitch / 8)
     for gate in range(1, len(shares)):
@@ -81,7 +82,7 @@ def _paint_sum(canvas: Canvas, rect: QRectF, scene: Scene, formula: Formula) -> 
     verdict = colours.green if round(formula.speed_up, 2) >= 1 else colours.vermilion
     gain = (number(formula.tokens_per_round, 2), "tokens a round", colours.blue)
     cost = (number(formula.round_cost, 2), "passes of time", colours.text)
-    result = (number(formula.speed_up, 2, "×"), "by the formula", verdict)
+    result = (number(formula.speed_up, 2, "×"), "fitted formula" if formula.fit else "by the formula", verdict)
     has_own_cost = GUESS_COST in break_even.measured_values(scene.frame)
     if examples & {HIT_RATE, GUESSES}:
         gain = ("?" if break_even.lacks_cost(scene) else gain[0], gain[1], colours.muted)

@@ -9,8 +9,13 @@ from draftscope.app.analysis.break_even import (
     formula_of,
     measured_values,
 )
+from draftscope.app.analysis.diagnosis import diagnose
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.file import load_header
+
+GUESSING = [name for name in TITLES if load_header(recording_path(name)).settings.speculates]
 
 
 def test_the_sliders_start_at_the_run_s_measurements(three_rounds):
@@ -19,10 +24,35 @@ def test_the_sliders_start_at_the_run_s_measurements(three_rounds):
     assert "examples" in break_even_caption(Scene(Frame(three_rounds, 0)))
 
 
-@pytest.mark.parametrize("name", ["story", "tree", "blind"])
-def test_the_curve_starts_near_the_measured_speed_up(recording, name):
+@pytest.mark.parametrize("name", GUESSING)
+def test_the_picture_starts_at_the_measured_speed_up_and_the_diagnosis_s_break_even(recording, name):
     frame = last_frame(recording(name))
-    assert formula_of(Scene(frame)).speed_up == pytest.approx(frame.speed_up, rel=0.05)
+    formula, found = formula_of(Scene(frame)), diagnose(frame)
+    assert formula.speed_up == pytest.approx(frame.speed_up)
+    assert (formula.break_even, formula.speed_up_at(1)) == (found.break_even, found.ceiling)
+    assert formula_of(Scene(frame, values=break_even.point_of(frame).values)) == formula
+
+
+@pytest.mark.parametrize("name", GUESSING)
+def test_the_formula_is_near_the_measurement_before_it_is_fitted(recording, name):
+    found = diagnose(last_frame(recording(name)))
+    modelled = 1 + found.formula.fit.modelled_accepted(found.hit_rate)
+    assert modelled == pytest.approx(found.totals.tokens_per_round, rel=0.05)
+
+
+def test_rounds_without_guesses_are_plain_passes_with_any_number_of_guesses(recording):
+    frame = last_frame(recording("lookup"))  # 10 of its 12 rounds found a match
+    scene = Scene(frame, values={HIT_RATE: 50, GUESSES: 2, GUESS_COST: 10})
+    formula = formula_of(scene)
+    assert (formula.tokens_per_round, formula.round_cost) == pytest.approx((1 + 0.83 * 0.75, 1 + 0.83 * 0.2))
+    assert formula.survivors == pytest.approx([0.83 * 0.5, 0.83 * 0.25])
+    assert "Only 83% of rounds guess." in break_even_caption(scene)
+
+
+def test_another_run_s_dot_brings_its_share_of_guessing_rounds(recording):
+    lookup, sky = last_frame(recording("ways-lookup")), last_frame(recording("sky"))
+    assert formula_of(Scene(sky, values=break_even.point_of(lookup).values)).guessing_share == 0.33
+    assert formula_of(Scene(lookup, values=break_even.point_of(sky).values)).guessing_share == 1
 
 
 def test_the_formula_follows_the_sliders(three_rounds):
