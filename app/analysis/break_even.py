@@ -10,6 +10,7 @@ from draftscope.app.analysis.pass_cost import curve_of
 from draftscope.app.analysis.race import run_title
 from draftscope.app.analysis.scene import Scene, Values
 from draftscope.app.analysis.theory import MOST_GUESSES, Formula
+from draftscope.app.analysis.view_info import Facts
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.cursor import Frame, last_frame
@@ -193,3 +194,21 @@ def break_even_facts(scene: Scene) -> dict[str, str]:
     if loser := losing_point():
         facts["even_losing_speed_up"] = number(loser.speed_up, 2)
     return facts
+
+
+FACTS = Facts(
+    {
+        HIT_RATE: "the hit rate on its slider",
+        GUESS_COST: "the cost of a guess on its slider",
+        GUESSES: "the guesses on its slider",
+        "even_tokens_per_round": "the formula's acceptance length",
+        "even_round_cost": "the formula's cost of a round, in plain passes",
+        "even_speed_up": "the formula's speed-up",
+        "even_break_even": "where the formula breaks even, in words",
+        "even_best_guesses": "the number of guesses that would be fastest",
+        "even_last_survivors": "of 100 rounds, those that get past the last guess",
+        "even_run_speed_up": "this run's measured speed-up",
+        "even_losing_speed_up": "the speed-up of the recorded run that loses",
+    },
+    break_even_facts,
+)

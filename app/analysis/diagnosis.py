@@ -11,6 +11,7 @@ from draftscope.app.analysis.labels import counted, milliseconds, number, percen
 from draftscope.app.analysis.plain_run import is_plain, plain_caption
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.theory import Fit, Formula
+from draftscope.app.analysis.view_info import Facts
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.settings.schema import DECLARED, MAX_K, Settings
 from draftscope.app.trace.cursor import Frame
@@ -258,3 +259,20 @@ def diagnosis_facts(scene: Scene) -> dict[str, str]:
         "why_main_loss_share": f"{found.main_loss.percent}%",
         "why_wrong_share": next(f"{part.percent}%" for part in found.parts if part.name == WRONG_GUESSES),
     }
+
+
+FACTS = Facts(
+    {
+        "why_tokens": "the tokens that were timed",
+        "why_time": "their time",
+        "why_plain_time": "plain decoding's time for them",
+        "why_speed_up": "the speed-up",
+        "why_hit_rate": "the hit rate",
+        "why_break_even": "where this run breaks even, in words",
+        "why_ceiling": "the speed-up if every guess were right",
+        "why_main_loss": "what lost the most time",
+        "why_main_loss_share": "its share of the time",
+        "why_wrong_share": "the wrong guesses' share of the time",
+    },
+    diagnosis_facts,
+)

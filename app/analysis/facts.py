@@ -1,16 +1,12 @@
 """The numbers and tokens that a lesson's text can quote, by name. A name that a trace can't fill is absent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from draftscope.app.analysis.break_even import break_even_facts
-from draftscope.app.analysis.diagnosis import diagnosis_facts
 from draftscope.app.analysis.five_ways import WAYS_FACT_HELP, five_ways_facts
 from draftscope.app.analysis.labels import milliseconds, number, percent, quoted, short_name
 from draftscope.app.analysis.machine import memory_size, round_times
-from draftscope.app.analysis.pass_cost import pass_cost_facts
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.text_kinds import KINDS, text_kinds_facts
-from draftscope.app.analysis.timeline import timeline_facts
+from draftscope.app.analysis.view_info import ViewInfo
 from draftscope.app.settings.schema import MAX_K
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.events import Detail
@@ -19,7 +15,7 @@ from draftscope.app.trace.metrics import ratio
 
 _Facts = Mapping[str, str | None]
 
-FACT_HELP: dict[str, str] = {
+RUN_FACT_HELP: dict[str, str] = {
     "target": "the target's name",
     "drafter": "the drafter's name",
     "target_size": "the memory that the target's weights take",
@@ -34,7 +30,7 @@ FACT_HELP: dict[str, str] = {
     "accepted": "accepted guesses so far",
     "acceptance_rate": "the share of all guesses so far that were accepted",
     "hit_rate": "how often a guess was right when those before it were",
-    "tokens_per_round": "tokens gained a round so far",
+    "tokens_per_round": "the acceptance length: tokens gained a round so far",
     "tokens_per_s": "tokens a second so far",
     "speed_up": "the speed-up so far",
     "mean_pass_time": "the target's pass, on average so far",
@@ -54,47 +50,6 @@ FACT_HELP: dict[str, str] = {
     "guess": "this round's rejected guess, or else its first",
     "own_token": "this round's correction or bonus",
     "last_output": "what the pass computed after the last guess",
-    "pass_tokens": "The cost of a pass: the tokens in it",
-    "pass_measured_cost": "The cost of a pass: its measured time, in single passes",
-    "pass_arithmetic": "The cost of a pass: its modelled arithmetic, in single passes",
-    "pass_free_tokens": "The cost of a pass: the most tokens that are nearly free",
-    "pass_weights": "The cost of a pass: the size of the weights",
-    "even_hit_rate": "Break-even: the hit rate on its slider",
-    "even_guess_cost": "Break-even: the cost of a guess on its slider",
-    "even_guesses": "Break-even: the guesses on its slider",
-    "even_tokens_per_round": "Break-even: the formula's tokens a round",
-    "even_round_cost": "Break-even: the formula's cost of a round, in plain passes",
-    "even_speed_up": "Break-even: the formula's speed-up",
-    "even_break_even": "Break-even: where the formula breaks even, in words",
-    "even_best_guesses": "Break-even: the number of guesses that would be fastest",
-    "even_last_survivors": "Break-even: of 100 rounds, those that get past the last guess",
-    "even_run_speed_up": "Break-even: this run's measured speed-up",
-    "even_losing_speed_up": "Break-even: the speed-up of the recorded run that loses",
-    "why_tokens": "Why this speed: the tokens that were timed",
-    "why_time": "Why this speed: their time",
-    "why_plain_time": "Why this speed: plain decoding's time for them",
-    "why_speed_up": "Why this speed: the speed-up",
-    "why_hit_rate": "Why this speed: the hit rate",
-    "why_break_even": "Why this speed: where this run breaks even, in words",
-    "why_ceiling": "Why this speed: the speed-up if every guess were right",
-    "why_main_loss": "Why this speed: what lost the most time",
-    "why_main_loss_share": "Why this speed: its share of the time",
-    "why_wrong_share": "Why this speed: the wrong guesses' share of the time",
-    "timeline_rounds": "Timeline: the rounds in it",
-    "timeline_tokens": "Timeline: the tokens in it",
-    "timeline_time": "Timeline: their time",
-    "timeline_plain_time": "Timeline: plain decoding's time for them",
-    **WAYS_FACT_HELP,
-    **{
-        f"{kind}_{name}": f"Where the drafter does well, {kind}: {words}"
-        for kind in KINDS
-        for name, words in {
-            "acceptance": "the share of guesses accepted",
-            "tokens": "tokens",
-            "drafted": "guesses",
-            "accepted": "accepted guesses",
-        }.items()
-    },
     **{
         f"{name}_{depth}": f"guess {depth} of a round: how often it was accepted, {words}"
         for depth in range(1, MAX_K + 1)
@@ -112,7 +67,7 @@ def _speed_up(frame: Frame) -> str | None:
 
 
 def _if_told(frame: Frame, details: set[Detail], facts: _Facts) -> _Facts:
-    """A server's trace holds zeros and blanks for what the server doesn't tell."""
+    """These facts, or none if they rest on what a server doesn't tell. Its trace holds zeros and blanks for that."""
     return facts if details.isdisjoint(frame.trace.lacks) else {}
 
 
@@ -208,19 +163,20 @@ def _filled(facts: _Facts) -> dict[str, str]:
 
 
 def facts_at(frame: Frame) -> dict[str, str]:
-    """A round's facts are those of the whole round, so that a question can quote what isn't shown yet."""
+    """The run's facts. A round's are those of the whole round, so that a question can quote what isn't shown yet."""
     return _filled({**_model_facts(frame), **_run_facts(frame), **_round_facts(frame)})
 
 
-def scene_facts(scene: Scene) -> dict[str, str]:
-    """Those of the frame, and what each picture would show with the scene's controls."""
-    frame = scene.frame
-    pictures = {
-        **break_even_facts(scene),
-        **diagnosis_facts(scene),
-        **five_ways_facts(),
-        **_if_told(frame, {"guesses"}, text_kinds_facts(scene)),
-        **_if_told(frame, {"times", "token counts"}, timeline_facts(scene)),
-        **_if_told(frame, {"guesses", "times", "phase times"}, pass_cost_facts(scene)),
-    }
-    return facts_at(frame) | _filled(pictures)
+def scene_facts(scene: Scene, views: Iterable[ViewInfo]) -> dict[str, str]:
+    """The run's facts, and what each of these views would show with the scene's controls."""
+    facts = facts_at(scene.frame) | five_ways_facts()
+    for view in views:
+        if not view.lacking(scene.frame.trace):
+            facts |= _filled(view.facts.values(scene))
+    return facts
+
+
+def fact_help(views: Iterable[ViewInfo]) -> dict[str, str]:
+    """What each name stands for, whether or not a run can fill it."""
+    of_views = {name: f"{view.title.rstrip('?')}: {words}" for view in views for name, words in view.facts.help.items()}
+    return RUN_FACT_HELP | WAYS_FACT_HELP | of_views

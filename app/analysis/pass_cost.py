@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from draftscope.app.analysis.labels import counted, number
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Facts
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Phase
 from draftscope.app.trace.trace import Trace
@@ -168,3 +169,15 @@ def pass_cost_facts(scene: Scene) -> dict[str, str]:
     if size := weights_size(scene.frame.trace):
         facts["pass_weights"] = size
     return facts
+
+
+FACTS = Facts(
+    {
+        TOKENS: "the tokens in it",
+        "pass_measured_cost": "its measured time, in single passes",
+        "pass_arithmetic": "its modelled arithmetic, in single passes",
+        "pass_free_tokens": "the most tokens that are nearly free",
+        "pass_weights": "the size of the weights",
+    },
+    pass_cost_facts,
+)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.analysis.scene import Scene
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.drafters.lookup import LookupDrafter
 from draftscope.app.trace.cursor import Frame
@@ -86,6 +87,10 @@ def replayed_lookup(frame: Frame) -> Replay:
     replayer.catch_up(trace.tokens[: tokens + 1])
     replay = replayer.states[bisect_right(replayer.states, tokens, key=lambda each: each.tokens) - 1]
     return replay._replace(tokens=tokens, rounds=replay.rounds + (replay.tokens < tokens))
+
+
+def lookup_on_show(scene: Scene) -> Replay | None:
+    return replayed_lookup(scene.frame) if is_plain(scene.frame) else None
 
 
 def _chances(frame: Frame) -> list[float]:

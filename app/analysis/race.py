@@ -45,8 +45,8 @@ class Racer:
 
 
 def lane_of(trace: Trace) -> Racer:
-    fates = [Fate.PLAIN] * bool(trace.tokens)
-    times = [0.0] * bool(trace.tokens)
+    fates = [Fate.PLAIN] if trace.tokens else []
+    times = [0.0] if trace.tokens else []
     for round_, totals in zip(trace.rounds, trace.totals[1:], strict=False):
         fates += [*[Fate.ACCEPTED] * len(round_.path), round_.output_fate(round_.final_row)][: len(round_.emitted)]
         times += [totals.elapsed_s] * len(round_.emitted)
@@ -83,6 +83,13 @@ def plain_lane(trace: Trace) -> Racer | None:
     }
     title = f"Plain {short_name(trace.header.target.name)}"
     return Racer(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *accumulate(trace.baseline.seconds)], facts)
+
+
+def racers_of(trace: Trace, against: Trace | None = None) -> tuple[Racer, Racer] | None:
+    """A run and its rival, which by default is its own plain run. None if there is no rival."""
+    plain = plain_lane(trace) if against in (None, trace) else None
+    rival = plain or (lane_of(against) if against else None)
+    return (lane_of(trace), rival) if rival else None
 
 
 def comparable_by_token(left: Racer, right: Racer) -> bool:

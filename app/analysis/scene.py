@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from draftscope.app.analysis.race import Racer
+from draftscope.app.results import Result
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
@@ -22,11 +24,19 @@ class Scene:
     values: Values = field(default_factory=dict)  # what was set on the views' controls; another run starts afresh
     earlier_turns: tuple[Trace, ...] = ()  # of the same chat
     hurried: bool = False  # a live run is being followed in real time, so finer motion may be left out
+    against: Trace | None = None  # another run, to compare this one with
+    racers: tuple[Racer, Racer] | None = None
+    clock: float | None = None  # seconds into their race; by default its finish
+    result: Result | None = None
 
     def at(self, frame: Frame) -> "Scene":
         return replace(
             self, frame=frame, selection=self.selection if self.selection and frame.shows(self.selection) else None
         )
+
+    @property
+    def race_seconds(self) -> float:
+        return max(racer.seconds for racer in self.racers) if self.racers else 0.0
 
     def number(self, name: str, default: float) -> float:
         value = self.values.get(name)

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from draftscope.app.analysis.labels import percent
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Facts
 from draftscope.app.trace.metrics import Totals, first_difference, ratio
 from draftscope.app.trace.rounds import Fate
 from draftscope.app.trace.trace import Trace
@@ -219,3 +220,18 @@ def text_kinds_facts(scene: Scene) -> dict[str, str]:
             facts[f"{kind}_acceptance"] = percent(tally.acceptance_rate)
             facts |= {f"{kind}_{name}": f"{getattr(tally, name):,}" for name in ("tokens", "drafted", "accepted")}
     return facts
+
+
+FACTS = Facts(
+    {
+        f"{kind}_{name}": f"{words} in {NOUNS[kind]}"
+        for kind in KINDS
+        for name, words in {
+            "acceptance": "the share of guesses accepted",
+            "tokens": "tokens",
+            "drafted": "guesses",
+            "accepted": "accepted guesses",
+        }.items()
+    },
+    text_kinds_facts,
+)

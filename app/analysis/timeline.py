@@ -5,6 +5,7 @@ from typing import NamedTuple
 from draftscope.app.analysis.arrivals import timed_with, tokens_in
 from draftscope.app.analysis.labels import counted, milliseconds
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Facts
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.figures import timed_rounds
 
@@ -69,3 +70,14 @@ def timeline_facts(scene: Scene) -> dict[str, str]:
     if "guesses" not in scene.frame.trace.lacks:
         facts["timeline_rounds"] = str(len(stretch.rounds))
     return facts | ({"timeline_plain_time": milliseconds(sum(stretch.plain_seconds))} if stretch.plain_seconds else {})
+
+
+FACTS = Facts(
+    {
+        "timeline_rounds": "the rounds in it",
+        "timeline_tokens": "the tokens in it",
+        "timeline_time": "their time",
+        "timeline_plain_time": "plain decoding's time for them",
+    },
+    timeline_facts,
+)

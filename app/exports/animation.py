@@ -1,8 +1,10 @@
 """The frames of an animation, at the window's reading pace."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from draftscope.app.analysis.pacing import motion_seconds, rest_seconds
+from draftscope.app.analysis.scene import Scene
 from draftscope.app.errors import BadInputError
 from draftscope.app.trace.cursor import Frame, step_of
 from draftscope.app.trace.rounds import Phase
@@ -42,3 +44,8 @@ def lesson_steps(frame: Frame, before: Frame | None) -> range:
     if before and before.trace is frame.trace and start < before.step < frame.step:
         start = before.step
     return range(start, frame.step + 1)
+
+
+def race_scenes(scene: Scene, intervals: int) -> list[Scene]:
+    """A race from its start to its finish, at even times."""
+    return [replace(scene, clock=scene.race_seconds * (index / intervals)) for index in range(intervals + 1)]

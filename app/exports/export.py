@@ -1,10 +1,11 @@
 """One export, whichever side of the app asks for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from draftscope.app.analysis.view_info import Views
 from draftscope.app.errors import BadInputError
 from draftscope.app.exports.page import replay_page
 from draftscope.app.exports.subjects import LessonSubject, RunSubject, Subject
@@ -35,7 +36,7 @@ class Export:
 class Renderer(Protocol):
     """The side of an export that needs Qt."""
 
-    view_names: Sequence[str]
+    views: Views
 
     def write(self, export: Export, file: BinaryIO, monitor: Monitor) -> None: ...
 
@@ -52,7 +53,7 @@ def write_export(export: Export, pictures: Pictures, monitor: Monitor | None = N
             f"Can't export to {export.path.name}: the name must end in one of {', '.join(subject.suffixes)}."
         )
     if suffix == ".zip" and isinstance(subject, LessonSubject):
-        pack(subject.lessons, export.path, export.whole_runs)
+        pack(subject.lessons, export.path, lambda: pictures().views, export.whole_runs)
         return
     with replacing(export.path) as file:
         if suffix == ".csv":

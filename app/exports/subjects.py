@@ -6,14 +6,14 @@ from typing import ClassVar
 
 from draftscope.app.analysis.five_ways import bundled_measurement
 from draftscope.app.analysis.labels import short_name
-from draftscope.app.analysis.race import Racer, lane_of, plain_lane, run_title
+from draftscope.app.analysis.race import racers_of, run_title
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.errors import BadInputError
 from draftscope.app.exports.titles import file_stem, models_of, one_line
 from draftscope.app.lessons.lesson import Lesson
 from draftscope.app.lessons.withholding import without_places
 from draftscope.app.results import BenchRow, Result
-from draftscope.app.trace.cursor import Frame
+from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.trace import Trace
 
 DEFAULT_VIEWS = ("text", "numbers", "machine")
@@ -38,7 +38,7 @@ class RunSubject:
 
     @property
     def _shows_run(self) -> bool:
-        """The picture of five ways to guess has the figures of bundled runs, whichever run is on show."""
+        """Whether the picture is of this run. That of five ways to guess has the figures of bundled ones."""
         return self.views != ("five-ways",)
 
     @property
@@ -63,18 +63,19 @@ class RaceSubject:
     trace: Trace
     against: Trace | None = None  # by default its own plain run
     clock: float | None = None  # seconds into the race, for a still picture; by default the finish
+    view: str = ""  # by default the first that shows two runs
 
     suffixes: ClassVar = (".png", ".svg", ".gif")
     subtitle: ClassVar = ""
 
     @property
-    def lanes(self) -> tuple[Racer, Racer]:
-        other = lane_of(self.against) if self.against and self.against is not self.trace else plain_lane(self.trace)
-        if other is None:
+    def scene(self) -> Scene:
+        racers = racers_of(self.trace, self.against)
+        if racers is None:
             raise BadInputError(
                 "This run has no plain run to race against. Make it with --baseline, or give --against."
             )
-        return lane_of(self.trace), other
+        return Scene(last_frame(self.trace), against=self.against, racers=racers, clock=self.clock)
 
     @property
     def title(self) -> str:

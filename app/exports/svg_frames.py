@@ -21,7 +21,7 @@ def _shortened(tag: str, scope: str) -> str:
     return _GROUP_FONT.sub("", tag) if tag.startswith("<g ") else _LONG_NUMBER.sub(r"\1", tag)
 
 
-class Reel:
+class SvgFrames:
     """Most shapes stay put from frame to frame, so each is stored once, and a picture is a list of their numbers."""
 
     def __init__(self) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 
+from draftscope.app.analysis.view_info import Views
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.lessons.lesson import (
     LESSON_FORMAT_VERSION,
@@ -58,20 +59,20 @@ def _files_of(lesson: Lesson) -> dict[str, bytes]:
     files = {_LESSON_FILE: text}
     for index in range(len(lesson.steps)):
         slide = lesson.slide(index)
-        for name, trace in ((slide.step.trace, slide.frame.trace), (slide.step.against, slide.against)):
+        for name, trace in ((slide.step.trace, slide.frame.trace), (slide.step.against, slide.scene.against)):
             if trace and name in names and names[name] not in files:
                 files[names[name]] = encode(trace)
     return files
 
 
-def pack(lessons: Sequence[Lesson], path: Path, whole_runs: bool = False) -> None:
-    """A folder for each lesson, with what its steps show of their runs. Bundled recordings stay names."""
+def pack(lessons: Sequence[Lesson], path: Path, views: Callable[[], Views], whole_runs: bool = False) -> None:
+    """Writes a zip with a folder for each lesson, and what its steps show of their runs. Recordings stay names."""
     if len(lessons) > MAX_LESSONS:
         raise BadInputError(f"A zip holds up to {MAX_LESSONS} lessons.")
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, lesson in enumerate(lessons, 1):
             folder = (f"{number:03}-" if len(lessons) > 1 else "") + _folder_name(lesson.title)
-            for name, data in _files_of(lesson if whole_runs else shared(lesson)).items():
+            for name, data in _files_of(lesson if whole_runs else shared(lesson, views)).items():
                 archive.writestr(f"{folder}/{name}", data)
         if sum(member.file_size for member in archive.infolist()) > MAX_EXPANDED_BYTES:
             raise BadInputError(f"The runs are larger than a zip's limit of {MAX_EXPANDED_BYTES // MEGABYTE} MB.")

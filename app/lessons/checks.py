@@ -4,35 +4,31 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from draftscope.app.analysis.facts import FACT_HELP
+from draftscope.app.analysis.facts import fact_help
+from draftscope.app.analysis.view_info import Views
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.lessons.lesson import CHOICE_LETTERS, Lesson
 
 _MEANT_AS_A_NAME = re.compile(r"\{( ?[A-Za-z][\w -]{0,40})\}")
 
 
-def fact_help(name: str) -> str:
-    if name.startswith("other_"):
-        return f"the other run: {fact_help(name.removeprefix('other_'))}"
-    return "the lab result's conclusion" if name == "conclusion" else FACT_HELP.get(name, "")
-
-
-def _about_name(name: str, fillable: Collection[str]) -> str:
-    if name.removeprefix("other_") in FACT_HELP or name == "conclusion":
+def _about_name(name: str, fillable: Collection[str], views: Views) -> str:
+    known = fact_help(views.values())
+    if name in known:
         return f"{{{name}}} can't be filled in at this place of this run."
-    nearest = get_close_matches(name.lower().strip(), list(dict.fromkeys([*fillable, *FACT_HELP])), 1)
+    nearest = get_close_matches(name.lower().strip(), list(dict.fromkeys([*fillable, *known])), 1)
     return f"There is no name {{{name}}}." + (f" Did you mean {{{nearest[0]}}}?" if nearest else "")
 
 
-def problems(lesson: Lesson, index: int) -> list[str]:
+def problems(lesson: Lesson, index: int, views: Views) -> list[str]:
     step = lesson.steps[index]
     try:
-        facts = lesson.slide_of(step).facts
+        facts = lesson.slide_of(step, views).facts
     except DraftscopeError as error:
         found = [f"This step can't be shown: {str(error).rstrip('.')}."]
     else:
         names = _MEANT_AS_A_NAME.findall("\n".join((step.title, step.text, *step.choices, step.notes)))
-        found = [_about_name(name, facts) for name in dict.fromkeys(names) if name not in facts]
+        found = [_about_name(name, facts, views) for name in dict.fromkeys(names) if name not in facts]
     if step.choices:
         letters = zip(CHOICE_LETTERS, step.choices, strict=False)
         found += [f"Choice {letter} is empty." for letter, choice in letters if not choice.strip()]

@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from draftscope.app.analysis.facts import facts_at, scene_facts
+from draftscope.app.analysis.facts import scene_facts
+from draftscope.app.analysis.race import racers_of
 from draftscope.app.analysis.scene import Colouring, Scene
+from draftscope.app.analysis.view_info import Shows, Views, page_view
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.results import Result, bundled_result
@@ -27,7 +30,7 @@ from draftscope.app.trace.trace import Trace
 LESSON_FORMAT_VERSION = 2
 
 CHOICE_LETTERS = "ABCD"
-PAGES = ("race", "lab")  # what a step may show in place of the stage's views
+NO_VIEWS: Views = MappingProxyType({})  # a slide then has only the run's own facts
 
 Landmark = Literal["start", "first token", "end", "all accepted", "rejection", "first guess rejected", "late rejection"]
 
@@ -72,12 +75,12 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     @property
     def picture(self) -> "Step":
-        """Without its words."""
+        """The step without its words."""
         return replace(self, text="", title="", notes="", choices=(), answer=0)
 
 
 def runs_used(steps: Iterable[Step]) -> set[str]:
-    """The names of their files. Bundled recordings have none."""
+    """The files of the runs that these steps use. Bundled recordings have none."""
     return {name for step in steps for name in (step.trace, step.against) if name and name not in TITLES}
 
 
@@ -96,18 +99,21 @@ class LessonFile(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Slide:
+    """A step as it is shown."""
+
     step: Step  # with the names in its title, choices and notes filled in
-    frame: Frame
+    scene: Scene
     text: str
-    against: Trace | None
-    result: Result | None
-    facts: dict[str, str] = field(default_factory=dict)  # what the names in braces stand for
+    shows: Shows
+    facts: dict[str, str]  # what the names in braces stand for
 
     @property
-    def scene(self) -> Scene:
-        step = self.step
-        selection = step.select if step.select and self.frame.shows(step.select) else None
-        return Scene(self.frame, selection, step.colouring, step.show_mask, step.show_template, step.values)
+    def frame(self) -> Frame:
+        return self.scene.frame
+
+    @property
+    def result(self) -> Result | None:
+        return self.scene.result
 
 
 def _locate(step: Step, trace: Trace) -> int:
@@ -131,7 +137,7 @@ class Lesson:
     title: str
     steps: list[Step]
     _traces: dict[str, Trace] = field(default_factory=dict)
-    _facts: dict[bytes, dict[str, str]] = field(default_factory=dict)  # by a step's picture
+    _facts: dict[bytes, dict[str, str]] = field(default_factory=dict)  # by a step's picture, and the views there are
 
     def trace(self, name: str) -> Trace:
         if name not in self._traces:
@@ -140,41 +146,51 @@ class Lesson:
             self._traces[name] = load_trace(recording_path(name) if name in TITLES else self.path.parent / name)
         return self._traces[name]
 
-    def check_views(self, known: Collection[str]) -> None:
+    def check_views(self, known: Views) -> None:
         for number, step in enumerate(self.steps, 1):
-            if unknown := {*step.views, *filter(None, [step.highlight])} - {*known, *PAGES}:
+            if unknown := {*step.views, *filter(None, [step.highlight])} - set(known):
                 raise BadInputError(f"{self.path.name}, step {number}: there is no view {min(unknown)!r}.")
 
-    def slide(self, index: int) -> Slide:
+    def slide(self, index: int, views: Views = NO_VIEWS) -> Slide:
         try:
-            return self.slide_of(self.steps[index])
+            return self.slide_of(self.steps[index], views)
         except (BadInputError, OSError) as error:
             raise BadInputError(f"{self.path.name}, step {index + 1}: {str(error).rstrip('.')}.") from error
 
-    def slide_of(self, step: Step) -> Slide:
+    def _scene(self, step: Step, shows: Shows) -> Scene:
         trace = self.trace(step.trace)
         frame = Frame(trace, _locate(step, trace))
         against = self.trace(step.against) if step.against else None
-        result = step.result or (bundled_result(step.experiment) if step.experiment else None)
-        if "race" in step.views and not (against or trace.baseline):
+        return Scene(
+            frame,
+            step.select if step.select and frame.shows(step.select) else None,
+            step.colouring,
+            step.show_mask,
+            step.show_template,
+            step.values,
+            against=against,
+            racers=racers_of(trace, against) if shows is Shows.TWO_RUNS else None,
+            result=step.result or (bundled_result(step.experiment) if step.experiment else None),
+        )
+
+    def slide_of(self, step: Step, views: Views) -> Slide:
+        page = page_view(step.views, views)
+        shows = page.shows if page else Shows.RUN
+        scene = self._scene(step, shows)
+        if shows is Shows.TWO_RUNS and not scene.racers:
             raise BadInputError(f"{step.trace} has no plain run to race against")
-        if "lab" in step.views and not result:
-            raise BadInputError("the view `lab` needs an `experiment`")
-        key = msgspec.json.encode(step.picture)
+        if page and shows is Shows.RESULT and not scene.result:
+            raise BadInputError(f"the view `{page.name}` needs an `experiment`")
+        key = msgspec.json.encode([step.picture, *views])
         if key not in self._facts:
-            other = facts_at(last_frame(against)) if against else {}
-            self._facts[key] = (
-                scene_facts(Slide(step, frame, "", against, result).scene)
-                | ({"conclusion": result.conclusion} if result else {})
-                | {f"other_{name}": value for name, value in other.items()}
-            )
+            self._facts[key] = scene_facts(scene, views.values())
         facts = self._facts[key]
 
         def filled(text: str) -> str:
             return PLACEHOLDER.sub(lambda match: facts.get(match[1], match[0]), text)
 
         words = {"title": filled(step.title), "notes": filled(step.notes), "choices": tuple(map(filled, step.choices))}
-        return Slide(replace(step, **words), frame, filled(step.text), against, result, facts)
+        return Slide(replace(step, **words), scene, filled(step.text), shows, facts)
 
 
 def load_lesson(path: Path) -> Lesson:
@@ -210,7 +226,7 @@ def own_lesson_titles() -> dict[Path, str]:
     seen = Counter[str]()
     for path, title in titles.items():
         seen[title] += 1
-        titles[path] = (title or "Untitled") + f" ({seen[title]})" * (seen[title] > 1)
+        titles[path] = (title or "Untitled") + (f" ({seen[title]})" if seen[title] > 1 else "")
     return titles
 
 

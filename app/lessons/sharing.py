@@ -1,9 +1,10 @@
 """A lesson as it is passed on: with no more of its runs than its steps show."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
-from draftscope.app.analysis.plain_run import is_plain, replayed_lookup
-from draftscope.app.analysis.text_kinds import kinds_on_show
+from draftscope.app.analysis.view_info import Views
 from draftscope.app.errors import BadInputError
 from draftscope.app.lessons.lesson import Lesson, Slide, Step, runs_used
 from draftscope.app.lessons.withholding import shared_result, shared_run
@@ -13,17 +14,22 @@ def _shows_context(step: Step) -> bool:
     return step.show_template and "text" in step.views
 
 
-def _figures(slide: Slide) -> tuple[object, ...]:
+def _figures(slide: Slide, views: Views) -> tuple[object, ...]:
     """What a step shows that may be counted on the whole context."""
     step = slide.step
-    frame = slide.frame
-    kinds = kinds_on_show(slide.scene) if "text-kinds" in step.views else None
-    lookup = replayed_lookup(frame) if is_plain(frame) and {"why", "depth"} & set(step.views) else None
-    return kinds, lookup, slide.text, step.title, step.choices, step.notes
+    pictures = [views[name].counts_on_context(slide.scene) for name in step.views if name in views]
+    return pictures, slide.text, step.title, step.choices, step.notes
 
 
-def shared(lesson: Lesson) -> Lesson:
-    """Refuses if a step would then show other figures than its author saw."""
+def _looks_the_same(lesson: Lesson, copy: Lesson, index: int, views: Views) -> bool:
+    return _figures(copy.slide(index, views), views) == _figures(lesson.slide(index, views), views)
+
+
+def shared(lesson: Lesson, views: Callable[[], Views]) -> Lesson:
+    """A copy to pass on. Refuses if a step would then show other figures than its author saw.
+
+    The views need Qt, so they are asked for only if a run has something to leave out.
+    """
     steps = [replace(step, result=shared_result(step.result)) if step.result else step for step in lesson.steps]
     for index in range(len(steps)):
         lesson.slide(index)  # says which step is at fault
@@ -33,7 +39,7 @@ def shared(lesson: Lesson) -> Lesson:
     for index, step in enumerate(steps):
         header = lesson.trace(step.trace).header
         has_context = header.settings.system or header.settings.history
-        if has_context and _figures(copy.slide(index)) != _figures(lesson.slide_of(step)):
+        if has_context and not _looks_the_same(lesson, copy, index, views()):
             raise BadInputError(
                 f"Step {index + 1} of “{lesson.title}” has figures that are counted on the system message or earlier "
                 "turns, which a zip leaves out. Change that step, or include the whole runs (--whole-runs)."

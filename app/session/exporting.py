@@ -1,18 +1,20 @@
 """What can be exported now."""
 
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject, Subject
 from draftscope.app.session.lab import BENCH
 from draftscope.app.session.session import Session
 
 
 def exportable(session: Session) -> list[Subject]:
-    """What is on screen comes first."""
+    """The subjects to offer, with what is on screen first."""
     lab = session.lab
     page = session.layout.now.page
     scene = session.playback.scene
     subjects: list[Subject] = []
     if page == "compare":
-        subjects.append(RaceSubject(*session.comparison.traces, session.comparison.clock))
+        view = session.layout.view_showing(Shows.TWO_RUNS)
+        subjects.append(RaceSubject(*session.comparison.traces, session.comparison.clock, view))
     elif page == "lab" and lab.result:
         subjects.append(ResultSubject(lab.result, lab.group))
     elif page == "lab" and lab.topic == BENCH and lab.benchmark:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from psygnal import Signal
 
-from draftscope.app.analysis.view_info import ViewInfo
+from draftscope.app.analysis.view_info import Shows, ViewInfo, first_showing
 
 Page = Literal["watch", "compare", "lab", "runs"]
 
@@ -42,6 +42,15 @@ class Layout:
     def named(self, place: str) -> list[str]:
         return [name for name, view in self.views.items() if view.place == place]
 
+    def is_on_stage(self, name: str) -> bool:
+        """Whether it is a view of one run. The others have pages of their own."""
+        return name in self.views and self.views[name].shows is Shows.RUN
+
+    def view_showing(self, subject: Shows) -> str:
+        """The view of such a subject that a lesson's step names, or else the usual one."""
+        dictated = [self.views[name] for name in self.now.dictated or () if name in self.views]
+        return first_showing(subject, [*dictated, *self.views.values()])
+
     def set(self, **changes: Any) -> None:
         before = self.now
         self.now = replace(self.now, **changes)
@@ -54,12 +63,12 @@ class Layout:
         if now.maximized:
             return (now.maximized,)
         if now.dictated is not None:
-            return [name for name in now.dictated if name in self.views]
+            return [name for name in now.dictated if self.is_on_stage(name)]
         return (now.picture, *(now.presented if now.presenting else (TEXT, NUMBERS, now.side)))
 
     @property
     def picture(self) -> str:
-        """The one on show, which in a lesson needn't be the user's own choice."""
+        """The picture on show, which in a lesson needn't be the user's own choice."""
         return next((name for name in self.shown if self.views[name].place == "picture"), self.now.picture)
 
     @property
@@ -71,7 +80,7 @@ class Layout:
         return any(self.views[name].hides_future for name in self.shown if name in self.views)
 
     def show_view(self, name: str) -> None:
-        """Brings it forward in its own pane, also over what a lesson's step shows there."""
+        """Brings a view forward in its own pane, also over what a lesson's step shows there."""
         now = self.now
         place = self.views[name].place
         rivals = [other for other in self.named(place) if other not in (TEXT, NUMBERS)]

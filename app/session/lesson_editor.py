@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from psygnal import Signal
 
+from draftscope.app.analysis.view_info import Views
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.lessons import folders
 from draftscope.app.lessons.archive import pack
@@ -63,6 +64,10 @@ class LessonEditor:
         return self.edited.steps[self.index]
 
     @property
+    def views(self) -> Views:
+        return self._layout.views
+
+    @property
     def can_undo(self) -> bool:
         return bool(self._past)
 
@@ -86,7 +91,7 @@ class LessonEditor:
 
     def take(self, lesson: Lesson, index: int = 0) -> None:
         with self._notices.reporting():
-            lesson.check_views(self._layout.views)
+            lesson.check_views(self.views)
             if self.lesson and self.lesson.path == lesson.path:
                 self.go(index)
             elif folders.is_own(lesson.path):
@@ -107,7 +112,7 @@ class LessonEditor:
     def add_view_to(self, path: Path) -> None:
         with self._notices.reporting():
             lesson = load_lesson(path)
-            lesson.check_views(self._layout.views)
+            lesson.check_views(self.views)
             step = self.capture.step(path.parent)
             if self._begin(lesson, len(lesson.steps) - 1):
                 self._insert(step)
@@ -166,7 +171,7 @@ class LessonEditor:
         """None if the file has been deleted or damaged."""
         with suppress(DraftscopeError):
             lesson = load_lesson(self.edited.path)
-            lesson.check_views(self._layout.views)
+            lesson.check_views(self.views)
             return Contents.of(lesson)
         return None
 
@@ -202,7 +207,7 @@ class LessonEditor:
     def save_as_zip(self, path: Path) -> None:
         """For the author to keep, so with its whole runs."""
         with self._notices.reporting():
-            pack([self.edited], path, whole_runs=True)
+            pack([self.edited], path, lambda: self.views, whole_runs=True)
             self._zipped = Contents.of(self.edited)
             self._notices.tell(f"The lesson is saved in {path}, which opens when it is dropped on Draftscope.")
 

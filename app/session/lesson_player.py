@@ -6,6 +6,7 @@ from pathlib import Path
 from psygnal import Signal
 
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.lessons.lesson import Lesson, Slide, load_lesson, tour_paths
 from draftscope.app.session.comparison import Comparison
@@ -45,6 +46,10 @@ class LessonPlayer:
         """What the stage shows when no lesson has it."""
         return self._before or self._playback.scene
 
+    def slide_at(self, place: int) -> Slide:
+        lesson, index = self.places[place]
+        return lesson.slide(index, self._layout.views)
+
     def can_answer(self, choice: int) -> bool:
         return self.slide is not None and choice < len(self.slide.step.choices)
 
@@ -64,7 +69,7 @@ class LessonPlayer:
         self.go(sum(len(lesson.steps) for lesson in lessons[:first]) + step)
 
     def preview(self, lesson: Lesson, index: int) -> None:
-        """While only its words change, the stage stays as it is."""
+        """Shows a step for the editor. While only its words change, the stage stays as it is."""
         staged = self.slide.step.picture if self.previewing and self.slide and self.place == index else None
         self._before, self.previewing = self.own_scene, True
         self.places = [(lesson, each) for each in range(len(lesson.steps))]
@@ -96,9 +101,8 @@ class LessonPlayer:
 
     def go(self, place: int, answered_right: bool | None = None, restage: bool = True) -> None:
         self.place, self.answered_right = max(0, min(place, len(self.places) - 1)), answered_right
-        lesson, index = self.places[self.place]
         try:
-            self.slide = lesson.slide(index)
+            self.slide = self.slide_at(self.place)
         except DraftscopeError as error:
             self.slide = None
             if not self.previewing:  # the editor says why
@@ -111,8 +115,8 @@ class LessonPlayer:
         step = slide.step
         self._layout.set(dictated=step.views, highlight=step.highlight, maximized="")
         self._playback.show(slide.scene, arrive=True)
-        self._lab.present(slide.result if "lab" in step.views else None)
-        if "race" in step.views:
-            self._comparison.race(slide.frame.trace, slide.against)
+        self._lab.present(slide.result if slide.shows is Shows.RESULT else None)
+        if slide.shows is Shows.TWO_RUNS:
+            self._comparison.race(slide.frame.trace, slide.scene.against)
         else:
-            self._layout.set(page="lab" if "lab" in step.views else "watch")
+            self._layout.set(page="lab" if slide.shows is Shows.RESULT else "watch")

@@ -80,7 +80,7 @@ class Remembering:
             self.runs.show(trace, place.step)
         views = {"picture": place.picture, "side": place.side}
         known = {role: name for role, name in views.items() if name in self.layout.named(role)}
-        maximized = place.maximized if place.maximized in self.layout.views else ""
+        maximized = place.maximized if self.layout.is_on_stage(place.maximized) else ""
         self.layout.set(drawer_open=place.drawer_open, maximized=maximized, **known)
         self.lab.show(place.lab_topic if place.lab_topic in TOPICS else self.lab.topic)
         if place.page == "lab" or place.page == "runs":

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.lessons.folders import keep_run
 from draftscope.app.lessons.lesson import Landmark, Step
 from draftscope.app.session.comparison import Comparison
@@ -32,7 +33,7 @@ class StepCapture:
 
     @property
     def possible(self) -> bool:
-        """A run that is still being decoded has no whole copy yet."""
+        """Whether the screen can become a step. A run that is still being decoded has no whole copy yet."""
         page = self.layout.now.page
         live = self.runner.live
         if page == "compare":
@@ -41,16 +42,17 @@ class StepCapture:
         return shows_a_step and self.runner.awaited is None and live is not self.playback.trace
 
     def step(self, folder: Path) -> Step:
-        """Without any words. Its runs are copied into the folder."""
+        """A step without words. Its runs are copied into the folder."""
         now = self.layout.now
         scene = self.playback.scene
         frame = self.playback.frame
         if now.page == "compare":
             ours, theirs = self.comparison.traces
-            return Step("", keep_run(ours, folder), views=("race",), against=keep_run(theirs, folder) if theirs else "")
+            views = (self.layout.view_showing(Shows.TWO_RUNS),)
+            return Step("", keep_run(ours, folder), views=views, against=keep_run(theirs, folder) if theirs else "")
         step = Step("", keep_run(frame.trace, folder))
         if now.page == "lab":
-            return replace(step, views=("lab",), result=self.lab.result)
+            return replace(step, views=(self.layout.view_showing(Shows.RESULT),), result=self.lab.result)
         shown = {
             "at": _place(frame),
             "phase": step.phase if frame.phase is None else frame.phase.name.lower(),

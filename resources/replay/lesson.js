@@ -15,8 +15,8 @@ function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text ?? "" });
 }
 
-async function unpack(reel) {
-  const bytes = Uint8Array.from(atob(reel), (letter) => letter.charCodeAt(0));
+async function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
@@ -118,7 +118,7 @@ async function show(wanted) {
   history.replaceState(null, "", `#${position + 1}`);
   scrollTo(0, 0);
   if (document.activeElement !== byId("contents")) byId("title").focus(); // a screen reader goes on from here
-  const unpacked = await unpack(step.reel);
+  const unpacked = await unpack(step.frames);
   if (position !== wanted) return;
   film = unpacked;
   byId("stage").style.setProperty("--across", step.stage[0]);

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import page_view
 from draftscope.app.errors import BadInputError
 from draftscope.widgets.drawing.canvas import RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
@@ -18,6 +19,7 @@ _SIDE_WIDTH = 17.0
 _NUMBERS_HEIGHT = 11.0
 _PICTURE_WIDTH, _PICTURE_HEIGHT = 40.0, 16.5  # the least in which every picture is legible
 _SLIDERS_HEIGHT = 1.5
+PAGE_ROOM = (58.0, 20.0)  # for a picture that stands alone
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,11 @@ class Pane:
 
 
 def views_named(names: Sequence[str]) -> list[View]:
+    """These views, or else the one of them that stands alone."""
     if unknown := [name for name in names if name not in VIEWS]:
         raise BadInputError(f"There is no view {unknown[0]!r}.")
-    return [VIEWS[name] for name in dict.fromkeys(names)]
+    page = page_view(names, VIEWS)
+    return [VIEWS[page.name]] if page else [VIEWS[name] for name in dict.fromkeys(names)]
 
 
 def _by_place(views: Sequence[View]) -> tuple[list[View], list[View], list[View]]:
@@ -41,21 +45,27 @@ def _by_place(views: Sequence[View]) -> tuple[list[View], list[View], list[View]
 
 
 def _numbers_go_beside_text(texts: list[View], pictures: list[View], sides: list[View]) -> bool:
-    """Alone they would leave most of a column empty, and the picture can use its width."""
+    """Whether the numbers are the only side view, which would leave most of a column empty."""
     return bool(texts and pictures) and [view.name for view in sides] == ["numbers"]
 
 
 def room_needed(views: Sequence[View]) -> tuple[float, float]:
     """The width and the height, in type sizes, in which these views look as they should."""
+    if any(view.place == "page" for view in views):
+        return PAGE_ROOM
     texts, pictures, sides = _by_place(views)
-    column = bool(sides) and not _numbers_go_beside_text(texts, pictures, sides)
-    width = max(58.0, min(2, len(pictures)) * (_PICTURE_WIDTH + _GAP) + column * (_SIDE_WIDTH + _GAP))
-    below = math.ceil(len(pictures) / 2) * (_PICTURE_HEIGHT + CAPTION_HEIGHT + 3)
-    return width, max(below + bool(texts) * (11.5 if sides else 8), column * len(sides) * 12.0, 16)
+    width = min(2, len(pictures)) * (_PICTURE_WIDTH + _GAP)
+    height = math.ceil(len(pictures) / 2) * (_PICTURE_HEIGHT + CAPTION_HEIGHT + 3)
+    if texts:
+        height += 11.5 if sides else 8
+    if sides and not _numbers_go_beside_text(texts, pictures, sides):
+        width += _SIDE_WIDTH + _GAP
+        height = max(height, len(sides) * 12.0)
+    return max(58.0, width), max(16, height)
 
 
 def _split(cut: Callable[..., list[QRectF]], rect: QRectF, sizes: Sequence[float], gap: float) -> list[QRectF]:
-    """With gaps between the parts. Those of size 0 share what the others leave."""
+    """Parts of these sizes, with gaps between them. Those of size 0 share what the others leave."""
     length = rect.height() if cut is rows else rect.width()
     share = max(1.0, (length - sum(sizes) - gap * (len(sizes) - 1)) / max(1, sizes.count(0)))
     return cut(rect, *(each for size in sizes for each in (size or share, gap)))[::2]
@@ -82,8 +92,8 @@ def arrange(views: Sequence[View], rect: QRectF, unit: float) -> list[Pane]:
     beside_text = _numbers_go_beside_text(texts, pictures, sides)
     if sides and not beside_text:
         rect, column = _split(columns, rect, (0, max(side_width, rect.width() * 0.26)), gap)
-        fixed = min(_NUMBERS_HEIGHT * unit, column.height() / len(sides)) * (len(sides) > 1)
-        areas = _split(rows, column, [fixed * (view.name == "numbers") for view in sides], gap)
+        fixed = min(_NUMBERS_HEIGHT * unit, column.height() / len(sides)) if len(sides) > 1 else 0
+        areas = _split(rows, column, [fixed if view.name == "numbers" else 0 for view in sides], gap)
         panes += [_captioned(view, area, unit) for view, area in zip(sides, areas, strict=True)]
     across = 2 if rect.width() >= rect.height() else 1
     lines = [pictures[start : start + across] for start in range(0, len(pictures), across)]
@@ -99,7 +109,7 @@ def arrange(views: Sequence[View], rect: QRectF, unit: float) -> list[Pane]:
 
 
 def slider_values(view: View, scene: Scene) -> str:
-    """An export has no controls, so it says where they stood."""
+    """Where the sliders stood, in words, since an export has no controls."""
     if view.lacking(scene.frame.trace):
         return ""
     sliders = [each for each in view.controls if isinstance(each, Slider) and each.shown(scene)]

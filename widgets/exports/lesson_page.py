@@ -4,29 +4,27 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.exports.animation import lesson_steps, timed_frames
+from draftscope.app.analysis.view_info import Shows
+from draftscope.app.exports.animation import lesson_steps, race_scenes, timed_frames
 from draftscope.app.exports.palette import DARK, LIGHT
-from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
-from draftscope.app.exports.svg_frames import Reel
+from draftscope.app.exports.subjects import LessonSubject
+from draftscope.app.exports.svg_frames import SvgFrames
 from draftscope.app.exports.template import filled_page
 from draftscope.app.exports.titles import one_line
 from draftscope.app.lessons.glossary import terms_in
 from draftscope.app.lessons.lesson import Slide
 from draftscope.app.progress import Monitor
 from draftscope.app.trace.cursor import Frame
-from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.canvas import Paint
 from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.exports.arrangement import Pane, ViewPainter, arrange, room_needed, views_named
 from draftscope.widgets.exports.page import Page
-from draftscope.widgets.exports.results import paint_result
 from draftscope.widgets.exports.slides import checked_slides, source_of
-from draftscope.widgets.views.race import RaceView
 from draftscope.widgets.views.view import View
 
 _UNIT = 16
@@ -34,10 +32,10 @@ _FRAME_MS, _FIRST_FRAME_MS = 50, 400
 _TEXT_FRAMES = 4  # for each move; the text has by far the most shapes
 _RACE_FRAMES = 30
 # Sizes are in type sizes. A picture is wider than a phone's line of text, so the page can enlarge it.
-_DESKTOP_WIDTH, _LEAST_HEIGHT = 70, 24
+_DESKTOP_WIDTH = 70
+_LEAST_HEIGHT = 24
+_PAGE_HEIGHT = 28
 _PHONE_SIZES = {"text": (33, 13), "side": (25, 20), "numbers": (25, 10), "picture": (41, 24), "page": (44, 34)}
-
-_Paint = Callable[[Canvas, QRectF, Any], None]
 
 
 @dataclass(frozen=True)
@@ -47,32 +45,30 @@ class _Track:
     title: str
     kind: str  # a key of _PHONE_SIZES
     area: QRectF
-    new_painter: Callable[[], _Paint]
-    states: Sequence[Any]  # what is painted in each frame; neighbours are often the same object
+    new_painter: Callable[[], Paint]
+    states: Sequence[Scene]  # what is painted in each frame; neighbours are often the same object
     description: str
     caption_area: QRectF | None = None
     captions: Sequence[str] = ()
     highlighted: bool = False
 
 
-def _states(view: View, run: RunSubject, frames: Sequence[Frame]) -> list[Scene]:
+def _states(view: View, scene: Scene, frames: Sequence[Frame]) -> list[Scene]:
     scenes: dict[Hashable, Scene] = {}
 
     def scene_for(frame: Frame) -> Scene:
         fraction = frame.fraction if view.moves else 1.0
         if view.place == "text":
             fraction = math.floor(fraction * _TEXT_FRAMES) / _TEXT_FRAMES
-        return scenes.setdefault((frame.step, fraction), run.scene.at(replace(frame, fraction=fraction)))
+        return scenes.setdefault((frame.step, fraction), scene.at(replace(frame, fraction=fraction)))
 
     return [scene_for(frame) for frame in frames]
 
 
-def _view_track(pane: Pane, slide: Slide, frames: Sequence[Frame], alone: bool) -> _Track:
+def _view_track(pane: Pane, slide: Slide, states: Sequence[Scene], alone: bool) -> _Track:
     view = pane.view
-    run = RunSubject(slide.scene)
-    states = _states(view, run, frames)
     describe = view.describe or view.caption
-    lacking = view.lacking(run.trace)
+    lacking = view.lacking(slide.frame.trace)
     return _Track(
         view.title,
         "numbers" if view.name == "numbers" else "picture" if view.place == "export" else view.place,
@@ -88,23 +84,23 @@ def _view_track(pane: Pane, slide: Slide, frames: Sequence[Frame], alone: bool) 
 
 def _tracks(slide: Slide, before: Frame | None) -> tuple[QRectF, list[_Track], list[int]]:
     """The desktop's stage, the panes on it, and each frame's milliseconds."""
-    stage = QRectF(0, 0, _DESKTOP_WIDTH * _UNIT, 28 * _UNIT)
-    if "race" in slide.step.views:
-        race = RaceView(*RaceSubject(slide.frame.trace, slide.against).lanes)
-        clocks = [race.seconds * (index / _RACE_FRAMES) for index in range(_RACE_FRAMES + 1)]
-        track = _Track("The race", "page", stage, lambda: RaceView(*race.lanes).paint, clocks, race.verdict)
-        return stage, [track], [round(race.seconds * 1000 / _RACE_FRAMES)] * len(clocks)
-    if "lab" in slide.step.views and (result := slide.result):
-        title = ResultSubject(result).title
-        return stage, [_Track(title, "page", stage, lambda: paint_result, [result], result.conclusion)], [0]
     views = views_named(slide.step.views)
+    if slide.shows is not Shows.RUN:
+        stage = QRectF(0, 0, _DESKTOP_WIDTH * _UNIT, _PAGE_HEIGHT * _UNIT)
+        states = race_scenes(slide.scene, _RACE_FRAMES) if slide.shows is Shows.TWO_RUNS else [slide.scene]
+        shown_ms = round(slide.scene.race_seconds * 1000 / _RACE_FRAMES)
+        [pane] = arrange(views, stage, _UNIT)
+        return stage, [_view_track(pane, slide, states, alone=True)], [shown_ms] * len(states)
     across, down = room_needed(views)
     stage = QRectF(0, 0, max(_DESKTOP_WIDTH, across) * _UNIT, max(_LEAST_HEIGHT, down) * _UNIT)
     steps = lesson_steps(slide.frame, before)
     moving = any(view.moves for view in views)
     timed = list(timed_frames(slide.frame.trace, steps, _FRAME_MS)) if moving else [(slide.frame, 0)]
     frames = [frame for frame, _ in timed]
-    tracks = [_view_track(pane, slide, frames, len(views) == 1) for pane in arrange(views, stage, _UNIT)]
+    tracks = [
+        _view_track(pane, slide, _states(pane.view, slide.scene, frames), len(views) == 1)
+        for pane in arrange(views, stage, _UNIT)
+    ]
     return stage, tracks, [_FIRST_FRAME_MS, *(shown_ms for _, shown_ms in timed[1:])]
 
 
@@ -113,7 +109,7 @@ def _sizes(track: _Track) -> dict[str, tuple[int, int]]:
     return {"desktop": (round(track.area.width()), round(track.area.height())), "phone": (across * _UNIT, down * _UNIT)}
 
 
-def _filmed(track: _Track, reel: Reel, scope: str, tick: Callable[[], None]) -> dict[str, list[int]]:
+def _drawn(track: _Track, frames: SvgFrames, scope: str, tick: Callable[[], None]) -> dict[str, list[int]]:
     """The picture's number for each frame, by device and theme."""
     takes = {}
     for device, size in _sizes(track).items():
@@ -125,13 +121,14 @@ def _filmed(track: _Track, reel: Reel, scope: str, tick: Callable[[], None]) -> 
                 if id(state) not in numbers:
                     tick()
                     svg = page.svg(lambda canvas, rect, paint=paint, state=state: paint(canvas, rect, state))  # type: ignore[misc]
-                    numbers[id(state)] = reel.add(svg.decode(), scope)
+                    numbers[id(state)] = frames.add(svg.decode(), scope)
             takes[f"{device} {theme}"] = [numbers[id(state)] for state in track.states]
     return takes
 
 
 def _pictures(slide: Slide, before: Frame | None, tick: Callable[[], None]) -> dict[str, object]:
-    (stage, tracks, durations), reel = _tracks(slide, before), Reel()
+    stage, tracks, durations = _tracks(slide, before)
+    frames = SvgFrames()
 
     def box(area: QRectF) -> list[float]:
         across = 100 / stage.width()
@@ -148,14 +145,14 @@ def _pictures(slide: Slide, before: Frame | None, tick: Callable[[], None]) -> d
             "captionBox": box(track.caption_area) if track.caption_area else None,
             "captions": track.captions,
             "sizes": _sizes(track),
-            "takes": _filmed(track, reel, f"pane{place}", tick),
+            "takes": _drawn(track, frames, f"pane{place}", tick),
         }
         for place, track in enumerate(tracks)
     ]
     return {
         "stage": [stage.width() / _UNIT, stage.height() / _UNIT],
         "durations": durations,
-        "reel": reel.packed(panes=panes),
+        "frames": frames.packed(panes=panes),
     }
 
 

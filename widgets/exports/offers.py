@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.exports.subjects import BenchSubject, RaceSubject, ResultSubject, RunSubject, Subject
 from draftscope.app.exports.titles import file_stem
 from draftscope.widgets.views.registry import VIEWS
@@ -21,7 +22,7 @@ class Offer:
 def _run_offers(run: RunSubject, on_screen: bool) -> Iterator[Offer]:
     yield Offer("What is on screen" if on_screen else f"The run: {run.subtitle}", run, _PICTURES, run.stem)
     for view in VIEWS.values():
-        if not view.lacking(run.trace):
+        if view.shows is Shows.RUN and not view.lacking(run.trace):
             single = replace(run, views=(view.name,))
             yield Offer(f"One view: {view.title}", single, _PICTURES, file_stem(run.stem, view.name))
     yield Offer("The run as a replay for a browser", run, (".html",), run.stem)

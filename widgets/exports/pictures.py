@@ -1,38 +1,38 @@
 """A run, a race or a result as a still picture or as the frames of an animation."""
 
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtCore import QRectF
 
-from draftscope.app.exports.animation import gif_steps, timed_frames
+from draftscope.app.analysis.view_info import Shows, first_showing
+from draftscope.app.exports.animation import gif_steps, race_scenes, timed_frames
 from draftscope.app.exports.export import Export
 from draftscope.app.exports.palette import DARK, LIGHT
 from draftscope.app.exports.subjects import BenchSubject, LessonSubject, RaceSubject, ResultSubject, RunSubject
 from draftscope.widgets.drawing.canvas import RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.theme import Theme
-from draftscope.widgets.exports.arrangement import ViewGroup, room_needed, views_named
+from draftscope.widgets.exports.arrangement import PAGE_ROOM, ViewGroup, room_needed, views_named
+from draftscope.widgets.exports.bench_table import BENCH_ROW_HEIGHT, MAX_BENCH_ROWS, paint_bench
 from draftscope.widgets.exports.page import Page, Painting
-from draftscope.widgets.exports.results import BENCH_ROW_HEIGHT, MAX_BENCH_ROWS, paint_bench, paint_result
-from draftscope.widgets.views.race import RaceView
+from draftscope.widgets.views.lab import paint_result
+from draftscope.widgets.views.registry import VIEWS
 
 TITLE_HEIGHT = 2.4  # in type sizes
-PAGE_ROOM = (58.0, 20.0)  # for a race or a lab result
 FRAME_MS = 40
 
 _RACE_FRAMES, _RACE_FRAME_MS = 300, 100
 
 
 def fitted_page(export: Export, room: tuple[float, float]) -> Page:
-    """With the largest type that leaves this much room, in type sizes, inside the margins."""
+    """A page with the largest type that leaves this much room, in type sizes, inside the margins."""
     (width, height), (across, down) = export.size, room
     unit = max(4, int(min(width / (across + 2), height / (down + 2))))
     return Page(export.size, Theme(DARK if export.dark else LIGHT, unit))
 
 
 def paint_title(canvas: Canvas, rect: QRectF, title: str, subtitle: str) -> QRectF:
-    """Gives what is left below it."""
+    """Paints the title's line, and gives the room that is left below it."""
     line, _, below = rows(rect, 1.5 * canvas.unit, (TITLE_HEIGHT - 1.5) * canvas.unit, 0)
     size = max(0.85, min(1.2, 1.15 * rect.width() / max(1.0, canvas.width(title, 1.2, bold=True))))
     left, right = columns(line, min(rect.width(), canvas.width(title, size, bold=True) + canvas.unit), 0)
@@ -49,7 +49,7 @@ def page_for(export: Export) -> Page:
     elif isinstance(subject, BenchSubject):
         across = 72
         down = (min(len(subject.rows), MAX_BENCH_ROWS) + 1) * BENCH_ROW_HEIGHT + 3
-    return fitted_page(export, (across, down + TITLE_HEIGHT * export.titled))
+    return fitted_page(export, (across, down + TITLE_HEIGHT if export.titled else down))
 
 
 def _titled(export: Export, body: Callable[..., None], **arguments: object) -> Painting:
@@ -62,13 +62,16 @@ def _titled(export: Export, body: Callable[..., None], **arguments: object) -> P
     return paint
 
 
+def _race_view(subject: RaceSubject) -> ViewGroup:
+    return ViewGroup([subject.view or first_showing(Shows.TWO_RUNS, VIEWS.values())])
+
+
 def still(export: Export) -> Painting:
     subject = export.subject
     if isinstance(subject, RunSubject):
         return _titled(export, ViewGroup(subject.views), scene=subject.at_rest)
     if isinstance(subject, RaceSubject):
-        race = RaceView(*subject.lanes)
-        return _titled(export, race.paint, clock=race.seconds if subject.clock is None else subject.clock)
+        return _titled(export, _race_view(subject), scene=subject.scene)
     if isinstance(subject, ResultSubject):
         result = subject.result
         return _titled(export, paint_result, result=result, group=subject.group, conclusion=result.conclusion)
@@ -80,10 +83,10 @@ def animation(export: Export) -> list[tuple[Painting, int]]:
     """Each frame's painting, and its milliseconds on show."""
     subject = export.subject
     if isinstance(subject, RaceSubject):
-        race = RaceView(*subject.lanes)
-        count = max(1, min(_RACE_FRAMES, round(race.seconds * 1000 / _RACE_FRAME_MS)))
-        at = partial(_titled, export, race.paint)
-        return [(at(clock=race.seconds * (index / count)), _RACE_FRAME_MS) for index in range(count + 1)]
+        race = _race_view(subject)
+        scene = subject.scene
+        count = max(1, min(_RACE_FRAMES, round(scene.race_seconds * 1000 / _RACE_FRAME_MS)))
+        return [(_titled(export, race, scene=each), _RACE_FRAME_MS) for each in race_scenes(scene, count)]
     assert isinstance(subject, RunSubject)
     views = ViewGroup(subject.views)
     steps = gif_steps(subject.scene.frame, export.rounds)

@@ -2,13 +2,13 @@
 
 import io
 import os
-from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
+from draftscope.app.analysis.view_info import Views
 from draftscope.app.exports.export import Export
 from draftscope.app.exports.gif import GifWriter
 from draftscope.app.exports.subjects import LessonSubject
@@ -46,7 +46,7 @@ def _write_gif(export: Export, file: BinaryIO, monitor: Monitor) -> None:
 
 
 class QtRenderer:
-    view_names: Sequence[str] = (*VIEWS, "race")
+    views: Views = VIEWS
 
     def write(self, export: Export, file: BinaryIO, monitor: Monitor) -> None:
         ensure_application()

@@ -9,6 +9,7 @@ from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPageSize, QPainter, QPdfWriter
 
 from draftscope.app.analysis.labels import harmless
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.exports.export import Export
 from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
 from draftscope.app.exports.titles import one_line
@@ -17,32 +18,20 @@ from draftscope.app.progress import Monitor
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.theme import Theme
-from draftscope.widgets.exports.arrangement import ViewGroup, room_needed, views_named
-from draftscope.widgets.exports.page import Page, Painting
-from draftscope.widgets.exports.pictures import PAGE_ROOM, fitted_page
-from draftscope.widgets.exports.results import paint_result
-from draftscope.widgets.views.race import RaceView
+from draftscope.widgets.exports.arrangement import ViewGroup, room_needed
+from draftscope.widgets.exports.page import Page
+from draftscope.widgets.exports.pictures import fitted_page
 from draftscope.widgets.views.registry import VIEWS
 
 _SLIDE_ROOM = (66.0, 36.0)  # in the type sizes of its text, which are the same on every slide
 _TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
 
 
-def whole_page(slide: Slide) -> Painting | None:
-    """A race or a lab result, which takes the place of the views."""
-    if "race" in slide.step.views:
-        race = RaceView(*RaceSubject(slide.frame.trace, slide.against).lanes)
-        return lambda canvas, rect: race.paint(canvas, rect, race.seconds)
-    if "lab" in slide.step.views and (result := slide.result):
-        return lambda canvas, rect: paint_result(canvas, rect, result)
-    return None
-
-
 def source_of(slide: Slide) -> str:
     """The models that the picture is of."""
-    if "race" in slide.step.views:
-        return RaceSubject(slide.frame.trace, slide.against).title
-    if "lab" in slide.step.views and slide.result:
+    if slide.shows is Shows.TWO_RUNS:
+        return RaceSubject(slide.frame.trace, slide.scene.against).title
+    if slide.shows is Shows.RESULT and slide.result:
         return ResultSubject(slide.result).subtitle
     return RunSubject(slide.scene, slide.step.views).title
 
@@ -50,7 +39,7 @@ def source_of(slide: Slide) -> str:
 def checked_slides(lessons: Sequence[Lesson]) -> Iterator[tuple[Lesson, int, Slide]]:
     for lesson in lessons:
         lesson.check_views(VIEWS)
-        yield from ((lesson, index, lesson.slide(index)) for index in range(len(lesson.steps)))
+        yield from ((lesson, index, lesson.slide(index, VIEWS)) for index in range(len(lesson.steps)))
 
 
 @dataclass(frozen=True)
@@ -93,18 +82,14 @@ class SlidePage:
 
     def _paint_picture(self, canvas: Canvas, rect: QRectF) -> None:
         step = self.slide.step
-        painting = whole_page(self.slide)
-        across, down = PAGE_ROOM if painting else room_needed(views_named(step.views))
+        views = ViewGroup(step.views, step.highlight)
+        across, down = room_needed(views.views)
         unit = max(4, int(min(canvas.unit * 1.1, rect.width() / across, rect.height() / down)))
-        inner = Canvas(canvas.painter, Theme(canvas.colours, unit))
-        if painting:
-            painting(inner, rect)
-        else:
-            ViewGroup(step.views, step.highlight)(inner, rect, self.slide.scene)
+        views(Canvas(canvas.painter, Theme(canvas.colours, unit)), rect, self.slide.scene)
 
 
 def slide_pages(lessons: Sequence[Lesson]) -> Iterator[SlidePage]:
-    """A question has a second page, with its answer marked."""
+    """A page for each step. A question has a second page, with its answer marked."""
     for lesson, index, slide in checked_slides(lessons):
         yield SlidePage(lesson, index, slide)
         if slide.step.choices:

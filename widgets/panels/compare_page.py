@@ -1,18 +1,21 @@
 """The Compare page: any two runs, racing."""
 
 import time
+from dataclasses import replace
 
 from PySide6.QtCore import QRectF, QTimer
 from PySide6.QtGui import QHideEvent
 
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.session.session import Session
+from draftscope.app.trace.cursor import last_frame
 from draftscope.widgets.controls.basic import Card, button, column, combo, holder, label, row, slider
 from draftscope.widgets.controls.style import Appearance
-from draftscope.widgets.drawing.canvas import Canvas
+from draftscope.widgets.drawing.canvas import Canvas, Paint
 from draftscope.widgets.panels.stage.view_widget import ViewWidget
-from draftscope.widgets.views.race import RaceView
+from draftscope.widgets.views.registry import VIEWS
 
 _TICK_MS = 50
 
@@ -21,7 +24,9 @@ class ComparePage(Card):
     def __init__(self, session: Session, appearance: Appearance) -> None:
         super().__init__()
         self._comparison = session.comparison
-        self.race: RaceView | None = None
+        self._layout = session.layout
+        self.scene = session.playback.scene
+        self._painter: Paint | None = None
         self._ticked = 0.0
         self.pickers = (combo("Left run", {}), combo("Right run", {}))
         for picker in self.pickers:
@@ -42,9 +47,12 @@ class ComparePage(Card):
             picker.clear()
             picker.addItems([harmless(name) for name, _ in self._comparison.lanes])
             picker.setCurrentIndex(index)
-        self.race = RaceView(*self._comparison.pair)
-        self.canvas.setAccessibleDescription(self.race.verdict)
-        self.slider.setRange(0, min(2**31 - 1, int(self.race.seconds * 1000) + 1))
+        view = VIEWS[self._layout.view_showing(Shows.TWO_RUNS)]
+        ours, theirs = self._comparison.traces
+        self.scene = Scene(last_frame(ours), against=theirs, racers=self._comparison.pair)
+        self._painter = view.new_painter()
+        self.canvas.setAccessibleDescription(view.describe(self.scene) if view.describe else view.help)
+        self.slider.setRange(0, min(2**31 - 1, int(self.scene.race_seconds * 1000) + 1))
         self.slider.setValue(0)
         self._set_clock(0)
         self._set_playing(True)
@@ -75,5 +83,5 @@ class ComparePage(Card):
             self._set_playing(False)
 
     def _paint(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        if self.race:
-            self.race.paint(canvas, rect, self._comparison.clock)
+        if self._painter:
+            self._painter(canvas, rect, replace(self.scene, clock=self._comparison.clock))

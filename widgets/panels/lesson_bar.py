@@ -112,12 +112,12 @@ class LessonBar(QFrame):
         heights = []
         after_question = False
         current = self._player.places[self._player.place][0]
-        for lesson, index in self._player.places:
+        for place, (lesson, index) in enumerate(self._player.places):
             step = lesson.steps[index]
             text, *choices = (PLACEHOLDER.sub(_TYPICAL_FACT, each) for each in (step.text, *step.choices))
             if lesson is current:
                 with suppress(DraftscopeError):
-                    slide = lesson.slide(index)
+                    slide = self._player.slide_at(place)
                     text = slide.text
                     choices = list(slide.step.choices)
             markup = f"<b>{_VERDICTS[False]}</b> " * after_question + escaped(text)

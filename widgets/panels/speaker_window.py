@@ -16,8 +16,6 @@ from draftscope.widgets.controls.style import Appearance, style_sheet
 from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.theme import Theme, unit_for
 from draftscope.widgets.exports.arrangement import ViewGroup, room_needed
-from draftscope.widgets.exports.pictures import PAGE_ROOM
-from draftscope.widgets.exports.slides import whole_page
 from draftscope.widgets.panels.lesson_text import LessonText, escaped
 
 _KEYS = ("next-step", "previous-step", "present", "leave", "swap-screens", "speaker", "back", "forward", "play")
@@ -36,10 +34,9 @@ class SmallPicture(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.slide is None:
             return
-        page = whole_page(self.slide)
         step = self.slide.step
-        views = ViewGroup(() if page else step.views, step.highlight)
-        across, down = (each * _DRAWN_UNIT for each in (PAGE_ROOM if page else room_needed(views.views)))
+        views = ViewGroup(step.views, step.highlight)
+        across, down = (each * _DRAWN_UNIT for each in room_needed(views.views))
         scale = min(self.width() / (across + _DRAWN_UNIT), self.height() / (down + _DRAWN_UNIT))
         if scale <= 0:
             return
@@ -47,7 +44,7 @@ class SmallPicture(QWidget):
         with QPainter(self) as painter:
             painter.scale(scale, scale)
             canvas = Canvas(painter, Theme(self._appearance.theme.colours, _DRAWN_UNIT))
-            page(canvas, rect) if page else views(canvas, rect, self.slide.scene)
+            views(canvas, rect, self.slide.scene)
 
 
 def _scrolled(text: LessonText, name: str) -> QScrollArea:
@@ -128,10 +125,9 @@ class SpeakerWindow(QWidget):
         coming = None
         instead = "The end." * player.active
         if player.place + 1 < len(player.places):
-            lesson, index = player.places[player.place + 1]
             instead = "This step can't be shown."
             with suppress(DraftscopeError):
-                coming = lesson.slide(index)
+                coming = player.slide_at(player.place + 1)
         if player.active:
             lesson, index = player.places[player.place]
             self.place.setText(f"{lesson.title}  ·  {index + 1} of {len(lesson.steps)}")

@@ -221,6 +221,7 @@ VIEWS = [
         order=60,
         new_painter=lambda: paint_break_even,
         caption=break_even.break_even_caption,
+        facts=break_even.FACTS,
         controls=(
             _slider(HIT_RATE, "Hit rate", "How often a guess is right, when those before it were.", "%"),
             _slider(GUESS_COST, "Cost of a guess", _GUESS_COST_HELP, "%"),

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.labels import percent
-from draftscope.app.analysis.plain_run import LIKELY, is_plain, replayed_likely, replayed_lookup, why_empty
+from draftscope.app.analysis.plain_run import (
+    LIKELY,
+    is_plain,
+    lookup_on_show,
+    replayed_likely,
+    replayed_lookup,
+    why_empty,
+)
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.metrics import DepthCounts
@@ -104,5 +111,6 @@ VIEWS = [
         needs=("guesses",),
         new_painter=lambda: paint_depth,
         caption=_caption,
+        counts_on_context=lookup_on_show,
     )
 ]

@@ -8,7 +8,7 @@ from draftscope.app.analysis import diagnosis
 from draftscope.app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
 from draftscope.app.analysis.labels import counted, percent, visible
 from draftscope.app.analysis.misses import NEAR_MEANS, latest_misses
-from draftscope.app.analysis.plain_run import is_plain, why_empty
+from draftscope.app.analysis.plain_run import is_plain, lookup_on_show, why_empty
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.rounds import Fate
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
@@ -227,5 +227,7 @@ VIEWS = [
         new_painter=lambda: paint_diagnosis,
         caption=diagnosis.diagnosis_caption,
         describe=diagnosis.diagnosis_description,
+        facts=diagnosis.FACTS,
+        counts_on_context=lookup_on_show,
     )
 ]

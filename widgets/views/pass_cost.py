@@ -286,6 +286,7 @@ VIEWS = [
         needs=("times", "phase times", "guesses"),
         new_painter=lambda: paint_pass_cost,
         caption=pass_cost.pass_cost_caption,
+        facts=pass_cost.FACTS,
         controls=(
             Slider(
                 name=TOKENS,

@@ -5,8 +5,12 @@ from bisect import bisect_left
 from PySide6.QtCore import QPointF, QRectF
 
 from draftscope.app.analysis.arrivals import token_noun
+from draftscope.app.analysis.facts import RUN_FACT_HELP, facts_at
 from draftscope.app.analysis.labels import counted
 from draftscope.app.analysis.race import Racer, comparable_by_token, comparison
+from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Facts, Shows
+from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.metrics import first_difference
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
@@ -22,12 +26,15 @@ from draftscope.widgets.drawing.tokens import (
     on_lines,
     place,
 )
+from draftscope.widgets.views.view import View
 
 _TEXT_SIZES = (2.2, 2.0, 1.8, 1.6, 1.45, 1.3, 1.15, 1.0)
 _USUAL_TEXT_SIZE = 1.15  # for a text that has to scroll anyway
 
 
-class RaceView:
+class _Track:
+    """Two racers, and the layout of their texts."""
+
     def __init__(self, left: Racer, right: Racer) -> None:
         self.lanes = (left, right)
         self.seconds = max(left.seconds, right.seconds)
@@ -113,3 +120,37 @@ class RaceView:
         time, verdict = columns(footer, 6 * canvas.unit, 0)
         canvas.text(time, f"{min(clock, self.seconds):.1f} s", 1.4, bold=True)
         canvas.paragraph(verdict, self.verdict, 1.1, align=RIGHT)
+
+
+class _RacePainter:
+    def __init__(self) -> None:
+        self._track: _Track | None = None
+
+    def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+        if scene.racers:
+            if self._track is None or self._track.lanes != scene.racers:
+                self._track = _Track(*scene.racers)
+            self._track.paint(canvas, rect, self._track.seconds if scene.clock is None else scene.clock)
+
+
+def _other_run_facts(scene: Scene) -> dict[str, str]:
+    facts = facts_at(last_frame(scene.against)) if scene.against else {}
+    return {f"other_{name}": value for name, value in facts.items()}
+
+
+VIEWS = [
+    View(
+        name="race",
+        title="The race",
+        help="Two runs side by side on one clock.",
+        order=105,
+        shows=Shows.TWO_RUNS,
+        place="page",
+        new_painter=_RacePainter,
+        caption=None,
+        describe=lambda scene: comparison(*scene.racers) if scene.racers else "",
+        facts=Facts(
+            {f"other_{name}": f"in the other run, {words}" for name, words in RUN_FACT_HELP.items()}, _other_run_facts
+        ),
+    )
+]

@@ -143,5 +143,7 @@ VIEWS = [
         needs=("guesses",),
         new_painter=lambda: paint_text_kinds,
         caption=text_kinds.text_kinds_caption,
+        facts=text_kinds.FACTS,
+        counts_on_context=text_kinds.kinds_on_show,
     )
 ]

@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, QRectF
 from draftscope.app.analysis.arrivals import timed_with, tokens_in
 from draftscope.app.analysis.labels import milliseconds, visible
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.timeline import Stretch, last_stretch, timeline_caption
+from draftscope.app.analysis.timeline import FACTS, Stretch, last_stretch, timeline_caption
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
@@ -147,5 +147,6 @@ VIEWS = [
         needs=("times", "token counts"),
         new_painter=lambda: paint_timeline,
         caption=timeline_caption,
+        facts=FACTS,
     )
 ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from draftscope.app.analysis.scene import Colouring, Scene
+from draftscope.app.analysis.view_info import Shows, page_view
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.errors import BadInputError, DraftscopeError
@@ -25,17 +26,20 @@ from draftscope.app.trace.rounds import Phase
 
 
 class _ViewNames:
-    """Looked up only when argparse asks, because the views need Qt and other commands mustn't."""
+    """The views of a trace. They are looked up only when argparse asks, since other commands mustn't need Qt."""
 
     def __init__(self, pictures: Pictures) -> None:
         self._pictures = pictures
 
+    def _names(self) -> list[str]:
+        return [view.name for view in self._pictures().views.values() if view.shows is not Shows.RESULT]
+
     def __iter__(self) -> Iterator[str]:
         with suppress(DraftscopeError):
-            yield from self._pictures().view_names
+            yield from self._names()
 
     def __contains__(self, name: object) -> bool:
-        return name in self._pictures().view_names
+        return name in self._names()
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -90,16 +94,18 @@ def _run(options: Namespace) -> tuple[Subject, range | None]:
         rounds = range(options.from_round - 1, options.round or trace.whole_rounds)
     against = load_trace(options.against) if options.against else None
     views = tuple(dict.fromkeys(filter(None, [options.view, *options.more_views]))) or DEFAULT_VIEWS
-    if (against or "race" in views) and options.to.suffix.lower() not in (".html", ".csv"):
+    is_painted = options.to.suffix.lower() not in (".html", ".csv")
+    page = page_view(views, options.pictures().views) if is_painted and (options.view or options.more_views) else None
+    if is_painted and (against or page):
         if options.more_views:
             raise BadInputError("A race fills the picture, so it can't go --with another view.")
-        return RaceSubject(trace, against), None
+        return RaceSubject(trace, against, view=page.name if page else ""), None
     values = dict(map(_control_value, options.set))
     return RunSubject(Scene(frame, None, options.colouring, options.mask, options.template, values), views), rounds
 
 
 def _check_destination(options: Namespace) -> None:
-    """An earlier export is replaced. A CSV file or a zip may instead be the user's prompts or only copy."""
+    """Refuses to replace anything but an earlier export: a CSV file or a zip may be the user's only copy."""
     to = options.to
     suffix = options.to.suffix.lower()
     for source in filter(None, (options.source, options.against)):

@@ -1,14 +1,17 @@
 import pytest
 
-from draftscope.app.analysis.facts import FACT_HELP, scene_facts
+from draftscope.app.analysis.facts import fact_help, scene_facts
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.library.recordings import recording_path
+from draftscope.app.results import bundled_result
 from draftscope.app.trace.cursor import Frame, last_frame, step_of
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.rounds import Phase
+from draftscope.widgets.views.registry import VIEWS
 from tests.timed_traces import retimed
 from tests.traces import add_round, finish, hostile_trace, opening
 
+FACT_HELP = fact_help(VIEWS.values())
 RELEASED = """
     target drafter target_size drafter_size vocabulary plain_tokens_per_s plain_pass_time tokens rounds drafted accepted
     acceptance_rate hit_rate tokens_per_round tokens_per_s speed_up mean_pass_time guess_time hit_rate_1 survival_4
@@ -23,7 +26,7 @@ def sky():
 
 
 def facts(trace, round_number, phase=Phase.JUDGE, **values):
-    return scene_facts(Scene(Frame(trace, step_of(round_number - 1, phase)), values=values))
+    return scene_facts(Scene(Frame(trace, step_of(round_number - 1, phase)), values=values), VIEWS.values())
 
 
 def test_a_rounds_facts_are_known_from_its_start(sky):
@@ -36,7 +39,7 @@ def test_a_rounds_facts_are_known_from_its_start(sky):
 
 def test_a_round_counts_from_its_verdicts_on_as_in_the_tiles(sky):
     assert [facts(sky, 5, phase)["accepted"] for phase in Phase] == ["4", "4", "8", "8"]
-    at_end = scene_facts(Scene(last_frame(sky)))
+    at_end = scene_facts(Scene(last_frame(sky)), VIEWS.values())
     assert facts(sky, 5)["run_speed_up"] == at_end["speed_up"] == at_end["why_speed_up"] != facts(sky, 5)["speed_up"]
 
 
@@ -54,14 +57,18 @@ def test_every_name_has_help_and_none_is_a_dash(sky):
         sky,
     ):
         for step in (0, 1, 2, 4, trace.steps - 1):
-            found = scene_facts(Scene(Frame(trace, step)))
+            found = scene_facts(Scene(Frame(trace, step)), VIEWS.values())
             assert set(found) <= set(FACT_HELP)
             assert all(value and value != "–" for value in found.values())
 
 
 def test_every_name_that_is_offered_can_be_filled(sky):
-    unfilled = set(FACT_HELP) - set(facts(sky, 20))
-    assert all(name.startswith(("thinking_", "code_", "copied_", "hit_rate_", "survival_")) for name in unfilled)
+    scene = Scene(Frame(sky, step_of(19, Phase.JUDGE)), against=sky, result=bundled_result("width"))
+    unfilled = set(FACT_HELP) - set(scene_facts(scene, VIEWS.values()))
+    assert all(
+        name.removeprefix("other_").startswith(("thinking_", "code_", "copied_", "hit_rate_", "survival_"))
+        for name in unfilled
+    )
 
 
 @pytest.mark.parametrize(

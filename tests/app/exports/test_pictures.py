@@ -17,6 +17,7 @@ from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.pacing import motion_seconds, rest_seconds
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.cli.dispatch import execute
 from draftscope.app.exports.export import Export
 from draftscope.app.exports.gif import GifWriter
@@ -34,6 +35,8 @@ from draftscope.widgets.views.view import Slider
 from tests.traces import hostile_trace
 
 pytestmark = pytest.mark.usefixtures("qapp")
+
+RUN_VIEWS = {name: view for name, view in VIEWS.items() if view.shows is Shows.RUN}
 
 
 def run(trace, step, *views, **scene):
@@ -54,7 +57,7 @@ def words(subject, **options):
 def test_every_view_exports(recording, monkeypatch):
     """Each adds a picture of its own to its caption, and no two views give the same one."""
     trace, seen = recording("story"), {}
-    for name, view in VIEWS.items():
+    for name, view in RUN_VIEWS.items():
         subject = run(trace, 40, name)
         picture, labels = pixels(subject), words(subject)
         monkeypatch.setitem(VIEWS, name, replace(view, new_painter=lambda: lambda canvas, rect, scene: None))
@@ -116,7 +119,7 @@ def test_results_and_benchmarks_show_their_own_figures():
 
 
 @settings(max_examples=60)
-@given(st.lists(st.sampled_from(list(VIEWS)), min_size=1, max_size=6, unique=True), st.sampled_from([700, 2000]))
+@given(st.lists(st.sampled_from(list(RUN_VIEWS)), min_size=1, max_size=6, unique=True), st.sampled_from([700, 2000]))
 def test_any_views_share_a_rectangle_without_overlap(names, height):
     whole = QRectF(10, 10, 1240, height)
     panes = arrange([VIEWS[name] for name in names], whole, 15)
@@ -166,9 +169,7 @@ def test_a_gif_is_made_with_no_display(tmp_path):
 
 
 def test_the_command_takes_the_released_views_and_a_trace_of_any_name(tmp_path):
-    assert {"text", "round", "acceptance", "throughput", "depth", "timeline", "pipeline", "race"} <= {
-        *QtRenderer.view_names
-    }
+    assert {"text", "round", "acceptance", "throughput", "depth", "timeline", "pipeline", "race"} <= {*QtRenderer.views}
     (source := tmp_path / "run.json").write_bytes(recording_path("story").read_bytes())
     options = ["--view", "round", "--with", "text", "--round", "2", "--phase", "draft", "--to", str(tmp_path / "x.svg")]
     assert execute(["export", str(source), *options], None, QtRenderer) == 0

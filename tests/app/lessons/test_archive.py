@@ -10,6 +10,7 @@ from draftscope.app.lessons import archive
 from draftscope.app.lessons.archive import find_lessons, import_archive, pack
 from draftscope.app.lessons.lesson import load_lesson, own_lesson_paths, own_lessons_folder, tour_paths
 from draftscope.app.trace.file import encode
+from draftscope.widgets.views.registry import VIEWS
 from tests.traces import hostile_trace
 
 RUN = encode(hostile_trace())
@@ -37,7 +38,7 @@ def test_a_lesson_travels_with_its_runs_and_notes(tmp_path):
     (tmp_path / "elsewhere.jsonl").write_bytes(RUN)
     lessons = [*find_lessons(tmp_path / "mine"), *find_lessons("tour")[:1]]
     texts = [each.slide(0).text for each in lessons]
-    pack(lessons, tmp_path / "course.zip")
+    pack(lessons, tmp_path / "course.zip", lambda: VIEWS)
     (tmp_path / "elsewhere.jsonl").unlink()
     assert [each.slide(0).text for each in find_lessons(tmp_path / "course.zip")] == texts
     assert not own_lesson_paths()

@@ -21,6 +21,8 @@ from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Pieces
 from draftscope.app.trace.file import encode, parse, save_trace
 from draftscope.app.trace.trace import Trace
+from draftscope.widgets.exports.render import QtRenderer
+from draftscope.widgets.views.registry import VIEWS
 
 SECRET_IDS = {900_001: "Project", 900_002: " Nightjar", 900_003: " salary", 900_004: " ninety"}
 FOLDER = "/home/jo smith/clients"
@@ -55,7 +57,7 @@ def zipped(tmp_path):
         save_trace(trace, tmp_path / "run.jsonl")
         steps = [{"text": "It wanted {own_token}.", "trace": "run.jsonl", "at": 2} | step]
         (tmp_path / "lesson.json").write_text(json.dumps({"version": 2, "title": "T", "steps": steps}))
-        assert execute(["export", str(tmp_path), "--to", str(tmp_path / "x.zip"), *flags], None, None) == 0
+        assert execute(["export", str(tmp_path), "--to", str(tmp_path / "x.zip"), *flags], None, QtRenderer) == 0
         with zipfile.ZipFile(tmp_path / "x.zip") as archive:
             return b"".join(map(archive.read, archive.namelist())).decode()
 
@@ -109,7 +111,7 @@ def test_a_step_whose_figures_need_what_is_left_out_is_refused(recording, tmp_pa
     trace = second_turn(sky, {900_001: sky.text})
     lesson = Lesson(tmp_path, "T", [Step("", "run.jsonl", views=("text-kinds",))], {"run.jsonl": trace})
     with pytest.raises(BadInputError, match=r"Step 1 of “T” has figures that are counted on"):
-        pack([lesson], tmp_path / "x.zip")
+        pack([lesson], tmp_path / "x.zip", lambda: VIEWS)
     assert not (tmp_path / "x.zip").exists()
 
 

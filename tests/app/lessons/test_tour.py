@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from draftscope.app.analysis.facts import scene_facts
 from draftscope.app.lessons.glossary import GLOSSARY, terms_in
 from draftscope.app.lessons.lesson import Lesson, Step, load_lesson, tour_paths
 from draftscope.app.trace.rounds import Phase
+from draftscope.widgets.views.registry import VIEWS
 
 NAME = re.compile(r"\{([^{}]*)\}")
 PICTURE_OF = {
@@ -37,7 +37,7 @@ def tour():
 
 def slides(lessons):
     """Each step as written, and as shown."""
-    return [(step, lesson.slide(index)) for lesson in lessons for index, step in enumerate(lesson.steps)]
+    return [(step, lesson.slide(index, VIEWS)) for lesson in lessons for index, step in enumerate(lesson.steps)]
 
 
 def words(step):
@@ -46,7 +46,7 @@ def words(step):
 
 def unfilled_names(lessons):
     for step, slide in slides(lessons):
-        facts = scene_facts(slide.scene)
+        facts = slide.facts
         yield from (name for name in NAME.findall(words(step) + step.notes) if name not in facts)
 
 

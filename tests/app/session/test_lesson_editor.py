@@ -90,14 +90,14 @@ def test_a_step_keeps_what_was_on_screen_and_outlives_the_run(session, editor, t
 
 def test_it_warns_of_names_and_questions(editor):
     editor.set(text="{own_tokn} {own_token} {other_tokens}", choices=("x", "y"))
-    assert problems(editor.lesson, 0) == [
+    assert problems(editor.lesson, 0, editor.views) == [
         "There is no name {own_tokn}. Did you mean {own_token}?",
         "{other_tokens} can't be filled in at this place of this run.",
         "A question needs a step after it, which gives the answer.",
     ]
     editor.set(text="{own_token}")
     editor.duplicate()
-    assert not problems(editor.lesson, 0)
+    assert not problems(editor.lesson, 0, editor.views)
 
 
 def test_an_older_lesson_is_rewritten_only_by_an_edit_and_others_are_copied(session):

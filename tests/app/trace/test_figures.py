@@ -19,6 +19,7 @@ from draftscope.app.trace.figures import figures_at, run_figures
 from draftscope.app.trace.file import encode, parse
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
+from draftscope.widgets.views.registry import VIEWS
 from tests.app.servers import fake
 from tests.app.servers.fake import delta, event
 from tests.server_traces import KINDS, USAGE, traced
@@ -39,7 +40,7 @@ EXPECTED = {
 def test_every_report_gives_the_figures_that_the_server_told(kind, capsys):
     trace = KINDS[kind]()
     tokens, accepted, a_round, speed = EXPECTED[kind]
-    summary, facts = summarize(trace), scene_facts(Scene(last_frame(trace)))
+    summary, facts = summarize(trace), scene_facts(Scene(last_frame(trace)), VIEWS.values())
     names = ("tokens_per_s", "tokens_per_round", "acceptance_rate", "tokens")
     assert [summary.get(name) for name in names] == pytest.approx([speed, a_round, accepted, tokens])
     assert (summary["rounds"], summary["hit_rate"]) == (None, None)
@@ -77,7 +78,7 @@ def test_sentences_count_a_chunk_s_tokens_or_call_it_a_chunk():
     assert narrate(Frame(counted, 5)).startswith("The server sends 4 tokens in 100 ms")
     assert timeline_caption(Scene(last_frame(counted))) == "The server wrote 16 tokens in 400 ms."
     assert narrate(Frame(uncounted, 5)).startswith("The server sends a chunk of text in 100 ms")
-    assert not {"round_tokens", "timeline_tokens"} & set(scene_facts(Scene(Frame(uncounted, 5))))
+    assert not {"round_tokens", "timeline_tokens"} & set(scene_facts(Scene(Frame(uncounted, 5)), VIEWS.values()))
 
 
 def test_a_pass_that_a_parser_sends_as_two_chunks_counts_once():
@@ -129,4 +130,6 @@ def test_a_stand_in_temperature_gives_no_word_about_sampling():
 def test_a_merged_round_gives_no_facts_of_a_single_pass():
     trace = KINDS["merged rounds"]()
     assert trace.rounds[-1].drafted.merged
-    assert not {"round_width", "round_guesses", "round_time"} & set(scene_facts(Scene(last_frame(trace))))
+    assert not {"round_width", "round_guesses", "round_time"} & set(
+        scene_facts(Scene(last_frame(trace)), VIEWS.values())
+    )

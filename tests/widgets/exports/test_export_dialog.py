@@ -42,7 +42,7 @@ def choose(box, text):
 def test_it_offers_the_screen_first_then_each_view_with_its_own_formats_and_name(dialog, qtbot):
     form = dialog.form
     assert form.what.currentText() == "What is on screen"
-    assert all(form.what.findText(f"One view: {view.title}") > 0 for view in VIEWS.values())
+    assert all(form.what.findText(f"One view: {view.title}") > 0 for view in VIEWS.values() if view.place != "page")
     for what, formats, name in (
         ("table of tokens", [".csv"], "smollm2-1-7b-a-story-hard-to-guess.csv"),
         ("The race", [".png", ".svg", ".gif"], "smollm2-1-7b-race.png"),

@@ -108,7 +108,7 @@ class LessonEditorPanel(Card):
         if lesson is None or editor.index >= len(lesson.steps):
             return
         self.title.show_text(lesson.title)
-        found = [problems(lesson, index) for index in range(len(lesson.steps))]
+        found = [problems(lesson, index, editor.views) for index in range(len(lesson.steps))]
         self.steps.blockSignals(True)
         while self.steps.count() > len(lesson.steps):
             self.steps.takeItem(self.steps.count() - 1)

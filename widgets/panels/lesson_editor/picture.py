@@ -8,8 +8,9 @@ from typing import Any, get_args
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSpinBox, QWidget
 
 from draftscope.app.analysis.labels import harmless
+from draftscope.app.analysis.view_info import Shows, page_view
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.lessons.lesson import PAGES, Landmark, Step
+from draftscope.app.lessons.lesson import Landmark, Step
 from draftscope.app.library.entries import run_name
 from draftscope.app.library.recordings import TITLES
 from draftscope.app.results import QUESTIONS
@@ -21,7 +22,6 @@ from draftscope.widgets.controls.basic import column, combo, holder, label, row
 _ROUND = "round"
 _PLACES = {_ROUND: "Round"} | {name: name.capitalize() for name in get_args(Landmark)}
 _PHASES = {"draft": "drafting", "verify": "verifying", "judge": "judging", "commit": "committing"}
-_PAGES = {"race": "A race", "lab": "A result of the lab"}
 
 
 def _fill(box: QComboBox, choices: Mapping[Any, str], current: object) -> None:
@@ -46,7 +46,7 @@ class PictureForm(QWidget):
         self.round = QSpinBox(minimum=1)
         self.round.setKeyboardTracking(False)
         self.round.setAccessibleName("Round")
-        pictures = {"": "None"} | {name: titles[name] for name in layout.named("picture")} | _PAGES
+        pictures = {"": "None"} | {name: titles[name] for name in [*layout.named("picture"), *layout.named("page")]}
         sides = {"": "Nothing"} | {name: titles[name] for name in layout.named("side") if name != NUMBERS}
         self.picture = combo("Picture", pictures)
         self.side = combo("Beside it", sides)
@@ -94,14 +94,15 @@ class PictureForm(QWidget):
     def _swap(self, rivals: Mapping[str, str], name: str) -> None:
         step = self._editor.step
         views = tuple(each for each in (*(each for each in step.views if each not in rivals), name) if each)
-        if name == "lab" and not (step.experiment or step.result):
+        page = page_view([name], self._editor.views)
+        if page and page.shows is Shows.RESULT and not (step.experiment or step.result):
             self._editor.set(views=(name,), experiment=next(iter(QUESTIONS)))
         else:
-            self._editor.set(views=(name,) if name in PAGES else views or (TEXT,))
+            self._editor.set(views=(name,) if page else views or (TEXT,))
         self.show_step(self._editor.step)
 
     def _runs(self) -> dict[str | int, str]:
-        """The lesson's own, then those that are open, by their place in that list, then the recordings."""
+        """The runs to offer: the lesson's own, then those that are open, by their place in that list, then the recordings."""
         lesson = self._editor.edited
         runs = self._session.runs
         own = dict[str | int, str]()
@@ -121,7 +122,8 @@ class PictureForm(QWidget):
     def show_step(self, step: Step) -> None:
         views = self._session.layout.views
         runs = self._runs()
-        page = next((name for name in PAGES if name in step.views), "")
+        page = page_view(step.views, views)
+        shows = page.shows if page else Shows.RUN
         _fill(self.run, runs, step.trace)
         _fill(self.against, {"": "Its plain run", **runs}, step.against)
         own = {"": "As it was on screen"} if step.result else {}
@@ -140,8 +142,12 @@ class PictureForm(QWidget):
         self.round.blockSignals(True)
         with suppress(DraftscopeError):
             self.round.setMaximum(max(1, self._editor.edited.trace(step.trace).whole_rounds))
-            self.round.setValue(self._editor.edited.slide_of(step).frame.round_index + 1)
+            self.round.setValue(self._editor.edited.slide_of(step, views).frame.round_index + 1)
         self.round.blockSignals(False)
-        shown = {self.run: page != "lab", self.against: page == "race", self.experiment: page == "lab"}
+        shown = {
+            self.run: shows is not Shows.RESULT,
+            self.against: shows is Shows.TWO_RUNS,
+            self.experiment: shows is Shows.RESULT,
+        }
         for widget in (*shown, self._place, self._ticks, self.side, self.highlight):
             self._form.setRowVisible(widget, shown.get(widget, not page))  # type: ignore[call-overload]

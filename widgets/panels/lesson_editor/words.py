@@ -7,9 +7,9 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
+from draftscope.app.analysis.facts import fact_help
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.lessons.checks import fact_help
 from draftscope.app.lessons.lesson import CHOICE_LETTERS, Step
 from draftscope.app.session.lesson_editor import LessonEditor
 from draftscope.widgets.controls.basic import column, combo, label, plain_tip, row
@@ -63,6 +63,7 @@ class WordsForm(QWidget):
         super().__init__()
         self._editor = editor
         self._offered = dict[str, str]()
+        self._help = fact_help(editor.views.values())
         self.title = Line("The step's title", lambda title: editor.type(title=title))
         hint = "What the audience reads. A name in braces, such as {guess}, is filled in from the run."
         self.text = Paragraphs("The step's text", hint, lambda text: editor.type(text=text))
@@ -83,13 +84,13 @@ class WordsForm(QWidget):
         self.text.show_text(step.text)
         facts: dict[str, str] = {}
         with suppress(DraftscopeError):
-            facts = self._editor.edited.slide_of(step).facts
+            facts = self._editor.edited.slide_of(step, self._editor.views).facts
         if facts != self._offered:
             self._offered = facts
             self.names.clear()
             for index, (name, value) in enumerate(facts.items()):
-                self.names.addItem(f"{{{name}}}  =  {harmless(value[:24])}   ·   {fact_help(name)}", name)
-                self.names.setItemData(index, plain_tip(fact_help(name)), Qt.ItemDataRole.ToolTipRole)
+                self.names.addItem(f"{{{name}}}  =  {harmless(value[:24])}   ·   {self._help.get(name, '')}", name)
+                self.names.setItemData(index, plain_tip(self._help.get(name, "")), Qt.ItemDataRole.ToolTipRole)
             self.names.setCurrentIndex(-1)
         self.names.view().setMinimumWidth(2 * self.width())
         self.names.view().setTextElideMode(Qt.TextElideMode.ElideRight)

@@ -1,4 +1,4 @@
-"""A lab result and the benchmark's table as pictures."""
+"""The benchmark's table as a picture."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -7,11 +7,9 @@ from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.exports.titles import one_line
-from draftscope.app.results import BenchRow, Result
+from draftscope.app.results import BenchRow
 from draftscope.widgets.drawing.canvas import LEFT, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
-from draftscope.widgets.drawing.result_chart import ResultChart
-from draftscope.widgets.views.charts import keep_off_screen, paint_chart
 
 BENCH_ROW_HEIGHT = 1.7  # in type sizes
 MAX_BENCH_ROWS = 40
@@ -25,19 +23,6 @@ _BENCH_COLUMNS = {
     "accepted": 5.5,
     "same": 5,
 }
-
-
-def paint_result(canvas: Canvas, rect: QRectF, result: Result, group: str = "", conclusion: str = "") -> None:
-    if conclusion:
-        rect, below = rows(rect, 0, canvas.paragraph_height(conclusion, rect.width(), 1.1) + 0.8 * canvas.unit)
-        canvas.paragraph(below, conclusion, 1.1)
-    chart = ResultChart()
-    chart.set_theme(canvas.theme)
-    chart.show_result(result, group)
-    chart.resize(rect.size().toSize())
-    keep_off_screen(chart)
-    paint_chart(chart, canvas, rect)
-    chart.close()
 
 
 def paint_bench(canvas: Canvas, rect: QRectF, results: Sequence[BenchRow]) -> None:
@@ -71,5 +56,6 @@ def paint_bench(canvas: Canvas, rect: QRectF, results: Sequence[BenchRow]) -> No
     mean = fmean(row.speed_up for row in results)
     summary = f"The mean speed-up over {counted(len(results), 'prompt')} is {mean:.2f}."
     summary += " Cells give the median and the range."
-    summary += f" The first {len(shown)} rows are shown; the CSV has all." * (len(shown) < len(results))
+    if len(shown) < len(results):
+        summary += f" The first {len(shown)} rows are shown; the CSV has all."
     canvas.paragraph(footer, summary, 1.1)
