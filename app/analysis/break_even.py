@@ -125,7 +125,7 @@ def recorded_points() -> tuple[RunPoint, ...]:
 
 
 def losing_point() -> RunPoint | None:
-    """Of the recorded runs that are slower than plain, the one that is right most often: the least obvious loser."""
+    """The least obvious loser: of the recorded runs that are slower than plain, the one that is right most often."""
     losers = [point for point in recorded_points() if point.speed_up < 1]
     return max(losers, key=lambda point: point.hit_rate, default=None)
 

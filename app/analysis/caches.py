@@ -1,4 +1,4 @@
-"""What each model's cache holds around the end of the text."""
+"""What each model's KV cache holds around the end of the text."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -84,7 +84,7 @@ def caches_at(frame: Frame, slots: list[Slot]) -> list[CacheContents]:
 
 
 def full_length(frame: Frame) -> int:
-    """What the whole width of a cache's bar stands for. It is the same at every step of a run."""
+    """What the whole width of a KV cache's bar stands for. It is the same at every step of a run."""
     trace = frame.trace
     written = len(trace.tokens) if trace.end else max(len(trace.tokens), trace.header.settings.max_new_tokens)
     return len(trace.header.prompt_ids) + written + _ROOM_FOR_GUESSES

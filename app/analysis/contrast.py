@@ -23,7 +23,7 @@ def _could_pass_for(one: str, other: str) -> bool:
 
 
 def _inked(text: str) -> str:
-    """Without what takes no room, and with accents joined to their letters."""
+    """The text without what takes no room, and with accents joined to their letters."""
     letters = unicodedata.normalize("NFC", text)
     return "".join(
         letter
@@ -75,7 +75,7 @@ def quoted_apart(pieces: Mapping[int, bytes], tokens: Sequence[int]) -> list[str
 
 
 def visible_apart(pieces: Mapping[int, bytes], tokens: Sequence[int]) -> list[str]:
-    """For chips and tables, where spaces show and room is short: tokens that look alike get their ids."""
+    """Labels for chips and tables, where spaces show and room is short: tokens that look alike get their ids."""
     own = [pieces.get(token, b"") for token in tokens]
 
     def confusable(token: int, piece: bytes) -> bool:

@@ -83,10 +83,13 @@ def _greedy_verdict(trace: Trace, guess: Guess, verdict: Verdict, output: Output
 
 
 def _sampled_verdict(guess: Guess, verdict: Verdict, output: Output, rivals: int) -> tuple[str, str]:
-    """`rivals` were rejected at this position before. The verdict's p is what remained after them."""
+    """A sampled guess's verdict in words.
+
+    `rivals` were rejected at this position before. The verdict's p is what remained after them.
+    """
     outcome = "accepted" if verdict.accepted else "rejected"
     if verdict.draw is None or verdict.p is None:
-        return f"The server {outcome} this guess, and doesn't tell how its dice fell.", ""
+        return f"The server {outcome} this guess, and doesn't tell its random draw.", ""
     p = verdict.p
     listed = output.p_of(guess.token)
     wanted = f"The target gives it {chance(p)}"

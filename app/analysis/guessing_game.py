@@ -24,7 +24,7 @@ _WORDS = re.compile(r"\s*\w+|\s*\S")
 
 
 class Turn(NamedTuple):
-    """As kept in the scene's values."""
+    """A turn of the game, as it is kept in the scene's values."""
 
     anchor: int  # where the cursor's round began
     start: int  # the position of the first guessed token
@@ -185,7 +185,7 @@ def needs_model(scene: Scene, text: str) -> bool:
 
 
 def drafter_score(trace: Trace) -> Score:
-    """Over the whole run, by position: a tree's guesses at one position count as one."""
+    """The drafter's score over the whole run. A tree's guesses at one position count as one."""
     if "guesses" in trace.header.lacks:
         return Score(0, 0)
     right = judged = 0

@@ -31,7 +31,7 @@ def _shown(letter: str) -> str:
 
 
 def harmless(text: str) -> str:
-    """With controls and all that XML forbids spelt out, so that text can't steer a terminal or break a layout."""
+    """The text with controls and all that XML forbids spelt out, so that it can't steer a terminal or a layout."""
     if text.isprintable() or text.replace("\n", "").isprintable():
         return text
     kept = _DIRECTION_MARKS if _RIGHT_TO_LEFT_LETTER.search(text) else ""

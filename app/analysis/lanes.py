@@ -55,7 +55,7 @@ def _ranks(whole: Round) -> dict[int, int]:
 
 
 def round_lanes(frame: Frame) -> list[Lane]:
-    """Lane 0 holds the text's newest token, and lane i + 1 holds guess i."""
+    """A round's lanes. Lane 0 holds the text's newest token, and lane i + 1 holds guess i."""
     trace = frame.trace
     index = frame.round_index
     round_ = frame.round
@@ -98,7 +98,7 @@ def prompt_lanes(frame: Frame) -> list[Lane]:
         label = token_label(trace, ids[slot]) if ids[slot] in trace.pieces else ""
         token = Chip("prompt" if "prompt" in trace.header.lacks else label, Fate.PLAIN, TokenRef(-1, "prompt", slot))
         answer = Chip(first, Fate.PLAIN, TokenRef(-1, "output", 0)) if is_last and frame.token_count else None
-        rank = -1 if is_last else slot + len(ids) * (slot not in own)
+        rank = -1 if is_last else slot if slot in own else slot + len(ids)
         lanes.append(Lane(token, answer, first if is_last else "", -1, slot, rank))
     return lanes
 

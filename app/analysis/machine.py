@@ -19,7 +19,7 @@ _PLAIN_PASSES_IN_VIEW = 6
 
 
 def drafter_of(frame: Frame) -> DrafterKind:
-    """That of the round on show, which may be a typed guess. A round without guesses keeps the run's."""
+    """The drafter of the round on show, which may be a typed guess. A round without guesses keeps the run's."""
     round_ = frame.round
     return kind_named(round_.drafted.drafter if round_ and round_.guesses else frame.trace.header.settings.drafter)
 
@@ -36,7 +36,7 @@ def shape_at(frame: Frame) -> Shape:
 
 
 def tap_name(layer: int) -> str:
-    """By the layer that its state comes out of, counted from 1."""
+    """A tap's name, by the layer that its state comes out of, counted from 1."""
     return f"layer {layer:,}" if layer else "the input"
 
 
@@ -63,7 +63,7 @@ def weight_count(count: int) -> str:
 
 
 def layers_and_weights(info: ModelInfo) -> list[str]:
-    """Only what the trace knows."""
+    """A model's size in words, as far as the trace knows it."""
     facts = [counted(info.layers, "layer")] if info.layers else []
     facts += [weight_count(info.parameters)] if info.parameters else []
     return [*facts, f"{info.experts:,} experts a layer"] if info.experts else facts
@@ -82,7 +82,7 @@ def copied_passage(frame: Frame, before: int = 3) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class RoundTimes:
-    """In seconds. `span` is what the strip's whole width stands for, and stays put within a round."""
+    """A round's times in seconds. `span` is what the strip's whole width stands for, and stays put in a round."""
 
     draft: float
     verify: float

@@ -18,7 +18,10 @@ class Match(NamedTuple):
 
 
 def can_match(trace: Trace) -> bool:
-    """Without a plain run there is still the target's first choice at each position, unless a server hides it."""
+    """Whether there are tokens to compare the text with.
+
+    Without a plain run there is still the target's first choice at each position, unless a server hides it.
+    """
     return trace.baseline is not None or not trace.header.lacks
 
 

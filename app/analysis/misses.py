@@ -39,7 +39,7 @@ def miss_in(trace: Trace, index: int) -> Miss | None:
 
 
 def latest_misses(frame: Frame) -> Iterator[Miss]:
-    """From the cursor backwards."""
+    """The missed guesses, from the cursor backwards."""
     rejections = frame.trace.rejections
     for at in reversed(range(bisect_left(rejections, frame.judged_rounds))):
         if miss := miss_in(frame.trace, rejections[at]):

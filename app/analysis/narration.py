@@ -27,7 +27,7 @@ def _guesses(count: int) -> str:
 
 
 def _took(trace: Trace, seconds: float, needs: Detail = "phase times") -> str:
-    """Nothing where the time wasn't measured."""
+    """The words for how long it took, or nothing if that wasn't measured."""
     lacks = trace.header.lacks
     return f" in {milliseconds(seconds)}" if seconds > 0 and needs not in lacks and "times" not in lacks else ""
 
@@ -65,7 +65,7 @@ def _rejection(trace: Trace, round_: Round, token: int) -> str:
         round_.guesses[slot].token for slot in round_.rejected if round_.guesses[slot].parent == round_.final_row - 1
     ]
     named = len(missed) <= _NAMED_GUESSES and UNKNOWN_TOKEN not in missed
-    own, *others = quoted_apart(trace.pieces, [token, *missed * named])
+    own, *others = quoted_apart(trace.pieces, [token, *missed] if named else [token])
     wrong = " or ".join(others) or (f"the {_guesses(len(missed))}" if len(missed) > 1 else "the guess")
     accepted = len(round_.path)
     opening = f"After {counted(accepted, 'right guess', 'right guesses')}, the" if accepted else "The"
@@ -74,7 +74,7 @@ def _rejection(trace: Trace, round_: Round, token: int) -> str:
     elif trace.header.settings.greedy:
         sentence = f"{opening} target wanted {own}, not {wrong}"
     else:
-        sentence = f"{opening} dice went against {wrong}, and {own} was drawn instead"
+        sentence = f"{opening} random draw went against {wrong}, and {own} took its place"
     followed = any(guess.parent in round_.rejected for guess in round_.guesses)
     return f"{sentence}; what followed is thrown away." if followed else f"{sentence}."
 
@@ -153,13 +153,13 @@ def _opening(frame: Frame) -> str:
     size = len(trace.header.prompt_ids)
     prompt = "the prompt" if "prompt" in trace.header.lacks else f"the prompt's {counted(size, 'token')}"
     if frame.step == 0 or trace.prefill is None:
-        return f"The target reads {prompt} in one go."
+        return f"The target reads {prompt} in one go: the prefill."
     if trace.prefill.reused and "prompt" not in trace.header.lacks:
         prompt = f"the prompt's {counted(size - trace.prefill.reused, 'new token')}"
     if "tokens" in trace.lacks and "times" in trace.lacks:
         return f"The target read {prompt}, and the server sent the whole reply at once."
     first = f"the first {token_noun(trace)}, {quoted(trace.pieces[trace.prefill.choice.token])}"
-    return f"The target read {prompt}{_took(trace, trace.prefill.seconds, 'times')} and gave {first}."
+    return f"In the prefill, the target read {prompt}{_took(trace, trace.prefill.seconds, 'times')} and gave {first}."
 
 
 def narrate(frame: Frame) -> str:

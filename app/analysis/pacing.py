@@ -10,7 +10,7 @@ _REST_SECONDS = {Phase.DRAFT: 0.35, Phase.VERIFY: 0.45, Phase.JUDGE: 1.3, Phase.
 
 
 def motion_seconds(frame: Frame) -> float:
-    """Of the move into this step. A pass takes the same time on screen whatever its width, and so does a block."""
+    """The time of the move into this step. That of a pass or a block is the same whatever its width."""
     if frame.step == 0 or frame.at_end:
         return 0.0
     if frame.round is None or frame.phase is None:

@@ -48,11 +48,11 @@ class CostCurve(NamedTuple):
 
     @property
     def arithmetic_is_a_bound(self) -> bool:
-        """While reading hides the arithmetic at every measured width, all that is known is that it takes no longer."""
+        """Whether reading hides the arithmetic at every measured width, so that only its upper bound is known."""
         return self.costs[self.widest] < _ARITHMETIC_SHOWS
 
     def arithmetic(self, tokens: float) -> float | None:
-        """None where the measurements say nothing of it."""
+        """The modelled time of the arithmetic, in single passes. None where the measurements say nothing of it."""
         known = self.widest > 1 and (tokens <= self.widest or not self.arithmetic_is_a_bound)
         return tokens * self.costs[self.widest] / self.widest if known else None
 
@@ -119,7 +119,7 @@ def starting_stop(scene: Scene) -> float:
 
 
 def tokens_on_show(scene: Scene) -> int:
-    """Those of the run's own pass, until the slider is moved."""
+    """The pass's tokens: as many as in the run's own pass, until the slider is moved."""
     return tokens_at(scene.number(TOKENS, 1)) if TOKENS in scene.values else _pass_width(scene.frame)
 
 

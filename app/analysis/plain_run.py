@@ -22,7 +22,7 @@ SURENESS = (("sure", 0.9), ("likely", LIKELY), ("open", 0.0))  # by the least ch
 class Replay(NamedTuple):
     """A drafter's rounds over the start of a text."""
 
-    tokens: int = 0  # after the first, which the pass over the prompt gives
+    tokens: int = 0  # after the first, which the prefill gives
     rounds: int = 0
     by_depth: tuple[DepthCounts, ...] = (DepthCounts(0, 0, 0),) * REPLAYED_GUESSES
 
@@ -39,7 +39,7 @@ class Replay(NamedTuple):
 
 
 class _Replayer:
-    """Goes on from where it was, since a live run is asked again after every token."""
+    """A lookup's replay of a text. It goes on from where it was, since a live run is asked after every token."""
 
     def __init__(self, prompt: Sequence[int]) -> None:
         self._lookup = LookupDrafter()
@@ -70,7 +70,7 @@ def is_plain(frame: Frame) -> bool:
 
 
 def why_empty(frame: Frame) -> str:
-    """For a picture of guesses, while there are none."""
+    """The hint for a picture of guesses, while there are none."""
     header = frame.trace.header
     if frame.at_end or (header.lacks and not header.settings.speculates):
         return "This run makes no guesses."
@@ -94,7 +94,7 @@ def lookup_on_show(scene: Scene) -> Replay | None:
 
 
 def _chances(frame: Frame) -> list[float]:
-    """That the target gave each of its tokens."""
+    """The chance that the target gave each of its tokens."""
     choices = (round_.judged and round_.judged.choice for round_ in frame.trace.rounds[: frame.judged_rounds])
     return [choice.p or 0.0 for choice in choices if choice]
 

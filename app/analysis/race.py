@@ -35,6 +35,7 @@ class Racer:
     fates: list[Fate]
     times: list[float]  # when each token was ready
     facts: dict[str, str]
+    hit_rates: str = ""  # by depth, if it guessed
 
     def count_at(self, seconds: float) -> int:
         return bisect_right(self.times, seconds)
@@ -64,9 +65,9 @@ def lane_of(trace: Trace) -> Racer:
         "speed-up": number(frame.speed_up, 2, "×"),
         drafted: "–" if guess_s is None or "phase times" in lacks or "times" in lacks else milliseconds(guess_s),
         "extra memory": "–" if lacks and not memory else f"{memory / 1e6:,.0f} MB",
-        "hit rate by depth": " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5]) or "–",
     }
-    return Racer(trace, run_title(trace), list(trace.tokens), fates, times, facts)
+    hit_rates = " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5])
+    return Racer(trace, run_title(trace), list(trace.tokens), fates, times, facts, hit_rates)
 
 
 def plain_lane(trace: Trace) -> Racer | None:
@@ -79,7 +80,6 @@ def plain_lane(trace: Trace) -> Racer | None:
         "speed-up": "×1",
         "a guess": "–",
         "extra memory": "–",
-        "hit rate by depth": "–",
     }
     title = f"Plain {short_name(trace.header.target.name)}"
     return Racer(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *accumulate(trace.baseline.seconds)], facts)

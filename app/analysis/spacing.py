@@ -10,7 +10,10 @@ def _is_spaced_script(letter: str) -> bool:
 
 
 def with_intended_space(typed: str, before: str, after: str = "") -> str:
-    """`before` is the text so far, and `after` how it is known to go on, if it is."""
+    """What was typed, with the space before it that was meant.
+
+    `before` is the text so far, and `after` how it is known to go on, if it is.
+    """
     if not typed or typed[0].isspace() or not before:
         return typed
     following = after.lstrip()

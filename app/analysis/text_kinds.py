@@ -116,7 +116,10 @@ class KindBreakdown(NamedTuple):
 
 
 def _split(trace: Trace, earlier: KindBreakdown | None) -> KindBreakdown:
-    """Of a growing run, the rounds whose tokens have kept their kinds aren't counted again."""
+    """A run's tallies by kind of text.
+
+    Of a growing run, the rounds whose tokens have kept their kinds aren't counted again.
+    """
     kinds = classify([trace.pieces[token] for token in trace.tokens], _context(trace), trace.header.settings.raw)
     tallies = [{kind: KindTotals(kinds[:1].count(kind)) for kind in KINDS}]
     if earlier and earlier.kinds:
@@ -169,13 +172,13 @@ def _turn(trace: Trace, place: int) -> int:
 
 
 def acceptance_by_turn(traces: Iterable[Trace]) -> dict[int, KindTotals]:
-    """For the runs of one chat, oldest first. A turn that was run again counts as its last run."""
+    """Each turn's tally, from a chat's runs, oldest first. A turn that was run again counts as its last run."""
     turns = {_turn(trace, at): _whole(trace.totals[-1], bool(trace.tokens)) for at, trace in enumerate(traces, 1)}
     return dict(sorted(turns.items()))
 
 
 def kinds_on_show(scene: Scene) -> dict[Kind, KindTotals]:
-    """Of the whole chat, up to the cursor."""
+    """Each kind's tally in the whole chat, up to the cursor."""
     frame = scene.frame
     so_far = [split_of(frame.trace).tallies[frame.judged_rounds]] if frame.token_count else []
     return _summed([acceptance_by_kind(scene.earlier_turns), *so_far])

@@ -10,7 +10,10 @@ def tokens_per_round(hit_rate: float, k: float) -> float:
 
 
 def speed_up(hit_rate: float, k: float, guess_cost: float = 0.0, pass_cost: float = 1.0) -> float:
-    """Costs are in single passes of the target; `pass_cost` is that of the pass over k + 1 tokens."""
+    """The formula's speed-up.
+
+    Costs are in single passes of the target; `pass_cost` is that of the pass over k + 1 tokens.
+    """
     return tokens_per_round(hit_rate, k) / (k * guess_cost + pass_cost)
 
 

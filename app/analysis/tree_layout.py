@@ -21,7 +21,10 @@ class PlacedNode:
 
 
 def tree_nodes(frame: Frame, with_runners_up: bool) -> list[PlacedNode]:
-    """Node i is lane i of the pass. The target's own token has its place from the start, so nothing moves."""
+    """A round's nodes.
+
+    Node i is lane i of the pass. The target's own token has its place from the start, so nothing moves.
+    """
     assert frame.round is not None
     trace = frame.trace
     lanes = round_lanes(frame)
@@ -107,7 +110,7 @@ def spread_lines(nodes: list[PlacedNode]) -> list[float]:
 
 
 def packed_lines(nodes: list[PlacedNode]) -> list[float]:
-    """For a low pane: a node takes the first free line of its column that isn't above its parent."""
+    """Lines for a low pane: a node takes the first free line of its column that isn't above its parent."""
     lines = [0.0] * len(nodes)
     free = dict[int, float]()
     for index in _depth_first(_children(nodes))[1:]:

@@ -8,6 +8,7 @@ import sys
 from draftscope.app.analysis.arrivals import length_in_words
 from draftscope.app.analysis.labels import counted, harmless, number, percent, visible
 from draftscope.app.analysis.summary import sameness, summarize
+from draftscope.app.drafters.registry import kind_named
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import ModelInfo
 from draftscope.app.trace.figures import prefill_seconds, run_figures
@@ -23,7 +24,7 @@ _STYLES = {
 
 
 class TokenPrinter:
-    """In colour on a terminal. Into a pipe goes only the text."""
+    """Prints tokens as they come: in colour on a terminal, and as bare text into a pipe."""
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
@@ -72,7 +73,7 @@ def _guesses(trace: Trace) -> str:
     if "guesses" not in trace.lacks:
         parts.append(f"hit rate {percent(trace.totals[-1].hit_rate)}")
     if figures.tokens_per_round or "guesses" not in trace.lacks:
-        parts.append(f"{number(figures.tokens_per_round, 2)} tokens a round")
+        parts.append(f"{number(figures.tokens_per_round, 2)} tokens a round (acceptance length)")
     return "; ".join(parts)
 
 
@@ -80,7 +81,15 @@ def _speed(trace: Trace) -> str:
     speed = run_figures(trace).tokens_per_s
     prefill_s = prefill_seconds(trace)
     words = "not known" if speed is None and trace.lacks else f"{number(speed)} tokens/s"
-    return words if prefill_s is None else f"{words}; {prefill_s:.2f} s for the prompt"
+    return words if prefill_s is None else f"{words}; {prefill_s:.2f} s for the prefill"
+
+
+def _why_guessing_stopped(trace: Trace) -> str:
+    """Why a draft model made no guesses in the last rounds, as when the text has outgrown its context."""
+    last = [round_.drafted for round_ in trace.rounds[-2:]]
+    if not last or kind_named(trace.header.settings.drafter).reads != "tokens":
+        return ""
+    return last[-1].note if all(not each.guesses and each.note == last[-1].note for each in last) else ""
 
 
 def print_summary(trace: Trace) -> None:
@@ -96,8 +105,8 @@ def print_summary(trace: Trace) -> None:
     }
     if trace.baseline:
         rows["plain"] = f"{number(trace.plain_speed)} tokens/s; speed-up {number(frame.speed_up, 2)}. {sameness(trace)}"
-    if notes := [round_.drafted.note for round_ in trace.rounds[-1:] if "context" in round_.drafted.note]:
-        rows["note"] = f"Guessing stopped: {notes[0]}."
+    if reason := _why_guessing_stopped(trace):
+        rows["note"] = f"Guessing stopped: {reason}."
     if trace.end and trace.end.message and not trace.cut_short:
         rows["note"] = trace.end.message
     remarks = [*header.target.notes, *header.drafter.notes]

@@ -24,7 +24,7 @@ def timed_frames(trace: Trace, steps: range, frame_ms: int, moving: bool = True)
 
 
 def gif_steps(cursor: Frame, rounds: range | None) -> range:
-    """Whole rounds, from the rest before the first. Without any, from the first token up to the cursor."""
+    """A GIF's steps: whole rounds, from the rest before the first. Without any, from the first token to the cursor."""
     if rounds:
         first, last = step_of(rounds[0], Phase.DRAFT) - 1, step_of(rounds[-1], Phase.COMMIT)
         last += Frame(cursor.trace, last + 1).at_end

@@ -20,7 +20,7 @@ def _channels(colours: Pixels) -> NDArray[np.int32]:
 
 
 def _palette(colours: Pixels, counts: NDArray[np.intp], flat: NDArray[np.bool_]) -> tuple[bytes, NDArray[np.uint8]]:
-    """Adds whichever colour is worst served, until all are close enough. Also gives each colour's index."""
+    """A palette, and each colour's index in it. The worst served colour is added until all are close enough."""
     red, green, blue = _channels(colours).T.copy()
     allowed = np.where(flat, 0, _EDGE_TOLERANCE**2)
     error = np.full(len(colours), 2**20)
@@ -44,7 +44,7 @@ def _patch(pixels: Pixels, changed: NDArray[np.bool_]) -> Image.Image:
     lengths = np.diff(starts, append=len(values))
     colours, which = np.unique(values[starts], return_inverse=True)
     counts = np.bincount(which, lengths).astype(np.intp)
-    flat = np.bincount(which, lengths * (lengths >= 4)) >= _FLAT_PIXELS
+    flat = np.bincount(which, np.where(lengths >= 4, lengths, 0)) >= _FLAT_PIXELS
     palette, indexes = _palette(colours, counts, flat)
     indexed = np.full(pixels.shape, _UNCHANGED, np.uint8)
     indexed[changed] = np.repeat(indexes[which], lengths)
@@ -66,7 +66,7 @@ class GifWriter:
         file.writelines(GifImagePlugin.getheader(screen, info={"loop": 0})[0])
 
     def add(self, pixels: Pixels, milliseconds: int) -> None:
-        """The array is kept until the next frame, so it mustn't be painted over."""
+        """Adds a frame. The array is kept until the next frame, so it mustn't be painted over."""
         changed = np.ones(pixels.shape, bool) if self._shown is None else pixels != self._shown
         rows = np.flatnonzero(changed.any(axis=1))
         if len(rows):

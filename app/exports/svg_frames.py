@@ -22,7 +22,10 @@ def _shortened(tag: str, scope: str) -> str:
 
 
 class SvgFrames:
-    """Most shapes stay put from frame to frame, so each is stored once, and a picture is a list of their numbers."""
+    """The frames of an animation as SVG.
+
+    Most shapes stay put from frame to frame, so each is stored once, and a picture is a list of their numbers.
+    """
 
     def __init__(self) -> None:
         self._numbers: dict[tuple[str, str], int] = {}

@@ -31,7 +31,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
 def _as_text(text: str) -> str:
-    """Spreadsheets run a cell that starts like a formula. A leading apostrophe makes it text."""
+    """A cell that stays text.
+
+    Spreadsheets run a cell that starts like a formula. A leading apostrophe makes it text.
+    """
     text = harmless(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith("\t") else text
 
@@ -88,7 +91,7 @@ def token_table(trace: Trace) -> bytes:
 
 
 def is_token_table(path: Path) -> bool:
-    """By its header."""
+    """Whether a file is an exported table of tokens, going by its header."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.readline(1000).rstrip("\n") == ",".join(_TOKEN_COLUMNS)
 

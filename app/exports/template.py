@@ -16,7 +16,10 @@ def _variables(palette: Palette) -> str:
 
 
 def filled_page(name: str, data: Mapping[str, object]) -> bytes:
-    """The page's own script is the only one that its security policy lets run, and it may fetch nothing."""
+    """A page from its template and data.
+
+    The page's own script is the only one that its security policy lets run, and it may fetch nothing.
+    """
     script = (RESOURCES / "replay" / f"{name}.js").read_text("utf-8")
     parts = {
         "LIGHT": _variables(LIGHT),

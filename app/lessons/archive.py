@@ -86,7 +86,10 @@ def is_packed(path: Path) -> bool:
 
 
 class _SmallReads(io.FileIO):
-    """zipfile reads its whole index in one call, so this refuses a zip of millions of entries before parsing them."""
+    """A file that refuses large reads.
+
+    zipfile reads its whole index in one call, so this refuses a zip of millions of entries before parsing them.
+    """
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > _MAX_INDEX_BYTES:
@@ -99,7 +102,7 @@ def _key(name: str) -> str:
 
 
 def _chosen(names: list[str], is_named: Callable[[str], bool]) -> list[str]:
-    """macOS adds a hidden twin of every file."""
+    """The names that match, without the hidden twin that macOS adds to every file."""
     visible = [name for name in names if not posixpath.basename(name).startswith(".")]
     return sorted(name for name in visible if is_named(posixpath.basename(name).lower()))
 
@@ -199,7 +202,7 @@ def import_archive(path: Path) -> list[Path]:
 
 
 def bundled_lessons() -> dict[str, list[Path]]:
-    """`tour`, and each of its lessons by the name of its file, with or without the number."""
+    """The bundled lessons by name: `tour`, and each one's file name, with or without its number."""
     paths = tour_paths()
     return {name: [path] for path in paths for name in (path.stem, path.stem.lstrip("0123456789-"))} | {"tour": paths}
 

@@ -30,7 +30,7 @@ _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]")
 
 
 def _new_lesson_path(title: str) -> Path:
-    """In a new, empty folder. The title is only a hint for its name, so no two lessons ever share one."""
+    """A lesson's file in a new, empty folder. The title only hints at its name, so no two lessons share one."""
     name = re.sub(r"\W+", "-", title.lower())[:50].strip("-") or "lesson"
     name += "-lesson" if _WINDOWS_DEVICES.fullmatch(name) else ""
     home = private_folder(own_lessons_folder())
@@ -74,7 +74,7 @@ def encoded(title: str, steps: Sequence[Step]) -> bytes:
 
 
 def new_lesson(title: str, steps_in: Callable[[Path], list[Step]]) -> Lesson:
-    """`steps_in` is given the new folder, to copy its runs into."""
+    """Creates a lesson. `steps_in` is given the new folder, to copy its runs into."""
     path = _new_lesson_path(title)
     try:
         steps = steps_in(path.parent)

@@ -23,7 +23,7 @@ class Term(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def anchor(self) -> str:
-        """For links and ids."""
+        """Its name in links and ids."""
         return re.sub(r"\W+", "-", self.name.lower())
 
 

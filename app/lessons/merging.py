@@ -35,7 +35,7 @@ def _edit(base: Sequence[Step], changed: Sequence[Step]) -> _Edit:
 
 
 def _merged_steps(base: tuple[Step, ...], ours: tuple[Step, ...], theirs: tuple[Step, ...]) -> tuple[Step, ...]:
-    """Empty if the two edits overlap."""
+    """The steps with both edits, or none if the edits overlap."""
     if base in (ours, theirs) or ours == theirs:
         return theirs if ours == base else ours
     first, second = sorted((_edit(base, theirs), _edit(base, ours)), key=lambda edit: (edit.start, edit.end))
@@ -45,7 +45,7 @@ def _merged_steps(base: tuple[Step, ...], ours: tuple[Step, ...], theirs: tuple[
 
 
 def merged(base: Contents, ours: Contents, theirs: Contents) -> Contents | None:
-    """With both sides' changes to `base`, or None if they conflict."""
+    """The lesson with both sides' changes to `base`, or None if they conflict."""
     titles = {ours.title, theirs.title} - {base.title}
     steps = _merged_steps(base.steps, ours.steps, theirs.steps)
     if len(titles) > 1 or not steps:

@@ -27,7 +27,7 @@ _FOLDERS = re.compile(rf"(?<![^\s'\"=(])(?:[A-Za-z]:|~|\.\.?)?[/\\]+(?:{_WORD}(?
 
 
 def without_places(text: str) -> str:
-    """With each path cut down to its last name, and no server's address."""
+    """The text with each path cut down to its last name, and no server's address."""
     return _FOLDERS.sub("", _ADDRESS.sub(_SERVER, text))
 
 
@@ -36,7 +36,7 @@ def _last_name(path: str) -> str:
 
 
 def _model_name(name: str) -> str:
-    """A head's name may end in its target's."""
+    """A model's name without its folders. A head's name may end in its target's."""
     head, joint, target = name.partition(" for ")
     return _last_name(name) if re.search(r"[/\\]", head) else head + joint + _last_name(target)
 
@@ -89,7 +89,7 @@ def _tokens_in(value: object) -> Iterator[int]:
 
 
 def _pieces(trace: Trace, tokens: set[int]) -> Pieces:
-    """In the order of their ids, since the order in which they first came would spell out the text."""
+    """These tokens' pieces, by id, since the order in which they first came would spell out the text."""
     known = {_WITHHELD_TOKEN: _WITHHELD_TEXT, _WHOLE_PROMPT_TOKEN: trace.header.settings.prompt} | {
         token: piece for event in trace.events if isinstance(event, Pieces) for token, piece in event.pieces.items()
     }
@@ -98,7 +98,7 @@ def _pieces(trace: Trace, tokens: set[int]) -> Pieces:
 
 
 def shared_run(trace: Trace, with_context: bool = False) -> Trace:
-    """Without paths, addresses, the system message and earlier turns. `with_context` keeps the prompt's tokens."""
+    """A copy without paths, addresses, system message and earlier turns. `with_context` keeps the prompt's tokens."""
     before = trace.header
     prompt_ids, withheld = (before.prompt_ids, before.withheld) if with_context else _prompt(trace)
     header: Header = replace(

@@ -78,7 +78,8 @@ def run_models(header: Header) -> str:
     kind = kind_named(settings.drafter)
     drafter = short_name(header.drafter.name) if kind.reads == "tokens" else kind.noun
     details = [counted(settings.k, "guess", "guesses") if isinstance(settings.k, int) else "automatic guesses"]
-    details += ["tree"] * (settings.branches > 1) + ["sampled"] * (not settings.greedy)
+    details += ["tree"] if settings.branches > 1 else []
+    details += [] if settings.greedy else ["sampled"]
     details += [f"from round {header.parent.rounds + 1}"] if header.parent else []
     return ", ".join([f"{target} + {drafter}", *details])
 

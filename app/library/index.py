@@ -38,7 +38,7 @@ def _stored(entry_id: str) -> Entry | None:
 
 
 def _write(entry: Entry) -> None:
-    """Only the user's marks are worth waiting for the disk: the rest can be described again."""
+    """Stores an entry. Only the user's marks are worth waiting for the disk: the rest can be described again."""
     path = store.path_of(entry.id, store.ENTRY)
     write_atomically(path, msgspec.json.encode(entry), private=True, durable=entry.is_marked)
 
@@ -100,7 +100,7 @@ def describing(entry: Entry) -> Generator[None, None, Entry]:
 
 
 def _with_stored_marks(entry: Entry) -> Entry:
-    """Another window may have pinned or renamed it since it was listed."""
+    """The entry with its marks as on disk: another window may have pinned or renamed it since it was listed."""
     stored = _stored(entry.id)
     if stored is None:
         return entry
@@ -115,7 +115,7 @@ def mark(entry: Entry, **marks: Any) -> Entry:
 
 
 def delete(entry: Entry) -> bool:
-    """False if it is pinned, and so stays."""
+    """Deletes an entry and its file. False if it is pinned, and so stays."""
     if _with_stored_marks(entry).pinned:
         return False
     try:

@@ -14,7 +14,7 @@ class Retention:
 
     @property
     def days(self) -> int:
-        """0 keeps them for ever. It is read from the file, since another window may have changed it."""
+        """The days to keep them, or 0 for ever. It is read from the file, which another window may have changed."""
         return load_preferences().keep_watched_days
 
     def choose(self, days: int) -> None:

@@ -27,7 +27,7 @@ _WATCHED_ID = re.compile(r"\d{4}-\d\d-\d\d-\d{6}-\d{4,}-[0-9a-f]+")
 
 
 def library_folder() -> Path:
-    """It may not exist yet."""
+    """The library's folder, which may not exist yet."""
     return data_folder() / "library"
 
 
@@ -44,7 +44,7 @@ def run_path(entry_id: str) -> Path:
 
 
 def is_watched(entry_id: str) -> bool:
-    """Only the relay starts a name with the time. A run that the user sent to a server is their own."""
+    """Whether it is a reply that the relay watched. Only the relay starts a name with the time."""
     return _WATCHED_ID.fullmatch(entry_id) is not None
 
 
@@ -74,7 +74,7 @@ def remove(entry_id: str, *suffixes: str) -> None:
 
 @contextmanager
 def recording(run_id: str) -> Iterator[Journal]:
-    """A run is written into the library as it goes. A marker that outlives its lock shows that the writer died."""
+    """A journal that writes a run into the library. A marker that outlives its lock shows that the writer died."""
     folder = writable_folder()
     try:
         lock = FileLock(path_of(run_id, _LOCK), mode=0o600).acquire()

@@ -21,7 +21,10 @@ _DAY_S = 24 * 3600
 
 
 def _adopt(source: Path) -> None:
-    """The source goes only once its copy is whole and on disk, so a kill at any point loses nothing."""
+    """Moves a run into the library.
+
+    The source goes only once its copy is whole and on disk, so a kill at any point loses nothing.
+    """
     data = source.read_bytes()
     facts = source.stat()
     names = (source.stem if number == 1 else f"{source.stem}-{number}" for number in count(1))
@@ -43,7 +46,7 @@ def adopting_older_runs() -> Iterator[None]:
 
 
 def closing_to_others() -> Iterator[None]:
-    """Also removes what a killed process left half written, since no list shows it."""
+    """Makes the library private, and removes what a killed process left half written, since no list shows it."""
     folder = store.library_folder()
     make_private(folder.resolve())
     for name in store.file_names():

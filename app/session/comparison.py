@@ -37,7 +37,7 @@ class Comparison:
         self.changed.emit()
 
     def race(self, trace: Trace, rival: Trace | None = None) -> None:
-        """With no rival, against its own plain run."""
+        """Starts a race. With no rival, it is against the run's own plain run."""
         lanes: dict[tuple[Trace, bool], tuple[str, Racer]] = {}
         for run in dict.fromkeys([*self._runs.open, trace, rival or trace]):
             lanes[run, False] = (self._runs.title(run), lane_of(run))
@@ -50,7 +50,7 @@ class Comparison:
         self.changed.emit()
 
     def race_against_plain(self, trace: Trace) -> None:
-        """Without a plain run, one is made first."""
+        """Starts a race against plain decoding. Without a plain run, one is made first."""
         if trace.baseline:
             self.race(trace)
         else:

@@ -100,7 +100,7 @@ class LessonEditor:
                 self._begin(folders.copy_of(lesson), index)
 
     def new(self, title: str) -> None:
-        """It starts with what is on screen."""
+        """Begins a lesson with what is on screen."""
         first = Step("", next(iter(TITLES)), views=(self._layout.now.picture,))
         with self._notices.reporting():
             lesson = folders.new_lesson(
@@ -135,7 +135,7 @@ class LessonEditor:
         return True
 
     def _put_away(self) -> bool:
-        """Not while there are changes that can't be saved."""
+        """Closes the lesson, unless it has changes that can't be saved. Says whether none is open now."""
         if self.lesson and self.save():
             if stored := self._stored():
                 for name in self._own_copies - runs_used(stored.steps):  # tried in a step, and dropped again
@@ -168,7 +168,7 @@ class LessonEditor:
         self.changed.emit()
 
     def _stored(self) -> Contents | None:
-        """None if the file has been deleted or damaged."""
+        """The lesson as it is on disk. None if the file has been deleted or damaged."""
         with suppress(DraftscopeError):
             lesson = load_lesson(self.edited.path)
             lesson.check_views(self.views)
@@ -205,7 +205,7 @@ class LessonEditor:
         return self.saved
 
     def save_as_zip(self, path: Path) -> None:
-        """For the author to keep, so with its whole runs."""
+        """Saves a zip for the author to keep, so with its whole runs."""
         with self._notices.reporting():
             pack([self.edited], path, lambda: self.views, whole_runs=True)
             self._zipped = Contents.of(self.edited)

@@ -22,7 +22,7 @@ _SHOW_EVERY_S = 0.5
 
 
 class Library:
-    """Whatever reads or writes files is a chore, and shows its effect as it goes."""
+    """The library's page. Whatever reads or writes files is a chore, and shows its effect as it goes."""
 
     changed = Signal()
     selection_changed = Signal()

@@ -43,7 +43,7 @@ class Playback:
 
     @property
     def frame(self) -> Frame:
-        """At the cursor, once any motion is over."""
+        """The frame at the cursor, once any motion is over."""
         return Frame(self.trace, self.cursor)
 
     @property
@@ -56,7 +56,7 @@ class Playback:
 
     @property
     def still_scene(self) -> Scene:
-        """For what doesn't move. It changes halfway through a step's motion, and in real time with whole rounds."""
+        """The scene for what doesn't move. It changes halfway through a step, and in real time with whole rounds."""
         scene = self.scene
         frame = self.scene.frame
         if self._still[0] is not scene or self._still[1] != self.in_real_time:
@@ -85,7 +85,7 @@ class Playback:
             self.changed.emit()
 
     def show(self, scene: Scene, play: bool = False, arrive: bool = False) -> None:
-        """With `arrive`, the scene's step is moved into from the one before."""
+        """Shows a scene. With `arrive`, the scene's step is moved into from the one before."""
         self.scene, self.cursor, self.playing = scene, scene.frame.step, play
         self._position = max(0, self.cursor - (arrive and self.animated))
         self._rest, self._sampled_step = _OPENING_REST_S, self.cursor
@@ -99,7 +99,7 @@ class Playback:
         self.show(replace(self.scene, frame=frame, selection=None, values=values, earlier_turns=earlier_turns), play)
 
     def move(self, where: Callable[[Frame], int], jump: bool = False) -> None:
-        """Within a round's distance it moves there, forwards or in reverse. Further away it jumps."""
+        """Moves the cursor. Within a round's distance it moves there, forwards or in reverse. Further away it jumps."""
         self.playing, self.cursor = False, self.frame.to_step(where(self.frame))
         if jump or not self.animated or abs(self.cursor - self._position) > _ROUND + 1:
             self._position = self.cursor
@@ -148,7 +148,10 @@ class Playback:
         self.grown.emit()
 
     def _playable_end(self) -> int:
-        """A live round is played once it is whole, so that its picture is laid out only once."""
+        """The last step that can be played.
+
+        A live round is played once it is whole, so that its picture is laid out only once.
+        """
         trace = self.trace
         return trace.steps - 1 if trace.end or not trace.rounds else step_of(trace.whole_rounds, Phase.DRAFT) - 1
 
@@ -192,7 +195,7 @@ class Playback:
 
     @property
     def _state(self) -> tuple[int, bool]:
-        """In real time, steps go by too fast to be worth announcing one by one."""
+        """What observers are told of. In real time, steps go by too fast to be worth announcing one by one."""
         return self._sampled_step if self.in_real_time else self.cursor, self.playing
 
     def advance(self, seconds: float) -> None:

@@ -52,7 +52,7 @@ class Runs:
         self.changed.emit()
 
     def show(self, trace: Trace, step: int | None = None, play: bool = False) -> None:
-        """By default at its end."""
+        """Shows a run, by default at its end."""
         self.showing.emit()
         self._layout.set(page="watch")
         self._playback.open(trace, trace.steps - 1 if step is None else step, play, earlier_turns(trace, self.open))

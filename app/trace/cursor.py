@@ -35,7 +35,7 @@ class Frame:
 
     @property
     def round_index(self) -> int:
-        """-1 before the first round. The end goes on showing the last round."""
+        """The round on show, or -1 before the first. The end goes on showing the last round."""
         return max(-1, (self.step - self.at_end - _FIRST_ROUND_STEP) // len(_PHASES))
 
     @property
@@ -61,7 +61,9 @@ class Frame:
         count = len(self.round.guesses) if self.round else 0
         if self.phase != Phase.DRAFT:
             return count
-        return count * (self.fraction >= BLOCK_FILLED) if self.drafts_a_block else math.ceil(count * self.fraction)
+        if self.drafts_a_block:
+            return count if self.fraction >= BLOCK_FILLED else 0
+        return math.ceil(count * self.fraction)
 
     @property
     def whole_rounds(self) -> int:
@@ -113,7 +115,7 @@ class Frame:
 
     @property
     def same_as_plain(self) -> bool | None:
-        """None without a plain run, or when sampling, where only the distribution is the same."""
+        """Whether the tokens are plain decoding's. None without a plain run, or when sampling."""
         baseline = self.trace.baseline
         if baseline is None or not self.trace.header.settings.greedy:
             return None
@@ -144,7 +146,7 @@ class Frame:
         return self.to_step(step_of(index, Phase.JUDGE) if index >= 0 else 1)
 
     def next_round(self) -> int:
-        """Rounds are visited at their judging, which shows the most."""
+        """The step of the next round's judging, which shows the most of it."""
         if self.step == 0:
             return self.to_step(1)
         return self.to_round(self.round_index + (self.phase is None or self.phase >= Phase.JUDGE))

@@ -143,16 +143,20 @@ class Choice(Record, frozen=True):
 
 
 class Caches(Record, frozen=True, array_like=True):
+    """The lengths of the two models' KV caches."""
+
     target: Count
     drafter: Count | None
 
 
 class Prefill(Tagged, frozen=True):
+    """The pass over the prompt, which gives the first token."""
+
     output: Output
     choice: Choice
     seconds: Amount
     caches: Caches
-    reused: Count = 0  # tokens of the prompt that were still cached from the turn before
+    reused: Count = 0  # tokens of the prompt that were still in the KV cache from the turn before
 
 
 class Drafted(Tagged, frozen=True):

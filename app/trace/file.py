@@ -94,7 +94,7 @@ def _parse_header(line: str, name: str) -> Header:
 
 
 def is_trace_file(path: Path) -> bool:
-    """Of any version, and however it was saved."""
+    """Whether a file is a trace, of any version, and however it was saved."""
     with suppress(BadInputError):
         return f'"{FORMAT}"' in read_text(path, MAX_BYTES, "file", may_be_cut=True).lstrip().partition("\n")[0]
     return False

@@ -35,7 +35,7 @@ class DepthCounts(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Sums over whole rounds. The pass over the prompt is no part of them."""
+    """Sums over whole rounds. The prefill is no part of them."""
 
     rounds: int = 0
     emitted: int = 0
@@ -75,9 +75,9 @@ class Totals(NamedTuple):
             self.rejected + len(judged.verdicts) - accepted,
             self.elapsed_s + drafted.seconds + verified.seconds + rest,
             self.timed_tokens + (counted if timed else 0),
-            self.draft_s + drafted.seconds * timed,
-            self.verify_s + verified.seconds * timed,
-            self.other_s + rest * timed,
+            self.draft_s + (drafted.seconds if timed else 0),
+            self.verify_s + (verified.seconds if timed else 0),
+            self.other_s + (rest if timed else 0),
             _count_down_to(self.drafted_by_depth, min(deepest, known)),
             _count_down_to(self.reached_by_depth, min(reached, known)),
             _count_down_to(self.accepted_by_depth, min(accepted, known)),
@@ -87,7 +87,7 @@ class Totals(NamedTuple):
         )
 
     def since(self, earlier: "Totals") -> "Totals":
-        """Those of the rounds that came after an earlier state of the same run."""
+        """The totals of the rounds that came after an earlier state of the same run."""
         pairs: Iterable[tuple[Any, Any]] = zip(self, earlier, strict=True)
         return Totals._make(_less(now, then) if isinstance(now, tuple) else now - then for now, then in pairs)
 
@@ -119,6 +119,7 @@ class Totals(NamedTuple):
 
     @property
     def tokens_per_round(self) -> float | None:
+        """The acceptance length."""
         return ratio(self.emitted, self.rounds)
 
     @property

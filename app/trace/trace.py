@@ -74,7 +74,7 @@ class Trace:
                     self.pieces[token] = piece.encode() if isinstance(piece, str) else bytes(piece)
                 self.special.update(event.special)
             case events.Prefill():
-                _require(self.prefill is None and self.end is None, "the pass over the prompt is out of place")
+                _require(self.prefill is None and self.end is None, "the prefill is out of place")
                 _check_output(event.output, self.header)
                 self._require_pieces([*self.header.prompt_ids, event.choice.token])
                 self.prefill = event

@@ -35,7 +35,7 @@ def text_width(text: str, pixels: int, bold: bool = False, mono: bool = False) -
 
 
 class Canvas:
-    """Sizes are in units of the theme's type."""
+    """A painter with the theme's colours and type. Sizes are in units of that type."""
 
     def __init__(self, painter: QPainter, theme: Theme) -> None:
         self.painter = painter
@@ -89,7 +89,7 @@ class Canvas:
     def paragraph(
         self, rect: QRectF, text: str, size: float = 1.0, colour: Colour | None = None, align: Qt.AlignmentFlag = LEFT
     ) -> None:
-        """Wrapped, and made smaller until it fits."""
+        """Draws wrapped text, made smaller until it fits."""
         pixels = self.pixels(size)
         text = harmless(text)
         while pixels > 9 and self._wrapped_height(text, rect.width(), pixels) > rect.height():

@@ -166,7 +166,7 @@ class ThroughputChart(RoundsChart):
         self.addItem(self.baseline)
 
     def rounds_of_dot(self, trace: Trace, index: int) -> range:
-        """None for a round whose time is a later one's."""
+        """The rounds that a dot stands for, or none for a round whose time is a later one's."""
         return timed_with(trace, index) if trace.rounds[index].seconds else range(0)
 
     def show_frame(self, frame: Frame) -> None:

@@ -61,7 +61,7 @@ def fold(needs: Sequence[float], ranks: Sequence[int], room: float, sliver: floa
 
 
 def fate_word(chip: Chip, fate: Fate) -> str:
-    """Right and wrong are said of guesses only."""
+    """The word for a token's fate. Right and wrong are said of guesses only."""
     if chip.ref.kind == "guess":
         return _FATE_WORDS.get(fate, "guess" if fate is Fate.DRAFTED else fate.value)
     return "" if fate in (Fate.PLAIN, Fate.ACCEPTED) else fate.value
@@ -107,7 +107,7 @@ def paint_odds(canvas: Canvas, rect: QRectF, odds: Sequence[float]) -> None:
 
 
 def paint_chip(canvas: Canvas, rect: QRectF, label: str, fate: Fate, size: float) -> None:
-    """Opaque, so that it can pass in front of things."""
+    """Draws a token's chip. It is opaque, so that it can pass in front of things."""
     if fate is Fate.REVOKED:
         canvas.block(rect.adjusted(1, 1, -1, -1), canvas.colours.panel)
     canvas.chip_shape(rect, fate, QColor(canvas.colours.panel) if fate in (Fate.DRAFTED, Fate.DISCARDED) else None)

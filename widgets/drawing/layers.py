@@ -20,7 +20,7 @@ class _Layer(NamedTuple):
 
 
 class LayeredCanvas(Canvas):
-    """For a screen. Exports use a plain canvas, so that their text stays text."""
+    """A screen's canvas, which keeps painted layers. Exports use a plain canvas, so that their text stays text."""
 
     def __init__(self, painter: QPainter, theme: Theme, layers: dict[str, _Layer]) -> None:
         super().__init__(painter, theme)

@@ -11,7 +11,7 @@ def ease(share: float) -> float:
 
 
 def during(fraction: float, start: float, end: float) -> float:
-    """From 0 to 1 while the fraction goes from `start` to `end`."""
+    """A progress that rises from 0 to 1 while the fraction goes from `start` to `end`."""
     return max(0.0, min(1.0, (fraction - start) / (end - start)))
 
 

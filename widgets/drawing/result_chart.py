@@ -11,6 +11,8 @@ from draftscope.app.results import Result, Series
 from draftscope.widgets.drawing.charts import Chart, even_ticks
 from draftscope.widgets.drawing.theme import Theme, font
 
+_OF_SPEED_UPS = ("sweep", "drafters", "tune")  # their charts have a line at plain speed
+
 
 class ResultChart(Chart):
     def __init__(self, name: str = "Result") -> None:
@@ -25,7 +27,10 @@ class ResultChart(Chart):
             self.show_result(self.result, self._group)
 
     def show_result(self, result: Result, group: str = "") -> None:
-        """`group` picks the series whose names start with it, instead of the ones marked as charted."""
+        """Charts a result.
+
+        `group` picks the series whose names start with it, instead of the ones marked as charted.
+        """
         self.result, self._group = result, group
         self.clear()
         series = [each for each in result.series if each.x and (each.name.startswith(group) if group else each.charted)]
@@ -53,7 +58,7 @@ class ResultChart(Chart):
                     self._write_values(each)
             else:
                 self._add_line(x, each, colour, self._scale(doubling))
-        if result.y_label.startswith("speed-up"):
+        if result.experiment in _OF_SPEED_UPS:
             self.addItem(pg.InfiniteLine(1, angle=0, pen=self.pen(colours.muted, 0.1, dashed=True)))
 
         highest = max([1.0, *(y for each in series for y in each.high or each.y)])

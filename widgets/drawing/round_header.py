@@ -11,7 +11,7 @@ from draftscope.widgets.drawing.lanes import first_fitting
 
 
 def timed(frame: Frame, what: str, seconds: float) -> str:
-    """Without a time where the trace has none to give."""
+    """A phase's label, with its time if the trace has one to give."""
     untimed = {"times", "phase times"} & set(frame.trace.header.lacks)
     return what if untimed else f"{what}: {milliseconds(seconds)}"
 

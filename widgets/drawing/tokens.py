@@ -42,6 +42,10 @@ class Pen(NamedTuple):
     partial: bytes = b""  # the first bytes of a character that the next token goes on with
 
 
+def _padding(fate: Fate, pixels: int) -> float:
+    return 0.0 if fate is Fate.PROMPT else _PADDING * pixels
+
+
 def place(word: Word, piece: bytes, pen: Pen, width: float, pixels: int, out: list[Fragment]) -> Pen:
     if word.position is not None or word.fate is Fate.DRAFTED:
         label, partial = running_text(piece, pen.partial)
@@ -52,7 +56,7 @@ def place(word: Word, piece: bytes, pen: Pen, width: float, pixels: int, out: li
     x = pen.x
     for part in _LINES.findall(label):
         text = part.replace("\n", NEWLINE).replace("\t", _TAB)
-        size = text_width(text, pixels, False, True) + _PADDING * pixels * (word.fate is not Fate.PROMPT)
+        size = text_width(text, pixels, False, True) + _padding(word.fate, pixels)
         if x and x + size > width:
             line = line + 1
             x = 0.0
@@ -76,9 +80,7 @@ def draw_fragment(canvas: Canvas, fragment: Fragment, rect: QRectF, pixels: int,
     fate = fragment.word.fate
     painter = canvas.painter
     canvas.chip_shape(rect, Fate.PLAIN if fill and fragment.word.position is not None else fate, fill)
-    baseline = QPointF(
-        rect.left() - 0.75 + _PADDING * pixels / 2 * (fate is not Fate.PROMPT), rect.top() + 1.05 * pixels
-    )
+    baseline = QPointF(rect.left() - 0.75 + _padding(fate, pixels) / 2, rect.top() + 1.05 * pixels)
     painter.setFont(font(pixels, False, True))
     x = baseline.x()
     for run in _RUNS.findall(fragment.text):

@@ -38,7 +38,7 @@ class _TrainingChart(Chart):
         raise NotImplementedError
 
     def _plot(self, points: Sequence[TrainingPoint], rows: Sequence[Sequence[float]]) -> np.ndarray:
-        """`rows` has a value for each curve at each point. Gives the values as drawn."""
+        """Draws the curves. `rows` has a value for each curve at each point. Gives the values as drawn."""
         self.points = points
         table = np.array([(point.step, *row) for point, row in zip(points, rows, strict=True)], dtype=float)
         stretches = np.array_split(table, min(len(table), _MOST_POINTS)) if points else []

@@ -81,7 +81,7 @@ class Plot:
         return max(0.0, min(1.0, (point.x() - self.area.left()) / max(1.0, self.area.width()))) * self.x_top
 
     def draw_axes(self, title: str, x_words: Callable[[float], str], xs: Sequence[float] | None = None) -> None:
-        """The vertical axis is always a multiple of something."""
+        """Draws both axes. The vertical axis is always a multiple of something."""
         canvas = self.canvas
         area = self.area
         unit = self.canvas.unit
@@ -109,7 +109,7 @@ class Plot:
     def label(
         self, near: QPointF, text: str, colour: Colour | None = None, bold: bool = False, reach: float = 0
     ) -> bool:
-        """Beside the point. If there is no room, up to `reach` type sizes away with a leader, or else left out."""
+        """Labels a point. With no room beside it, the label goes up to `reach` type sizes away, or is left out."""
         canvas = self.canvas
         unit = self.canvas.unit
         width, height = canvas.width(text, SMALL, bold) + 2, 1.1 * unit

@@ -19,7 +19,7 @@ _FAMILIES = re.compile(r'font-family="([^"<>]*)"(?=[^<>]*>)')
 
 
 def _with_generic_family(match: re.Match[str]) -> str:
-    """Or a reader with none of the fonts would see a serif face."""
+    """A font family with a generic one after it, or a reader with none of the fonts would see a serif face."""
     return f'font-family="{match[1]},{"monospace" if "Mono" in match[1] else "Arial,sans-serif"}"'
 
 

@@ -36,7 +36,7 @@ def _choices_height(choices: Sequence[str], pixels: int, width: int) -> int:
 
 @lru_cache(maxsize=2000)
 def _body_height(markup: str, choices: tuple[str, ...], pixels: int, width: int) -> int:
-    return height_of(markup, pixels, width) + _choices_height(choices, pixels, width) + _GAP * bool(choices)
+    return height_of(markup, pixels, width) + _choices_height(choices, pixels, width) + (_GAP if choices else 0)
 
 
 class AnswerButton(QPushButton):
@@ -98,7 +98,7 @@ class LessonBar(QFrame):
         title = " ".join(((slide and slide.step.title) or lesson.title).split())
         unit = self._appearance.theme.unit
         self.title.show_markup(f"<b>{escaped(title)}</b>", round(_TITLE_SIZE * unit))
-        room = self.window().width() // 5 * (title != lesson.title and not player.previewing)
+        room = self.window().width() // 5 if title != lesson.title and not player.previewing else 0
         name = self.place.fontMetrics().elidedText(" ".join(lesson.title.split()), Qt.TextElideMode.ElideRight, room)
         self.place.setText(f"{name + '  ·  ' if name else ''}{index + 1} of {len(lesson.steps)}  ")
         self.place.setToolTip(plain_tip(lesson.title))
@@ -108,7 +108,7 @@ class LessonBar(QFrame):
         self.body.verticalScrollBar().setValue(0)
 
     def _steady_height(self, pixels: int, width: int) -> int:
-        """That of the tallest step, so that the picture stays put. Other lessons' runs aren't loaded for this."""
+        """The tallest step's height, so that the picture stays put. Other lessons' runs aren't loaded for this."""
         heights = []
         after_question = False
         current = self._player.places[self._player.place][0]
@@ -120,7 +120,7 @@ class LessonBar(QFrame):
                     slide = self._player.slide_at(place)
                     text = slide.text
                     choices = list(slide.step.choices)
-            markup = f"<b>{_VERDICTS[False]}</b> " * after_question + escaped(text)
+            markup = f"<b>{_VERDICTS[False]}</b> {escaped(text)}" if after_question else escaped(text)
             heights.append(_body_height(markup, tuple(choices), pixels, width))
             after_question = bool(choices)
         return max((height for height in heights if height <= _STEADY_SHARE * self.window().height()), default=0)
@@ -140,7 +140,7 @@ class LessonBar(QFrame):
         self.body.setFixedHeight(max(min(needed, round(largest)), self._steady_height(sizes[0], width)))
         self.body.setFocusPolicy(Qt.FocusPolicy.TabFocus if needed > largest else Qt.FocusPolicy.NoFocus)
         self.text.show_markup(markup, pixels)
-        height = _choices_height(choices, pixels, width - _SCROLL_BAR * (needed > largest))
+        height = _choices_height(choices, pixels, width - _SCROLL_BAR if needed > largest else width)
         for number, choice in enumerate(self.choices):
             choice.setVisible(number < len(choices))
             if number < len(choices):

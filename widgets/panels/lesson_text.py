@@ -19,7 +19,7 @@ _DEFINITION_MS = 60_000
 
 
 def escaped(text: str) -> str:
-    """A label breaks lines only between words, so a very long word gets places to break."""
+    """Text as markup. A label breaks lines only between words, so a very long word gets places to break."""
     return html.escape(_LONG_WORD.sub("\\g<0>\N{ZERO WIDTH SPACE}", harmless(text)))
 
 
@@ -68,7 +68,7 @@ class LessonText(QLabel):
         self.linkActivated.connect(self._define_at_link)
 
     def show_markup(self, markup: str, pixels: int) -> None:
-        """`markup` comes from `escaped` or `linked`."""
+        """Shows markup from `escaped` or `linked`."""
         flags = Qt.TextInteractionFlag
         terms = [_TERMS[each] for each in re.findall('<a href="([^"]*)"', markup)]
         self.setText(sized(markup, pixels))

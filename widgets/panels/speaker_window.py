@@ -23,7 +23,7 @@ _DRAWN_UNIT = 16
 
 
 class SmallPicture(QWidget):
-    """Drawn at an ordinary size and scaled down, so that it is laid out as it will be."""
+    """A slide's picture, drawn at an ordinary size and scaled down, so that it is laid out as it will be."""
 
     def __init__(self, appearance: Appearance) -> None:
         super().__init__()
@@ -60,10 +60,11 @@ def _scrolled(text: LessonText, name: str) -> QScrollArea:
 def _words(slide: Slide) -> str:
     step = slide.step
     choices = [
-        f"{letter}  {escaped(choice)}" + "  <b>✓ right</b>" * (index == step.answer)
+        f"{letter}  {escaped(choice)}" + ("  <b>✓ right</b>" if index == step.answer else "")
         for index, (letter, choice) in enumerate(zip(CHOICE_LETTERS, step.choices, strict=False))
     ]
-    return "<br>".join([f"<b>{escaped(step.title)}</b>"] * bool(step.title) + [escaped(slide.text), *choices])
+    title = [f"<b>{escaped(step.title)}</b>"] if step.title else []
+    return "<br>".join([*title, escaped(slide.text), *choices])
 
 
 class SpeakerWindow(QWidget):
@@ -123,7 +124,7 @@ class SpeakerWindow(QWidget):
             self.setStyleSheet(style_sheet(theme))
         slide = player.slide
         coming = None
-        instead = "The end." * player.active
+        instead = "The end." if player.active else ""
         if player.place + 1 < len(player.places):
             instead = "This step can't be shown."
             with suppress(DraftscopeError):

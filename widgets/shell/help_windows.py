@@ -69,7 +69,7 @@ class ListWindow(QDialog):
             found.sort(key=lambda item: not holds(f"{item.name} {item.also}"))
         rows = []
         for heading, items in groupby(found, lambda item: "" if words else item.heading):
-            rows += [f'<tr><td colspan="2"><h3>{html.escape(heading)}</h3></td></tr>'] * bool(heading)
+            rows += [f'<tr><td colspan="2"><h3>{html.escape(heading)}</h3></td></tr>'] if heading else []
             rows += [
                 f'<tr><td width="26%"><b>{html.escape(item.name)}</b></td><td>{html.escape(item.meaning)}</td></tr>'
                 for item in items

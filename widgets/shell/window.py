@@ -206,7 +206,7 @@ class MainWindow(QMainWindow):
             self.session.preferences.layout = {name: bytes(state.data()) for name, state in states.items()}
 
     def sync(self) -> None:
-        """So that a crash or a kill loses no preference."""
+        """Stores the preferences now, so that a crash or a kill loses none."""
         if self._syncing.isActive():
             self._note_sizes()
             self.session.sync()

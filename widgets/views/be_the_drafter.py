@@ -73,10 +73,12 @@ def _paint_text(canvas: Canvas, rect: QRectF, trace: Trace, game: Game) -> None:
 
 
 def _paint_prompt(canvas: Canvas, rect: QRectF, prompt: str) -> None:
-    """As many of its first words as fit on a line."""
+    """Draws as many of the prompt's first words as fit on a line."""
     words = harmless(prompt[:400]).split()
     size = 0.95
-    lines = [f"Asked: {' '.join(words[:count])}{' …' * (count < len(words))}" for count in range(len(words), 0, -1)]
+    lines = [
+        f"Asked: {' '.join(words[:count])}{' …' if count < len(words) else ''}" for count in range(len(words), 0, -1)
+    ]
     canvas.text(rect, first_fitting(canvas, lines, rect.width(), size), size, canvas.colours.muted)
 
 

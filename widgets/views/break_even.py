@@ -136,7 +136,7 @@ def _paint_key(canvas: Canvas, rect: QRectF, curve_name: str) -> None:
 
 
 def _name_slower(plot: Plot, zone: QRectF) -> None:
-    """Inside the zone, or else just above it."""
+    """Names the zone of slower runs, inside it or else just above."""
     canvas = plot.canvas
     unit = plot.canvas.unit
     name = "slower than plain"

@@ -1,4 +1,4 @@
-"""Each model's cache: all of it as a bar, and its newest entries close up, growing and cut back."""
+"""Each model's KV cache: all of it as a bar, and its newest entries close up, growing and cut back."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
@@ -29,7 +29,7 @@ _KEY: tuple[tuple[State, str], ...] = (("committed", "committed"), ("guess", "a 
 
 
 def _lay_out(canvas: Canvas, rect: QRectF, frame: Frame, size: float) -> tuple[list[Slot], list[Column], float]:
-    """Earlier tokens give way to the round's own."""
+    """The columns of the newest entries. Earlier tokens give way to the round's own."""
     slots = slots_at(frame, _EARLIER_TOKENS)
     gap = 0.35 * canvas.unit
     own = len(frame.round.guesses) + 2 if frame.round else 1
@@ -75,7 +75,7 @@ def _paint_entry(canvas: Canvas, box: QRectF, state: State, colour: str, layers:
 
 
 def _paint_bar(canvas: Canvas, rect: QRectF, cache: CacheContents, colour: str, whole: int) -> None:
-    """From the first entry on, at one scale for the whole run."""
+    """Draws a KV cache from its first entry on, at one scale for the whole run."""
     canvas.block(rect, canvas.tint(canvas.colours.muted, 0.1))
     for end, fill in (
         (cache.peak, canvas.tint(canvas.colours.vermilion, 0.8)),
@@ -83,7 +83,7 @@ def _paint_bar(canvas: Canvas, rect: QRectF, cache: CacheContents, colour: str, 
         (cache.settled, canvas.tint(colour, 0.75)),
     ):
         canvas.block(QRectF(rect.left(), rect.top(), rect.width() * min(1, end / whole), rect.height()), fill)
-    canvas.tips.append((rect, f"The whole cache: {counted(cache.length, 'entry', 'entries')}"))
+    canvas.tips.append((rect, f"The whole KV cache: {counted(cache.length, 'entry', 'entries')}"))
 
 
 def _paint_cache(
@@ -104,7 +104,7 @@ def _paint_cache(
         canvas.text(line.translated(0, 2.6 * unit), cut, 1.0, canvas.colours.vermilion)
     canvas.text(
         QRectF(side.left(), bar.center().y() - unit / 2, side.width(), unit),
-        "the whole cache",
+        "whole KV cache",
         0.87,
         canvas.colours.muted,
     )
@@ -122,8 +122,8 @@ def _paint_key(canvas: Canvas, rect: QRectF, of_blocks: bool) -> None:
             QRectF(x + 2.3 * unit, rect.top(), rect.right() - x, rect.height()), word, 0.92, canvas.colours.muted
         )
     options = (
-        *_OF_BLOCKS * of_blocks,
-        "A cache keeps what each layer worked out for each token, so it is never worked out again.",
+        *(_OF_BLOCKS if of_blocks else ()),
+        "A KV cache keeps what each layer worked out for each token, so it is never worked out again.",
         "Each token leaves an entry, for every layer.",
         "An entry for each token.",
     )
@@ -156,14 +156,14 @@ def paint_caches(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     if len(caches) > 1:
         _paint_cache(canvas, lower, gutter, caches[1], canvas.colours.purple, laid, full_length(frame))
     elif shape != "none" and frame.token_count:
-        canvas.text(lower, "This drafter has no cache.", 0.95, canvas.colours.muted, CENTRE)
+        canvas.text(lower, "This drafter has no KV cache.", 0.95, canvas.colours.muted, CENTRE)
 
 
 VIEWS = [
     View(
         name="caches",
-        title="Caches",
-        help="Each model's cache, growing and cut back.",
+        title="KV cache",
+        help="Each model's KV cache, growing and cut back.",
         order=84,
         needs=("caches",),
         new_painter=lambda: paint_caches,

@@ -99,7 +99,7 @@ def _caption(scene: Scene) -> str:
     if len(counts) == 1:
         return first
     last = f"Guess {len(counts)} needs all before it to be right, and counts in {percent(counts[-1].of_drafted)}."
-    return f"{first} {last}" + f" The first {_DEEPEST} are shown." * (len(counts) > _DEEPEST)
+    return f"{first} {last}" + (f" The first {_DEEPEST} are shown." if len(counts) > _DEEPEST else "")
 
 
 VIEWS = [

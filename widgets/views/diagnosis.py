@@ -76,7 +76,7 @@ def _paint_times(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
 
 
 def _key_cells(canvas: Canvas, width: float, found: Diagnosis) -> dict[Part, QRectF]:
-    """From the key's own corner, wrapped into lines. Losses too small to see are left out."""
+    """The key's cells, from its own corner, wrapped into lines. Losses too small to see are left out."""
     unit = canvas.unit
     cells = {}
     x = 0.0

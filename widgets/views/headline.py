@@ -21,6 +21,7 @@ class Figure(NamedTuple):
     value: str
     caption: str
     help: str
+    short_caption: str = ""  # for a narrow tile
 
 
 def headline_speed_up(frame: Frame) -> tuple[float | None, str]:
@@ -47,7 +48,8 @@ def headline_figures(frame: Frame) -> list[Figure]:
         Figure(
             number(known.tokens_per_s),
             "tokens/s",
-            "Tokens written a second so far, without the time for reading the prompt.",
+            "Tokens written a second so far, without the prefill, which reads the prompt.",
+            short_caption="a second",
         ),
         Figure(
             percent(known.acceptance_rate), "accepted", "The share of all guesses so far that the target agreed with."
@@ -55,7 +57,8 @@ def headline_figures(frame: Frame) -> list[Figure]:
         Figure(
             number(known.tokens_per_round),
             "tokens a round",
-            "Tokens gained by each pass of the target so far. Plain decoding gains 1.",
+            "The acceptance length: tokens gained by each pass of the target so far. Plain decoding gains 1.",
+            short_caption="a round",
         ),
     ]
 
@@ -79,7 +82,7 @@ def _tile(canvas: Canvas, rect: QRectF, figure: Figure, colour: str | None, smal
     spare = max(0.01, (rect.height() - (size * 1.1 + 1.25 * small) * unit) / 2)
     _, value, caption = rows(rect, spare, size * 1.1 * unit, 1.25 * small * unit)
     canvas.text(value, figure.value, size, colour, CENTRE, bold=True)
-    text = first_fitting(canvas, [figure.caption, figure.caption.removeprefix("tokens ")], 0.9 * rect.width(), small)
+    text = first_fitting(canvas, [figure.caption, figure.short_caption or figure.caption], 0.9 * rect.width(), small)
     canvas.text(caption, text, small, canvas.colours.muted, CENTRE)
     canvas.tips.append((rect, figure.help))
 

@@ -50,7 +50,7 @@ def _paint_belt(canvas: Canvas, rect: QRectF, share: float) -> None:
         canvas.block(block, canvas.tint(colours.blue, 0.8 if 0 < share < 1 else 0.45))
 
 
-def _riders(scene: Scene, count: int) -> list[tuple[str, Fate, TokenRef]]:
+def _passing_tokens(scene: Scene, count: int) -> list[tuple[str, Fate, TokenRef]]:
     """The tokens of the run's own pass, if the picture shows that many."""
     trace = scene.frame.trace
     index = pass_cost.pass_round(scene.frame)
@@ -79,7 +79,7 @@ def _paint_cells(
     refs: list[TokenRef],
     selection: TokenRef | None,
 ) -> None:
-    """Tokens without their text, in as many lines as make them largest."""
+    """Draws tokens without their text, in as many lines as make them largest."""
     unit = canvas.unit
     amber = canvas.colours.amber
     busy = 0 < share < 1
@@ -128,17 +128,17 @@ def _paint_tokens(canvas: Canvas, rect: QRectF, scene: Scene, count: int, share:
     unit = canvas.unit
     amber = canvas.colours.amber
     busy = 0 < share < 1
-    riders = _riders(scene, count)
+    passing = _passing_tokens(scene, count)
     drop = min(3.5 * unit, 0.3 * rect.height())
     body = rect.adjusted(0, drop, 0, 0)
     wire = amber if busy else canvas.tint(amber, 0.6)
-    for size in (1.3, 1.15, 1.0, SMALL) if riders else ():
-        widths = [canvas.width(label, size, mono=True) + 0.6 * unit for label, _, _ in riders]
+    for size in (1.3, 1.15, 1.0, SMALL) if passing else ():
+        widths = [canvas.width(label, size, mono=True) + 0.6 * unit for label, _, _ in passing]
         gap = min(0.8 * unit, (body.width() - sum(widths)) / count)
         if gap < 0.2 * unit or 1.5 * size * unit > body.height():
             continue
         x = body.center().x() - (sum(widths) + gap * (count - 1)) / 2
-        for width, (label, fate, ref) in zip(widths, riders, strict=True):
+        for width, (label, fate, ref) in zip(widths, passing, strict=True):
             chip = QRectF(x, body.top(), width, min(body.height(), 2.8 * size * unit))
             canvas.block(QRectF(chip.center().x() - 0.08 * unit, rect.top(), 0.16 * unit, drop), wire)
             canvas.chip(chip, label, fate, size)
@@ -147,7 +147,7 @@ def _paint_tokens(canvas: Canvas, rect: QRectF, scene: Scene, count: int, share:
             canvas.mark(chip, ref, scene.selection)
             x += width + gap
         return
-    _paint_cells(canvas, rect, drop, count, share, [ref for _, _, ref in riders], scene.selection)
+    _paint_cells(canvas, rect, drop, count, share, [ref for _, _, ref in passing], scene.selection)
 
 
 def _paint_stream(canvas: Canvas, rect: QRectF, scene: Scene, count: int) -> None:
@@ -183,7 +183,9 @@ def _paint_bars(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> N
     for row, (name, cost, colour, prefix) in zip(rows(body, body.height() / 2, 0), bars, strict=True):
         canvas.text(QRectF(row.left(), row.top(), 5.5 * unit, row.height()), name, 1.0, bold=True)
         if cost is None:
-            canvas.text(row.adjusted(5.9 * unit + scale * bool(measured), 0, 0, 0), "not known", 0.95, colours.muted)
+            canvas.text(
+                row.adjusted(5.9 * unit + (scale if measured else 0), 0, 0, 0), "not known", 0.95, colours.muted
+            )
             continue
         bar = QRectF(left, row.top() + 0.1 * row.height(), max(2.0, cost * scale), 0.8 * row.height())
         canvas.box(bar, canvas.tint(colour, 0.55))
@@ -241,7 +243,7 @@ def _paint_curve(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int) -> 
         _paint_knee(plot, curve)
     lines = [("reading", colours.blue, [at(x * widest, 1) for x in _LABEL_SPOTS])]
     if arithmetic:
-        name = "arithmetic" + ", at most" * curve.arithmetic_is_a_bound
+        name = "arithmetic, at most" if curve.arithmetic_is_a_bound else "arithmetic"
         lines += [(name, colours.amber, [at(x * end, x * arithmetic) for x in _LABEL_SPOTS])]
     for name, colour, spots in lines:
         any(plot.label(spot, name, colour, True, reach) for reach in (0, 3) for spot in spots)

@@ -97,15 +97,15 @@ class _Track:
         canvas.box(bar, canvas.tint(canvas.colours.muted, 0.15))
         canvas.box(QRectF(bar.left(), bar.top(), bar.width() * tokens / longest, bar.height()), canvas.colours.blue)
         self._paint_text(canvas, text, lane, tokens)
-        *figures, (depth_caption, depth_values) = lane.facts.items()
+        figures = lane.facts.items()
         widths = [rect.width() / len(figures)] * len(figures)
         for (caption, value), above, below in zip(
             figures, columns(values, *widths), columns(captions, *widths), strict=True
         ):
             canvas.text(above, value, 1.3, align=CENTRE, bold=True)
             canvas.text(below, caption, 0.9, canvas.colours.muted, CENTRE)
-        if depth_values != "–":
-            canvas.text(depths, f"{depth_caption}:  {depth_values}", 0.95, align=CENTRE)
+        if lane.hit_rates:
+            canvas.text(depths, f"hit rate by depth:  {lane.hit_rates}", 0.95, align=CENTRE)
 
     def paint(self, canvas: Canvas, rect: QRectF, clock: float) -> None:
         with enlarged(canvas, rect, 66, 32):

@@ -41,7 +41,10 @@ _WRAPPED = (0.01, 0.45, 1.5, 0.9, 1.5, 1.15)
 
 @dataclass(frozen=True)
 class _Place:
-    """Place i holds input i and, below it, output i - 1, which is the target's word on that input."""
+    """A column of the round.
+
+    Place i holds input i and, below it, output i - 1, which is the target's word on that input.
+    """
 
     index: int
     column: Column
@@ -80,7 +83,7 @@ def _lay_out(canvas: Canvas, rect: QRectF, lanes: list[Lane], size: float) -> tu
     stretch = min(_MAX_STRETCH, room / max(sum(widths[index] for index in line) for line in lines))
     laid = []
     for line in lines:
-        x = rect.left() + (room - stretch * sum(widths)) / 2 * (len(lines) == 1)
+        x = rect.left() + ((room - stretch * sum(widths)) / 2 if len(lines) == 1 else 0)
         places = []
         for index in line:
             pitch = widths[index] * stretch
@@ -117,7 +120,7 @@ def _drafter_band(canvas: Canvas, row: QRectF, places: list[_Place], frame: Fram
 
 
 def _pass_band(canvas: Canvas, row: QRectF, frame: Frame, size: float) -> None:
-    """Of one width however many tokens there are, since a wider pass is hardly more expensive."""
+    """Draws the pass, at one width however many tokens there are, since a wider pass costs hardly more."""
     assert frame.round is not None
     band = row.adjusted(_GUTTER * canvas.unit, row.height() * 0.27, 0, -row.height() * 0.27)
     if frame.round.verified is None:
@@ -167,7 +170,7 @@ def _paint_line(
 
 
 def _paint_chain(canvas: Canvas, rect: QRectF, scene: Scene) -> bool:
-    """Says whether it had room for the drafter and the pass, with their times."""
+    """Draws a chain of guesses, and says whether it had room for the drafter and the pass, with their times."""
     unit = canvas.unit
     lanes = round_lanes(scene.frame)
     scale = min(_MAX_SCALE, rect.height() / (sum(_ONE_LINE) * unit))

@@ -48,7 +48,7 @@ def _prompt_slots(trace: Trace, with_template: bool) -> range:
 
 
 def _prompt_by_word(trace: Trace, with_template: bool) -> list[list[Word]]:
-    """The prompt has no chips, so a line that ended inside a word would look like a typo."""
+    """The prompt in whole words. The prompt has no chips, so a line that ended inside a word would look like a typo."""
     groups: list[list[Word]] = []
     for slot in _prompt_slots(trace, with_template):
         token = trace.header.prompt_ids[slot]
@@ -130,7 +130,7 @@ def _shade(canvas: Canvas, scene: Scene, word: Word) -> QColor | None:
 
 
 def _type_size(trace: Trace, rect: QRectF, unit: int) -> float:
-    """Large enough to fill a pane that has room for the whole answer."""
+    """A type size large enough to fill a pane that has room for the whole answer."""
     tokens = len(trace.tokens) if trace.end else trace.header.settings.max_new_tokens
     tokens += len(trace.header.settings.prompt) // 5 + 20
     fitting = math.sqrt(rect.width() * rect.height() / (tokens * _TOKEN_WIDTH * LINE_HEIGHT)) / unit
@@ -138,7 +138,7 @@ def _type_size(trace: Trace, rect: QRectF, unit: int) -> float:
 
 
 class TextView:
-    """Keeps the newest line in sight, unless it is scrolled."""
+    """The text's painter. It keeps the newest line in sight, unless it is scrolled."""
 
     def __init__(self) -> None:
         self._layout: _Layout | None = None

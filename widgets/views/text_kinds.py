@@ -33,7 +33,7 @@ def _paint_kind(canvas: Canvas, rect: QRectF, kind: Kind, tally: KindTotals) -> 
     unit = canvas.unit
     colour = _colour(canvas, kind)
     name, rest = columns(rect, 5.8 * unit, 0)
-    name.translate(0, -0.62 * unit * bool(tally.drafted))  # level with the bar
+    name.translate(0, -0.62 * unit if tally.drafted else 0)  # level with the bar
     swatch(canvas, name, canvas.tint(colour, 0.55), kind.capitalize(), 1.0, bold=bool(tally.tokens))
     hit_rate = f" Hit rate: {percent(tally.hit_rate)}." if tally.drafted else ""
     canvas.tips.append((rect, _RULES[kind] + hit_rate))
@@ -57,7 +57,7 @@ def _paint_kinds(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     unit = canvas.unit
     tallies = text_kinds.kinds_on_show(scene)
     title, body = rows(rect, 1.6 * unit, 0)
-    canvas.text(title, "Guesses accepted" + ", in the whole chat" * bool(scene.earlier_turns), bold=True)
+    canvas.text(title, "Guesses accepted, in the whole chat" if scene.earlier_turns else "Guesses accepted", bold=True)
     weights = [2.2 if tally.drafted else 1 for tally in tallies.values()]
     lines = rows(body, *(body.height() * weight / sum(weights) for weight in weights))
     for line, (kind, tally) in zip(lines, tallies.items(), strict=True):

@@ -14,7 +14,7 @@ from draftscope.widgets.views.view import View
 
 
 def _paint_label(canvas: Canvas, box: QRectF, label: str, largest: float, mono: bool = False) -> None:
-    """Across the box if it fits, else up it, else not at all."""
+    """Writes a label across the box if it fits, else up it, else not at all."""
     for size in (largest, SMALL):
         if canvas.width(label, size, not mono, mono) + 4 < box.width():
             canvas.text(box, label, size, align=CENTRE, bold=not mono, mono=mono)

@@ -128,7 +128,7 @@ def _place(canvas: Canvas, rect: QRectF, nodes: list[PlacedNode]) -> tuple[list[
 
 
 def _paint_edge(canvas: Canvas, start: QRectF, bend: float, end: QRectF, node: PlacedNode) -> None:
-    """Straight on to the edge of the parent's column, so that it can't cross a wider neighbour."""
+    """Draws a link, straight on to the edge of the parent's column, so that it can't cross a wider neighbour."""
     path = s_curve(QPointF(bend, start.center().y()), QPointF(end.left(), end.center().y()), upright=False)
     path.moveTo(start.right(), start.center().y())
     path.lineTo(bend, start.center().y())
@@ -140,7 +140,7 @@ def _paint_edge(canvas: Canvas, start: QRectF, bend: float, end: QRectF, node: P
 
 
 def _name_fate(canvas: Canvas, rect: QRectF, box: QRectF, boxes: list[QRectF], word: str, colour: str) -> None:
-    """In the first free place around the node."""
+    """Names a node's fate in the first free place around it."""
     width, height = canvas.width(word, _NOTE_SIZE, bold=True) + 4, 1.15 * canvas.unit
     middle = min(box.center().x() - width / 2, rect.right() - width)
     for place in (

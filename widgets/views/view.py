@@ -74,6 +74,6 @@ def paint_picture(view: View, paint: Paint, canvas: Canvas, rect: QRectF, scene:
 
 
 def paint_caption(view: View, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    """Under a picture that can't be drawn goes what the server did tell."""
+    """Writes the sentence under a picture. Under one that can't be drawn goes what the server did tell."""
     if view.caption:
         canvas.paragraph(rect, narrate(scene.frame) if view.lacking(scene.frame.trace) else view.caption(scene), 1.15)

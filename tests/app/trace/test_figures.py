@@ -124,7 +124,7 @@ def test_a_stand_in_temperature_gives_no_word_about_sampling():
     frames = [Frame(trace, step) for step in range(trace.steps)]
     refs = [trace.locate(position) for position in range(len(trace.tokens))] + [TokenRef(1, "guess", 1)]
     words = " ".join([run_title(trace), *map(narrate, frames), *(explain(frames[-1], ref).rule for ref in refs)])
-    assert not [each for each in ("T = 1", "dice", "drew it") if each in words]
+    assert not [each for each in ("T = 1", "random draw", "drew it") if each in words]
 
 
 def test_a_merged_round_gives_no_facts_of_a_single_pass():

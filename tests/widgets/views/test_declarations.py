@@ -56,7 +56,7 @@ def test_the_command_line_gives_two_runs_to_a_view_that_shows_two(declare, tmp_p
     declare("duel", lambda canvas, rect, scene: seen.append(scene.racers), shows=Shows.TWO_RUNS, place="page")
     command = ["export", str(recording_path("sky")), "--to", str(tmp_path / "x.png"), "--view"]
     assert execute([*command, "duel"], None, QtRenderer) == 0
-    assert [racer.title for racer in seen[0]] == ["Why the sky is blue", "Plain SmolLM2-1.7B-Instruct"]
+    assert [racer.title for racer in seen[0]] == ["Why the sky is blue", "Plain SmolLM2-1.7B"]
     assert execute([*command, "duel", "--with", "text"], None, QtRenderer) == 2
     assert "can't go --with another view" in capsys.readouterr().err
 

@@ -34,7 +34,8 @@ class StepList(QListWidget):
     def dropEvent(self, event: QDropEvent) -> None:
         onto = self.indexAt(event.position().toPoint()).row()
         source = self._editor.index
-        gap = self.count() if onto < 0 else onto + (self.dropIndicatorPosition().name == "BelowItem")
+        below = self.dropIndicatorPosition() == QListWidget.DropIndicatorPosition.BelowItem
+        gap = self.count() if onto < 0 else onto + 1 if below else onto
         event.setDropAction(Qt.DropAction.IgnoreAction)  # the rows follow the session
         self._editor.move(gap - (gap > source))
 
@@ -125,7 +126,9 @@ class LessonEditorPanel(Card):
         self.steps.blockSignals(False)
         for form in (self.words, self.picture, self.question, self.notes):
             form.show_step(editor.step)
-        warnings = ["The last changes couldn't be saved."] * (not editor.saved) + found[editor.index]
+        warnings = (
+            found[editor.index] if editor.saved else ["The last changes couldn't be saved.", *found[editor.index]]
+        )
         self.warnings.setText("\n".join(warnings[:_MAX_WARNINGS]))
         self.warnings.setStyleSheet(f"color: {theme.colours.vermilion}")
         self.warnings.setVisible(bool(warnings))

@@ -102,7 +102,7 @@ class PictureForm(QWidget):
         self.show_step(self._editor.step)
 
     def _runs(self) -> dict[str | int, str]:
-        """The runs to offer: the lesson's own, then those that are open, by their place in that list, then the recordings."""
+        """The runs to offer: the lesson's own, the open ones by their place in that list, and the recordings."""
         lesson = self._editor.edited
         runs = self._session.runs
         own = dict[str | int, str]()

@@ -43,7 +43,9 @@ class RunHeader(QWidget):
         header = trace.header
         origin = "Live" if live else f"Recording: {header.title}" if recorded else "Your run"
         reused = (
-            f"  ·  {trace.prefill.reused:,} tokens were still cached" if trace.prefill and trace.prefill.reused else ""
+            f"  ·  {trace.prefill.reused:,} tokens were in the KV cache"
+            if trace.prefill and trace.prefill.reused
+            else ""
         )
         self.origin.setText(f"{origin}  ·  {run_models(header)}{reused}")
         facts = [

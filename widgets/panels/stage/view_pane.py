@@ -34,7 +34,7 @@ Show = Callable[[Scene], None]
 
 
 def _caption_scene(playback: Playback) -> Scene:
-    """The sentence says what is moving, so it comes with the start of the motion."""
+    """The scene for the caption. The sentence says what is moving, so it comes with the start of the motion."""
     frame = playback.scene.frame
     return playback.still_scene if playback.in_real_time else playback.scene.at(Frame(frame.trace, frame.step))
 

@@ -35,7 +35,10 @@ def _views(session: Session) -> list[Entry]:
     def zoomable() -> bool:
         return session.on_stage() and any(VIEWS[name].zoomable for name in layout.shown)
 
-    pictures = [showing(name, *[str(number)] * (number < 10)) for number, name in enumerate(layout.named("picture"), 1)]
+    pictures = [
+        showing(name, str(number)) if number < 10 else showing(name)
+        for number, name in enumerate(layout.named("picture"), 1)
+    ]
     return [
         Submenu(
             "Picture",

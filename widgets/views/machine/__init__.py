@@ -12,7 +12,7 @@ from draftscope.widgets.drawing.moment import Moment, StepLayouts
 from draftscope.widgets.drawing.motion import during
 from draftscope.widgets.views.machine.drafter import paint_drafter
 from draftscope.widgets.views.machine.layout import MachineLayout, plan_for
-from draftscope.widgets.views.machine.moving_tokens import paint_riders
+from draftscope.widgets.views.machine.moving_tokens import paint_moving_tokens
 from draftscope.widgets.views.machine.strip import paint_strip
 from draftscope.widgets.views.machine.target import paint_target
 from draftscope.widgets.views.machine.text_line import paint_step, paint_text_line
@@ -30,7 +30,10 @@ class MachinePainter:
         return replace(plan, frame=frame, moment=Moment.of(frame))
 
     def _paint_hurried(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        """A round lasts a few frames, too few for fading and sliding, so its text and its times stand still."""
+        """Draws a round in real time.
+
+        A round lasts a few frames, too few for fading and sliding, so its text and its times stand still.
+        """
         frame = scene.frame
         judged = self._plan(canvas, rect, Frame(frame.trace, step_of(frame.round_index, Phase.JUDGE)))
         plan = replace(judged, moment=Moment.of(frame)._replace(committing=0.0, turns=judged.moment.turns))
@@ -39,7 +42,7 @@ class MachinePainter:
         paint_step(canvas, replace(plan, frame=frame))
         paint_text_line(canvas, plan, scene.selection)
         canvas.still("strip", judged.frame, judged.strip, lambda canvas: paint_strip(canvas, judged))
-        paint_riders(canvas, plan, [], scene.selection)
+        paint_moving_tokens(canvas, plan, [], scene.selection)
 
     def __call__(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         frame = scene.frame
@@ -56,11 +59,11 @@ class MachinePainter:
             before = self._plan(canvas, rect, Frame(frame.trace, frame.step - 1))
             clickable = len(canvas.targets)
             with canvas.faded(1 - arrived):
-                paint_riders(canvas, before, [], None)
+                paint_moving_tokens(canvas, before, [], None)
             del canvas.targets[clickable:]
         with canvas.faded(abs(2 * arrived - 1)):  # Two strips on top of each other couldn't be read.
             paint_strip(canvas, before if arrived < 0.5 else plan)
-        paint_riders(canvas, plan, landings, scene.selection)
+        paint_moving_tokens(canvas, plan, landings, scene.selection)
 
 
 VIEWS = [

@@ -7,6 +7,7 @@ from PySide6.QtGui import QPainterPath
 
 from draftscope.app.analysis.labels import harmless, short_name
 from draftscope.app.analysis.machine import copied_passage, drafter_of, layers_and_weights, memory_size, size_ratio
+from draftscope.app.drafters.typed import TYPED
 from draftscope.widgets.drawing.canvas import CENTRE, Canvas
 from draftscope.widgets.drawing.lanes import SMALLEST_TYPE, centred, first_fitting, stroke
 from draftscope.widgets.drawing.layout import rows
@@ -73,7 +74,7 @@ def _describe_small_stack(canvas: Canvas, plan: MachineLayout) -> None:
 
 
 def _paint_head(canvas: Canvas, plan: MachineLayout) -> None:
-    """It sits on the target, and is fed the top layer's output and the token that came of it."""
+    """Draws a head. It sits on the target, and is fed the top layer's output and the token that came of it."""
     unit = canvas.unit
     colours = canvas.colours
     slab = plan.drafter
@@ -159,7 +160,7 @@ def _paint_card(canvas: Canvas, plan: MachineLayout) -> None:
     room = _above(canvas, plan)
     kind = drafter_of(plan.frame)
     canvas.box(card, canvas.tint(colours.purple, 0.1 + round(0.2 * _flash(plan), 2)))
-    note = _NOTES.get(plan.shape) or ("typed by you" if kind.name == "typed" else harmless(kind.label))
+    note = _NOTES.get(plan.shape) or ("typed by you" if kind is TYPED else harmless(kind.label))
     if plan.shape == "text":
         note = "reads the text so far" if kind.runs_user_code else "copies what came next the last time"
         x = card.left() + 0.5 * unit

@@ -53,7 +53,7 @@ class MachineLayout:
         return QPointF(self.drafter.right(), (self.drafter if self.shape == "head" else self.tokens).center().y())
 
     @property
-    def rider_height(self) -> float:
+    def token_height(self) -> float:
         """Where the tokens are on their way up. All of them are always level."""
         return mix(self.tokens.center().y(), self.answers.center().y(), ease(self.moment.passing))
 
@@ -92,7 +92,10 @@ def _columns(canvas: Canvas, left: float, room: float, lanes: list[Lane], size: 
 
 
 def _drafter_body(unit: int, shape: Shape, ratio: float | None, left: QRectF, stack: QRectF, tokens: QRectF) -> QRectF:
-    """A drafter with weights has the area that they have beside the target's, as far as its side has room."""
+    """The drafter's rectangle.
+
+    A drafter with weights has the area that they have beside the target's, as far as its side has room.
+    """
     area = (ratio or 0.04) * stack.width() * stack.height()
     if shape == "head":
         width = min(left.width() * 0.62 + _HEAD_OVERLAP * unit, max(5 * unit, area / (0.5 * unit)))
@@ -120,7 +123,7 @@ def _recent(trace: Trace, count: int, own: int, letters: int, known: int) -> lis
     tokens = list[TextToken]()
     for token in backwards(trace, count):
         tokens.append(token)
-        letters -= max(1, len(token.text)) * (len(tokens) > own)
+        letters -= max(1, len(token.text)) if len(tokens) > own else 0
         if letters < 0:
             break
     return tokens

@@ -37,7 +37,7 @@ def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Co
     """The way that the tokens have risen."""
     bottom = round(plan.tokens.top())
     colour = canvas.tint(canvas.colours.text, 0.5)
-    reached = min(bottom, round(plan.rider_height + plan.answers.height() / 2))
+    reached = min(bottom, round(plan.token_height + plan.answers.height() / 2))
     for lane, column in pairs if canvas.painter.opacity() else ():
         top = reached if lane.answer else max(reached, round(plan.stack.top()))
         weight = max(1, round(canvas.unit * (0.1 if column.labelled else 0.05)))
@@ -143,7 +143,8 @@ def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: Tok
     if share < 1 and index and plan.moment.at_once:
         # In a tree, the guesses for one place all come of one mask.
         is_first = all(lane.depth != plan.lanes[index].depth for lane in plan.lanes[:index])
-        if veil := is_first * during(plan.moment.drafting, *_MASKS_APPEAR) * (1 - during(share, 0, 0.4)):
+        veil = during(plan.moment.drafting, *_MASKS_APPEAR) * (1 - during(share, 0, 0.4))
+        if is_first and veil:
             with canvas.faded(veil):
                 _paint_mask(canvas, plan, column)
         opacity = during(share, 0, 0.6)
@@ -153,7 +154,7 @@ def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: Tok
             share = during(share, 0.2, 1)
         else:
             start = QRectF(plan.stack.right() - cell.width(), plan.text.top(), cell.width(), cell.height())
-        hop = -2.1 * canvas.unit * math.sin(math.pi * share) * (index > 0 and plan.shape != "head")
+        hop = -2.1 * canvas.unit * math.sin(math.pi * share) if index > 0 and plan.shape != "head" else 0
         cell = between(start, cell, ease(share)).translated(0, hop)
         opacity = during(share, 0, 0.2)
     else:
@@ -167,7 +168,7 @@ def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: Tok
 def _paint_rising(canvas: Canvas, plan: MachineLayout, lane: Lane, column: Column) -> None:
     """What goes in is a token, and what comes out at the top is the one after it."""
     cell = column.cell(plan.answers)
-    cell.moveCenter(QPointF(column.middle, plan.rider_height))
+    cell.moveCenter(QPointF(column.middle, plan.token_height))
     turned = during(plan.moment.passing, 0.74, 0.98)
     with canvas.faded(during(plan.moment.passing, 0, 0.08) * (1 if lane.answer else 1 - turned)):
         if not column.labelled:
@@ -196,7 +197,7 @@ def _paint_landings(canvas: Canvas, plan: MachineLayout, landings: list[tuple[QR
             paint_chip(canvas, cell, label, token.fate, min(size, mix(plan.size, text_size(plan), share)))
 
 
-def paint_riders(
+def paint_moving_tokens(
     canvas: Canvas, plan: MachineLayout, landings: list[tuple[QRectF, TextToken]], selection: TokenRef | None
 ) -> None:
     pairs = list(zip(plan.lanes, plan.columns, strict=True))

@@ -29,7 +29,7 @@ class _Row:
         )
 
     def bar(self, seconds: float, share: float, colour: str, *labels: str, mono: bool = False) -> bool:
-        """Says whether one of the labels fits in it."""
+        """Draws a bar, and says whether one of the labels fits in it."""
         canvas = self._canvas
         whole = seconds * self._scale
         if not (seconds and share):
@@ -56,7 +56,7 @@ class _Row:
         )
 
     def note(self, text: str, colour: str) -> None:
-        """After the bars, if there is room."""
+        """Writes a note after the bars, if there is room."""
         left = self._x + 0.5 * self._canvas.unit
         width = self._canvas.width(text, self._size)
         if left + width <= self._plan.stack.right():
@@ -65,7 +65,7 @@ class _Row:
 
 
 def _paint_prompt(canvas: Canvas, plan: MachineLayout, upper: QRectF, lower: QRectF, times: RoundTimes) -> None:
-    row = _Row(canvas, plan, upper, times.span, "Reading the prompt", "The prompt")
+    row = _Row(canvas, plan, upper, times.span, "The prompt’s prefill", "Prefill")
     row.bar(times.verify, plan.moment.passing, canvas.colours.blue, "one pass over all its tokens", "one pass")
     if plan.moment.passing == 1:
         row.total(times.verify)
@@ -104,7 +104,10 @@ def _paint_round(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: Round
 
 
 def _paint_plain(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
-    """It has had one pass when the round's own is over, and needs another for each further token."""
+    """Draws plain decoding's row.
+
+    It has had one pass when the round's own is over, and needs another for each further token.
+    """
     frame = plan.frame
     assert frame.round is not None
     row = _Row(canvas, plan, rect, times.span, "Plain decoding")
@@ -128,7 +131,7 @@ def _paint_plain(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: Round
 
 
 def _paint_so_far(canvas: Canvas, plan: MachineLayout, rect: QRectF, times: RoundTimes) -> None:
-    """A plain run has nothing to be compared with, so its latest passes are lined up instead."""
+    """Draws a plain run's latest passes in a row, since it has nothing to be compared with."""
     frame = plan.frame
     trace = plan.frame.trace
     row = _Row(canvas, plan, rect, times.span, "The passes before")

@@ -28,7 +28,7 @@ class Tap(NamedTuple):
 
 
 def taps_of(plan: MachineLayout, unit: int) -> list[Tap]:
-    """From the lowest up."""
+    """The drafter's taps, from the lowest up."""
     header = plan.frame.trace.header
     stack = plan.stack
     left = plan.left
@@ -53,7 +53,7 @@ def _is_filled(plan: MachineLayout, tap: Tap) -> bool:
     passing = plan.moment.passing
     if not passing:
         return plan.frame.round is not None
-    return passing == 1 or plan.rider_height <= tap.outlet.y()
+    return passing == 1 or plan.token_height <= tap.outlet.y()
 
 
 def _way_down(plan: MachineLayout, taps: Sequence[Tap], unit: int) -> tuple[QPointF, QPointF]:
@@ -86,7 +86,7 @@ def _paint_wiring(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap], fill
 
 
 def _paint_states(canvas: Canvas, plan: MachineLayout, taps: Sequence[Tap]) -> None:
-    """On their way from the taps to the drafter, while the newest token takes its place."""
+    """Draws hidden states on their way from the taps to the drafter, while the newest token takes its place."""
     share = plan.moment.arrived(0)
     unit = canvas.unit
     if not (0 < share < 1 and plan.frame.round and plan.frame.round.guesses):
@@ -105,7 +105,7 @@ def _under_drafter(plan: MachineLayout, unit: int) -> QRectF:
 
 
 def _paint_loop(canvas: Canvas, plan: MachineLayout, again: bool) -> None:
-    """For each guess after the first, the drafter is fed its own output."""
+    """Draws the loop that feeds the drafter its own output, for each guess after the first."""
     unit = canvas.unit
     room = _under_drafter(plan, canvas.unit)
     level = room.center().y() + 0.1 * unit

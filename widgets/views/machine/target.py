@@ -24,9 +24,10 @@ Line = tuple[str, float, Colour, bool]  # the text, its size, its colour, and wh
 def paint_stack(
     canvas: Canvas, rect: QRectF, depth: float, layers: int, colour: str, front: float | None, glow: float
 ) -> None:
-    """The layer at the height `front` is being read, and those below it have been, as strongly as `glow` says.
+    """Draws a model's layers.
 
-    A model whose number of layers isn't known is one block, without the gaps.
+    The layer at the height `front` is being read, and those below it have been, as strongly as `glow` says. A model
+    whose number of layers isn't known is one block, without the gaps.
     """
     painter = canvas.painter
     bands = min(layers or 32, max(1, int(rect.height() / _THINNEST_LAYER)))
@@ -42,7 +43,7 @@ def paint_stack(
             return 0.2 + round(glow * 4) / 25
         past = top + (band + 0.5) * pitch - front
         lit = max(0.0, 1 - abs(past) / (reach * (2.2 if past > 0 else 0.9)))
-        return 0.2 + round(glow * 4 * (past > 0) + lit * 10.5) / 25
+        return 0.2 + round((glow * 4 if past > 0 else 0) + lit * 10.5) / 25
 
     def face(one: QPointF, other: QPointF, share: float) -> None:
         painter.setBrush(canvas.tint(colour, min(0.8, share)))
@@ -67,7 +68,7 @@ def paint_stack(
 
 
 def paint_lines(canvas: Canvas, rect: QRectF, lines: list[Line], middle: bool = False) -> float:
-    """As many as there is room for, from the first on. Gives the height below them."""
+    """Draws as many lines as there is room for, from the first on. Gives the height below them."""
     heights = [1.28 * size * canvas.unit for _, size, _, _ in lines]
     while heights and sum(heights) > rect.height() + 1:
         heights.pop()
@@ -129,7 +130,7 @@ def _name_rows(canvas: Canvas, plan: MachineLayout) -> None:
 
 def paint_target(canvas: Canvas, plan: MachineLayout) -> None:
     cooling = max(plan.moment.judging, plan.moment.committing)
-    front = plan.rider_height if 0 < plan.moment.passing < 1 else None
+    front = plan.token_height if 0 < plan.moment.passing < 1 else None
     if front is not None:  # The light has to have left the top layer by the time that the tokens are out.
         front -= 1.6 * canvas.unit * max(0.0, plan.moment.passing - 0.7) / 0.3
     glow = max(0.0, 1 - 3 * cooling) if plan.moment.passing else 0.0

@@ -18,7 +18,7 @@ def text_size(plan: MachineLayout) -> float:
 
 
 def _width(canvas: Canvas, token: TextToken, size: float) -> float:
-    return canvas.width(token.text, size, mono=True) + 0.2 * canvas.unit * (token.fate is not Fate.PROMPT)
+    return canvas.width(token.text, size, mono=True) + (0 if token.fate is Fate.PROMPT else 0.2 * canvas.unit)
 
 
 def _paint_token(canvas: Canvas, rect: QRectF, token: TextToken, size: float) -> None:
@@ -44,7 +44,7 @@ def paint_step(canvas: Canvas, plan: MachineLayout) -> None:
 def _paint_settled(
     canvas: Canvas, plan: MachineLayout, row: QRectF, x: float, tokens: list[TextToken], selection: TokenRef | None
 ) -> None:
-    """From the newest token, which ends at `x`, leftwards."""
+    """Draws the settled text leftwards, from the newest token, which ends at `x`."""
     frame = plan.frame
     unit = canvas.unit
     size = text_size(plan)
@@ -53,7 +53,7 @@ def _paint_settled(
     last_of_prompt = TokenRef(-1, "prompt", own_prompt(frame.trace).stop - 1)
     for token in tokens:
         width = _width(canvas, token, size)
-        x -= width + unit * (token.ref == last_of_prompt)
+        x -= width + unit if token.ref == last_of_prompt else width
         if x < left:
             break
         cell = QRectF(x, row.top(), width - 1.5, row.height())

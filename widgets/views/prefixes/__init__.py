@@ -92,7 +92,10 @@ def _paint_answer(canvas: Canvas, table: Table, row: int, selection: TokenRef | 
 
 
 def _paint_filling(canvas: Canvas, table: Table) -> None:
-    """Without guesses, the first row's answer is what fills the first hole of every other row."""
+    """Draws the holes being filled.
+
+    Without guesses, the first row's answer is what fills the first hole of every other row.
+    """
     answer = table.lanes[0].answer
     share = ease(table.moment.committing)
     for row in range(1, len(table.rows)) if answer and share else ():
@@ -143,7 +146,9 @@ def _paint_heading(canvas: Canvas, rect: QRectF, table: Table) -> None:
         "Each row reads only the tokens to its left, and answers with the next one.",
         "Each row gives its next token.",
     )
-    text = first_fitting(canvas, [each.removesuffix("." * bool(more)) + more for each in options], row.width(), 0.95)
+    text = first_fitting(
+        canvas, [each.removesuffix(".") + more if more else each for each in options], row.width(), 0.95
+    )
     canvas.text(row, text, 0.95, canvas.colours.muted)
 
 

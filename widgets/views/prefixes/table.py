@@ -28,7 +28,10 @@ _CONTEXT_TOKENS = 12
 
 @dataclass(frozen=True)
 class Table:
-    """Column d holds the tokens at depth d, so a row's answer stands right above the guess that it checks."""
+    """The table of prefixes.
+
+    Column d holds the tokens at depth d, so a row's answer stands right above the guess that it checks.
+    """
 
     frame: Frame
     moment: Moment
@@ -124,7 +127,7 @@ def _text_before(canvas: Canvas, frame: Frame, room: float, size: float) -> str:
         return ""
     earlier = list(islice(backwards(frame.trace, frame.trace.totals[frame.round_index].emitted), _CONTEXT_TOKENS))
     for previous, token in zip([None, *earlier], earlier, strict=False):
-        pause = " " * (token.fate is Fate.PROMPT and (previous is None or previous.fate is not Fate.PROMPT))
+        pause = " " if token.fate is Fate.PROMPT and (previous is None or previous.fate is not Fate.PROMPT) else ""
         if canvas.width(f"…{token.text}{pause}{text}", size, mono=True) > room:
             break
         text = token.text + pause + text

@@ -54,7 +54,7 @@ def describe_odds(scene: Scene) -> str:
         return _reason_for_nothing(scene)
     tally = tally_of(scene, overlap)
     lines = [
-        f"{label}: target {chance(p)}, drafter {chance(q)}" + f", written {chance(share)}" * bool(tally.draws)
+        f"{label}: target {chance(p)}, drafter {chance(q)}" + (f", written {chance(share)}" if tally.draws else "")
         for label, p, q, share in zip(_labels(scene, overlap), overlap.p, overlap.q, tally.shares, strict=True)
     ]
     return "\n".join([odds_caption(scene), f"{chance(overlap.acceptance)} accepted", *lines])
@@ -174,7 +174,7 @@ def _question(canvas: Canvas, scene: Scene, overlap: Overlap, width: float) -> s
         words = " ".join(
             visible(word) for word in b"".join(trace.pieces[each] for each in before[start:]).split(b" ") if word
         )
-        question = f"After “{'…' * (overlap.position > len(before) - start)}{words}”"
+        question = f"After “{'…' if overlap.position > len(before) - start else ''}{words}”"
         if canvas.width(question, 1.0, bold=True) <= width:
             return question
     return f"Token {overlap.position + 1}"
