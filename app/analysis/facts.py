@@ -15,7 +15,7 @@ from draftscope.app.trace.metrics import ratio
 
 _Facts = Mapping[str, str | None]
 
-RUN_FACT_HELP: dict[str, str] = {
+_RUN_FACT_HELP: dict[str, str] = {
     "target": "the target's name",
     "drafter": "the drafter's name",
     "target_size": "the memory that the target's weights take",
@@ -168,8 +168,12 @@ def facts_at(frame: Frame) -> dict[str, str]:
 
 
 def scene_facts(scene: Scene, views: Iterable[ViewInfo]) -> dict[str, str]:
-    """The run's facts, and what each of these views would show with the scene's controls."""
+    """The facts of the scene's runs and result, and what each of these views would show with its controls."""
     facts = facts_at(scene.frame) | five_ways_facts()
+    if scene.against:
+        facts |= {f"other_{name}": value for name, value in facts_at(last_frame(scene.against)).items()}
+    if scene.result:
+        facts["conclusion"] = scene.result.conclusion
     for view in views:
         if not view.lacking(scene.frame.trace):
             facts |= _filled(view.facts.values(scene))
@@ -179,4 +183,5 @@ def scene_facts(scene: Scene, views: Iterable[ViewInfo]) -> dict[str, str]:
 def fact_help(views: Iterable[ViewInfo]) -> dict[str, str]:
     """What each name stands for, whether or not a run can fill it."""
     of_views = {name: f"{view.title.rstrip('?')}: {words}" for view in views for name, words in view.facts.help.items()}
-    return RUN_FACT_HELP | WAYS_FACT_HELP | of_views
+    of_other_run = {f"other_{name}": f"the other run: {words}" for name, words in _RUN_FACT_HELP.items()}
+    return _RUN_FACT_HELP | WAYS_FACT_HELP | of_other_run | {"conclusion": "the lab result's conclusion"} | of_views

@@ -30,7 +30,7 @@ from draftscope.app.trace.trace import Trace
 LESSON_FORMAT_VERSION = 2
 
 CHOICE_LETTERS = "ABCD"
-NO_VIEWS: Views = MappingProxyType({})  # a slide then has only the run's own facts
+NO_VIEWS: Views = MappingProxyType({})  # a slide then lacks the views' own facts
 
 Landmark = Literal["start", "first token", "end", "all accepted", "rejection", "first guess rejected", "late rejection"]
 

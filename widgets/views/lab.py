@@ -3,7 +3,7 @@
 from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.view_info import Facts, Shows
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.results import Result
 from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.layout import rows
@@ -41,9 +41,5 @@ VIEWS = [
         new_painter=lambda: _paint,
         caption=None,
         describe=lambda scene: f"{scene.result.question} {scene.result.conclusion}" if scene.result else "",
-        facts=Facts(
-            {"conclusion": "its conclusion"},
-            lambda scene: {"conclusion": scene.result.conclusion} if scene.result else {},
-        ),
     )
 ]

@@ -5,12 +5,10 @@ from bisect import bisect_left
 from PySide6.QtCore import QPointF, QRectF
 
 from draftscope.app.analysis.arrivals import token_noun
-from draftscope.app.analysis.facts import RUN_FACT_HELP, facts_at
 from draftscope.app.analysis.labels import counted
 from draftscope.app.analysis.race import Racer, comparable_by_token, comparison
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.view_info import Facts, Shows
-from draftscope.app.trace.cursor import last_frame
+from draftscope.app.analysis.view_info import Shows
 from draftscope.app.trace.metrics import first_difference
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
@@ -133,11 +131,6 @@ class _RacePainter:
             self._track.paint(canvas, rect, self._track.seconds if scene.clock is None else scene.clock)
 
 
-def _other_run_facts(scene: Scene) -> dict[str, str]:
-    facts = facts_at(last_frame(scene.against)) if scene.against else {}
-    return {f"other_{name}": value for name, value in facts.items()}
-
-
 VIEWS = [
     View(
         name="race",
@@ -149,8 +142,5 @@ VIEWS = [
         new_painter=_RacePainter,
         caption=None,
         describe=lambda scene: comparison(*scene.racers) if scene.racers else "",
-        facts=Facts(
-            {f"other_{name}": f"in the other run, {words}" for name, words in RUN_FACT_HELP.items()}, _other_run_facts
-        ),
     )
 ]

@@ -18,7 +18,6 @@ from draftscope.app.lessons.lesson import (
 )
 from draftscope.app.lessons.merging import Contents, merged
 from draftscope.app.trace.file import save_trace
-from draftscope.widgets.views.registry import VIEWS
 from tests.sessions import message
 from tests.traces import hostile_trace
 
@@ -91,7 +90,7 @@ def test_a_step_keeps_what_was_on_screen_and_outlives_the_run(session, editor, t
 
 def test_it_warns_of_names_and_questions(editor):
     editor.set(text="{own_tokn} {own_token} {other_tokens}", choices=("x", "y"))
-    assert problems(editor.lesson, 0, VIEWS) == [
+    assert problems(editor.lesson, 0, editor.views) == [
         "There is no name {own_tokn}. Did you mean {own_token}?",
         "{other_tokens} can't be filled in at this place of this run.",
         "A question needs a step after it, which gives the answer.",

@@ -39,7 +39,7 @@ def test_nothing_is_elided_or_overlapping(recording, name):
 
 def test_a_wide_pass_is_no_larger_and_no_slower_than_a_narrow_one():
     narrow, wide = (plan_of(at(with_guesses(count), 0, Phase.VERIFY, 0.4)) for count in (0, 5))
-    assert (narrow.stack, narrow.rider_height) == (wide.stack, wide.rider_height)
+    assert (narrow.stack, narrow.token_height) == (wide.stack, wide.token_height)
 
 
 def test_the_layout_is_steady_within_a_round(recording):
