@@ -87,8 +87,8 @@ class Formula(NamedTuple):
 
     @property
     def survivors(self) -> list[float]:
-        """The share of rounds that get past each guess."""
-        return [self.guessing_share * self.hit_rate**depth for depth in range(1, self.guesses + 1)]
+        """The share of rounds that get past each guess, from the hit rate in whole percent, as it is shown."""
+        return [self.guessing_share * round(self.hit_rate, 2) ** depth for depth in range(1, self.guesses + 1)]
 
     @property
     def break_even(self) -> float | None:

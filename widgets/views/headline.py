@@ -49,7 +49,6 @@ def headline_figures(frame: Frame) -> list[Figure]:
             number(known.tokens_per_s),
             "tokens/s",
             "Tokens written a second so far, without the prefill, which reads the prompt.",
-            short_caption="a second",
         ),
         Figure(
             percent(known.acceptance_rate), "accepted", "The share of all guesses so far that the target agreed with."
