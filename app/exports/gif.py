@@ -27,7 +27,7 @@ def _palette(colours: Pixels, counts: NDArray[np.intp], flat: NDArray[np.bool_])
     indexes = np.zeros(len(colours), np.uint8)
     palette = bytearray(3)
     for index in range(1, _MAX_COLOURS + 1):
-        need = np.where(error > allowed, (error + 2**20 * flat) * counts, 0)
+        need = np.where(error > allowed, np.where(flat, error + 2**20, error) * counts, 0)
         worst = need.argmax()
         if not need[worst]:
             break
