@@ -152,7 +152,7 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "tokens_per_s": figures.tokens_per_s,
         "prefill_s": prefill_seconds(trace),
         "baseline": baseline,
-        "speed_up": frame.speed_up,
+        "speed_up": None if trace.plain_is_stand_in else frame.speed_up,
         "seed": header.settings.seed,
         "kernel": header.target.kernel,
         "drafter_kernel": header.drafter.kernel or None,

@@ -208,6 +208,7 @@ class Paired(Tagged, frozen=True):
     """One pass of plain decoding, timed straight after a round, so that both feel the same drift."""
 
     seconds: Amount
+    stand_in: bool = False  # timed apart from the rounds: enough to draw with, but not to report a speed-up
 
 
 class Widths(Tagged, frozen=True):

@@ -79,7 +79,7 @@ class TraceMigration:
         """The trace. A provisional speed becomes one plain pass and a note, unless the run has a better one."""
         trace = self._trace
         if self._provisional and trace.plain_speed is None:
-            trace.append(Paired(1 / self._provisional.tokens_per_s))
+            trace.append(Paired(1 / self._provisional.tokens_per_s, stand_in=True))
             target = replace(trace.header.target, notes=(*trace.header.target.notes, PROVISIONAL_NOTE))
             trace.header = trace.events[0] = replace(trace.header, target=target)
         return trace

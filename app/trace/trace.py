@@ -45,6 +45,7 @@ class Trace:
         self.end: events.End | None = None
         self.baseline: events.Baseline | None = None
         self.paired_s = [0.0]  # the time of the first 0, 1, 2... paired passes
+        self.plain_is_stand_in = False
         self.widths: events.Widths | None = None
         self.cut_short = False
         self.steps = 1  # the positions that a cursor can take
@@ -89,6 +90,7 @@ class Trace:
                     self.lacks -= _OF_CHUNKS
             case events.Paired():
                 self.paired_s.append(self.paired_s[-1] + event.seconds)
+                self.plain_is_stand_in = event.stand_in
             case events.Widths():
                 self.widths = event
             case events.Baseline():

@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from draftscope.app.analysis.summary import summarize
 from draftscope.app.results import bundled_result
 from draftscope.app.trace import events
 from draftscope.app.trace.file import encode, load_header, parse
@@ -20,6 +21,7 @@ def test_a_provisional_speed_is_kept_with_a_note_and_survives_saving():
     trace = parse(stored(retimed(chain(4, 0), plain_s=None), PROVISIONAL, version=1), "old")
     assert [trace.plain_speed_after(rounds) for rounds in range(3)] == [8, 8, 8]
     assert trace.header.target.notes == (PROVISIONAL_NOTE,)
+    assert summarize(trace)["speed_up"] is None
     assert trace.header.version == events.FORMAT_VERSION
     assert parse(encode(trace).decode(), "saved").events == trace.events
 
