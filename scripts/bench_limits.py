@@ -23,6 +23,7 @@ from numba.extending import intrinsic
 
 from draftscope.app.decoding.nodes import Node, guessed_before
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.kernels.compiled import amx
@@ -179,7 +180,7 @@ def main() -> None:
     options = parser.parse_args()
     settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
     engine = Engine()
-    engine.models.load_target(settings, Monitor())
+    engine.load_target(resolve(settings, Monitor()), Monitor())
     limits = Limits(engine.models.target.info.kernel)
     time_passes(engine, limits, options.repeats)
     print("\n| mean round | tokens checked | pass, ms | its limit | drafting | its limit | rest | over the limit |")

@@ -1,4 +1,4 @@
-"""Peak memory of `train-mtp --text` on a text file of the largest size allowed. Exits with 1 above the limit.
+"""Peak memory of `train --text` on a text file of the largest size allowed. Exits with 1 above the limit.
 
 python scripts/bench_training_memory.py [--megabytes 200] [--minutes 1] [--target MODEL]
 """
@@ -36,7 +36,7 @@ def main() -> int:
         out = Path(folder) / "head"
         write_text(text, options.megabytes * 1_000_000)
         arguments = ["--target", options.target, "--text", text, "--out", out, "--minutes", str(options.minutes)]
-        command = [sys.executable, ROOT / "main.py", "train-mtp", *arguments, "--device", "cpu"]
+        command = [sys.executable, ROOT / "main.py", "train", *arguments, "--device", "cpu"]
         subprocess.run(command, check=True, stdout=sys.stderr)
         card = json.loads((out / "head.json").read_bytes())
     unit = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss, in bytes

@@ -120,7 +120,7 @@ def first_token(typing_s: str) -> None:
         "ms for the slowest key": 1000 * delays[-1],
     }
     print(json.dumps({name: round(value, 2) for name, value in figures.items()}), flush=True)
-    session.jobs.worker.shut_down(10)
+    session.jobs.shut_down(10)
 
 
 def quick_start() -> None:
@@ -219,7 +219,7 @@ def speed_up() -> None:
     window = open_window(1920, 1080)
     window.session.setup.replace_all(_SHOWCASE)
     speed_ups = [last_frame(_run(window)).speed_up or 0 for _ in range(_REPEATS)]
-    window.session.jobs.worker.shut_down(10)
+    window.session.jobs.shut_down(10)
     with tempfile.TemporaryDirectory() as folder:
         (prompts := Path(folder) / "prompts.txt").write_text(_SHOWCASE.prompt)
         command = [sys.executable, "main.py", "bench", *_SHOWCASE_FLAGS, "--prompts", str(prompts)]

@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import torch
 
+from draftscope.app.drafters.eagle3 import EAGLE3
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
-from draftscope.app.models.hub.layout import EAGLE3
-from draftscope.app.models.pytorch.heads.export import export_eagle3
 from draftscope.app.models.pytorch.heads.finding import learned_folder
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.progress import Monitor
@@ -28,6 +28,7 @@ from draftscope.app.servers.launch import LaunchedServer
 from draftscope.app.settings.prompts.sets import benchmark_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.metrics import first_difference
+from draftscope.app.training.export import export_eagle3
 from draftscope.app.tuning.llama_flags import dialect_of, find_binary
 from draftscope.app.tuning.results import DraftConfig, DraftSource
 
@@ -89,7 +90,7 @@ def main() -> None:
         max_new_tokens=options.tokens,
         device="cpu",
     )
-    target = engine.models.load_target(settings, monitor)
+    target = engine.load_target(resolve(settings, monitor), monitor)
     assert isinstance(target, TorchModel)
     ours = list[Answer]()
     theirs = list[Answer]()

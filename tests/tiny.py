@@ -9,7 +9,10 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from draftscope.app.engine import prerequisites
+from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
+from draftscope.app.models.registry import format_of
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 
@@ -138,3 +141,20 @@ def run_exactly(engine, settings):
     trace = run(engine, settings)
     assert trace.tokens == plain_generate(settings, trace.header.prompt_ids)
     return trace
+
+
+def load(engine, settings, monitor=None):
+    monitor = monitor or Monitor()
+    return engine.load(resolve(settings, monitor), monitor)
+
+
+def load_target(engine, settings, monitor=None):
+    return load(engine, settings.without_guesses(), monitor).target
+
+
+def missing_downloads(settings):
+    return prerequisites.missing_downloads(resolve(settings, Monitor()), Monitor())
+
+
+def download_size(name):
+    return format_of(name).missing_bytes(name, Monitor())

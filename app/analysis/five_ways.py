@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from draftscope.app.analysis.labels import counted, milliseconds, number, percent, short_name
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.drafters.kind import Sketch
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.metrics import DepthCounts
 from draftscope.app.trace.trace import Trace
@@ -21,21 +23,13 @@ MEASUREMENT_PATH = RESOURCES / "recordings" / "five-ways.json"
 
 class Way(NamedTuple):
     drafter: str
-    title: str
-    reads: tuple[str, str]  # in a few words, and in fewer
-    method: str
+    sketch: Sketch
 
 
-WAYS = (
-    Way(
-        "lookup", "Lookup", ("the text", "text"), "Finds the last words earlier in the text, and copies what followed."
-    ),
-    Way("model", "Draft model", ("the text", "text"), "A small model of its own reads the text, and writes ahead."),
-    Way("mtp", "MTP head", ("the last layer", "last layer"), "One layer goes on from the target’s last hidden state."),
-    Way("eagle3", "EAGLE-3", ("three layers", "3 layers"), "One layer reads a low, a middle and a high hidden state."),
-    Way(
-        "dflash", "DFlash", ("several layers", "layers"), "Reads several hidden states, and fills a block in one pass."
-    ),
+# From the one that reads least of its target to the one that reads most.
+WAYS = sorted(
+    (Way(kind.name, kind.sketch) for kind in DRAFTERS.values() if kind.sketch),
+    key=lambda way: (len(way.sketch.taps), way.sketch.layers),
 )
 
 
@@ -131,7 +125,7 @@ WAYS_FACT_HELP = {
     "ways_guesses": "Five ways to guess: the guesses a round",
     "ways_plain_pass_time": "Five ways to guess: a plain pass's time",
 } | {
-    f"ways_{way.drafter}_{name}": f"Five ways to guess, {way.title}: {words}"
+    f"ways_{way.drafter}_{name}": f"Five ways to guess, {way.sketch.title}: {words}"
     for way in WAYS[:-1]
     for name, words in _FIGURE_HELP.items()
 }
@@ -172,7 +166,7 @@ _CAPTIONS = {
 
 def five_ways_caption(scene: Scene) -> str:
     measurement = bundled_measurement()
-    ran = {way.title: measurement.figures[way.drafter] for way in WAYS if way.drafter in measurement.figures}
+    ran = {way.sketch.title: measurement.figures[way.drafter] for way in WAYS if way.drafter in measurement.figures}
     fastest = max(ran, key=lambda title: measurement.speed_up(ran[title]))
     overview = f"The figures are from bundled runs, not from yours. The fastest of those that ran: {fastest}."
     return _CAPTIONS.get(scene.text(ASPECT), overview)
@@ -187,5 +181,5 @@ def five_ways_description(scene: Scene) -> str:
         if figures:
             template = "A guess takes {guess_time}; the first is accepted {first} of the time, and the last {last}"
             result = f"{template}; speed-up {{speed_up}}.".format(**worded(measurement, figures))
-        sentences.append(f"{way.title}: {way.method} {result}")
+        sentences.append(f"{way.sketch.title}: {way.sketch.method} {result}")
     return " ".join([*sentences, f"Measured on {measurement.conditions}."])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from draftscope.app.analysis.scene import Scene, Values
+from draftscope.app.decoding.verify import passes, residual
 from draftscope.app.trace.events import Guess, Output
 from draftscope.app.trace.trace import Trace
 
@@ -25,13 +26,8 @@ def _normalized(weights: Sequence[float]) -> Shares:
     return tuple(weight / total for weight in weights)
 
 
-def _residual(p: Shares, q: Shares) -> Shares:
-    rest = [max(0.0, wanted - offered) for wanted, offered in zip(p, q, strict=True)]
-    return _normalized(rest) if sum(rest) > 0 else p
-
-
 class Overlap(NamedTuple):
-    """Each tuple has an entry for each token, and a last one for all other tokens together."""
+    """p and q at one position. Each tuple has an entry for each token, and a last one for all others together."""
 
     round_index: int
     position: int  # in the output
@@ -163,24 +159,25 @@ def draw_count(scene: Scene) -> int:
 
 @lru_cache(maxsize=16)
 def simulate(p: Shares, offers: tuple[Shares, ...], draws: int, seed: int = 0) -> Histogram:
-    """Guess, accept with chance min(1, p/q), else draw from the residual. More draws extend the same series."""
+    """Rejection sampling at one position, many times over. More draws extend the same series."""
 
-    def dice(stream: int) -> np.ndarray:
+    def uniform(stream: int) -> np.ndarray:
         return np.random.default_rng([abs(seed), stream]).random(draws)
 
-    def pick(odds: Shares, uniform: np.ndarray) -> np.ndarray:
+    def pick(odds: np.ndarray, draw: np.ndarray) -> np.ndarray:
         edges = np.cumsum(odds)
-        return np.asarray(np.searchsorted(edges, uniform * edges[-1], side="right"))
+        return np.asarray(np.searchsorted(edges, draw * edges[-1], side="right"))
 
+    wanted = np.array(p)
     accepted = np.zeros(len(p), int)
     still_open = np.ones(draws, bool)
-    for turn, q in enumerate(offers):
-        guesses = pick(q, dice(2 * turn + 1))
-        passed = still_open & (dice(2 * turn + 2) * np.take(q, guesses) < np.take(p, guesses))
+    for turn, q in enumerate(map(np.array, offers)):
+        guesses = pick(q, uniform(2 * turn + 1))
+        passed = still_open & passes(wanted[guesses], q[guesses], uniform(2 * turn + 2))
         accepted += np.bincount(guesses[passed], minlength=len(p))
         still_open &= ~passed
-        p = _residual(p, q)
-    corrected = np.bincount(pick(p, dice(0)[still_open]), minlength=len(p))
+        wanted = residual(wanted, q)
+    corrected = np.bincount(pick(wanted, uniform(0)[still_open]), minlength=len(p))
     return Histogram(tuple(accepted.tolist()), tuple(corrected.tolist()))
 
 

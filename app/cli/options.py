@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.choosing import recognized, with_drafter
+from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.options import SETTINGS, check_options
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.declaration import AUTO, Setting
@@ -79,10 +79,12 @@ def settings_from(options: Namespace, **defaults: object) -> Settings:
     for kind in DRAFTERS.values():
         if kind.chosen_by and kind.chosen_by.name in given:
             defaults.setdefault("drafter", kind.name)
-            if kind.load:
+            if kind.weights:
                 defaults["draft_int8"] = False  # a user's own drafter is left as it is unless they ask
     if "drafter" in given and "draft_model" not in given:
         base = with_drafter(base.with_values({"target": given.get("target", base.target)}), given["drafter"])
-    settings = recognized(base.with_values(defaults | given))
+    settings = base.with_values(defaults | given)
     check_options(settings)
+    if settings.draft_p_min and not SETTINGS["draft_p_min"].applies(settings):
+        raise BadInputError("--draft-p-min needs a drafter, a fixed -k and a temperature of 0.")
     return settings

@@ -13,9 +13,11 @@ AUTO_MAX_K = 15
 
 CLEAR_WIN = 1.3  # measured costs can be a quarter off
 
+_UNSURE = "the drafter was unsure"
+
 
 class RoundOutcome(NamedTuple):
-    """Of a round."""
+    """What a round guessed, won and cost."""
 
     guesses: Sequence[Node]
     verdicts: Sequence[Verdict]
@@ -26,7 +28,7 @@ class RoundOutcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Costs:
-    """In single passes of the target."""
+    """What guessing and checking cost, in single passes of the target."""
 
     guess: float  # a step of the drafter; next to nothing for one that makes all its guesses in its first
     by_guesses: Sequence[float]  # a pass that checks 0, 1, 2... guesses
@@ -54,12 +56,16 @@ class Costs:
 
 
 class FixedDepth:
-    def __init__(self, k: int) -> None:
+    """Up to k guesses a round, for as long as the drafter's confidence is at least `p_min`."""
+
+    def __init__(self, k: int, p_min: float = 0.0) -> None:
         self.k = k
+        self.p_min = p_min
 
     def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
         """Why not to guess once more, if there is a reason. `upcoming` is that guess's confidence, if known."""
-        return None
+        latest = [*confidences[-1:], *([] if upcoming is None else [upcoming])]
+        return _UNSURE if min(latest, default=1) < self.p_min else None
 
     def new_growth(self, max_depth: int) -> Growth | None:
         """For a drafter with probabilities, if the policy would rather choose this round's guesses by them."""
@@ -84,6 +90,14 @@ class Budget:
             return False
         self.note = self._policy.stop_reason([node.confidence for node in chain], upcoming) or ""
         return not self.note
+
+    def worth_checking(self, chain: list[Node]) -> list[Node]:
+        """Without the unsure guess that ended it, as in llama.cpp. Withholding a drawn guess would bias the text."""
+        last = chain[-1]
+        if last.drawn or last.confidence >= self._policy.p_min:
+            return chain
+        self.note = _UNSURE
+        return chain[:-1]
 
     def new_growth(self) -> Growth | None:
         return self._policy.new_growth(self.limit) if self.limit > 0 else None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from draftscope.app.decoding.sampling import Distributions, likeliest_of_each
+from draftscope.app.decoding.distributions import Distributions, likeliest_of_each
 from draftscope.app.decoding.verify import Judgement
 from draftscope.app.trace.events import Choice, Odds, Output
 

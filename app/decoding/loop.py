@@ -1,30 +1,15 @@
 """Speculative decoding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from draftscope.app.decoding import verify
 from draftscope.app.decoding.depth import Budget, FixedDepth, RoundOutcome
+from draftscope.app.decoding.limits import Limits
 from draftscope.app.decoding.nodes import guessed_before
 from draftscope.app.decoding.protocols import Drafter, Target
 from draftscope.app.decoding.recorder import Recorder
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.decoding.verify import judge
-from draftscope.app.trace.events import Event, Stop
-
-
-@dataclass(frozen=True)
-class Limits:
-    end_tokens: frozenset[int]
-    length: int  # of the prompt and all new tokens together
-    context: int
-
-    def room(self, tokens: Sequence[int]) -> int:
-        return min(self.length, self.context) - len(tokens)
-
-    def stop(self, tokens: Sequence[int]) -> Stop | None:
-        if tokens[-1] in self.end_tokens:
-            return "eos"
-        return None if self.room(tokens) > 0 else "length" if len(tokens) >= self.length else "context"
+from draftscope.app.trace.events import Event
 
 
 def decode(
@@ -35,6 +20,7 @@ def decode(
     depth: FixedDepth,
     limits: Limits,
     first_token: int | None = None,
+    judge: verify.Judge = verify.judge,
 ) -> Iterator[Event]:
     """Yields the pass over the prompt, then four events a round. A branch dictates `first_token`."""
     record = Recorder(target, drafter)
@@ -64,7 +50,7 @@ def decode(
         judgement = judge(guesses, p, sampler, limits.end_tokens)
         yield from record.judged(p, judgement)
 
-        # Commit, and roll both caches back to what was right.
+        # Commit, and roll both KV caches back to what was right.
         emitted = [guesses[index].token for index in judgement.path]
         emitted += [] if judgement.token is None else [judgement.token]
         tokens += emitted

@@ -1,5 +1,6 @@
 """What every back end gives: a loaded model and its tokenizer. Importing this needs no torch."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,13 +14,18 @@ from draftscope.app.trace.events import ModelInfo
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """A model to load, and how."""
+
     name: str
     device: str = "auto"
     kernels: str = "auto"
     int8: bool = False  # for drafters only
+    backend: str = "auto"
 
 
 class Vocabulary(ABC):
+    """A model's tokenizer."""
+
     name: str
     size: int
     special: set[int]  # no part of the text
@@ -100,7 +106,32 @@ class Model(ABC):
         With `taps`, each hidden state comes after the inputs of those layers, side by side.
         """
 
-    def close(self) -> None:  # noqa: B027 (most back ends hold nothing but memory)
+    # What only some models can do, or need
+
+    @property
+    def has_cheap_rows(self) -> bool:
+        """Whether a pass over a few tokens costs next to nothing more than a pass over one."""
+        return False
+
+    @property
+    def uses_torch_threads(self) -> bool:
+        """If no model of a run does, they are kept out of its way."""
+        return True
+
+    @property
+    def portable(self) -> bool:
+        """Whether other engines read its format."""
+        return True
+
+    @property
+    def alive(self) -> bool:
+        """False once the process that runs it has ended."""
+        return True
+
+    def stop_on(self, cancelled: threading.Event) -> None:  # noqa: B027
+        """Once this is set, a pass that doesn't end soon is ended by force, if it can be."""
+
+    def close(self) -> None:  # noqa: B027
         """Releases what garbage collection wouldn't."""
 
     def check_takes_trees(self) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from draftscope.app.decoding.depth import Budget
 from draftscope.app.decoding.nodes import Node
+from draftscope.app.trace.events import ModelInfo
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -48,6 +49,14 @@ class CachedHead(Protocol):
     def forward(self, tokens: Sequence[int], parents: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]: ...
 
     def commit(self, path: Sequence[int]) -> None: ...
+
+
+class Head(Protocol):
+    """The weights of an MTP or EAGLE-3 head, loaded for one target."""
+
+    info: ModelInfo
+
+    def new_cached_head(self) -> CachedHead: ...
 
 
 class Drafter:

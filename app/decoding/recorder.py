@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from draftscope.app.decoding import digests
+from draftscope.app.decoding.distributions import Distributions
 from draftscope.app.decoding.nodes import Node
 from draftscope.app.decoding.protocols import Drafter, Target
-from draftscope.app.decoding.sampling import Distributions
 from draftscope.app.decoding.verify import Judgement
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Caches, Event, Guess

@@ -3,29 +3,15 @@
 import math
 import random
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from draftscope.app.decoding.distributions import Distributions
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.settings.schema import Settings
 
 _NUCLEUS_FIRST_LOOK = 256
-
-
-class Distributions(NamedTuple):
-    scores: Tensor  # [rows, vocabulary] logits after the penalty, the temperature and the filters
-    probabilities: Tensor  # [rows, vocabulary]
-
-
-def likeliest_of_each(rows: Tensor) -> list[int]:
-    """The first of equal scores, as in transformers. numpy is ten times faster at this than torch 2.13."""
-    return list((rows.numpy().argmax(1) if rows.is_cpu else rows.argmax(1)).tolist())
-
-
-def likeliest(scores: Tensor) -> int:
-    return likeliest_of_each(scores[None])[0]
 
 
 def _nucleus_floor(probabilities: Tensor, top_p: float) -> Tensor:
@@ -37,9 +23,12 @@ def _nucleus_floor(probabilities: Tensor, top_p: float) -> Tensor:
 
 
 class Sampler:
-    def __init__(self, settings: Settings) -> None:
+    """A run's sampling settings, and its one stream of random draws."""
+
+    def __init__(self, settings: Settings, picks_guesses: bool = False) -> None:
         self._settings = settings
         self.greedy = settings.greedy
+        self.draws_guesses = not (settings.greedy or picks_guesses)  # or else a drafter takes its likeliest token
         self._rng = random.Random(settings.seed)
 
     def distributions(self, logits: Tensor, context: Sequence[int], guessed: Sequence[Sequence[int]]) -> Distributions:

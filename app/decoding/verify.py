@@ -1,16 +1,26 @@
-"""The rule that makes the output exactly the target's, whatever was guessed."""
+"""Rejection sampling: the rule that makes the output exactly the target's, whatever was guessed."""
 
-from collections.abc import Container, Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
-from torch import Tensor
+from collections.abc import Callable, Container, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from draftscope.app.decoding.distributions import Distributions, likeliest
 from draftscope.app.decoding.nodes import Node
-from draftscope.app.decoding.sampling import Distributions, Sampler, likeliest
 from draftscope.app.trace.events import Verdict
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+    from torch import Tensor
+
+    from draftscope.app.decoding.sampling import Sampler
+
+Array = TypeVar("Array", "Tensor", "ndarray")  # the pictures run the same arithmetic, without torch
 
 
 class Judgement(NamedTuple):
+    """What a rule makes of a round's guesses."""
+
     verdicts: list[Verdict]
     path: list[int]  # the accepted guesses
     token: int | None  # the correction or the bonus; None if an accepted guess ended the text
@@ -23,21 +33,33 @@ class Judgement(NamedTuple):
         return [0, *(index + 1 for index in self.path)]
 
 
-def accepts(node: Node, p: float, draw: float) -> bool:
-    """With chance min(1, p/q). A picked guess was certain to be made, so its q counts as 1."""
-    q = float(node.q[node.token]) if node.drawn and node.q is not None else 1.0
+Judge = Callable[[Sequence[Node], Distributions, "Sampler", Container[int]], Judgement]
+
+
+def passes(p: Any, q: Any, draw: Any) -> Any:
+    """Whether a uniform draw accepts a guess, which it does with chance min(1, p/q). Takes arrays too."""
     return draw * q < p
 
 
-def residual_after(node: Node, p: Tensor) -> Tensor:
-    """What the target still wants once this guess is rejected: max(0, p - q), renormalized."""
-    if node.drawn and node.q is not None:
-        rest = (p - node.q.to(p.device)).clamp_min_(0)
-    else:
-        rest = p.clone()
-        rest[node.token] = 0
+def residual(p: Array, q: Array) -> Array:
+    """What the target still wants after a rejection: max(0, p - q), renormalized."""
+    rest = (p - q).clip(min=0)
     total = float(rest.sum())
     return rest / total if total > 0 else p  # nothing is left only if p = q, up to rounding
+
+
+def accepts(node: Node, p: float, draw: float) -> bool:
+    """A picked guess was certain to be made, so its q counts as 1."""
+    q = float(node.q[node.token]) if node.drawn and node.q is not None else 1.0
+    return bool(passes(p, q, draw))
+
+
+def residual_after(node: Node, p: Tensor) -> Tensor:
+    if node.drawn and node.q is not None:
+        return residual(p, node.q.to(p.device))
+    certain = p.new_zeros(len(p))
+    certain[node.token] = 1
+    return residual(p, certain)
 
 
 def judge(nodes: Sequence[Node], target: Distributions, sampler: Sampler, end_tokens: Container[int]) -> Judgement:

@@ -6,7 +6,7 @@ from itertools import count
 from draftscope.app.decoding.depth import Budget
 from draftscope.app.decoding.nodes import Node
 from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.drafters.kind import LLAMA_CPP, VLLM, DrafterKind, Sketch
 
 # By the length of the match. A starting point only: automatic k corrects it from the verdicts.
 _CONFIDENCES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.85)
@@ -43,6 +43,10 @@ DRAFTER = DrafterKind(
     noun="lookup",
     help="Copies what followed the last time that the latest tokens occurred.",
     narration="The last tokens have occurred before, so lookup copies the {what} that followed them",
+    sketch=Sketch(
+        "Lookup", ("the text", "text"), "Finds the last words earlier in the text, and copies what followed."
+    ),
+    engine_names={LLAMA_CPP: "ngram-simple", VLLM: "ngram"},
     build=lambda run: LookupDrafter(),
     reads="text",
 )

@@ -6,11 +6,11 @@ from torch import Tensor
 
 from draftscope.app.decoding.depth import Budget
 from draftscope.app.decoding.digests import top_of_each
+from draftscope.app.decoding.distributions import likeliest
 from draftscope.app.decoding.growth import Candidate, Growth
-from draftscope.app.decoding.nodes import Node, guessed_before
-from draftscope.app.decoding.nodes import TreeShape as TreeShape
+from draftscope.app.decoding.nodes import Node, TreeShape, guessed_before
 from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.decoding.sampling import Sampler, likeliest
+from draftscope.app.decoding.sampling import Sampler
 
 
 class _Guesses:
@@ -22,7 +22,8 @@ class _Guesses:
 
     def offer(self, siblings: Sequence[Candidate], q: Tensor, likeliest_tokens: Sequence[int]) -> None:
         for sibling, token in zip(siblings, likeliest_tokens, strict=False):
-            self._q[sibling], sibling.token = q, token if self._sampler.greedy else None
+            self._q[sibling] = q
+            sibling.token = None if self._sampler.draws_guesses else token
 
     def token(self, candidate: Candidate) -> int:
         if candidate.token is None:
@@ -37,7 +38,7 @@ class _Guesses:
 
     def nodes(self, chosen: Sequence[Candidate]) -> list[Node]:
         places: dict[Candidate | None, int] = {candidate: place for place, candidate in enumerate(chosen)}
-        drawn = not self._sampler.greedy
+        drawn = self._sampler.draws_guesses
         return [
             Node(self.token(each), places.get(each.parent, -1), each.confidence, self._q[each], drawn)
             for each in chosen
@@ -45,6 +46,8 @@ class _Guesses:
 
 
 class NeuralDrafter(Drafter):
+    """A drafter with a network. A subclass supplies the logits."""
+
     def __init__(self, sampler: Sampler, shape: TreeShape) -> None:
         self._sampler = sampler
         self._shape = shape
@@ -74,7 +77,8 @@ class NeuralDrafter(Drafter):
                 logits = self.first_logits(tokens)
             elif rows := [row for row in rows if guesses.token(row) not in budget.end_tokens]:
                 for row in rows:
-                    fed[row], paths[row] = len(fed) - 1, [*paths[row.parent], guesses.token(row)]
+                    fed[row] = len(fed) - 1
+                    paths[row] = [*paths[row.parent], guesses.token(row)]
                 logits = self.next_logits([guesses.token(row) for row in rows], [fed[row.parent] for row in rows])
             else:
                 continue
@@ -87,16 +91,17 @@ class NeuralDrafter(Drafter):
 
     def _chain(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         sampler = self._sampler
+        drawn = sampler.draws_guesses
         logits = self.first_logits(tokens)
         chain: list[Node] = []
         while True:
             scores, q = (rows[0] for rows in sampler.distributions(logits, tokens, [[node.token for node in chain]]))
-            token = likeliest(scores) if sampler.greedy else sampler.draw(q)[0]
+            token = sampler.draw(q)[0] if drawn else likeliest(scores)
             # A drawn guess passes if p is near q, however small both are, so q alone says less about it.
-            confidence = float(q[token]) if sampler.greedy else (1 + 3 * float(q[token])) / 4
-            chain.append(Node(token, len(chain) - 1, confidence, q, drawn=not sampler.greedy))
+            confidence = (1 + 3 * float(q[token])) / 4 if drawn else float(q[token])
+            chain.append(Node(token, len(chain) - 1, confidence, q, drawn))
             if not budget.allows(chain):
-                return chain
+                return budget.worth_checking(chain)
             logits = self.next_logits([token], [len(chain) - 2])
 
     def _tree(self, tokens: Sequence[int], budget: Budget) -> list[Node]:

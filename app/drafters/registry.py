@@ -1,12 +1,12 @@
 """The drafters that there are."""
 
+from collections.abc import Mapping
 from importlib import import_module
+from typing import Any
 
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.none import NoDrafter
 from draftscope.app.drafters.typed import TYPED
-from draftscope.app.progress import Monitor
-from draftscope.app.settings.schema import Settings
 
 # Each of these modules of `app.drafters` declares a DRAFTER.
 _MODULES = (
@@ -33,6 +33,9 @@ def kind_named(name: str) -> DrafterKind:
     return DrafterKind(name=name, label=name, noun="drafter", help="", build=lambda run: NoDrafter())
 
 
-def check_drafter(settings: Settings, monitor: Monitor) -> None:
-    """Before weights are downloaded, refuses a drafter that the models' small files rule out."""
-    kind_named(settings.drafter).check(settings, monitor)
+def kind_of_config(config: Mapping[str, Any]) -> DrafterKind | None:
+    """The learned drafter that a config.json describes. The last to recognize it wins, so one can refine another."""
+    learned = [kind for kind in reversed(DRAFTERS.values()) if kind.recognizes]
+    if stated := config.get("speculators_model_type"):
+        return next((kind for kind in learned if kind.name == stated), None)
+    return next((kind for kind in learned if kind.recognizes and kind.recognizes(config)), None)

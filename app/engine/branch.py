@@ -60,5 +60,5 @@ class Branch:
 
     def joined(self, continuation: Iterator[Event]) -> Iterator[Event]:
         yield from self.inherited
-        next(continuation)  # its pass over the text so far only refills the caches
+        next(continuation)  # its pass over the text so far only refills the KV caches
         yield from continuation

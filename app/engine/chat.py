@@ -1,4 +1,4 @@
-"""Keeps a chat's caches from one turn to the next."""
+"""Keeps a chat's KV caches from one turn to the next."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -85,7 +85,7 @@ class ReusedCache:
 
 
 class RunCaches:
-    """Hands out one run's caches. A chat's are borrowed from the store, so that no two runs ever hold the same."""
+    """Hands out one run's KV caches. A chat's are borrowed from the store, so that no two runs ever hold the same."""
 
     def __init__(self, models: ModelStore, chat: bool, between_chunks: Callable[[], None]) -> None:
         self._models = models

@@ -1,23 +1,40 @@
 """Every setting of a run, with those that the registries' entries declare, and which of them apply."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import DRAFTERS, kind_named
 from draftscope.app.errors import BadInputError
-from draftscope.app.settings.declaration import Setting
+from draftscope.app.models.registry import BACKENDS, backends_compete
+from draftscope.app.rules.registry import RULES
+from draftscope.app.rules.rule import Rule
+from draftscope.app.settings.declaration import AUTO, Setting
 from draftscope.app.settings.schema import DECLARED, Settings
 
 _OF_DRAFTERS = {setting.name: setting for kind in DRAFTERS.values() for setting in kind.settings}
-SETTINGS: dict[str, Setting] = (
-    DECLARED | _OF_DRAFTERS | {"drafter": replace(DECLARED["drafter"], choices=tuple(DRAFTERS))}
-)
+_FROM_REGISTRIES = {
+    "drafter": replace(DECLARED["drafter"], choices=tuple(DRAFTERS)),
+    "rule": replace(DECLARED["rule"], choices=tuple(RULES)),
+    "backend": replace(DECLARED["backend"], choices=(AUTO, *sorted(BACKENDS))),
+}
+SETTINGS: dict[str, Setting] = DECLARED | _OF_DRAFTERS | _FROM_REGISTRIES
+# The settings whose choices have a label and a help text of their own.
+ENTRIES: dict[str, Mapping[str, DrafterKind | Rule]] = {"drafter": DRAFTERS, "rule": RULES}
+
+
+def _offers_choice(setting: Setting, settings: Settings) -> bool:
+    """A list of one is not worth a field, unless something else has been chosen."""
+    is_single = not backends_compete() if setting.name == "backend" else len(setting.choices) == 1
+    return not is_single or settings.value(setting) != setting.default
 
 
 def applies(setting: Setting, settings: Settings) -> bool:
+    """Whether changing it could change the run."""
     if settings.server and setting.section not in ("prompt", "sampling"):
         return False
     belongs = setting.name not in _OF_DRAFTERS or setting in kind_named(settings.drafter).settings
-    return belongs and setting.applies(settings)
+    return belongs and setting.applies(settings) and _offers_choice(setting, settings)
 
 
 def check_options(settings: Settings) -> None:
@@ -36,3 +53,9 @@ def check_options(settings: Settings) -> None:
     if settings.branches > 1 and not kind.grows_trees:
         able = " or ".join(f"`{each.name}`" for each in DRAFTERS.values() if each.grows_trees)
         raise BadInputError(f"Only the drafter {able} can grow a tree, not `{kind.name}`.")
+
+
+def models_of(settings: Settings) -> list[str]:
+    """The names of the models that the settings choose, the target first."""
+    chosen = (each for each in SETTINGS.values() if each.path == "model" and applies(each, settings))
+    return [] if settings.server else [name for each in chosen if (name := settings.value(each).strip())]

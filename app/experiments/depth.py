@@ -7,8 +7,9 @@ from itertools import product
 from msgspec.structs import replace
 
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.choosing import recognized, with_drafter
+from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
 from draftscope.app.experiments.request import ExperimentRequest
@@ -58,7 +59,7 @@ def _conclusion(drafter: str, totals: Totals) -> str:
 def depth(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
     check_plan(engine, plan, monitor)
     drafters = fitting_drafters(engine, plan.settings, monitor)[::-1]
-    chosen = recognized(plan.settings).drafter
+    chosen = resolve(plan.settings, monitor).drafter.name
     main = chosen if chosen in drafters else drafters[0]
     result = blank_result(engine, "depth", "depth of the guess", "hit rate (%), of rounds that got that far")
     totals = {(drafter, ""): Totals() for drafter in drafters}

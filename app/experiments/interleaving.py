@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.engine import Engine
-from draftscope.app.engine.options import check_options
+from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.request import ExperimentRequest
@@ -39,8 +39,7 @@ def quiet(monitor: Monitor) -> Monitor:
 
 def check_plan(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> None:
     """Loads the target, and refuses any prompt that it can't take before anything is timed."""
-    check_options(plan.settings)
-    target = engine.models.load_target(plan.settings, monitor)
+    target = engine.load_target(resolve(plan.settings, monitor), monitor)
     check_prompts(plan.prompts, plan.settings, target.encode_prompt, monitor)
 
 
@@ -81,15 +80,13 @@ def share(index: int, count: int) -> tuple[float, float]:
 
 def fitting_drafters(engine: Engine, settings: Settings, monitor: Monitor) -> list[str]:
     """Those that can guess for this target. The one that the user chose has to load."""
-    engine.models.load_target(settings, monitor)
-    engine.load_drafter(settings, monitor)
+    engine.load(resolve(settings, monitor), monitor)
     fitting = []
     for kind in reversed(DRAFTERS.values()):
         variant = replace(with_drafter(settings, kind.name), branches=1)
         if not kind.reference:
             with suppress(BadInputError):
-                check_options(variant)
-                engine.load_drafter(variant, monitor)
+                engine.load(resolve(variant, monitor), monitor)
                 fitting.append(kind.name)
     return fitting
 

@@ -1,5 +1,6 @@
 """Is the output really unchanged? Thousands of sampled continuations against the exact probabilities."""
 
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,20 +11,21 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from draftscope.app.analysis.labels import visible
-from draftscope.app.decoding.depth import FixedDepth
-from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.distributions import likeliest
+from draftscope.app.decoding.limits import Limits
 from draftscope.app.decoding.model import Model
-from draftscope.app.decoding.sampling import Sampler, likeliest
-from draftscope.app.drafters.kind import RunContext, Weights, taps_of
+from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.drafters.kind import taps_of
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.choosing import recognized
+from draftscope.app.engine.assembly import Loaded, Purpose, assemble
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import blank_result
 from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
 from draftscope.app.results import ACCEPT_ALL_SERIES, Result, Series
-from draftscope.app.settings.schema import Settings
+from draftscope.app.rules.accept_all import ACCEPT_ALL
 from draftscope.app.trace import events
 from draftscope.app.trace.rounds import Round
 
@@ -46,13 +48,6 @@ def chi_squared(counts: Mapping[Outcome, int], exact: Mapping[Outcome, float]) -
     statistic += (rest_seen - rest_expected) ** 2 / max(rest_expected, 1.0)
     freedom = max(1, len(cells))
     return statistic, freedom + 10 * math.sqrt(2 * freedom)
-
-
-class AcceptingSampler(Sampler):
-    """Breaks the rule on purpose: no probability is below this draw."""
-
-    def acceptance_draw(self) -> float:
-        return -1.0
 
 
 class RememberingModel:
@@ -100,16 +95,13 @@ class RememberingModel:
 class Continuations:
     """Samples what follows the prompt and its likeliest first token, through the real round loop."""
 
-    def __init__(
-        self, target: Model, weights: Weights | None, settings: Settings, monitor: Monitor | None = None
-    ) -> None:
-        self._model = target
-        self._weights = weights
-        self._settings = settings
+    def __init__(self, loaded: Loaded, monitor: Monitor) -> None:
+        self._loaded = loaded
+        self._settings = loaded.plan.settings
         self._monitor = monitor
-        self._prompt = target.encode_prompt(settings)
-        self._target = RememberingModel(target, self._prompt, taps_of(weights))
-        self._draft = RememberingModel(weights, self._prompt) if isinstance(weights, Model) else self._target
+        self._prompt = loaded.target.encode_prompt(self._settings)
+        self._target = RememberingModel(loaded.target, self._prompt, taps_of(loaded.weights))
+        self._draft = RememberingModel(loaded.models[-1], self._prompt) if loaded.plan.draft else self._target
         self.first = likeliest(self._target.row(())[0].float())
 
     def exact(self) -> dict[Path, float]:
@@ -123,22 +115,15 @@ class Continuations:
             chances = longer
         return chances
 
+    def _remembering(self, purpose: Purpose, *cache: object) -> RememberingModel:
+        return (self._draft if purpose == "draft" else self._target).restarted()
+
     def sample(self, sampler: Sampler, speculate: bool) -> Path:
-        settings = self._settings if speculate else self._settings.without_guesses()
-        context = RunContext(
-            settings,
-            self._model,
-            sampler,
-            self._weights,
-            new_cache=lambda _: self._draft.restarted(),
-            monitor=self._monitor,
-        )
-        drafter = DRAFTERS[settings.drafter].new_drafter(context)
-        limits = Limits(frozenset(), len(self._prompt) + _COUNTED + 2, self._model.context + _COUNTED + 2)
+        loaded = self._loaded if speculate else self._loaded.without_guesses()
+        decoder = assemble(loaded, self._monitor, open_cache=self._remembering, sampler=sampler)
+        limits = Limits(frozenset(), len(self._prompt) + _COUNTED + 2, loaded.target.context + _COUNTED + 2)
         tokens: list[int] = []
-        for event in decode(
-            self._prompt, self._target.restarted(), drafter, sampler, FixedDepth(_COUNTED), limits, self.first
-        ):
+        for event in decoder.decode(self._prompt, limits, self.first):
             if isinstance(event, events.Drafted):
                 drafted = event
             elif isinstance(event, events.Judged):
@@ -154,11 +139,11 @@ def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Itera
     if DRAFTERS[settings.drafter].reads == "future" or not settings.speculates:
         raise BadInputError(f"This experiment samples with guesses, which the drafter `{settings.drafter}` can't do.")
     settings = replace(settings, temperature=settings.temperature or 1.0, top_k=min(settings.top_k or _TOP_K, 8))
-    target = engine.models.load_target(settings, monitor)
-    settings = recognized(settings, monitor)
-    weights = engine.load_drafter(settings, monitor)
+    resolved = resolve(replace(settings, k=_COUNTED), monitor)
+    loaded = engine.load(dataclasses.replace(resolved, rule=ACCEPT_ALL) if plan.accept_all else resolved, monitor)
+    target = loaded.target
     monitor.report("Computing the exact probabilities")
-    continuations = Continuations(target, weights, settings, monitor)
+    continuations = Continuations(loaded, monitor)
     exact = continuations.exact()
     shown = sorted(exact, key=lambda path: -exact[path])[:_SHOWN]
     names = [visible(b"".join(map(target.vocabulary.piece, path))) for path in shown]
@@ -171,7 +156,7 @@ def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Itera
         return Series(name, list(range(len(shown) + 1)), [*shares, max(0.0, 100 - sum(shares))], style="bars")
 
     plain_sampler = Sampler(replace(settings, seed=settings.seed + 1))
-    sampler = AcceptingSampler(settings) if plan.accept_all else Sampler(settings)
+    sampler = loaded.new_sampler()
     name = ACCEPT_ALL_SERIES if plan.accept_all else "speculative decoding"
     plain = Counter[Path]()
     speculative = Counter[Path]()

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted
 from draftscope.app.decoding.model import Model
-from draftscope.app.engine.costs import filler
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.experiments.interleaving import blank_result
 from draftscope.app.experiments.request import ExperimentRequest
+from draftscope.app.measuring.costs import filler
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.progress import Monitor
 from draftscope.app.results import Result, Series
@@ -99,9 +100,9 @@ def _conclusion(curves: dict[str, Series]) -> str:
 
 
 def width(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
-    settings = plan.settings
+    settings = plan.settings.without_guesses()
     tuned = replace(settings, kernels="auto") if settings.kernels == "stock" else settings
-    target = engine.models.load_target(tuned, monitor)
+    target = engine.load_target(resolve(tuned, monitor), monitor)
     limit = target.context
     in_torch = isinstance(target, TorchModel)
     short, long = min(_SHORT_CONTEXT, limit // 4), min(_LONG_CONTEXT, limit // 2)
@@ -119,7 +120,7 @@ def width(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator
     figures: dict[str, float | bool] = {}
     for name, case, context, users in cases:
         try:
-            engine.models.load_target(case, monitor)
+            engine.load_target(resolve(case, monitor), monitor)
         except DraftscopeError as error:  # float32 may not fit where the tuned kernels did
             result = replace(result, conclusion=f"{result.conclusion[:-1]} ({name} weren't timed: {str(error)[:-1]}).")
             break

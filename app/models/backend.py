@@ -1,49 +1,68 @@
 """What a back end declares about itself. Importing a declaration needs no torch."""
 
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from draftscope.app.decoding.model import Model, ModelSpec
+from draftscope.app.drafters.kind import DrafterKind, Weights
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.format import Format
 from draftscope.app.progress import Monitor
+
+Report = dict[str, str]  # rows for `doctor`
 
 
 @dataclass(frozen=True)
-class LocalModel:
-    name: str  # as --target takes it
-    path: str
-    format: str
-    bytes: int
-    quantization: str = ""
-    drafter: str = ""  # eagle3 or dflash, for one that can only draft
+class HeadSpec:
+    """A head to load for a target."""
+
+    kind: str  # its drafter's name
+    name: str = ""  # a folder or a hub name; without one, the target's own head or the bundled one
+    int8: bool = False
 
 
-@runtime_checkable
-class InChildProcess(Protocol):
-    """A model that runs in a process of its own, which an abort or a Stop can end."""
+@dataclass(frozen=True)
+class HeadLoader:
+    """How a back end loads one kind of head."""
 
-    @property
-    def alive(self) -> bool: ...
+    load: Callable[[HeadSpec, Model, Monitor], Weights]
+    check: Callable[[HeadSpec, str, Monitor], None]  # given the target's name, refuses what it can without weights
 
-    def stop_on(self, cancelled: threading.Event) -> None:
-        """Once this is set, a pass that doesn't end soon is ended together with the process."""
+
+class Software(Protocol):
+    """What a back end needs besides Draftscope's own dependencies."""
+
+    def problem(self) -> str | None:
+        """What is missing and how to get it, if anything is."""
+
+    def can_install(self) -> bool: ...
+
+    def install(self, monitor: Monitor) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backend:
-    name: str
-    opens: Callable[[str], bool]  # by a model's name or path alone
+    """A back end's entry in the registry. What a loaded model can do is asked of the `Model`."""
+
+    name: str  # for --backend
+    formats: tuple[Format, ...]
     load: Callable[[ModelSpec, Monitor], Model]
-    load_mtp_head: Callable[[str, Model, bool], Any]  # from a folder, or else the model's own; perhaps in int8
-    # EAGLE-3 or DFlash, by its kind and name, or without a name the bundled one; perhaps in int8
-    load_learned: Callable[[str, str, Model, bool, Monitor], Any]
-    find_local: Callable[[], list[LocalModel]]
-    is_local: Callable[[str], bool]  # whether loading this name needs no download
-    # The bytes of weights still to fetch. It fetches the small files, and refuses what the list of files rules out.
-    download_size: Callable[[str, Monitor], int]
-    # These refuse what the loads above would, as far as that can be told without weights.
-    check: Callable[[str, bool, int, Monitor], None]  # by its name, whether it is to draft, and its download's size
-    check_mtp_head: Callable[[str, str, Monitor], None]  # by its folder if any, and the target's name
-    check_learned: Callable[[str, str, str, Monitor], None]  # by its kind, its name if any, and the target's name
-    report: Callable[[Monitor], dict[str, str]]  # rows for `doctor`
+    # Refuses what `load` would, as far as that can be told without weights. It is given the model's name, whether
+    # the model is to draft, and the size of its download.
+    check: Callable[[str, bool, int, Monitor], None] = lambda name, drafts, download_bytes, monitor: None
+    heads: Mapping[str, HeadLoader] = field(default_factory=dict)  # by their drafter's name
+    software: Software | None = None
+    kernels: tuple[str, ...] = ()  # the values of --kernels that it tells apart
+    report: Callable[[Monitor], Report] = lambda monitor: {}
+    check_device: Callable[[str, str, Monitor], Report] | None = None  # given a model's name, if any, and --kernels
+    release_memory: Callable[[], None] = lambda: None  # gives back what a stopped load has freed
+
+    def head_loader(self, kind: DrafterKind, target: str) -> HeadLoader:
+        if kind.name not in self.heads:
+            states = "inner layers" if kind.reads == "layers" else kind.reads
+            raise BadInputError(
+                f"{target} can't give {kind.indefinite} its {states} on the back end {self.name}. Choose the "
+                "target's safetensors release, or run the pair in llama-server and give that as the server."
+            )
+        return self.heads[kind.name]

@@ -1,10 +1,7 @@
 """Which models fit this machine and each other, from their files alone. Nothing is loaded or downloaded."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -12,31 +9,15 @@ import psutil
 
 from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.backend import LocalModel
-from draftscope.app.models.gguf import names
-from draftscope.app.models.gguf.files import open_files
-from draftscope.app.models.gguf.header import read_header
-from draftscope.app.models.gguf.stores import hub_snapshots
-from draftscope.app.models.hub.cache import learned_drafter
+from draftscope.app.models.format import LocalModel, Spelling
+from draftscope.app.models.hub.finding import learned_drafter
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import read_learned_config, read_target_shape
 from draftscope.app.models.learned.finding import bundled_drafters_named_for
+from draftscope.app.models.registry import backends_for, format_of
 
 _CACHE_SHARE = 0.1  # of the weights, for a run's caches
 _RUNTIME_BYTES = 600_000_000  # torch and the window
-_ADDED_KINDS = (2, 3, 4, 5)  # GGUF's unknown, control, user-defined and unused tokens
-
-
-@dataclass(frozen=True)
-class _Spelling:
-    """As much of a `Vocabulary` as it takes to compare two."""
-
-    entries: dict[int, str]
-    added: set[int]
-
-    @property
-    def size(self) -> int:
-        return len(self.entries)
 
 
 def fits_in_memory(model: LocalModel) -> bool:
@@ -50,53 +31,24 @@ def fits_in_memory(model: LocalModel) -> bool:
     return bool(model.bytes * (1 + _CACHE_SHARE) + _RUNTIME_BYTES <= psutil.virtual_memory().available + ours)
 
 
-def _from_json(path: Path) -> _Spelling:
-    stored = json.loads(path.read_bytes())
-    whole = path.name == "tokenizer.json"
-    vocabulary = stored["model"]["vocab"] if whole else stored
-    added = {token["id"]: token["content"] for token in stored.get("added_tokens", [])} if whole else {}
-    if isinstance(vocabulary, list):  # a unigram model's pieces and scores
-        vocabulary = {piece: token for token, (piece, _) in enumerate(vocabulary)}
-    return _Spelling({token: text for text, token in vocabulary.items()} | added, set(added))
-
-
-@lru_cache(maxsize=4)
-def _read_spelling(path: Path, gguf: bool, changed: int) -> _Spelling:
-    if not gguf:
-        return _from_json(path)
-    header = read_header(path)
-    added = {token for token, kind in enumerate(header.items("tokenizer.ggml.token_type")) if kind in _ADDED_KINDS}
-    return _Spelling(dict(enumerate(header.items("tokenizer.ggml.tokens"))), added)
-
-
 def location(name: str) -> Path | None:
-    """Of the GGUF file or the folder."""
-    if names.opens(name):
-        path = names.local_path(name)
-        return open_files(path).header.path if path else None
-    with suppress(OSError, ValueError, RuntimeError, NotImplementedError):
-        folder = Path(name).expanduser()
-        return folder if folder.is_dir() else next((snapshot for _, snapshot in hub_snapshots(name)), None)
-    return None
+    """The model's file or folder, if any of it is on this machine."""
+    return format_of(name).location(name)
 
 
-def _spelling(name: str) -> _Spelling | None:
+def _spelling(name: str) -> Spelling | None:
     if (place := location(name)) is None:
         return None
-    gguf = place.is_file()
-    for path in [place] if gguf else [place / "tokenizer.json", place / "vocab.json"]:
-        if path.is_file():
-            try:
-                return _read_spelling(path, gguf, path.stat().st_mtime_ns)
-            except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-                raise BadInputError(f"Can't read the tokenizer in {path}.") from error
-    return None
+    try:
+        return format_of(name).spelling(place)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise BadInputError(f"Can't read the tokenizer in {place}.") from error
 
 
 def _learned_mismatch(target_name: str, folder: Path) -> str | None:
     config = read_learned_config(folder)
-    if names.opens(target_name):
-        return "It reads its target's inner layers, which a GGUF target doesn't give here."
+    if not any(config.kind in backend.heads for backend in backends_for(target_name)):
+        return f"It reads its target's inner layers, which a {format_of(target_name).label} target doesn't give here."
     shape = read_target_shape(place) if (place := location(target_name)) else None
     differences = config.differences(shape) if shape else []
     return f"It was made for a target with {'; '.join(differences)}." if differences else None

@@ -1,40 +1,66 @@
-"""The back ends that there are."""
+"""The back ends that there are, and the formats that they run."""
 
 import os
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
-from draftscope.app.models.backend import Backend, LocalModel
-from draftscope.app.models.folders import safetensors_models_in
-from draftscope.app.models.gguf.finding import models_in as gguf_models_in
-from draftscope.app.progress import Monitor
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import Backend
+from draftscope.app.models.format import Format, LocalModel
+from draftscope.app.models.hub.format import SAFETENSORS
+from draftscope.app.settings.declaration import AUTO
 
-# Each of these packages of `app.models` declares a BACKEND. The first that opens a name gets it.
-_PACKAGES = ("llamacpp", "pytorch")
+# Each of these modules of `app.models` declares a BACKEND. With `auto`, the first that runs a model's format gets it.
+_MODULES = (
+    "llamacpp.declaration",
+    "pytorch.declaration",
+)
 
-BACKENDS: list[Backend] = [
-    import_module(f"draftscope.app.models.{package}.declaration").BACKEND for package in _PACKAGES
-]
+BACKENDS: dict[str, Backend] = {
+    backend.name: backend for backend in (import_module(f"draftscope.app.models.{each}").BACKEND for each in _MODULES)
+}
 
 
-def backend_for(name: str) -> Backend:
-    return next(backend for backend in BACKENDS if backend.opens(name))
+def _formats() -> list[Format]:
+    """Safetensors come last, since they open any name."""
+    formats = dict.fromkeys(each for backend in BACKENDS.values() for each in backend.formats)
+    return sorted(formats, key=lambda each: each is SAFETENSORS)
+
+
+def format_of(name: str) -> Format:
+    return next(each for each in _formats() if each.opens(name))
+
+
+def backends_for(name: str) -> list[Backend]:
+    """Those that run this model's format."""
+    stored_as = format_of(name)
+    return [backend for backend in BACKENDS.values() if stored_as in backend.formats]
+
+
+def backend_for(name: str, choice: str = AUTO) -> Backend:
+    able = backends_for(name)
+    if choice != AUTO and BACKENDS[choice] not in able:
+        raise BadInputError(
+            f"The back end {choice} doesn't run {format_of(name).label} models such as {name}. "
+            f"Choose {' or '.join([AUTO, *(backend.name for backend in able)])}."
+        )
+    return able[0] if choice == AUTO else BACKENDS[choice]
+
+
+def backends_compete() -> bool:
+    """Whether any format has more than one back end."""
+    return sum(len(backend.formats) for backend in BACKENDS.values()) > len(_formats())
+
+
+def is_local(name: str) -> bool:
+    return format_of(name).is_local(name)
 
 
 def local_models(folders: Iterable[str | Path] = ()) -> list[LocalModel]:
     """Those in the usual caches and in these folders. A file that is in several places is listed once."""
-    found = [model for backend in BACKENDS for model in backend.find_local()]
-    for folder in (Path(each).expanduser().absolute() for each in folders):
-        found += [*gguf_models_in(folder), *safetensors_models_in(folder)]
+    found = [model for each in _formats() for model in each.stored_models()]
+    for folder in folders:
+        found += [model for each in _formats() for model in each.models_in(Path(folder).expanduser().absolute())]
     once = {os.path.realpath(model.path): model for model in reversed(found)}
     return sorted(once.values(), key=lambda model: model.name)
-
-
-def is_local(name: str) -> bool:
-    return backend_for(name).is_local(name)
-
-
-def download_size(name: str, monitor: Monitor | None = None) -> int:
-    """The bytes of weights that loading this name would fetch. Raises if they can't be had."""
-    return backend_for(name).download_size(name, monitor or Monitor())

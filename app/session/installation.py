@@ -6,11 +6,11 @@ from typing import Literal
 
 from psygnal import Signal
 
-from draftscope.app.engine.worker import GetEngine
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.installing import environment
 from draftscope.app.progress import Monitor, Progress, Stage
-from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.jobs.job import Job, JobContext
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.storage.log import log_failure
 
@@ -27,11 +27,12 @@ def _needs_restart() -> bool:
     return TORCH_LOADS_FIRST and "torch" not in sys.modules
 
 
-def _install(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+def _install(context: JobContext) -> Iterator[str]:
+    """Yields what went wrong, if anything does."""
     from draftscope.app.installing.running import InstallError, install
 
     try:
-        install(environment.APP, "The libraries that run models", monitor)
+        install(environment.APP, "The libraries that run models", context.monitor)
     except InstallError as error:
         error.add_note(error.output[-5000:])  # for the log
         log_failure(error)
@@ -48,7 +49,7 @@ class Installation:
         self.problem = ""
         self._waiting = waiting
         self._notices = notices
-        waiting.worker.before_engine = self._wait
+        waiting.engine.wait_until_installed = self._wait
         waiting.progressed.connect(self._restart_if_wanted)
 
     def _set(self, state: State) -> None:
@@ -63,8 +64,8 @@ class Installation:
         else:
             self._set("needs a restart" if _needs_restart() else "ready")
 
-    def _receive(self, messages: list[object]) -> None:
-        self.problem = str(messages[-1])
+    def _receive(self, problems: list[str]) -> None:
+        self.problem = problems[-1]
 
     def _finish(self) -> None:
         if environment.is_unfinished():
@@ -78,7 +79,7 @@ class Installation:
                 self._notices.tell("Everything is installed. Press Run to decode on this machine.")
 
     def _wait(self, monitor: Monitor) -> None:
-        """On the worker thread. A restart waits until torch is needed, so that it interrupts no lesson."""
+        """On a job's thread. A restart waits until torch is needed, so that it interrupts no lesson."""
         while (state := self.state) != "ready":
             if state == "failed":
                 raise DraftscopeError("Models can't run until the install has finished. Press Try again.")

@@ -1,7 +1,8 @@
 """The lab's topic, its prompts and what it has measured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,10 +17,10 @@ from draftscope.app.library import store
 from draftscope.app.library.entries import Benchmark
 from draftscope.app.results import QUESTIONS, BenchRow, Result, bundled_result
 from draftscope.app.servers.messages import watched_folder
-from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.jobs.job import Job, JobContext, Needs
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.setup import Setup
-from draftscope.app.session.tasks import Needs, experiment_task, tuning_task
 from draftscope.app.session.training import Training
 from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from draftscope.app.settings.schema import Settings
@@ -41,6 +42,23 @@ TOPICS = QUESTIONS | {
 
 def _default_tuning(settings: Settings, prompts: list[Prompt], folders: tuple[str, ...]) -> TuneRequest:
     return TuneRequest(settings, prompts, folders=folders)
+
+
+def _experiment_work(name: str, request: ExperimentRequest, context: JobContext) -> Iterator[object]:
+    engine = context.engine()
+    from draftscope.app.experiments.bench import bench
+    from draftscope.app.experiments.lab import EXPERIMENTS
+
+    return (EXPERIMENTS | {"bench": bench})[name](engine, request, context.monitor)
+
+
+def _tuning_work(request: TuneRequest, context: JobContext) -> Iterator[object]:
+    engine = context.engine()
+    from draftscope.app.tuning.search import tune
+
+    if request.llama_server:
+        engine.models.close()  # the user's own binary needs the memory
+    return tune(engine, request, context.monitor)
 
 
 def _as_result(tuning: TuneResult) -> Result:
@@ -201,11 +219,11 @@ class Lab:
             self._notices.dismiss()
             if self.topic == TUNE:
                 plan = self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders))
-                task = tuning_task(plan)
-                needs = Needs(settings, back_end=not plan.llama_server)
+                task = partial(_tuning_work, plan)
+                needs = Needs(settings, software=not plan.llama_server)
             else:
-                task = experiment_task(
-                    self.topic, ExperimentRequest(settings, self.prompts, accept_all=self.accept_all)
+                task = partial(
+                    _experiment_work, self.topic, ExperimentRequest(settings, self.prompts, accept_all=self.accept_all)
                 )
                 needs = Needs(settings)
-            self._jobs.start(Job(task, receive, keep), needs)
+            self._jobs.start(Job(task, receive, keep, needs=needs))

@@ -26,7 +26,7 @@ class Notices:
 
     def __init__(self) -> None:
         self.current: Notice | None = None
-        self.from_workers: queue.SimpleQueue[str] = queue.SimpleQueue()  # shown at the next poll
+        self._posted = queue.SimpleQueue[str]()
 
     def _show(self, message: Notice | None) -> None:
         self.current = message
@@ -34,6 +34,14 @@ class Notices:
 
     def tell(self, text: str) -> None:
         self._show(Notice(text))
+
+    def post(self, text: str) -> None:
+        """`tell`, from another thread. It is shown at the next `deliver`."""
+        self._posted.put(text)
+
+    def deliver(self) -> None:
+        while not self._posted.empty():
+            self.tell(self._posted.get())
 
     def offer(self, text: str, label: str, accept: Callable[[], object]) -> None:
         self._show(Notice(text, offer=label, accept=accept))
@@ -71,4 +79,4 @@ class NoticeHandler(logging.Handler):
         if threading.current_thread() is threading.main_thread():
             self._notices.tell(record.getMessage())
         else:
-            self._notices.from_workers.put(record.getMessage())
+            self._notices.post(record.getMessage())

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from psygnal import Signal
 
-from draftscope.app.engine.worker import GetEngine
 from draftscope.app.library.store import run_path, writable_folder
-from draftscope.app.progress import Monitor
 from draftscope.app.servers import messages as relayed
-from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.jobs.job import Job, JobContext
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.layout import Layout
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.playback import Playback
@@ -33,12 +32,12 @@ class Watching:
         self._replies: dict[int, Trace] = {}
 
     def start(self, server: str, port: int, api_key: str = "") -> None:
-        def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        def work(context: JobContext) -> Iterator[object]:
             from draftscope.app.servers.watch import watch
 
-            return watch(server, port, writable_folder(), monitor, api_key)
+            return watch(server, port, writable_folder(), context.monitor, api_key)
 
-        self.jobs.start(Job(task, self._receive, self._finish))
+        self.jobs.start(Job(work, self._receive, self._finish))
 
     def _receive(self, messages: list[object]) -> None:
         for message in messages:
@@ -82,5 +81,7 @@ class Watching:
             if trace.end is None:
                 trace.append(End("cancelled", trace.text))
         self._playback.notice_growth()
-        self.listening, self.totals, self._replies = None, None, {}
+        self.listening = None
+        self.totals = None
+        self._replies = {}
         self.changed.emit()

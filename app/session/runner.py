@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 from psygnal import Signal
@@ -13,12 +14,13 @@ from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.library import store
 from draftscope.app.session.chat import chat_for, conversation
-from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.jobs.job import Job, Needs
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.playback import Playback
+from draftscope.app.session.run_work import NotKept, run_work
 from draftscope.app.session.runs import Runs
 from draftscope.app.session.setup import Setup
-from draftscope.app.session.tasks import Needs, NotKept, run_task
 from draftscope.app.settings.presets import bundled_draft_for
 from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
 from draftscope.app.trace import events
@@ -101,10 +103,11 @@ class Runner:
             self.starting.emit()
             self._playback.set_playing(False)
             self._skip.clear()
-            self._claim, self.is_new_run = settings, branch is None and then is None
+            self._claim = settings
+            self.is_new_run = branch is None and then is None
             self.changed.emit()
 
-        def receive(messages: list[object]) -> None:
+        def receive(messages: list[events.Event | NotKept]) -> None:
             self._receive(messages)
             if any(isinstance(message, events.Prefill) for message in messages):
                 on_first_token()
@@ -124,12 +127,14 @@ class Runner:
             self._notices.dismiss()
             chat = None if settings.raw else chat_for(settings.history, self._runs.open)
             request = Request(settings, self._setup.race, self._skip, branch, chat=chat)
-            self._jobs.start(Job(run_task(request, self._setup.api_key), receive, finish, begin), Needs(settings))
+            needs = None if settings.server else Needs(settings)
+            self._jobs.start(Job(partial(run_work, request, self._setup.api_key), receive, finish, begin, needs))
 
-    def _receive(self, messages: list[object]) -> None:
+    def _receive(self, messages: list[events.Event | NotKept]) -> None:
         for message in messages:
             if isinstance(message, events.Header):
-                self.live, self.loaded_target = Trace(message), message.settings.target
+                self.live = Trace(message)
+                self.loaded_target = message.settings.target
                 self._runs.add(self.live, store.run_path(message.run_id))
             elif isinstance(message, events.Event):
                 assert self.live is not None

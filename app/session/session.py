@@ -21,7 +21,7 @@ from draftscope.app.servers.address import parse_address
 from draftscope.app.session.chores import Chores
 from draftscope.app.session.comparison import Comparison
 from draftscope.app.session.installation import Installation
-from draftscope.app.session.jobs import Jobs
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.lab import Lab
 from draftscope.app.session.layout import INSPECTOR, Layout, Page
 from draftscope.app.session.lesson_editor import LessonEditor

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, Literal
 
 import msgspec
@@ -12,30 +12,28 @@ from msgspec.structs import replace
 from psygnal import Signal
 
 from draftscope.app.decoding.model import ModelSpec
+from draftscope.app.drafters.eagle3 import EAGLE3
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.options import check_options
-from draftscope.app.engine.worker import GetEngine, Task
 from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
 from draftscope.app.exports.titles import file_stem
 from draftscope.app.library import index, store
 from draftscope.app.models.learned.card import HeadCard, read_card
-from draftscope.app.progress import Monitor
-from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.progress import Stage
+from draftscope.app.session.jobs.job import Job, JobContext, Needs
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.setup import Setup
-from draftscope.app.session.tasks import Needs
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from draftscope.app.settings.schema import Message
 from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
 from draftscope.app.storage.paths import cache_folder, data_folder
 from draftscope.app.training.curves import TrainingPoint, read_curves
-from draftscope.app.training.request import HeadKind, TrainingJob
+from draftscope.app.training.request import HEAD_LABELS, MINUTES_LIMITS, TrainingJob
 from draftscope.app.tuning.prompts import prompts_at
 
 TextSource = Literal["templated", "library", "file"]
-
-MINUTES_LIMITS = (0.01, 100_000)
 
 _WAIT_SECONDS = 0.1
 
@@ -43,10 +41,14 @@ _WAIT_SECONDS = 0.1
 class Choices(msgspec.Struct, frozen=True):
     """Kept with a job's saved work, so that it can be resumed after a restart without choosing again."""
 
-    kind: HeadKind = "eagle3"
+    kind: str = EAGLE3
     minutes: float = 60
     source: TextSource = "templated"
     prompts_file: str = ""
+
+    def __post_init__(self) -> None:
+        if self.kind not in HEAD_LABELS:
+            raise ValueError(f"No head of the kind {self.kind!r} can be trained.")
 
 
 class _Eagle3Config(msgspec.Struct):
@@ -104,10 +106,8 @@ class Training:
         self.job: TrainingJob | None = None  # the one that is running
         self._chosen_folder: Path | None = None
         self._shown_folder: Path | None = None
-        self._arriving = SimpleQueue[TrainingPoint]()
         self._folder_in_use = threading.Lock()
         setup.changed.connect(self._follow_target)
-        jobs.progressed.connect(self._take_points)
 
     @property
     def target(self) -> str:
@@ -124,7 +124,9 @@ class Training:
         """Shows the job that it holds, if any."""
         if self.job:
             return
-        folder, self.card, self.has_saved_work = self.folder, None, False
+        folder = self.folder
+        self.card = None
+        self.has_saved_work = False
         if folder != self._shown_folder:
             with suppress(OSError, msgspec.DecodeError, UnicodeError):
                 self.choices = msgspec.json.decode(_choices_path(folder).read_bytes(), type=Choices)
@@ -133,7 +135,8 @@ class Training:
         ):  # starting the job says what is wrong with the folder
             self.has_saved_work = (folder / "work").is_dir()
             self.card = _finished_card(folder)
-        self._shown_folder, self.points = folder, read_curves(folder)
+        self._shown_folder = folder
+        self.points = read_curves(folder)
         self.changed.emit()
 
     def _follow_target(self) -> None:
@@ -155,31 +158,25 @@ class Training:
             self.choices = replace(self.choices, source="file", prompts_file=str(path.absolute()))
         self.changed.emit()
 
-    def _task(self, job: TrainingJob, choices: Choices) -> Task:
-        arriving = self._arriving = SimpleQueue[TrainingPoint]()
+    def _work(self, job: TrainingJob, choices: Choices, context: JobContext) -> Iterator[TrainingPoint]:
+        while not self._folder_in_use.acquire(timeout=_WAIT_SECONDS):
+            context.monitor.report("Waiting for the job that was stopped to save its work", stage=Stage.WAITING)
+        try:
+            if choices.source == "library" and job.prompts:
+                _write_library_chats(job.prompts)
+            context.engine().models.close()  # training needs the memory, and may replace a head that is loaded
+            from draftscope.app.training.job import training_steps
 
-        def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
-            while not self._folder_in_use.acquire(timeout=_WAIT_SECONDS):
-                monitor.report("Waiting for the job that was stopped to save its work")
-            try:
-                if choices.source == "library" and job.prompts:
-                    _write_library_chats(job.prompts)
-                get_engine().models.close()  # training needs the memory, and may replace a head that is loaded
-                from draftscope.app.training.job import train_head
-
-                train_head(job, monitor, arriving.put)
-                _keep_choices(job.out, choices)
-            except Cancelled:
-                _keep_choices(job.out, choices)
-                raise
-            finally:
-                if choices.source == "library" and job.prompts:
-                    with suppress(OSError):
-                        job.prompts.unlink()  # or the copy would outlive chats that are deleted
-                self._folder_in_use.release()
-            yield from ()
-
-        return task
+            yield from (step for step in training_steps(job, context.monitor) if isinstance(step, TrainingPoint))
+            _keep_choices(job.out, choices)
+        except Cancelled:
+            _keep_choices(job.out, choices)
+            raise
+        finally:
+            if choices.source == "library" and job.prompts:
+                with suppress(OSError):
+                    job.prompts.unlink()  # or the copy would outlive chats that are deleted
+            self._folder_in_use.release()
 
     def _new_job(self) -> TrainingJob:
         settings = self._setup.settings
@@ -200,24 +197,21 @@ class Training:
             job = self._new_job()
 
             def begin() -> None:
-                self.job, self.card = job, None
+                self.job = job
+                self.card = None
                 self.changed.emit()
 
             self._notices.dismiss()
-            task = self._task(job, self.choices)
-            self._jobs.start(Job(task, finish=self._finish, start=begin), Needs(self._setup.settings.without_guesses()))
+            needs = Needs(self._setup.settings.without_guesses())
+            self._jobs.start(Job(partial(self._work, job, self.choices), self._add_points, self._finish, begin, needs))
 
-    def _take_points(self) -> None:
-        if self.job is None or self._arriving.empty():
-            return
-        fresh = [self._arriving.get() for _ in range(self._arriving.qsize())]
+    def _add_points(self, fresh: list[TrainingPoint]) -> None:
         if self.points and fresh[0].step <= self.points[-1].step:  # it resumed from an earlier checkpoint
             self.points = [point for point in self.points if point.step < fresh[0].step]
         self.points += fresh
         self.advanced.emit()
 
     def _finish(self) -> None:
-        self._take_points()
         points = self.points
         self.job = None
         self.look_in_folder()

@@ -10,7 +10,7 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.settings.declaration import AUTO, Setting, Value
 
 NO_DRAFTER = "none"
-SAMPLING_FIELDS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty", "seed")
+DEFAULT_RULE = "rejection"
 
 MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_NEW_TOKENS = 32_768
@@ -30,6 +30,8 @@ def _sampled(settings: "Settings") -> bool:
 
 
 class Settings(Struct, frozen=True, kw_only=True):
+    """A run as the user describes it. `engine.plan` resolves it."""
+
     target: Annotated[
         str,
         Setting(
@@ -89,6 +91,26 @@ class Settings(Struct, frozen=True, kw_only=True):
             applies=lambda settings: settings.speculates,
         ),
     ] = 4
+    draft_p_min: Annotated[
+        float,
+        Setting(
+            "Least confidence",
+            "Ends a round's guesses before one that the drafter gives a lower probability. "
+            "For a fixed number of guesses, at temperature 0.",
+            limits=(0, 1),
+            step=0.05,
+            lowest_means="off",
+            applies=lambda settings: settings.speculates and settings.greedy and settings.k != AUTO,
+        ),
+    ] = 0.0
+    rule: Annotated[
+        str,
+        Setting(
+            "Acceptance rule",
+            "How the guesses of a sampled run are made and judged.",
+            applies=lambda settings: settings.speculates and not settings.greedy,
+        ),
+    ] = DEFAULT_RULE
     branches: Annotated[
         int,
         Setting(
@@ -201,6 +223,10 @@ class Settings(Struct, frozen=True, kw_only=True):
             applies=_sampled,
         ),
     ] = 0
+    backend: Annotated[
+        str,
+        Setting("Back end", "What runs the models. With auto, their format decides.", section="machine"),
+    ] = AUTO
     device: Annotated[
         str,
         Setting("Device", "Where the models run.", section="machine", choices=("auto", "cpu", "cuda", "mps")),
@@ -223,6 +249,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def speculates(self) -> bool:
         return self.drafter != NO_DRAFTER
+
+    @property
+    def target_choice(self) -> tuple[str, ...]:
+        """All that decides how the target is loaded."""
+        return self.server, self.target.strip(), self.backend, self.device, self.kernels
 
     def value(self, setting: Setting) -> Any:
         if setting.name in DECLARED:
@@ -249,6 +280,7 @@ DECLARED: dict[str, Setting] = {
     for field in fields(Settings)
     if hasattr(field.type, "__metadata__")
 }
+SAMPLING_FIELDS = tuple(name for name, setting in DECLARED.items() if setting.section == "sampling")
 
 
 def check_prompt(settings: Settings) -> None:

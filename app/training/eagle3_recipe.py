@@ -1,6 +1,5 @@
 """Training an EAGLE-3 head, and writing it in the layout that llama.cpp and vLLM read."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,13 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from draftscope.app.decoding.nodes import TreeShape
-from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.eagle3.drafter import Eagle3Drafter
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.learned.card import HeadCard
-from draftscope.app.models.pytorch.heads.eagle3 import load_eagle3
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps
 from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
@@ -93,6 +87,5 @@ class Eagle3Recipe:
         except msgspec.DecodeError as error:
             raise BadInputError(f"{folder / _CONFIG_FILE} is damaged: {error}.") from error
 
-    def load(self, folder: Path) -> Callable[[Sampler], Drafter]:
-        head = load_eagle3(folder, self._target, int8=False)
-        return lambda sampler: Eagle3Drafter(head, sampler, TreeShape())
+
+RECIPE = Eagle3Recipe

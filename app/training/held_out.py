@@ -1,25 +1,23 @@
 """Keeps some prompts out of the training, and measures the finished head on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import chain
 
 import msgspec
 import torch
 
-from draftscope.app.decoding.depth import FixedDepth
-from draftscope.app.decoding.loop import Limits, decode
-from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.decoding.sampling import Sampler
+from draftscope.app.decoding.model import Model
+from draftscope.app.engine.assembly import Loaded, assemble
+from draftscope.app.engine.plan import resolve
 from draftscope.app.models.learned.card import HeadCard
-from draftscope.app.models.pytorch.loading import TorchModel
-from draftscope.app.models.pytorch.network import Taps
+from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
-from draftscope.app.trace import events
 from draftscope.app.trace.metrics import Totals
 from draftscope.app.trace.rounds import Round
 from draftscope.app.training.corpus import ANSWER_TOKENS
 from draftscope.app.training.examples import StoredExample
+from draftscope.app.training.request import TrainingJob
 
 _DEPTH = 6
 _PROMPTS = 24
@@ -40,14 +38,18 @@ def split(examples: Sequence[StoredExample]) -> tuple[list[StoredExample], list[
     return [each for each in examples if _opening(each) not in held_out and each.text.answer_length > 1], held_out
 
 
+def load_finished(job: TrainingJob, target: Model, monitor: Monitor) -> Loaded:
+    """The head from its files, as a run would load it."""
+    settings = Settings(target=target.name, drafter=job.kind, k=_DEPTH, max_new_tokens=ANSWER_TOKENS)
+    plan = resolve(settings.with_values({job.setting.name: str(job.out)}), monitor)
+    assert plan.head is not None
+    return Loaded(plan, target, plan.backend.head_loader(plan.drafter, target.name).load(plan.head, target, monitor))
+
+
 @torch.inference_mode()
-def decoded(target: TorchModel, taps: Taps, new_drafter: Callable[[Sampler], Drafter], prompt: Opening) -> list[Round]:
+def decoded(loaded: Loaded, prompt: Opening, monitor: Monitor) -> list[Round]:
     """Real greedy decoding, so the figures are what a user will see."""
-    sampler = Sampler(Settings())
-    limits = Limits(target.end_tokens, len(prompt) + ANSWER_TOKENS, target.context)
-    cached = target.new_cache(_DEPTH, taps=taps)
-    drafter = new_drafter(sampler)
-    phases: list[events.Event] = list(decode(prompt, cached, drafter, sampler, FixedDepth(_DEPTH), limits))
+    phases = list(assemble(loaded, monitor).decode(prompt, loaded.limits(prompt)))
     return [Round._make(phases[start : start + 4]) for start in range(1, len(phases), 4)]
 
 

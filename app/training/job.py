@@ -2,12 +2,15 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
 import torch
 
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.assembly import Loaded
 from draftscope.app.errors import Cancelled, DraftscopeError
 from draftscope.app.models.learned.card import HEAD_FORMAT_VERSION, HeadCard
 from draftscope.app.models.pytorch.loading import TorchModel, load_model
@@ -19,9 +22,7 @@ from draftscope.app.storage.notices import notices
 from draftscope.app.training import held_out
 from draftscope.app.training.corpus import Gatherer
 from draftscope.app.training.curves import TrainingPoint, read_curves, save_curves
-from draftscope.app.training.eagle3_recipe import Eagle3Recipe
 from draftscope.app.training.examples import StoredExample, Text
-from draftscope.app.training.mtp_recipe import MtpRecipe
 from draftscope.app.training.precision import for_wide_batches
 from draftscope.app.training.readme import card_text
 from draftscope.app.training.recipe import Recipe
@@ -33,7 +34,6 @@ from draftscope.app.training.work_folder import README_FILE, claim_folder
 
 CORPUS_FILE = "text.jsonl.xz"
 
-_RECIPES: dict[str, type[Recipe]] = {"mtp": MtpRecipe, "eagle3": Eagle3Recipe}
 _CHECKPOINT_SECONDS = 60
 _MAX_EPOCHS = 12  # beyond this a head only learns its text by heart
 _MAX_TOKENS = 10_000_000  # their ids are held in memory, at about 50 bytes each
@@ -55,9 +55,7 @@ def _resumed_trainer(
     return trainer
 
 
-def _train(
-    trainer: Trainer, out: Path, checkpoint: Path, schedule: Schedule, on_point: Callable[[TrainingPoint], None]
-) -> None:
+def _train(trainer: Trainer, out: Path, checkpoint: Path, schedule: Schedule) -> Iterator[TrainingPoint]:
     points = [point for point in read_curves(out) if point.step <= trainer.steps]
     saved = time.monotonic()
 
@@ -69,7 +67,7 @@ def _train(
     try:
         while (fraction := max(schedule.training_fraction(), trainer.epochs / _MAX_EPOCHS)) < 1 or not trainer.steps:
             points.append(trainer.step(min(fraction, 0.99)))
-            on_point(points[-1])
+            yield points[-1]
             schedule.report(
                 "Training", f"step {trainer.steps}, epoch {trainer.epochs:.1f}, {trainer.agreement:.0%} hits"
             )
@@ -89,28 +87,22 @@ def _affordable_tokens(work: Path, recipe: Recipe) -> int:
 
 
 def _measured(
-    card: HeadCard,
-    target: TorchModel,
-    recipe: Recipe,
-    out: Path,
-    prompts: Sequence[held_out.Opening],
-    schedule: Schedule,
+    card: HeadCard, loaded: Loaded, prompts: Sequence[held_out.Opening], schedule: Schedule, monitor: Monitor
 ) -> HeadCard:
-    new_drafter = recipe.load(out)
     runs = []
     for prompt in prompts:
         schedule.report("Measuring the hit rate on held-out prompts")
-        runs.append(held_out.decoded(target, recipe.taps, new_drafter, prompt))
+        runs.append(held_out.decoded(loaded, prompt, monitor))
         if schedule.over:
             break
     return held_out.with_hit_rates(card, runs)
 
 
-def train_head(
-    job: TrainingJob, monitor: Monitor, on_point: Callable[[TrainingPoint], None] = lambda point: None
-) -> HeadCard:
+def training_steps(job: TrainingJob, monitor: Monitor) -> Iterator[TrainingPoint | HeadCard]:
+    """Yields a point of the curves for each step, and last the finished head's card."""
     job.check()
-    for name in (*_RECIPES[job.kind].files, README_FILE):
+    new_recipe: type[Recipe] = import_module(f"draftscope.app.training.{DRAFTERS[job.kind].recipe}").RECIPE
+    for name in (*new_recipe.files, README_FILE):
         destination(job.out / name)  # a read-only result is refused before the work, not after it
     prompts = read_prompts(job.prompts) if job.prompts else None
     blocks = open_text(job.text) if job.text else ()
@@ -126,7 +118,7 @@ def train_head(
             monitor.report("Checking the corpus")
         texts = corpus
 
-    recipe = _RECIPES[job.kind](target, job.width)
+    recipe = new_recipe(target, job.width)
     card = HeadCard(HEAD_FORMAT_VERSION, target.name, target.fingerprint(), recipe.shape, job.data, kind=job.kind)
     work = claim_folder(job.out, card, recipe)
     checkpoint = work / "checkpoint.pt"
@@ -141,7 +133,7 @@ def train_head(
     if not training:
         raise DraftscopeError(f"{target.name} ended every answer at once, so there is no text to train on.")
     trainer = _resumed_trainer(target, recipe, training, checkpoint, schedule)
-    _train(trainer, job.out, checkpoint, schedule, on_point)
+    yield from _train(trainer, job.out, checkpoint, schedule)
     text_seconds = schedule.text_seconds or 0.0
     card = msgspec.structs.replace(
         card,
@@ -150,8 +142,14 @@ def train_head(
         training_minutes=round((schedule.spent - text_seconds) / 60, 1),
         machine=target.machine,
     )
-    recipe.write(job.out, trainer.module, trainer.frequent, card)  # it is measured as a run would load it
-    card = _measured(card, target, recipe, job.out, kept_out, schedule)
+    recipe.write(job.out, trainer.module, trainer.frequent, card)
+    card = _measured(card, held_out.load_finished(job, target, monitor), kept_out, schedule, monitor)
     recipe.write(job.out, trainer.module, trainer.frequent, card)
     write_atomically(job.out / README_FILE, card_text(card).encode())
+    yield card
+
+
+def train_head(job: TrainingJob, monitor: Monitor) -> HeadCard:
+    *_, card = training_steps(job, monitor)
+    assert isinstance(card, HeadCard)
     return card

@@ -1,6 +1,5 @@
 """Training an MTP head, and writing it in Draftscope's own format."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,12 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from draftscope.app.decoding.nodes import TreeShape
-from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.mtp.drafter import MtpDrafter
 from draftscope.app.models.learned.card import CARD_FILE, WEIGHTS_FILE, HeadCard, read_card
-from draftscope.app.models.pytorch.heads.trained import load_trained_head
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps
 from draftscope.app.storage.files import write_atomically
@@ -45,6 +39,5 @@ class MtpRecipe:
     def read_card(self, folder: Path) -> HeadCard:
         return read_card(folder)
 
-    def load(self, folder: Path) -> Callable[[Sampler], Drafter]:
-        head = load_trained_head(folder, self._target, int8=False)
-        return lambda sampler: MtpDrafter(head, sampler, TreeShape())
+
+RECIPE = MtpRecipe

@@ -1,13 +1,10 @@
 """All that differs between training one kind of head and another."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar, Protocol
 
 from torch import Tensor
 
-from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.models.learned.card import HeadCard, HeadShape
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import Taps
@@ -31,6 +28,3 @@ class Recipe(Protocol):
 
     def read_card(self, folder: Path) -> HeadCard:
         """Of a finished head."""
-
-    def load(self, folder: Path) -> Callable[[Sampler], Drafter]:
-        """Makes drafters from the files, as a run would."""

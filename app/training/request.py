@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from draftscope.app.decoding.model import ModelSpec
+from draftscope.app.drafters.eagle3 import EAGLE3
+from draftscope.app.drafters.mtp import MTP
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.gguf import names as gguf_names
-from draftscope.app.settings.declaration import check_range
+from draftscope.app.models.hub.format import SAFETENSORS
+from draftscope.app.models.registry import format_of
+from draftscope.app.settings.declaration import Setting, check_range
 
-HeadKind = Literal["mtp", "eagle3"]
-HEAD_LABELS = {"mtp": "MTP head", "eagle3": "EAGLE-3 head"}
+HEAD_LABELS = {kind.name: kind.label for kind in DRAFTERS.values() if kind.recipe}
+MINUTES_LIMITS = (0.01, 100_000)
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class TrainingJob:
     prompts: Path | None = None
     text: Path | None = None
     corpus: Path | None = None
-    kind: HeadKind = "mtp"
+    kind: str = MTP
 
     @property
     def data(self) -> str:
@@ -31,12 +34,20 @@ class TrainingJob:
         source = self.text or self.corpus
         return f"the text of {source.name}" if source else "the target's own sampled answers to templated prompts"
 
+    @property
+    def setting(self) -> Setting:
+        """The setting by which a run is given the finished head."""
+        setting = DRAFTERS[self.kind].chosen_by
+        assert setting is not None
+        return setting
+
     def check(self) -> None:
-        if gguf_names.opens(self.target.name):
+        if (stored_as := format_of(self.target.name)) is not SAFETENSORS:
             raise BadInputError(
-                f"A head can't be trained on the GGUF model {self.target.name}. Name its safetensors original."
+                f"A head can't be trained on the {stored_as.label} model {self.target.name}. "
+                "Name its safetensors original."
             )
         if self.width is not None:
             check_range("width", self.width, 16, 16_384)
-            if self.kind == "eagle3":
+            if self.kind == EAGLE3:
                 raise BadInputError("An EAGLE-3 head shares its target's embedding, so its width can't be chosen.")

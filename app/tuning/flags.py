@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted
+from draftscope.app.drafters.eagle3 import EAGLE3
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.models.gguf import names
-from draftscope.app.models.hub.layout import EAGLE3
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
 from draftscope.app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, DraftConfig, DraftSource, Flags

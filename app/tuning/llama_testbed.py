@@ -22,10 +22,11 @@ from draftscope.app.models.matching import mismatch
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.address import parse_address
 from draftscope.app.servers.background import produced_by
+from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.client import Client, new_session
 from draftscope.app.servers.launch import LaunchedServer
 from draftscope.app.servers.llama_options import interfering_variables, without_interfering
-from draftscope.app.servers.requests import Body, llama_prompt, llama_request
+from draftscope.app.servers.registry import SERVERS
 from draftscope.app.settings.schema import Settings
 from draftscope.app.storage.measurements import processor_name
 from draftscope.app.tuning import flags
@@ -181,11 +182,13 @@ class LlamaTestbed(Testbed):
         return self._call(lambda client: client.fetch("/completion", _Completion, body, _PATIENCE_SECONDS))
 
     def _run(self, settings: Settings) -> tuple[list[int], _Completion]:
-        prompt = self._call(lambda client: llama_prompt(client, settings))
-        if not prompt:
+        native_request = SERVERS["llama-server"].native_request
+        assert native_request is not None
+        request = self._call(lambda client: native_request(client, settings))
+        if request is None:
             raise BadInputError("llama-server couldn't apply the chat template to it.")
-        done = self._complete(llama_request(settings, prompt) | {"cache_prompt": False})
-        return [piece.id or 0 for piece in prompt], done
+        done = self._complete(request.body | {"cache_prompt": False})
+        return [piece.id or 0 for piece in request.prompt], done
 
     def _run_plain(self, settings: Settings) -> tuple[list[int], _Completion]:
         prompt, done = self._run(settings)

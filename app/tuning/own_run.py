@@ -1,23 +1,10 @@
-"""A real run of our own decoder with a choice's threshold, a round at a time."""
+"""A real run of our own decoder, a round at a time."""
 
 from collections.abc import Container, Iterator, Sequence
 
-from torch import Tensor
-
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.decoding.nodes import Node
-from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.trace import events
-
-
-class Threshold(FixedDepth):
-    def __init__(self, k: int, p_min: float) -> None:
-        super().__init__(k)
-        self.p_min = p_min
-
-    def stop_reason(self, confidences: Sequence[float], upcoming: float | None) -> str | None:
-        latest = [*confidences[-1:], *([] if upcoming is None else [upcoming])]
-        return "the drafter was unsure" if min(latest, default=1) < self.p_min else None
 
 
 class UntilWrong(Budget):
@@ -29,25 +16,6 @@ class UntilWrong(Budget):
 
     def allows(self, chain: Sequence[Node], upcoming: float | None = None) -> bool:
         return [node.token for node in chain] == self._future[: len(chain)] and super().allows(chain, upcoming)
-
-
-class ConfidentDrafter(Drafter):
-    """Keeps back the unsure guess that stopped the drafter, as llama.cpp does."""
-
-    def __init__(self, drafter: Drafter, p_min: float) -> None:
-        self._drafter = drafter
-        self._p_min = p_min
-        self.name = drafter.name
-
-    def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
-        self._drafter.start(tokens, hidden)
-
-    def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
-        chain = self._drafter.propose(tokens, budget)
-        return chain[:-1] if chain and chain[-1].confidence < self._p_min else chain
-
-    def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
-        self._drafter.commit(tokens, hidden)
 
 
 class SteppedRun:

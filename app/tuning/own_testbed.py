@@ -9,25 +9,22 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app.decoding.depth import Budget, FixedDepth
-from draftscope.app.decoding.loop import Limits, decode
 from draftscope.app.decoding.model import Model
-from draftscope.app.decoding.protocols import Drafter, Target
-from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.kind import RunContext
-from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.choosing import recognized
-from draftscope.app.engine.costs import filler, pass_seconds
+from draftscope.app.decoding.protocols import Target
+from draftscope.app.drafters.kind import taps_of
+from draftscope.app.drafters.registry import DRAFTERS, kind_named
+from draftscope.app.engine.assembly import Loaded, assemble
+from draftscope.app.engine.choosing import drafter_for
 from draftscope.app.engine.engine import Engine
-from draftscope.app.engine.options import check_options
+from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.hub.layout import LEARNED_NOUNS
-from draftscope.app.models.pytorch.heads.trained import TrainedHead
+from draftscope.app.measuring.costs import filler, pass_seconds
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning import flags
 from draftscope.app.tuning.drafts import draft_models
 from draftscope.app.tuning.flags import Traits
-from draftscope.app.tuning.own_run import ConfidentDrafter, SteppedRun, Threshold, UntilWrong
+from draftscope.app.tuning.own_run import SteppedRun, UntilWrong
 from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
 from draftscope.app.tuning.simulation import (
     GUESS_COUNTS,
@@ -64,29 +61,22 @@ class OwnTestbed(Testbed):
         self.name = f"Draftscope on {self._target().machine}"
 
     def _target(self) -> Model:
-        return self._engine.models.load_target(self._settings, self._monitor)
+        return self._engine.load_target(resolve(self._settings.without_guesses(), self._monitor), self._monitor)
 
     def _check_time(self) -> None:
         self._monitor.raise_if_cancelled()
 
-    def _context(self, settings: Settings, source: DraftSource | None) -> RunContext:
-        target = self._target()
+    def _load(self, settings: Settings, source: DraftSource | None) -> Loaded:
         own = {"drafter": source.drafter, "draft_model": source.draft_model, "branches": 1} if source else None
-        settings = settings.with_values(own) if own else settings.without_guesses()
-        check_options(settings)
-        weights = self._engine.load_drafter(settings, self._monitor)
+        plan = resolve(settings.with_values(own) if own else settings.without_guesses(), self._monitor)
+        loaded = self._engine.load(plan, self._monitor)
         if source:
-            difference = abs(target.vocabulary_size - weights.vocabulary_size) if isinstance(weights, Model) else 0
             self._traits[source] = Traits(
-                rejection_sampling=self._sampled and DRAFTERS[source.drafter].reads in _NETWORK_INPUTS,
-                trained_head=isinstance(weights, TrainedHead),
-                vocabulary_difference=difference,
+                rejection_sampling=self._sampled and plan.drafter.reads in _NETWORK_INPUTS,
+                trained_head=loaded.weights is not None and not loaded.weights.portable,
+                vocabulary_difference=abs(loaded.target.vocabulary_size - loaded.models[-1].vocabulary_size),
             )
-        return RunContext(settings, target, Sampler(settings), weights, monitor=self._monitor)
-
-    def _drafter(self, settings: Settings, source: DraftSource) -> tuple[Drafter, RunContext]:
-        context = self._context(settings, source)
-        return DRAFTERS[source.drafter].new_drafter(context), context
+        return loaded
 
     @torch.inference_mode()
     def open(self) -> list[DraftSource]:
@@ -101,16 +91,18 @@ class OwnTestbed(Testbed):
 
     def _source(self, draft_model: str) -> DraftSource:
         """With the drafter that its config asks for, unless the user has named both."""
-        if not self._plan.find_drafts and self._plan.only_drafter in LEARNED_NOUNS:
+        if not self._plan.find_drafts and kind_named(self._plan.only_drafter).recognizes:
             return DraftSource(self._plan.only_drafter, draft_model)
+        if self._plan.find_drafts:
+            return DraftSource(drafter_for(draft_model) or MODEL, draft_model)
         settings = replace(self._settings, drafter=MODEL, draft_model=draft_model)
-        return DraftSource(recognized(settings, None if self._plan.find_drafts else self._monitor).drafter, draft_model)
+        return DraftSource(resolve(settings, self._monitor).drafter.name, draft_model)
 
     def _fits(self, source: DraftSource) -> bool:
         if source.draft_model and self._plan.find_drafts:
             return True  # its files have been compared already
         try:
-            self._context(self._settings, source)
+            self._load(self._settings, source)
         except BadInputError:
             if source.draft_model or self._plan.only_drafter:
                 raise
@@ -134,14 +126,10 @@ class OwnTestbed(Testbed):
         return measured_widths(time_pass, seconds, widths)
 
     def _start(self, settings: Settings, choice: DraftConfig | None) -> tuple[list[int], SteppedRun]:
-        context = self._context(settings, choice.source if choice else None)
-        target = context.target
-        depth = Threshold(choice.k, choice.p_min) if choice else Threshold(0, 0)
-        prompt = target.encode_prompt(settings)
-        drafter = ConfidentDrafter(DRAFTERS[context.settings.drafter].new_drafter(context), depth.p_min)
-        limits = Limits(target.end_tokens, len(prompt) + settings.max_new_tokens, target.context)
-        cached = target.new_cache(depth.k, self._check_time, context.taps)
-        return prompt, SteppedRun(decode(prompt, cached, drafter, context.sampler, depth, limits))
+        settings = replace(settings, k=choice.k, draft_p_min=choice.p_min) if choice else settings
+        loaded = self._load(settings, choice.source if choice else None)
+        prompt = loaded.target.encode_prompt(settings)
+        return prompt, SteppedRun(assemble(loaded, self._monitor).decode(prompt, loaded.limits(prompt)))
 
     @torch.inference_mode()
     def sample(self, settings: Settings) -> Sample:
@@ -165,9 +153,9 @@ class OwnTestbed(Testbed):
         chains = []
         for sample in samples:
             if source.drafter == MODEL:
-                chains.append(self._along(self._context(greedy, source).weights, sample))
+                chains.append(self._along(self._load(greedy, source).models[-1], sample))
             else:
-                costly = kind.load is not None
+                costly = kind.weights is not None
                 own = [chain for chain, _ in self._proposals(greedy, source, sample, repeat(depth), costly)]
                 chains.append([Chain((), 0), *(continued(own, depth) if costly and not kind.one_pass else own)])
             yield [Survey(source, list(chains), guess_s, PassTimes({GUESS_COUNTS[-1] + 1: round_s}))]
@@ -194,17 +182,19 @@ class OwnTestbed(Testbed):
         self, settings: Settings, source: DraftSource, sample: Sample, depths: Iterator[int], until_wrong: bool = False
     ) -> Iterator[tuple[Chain, float]]:
         """Asks the drafter before each token but the first, and then tells it the real one."""
-        drafter, context = self._drafter(settings, source)
+        loaded = self._load(replace(settings, k=0), source)
+        target = loaded.target
+        drafter = assemble(loaded, self._monitor).drafter
         text = [*sample.prompt, *sample.output]
         start = len(sample.prompt) + 1
         if DRAFTERS[source.drafter].reads in ("hidden states", "layers"):
-            hidden = context.target.new_cache(0, self._check_time, context.taps).prefill(text[:-1])[1]
+            hidden = target.new_cache(0, self._check_time, taps_of(loaded.weights)).prefill(text[:-1])[1]
         else:
             hidden = torch.empty(len(text) - 1, 0)
         drafter.start(text[:start], hidden[: start - 1])
         for place, depth in zip(range(start, len(text)), depths, strict=False):
             self._check_time()
-            limits = (context.target.context - place - 1, context.target.end_tokens)
+            limits = (target.context - place - 1, target.end_tokens)
             budget = UntilWrong(depth, *limits, text[place:]) if until_wrong else Budget(FixedDepth(depth), *limits)
             began = time.perf_counter()
             chain = drafter.propose(text[:place], budget)

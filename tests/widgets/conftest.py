@@ -32,8 +32,8 @@ def open_window(qtbot, qapp):
     yield open_one
     for window in windows:
         window.close()
-        assert window.session.jobs.worker.shut_down(30)
-        assert window.session.relay.jobs.worker.shut_down(30)
+        assert window.session.jobs.shut_down(30)
+        assert window.session.relay.jobs.shut_down(30)
         window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFileDialog, QLineEdit, QSpinBox, QWidget
 
-from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.options import ENTRIES
 from draftscope.app.settings.declaration import AUTO, Setting
 from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS
 from draftscope.widgets.controls.basic import combo, literal, plain_tip, row, tool
@@ -33,11 +33,11 @@ class _DoubleSpinBox(QDoubleSpinBox):
 
 
 def _choice(setting: Setting, changed: Write) -> Field:
-    of_drafters = setting.choices == tuple(DRAFTERS)
-    box = combo(setting.label, {name: DRAFTERS[name].label if of_drafters else name for name in setting.choices})
+    entries = ENTRIES.get(setting.name, {})
+    box = combo(setting.label, {name: entries[name].label if entries else name for name in setting.choices})
     box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToContents)
-    for index, kind in enumerate(DRAFTERS.values() if of_drafters else ()):
-        box.setItemData(index, plain_tip(kind.help), Qt.ItemDataRole.ToolTipRole)
+    for index, entry in enumerate(entries.values()):
+        box.setItemData(index, plain_tip(entry.help), Qt.ItemDataRole.ToolTipRole)
     box.currentIndexChanged.connect(lambda: changed(box.currentData()))
     return Field(box, lambda value: box.setCurrentIndex(max(0, box.findData(value))))
 

@@ -6,9 +6,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QHeaderView, QLineEdit, QTreeWidgetItem, QWidget
 
 from draftscope.app.analysis.labels import harmless, short_name
-from draftscope.app.engine.worker import GetEngine
-from draftscope.app.progress import Monitor
-from draftscope.app.session.jobs import Job, Jobs
+from draftscope.app.session.jobs.job import Job, JobContext
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.model_choices import ModelChoice, model_choices
 from draftscope.app.session.session import Session
 from draftscope.app.settings.declaration import Setting
@@ -61,16 +60,15 @@ class ModelPicker(QDialog):
         folders = list(self._session.preferences.model_folders)
         target = self._target
 
-        def task(get_engine: GetEngine, monitor: Monitor) -> Iterator[object]:
+        def work(context: JobContext) -> Iterator[ModelChoice]:
             for choice in model_choices(folders, target):
-                monitor.report("Looking for models")
+                context.monitor.report("Looking for models")
                 yield choice
 
-        self.search.start(Job(task, self._add, self._describe, self.table.clear))
+        self.search.start(Job(work, self._add, self._describe, self.table.clear))
 
-    def _add(self, choices: list[object]) -> None:
+    def _add(self, choices: list[ModelChoice]) -> None:
         for choice in choices:
-            assert isinstance(choice, ModelChoice)
             size = "" if choice.bytes is None else f"{choice.bytes / 1e9:.2f} GB"
             item = QTreeWidgetItem(
                 [harmless(text) for text in (short_name(choice.name), choice.format, size, choice.remark)]

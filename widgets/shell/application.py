@@ -76,7 +76,7 @@ def run_window(trace: Path | None) -> None:
     resume(session)
     status = application.exec()
     window.sync()  # after Ctrl-C, which doesn't close it
-    finished = [jobs.worker.shut_down(_EXIT_PATIENCE_S) for jobs in session.all_jobs]
+    finished = [jobs.shut_down(_EXIT_PATIENCE_S) for jobs in session.all_jobs]
     if restart.reason:
         status = restart.run_successor()
     if not all(finished) or status:

@@ -1,9 +1,10 @@
-"""Drives the session from Qt's timers: it moves the cursor, collects what the workers have sent, and does chores."""
+"""Drives the session from Qt's timers: it moves the cursor, collects what jobs have sent, and does chores."""
 
 import time
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
+from draftscope.app.session.jobs.jobs import JobState
 from draftscope.app.session.session import Session
 
 _FRAME_MS = 16
@@ -30,7 +31,6 @@ class Clock(QObject):
         self._playback.grown.connect(self._wake)
         for jobs in self._all_jobs:
             jobs.changed.connect(self._follow_jobs)
-        self._preloader.changed.connect(self._follow_jobs)
         self._chores = session.chores
         self._idle = QTimer(self, interval=_IDLE_MS)
         self._idle.timeout.connect(self._chores.work)
@@ -41,13 +41,12 @@ class Clock(QObject):
         (self._idle.start if self._chores.busy else self._idle.stop)()
 
     def _follow_jobs(self) -> None:
-        working = self._preloader.loading or any(jobs.busy for jobs in self._all_jobs)
+        working = any(jobs.state is not JobState.IDLE for jobs in self._all_jobs)
         (self._polls.start if working else self._polls.stop)()
 
     def _poll(self) -> None:
         for jobs in self._all_jobs:
             jobs.poll()
-        self._preloader.poll()
 
     def _schedule(self) -> None:
         idle = self._playback.idle_seconds

@@ -30,9 +30,9 @@ def _version(package: str) -> str:
 
 
 def doctor(options: Namespace) -> None:
-    from draftscope.app.models.pytorch.device_report import device_report
-
-    if options.target and backend_for(options.target).name != "transformers":
+    chosen = [backend_for(options.target)] if options.target else BACKENDS.values()
+    device_checks = [backend.check_device for backend in chosen if backend.check_device]
+    if options.target and not device_checks:
         raise BadInputError("The device check is for safetensors models. A GGUF file is checked when it is loaded.")
     if options.reprobe:
         forget_all()
@@ -40,9 +40,10 @@ def doctor(options: Namespace) -> None:
     rows = {"draftscope": VERSION, "python": f"{platform.python_version()} on {platform.platform()}"}
     rows |= {package: _version(package) for package in packages}
     with monitored(ProgressLine()) as monitor:
-        for backend in BACKENDS:
+        for backend in BACKENDS.values():
             rows |= backend.report(monitor)
-        rows |= device_report(options.target, options.kernels or "auto", monitor)
+        for check_device in device_checks:
+            rows |= check_device(options.target, options.kernels or "auto", monitor)
     memory = psutil.virtual_memory()
     rows |= {
         "free memory": (

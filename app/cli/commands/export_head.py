@@ -5,10 +5,11 @@ from pathlib import Path
 
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.drafters.eagle3 import EAGLE3
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.gguf import names
-from draftscope.app.models.hub.layout import EAGLE3
+from draftscope.app.models.hub.format import SAFETENSORS
 from draftscope.app.models.learned.finding import bundled_drafters
+from draftscope.app.models.registry import format_of
 
 
 def _usual_target() -> str:
@@ -16,23 +17,18 @@ def _usual_target() -> str:
     return next(targets, "")
 
 
-def export_head(options: Namespace) -> None:
+def _export(options: Namespace) -> None:
     name = (options.target or ("" if options.draft_model else _usual_target())).strip()
     out = options.out.expanduser()
-    if not name or names.opens(name):
+    if not name or format_of(name) is not SAFETENSORS:
         raise BadInputError("Give the head's target with --target, as a hub name or a folder with safetensors weights.")
     with monitored(ProgressLine()) as monitor:
-        from draftscope.app.decoding.model import ModelSpec
-        from draftscope.app.models.pytorch.heads.export import check_destination, export_eagle3
-        from draftscope.app.models.pytorch.heads.finding import learned_folder
-        from draftscope.app.models.pytorch.loading import load_model
+        from draftscope.app.training.export import export_head
 
-        check_destination(out)
-        target = load_model(ModelSpec(name, "cpu"), monitor)
-        export_eagle3(learned_folder(EAGLE3, options.draft_model.strip(), target, monitor), target, out)
+        target_folder = export_head(name, options.draft_model.strip(), out, monitor)
     print(
         f"Wrote {out}\nvLLM takes this folder. For llama.cpp, convert it:\n"
-        f'  python convert_hf_to_gguf.py "{out}" --target-model-dir "{target.checkpoint.folder}" --outfile eagle3.gguf'
+        f'  python convert_hf_to_gguf.py "{out}" --target-model-dir "{target_folder}" --outfile eagle3.gguf'
     )
 
 
@@ -43,4 +39,4 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--draft-model", default="", metavar="MODEL", help="The EAGLE-3 head, unless one is bundled for the target.")
 
 
-COMMANDS = [Command("export-head", "Write an EAGLE-3 head whole, for llama.cpp or vLLM.", export_head, _add_options)]
+COMMANDS = [Command("export-head", "Write an EAGLE-3 head whole, for llama.cpp or vLLM.", _export, _add_options)]

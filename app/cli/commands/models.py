@@ -9,7 +9,7 @@ from pathlib import Path
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.cli.command import Command
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.format import LocalModel
 from draftscope.app.models.matching import bundled_for, drafters_for, fits_in_memory
 from draftscope.app.models.registry import local_models
 

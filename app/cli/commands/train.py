@@ -1,4 +1,4 @@
-"""`draftscope train` and `train-mtp`."""
+"""`draftscope train`."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,13 +7,14 @@ from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_setting_flags
 from draftscope.app.decoding.model import ModelSpec
+from draftscope.app.drafters.mtp import MTP
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.schema import DECLARED
-from draftscope.app.training.request import HEAD_LABELS, TrainingJob
+from draftscope.app.training.request import HEAD_LABELS, MINUTES_LIMITS, TrainingJob
 
 
 def train(options: Namespace) -> None:
-    check_range("minutes", options.minutes, 0.01, 100_000)
+    check_range("minutes", options.minutes, *MINUTES_LIMITS)
     target = ModelSpec(options.target, options.device or "auto", options.kernels or "auto")
     sources = (options.prompts, options.text, options.corpus)
     job = TrainingJob(target, options.out, options.minutes, options.width, *sources, kind=options.kind)
@@ -23,13 +24,15 @@ def train(options: Namespace) -> None:
         from draftscope.app.training.readme import card_text
 
         card = train_head(job, monitor)
-    flag = "--mtp-head" if job.kind == "mtp" else "--draft-model"
-    print(f"{card_text(card)}\nUse it with: draftscope run --target {options.target} {flag} {options.out}")
+    print(
+        f"{card_text(card)}\nUse it with: draftscope run --target {options.target} --{job.setting.option} {options.out}"
+    )
 
 
 def _add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     source = parser.add_mutually_exclusive_group()
+    add("--kind", choices=HEAD_LABELS, default=MTP, help=f"The kind of head (default {MTP}).")
     add("--target", required=True, metavar="MODEL")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--minutes", type=float, default=60, metavar="N", help="The whole time budget (default 60).")
@@ -42,17 +45,4 @@ def _add_options(parser: ArgumentParser) -> None:
     add_setting_flags(parser, (DECLARED["device"], DECLARED["kernels"]))
 
 
-def _add_train_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--kind", choices=HEAD_LABELS, default="mtp", help="The kind of head (default mtp).")
-    _add_options(parser)
-
-
-def _add_mtp_options(parser: ArgumentParser) -> None:
-    parser.set_defaults(kind="mtp")
-    _add_options(parser)
-
-
-COMMANDS = [
-    Command("train", "Train an MTP or EAGLE-3 head. Run it again to resume.", train, _add_train_options),
-    Command("train-mtp", "The same as `train --kind mtp`.", train, _add_mtp_options),
-]
+COMMANDS = [Command("train", "Train an MTP or EAGLE-3 head. Run it again to resume.", train, _add_options)]

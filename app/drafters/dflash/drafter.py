@@ -1,21 +1,35 @@
 """Guessing with DFlash, and keeping its cache in step with the text."""
 
 from collections.abc import Sequence
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from draftscope.app.decoding.depth import Budget
-from draftscope.app.decoding.nodes import Node, guessed_before
+from draftscope.app.decoding.nodes import Node, TreeShape, guessed_before
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
-from draftscope.app.models.pytorch.heads.dflash import DflashNetwork
+from draftscope.app.drafters.neural import NeuralDrafter
+
+
+class BlockNetwork(Protocol):
+    """What a back end loads for this drafter."""
+
+    block_size: int
+
+    def new_cache(self) -> Any:
+        """An empty KV cache, which has a `length`."""
+
+    def prefill(self, hidden: Tensor, cache: Any) -> None: ...
+
+    def fill(self, last_token: int, cache: Any, guesses: int) -> Tensor:
+        """The logits [guesses, vocabulary] of the masks that follow the last token."""
 
 
 class DflashDrafter(NeuralDrafter):
     """One pass gives the logits at every depth, so a guess doesn't depend on the guesses before it."""
 
-    def __init__(self, network: DflashNetwork, sampler: Sampler, shape: TreeShape) -> None:
+    def __init__(self, network: BlockNetwork, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
         self._network = network
         self._cache = network.new_cache()
@@ -26,7 +40,7 @@ class DflashDrafter(NeuralDrafter):
 
     @property
     def cache_length(self) -> int:
-        return self._cache.length
+        return int(self._cache.length)
 
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
         self._network.prefill(hidden, self._cache)

@@ -7,19 +7,18 @@ from torch import Tensor
 
 from draftscope.app.decoding.depth import Budget
 from draftscope.app.decoding.model import Model
-from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.nodes import Node, TreeShape
 from draftscope.app.decoding.protocols import Target
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.model.read_ahead import ReadAhead
-from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
-from draftscope.app.kernels.linear import COMPILED_INT8
+from draftscope.app.drafters.neural import NeuralDrafter
 
 
 class ModelDrafter(NeuralDrafter):
     def __init__(self, draft: Model, cached: Target, vocabulary_size: int, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
-        rows_are_cheap = draft.info.kernel == COMPILED_INT8.label and draft.tree_unsupported_reason is None
-        self._model: Target = ReadAhead(cached) if rows_are_cheap else cached
+        reads_ahead = draft.has_cheap_rows and draft.tree_unsupported_reason is None
+        self._model: Target = ReadAhead(cached) if reads_ahead else cached
         self._context = draft.context
         self._own_size = draft.vocabulary_size
         self._target_size = vocabulary_size

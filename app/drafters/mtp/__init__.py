@@ -1,26 +1,10 @@
 """Multi-token prediction: a small head continues from the target's own hidden state."""
 
 from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.drafters.kind import DrafterKind, RunContext, Weights
-from draftscope.app.models.registry import backend_for
-from draftscope.app.models.store import ModelStore
-from draftscope.app.progress import Monitor
-from draftscope.app.settings.schema import DECLARED, Settings
+from draftscope.app.drafters.kind import LLAMA_CPP, VLLM, DrafterKind, RunContext, Sketch
+from draftscope.app.settings.schema import DECLARED
 
-
-def _check(settings: Settings, monitor: Monitor) -> None:
-    target = settings.target.strip()
-    backend_for(target).check_mtp_head(settings.mtp_head, target, monitor)
-
-
-def _load(models: ModelStore, settings: Settings, monitor: Monitor) -> Weights:
-    def load() -> Weights:
-        monitor.report("Loading the MTP head")
-        target = models.target
-        head: Weights = backend_for(target.name).load_mtp_head(settings.mtp_head, target, settings.draft_int8)
-        return head
-
-    return models.attached("mtp", (settings.mtp_head, settings.draft_int8), load)
+MTP = "mtp"
 
 
 def _build(run: RunContext) -> Drafter:
@@ -30,15 +14,25 @@ def _build(run: RunContext) -> Drafter:
 
 
 DRAFTER = DrafterKind(
-    name="mtp",
+    name=MTP,
     label="MTP head",
     noun="MTP head",
+    article="an",
     help="One small layer on top of the target guesses on from the target's own state.",
     narration="From the target's last hidden state, the MTP head guesses {what} in {took}",
+    sketch=Sketch(
+        "MTP head",
+        ("the last layer", "last layer"),
+        "One layer goes on from the target’s last hidden state.",
+        layers=1,
+        height=0.17,
+        taps=(1.0,),
+    ),
     settings=tuple(DECLARED[name] for name in ("mtp_head", "draft_int8", "branches", "tree_nodes")),
     chosen_by=DECLARED["mtp_head"],
-    load=_load,
-    check=_check,
+    weights="head",
+    engine_names={LLAMA_CPP: "draft-mtp", VLLM: "mtp"},
+    recipe="mtp_recipe",
     build=_build,
     reads="hidden states",
 )

@@ -1,29 +1,22 @@
 """Guessing with an MTP head, and keeping its cache in step with the text."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
-from draftscope.app.decoding.protocols import CachedHead
+from draftscope.app.decoding.nodes import TreeShape
+from draftscope.app.decoding.protocols import Head
 from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.neural import NeuralDrafter, TreeShape
-from draftscope.app.models.pytorch.heads.cached_head import CachedTorchHead
-from draftscope.app.models.pytorch.heads.protocol import Head
-
-
-@runtime_checkable
-class OpensOwnCache(Protocol):
-    def new_cached_head(self) -> CachedHead: ...
+from draftscope.app.drafters.neural import NeuralDrafter
 
 
 class MtpDrafter(NeuralDrafter):
     """Entry i of the head's cache pairs the hidden state at position i with token i + 1."""
 
-    def __init__(self, head: Head | OpensOwnCache, sampler: Sampler, shape: TreeShape) -> None:
+    def __init__(self, head: Head, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
-        self._head: CachedHead = head.new_cached_head() if isinstance(head, OpensOwnCache) else CachedTorchHead(head)
+        self._head = head.new_cached_head()
         self._unread: list[Tensor] = []  # the target's states that the head has yet to see
         self._states: list[Tensor] = []  # the head's own in this round: before any guess, then after each
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.backend import LocalModel
 from draftscope.app.models.folders import files_under
+from draftscope.app.models.format import LocalModel
 from draftscope.app.models.gguf.files import open_files, part_names
 from draftscope.app.models.gguf.names import is_gguf_name, local_path
-from draftscope.app.models.gguf.stores import hub_snapshots, llama_cpp_folder, lm_studio_folders, ollama_models
+from draftscope.app.models.gguf.stores import lm_studio_folders, ollama_models
+from draftscope.app.models.hub.snapshots import hub_snapshots, llama_cpp_folder
 
 
 def _usable(name: str, path: Path) -> Iterator[LocalModel]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from draftscope.app.errors import BadInputError, DraftscopeError, first_line
 from draftscope.app.models.gguf.files import part_names
 from draftscope.app.models.gguf.header import MAGIC
-from draftscope.app.models.gguf.stores import hub_snapshots, ollama_models
+from draftscope.app.models.gguf.stores import ollama_models
+from draftscope.app.models.hub.snapshots import hub_snapshots
 from draftscope.app.progress import Monitor
 
 SUFFIX = ".gguf"

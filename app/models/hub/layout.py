@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.drafters.registry import kind_of_config
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.storage.files import MEGABYTE, read_text
 
@@ -17,9 +19,6 @@ WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 PICKLED_WEIGHTS = "pytorch_model.bin"  # read for learned drafters only
 VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json", "tekken.json")  # a tokenizer needs one of these
-
-EAGLE3, DFLASH = "eagle3", "dflash"
-LEARNED_NOUNS = {EAGLE3: "an EAGLE-3 head", DFLASH: "a DFlash drafter"}
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -36,20 +35,10 @@ def read_fields(folder: Path) -> dict[str, Any]:
     return fields
 
 
-def learned_kind(fields: dict[str, Any]) -> str | None:
-    """Which kind of learned drafter this config is of, if any. Many call themselves a plain LlamaForCausalLM."""
-    if stated := fields.get("speculators_model_type"):
-        return str(stated) if str(stated) in LEARNED_NOUNS else None
-    architectures = str(fields.get("architectures")).lower()
-    if DFLASH in architectures or "dflash_config" in fields or {"target_layer_ids", "mask_token_id"} <= fields.keys():
-        return DFLASH
-    one_layer = fields.get("num_hidden_layers") == 1
-    return EAGLE3 if EAGLE3 in architectures or (one_layer and "draft_vocab_size" in fields) else None
-
-
-def learned_kind_in(folder: Path) -> str | None:
+def learned_kind_in(folder: Path) -> DrafterKind | None:
+    """The learned drafter that this folder's config describes, if any."""
     with suppress(BadInputError, OSError):  # loading it says what is wrong
-        return learned_kind(read_fields(folder))
+        return kind_of_config(read_fields(folder))
     return None
 
 

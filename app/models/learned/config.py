@@ -6,8 +6,11 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from draftscope.app.drafters.dflash import DFLASH
+from draftscope.app.drafters.eagle3 import EAGLE3
+from draftscope.app.drafters.registry import kind_of_config
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.hub.layout import CONFIG, DFLASH, EAGLE3, learned_kind, read_fields
+from draftscope.app.models.hub.layout import CONFIG, read_fields
 from draftscope.app.trace.events import MAX_GUESSES, MAX_TAPS
 
 Size = Annotated[int, Meta(ge=1, lt=2**31)]
@@ -169,11 +172,11 @@ def _merged(fields: dict[str, Any]) -> dict[str, Any]:
 
 def read_learned_config(folder: Path) -> LearnedConfig:
     fields = read_fields(folder)
-    kind = learned_kind(fields)
+    kind = kind_of_config(fields)
     if kind is None:
         raise BadInputError(f"The {CONFIG} in {folder} is neither an EAGLE-3 head's nor a DFlash drafter's.")
-    merged = _merged(fields) | {"kind": kind}
-    if kind == EAGLE3:
+    merged = _merged(fields) | {"kind": kind.name}
+    if kind.name == EAGLE3:
         merged.pop("block_size", None)
     try:
         config = msgspec.convert(merged, LearnedConfig)

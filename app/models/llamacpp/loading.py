@@ -52,6 +52,10 @@ class LlamaModel(Model):
         return self.where
 
     @property
+    def uses_torch_threads(self) -> bool:
+        return False
+
+    @property
     def alive(self) -> bool:
         return self.process.alive
 

@@ -9,6 +9,8 @@ from draftscope.app.trace.events import ModelInfo
 class FileHead:
     """A file with several MTP layers has its first one applied again for each further guess."""
 
+    portable = True
+
     def __init__(self, target: LlamaModel) -> None:
         parameters = target.files.mtp_parameters
         if not (parameters and target.shape.mtp_layers):

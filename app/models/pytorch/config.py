@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from draftscope.app.drafters.registry import kind_of_config
 from draftscope.app.errors import BadInputError, first_line
-from draftscope.app.models.hub.layout import ADAPTER_CONFIG, CONFIG, LEARNED_NOUNS, WEIGHTS, WEIGHTS_INDEX, learned_kind
+from draftscope.app.models.hub.layout import ADAPTER_CONFIG, CONFIG, WEIGHTS, WEIGHTS_INDEX
 
 _UNLIMITED_CONTEXT = 1 << 30
 
@@ -87,9 +88,9 @@ def _parse(name: str, folder: Path, ignored: list[str]) -> tuple[dict[str, Any],
 
 
 def _refuse_drafter_heads(name: str, fields: dict[str, Any]) -> None:
-    if kind := learned_kind(fields):
+    if kind := kind_of_config(fields):
         raise BadInputError(
-            f"{name} is {LEARNED_NOUNS[kind]}, which reads its target's inner layers and can't run by itself. "
+            f"{name} is {kind.indefinite}, which reads its target's inner layers and can't run by itself. "
             "Give it as the draft model, and the model that it was trained for as the target."
         )
     if str(fields.get("model_type")).endswith("_assistant"):

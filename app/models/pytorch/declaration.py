@@ -1,11 +1,15 @@
-"""This back end's entry in the registry."""
+"""The back end that runs safetensors models in torch, on Draftscope's own kernels where it can."""
 
 from draftscope.app.decoding.model import Model, ModelSpec
-from draftscope.app.models.backend import Backend
-from draftscope.app.models.hub.cache import cached_models
+from draftscope.app.drafters.dflash import DFLASH
+from draftscope.app.drafters.eagle3 import EAGLE3
+from draftscope.app.drafters.kind import Weights
+from draftscope.app.drafters.mtp import MTP
+from draftscope.app.installing.torch_libraries import can_import_torch, open_torch_libraries
+from draftscope.app.models.backend import Backend, HeadLoader, HeadSpec, Report
+from draftscope.app.models.hub.format import SAFETENSORS
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
-from draftscope.app.models.pytorch.torch_libraries import can_import_torch, open_torch_libraries
 from draftscope.app.progress import Monitor
 
 
@@ -13,34 +17,6 @@ def _load(spec: ModelSpec, monitor: Monitor) -> Model:
     from draftscope.app.models.pytorch.loading import load_model
 
     return load_model(spec, monitor)
-
-
-def _load_mtp_head(folder: str, target: Model, int8: bool) -> object:
-    from draftscope.app.models.pytorch.heads.finding import load_head
-    from draftscope.app.models.pytorch.loading import TorchModel
-
-    assert isinstance(target, TorchModel)
-    return load_head(folder, target, int8)
-
-
-def _load_learned(kind: str, name: str, target: Model, int8: bool, monitor: Monitor) -> object:
-    from draftscope.app.models.pytorch.heads.finding import load_learned
-    from draftscope.app.models.pytorch.loading import TorchModel
-
-    assert isinstance(target, TorchModel)
-    return load_learned(kind, name, target, int8, monitor)
-
-
-def _is_local(name: str) -> bool:
-    from draftscope.app.models.hub.download import is_local
-
-    return is_local(name)
-
-
-def _download_size(name: str, monitor: Monitor) -> int:
-    from draftscope.app.models.hub.download import preview
-
-    return preview(name, monitor).missing_bytes
 
 
 def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> None:
@@ -58,19 +34,21 @@ def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> No
         check_model(name, folder, download_bytes, int8=drafts)
 
 
-def _check_mtp_head(folder: str, target: str, monitor: Monitor) -> None:
-    from draftscope.app.models.pytorch.heads.screening import check_mtp_head
+def _load_head(spec: HeadSpec, target: Model, monitor: Monitor) -> Weights:
+    from draftscope.app.models.pytorch.heads.finding import load_head
+    from draftscope.app.models.pytorch.loading import TorchModel
 
-    check_mtp_head(folder, target, monitor)
-
-
-def _check_learned(kind: str, name: str, target: str, monitor: Monitor) -> None:
-    from draftscope.app.models.pytorch.heads.screening import check_learned
-
-    check_learned(kind, name, target, monitor)
+    assert isinstance(target, TorchModel)
+    return load_head(spec, target, monitor)
 
 
-def _report(monitor: Monitor) -> dict[str, str]:
+def _check_head(spec: HeadSpec, target: str, monitor: Monitor) -> None:
+    from draftscope.app.models.pytorch.heads.screening import check_head
+
+    check_head(spec, target, monitor)
+
+
+def _report(monitor: Monitor) -> Report:
     from draftscope.app.models.pytorch.devices import choose_device, machine_description
     from draftscope.app.models.pytorch.probe import kernel_timings
 
@@ -84,17 +62,26 @@ def _report(monitor: Monitor) -> dict[str, str]:
     }
 
 
+def _check_device(name: str, kernels: str, monitor: Monitor) -> Report:
+    from draftscope.app.models.pytorch.device_report import device_report
+
+    return device_report(name, kernels, monitor)
+
+
+def _release_memory() -> None:
+    from draftscope.app.models.pytorch.devices import choose_device, release_freed_memory
+
+    release_freed_memory(choose_device("cpu"))
+
+
 BACKEND = Backend(
-    name="transformers",
-    opens=lambda name: True,  # it comes last, and says what is wrong with a name that it can't open
+    name="draftscope",
+    formats=(SAFETENSORS,),
     load=_load,
-    load_mtp_head=_load_mtp_head,
-    load_learned=_load_learned,
-    find_local=cached_models,
-    is_local=_is_local,
-    download_size=_download_size,
     check=_check,
-    check_mtp_head=_check_mtp_head,
-    check_learned=_check_learned,
+    heads=dict.fromkeys((MTP, EAGLE3, DFLASH), HeadLoader(_load_head, _check_head)),
+    kernels=("auto", "portable", "stock", "graphs"),
     report=_report,
+    check_device=_check_device,
+    release_memory=_release_memory,
 )

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from draftscope.app.decoding.model import Model, ModelSpec
-from draftscope.app.kernels.linear import Packer
+from draftscope.app.kernels.linear import COMPILED_INT8, Packer
 from draftscope.app.models.hub import download as hub
 from draftscope.app.models.pytorch import tokenizer_cache
 from draftscope.app.models.pytorch.cached_model import CachedModel
@@ -38,6 +38,7 @@ class TorchModel(Model):
     device: torch.device
     dtype: torch.dtype
     kernels: str  # those of the spec, unless they failed on this device
+    all_int8: bool = False  # every matrix is on the compiled 8-bit kernel
 
     @property
     def vocabulary_size(self) -> int:
@@ -46,6 +47,10 @@ class TorchModel(Model):
     @property
     def tree_unsupported_reason(self) -> str | None:
         return self.network.tree_unsupported_reason
+
+    @property
+    def has_cheap_rows(self) -> bool:
+        return self.all_int8
 
     @property
     def machine(self) -> str:
@@ -154,4 +159,5 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
         pack.device,
         pack.dtype,
         kernels,
+        all_int8=pack.label == COMPILED_INT8.label,
     )

@@ -15,10 +15,13 @@ from transformers import (
 )
 
 from draftscope.app.decoding import verify
+from draftscope.app.decoding.distributions import Distributions
 from draftscope.app.decoding.nodes import Node
-from draftscope.app.decoding.sampling import Distributions, Sampler
+from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.decoding.verify import accepts, judge, residual_after
-from draftscope.app.experiments.lossless import AcceptingSampler, chi_squared
+from draftscope.app.experiments.lossless import chi_squared
+from draftscope.app.rules.accept_all import ACCEPT_ALL
+from draftscope.app.rules.registry import RULES
 from draftscope.app.settings.schema import Settings
 from tests import tiny
 from tests.tiny_heads import Dflash, Eagle3
@@ -157,7 +160,7 @@ def sampled_runs_fit(engine, settings, length, runs):
 def test_each_drafter_samples_the_targets_distribution(engine, pair, head, options, monkeypatch):
     from draftscope.app.decoding.depth import Costs
 
-    monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: Costs(0.05, [1.0, 1.02, 1.04, 1.06]))
+    monkeypatch.setattr("draftscope.app.engine.assembly.measure_costs", lambda *_: Costs(0.05, [1.0, 1.02, 1.04, 1.06]))
     assert sampled_runs_fit(engine, replace(pair, mtp_head=head, **options), length=5, runs=1000)
 
 
@@ -177,7 +180,7 @@ def test_mtp_samples_the_targets_distribution_at_any_k(engine, pair, head, k):
 
 
 def test_the_end_to_end_test_fails_when_every_guess_is_accepted(engine, pair, head, monkeypatch):
-    monkeypatch.setattr("draftscope.app.engine.engine.Sampler", AcceptingSampler)
+    monkeypatch.setitem(RULES, "rejection", ACCEPT_ALL)
     settings = replace(pair, drafter="mtp", mtp_head=head, temperature=1.0, top_k=2, max_new_tokens=4)
     counts = Counter(tiny.run(engine, replace(settings, seed=seed)).tokens[2] for seed in range(500))
     statistic, limit = chi_squared(counts, exact_positions(settings, 4)[2])

@@ -36,7 +36,7 @@ def test_blind_guesses_show_their_odds_and_automatic_k_makes_none(engine, pair, 
     trace = run_exactly(engine, replace(pair, drafter="blind"))
     assert "1 in 64" in narrate(Frame(trace, 2))
     assert trace.totals[-1].hit_rate < 0.15
-    monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: Costs(0.0, [1.0, 1.05, 1.1, 1.15]))
+    monkeypatch.setattr("draftscope.app.engine.assembly.measure_costs", lambda *_: Costs(0.0, [1.0, 1.05, 1.1, 1.15]))
     automatic = run_exactly(engine, replace(pair, drafter="blind", k="auto")).totals[-1]
     assert (automatic.rounds, automatic.drafted) == (39, 0)
 

@@ -15,7 +15,9 @@ from msgspec.structs import replace
 from draftscope.app.cli.dispatch import execute
 from draftscope.app.cli.options import settings_from
 from draftscope.app.cli.parser import build_parser
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.interleaving import fitting_drafters
 from draftscope.app.experiments.lossless import lossless
@@ -23,7 +25,7 @@ from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
 from draftscope.app.models.llamacpp.declaration import BACKEND as LLAMA_CPP
 from draftscope.app.models.matching import mismatch
-from draftscope.app.models.registry import download_size, is_local
+from draftscope.app.models.registry import is_local
 from draftscope.app.progress import Monitor
 from draftscope.app.session.model_choices import model_choices
 from draftscope.app.session.setup import Setup
@@ -62,7 +64,7 @@ def dflash(pair):
 @pytest.fixture
 def bundled(engine, settings, eagle3, tmp_path, monkeypatch):
     monkeypatch.setattr("draftscope.app.models.learned.finding.BUNDLED", tmp_path / "bundled")
-    card = {"target": settings.target, "fingerprint": engine.models.load_target(settings, Monitor()).fingerprint()}
+    card = {"target": settings.target, "fingerprint": tiny.load_target(engine, settings).fingerprint()}
     return eagle3.save(tmp_path / "bundled/target-eagle3", draftscope=card, **TAPS)
 
 
@@ -132,7 +134,7 @@ def test_each_mix_up_has_its_own_message(engine, settings, eagle3, dflash, tmp_p
         with pytest.raises(BadInputError, match=message):
             tiny.run(engine, replace(settings, **values))
     with pytest.raises(BadInputError, match="can't give an EAGLE-3 head its inner layers"):
-        LLAMA_CPP.load_learned("eagle3", head, engine.models.load_target(settings, Monitor()), False, Monitor())
+        LLAMA_CPP.head_loader(DRAFTERS["eagle3"], "target.gguf")
     assert "GGUF target" in mismatch("target.gguf", head)
 
 
@@ -160,7 +162,7 @@ def test_a_pickled_head_comes_from_the_hub_and_then_from_its_cache(engine, setti
     served = Path(eagle3.save(tmp_path / "served", pickled=True, **TAPS))
     settings = replace(settings, draft_model="owner/head")
     with local_hub(served, tmp_path / "cache", monkeypatch) as hub:
-        assert download_size("owner/head") == (served / "pytorch_model.bin").stat().st_size
+        assert tiny.download_size("owner/head") == (served / "pytorch_model.bin").stat().st_size
         header = tiny.run(engine, settings).header
         assert (header.settings.drafter, header.drafter.name) == ("eagle3", "owner/head")
         hub.requests.clear()
@@ -172,7 +174,7 @@ def test_a_pickled_head_comes_from_the_hub_and_then_from_its_cache(engine, setti
 def test_the_command_line_chooses_by_the_config_and_drops_a_presets_draft_model(dflash, tmp_path):
     def chosen(*arguments):
         settings = settings_from(build_parser(None).parse_args(["run", "--preset", "light", *arguments]))
-        return settings.drafter, settings.draft_model
+        return resolve(settings, Monitor()).drafter.name, settings.draft_model
 
     assert chosen("--draft-model", dflash.save(tmp_path)) == ("dflash", str(tmp_path))
     assert chosen("--drafter", "eagle3") == ("eagle3", "")

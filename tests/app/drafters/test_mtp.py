@@ -69,7 +69,7 @@ def test_a_head_for_another_target_is_refused_with_both_names(engine, pair, head
 
 
 def test_a_model_without_a_head_is_told_how_to_train_one(engine, pair):
-    with pytest.raises(BadInputError, match=r"has no MTP head.*draftscope train-mtp --target"):
+    with pytest.raises(BadInputError, match=r"has no MTP head.*draftscope train --kind mtp --target"):
         run(engine, replace(pair, drafter="mtp"))
 
 

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from draftscope.app.decoding.automatic import AutoDepth
 from draftscope.app.decoding.depth import Budget, Costs
+from draftscope.app.decoding.distributions import Distributions
 from draftscope.app.decoding.nodes import TreeShape
-from draftscope.app.decoding.sampling import Distributions, Sampler
+from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.decoding.verify import judge
 from draftscope.app.drafters.neural import NeuralDrafter
 from draftscope.app.experiments.lossless import chi_squared
@@ -64,7 +65,7 @@ def test_that_test_fails_when_a_later_draw_is_judged_as_a_first_one():
 
 @pytest.fixture
 def automatic(pair, monkeypatch):
-    monkeypatch.setattr("draftscope.app.engine.costs.measure_costs", lambda *_: COSTS)
+    monkeypatch.setattr("draftscope.app.engine.assembly.measure_costs", lambda *_: COSTS)
     monkeypatch.setattr("draftscope.app.decoding.cost_estimator.CostEstimator.correct", lambda *_: None)
     return replace(pair, k="auto", branches=0, max_new_tokens=60)
 

@@ -68,7 +68,7 @@ def test_an_edit_a_regeneration_and_other_settings(setup):
     assert turn(engine, replace(edited, drafter="oracle"), baseline=True).prefill.reused == len(edited.prompt) - 1
 
 
-@pytest.mark.parametrize("stop_at", ["Decoding", "Reading the prompt"])
+@pytest.mark.parametrize("stop_at", ["Decoding", "Prefilling the prompt"])
 def test_a_stop(setup, stop_at):
     engine, settings = setup
     turn(engine, settings)

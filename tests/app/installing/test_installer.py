@@ -80,7 +80,7 @@ def test_the_window_needs_nothing_that_is_installed_behind_it():
         "import draftscope.app.cli.parser as parser; parser.all_commands(); "
         "import draftscope.widgets.shell.application, draftscope.widgets.panels.lab.page, "
         "draftscope.widgets.panels.model_picker, "
-        "draftscope.widgets.exports.render, draftscope.app.models.prerequisites, "
+        "draftscope.widgets.exports.render, draftscope.app.engine.prerequisites, "
         "draftscope.app.models.hub.download, draftscope.app.servers.runs"
     )
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)

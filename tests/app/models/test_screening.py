@@ -12,11 +12,9 @@ from huggingface_hub import constants, hf_hub_download
 from msgspec.structs import replace
 from transformers import AutoConfig
 
-from draftscope.app.drafters.registry import check_drafter
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.models.gguf import names
 from draftscope.app.models.llamacpp import install
-from draftscope.app.models.prerequisites import missing_downloads
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.paths import RESOURCES
 from tests import tiny
@@ -82,7 +80,7 @@ def test_a_faulty_model_is_refused_before_the_question_and_the_weights(hub, engi
     FAULTS[message](hub.folder / role)
     assert_refused_in_time(hub, engine, settings, message)
     with pytest.raises(DraftscopeError, match=message):
-        missing_downloads([TARGET, DRAFT])
+        tiny.missing_downloads(settings)
 
 
 @pytest.mark.parametrize("message", FAULTS)
@@ -93,16 +91,16 @@ def test_a_faulty_target_without_a_drafter_is_refused_too(hub, engine, settings,
 
 def test_sound_models_are_sized_without_their_weights_and_then_run(hub, engine, settings):
     sizes = {f"owner/{role}": (hub.folder / role / "model.safetensors").stat().st_size for role in ("target", "draft")}
-    assert (missing_downloads([TARGET, DRAFT]), weights_sent(hub)) == (sizes, [])
+    assert (tiny.missing_downloads(settings), weights_sent(hub)) == (sizes, [])
     assert len(tiny.run(engine, settings).tokens) == 4
     hub.requests.clear()
-    assert (missing_downloads([TARGET, DRAFT]), hub.requests) == ({}, [])
+    assert (tiny.missing_downloads(settings), hub.requests) == ({}, [])
 
 
-def test_a_target_that_another_program_cached_without_its_tokenizer_is_completed(hub):
+def test_a_target_that_another_program_cached_without_its_tokenizer_is_completed(hub, settings):
     for file in ("config.json", "model.safetensors"):
         hf_hub_download(TARGET, file)
-    assert list(missing_downloads([TARGET, DRAFT])) == [DRAFT]
+    assert list(tiny.missing_downloads(settings)) == [DRAFT]
 
 
 @pytest.mark.parametrize("on_disk", [None, "target", "draft_model"])
@@ -112,7 +110,7 @@ def test_a_draft_with_another_tokenizer_is_refused(hub, engine, settings, on_dis
         settings = replace(settings, **{on_disk: str(hub.folder / on_disk.removesuffix("_model"))})
     assert_refused_in_time(hub, engine, settings, "tokenizer isn't the target's")
     with pytest.raises(DraftscopeError, match="tokenizer isn't the target's"):
-        missing_downloads([settings.target, settings.draft_model])
+        tiny.missing_downloads(settings)
 
 
 @pytest.mark.parametrize("target_on_disk", [False, True])
@@ -129,7 +127,7 @@ def test_a_head_that_does_not_fit_is_refused(hub, engine, pair, settings, fields
     settings = replace(settings, target=pair.target if target_on_disk else TARGET, draft_model="owner/head")
     assert_refused_in_time(hub, engine, settings, message)
     with pytest.raises(DraftscopeError, match=message):
-        missing_downloads([settings.target, settings.draft_model])
+        tiny.missing_downloads(settings)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +155,7 @@ def test_a_target_that_lists_mtp_tensors_is_let_through(hub, settings):
     (hub.folder / "target/model.safetensors").rename(hub.folder / "target/one.safetensors")
     index = {"weight_map": {"mtp.fc.weight": "one.safetensors"}}
     (hub.folder / "target/model.safetensors.index.json").write_text(json.dumps(index))
-    check_drafter(replace(settings, drafter="mtp"), Monitor())
+    assert list(tiny.missing_downloads(replace(settings, drafter="mtp"))) == [TARGET]
     assert "model.safetensors.index.json" in hub.sent
 
 
@@ -175,7 +173,7 @@ def test_weights_that_are_too_large_are_refused(hub, engine, settings, monkeypat
     monkeypatch.setattr(name, replacement)
     assert_refused_in_time(hub, engine, settings.without_guesses(), message)
     with pytest.raises(DraftscopeError, match=message):
-        missing_downloads([TARGET])
+        tiny.missing_downloads(settings.without_guesses())
 
 
 def test_no_part_of_a_gguf_file_is_fetched_if_another_is_missing(hub):
@@ -187,10 +185,12 @@ def test_no_part_of_a_gguf_file_is_fetched_if_another_is_missing(hub):
 
 def test_the_question_imports_no_torch_while_that_is_being_installed(hub, monkeypatch):
     program = (
-        "import sys; from draftscope.app.models import prerequisites;"
-        "from draftscope.app.models.pytorch import torch_libraries;"
+        "import sys; from draftscope.app.engine import prerequisites;"
+        "from draftscope.app.installing import torch_libraries;"
         "torch_libraries.is_unfinished = lambda: True;"
-        f"print(len(prerequisites.missing_downloads({[TARGET, DRAFT]})), 'torch' in sys.modules)"
+        "from draftscope.app.engine.plan import Monitor, Settings, resolve;"
+        f"plan = resolve(Settings(target={TARGET!r}, draft_model={DRAFT!r}), Monitor());"
+        "print(len(prerequisites.missing_downloads(plan, Monitor())), 'torch' in sys.modules)"
     )
     monkeypatch.setenv("HF_ENDPOINT", constants.ENDPOINT)
     root = Path(__file__).parents[3]

@@ -14,8 +14,8 @@ def open_session():
 
     yield open_one
     for session in sessions:
-        assert session.jobs.worker.shut_down(60)
-        assert session.relay.jobs.worker.shut_down(60)
+        assert session.jobs.shut_down(60)
+        assert session.relay.jobs.shut_down(60)
 
 
 @pytest.fixture

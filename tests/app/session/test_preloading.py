@@ -4,7 +4,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from draftscope.app.models import prerequisites
+from draftscope.app.engine import prerequisites
 from draftscope.app.models.pytorch import loading
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 from draftscope.app.storage import measurements
@@ -26,21 +26,21 @@ def loads(session, pair, monkeypatch):
 
 def settle(session, condition=None):
     deadline = time.monotonic() + 300
-    while not (condition() if condition else session.preloader.loading is None):
+    while not (condition() if condition else not session.preloader.loading):
         assert time.monotonic() < deadline
         time.sleep(0.005)
-        session.preloader.poll()
+        session.jobs.poll()
 
 
 def test_touching_the_prompt_loads_the_chosen_models_unnoticed_and_follows_the_choice(session, pair, loads):
-    assert session.preloader.loading is None
+    assert not session.preloader.loading
     session.preloader.touch()
     assert not session.jobs.busy
     settle(session)
     assert (loads, len(session.runs.open), message(session)) == ([pair.target, pair.draft_model], 1, "")
 
     session.setup.set(prompt="other", temperature=0.5)
-    assert session.preloader.loading is None
+    assert not session.preloader.loading
     session.setup.set(draft_model=pair.target)
     settle(session)
     session.run()
@@ -50,12 +50,12 @@ def test_touching_the_prompt_loads_the_chosen_models_unnoticed_and_follows_the_c
 
 @pytest.mark.parametrize("stopped_once", [False, True])
 def test_run_takes_over_the_load_in_progress(session, pair, loads, held, monkeypatch, stopped_once):
-    monkeypatch.setattr("draftscope.app.engine.worker._PATIENCE_S", 0.05 if not stopped_once else 60)
-    monkeypatch.setattr("draftscope.app.session.jobs._STOP_PATIENCE_S", 0.01)
+    monkeypatch.setattr("draftscope.app.session.jobs.thread._PATIENCE_S", 0.05 if not stopped_once else 60)
+    monkeypatch.setattr("draftscope.app.session.jobs.jobs._STOP_PATIENCE_S", 0.01)
     entered, released = held(LeanNetwork, "__init__")
     session.preloader.touch()
     assert entered.wait(120)
-    session.preloader.poll()  # takes the load's reports off the queue
+    session.jobs.poll()
     session.run()
     poll_until(session, lambda: session.jobs.progress.message.startswith("Loading"))
     if stopped_once:
@@ -79,7 +79,7 @@ def test_nothing_is_loaded_without_room_or_during_a_job(session, pair, loads, he
     session.run()
     assert entered.wait(120)
     session.setup.set(target=pair.draft_model)
-    assert session.preloader.loading is None
+    assert not session.preloader.loading
     released.set()
     assert finish(session).header.settings.target == pair.target
 
@@ -95,7 +95,7 @@ def test_nothing_is_downloaded_and_no_file_of_the_user_s_is_run(session, pair, l
         shutil.copy(f"{pair.target}/model.safetensors", snapshot)
         session.setup.set(drafter="lookup")
         settle(session)
-        assert loads == ["someone/tiny"]
+        assert not loads
         assert not list((tmp_path / "hub").rglob("*.json"))
 
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
@@ -118,6 +118,6 @@ def test_a_timing_and_playback_never_overlap(session, loads, monkeypatch):
     session.preloader.touch()
     settle(session, lambda: not session.playback.playing)
     session.playback.set_playing(True)
-    session.preloader.poll()
-    assert (session.preloader.loading, session.playback.playing) == (None, True)
+    session.jobs.poll()
+    assert (session.preloader.loading, session.playback.playing) == (False, True)
     settle(session, lambda: not measurements.under_way.is_set())

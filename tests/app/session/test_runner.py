@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from draftscope.app.engine.branch import Branch
 from draftscope.app.session.chat import all_turns
-from draftscope.app.session.jobs import Job
+from draftscope.app.session.jobs.job import Job
 from draftscope.app.settings.schema import Message
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.file import save_trace
@@ -43,7 +43,7 @@ def test_an_error_is_shown_and_the_session_stays_usable(session, pair, monkeypat
     assert run(session, pair).end.stop == "length"
     assert session.notices.current is None
 
-    monkeypatch.setattr("draftscope.app.engine.engine.Sampler", lambda settings: 1 / 0)
+    monkeypatch.setattr("draftscope.app.engine.assembly.Sampler", lambda *_: 1 / 0)
     run(session, pair)
     log = Path(message(session).partition("The details are in ")[2].removesuffix("."))
     assert "ZeroDivisionError" in log.read_text("utf-8")
@@ -86,8 +86,8 @@ def test_a_download_is_sized_and_asked_for_first_whatever_starts_it(session, pai
 def test_stop_frees_the_session_at_any_moment_and_no_model_is_held_twice(session, pair, held, moment, monkeypatch):
     from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 
-    monkeypatch.setattr("draftscope.app.session.jobs._STOP_PATIENCE_S", 0.05)
-    monkeypatch.setattr("draftscope.app.engine.worker._PATIENCE_S", 0.05)
+    monkeypatch.setattr("draftscope.app.session.jobs.jobs._STOP_PATIENCE_S", 0.05)
+    monkeypatch.setattr("draftscope.app.session.jobs.thread._PATIENCE_S", 0.05)
     networks, build = [], LeanNetwork.__init__
 
     def counting(network, *arguments, **named):
@@ -111,7 +111,7 @@ def test_stop_frees_the_session_at_any_moment_and_no_model_is_held_twice(session
     released.set()
     assert last_frame(finish(session)).same_as_plain
     assert len(networks) == 2  # one target and one draft
-    for thread in session.jobs.worker.threads:
+    for thread in session.jobs.threads:
         thread.join(60)
     gc.collect()
     assert sum(network() is not None for network in networks) == 2
@@ -244,11 +244,9 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
 
 def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each(session, installed, monkeypatch):
     monkeypatch.setattr(
-        "draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {models[0]: 10**6}
+        "draftscope.app.engine.prerequisites.missing_downloads", lambda plan, monitor: {plan.names[0]: 10**6}
     )
-    monkeypatch.setattr(
-        "draftscope.app.session.runner.run_task", lambda *arguments: lambda *_: iter(started.append(1) or ())
-    )
+    monkeypatch.setattr("draftscope.app.session.runner.run_work", lambda *_: iter(started.append(1) or ()))
     started, asked = [], []
     session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup")
     session.run()
@@ -278,9 +276,7 @@ def test_a_reply_that_cannot_start_stays_in_the_box_and_can_be_sent_again(sessio
         if cause == "a server's error":
             session.setup.set(server=server.url)
         elif cause == "a download":
-            patch.setattr(
-                "draftscope.app.models.prerequisites.missing_downloads", lambda models, monitor: {"big": 10**9}
-            )
+            patch.setattr("draftscope.app.engine.prerequisites.missing_downloads", lambda plan, monitor: {"big": 10**9})
         elif cause == "an early stop":
             entered, released = held(LeanNetwork, "forward")
         session.runner.reply()

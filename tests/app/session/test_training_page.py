@@ -30,17 +30,17 @@ def trainer(monkeypatch):
     """Stands in for the training: it gives two steps, and then waits to be stopped."""
     jobs = []
 
-    def train(job, monitor, on_point):
+    def train(job, monitor):
         jobs.append(job)
         (job.out / "work").mkdir(parents=True, exist_ok=True)
         save_curves(job.out, [point(1), point(2)])
         for step in (1, 2) if len(jobs) == 1 else (2, 3):
-            on_point(point(step))
+            yield point(step)
         while True:
             monitor.report("Training")
             threading.Event().wait(0.005)
 
-    monkeypatch.setattr(training_job, "train_head", train)
+    monkeypatch.setattr(training_job, "training_steps", train)
     return jobs
 
 

@@ -25,7 +25,7 @@ def test_an_unexpected_error_points_to_its_traceback(log, capsys):
 
 
 def test_doctor_points_to_the_log(log, capsys, monkeypatch):
-    monkeypatch.setattr("draftscope.app.cli.commands.doctor.BACKENDS", [])
+    monkeypatch.setattr("draftscope.app.cli.commands.doctor.BACKENDS", {})
     monkeypatch.setattr("draftscope.app.cli.commands.doctor.local_models", list)
     assert execute(["doctor"], None, None) == 0
     assert str(log) in capsys.readouterr().out

@@ -8,7 +8,7 @@ import torch
 
 from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.drafters.kind import RunContext
-from draftscope.app.engine import costs
+from draftscope.app.measuring import costs
 from draftscope.app.models.pytorch import loading, probe
 from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile
 from draftscope.app.progress import Monitor

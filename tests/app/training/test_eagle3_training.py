@@ -15,7 +15,7 @@ from draftscope.app.training import answers, precision
 from draftscope.app.training.curves import read_curves
 from draftscope.app.training.eagle3_recipe import Eagle3Recipe
 from draftscope.app.training.examples import Text
-from draftscope.app.training.job import train_head
+from draftscope.app.training.job import train_head, training_steps
 from draftscope.app.training.request import TrainingJob
 from draftscope.app.training.trainer import make_batch
 from tests import tiny
@@ -43,8 +43,9 @@ def trained(job):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("draftscope.app.training.schedule.Schedule.wants_text", lambda self, tokens: tokens < 6000)
         with pytest.raises(Cancelled):
-            train_head(job, Monitor(stop_at_step_three), points.append)
-        return train_head(job, Monitor(), points.append), points
+            points.extend(training_steps(job, Monitor(stop_at_step_three)))
+        *resumed, card = training_steps(job, Monitor())
+        return card, points + resumed
 
 
 def test_it_learns_resumes_and_keeps_its_curves(job, trained):

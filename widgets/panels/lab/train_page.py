@@ -10,9 +10,8 @@ from draftscope.app.analysis.labels import counted, harmless, percent, short_nam
 from draftscope.app.engine.options import SETTINGS
 from draftscope.app.models.learned.card import HeadCard
 from draftscope.app.session.session import Session
-from draftscope.app.session.training import MINUTES_LIMITS
 from draftscope.app.trace.metrics import ratio
-from draftscope.app.training.request import HEAD_LABELS
+from draftscope.app.training.request import HEAD_LABELS, MINUTES_LIMITS
 from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import (
     ElidedLabel,

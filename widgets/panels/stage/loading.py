@@ -5,9 +5,9 @@ from PySide6.QtWidgets import QProgressBar
 
 from draftscope.app.analysis.labels import short_name
 from draftscope.app.drafters.registry import kind_named
-from draftscope.app.session.jobs import Jobs
+from draftscope.app.engine.options import models_of
+from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.session import Session
-from draftscope.app.session.tasks import models_of
 from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import Card, column, holder, label, row
 

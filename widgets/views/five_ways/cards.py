@@ -35,7 +35,14 @@ def _cards(
         else:
             canvas.box(card, None, canvas.tint(colours.muted, 0.6), Qt.PenStyle.DashLine, 0.07)
         title, body = rows(card.adjusted(0.045 * width, 0, -0.045 * width, -0.3 * unit), 1.9 * unit, 0)
-        canvas.text(title, way.title, fitting_size(canvas, way.title, title.width(), 1.2, True), None, CENTRE, True)
+        canvas.text(
+            title,
+            way.sketch.title,
+            fitting_size(canvas, way.sketch.title, title.width(), 1.2, True),
+            None,
+            CENTRE,
+            True,
+        )
         bodies.append(body)
     return QRectF(rect.left(), bodies[0].top(), gutter, bodies[0].height()), bodies
 
@@ -51,7 +58,7 @@ def _name_diagram(canvas: Canvas, rect: QRectF) -> None:
 
 def _paint_figures(canvas: Canvas, lines: Sequence[QRectF], measurement: DrafterComparison, way: Way) -> None:
     reads, *rest = lines
-    canvas.text(reads, first_fitting(canvas, way.reads, reads.width(), 1.0), align=CENTRE)
+    canvas.text(reads, first_fitting(canvas, way.sketch.reads, reads.width(), 1.0), align=CENTRE)
     if (figures := measurement.figures.get(way.drafter)) is None:
         room = rest[0].united(rest[-1])
         fits = canvas.paragraph_height(NOT_MEASURED, room.width(), 0.92) <= room.height()
@@ -77,19 +84,19 @@ def paint_overview(canvas: Canvas, rect: QRectF, measurement: DrafterComparison)
         diagram, _, *lines = rows(body, 0, 0.4 * unit, *[line] * len(_OVERVIEW_ROWS))
         paint_diagram(canvas, diagram, way.drafter)
         _paint_figures(canvas, lines, measurement, way)
-        canvas.tips.append((body, way.method))
+        canvas.tips.append((body, way.sketch.method))
 
 
 def paint_reads(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) -> None:
     unit = canvas.unit
     names, bodies = _cards(canvas, rect, measurement, 3.6 * unit)
     size = 1.0 if bodies[0].width() > 9 * unit else SMALL
-    text_height = max(canvas.paragraph_height(way.method, bodies[0].width(), size) for way in WAYS) + 1
+    text_height = max(canvas.paragraph_height(way.sketch.method, bodies[0].width(), size) for way in WAYS) + 1
     _name_diagram(canvas, rows(names, 0, 0.5 * unit, text_height)[0])
     for way, body in zip(WAYS, bodies, strict=True):
         diagram, _, words = rows(body, 0, 0.5 * unit, text_height)
         paint_diagram(canvas, diagram, way.drafter)
-        canvas.paragraph(words, way.method, size, align=_TOP)
+        canvas.paragraph(words, way.sketch.method, size, align=_TOP)
 
 
 def _depth_rows(canvas: Canvas, rect: QRectF) -> list[QRectF]:

@@ -62,7 +62,7 @@ def paint_costs(canvas: Canvas, rect: QRectF, measurement: DrafterComparison) ->
     _paint_bar(canvas, bar, measurement.plain_pass_s, scale, colours.muted)
     for way, line in zip(WAYS, lines, strict=True):
         name, bar, guess, weights = _cells(canvas, line)
-        canvas.text(name, way.title, 1.05, align=RIGHT, bold=True)
+        canvas.text(name, way.sketch.title, 1.05, align=RIGHT, bold=True)
         if figures := measurement.figures.get(way.drafter):
             _paint_round(canvas, bar, figures, scale)
             canvas.text(guess, worded(measurement, figures)["guess_time"], 1.1, colours.purple, RIGHT, bold=True)

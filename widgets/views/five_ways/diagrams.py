@@ -1,9 +1,8 @@
 """A small diagram for each way to guess: the text below, the guesses above, the target and the drafter between."""
 
-from typing import NamedTuple
-
 from PySide6.QtCore import QPointF, QRectF
 
+from draftscope.app.drafters.registry import kind_named
 from draftscope.app.trace.rounds import Fate
 from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.lanes import centred, s_curve, stroke
@@ -14,20 +13,6 @@ from draftscope.widgets.views.machine.target import paint_stack
 _TEXT_TOKENS, _GUESSES, _TARGET_LAYERS = 8, 4, 12
 _COPIED = range(2, 2 + _GUESSES)  # of the text's tokens, by the lookup
 _WIRE = 0.11
-
-
-class _Build(NamedTuple):
-    layers: int
-    height: float  # as a share of the target's
-    taps: tuple[float, ...] = ()  # heights in the target
-
-
-_BUILDS = {
-    "model": _Build(7, 0.62),
-    "mtp": _Build(1, 0.17, (1.0,)),
-    "eagle3": _Build(1, 0.17, (0.1, 0.5, 0.88)),
-    "dflash": _Build(3, 0.4, (0.1, 0.3, 0.5, 0.7, 0.9)),
-}
 
 
 def diagram_rows(canvas: Canvas, rect: QRectF) -> tuple[QRectF, QRectF, QRectF]:
@@ -58,7 +43,9 @@ def _paint_copying(canvas: Canvas, text: list[QRectF], guesses: list[QRectF]) ->
 def paint_diagram(canvas: Canvas, rect: QRectF, drafter: str) -> None:
     colours = canvas.colours
     unit = canvas.unit
-    build = _BUILDS.get(drafter)
+    kind = kind_named(drafter)
+    build = kind.sketch
+    assert build is not None
     above, models, below = diagram_rows(canvas, rect)
     target = QRectF(models.left(), models.top(), 0.24 * rect.width(), models.height())
     side = rect.left() + 0.47 * rect.width()
@@ -68,9 +55,9 @@ def paint_diagram(canvas: Canvas, rect: QRectF, drafter: str) -> None:
         canvas.box(cell, canvas.tint(colours.muted, 0.28))
     for cell in guesses:
         canvas.box(cell, canvas.tint(colours.purple, 0.14), colours.of(Fate.DRAFTED), weight=0.06)
-    with canvas.faded(1 if build and build.taps else 0.35):  # A drafter that doesn't read the target leaves it pale.
+    with canvas.faded(1 if build.taps else 0.35):  # A drafter that doesn't read the target leaves it pale.
         paint_stack(canvas, target, 0, _TARGET_LAYERS, colours.blue, None, 1.4)
-    if build is None:
+    if not build.layers:
         _paint_copying(canvas, text, guesses)
         return
     body = centred(QPointF((side + rect.right()) / 2, models.center().y()), rect.right() - side, 0)
@@ -82,9 +69,9 @@ def paint_diagram(canvas: Canvas, rect: QRectF, drafter: str) -> None:
         dot(canvas, outlet, 0.24 * unit, colours.blue)
     paint_stack(canvas, body, 0, build.layers, colours.purple, None, 2)
     _up(canvas, (body if not build.taps else text[-1]).center().x(), below.top(), body.bottom())
-    for cell in guesses if drafter == "dflash" else guesses[:1]:
+    for cell in guesses if kind.one_pass else guesses[:1]:
         _up(canvas, cell.center().x(), body.top(), cell.bottom())
-    for cell in guesses[1:] if drafter != "dflash" else ():  # Each further guess goes back through the drafter.
+    for cell in () if kind.one_pass else guesses[1:]:  # Each further guess goes back through the drafter.
         x = cell.center().x()
         pitch = guesses[1].left() - guesses[0].left()
         start, end = QPointF(x - 0.7 * pitch, cell.bottom() + 1), QPointF(x, body.top())

@@ -8,9 +8,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.kernels.linear import Linear
-from draftscope.app.models.hub.layout import CONFIG, LEARNED_NOUNS
+from draftscope.app.models.hub.layout import CONFIG
 from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
 from draftscope.app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
 from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
@@ -81,7 +82,7 @@ class CheckpointReader:
     def __init__(self, kind: str, name: str, folder: Path, target: TorchModel, int8: bool) -> None:
         self.config = config = read_learned_config(folder)
         if config.kind != kind:
-            raise BadInputError(f"{name} is {LEARNED_NOUNS[config.kind]}, not {LEARNED_NOUNS[kind]}.")
+            raise BadInputError(f"{name} is {DRAFTERS[config.kind].indefinite}, not {DRAFTERS[kind].indefinite}.")
         check_target(name, config, target)
         self._name = name
         self._target = target
@@ -197,7 +198,7 @@ class CheckpointReader:
         """Once everything has been taken."""
         config = self.config
         tensors = self.tensors
-        tensors.check_all_taken(LEARNED_NOUNS[config.kind])
+        tensors.check_all_taken(DRAFTERS[config.kind].indefinite)
         counted = (shape for name, shape in tensors.shapes.items() if name.endswith((".weight", ".bias")))
         # A name is all that tells another target of the same shape from a fine-tune or a copy.
         doubtful = config.verifier and Path(config.verifier).name.lower() != Path(self._target.name).name.lower()

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from draftscope.app.models.hub.layout import DFLASH
+from draftscope.app.drafters.dflash import DFLASH
 from draftscope.app.models.learned.config import Reach
 from draftscope.app.models.pytorch.heads.checkpoint_reader import CheckpointReader
 from draftscope.app.models.pytorch.layers.block import BlockCache, Placement, masked_placement
@@ -14,6 +14,8 @@ from draftscope.app.models.pytorch.loading import TorchModel
 
 class DflashNetwork:
     """Its cache holds, for each token that the target has read, a key and a value in every layer."""
+
+    portable = True
 
     def __init__(self, reader: CheckpointReader) -> None:
         config = reader.config

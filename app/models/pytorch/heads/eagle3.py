@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from draftscope.app.models.hub.layout import EAGLE3
-from draftscope.app.models.pytorch.heads.cached_head import CachedTorchHead
+from draftscope.app.drafters.eagle3 import EAGLE3
 from draftscope.app.models.pytorch.heads.checkpoint_reader import CheckpointReader
 from draftscope.app.models.pytorch.heads.eagle3_layer import Layer, LayerWeights, TorchLayer
+from draftscope.app.models.pytorch.heads.head import CachedTorchHead, TorchHead
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 
@@ -25,7 +25,7 @@ def _build_layer(weights: LayerWeights) -> Layer:
     return TorchLayer(weights)
 
 
-class Eagle3Head:
+class Eagle3Head(TorchHead):
     def __init__(self, reader: CheckpointReader) -> None:
         config = reader.config
         width = reader.shape.width

@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
+from draftscope.app.drafters.eagle3 import EAGLE3
+from draftscope.app.drafters.kind import Weights
+from draftscope.app.drafters.mtp import MTP
+from draftscope.app.models.backend import HeadSpec
 from draftscope.app.models.hub.download import Preview, fetch
-from draftscope.app.models.hub.layout import EAGLE3
 from draftscope.app.models.learned.card import bundled_head
 from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
 from draftscope.app.models.learned.finding import bundled_drafter
 from draftscope.app.models.pytorch.heads.checkpoint_reader import check_target
-from draftscope.app.models.pytorch.heads.dflash import DflashNetwork, load_dflash
-from draftscope.app.models.pytorch.heads.eagle3 import Eagle3Head, load_eagle3
-from draftscope.app.models.pytorch.heads.protocol import Head
+from draftscope.app.models.pytorch.heads.dflash import load_dflash
+from draftscope.app.models.pytorch.heads.eagle3 import load_eagle3
+from draftscope.app.models.pytorch.heads.head import TorchHead
 from draftscope.app.models.pytorch.heads.screening import check_is_mtp_head, check_kind, no_bundled_drafter, no_mtp_head
 from draftscope.app.models.pytorch.heads.trained import load_trained_head
 from draftscope.app.models.pytorch.loading import TorchModel
@@ -24,7 +27,7 @@ def _carries_head(target: TorchModel) -> bool:
     return has_tensors and not isinstance(target.network, LeanNetwork)
 
 
-def load_head(folder: str, target: TorchModel, int8: bool) -> Head:
+def _load_mtp_head(folder: str, target: TorchModel, int8: bool) -> TorchHead:
     if folder:
         check_is_mtp_head(folder)
         return load_trained_head(Path(folder).expanduser(), target, int8)
@@ -55,7 +58,11 @@ def learned_folder(kind: str, name: str, target: TorchModel, monitor: Monitor) -
     return folder
 
 
-def load_learned(kind: str, name: str, target: TorchModel, int8: bool, monitor: Monitor) -> Eagle3Head | DflashNetwork:
-    folder = learned_folder(kind, name, target, monitor)
-    monitor.report(f"Loading {name or folder.name}")
-    return (load_eagle3 if kind == EAGLE3 else load_dflash)(folder, target, int8, name or folder.name)
+def load_head(spec: HeadSpec, target: TorchModel, monitor: Monitor) -> Weights:
+    if spec.kind == MTP:
+        monitor.report("Loading the MTP head")
+        return _load_mtp_head(spec.name, target, spec.int8)
+    folder = learned_folder(spec.kind, spec.name, target, monitor)
+    name = spec.name or folder.name
+    monitor.report(f"Loading {name}")
+    return (load_eagle3 if spec.kind == EAGLE3 else load_dflash)(folder, target, spec.int8, name)

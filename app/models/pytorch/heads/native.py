@@ -11,6 +11,7 @@ from transformers.modeling_layers import MtpLayer, MtpModel
 
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
+from draftscope.app.models.pytorch.heads.head import TorchHead
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 from draftscope.app.models.pytorch.networks.stock import StockCache, StockNetwork, additive_mask, pack_linears
@@ -52,7 +53,7 @@ def _qwen_layer(target: TorchModel, model: Any) -> Any:
     return layer
 
 
-class NativeHead:
+class NativeHead(TorchHead):
     """A checkpoint with several MTP layers has its first one applied again for each further guess."""
 
     def __init__(self, target: TorchModel, int8: bool) -> None:

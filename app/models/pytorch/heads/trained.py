@@ -1,4 +1,4 @@
-"""A head made by `train-mtp`, on the same kernels as its target."""
+"""A head made by `train`, on the same kernels as its target."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,7 @@ from torch import Tensor
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.kernels.linear import Linear
 from draftscope.app.models.learned.card import CARD_FILE, WEIGHTS_FILE, HeadShape, read_card
+from draftscope.app.models.pytorch.heads.head import TorchHead
 from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
 from draftscope.app.models.pytorch.layers.building import build_stack
 from draftscope.app.models.pytorch.loading import TorchModel
@@ -41,7 +42,11 @@ class PartialOutput:
         return logits.index_copy_(1, self._ids, scores)
 
 
-class TrainedHead:
+class TrainedHead(TorchHead):
+    """An MTP head in Draftscope's own format."""
+
+    portable = False
+
     def __init__(self, name: str, shape: HeadShape, weights: dict[str, Tensor], target: TorchModel, int8: bool) -> None:
         pack = target.new_packer(int8)
         self._network = target.network
@@ -85,7 +90,7 @@ def load_trained_head(folder: Path, target: TorchModel, int8: bool) -> TrainedHe
     if card.fingerprint != target.fingerprint():
         raise BadInputError(
             f"The MTP head in {folder} was trained for {card.target}, and {target.name} has other weights. "
-            "Use it with its own target, or train one for this with `draftscope train-mtp`."
+            "Use it with its own target, or train one for this with `draftscope train`."
         )
     try:
         weights = safetensors.torch.load_file(folder / WEIGHTS_FILE, backend="pread")  # Windows locks a mapping

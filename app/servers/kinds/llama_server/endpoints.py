@@ -34,7 +34,7 @@ class _Props(Struct):
     default_generation_settings: _Generation
 
 
-async def llama_prompt(client: Client, settings: Settings) -> list[Piece]:
+async def _prompt_tokens(client: Client, settings: Settings) -> list[Piece]:
     """The prompt's tokens, if this build tells them."""
     text = settings.prompt
     model = {"model": settings.target}
@@ -50,7 +50,7 @@ async def llama_prompt(client: Client, settings: Settings) -> list[Piece]:
     ]
 
 
-def llama_request(settings: Settings, prompt: list[Piece]) -> Body:
+def _completion_body(settings: Settings, prompt: list[Piece]) -> Body:
     body = {"model": settings.target, "prompt": [piece.id for piece in prompt], "n_predict": settings.max_new_tokens}
     details = {"stream": True, "timings_per_token": True, "return_tokens": True}
     return body | details | sampling_fields(settings)
@@ -58,8 +58,8 @@ def llama_request(settings: Settings, prompt: list[Piece]) -> Body:
 
 async def completion_request(client: Client, settings: Settings) -> ServerRequest | None:
     """A request to /completion, which gives ids, and where no chat parser holds tokens back."""
-    prompt = await llama_prompt(client, settings)
-    return ServerRequest("/completion", llama_request(settings, prompt), prompt) if prompt else None
+    prompt = await _prompt_tokens(client, settings)
+    return ServerRequest("/completion", _completion_body(settings, prompt), prompt) if prompt else None
 
 
 async def default_sampling(client: Client) -> Body:

@@ -15,9 +15,9 @@ from huggingface_hub import constants
 from draftscope.app.errors import Cancelled, DraftscopeError
 from draftscope.app.models.gguf import names
 from draftscope.app.models.hub import download
-from draftscope.app.models.prerequisites import missing_downloads
-from draftscope.app.models.registry import download_size
 from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
+from tests import tiny
 from tests.hub import EXPIRED_TOKEN, FINE_GRAINED_TOKEN, TOKEN, local_hub
 
 WEIGHTS = random.Random(0).randbytes(3_000_000)
@@ -60,14 +60,14 @@ def unfinished():
 
 
 def test_a_stopped_download_resumes_and_leaves_nothing_behind(hub, slow_clock):
-    assert download_size("someone/model") == len(WEIGHTS)
+    assert tiny.download_size("someone/model") == len(WEIGHTS)
     stop_midway("someone/model")
     [partial] = unfinished()
     kept = partial.stat().st_size
     partial.with_suffix(".0123abcd.incomplete").write_bytes(b"left by a killed download")
-    assert download_size("someone/model") == len(WEIGHTS) - kept < 2_000_000
+    assert tiny.download_size("someone/model") == len(WEIGHTS) - kept < 2_000_000
     assert fetched("someone/model") == WEIGHTS
-    assert (hub.offsets, unfinished(), download_size("someone/model")) == ([0, kept], [], 0)
+    assert (hub.offsets, unfinished(), tiny.download_size("someone/model")) == ([0, kept], [], 0)
 
 
 @pytest.mark.parametrize("owner", ["someone", "rangeless"])
@@ -139,7 +139,7 @@ def test_a_single_file_is_served_from_the_cache_without_the_hub(hub, monkeypatch
     assert download.download_file("someone/model", "model.safetensors", Monitor()) == path
     assert download.missing_bytes("someone/model", ["model.safetensors"], Monitor()) == 0
     with pytest.raises(DraftscopeError, match="HF_HUB_OFFLINE"):
-        download_size("someone/other")
+        tiny.download_size("someone/other")
 
 
 @pytest.mark.parametrize("file", ["", ":Q8_0", ":model.gguf"], ids=["safetensors", "listed GGUF", "named GGUF"])
@@ -161,7 +161,7 @@ def test_the_hubs_refusals_are_told_apart(hub, monkeypatch, name, file, token, m
     with pytest.raises(DraftscopeError, match=message):
         (names if file else download).fetch(name + file, Monitor())
     with pytest.raises(DraftscopeError, match=message):
-        missing_downloads([name + file])
+        tiny.missing_downloads(Settings(target=name + file, drafter="none"))
 
 
 def test_an_adapter_on_the_hub_is_called_one(hub):

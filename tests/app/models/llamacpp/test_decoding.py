@@ -6,16 +6,19 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app.decoding.depth import FixedDepth
-from draftscope.app.decoding.loop import Limits, decode
+from draftscope.app.decoding.limits import Limits
+from draftscope.app.decoding.loop import decode
+from draftscope.app.decoding.nodes import TreeShape
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.model.drafter import ModelDrafter
-from draftscope.app.drafters.neural import TreeShape
 from draftscope.app.engine.branch import Branch
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.lossless import AcceptingSampler, chi_squared, lossless
+from draftscope.app.experiments.lossless import chi_squared, lossless
 from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.experiments.width import width
 from draftscope.app.progress import Monitor
+from draftscope.app.rules.accept_all import ACCEPT_ALL
+from draftscope.app.rules.registry import RULES
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.events import Drafted, Judged
@@ -80,7 +83,7 @@ def test_a_what_if_with_a_typed_guess(engine, exactly, files):
 def test_samples_follow_the_original_s_probabilities(engine, files, llama, branches):
     """Unlike the lab's experiment, this makes every pass anew, so each sample also tries the rollback."""
     settings = replace(files, branches=branches, temperature=1.0, top_k=3)
-    model, draft = engine.models.load_target(settings, Monitor()), engine.load_drafter(settings, Monitor())
+    model, draft = tiny.load_target(engine, settings), tiny.load(engine, settings).weights
     prompt, caches = model.encode_prompt(settings), [each.new_cache(2) for each in (model, draft)]
     limits = Limits(frozenset(), len(prompt) + 4, model.context)
 
@@ -88,11 +91,11 @@ def test_samples_follow_the_original_s_probabilities(engine, files, llama, branc
         best = llama(torch.tensor([[*prompt, 0, *tokens]])).logits[0, -1].detach().topk(3)
         return zip(best.indices.tolist(), best.values.softmax(0).tolist(), strict=True)
 
-    def sample(sampler):
+    def sample(sampler, rule):
         assert [cache.rewind(0) for cache in caches] == [0, 0]
         drafter = ModelDrafter(draft, caches[1], model.vocabulary_size, sampler, TreeShape(branches, 11))
         tokens = []
-        for event in decode(prompt, caches[0], drafter, sampler, FixedDepth(2), limits, first_token=0):
+        for event in decode(prompt, caches[0], drafter, sampler, FixedDepth(2), limits, 0, rule.judge):
             if isinstance(event, Drafted):
                 drafted = event
             elif isinstance(event, Judged):
@@ -102,9 +105,10 @@ def test_samples_follow_the_original_s_probabilities(engine, files, llama, branc
         return None
 
     exact = {(one, two): p * q for one, p in after() for two, q in after(one)}
-    for sampler, count, right in ((Sampler(settings), 250, True), (AcceptingSampler(settings), 80, False)):
+    for rule, count, right in ((RULES["rejection"], 250, True), (ACCEPT_ALL, 80, False)):
+        sampler = Sampler(settings)
         if right or branches > 1:  # this draft's own samples are too close to the target's to be told from them
-            statistic, limit = chi_squared(Counter(sample(sampler) for _ in range(count)), exact)
+            statistic, limit = chi_squared(Counter(sample(sampler, rule) for _ in range(count)), exact)
             assert (statistic <= limit) == right
 
 
@@ -127,7 +131,7 @@ def test_the_lab_times_wide_passes(engine, files):
 
 
 def test_a_copy_of_the_tokenizer_works_without_the_model(engine, files):
-    tokenizer = pickle.loads(pickle.dumps(engine.models.load_target(files, Monitor()).vocabulary.tokenizer))
+    tokenizer = pickle.loads(pickle.dumps(tiny.load_target(engine, files).vocabulary.tokenizer))
     assert tokenizer.encode("abc<end>") == [0, 1, 2, tiny.END]
     assert tokenizer.decode([0, 1, tiny.END]) == "ab<end>"
     assert tokenizer.decode([0, 1, tiny.END], skip_special_tokens=True) == "ab"
@@ -149,7 +153,7 @@ def test_the_formats_draft_for_each_other(exactly, files, originals):
 
 def test_the_chat_template_and_its_thinking_switch(engine, llama, files, tmp_path):
     settings = replace(files, target=tiny_gguf.write(llama, tmp_path / "chat.gguf", template=tiny_gguf.TEMPLATE))
-    model = engine.models.load_target(settings, Monitor())
+    model = tiny.load_target(engine, settings)
 
     def text(**options):
         return model.vocabulary.decode(model.encode_prompt(replace(settings, prompt="hi", **options)))

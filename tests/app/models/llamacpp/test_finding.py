@@ -9,12 +9,13 @@ import pytest
 from huggingface_hub import HfApi, constants
 
 from draftscope.app.cli.commands.models import models
+from draftscope.app.engine.plan import resolve
+from draftscope.app.engine.prerequisites import can_load_unasked
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.backend import LocalModel
+from draftscope.app.models.format import LocalModel
 from draftscope.app.models.gguf import names, stores
 from draftscope.app.models.matching import fits_in_memory, mismatch
-from draftscope.app.models.prerequisites import can_load_unasked
-from draftscope.app.models.registry import backend_for, download_size, is_local, local_models
+from draftscope.app.models.registry import backend_for, is_local, local_models
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.paths import RESOURCES
 from tests import tiny, tiny_gguf
@@ -88,12 +89,12 @@ def test_repo_and_quantization_download_every_part_once(user, tmp_path, llama, m
     listing = ["mmproj-F16.gguf", "tiny-BF16.gguf", *(path.name for path in served.iterdir())]
     monkeypatch.setattr(HfApi, "list_repo_files", lambda self, repo: listing)
     with local_hub(served, user / "hub", monkeypatch) as hub:
-        assert download_size("owner/tiny:Q4_K_M") == sum(part.stat().st_size for part in served.iterdir())
+        assert tiny.download_size("owner/tiny:Q4_K_M") == sum(part.stat().st_size for part in served.iterdir())
         path = names.fetch("owner/tiny:q4_k_m", Monitor())
         assert sorted(each.name for each in path.parent.iterdir()) == sorted(listing[2:])
         hub.requests.clear()
         assert names.fetch("owner/tiny:Q4_K_M", Monitor()) == path
-        assert (download_size("owner/tiny:Q4_K_M"), hub.requests) == (0, [])
+        assert (tiny.download_size("owner/tiny:Q4_K_M"), hub.requests) == (0, [])
         assert names.fetch("owner/tiny-GGUF", Monitor()).name == path.name
         with pytest.raises(BadInputError, match=r"has no F16. It has tiny-BF16.gguf, tiny-Q4_K_M-00001-of-00002.gguf"):
             names.fetch("owner/tiny:F16", Monitor())
@@ -133,5 +134,5 @@ def test_the_picker_imports_nothing_heavy():
 
 def test_a_file_on_disk_may_be_loaded_ahead_and_a_missing_one_may_not(files):
     require_llama_cpp()
-    assert can_load_unasked([files.target, files.draft_model])
-    assert not can_load_unasked([files.target, "nobody/model:Q4_K_M"])
+    assert can_load_unasked(resolve(files, Monitor()))
+    assert not can_load_unasked(resolve(files.with_values({"draft_model": "nobody/model:Q4_K_M"}), Monitor()))

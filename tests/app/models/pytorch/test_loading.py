@@ -11,7 +11,7 @@ from transformers import AutoConfig, PreTrainedTokenizerFast
 
 from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError, DraftscopeError
-from draftscope.app.models.hub.cache import cached_models
+from draftscope.app.models.hub.finding import cached_models
 from draftscope.app.models.pytorch import loading
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from draftscope.app.decoding.automatic import AutoDepth
 from draftscope.app.decoding.depth import AUTO_MAX_K, Budget, Costs, FixedDepth
 from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.nodes import guessed_before
@@ -153,24 +152,11 @@ def measure_widths(target: Model, monitor: Monitor, far: bool = False) -> dict[i
     return {int(width): round(cost, 4) for width, cost in costs.items()}
 
 
-def _may_branch(run: RunContext) -> bool:
-    """Whether the branches are left to automatic k, and all models can take a tree."""
-    unsupported = any(each.tree_unsupported_reason for each in (run.target, run.weights) if isinstance(each, Model))
-    return run.settings.branches == 0 and DRAFTERS[run.settings.drafter].grows_trees and not unsupported
-
-
-def measure_costs(run: RunContext, monitor: Monitor) -> Costs:
+def measure_costs(run: RunContext, monitor: Monitor, branching: bool = False) -> Costs:
     by_guesses = _by_guesses(measure_widths(run.target, monitor))
     if run.weights is None:  # without a network to run, guessing takes no time to speak of
         return Costs(0.0, by_guesses)
-    subject = f"drafting by {run.weights.info} x {run.settings.branches} for {_subject(run.target)}"
-    return Costs(by_guesses=by_guesses, **remembered(subject, lambda: _drafting_costs(run, _may_branch(run))))
-
-
-def new_policy(run: RunContext, monitor: Monitor) -> FixedDepth:
-    settings = run.settings
-    if not settings.speculates:
-        return FixedDepth(0)
-    if settings.k != "auto":
-        return FixedDepth(settings.k)
-    return AutoDepth(measure_costs(run, monitor), settings.greedy, _may_branch(run))
+    subject = (
+        f"drafting by {run.weights.info} x {run.settings.branches}, branching {branching}, for {_subject(run.target)}"
+    )
+    return Costs(by_guesses=by_guesses, **remembered(subject, lambda: _drafting_costs(run, branching)))

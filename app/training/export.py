@@ -5,17 +5,21 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
+from draftscope.app.decoding.model import ModelSpec
+from draftscope.app.drafters.eagle3 import EAGLE3
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.models.hub.layout import CONFIG, WEIGHTS
 from draftscope.app.models.pytorch.heads.eagle3 import load_eagle3
+from draftscope.app.models.pytorch.heads.finding import learned_folder
 from draftscope.app.models.pytorch.heads.tensors import Tensors, draft_vocabulary
-from draftscope.app.models.pytorch.loading import TorchModel
+from draftscope.app.models.pytorch.loading import TorchModel, load_model
+from draftscope.app.progress import Monitor
 from draftscope.app.storage.files import write_atomically
 
 _COPIED = ("README.md", CONFIG)  # the config comes last, so that a folder which has one is whole
 
 
-def check_destination(out: Path) -> None:
+def _check_destination(out: Path) -> None:
     if taken := [name for name in (WEIGHTS, *_COPIED) if (out / name).exists()]:
         raise BadInputError(f"{out} already holds a {taken[0]}. Give a new folder.")
     if out.exists() and not out.is_dir():
@@ -23,7 +27,7 @@ def check_destination(out: Path) -> None:
 
 
 def export_eagle3(folder: Path, target: TorchModel, out: Path) -> None:
-    check_destination(out)
+    _check_destination(out)
     load_eagle3(folder, target, int8=False)  # refuses a damaged head, or another target's
     tensors = Tensors(folder)
     weights = tensors.as_stored()
@@ -39,3 +43,11 @@ def export_eagle3(folder: Path, target: TorchModel, out: Path) -> None:
     for name in _COPIED:
         if (folder / name).is_file():
             write_atomically(out / name, (folder / name).read_bytes())
+
+
+def export_head(target_name: str, head: str, out: Path, monitor: Monitor) -> Path:
+    """Without `head`, the bundled one. Gives the target's folder, which llama.cpp's converter asks for."""
+    _check_destination(out)
+    target = load_model(ModelSpec(target_name, "cpu"), monitor)
+    export_eagle3(learned_folder(EAGLE3, head, target, monitor), target, out)
+    return target.checkpoint.folder

@@ -7,7 +7,7 @@ import torch
 
 from draftscope.app.drafters.kind import RunContext
 from draftscope.app.drafters.neural import NeuralDrafter
-from draftscope.app.engine import costs
+from draftscope.app.measuring import costs
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 

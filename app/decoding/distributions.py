@@ -1,0 +1,22 @@
+"""A pass's distributions over the next token. Importing this needs no torch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Distributions(NamedTuple):
+    scores: Tensor  # [rows, vocabulary] logits after the penalty, the temperature and the filters
+    probabilities: Tensor  # [rows, vocabulary]
+
+
+def likeliest_of_each(rows: Tensor) -> list[int]:
+    """The first of equal scores, as in transformers. numpy is ten times faster at this than torch 2.13."""
+    return list((rows.numpy().argmax(1) if rows.is_cpu else rows.argmax(1)).tolist())
+
+
+def likeliest(scores: Tensor) -> int:
+    return likeliest_of_each(scores[None])[0]

@@ -1,0 +1,55 @@
+"""What has to be fetched or installed before a plan can run, so that the user can be asked first."""
+
+from draftscope.app.engine.plan import Plan
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import Software
+from draftscope.app.models.format import LocalModel
+from draftscope.app.models.matching import fits_in_memory, mismatch
+from draftscope.app.models.registry import BACKENDS, backend_for, format_of, is_local
+from draftscope.app.progress import Monitor
+
+_SPARE_BYTES = 1_000_000_000  # a load that nobody has asked for mustn't crowd out other programs
+
+
+def missing_software(plan: Plan) -> Software | None:
+    needed = (BACKENDS[model.backend].software for model in plan.models)
+    return next((software for software in needed if software and software.problem()), None)
+
+
+def missing_downloads(plan: Plan, monitor: Monitor) -> dict[str, int]:
+    """The bytes of weights to fetch, by model. It fetches their configs and tokenizers.
+
+    If there is anything to download, it raises what loading would, as far as that can be told without weights.
+    """
+    remote = [name for name in plan.names if not is_local(name)]
+    sizes = {name: size for name in remote if (size := format_of(name).missing_bytes(name, monitor))}
+    if sizes:
+        monitor.report("Checking the models")
+        _screen(plan, sizes, monitor)
+    return sizes
+
+
+def _screen(plan: Plan, sizes: dict[str, int], monitor: Monitor) -> None:
+    target, *drafts = plan.names
+    plan.backend.check(target, False, sizes.get(target, 0), monitor)
+    if plan.head:
+        plan.backend.head_loader(plan.drafter, target).check(plan.head, target, monitor)
+    for draft in drafts:
+        backend = BACKENDS[plan.draft.backend] if plan.draft else backend_for(draft)
+        backend.check(draft, True, sizes.get(draft, 0), monitor)
+        if reason := mismatch(target, draft):
+            raise BadInputError(f"{draft} can't draft for {target}. {reason}")
+
+
+def check_before_download(plan: Plan, monitor: Monitor) -> None:
+    """For a load that asks nobody first."""
+    if software := missing_software(plan):
+        raise BadInputError(software.problem())
+    missing_downloads(plan, monitor)
+
+
+def can_load_unasked(plan: Plan) -> bool:
+    """Whether its models are on disk and fit in memory with room to spare. The hub isn't asked."""
+    sizes = [format_of(name).stored_bytes(name) for name in plan.names]
+    together = LocalModel("", "", "", sum(sizes) + _SPARE_BYTES)
+    return all(sizes) and not missing_software(plan) and fits_in_memory(together)

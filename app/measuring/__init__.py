@@ -1,0 +1,1 @@
+"""Timing passes and drafters on this machine."""

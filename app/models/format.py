@@ -1,0 +1,73 @@
+"""A way to store a model, and what its files tell before anything is loaded. Importing this needs no torch."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.progress import Monitor
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    """A model that was found on this machine."""
+
+    name: str  # as --target takes it
+    path: str
+    format: str
+    bytes: int
+    quantization: str = ""
+    drafter: str = ""  # the kind, for one that can only draft
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """As much of a `Vocabulary` as it takes to compare two."""
+
+    entries: dict[int, str]
+    added: set[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.entries)
+
+
+class Format(ABC):
+    """A file format. Several back ends may run one. Only the methods that take a monitor ask the hub."""
+
+    label: str
+
+    @abstractmethod
+    def opens(self, name: str) -> bool:
+        """By a model's name or path alone."""
+
+    @abstractmethod
+    def location(self, name: str) -> Path | None:
+        """The model's file or folder, if any of it is on this machine."""
+
+    @abstractmethod
+    def is_local(self, name: str) -> bool:
+        """Whether loading it needs no download."""
+
+    @abstractmethod
+    def stored_bytes(self, name: str) -> int:
+        """The size of its weights on this machine."""
+
+    @abstractmethod
+    def missing_bytes(self, name: str, monitor: Monitor) -> int:
+        """The size of the weights still to fetch. Fetches the small files, and refuses what can't be had."""
+
+    @abstractmethod
+    def learned_kind(self, name: str, monitor: Monitor) -> DrafterKind | None:
+        """The learned drafter that these files hold, if they hold no ordinary model. May fetch the small files."""
+
+    @abstractmethod
+    def spelling(self, location: Path) -> Spelling | None:
+        """Its tokens, if a file lists them."""
+
+    @abstractmethod
+    def stored_models(self) -> list[LocalModel]:
+        """Those in the usual caches."""
+
+    @abstractmethod
+    def models_in(self, folder: Path) -> list[LocalModel]: ...

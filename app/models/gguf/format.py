@@ -1,0 +1,59 @@
+"""GGUF, the format of llama.cpp, Ollama and LM Studio."""
+
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.format import Format, LocalModel, Spelling
+from draftscope.app.models.gguf import finding, names
+from draftscope.app.models.gguf.files import open_files
+from draftscope.app.models.gguf.header import read_header
+from draftscope.app.progress import Monitor
+
+_ADDED_KINDS = (2, 3, 4, 5)  # unknown, control, user-defined and unused tokens
+
+
+@lru_cache(maxsize=4)
+def _read_spelling(path: Path, changed: int) -> Spelling:
+    header = read_header(path)
+    added = {token for token, kind in enumerate(header.items("tokenizer.ggml.token_type")) if kind in _ADDED_KINDS}
+    return Spelling(dict(enumerate(header.items("tokenizer.ggml.tokens"))), added)
+
+
+class Gguf(Format):
+    label = "GGUF"
+
+    def opens(self, name: str) -> bool:
+        return names.opens(name)
+
+    def location(self, name: str) -> Path | None:
+        path = names.local_path(name)
+        return open_files(path).header.path if path else None
+
+    def is_local(self, name: str) -> bool:
+        with suppress(BadInputError):
+            return names.local_path(name) is not None
+        return True  # loading will say what is wrong with it, and download nothing
+
+    def stored_bytes(self, name: str) -> int:
+        path = names.local_path(name)
+        return open_files(path).bytes if path else 0
+
+    def missing_bytes(self, name: str, monitor: Monitor) -> int:
+        return names.download_size(name, monitor)
+
+    def learned_kind(self, name: str, monitor: Monitor) -> None:
+        """Opening a learned drafter's file refuses it."""
+
+    def spelling(self, location: Path) -> Spelling:
+        return _read_spelling(location, location.stat().st_mtime_ns)
+
+    def stored_models(self) -> list[LocalModel]:
+        return finding.stored_models()
+
+    def models_in(self, folder: Path) -> list[LocalModel]:
+        return finding.models_in(folder)
+
+
+GGUF = Gguf()

@@ -1,0 +1,1 @@
+"""Acceptance rules: how a sampled run's guesses are made and judged."""

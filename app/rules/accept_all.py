@@ -1,0 +1,39 @@
+"""A rule that is wrong on purpose, to show that the lab's test of the output can fail. No run can choose it."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING
+
+from draftscope.app.decoding.distributions import Distributions
+from draftscope.app.decoding.nodes import Node
+from draftscope.app.decoding.verify import Judgement
+from draftscope.app.rules.rule import Rule
+from draftscope.app.trace.events import Verdict
+
+if TYPE_CHECKING:
+    from draftscope.app.decoding.sampling import Sampler
+
+
+def _judge(nodes: Sequence[Node], target: Distributions, sampler: Sampler, end_tokens: Container[int]) -> Judgement:
+    verdicts: list[Verdict] = []
+    path: list[int] = []
+    tip = -1
+    for index, node in enumerate(nodes):
+        if node.parent == tip:
+            verdicts.append(Verdict(index, True, float(target.probabilities[tip + 1, node.token]), None))
+            path.append(index)
+            tip = index
+            if node.token in end_tokens:
+                return Judgement(verdicts, path, None)
+    return Judgement(verdicts, path, *sampler.draw(target.probabilities[tip + 1]))
+
+
+ACCEPT_ALL = Rule(
+    name="accept-all",
+    label="Accepting every guess",
+    help="Keeps every guess, whatever the target thinks of it.",
+    judge=_judge,
+    lossless=False,
+    takes_trees=True,
+)

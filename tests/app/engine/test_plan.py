@@ -1,0 +1,91 @@
+import dataclasses
+
+import pytest
+from msgspec.structs import replace
+
+from draftscope.app.engine.options import SETTINGS, applies
+from draftscope.app.engine.plan import resolve
+from draftscope.app.errors import BadInputError
+from draftscope.app.models.backend import HeadSpec
+from draftscope.app.progress import Monitor
+from draftscope.app.rules.accept_all import ACCEPT_ALL
+from draftscope.app.rules.registry import RULES
+from tests import tiny
+from tests.hub import local_hub
+from tests.tiny_heads import Eagle3
+
+
+def plan_of(settings, **values):
+    return resolve(replace(settings, **values), Monitor())
+
+
+def test_a_plan_names_the_back_end_the_files_the_drafter_and_the_rule(pair):
+    plan = plan_of(pair, target=f" {pair.target} ", draft_int8=True)
+    assert (plan.backend.name, plan.drafter.name, plan.rule.name) == ("draftscope", "model", "rejection")
+    assert (plan.names, plan.head) == ([pair.target, pair.draft_model], None)
+    assert [model.int8 for model in plan.models] == [False, True]
+
+
+def test_a_head_on_the_hub_is_recognized_before_any_weights_are_fetched(pair, tmp_path, monkeypatch):
+    Eagle3(tiny.reference_model(pair.target), taps=(0, 1, 2)).save_as_speculators(tmp_path / "served")
+    with local_hub(tmp_path / "served", tmp_path / "cache", monkeypatch) as hub:
+        plan = plan_of(pair, draft_model="owner/head")
+    assert (plan.settings.drafter, plan.draft, plan.head) == ("eagle3", None, HeadSpec("eagle3", "owner/head"))
+    assert hub.sent == ["config.json"]
+
+
+def test_a_draft_model_that_the_drafter_does_not_use_is_not_looked_for(pair):
+    assert plan_of(pair, drafter="lookup", draft_model="no such model").names == [pair.target]
+
+
+def test_each_model_gets_a_back_end_that_runs_its_format(pair):
+    for choice in ("auto", "llama.cpp"):
+        plan = plan_of(pair, target="model.gguf", backend=choice)
+        assert [model.backend for model in plan.models] == ["llama.cpp", "draftscope"]
+    with pytest.raises(BadInputError, match=r"llama\.cpp doesn't run safetensors models.*Choose auto or draftscope"):
+        plan_of(pair, backend="llama.cpp")
+
+
+def test_a_choice_of_one_has_no_field_unless_another_was_made(pair):
+    sampled = replace(pair, temperature=1.0)
+    assert not applies(SETTINGS["rule"], sampled)
+    assert not applies(SETTINGS["backend"], sampled)
+    assert applies(SETTINGS["backend"], replace(sampled, backend="llama.cpp"))
+
+
+def test_a_rule_judges_only_sampled_guesses_and_says_if_it_changes_the_output(engine, pair, monkeypatch):
+    monkeypatch.setitem(RULES, "lossy", dataclasses.replace(ACCEPT_ALL, name="lossy", takes_trees=False))
+    monkeypatch.setitem(SETTINGS, "rule", dataclasses.replace(SETTINGS["rule"], choices=tuple(RULES)))
+    settings = replace(pair, rule="lossy")
+    assert tiny.run_exactly(engine, settings).header.settings.rule == "rejection"
+    sampled = tiny.run(engine, replace(settings, temperature=1.0))
+    assert sampled.totals[-1].rejected == 0
+    assert "changes the output" in sampled.header.drafter.notes[-1]
+    with pytest.raises(BadInputError, match="can't judge a tree"):
+        plan_of(settings, temperature=1.0, branches=2)
+
+
+def test_a_rule_may_ask_for_picked_guesses(engine, pair, monkeypatch):
+    monkeypatch.setitem(RULES, "rejection", dataclasses.replace(RULES["rejection"], picks_guesses=True))
+    guesses = [each for round_ in tiny.run(engine, replace(pair, temperature=1.0)).rounds for each in round_.guesses]
+    assert guesses
+    assert all(not guess.drawn and guess.token == guess.odds.tokens[0] for guess in guesses)
+
+
+@pytest.mark.parametrize("drafter", ["model", "mtp"])
+def test_a_threshold_keeps_back_unsure_guesses_and_leaves_the_output(engine, pair, head, drafter):
+    settings = replace(pair, drafter=drafter, mtp_head=head, k=6)
+
+    def chances(trace):
+        return sorted(guess.q for round_ in trace.rounds for guess in round_.guesses)
+
+    every = chances(tiny.run(engine, settings))
+    threshold = every[len(every) // 2]
+    kept = chances(tiny.run_exactly(engine, replace(settings, draft_p_min=threshold)))
+    assert 0 < len(kept) < len(every)
+    assert kept[0] >= threshold - 1e-3  # a trace rounds them
+
+
+def test_a_threshold_leaves_a_sampled_run_as_it_is(engine, pair):
+    sampled = replace(pair, temperature=1.0)
+    assert tiny.run(engine, replace(sampled, draft_p_min=0.9)).tokens == tiny.run(engine, sampled).tokens
