@@ -51,6 +51,7 @@ def assert_has_events(now, path):
     """Of each kind, `now` has the events of this trace file, with all of their fields."""
     header, *stored = read_lines(path)
     del header["version"]
+    assert set(now[0].get("lacks", ())) >= set(header.pop("lacks", ()))  # a later format has more names for them
     stored.append(header)
     for kind in {event["event"] for event in stored} - {"provisional"}:  # which a later format needn't keep as one
         then = [event for event in stored if event["event"] == kind]

@@ -15,6 +15,8 @@ from tests.sessions import message
 INTERFACE = read_json(SECOND / "interface.json")
 SLIDES = {release / name: slides for release in RELEASES for name, slides in read_json(release / "slides.json").items()}
 RECORDINGS = Path(__file__).parents[2] / "resources/recordings"
+# Break-even's formula now counts the rounds that don't guess, as "Why this speed" did.
+REMODELLED = re.compile(r"\{even_(tokens_per_round|round_cost|speed_up|break_even|last_survivors)\}")
 PAGES = {"race": "compare", "lab": "lab"}
 
 
@@ -58,7 +60,8 @@ def test_each_step_shows_the_same_views_place_and_figures(open_session, path):
         assert slide.frame.step == then["cursor"]
         assert len(slide.frame.trace.tokens) == then["tokens"]
         assert "{" not in slide.text or "{" in then["text"]
-        if "experiment" not in stored:  # a bundled result may be measured again
+        # A bundled result may be measured again.
+        if "experiment" not in stored and not REMODELLED.search(stored["text"]):
             assert numbers(slide.text) == numbers(then["text"])
 
 
@@ -111,9 +114,8 @@ def test_every_name_in_braces_is_filled_with_the_same_figure(open_session, tmp_p
         slides = played(open_session(), write_lesson(tmp_path, *steps))
         now = {name: slide.text for name, slide in zip(then["facts"], slides, strict=True)}
         assert [name for name, text in now.items() if text == f"{{{name}}}"] == []
-        assert {name: numbers(text) for name, text in now.items()} == {
-            name: numbers(text) for name, text in then["facts"].items()
-        }
+        same = [name for name in now if not REMODELLED.match(f"{{{name}}}")]
+        assert {name: numbers(now[name]) for name in same} == {name: numbers(then["facts"][name]) for name in same}
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=label)
