@@ -1,1 +1,1 @@
-"""Folders, safe writes and remembered timings."""
+"""Folders, safe writes, the log, the disk cache and remembered timings."""

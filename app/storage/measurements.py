@@ -1,6 +1,5 @@
 """Timings of this machine that are taken once, and remembered until the code or a library changes."""
 
-import hashlib
 import math
 import os
 import platform
@@ -12,13 +11,10 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-import msgspec
 import psutil
 
-from draftscope.app.errors import DraftscopeError
-from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.cache import DiskCache, forget_entries
 from draftscope.app.storage.paths import cache_folder
-from draftscope.app.storage.provenance import code_stamp
 
 Timings = dict[str, float]
 
@@ -41,7 +37,7 @@ def processor_name() -> str:
     return platform.processor() or platform.machine()
 
 
-def _folder() -> Path:
+def measurements_folder() -> Path:
     return cache_folder() / "measurements"
 
 
@@ -52,7 +48,7 @@ def _usable_cores() -> list[int]:
 
 
 def _own_seconds() -> float:
-    """With the child processes, in which models can run. Those that have ended count through their parents."""
+    """The processor time of the app and its children, in which models can run. Ended ones count with their parents."""
     app = psutil.Process()
     seconds = time.process_time() + sum(app.cpu_times()[2:4])
     for child in app.children(recursive=True):
@@ -68,7 +64,7 @@ def _others_seconds(cores: list[int]) -> float:
 
 
 def _busy_meter() -> Callable[[], bool]:
-    """The function, to be called once, tells whether other programs were busy in any second since this call."""
+    """Gives a function, to be called once, that tells whether other programs were busy in any second since."""
     cores = _usable_cores()
     ended = threading.Event()
     samples = [(time.perf_counter(), _others_seconds(cores))]
@@ -97,29 +93,19 @@ def _busy_now() -> bool:
     return was_busy()
 
 
-def _read(path: Path) -> Timings:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Timings)
-    except (OSError, msgspec.DecodeError):
-        return {}
-
-
-def _age_in_days(path: Path) -> float:
-    with suppress(OSError):
-        return (time.time() - path.stat().st_mtime) / (24 * 3600)
-    return math.inf
-
-
 def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float = math.inf) -> Timings:
-    """Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet. So do old ones."""
-    key = f"{subject} by {code_stamp()} on {processor_name()} x {os.cpu_count()}"
-    name = hashlib.sha256(key.encode()).hexdigest()[:20]
-    quiet = _folder() / f"{name}.json"
-    busy = _folder() / f"{name}.busy.json"
-    trusted = _read(quiet)
-    if trusted and _age_in_days(quiet) <= trusted_days:
+    """The timings of a subject: those on disk, or else what `measure` gives.
+
+    Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet. So do old ones.
+    """
+    stored = DiskCache(measurements_folder(), Timings)
+    key = (subject, processor_name(), os.cpu_count())
+    quiet = stored.entry((key, "quiet"))
+    busy = stored.entry((key, "busy"))
+    trusted = quiet.read()
+    if trusted and quiet.age_in_days() <= trusted_days:
         return trusted
-    if (timings := trusted or _read(busy)) and _busy_now():
+    if (timings := trusted or busy.read()) and _busy_now():
         return timings
     was_busy = _busy_meter()
     under_way.set()
@@ -128,12 +114,11 @@ def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float
     finally:
         under_way.clear()
         disturbed = was_busy()
-    with suppress(OSError, DraftscopeError):  # an unwritable cache only means measuring again
-        _folder().mkdir(parents=True, exist_ok=True)
-        write_atomically(busy if disturbed else quiet, msgspec.json.encode(timings))
+    entry = busy if disturbed else quiet
+    entry.write(timings)
     return trusted if trusted and disturbed else timings
 
 
 def forget_all() -> None:
-    for path in _folder().rglob("*.json"):
-        path.unlink()
+    """Forgets the timings, and the device check's verdicts, which are kept with them."""
+    forget_entries(measurements_folder())

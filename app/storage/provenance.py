@@ -1,4 +1,4 @@
-"""Which code produced a remembered result. It is part of the result's key, so no fix needs a new version to count."""
+"""Stamps of the code that produced a cached result. They come from its text, so a fix counts without a new version."""
 
 import hashlib
 import platform
@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 SOURCE_ROOT = Path(__file__).resolve().parents[1]
+DIGEST_CHARACTERS = 16
 
 # llama-cpp-python isn't among them: it can be installed while the app runs, and a GGUF model's key names it.
 _LIBRARIES = (
@@ -34,11 +35,21 @@ def _library_versions() -> dict[str, str]:
     return versions
 
 
+def digest(facts: object) -> str:
+    """A short name for anything whose repr is the same in every process."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:DIGEST_CHARACTERS]
+
+
+def source_stamp(root: Path, versions: object) -> str:
+    """A digest of the Python files under `root`, wherever that is, and of the versions of what they use."""
+    hashed = hashlib.sha256(repr(versions).encode())
+    for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
+        with suppress(OSError):  # an editor's lock file is a link to nothing
+            hashed.update(name.encode(errors="replace") + (root / name).read_bytes())
+    return hashed.hexdigest()[:DIGEST_CHARACTERS]
+
+
 @cache
 def code_stamp() -> str:
-    """A digest of all of `app` and of the libraries that run models. It doesn't depend on where they are installed."""
-    digest = hashlib.sha256(repr(_library_versions()).encode())
-    for name in sorted(path.relative_to(SOURCE_ROOT).as_posix() for path in SOURCE_ROOT.rglob("*.py")):
-        with suppress(OSError):  # an editor's lock file is a link to nothing
-            digest.update(name.encode(errors="replace") + (SOURCE_ROOT / name).read_bytes())
-    return digest.hexdigest()[:16]
+    """The stamp of all of `app` and of the libraries that run models."""
+    return source_stamp(SOURCE_ROOT, _library_versions())

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from draftscope.app.models.pytorch.config import choose_dtype
 from draftscope.app.models.pytorch.device_check.comparison import ReferenceLogits, tolerance
 from draftscope.app.models.pytorch.device_check.fallback import check, failure, ways_to_run
-from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile, all_verdicts
+from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, all_verdicts, verdict_entry
 from draftscope.app.models.pytorch.devices import choose_device, missing_cuda_advice, try_device
 from draftscope.app.models.pytorch.layers import fused
 from draftscope.app.models.pytorch.loading import build_network, open_source
@@ -46,13 +46,13 @@ def _check_afresh(
     lines = []
     for kernels in ways_to_run(source, choice):
         monitor.report(f"Checking {source.name}")
-        file = VerdictFile(source, device, kernels)
+        entry = verdict_entry(source, device, kernels)
         try:
-            verdict = check(source.name, build_network(source, device, kernels, False, monitor), comparison, file)
+            verdict = check(source.name, build_network(source, device, kernels, False, monitor), comparison, entry)
         except Exception as error:
             verdict = CheckResult(source.name, kernels, failure(error))
         if not remember:
-            file.forget()
+            entry.forget()
         lines.append(_in_words(verdict))
     return [*lines, f"errors are shares of the logits' spread, and the limit is {tolerance(dtype)}"]
 

@@ -3,7 +3,6 @@
 The import takes as long as torch's own, and the lean pass on a CPU has no other use for it.
 """
 
-import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,12 +19,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from draftscope.app.decoding.model import Vocabulary
-from draftscope.app.errors import DraftscopeError
 from draftscope.app.models.pytorch.config import ModelConfig, read_config
 from draftscope.app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
-from draftscope.app.storage.files import write_atomically
+from draftscope.app.storage.cache import CacheEntry, DiskCache, files_stamp
 from draftscope.app.storage.paths import cache_folder
-from draftscope.app.storage.provenance import code_stamp
 
 # With these as transformers' base class has them, a tokenizer does what its back end does.
 _METHODS = ("encode", "_encode_plus", "decode", "_decode", "apply_chat_template", "convert_ids_to_tokens", "get_vocab")
@@ -33,7 +30,6 @@ _TEMPLATE_FUNCTIONS = ("dict", "namespace", "raise_exception", "strftime_now")
 
 
 class _Description(msgspec.Struct):
-    stamp: str
     fields: str  # JSON, as is the next, since a config may hold infinities
     attributes: str
     notes: tuple[str, ...]
@@ -78,7 +74,7 @@ class _RememberedVocabulary(HubVocabulary):
 
     @cached_property
     def _template(self) -> Template:
-        """It has none of the functions that transformers gives templates, so it renders the same or raises."""
+        """The chat template, without the functions that transformers gives it, so it renders the same or raises."""
         sandbox = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols])
         sandbox.globals.update(dict.fromkeys(_TEMPLATE_FUNCTIONS, _left_to_transformers))
         sandbox.filters["tojson"] = _left_to_transformers
@@ -112,23 +108,19 @@ class _RememberedVocabulary(HubVocabulary):
         return ids
 
 
-def _path(folder: Path) -> Path:
-    name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:20]
-    return cache_folder() / "descriptions" / f"{name}.msgpack"
+def _entry(folder: Path, stamp: str) -> CacheEntry[_Description]:
+    return DiskCache(cache_folder() / "descriptions", _Description).entry(folder.resolve(), stamp)
 
 
 def stamp_of(folder: Path) -> str:
-    """It changes with any of the model's files, and with the code that reads them."""
-    files = [file for file in sorted(folder.iterdir()) if file.is_file()]
-    stats = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
-    return repr((stats, code_stamp()))
+    """The stamp of all of a model's files. Take it before reading them, so that a change meanwhile counts."""
+    return files_stamp(file for file in sorted(folder.iterdir()) if file.is_file())
 
 
 def recall(name: str, folder: Path, stamp: str) -> tuple[ModelConfig, HubVocabulary] | None:
-    """The config is then a plain namespace of what transformers' own would hold."""
-    with suppress(Exception):  # a missing or damaged file only means reading the model anew
-        description = msgspec.msgpack.decode(_path(folder).read_bytes(), type=_Description)
-        if description.stamp == stamp:
+    """The config and vocabulary, if they are kept. The config is a plain namespace of what transformers' would hold."""
+    if description := _entry(folder, stamp).read():
+        with suppress(Exception):  # what the libraries can't read back is read anew from the model
             config = SimpleNamespace(**json.loads(description.attributes))
             config.dtype = config.dtype and getattr(torch, config.dtype)
             vocabulary = _RememberedVocabulary(name, folder, description)
@@ -137,7 +129,7 @@ def recall(name: str, folder: Path, stamp: str) -> tuple[ModelConfig, HubVocabul
 
 
 def remember(folder: Path, stamp: str, config: ModelConfig, vocabulary: HubVocabulary) -> None:
-    """Unless the model needs transformers' own code: for scaled RoPE, or for a tokenizer with ways of its own."""
+    """Keeps them, unless the model needs transformers' code: for scaled RoPE, or a tokenizer with ways of its own."""
     from transformers import TokenizersBackend
 
     tokenizer = vocabulary.tokenizer
@@ -147,7 +139,6 @@ def remember(folder: Path, stamp: str, config: ModelConfig, vocabulary: HubVocab
     if not isinstance(tokenizer.chat_template, str | None):
         return
     description = _Description(
-        stamp,
         json.dumps(config.fields),
         config.text.to_json_string(use_diff=False),
         config.notes,
@@ -159,6 +150,4 @@ def remember(folder: Path, stamp: str, config: ModelConfig, vocabulary: HubVocab
         tokenizer.chat_template,
         tokenizer.special_tokens_map,
     )
-    with suppress(OSError, DraftscopeError):
-        _path(folder).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(_path(folder), msgspec.msgpack.encode(description))
+    _entry(folder, stamp).write(description)

@@ -27,7 +27,7 @@ def machine(tmp_path, monkeypatch):
                 time.sleep(0.001)
 
     state.wait = wait
-    clock = SimpleNamespace(perf_counter=lambda: state.now, process_time=float, sleep=lambda _: None, time=time.time)
+    clock = SimpleNamespace(perf_counter=lambda: state.now, process_time=float, sleep=lambda _: None)
     monkeypatch.setenv("DRAFTSCOPE_HOME", str(tmp_path))
     monkeypatch.setattr(measurements, "time", clock)
     monkeypatch.setattr(measurements, "_WINDOW_S", 0.001, raising=False)
@@ -70,6 +70,6 @@ def test_the_apps_own_child_process_is_no_disturbance(machine, monkeypatch):
 
 def test_an_old_measurement_is_taken_again_only_if_it_expires(machine, tmp_path):
     remembered("subject", lambda: {"a": 1.5})
-    os.utime(next(tmp_path.rglob("*.json")), (0, 0))
+    os.utime(next(tmp_path.rglob("*.entry")), (0, 0))
     assert remembered("subject", lambda: {"a": 1.0}) == {"a": 1.5}
     assert remembered("subject", lambda: {"a": 1.0}, trusted_days=30) == {"a": 1.0}

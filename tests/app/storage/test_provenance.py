@@ -10,7 +10,7 @@ from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.drafters.kind import RunContext
 from draftscope.app.measuring import costs
 from draftscope.app.models.pytorch import loading, probe
-from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile
+from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, verdict_entry
 from draftscope.app.progress import Monitor
 from draftscope.app.storage import measurements, provenance
 
@@ -67,7 +67,7 @@ def test_a_verdict_is_forgotten(pair, upgrade):
     model = loading.open_source(pair.target, Monitor())
 
     def file():
-        return VerdictFile(model, torch.device("cpu"), "auto")
+        return verdict_entry(model, torch.device("cpu"), "auto")
 
     file().write(CheckResult("model", "label", "gave wrong logits"))
     assert file().read().problem

@@ -10,11 +10,12 @@ from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError, DraftscopeError, first_line
 from draftscope.app.models.pytorch.config import choose_dtype
 from draftscope.app.models.pytorch.device_check.comparison import ReferenceLogits, tolerance
-from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, VerdictFile
+from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, verdict_entry
 from draftscope.app.models.pytorch.devices import device_name, release_freed_memory, try_device
 from draftscope.app.models.pytorch.networks import lean
 from draftscope.app.models.pytorch.source import Built, ModelSource
 from draftscope.app.progress import Monitor
+from draftscope.app.storage.cache import CacheEntry
 from draftscope.app.storage.log import log_failure
 
 Build = Callable[[torch.device, str], Built]
@@ -39,10 +40,10 @@ def ways_to_run(source: ModelSource, kernels: str) -> list[str]:
     return [kernels, "stock"] if has_own_pass else [kernels]
 
 
-def check(name: str, built: Built, comparison: ReferenceLogits, file: VerdictFile) -> CheckResult:
-    """Remembers the verdict. Raises what may not happen again, such as a lack of memory."""
+def check(name: str, built: Built, comparison: ReferenceLogits, entry: CacheEntry[CheckResult]) -> CheckResult:
+    """Checks a network, and remembers the verdict. Raises what may not happen again, such as a lack of memory."""
     verdict = CheckResult(name, built.label)
-    file.write(replace(verdict, problem="crashed the last time"))  # stands if a driver ends the process
+    entry.write(replace(verdict, problem="crashed the last time"))  # stands if a driver ends the process
     try:
         logits = comparison.run_passes(built.network)
     except Exception as error:
@@ -51,12 +52,12 @@ def check(name: str, built: Built, comparison: ReferenceLogits, file: VerdictFil
         verdict = replace(verdict, problem=failure(error))
         logits = {}
     finally:
-        file.forget()
+        entry.forget()
     if errors := comparison.errors(logits):
         wrong = [kind for kind, error in errors.items() if error > tolerance(built.pack.dtype)]
         problem = f"gave wrong logits in {', '.join(wrong)} passes" if wrong else ""
         verdict = replace(verdict, problem=problem, errors=errors)
-    file.write(verdict)
+    entry.write(verdict)
     return verdict
 
 
@@ -65,14 +66,14 @@ def _attempt(
 ) -> Built | str:
     """The network, or what is wrong with it."""
     try:
-        file = VerdictFile(source, device, kernels)
-        verdict = file.read()
+        entry = verdict_entry(source, device, kernels)
+        verdict = entry.read()
         if verdict and verdict.problem:
             return verdict.problem
         built = build(device, kernels)
         if verdict is None:
             monitor.report(f"Checking {source.name} on {device_name(device)}, this once")
-            verdict = check(source.name, built, comparison, file)
+            verdict = check(source.name, built, comparison, entry)
         return verdict.problem or built
     except TooLargeError:
         raise

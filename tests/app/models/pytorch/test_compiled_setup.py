@@ -51,7 +51,7 @@ def from_cache(tmp_path, monkeypatch):
 )
 def test_a_damaged_kernel_is_compiled_again(from_cache, tmp_path, damage):
     assert [from_cache(), from_cache()] == [False, True]
-    for path in (tmp_path / "cache").rglob("*.nb*"):
+    for path in (tmp_path / "cache").rglob("*.entry"):
         path.write_bytes(damage(path.read_bytes()))
     assert [from_cache(), from_cache()] == [False, True]
 

@@ -144,7 +144,7 @@ def test_a_device_that_dies_in_the_check_falls_back_to_the_cpu(gpu, settings, mo
 def test_a_check_that_ended_the_process_is_not_repeated(gpu, settings, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(comparison.ReferenceLogits, "run_passes", lambda *arguments: sys.exit())
-        patch.setattr("draftscope.app.models.pytorch.device_check.verdicts.VerdictFile.forget", lambda self: None)
+        patch.setattr("draftscope.app.storage.cache.CacheEntry.forget", lambda self: None)
         with pytest.raises(SystemExit):
             outcome(settings)
     assert outcome(settings)[1].endswith("the fast pass crashed the last time.")

@@ -68,7 +68,8 @@ def test_a_changed_model_or_a_damaged_description_is_read_anew(folder):
     fields = json.loads((folder / "config.json").read_bytes())
     (folder / "config.json").write_text(json.dumps(fields | {"rms_norm_eps": 0.25}))
     assert opened(folder).config.text.rms_norm_eps == 0.25
-    tokenizer_cache._path(folder).write_bytes(tokenizer_cache._path(folder).read_bytes()[:-9])
+    stored = tokenizer_cache._entry(folder, "").path
+    stored.write_bytes(stored.read_bytes()[:-9])
     assert needs_transformers(opened(folder))
     assert not needs_transformers(opened(folder))
     assert needs_transformers(open_source(str(folder), Monitor()))
