@@ -3,9 +3,6 @@
 import os
 import secrets
 import socket
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
@@ -13,17 +10,17 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from draftscope.app.errors import DraftscopeError
+from draftscope.app.processes.child import ChildProcess, ProcessFailedError
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.llama_options import interfering_variables
 
 LOOPBACK = "127.0.0.1"
-_GUARDIAN = Path(__file__).with_name("guardian.py")
 _POLL_SECONDS = 0.03
 _FAILURE_WORDS = ("error", "fail", "invalid", "unknown", "must ")
 
 
 class LaunchError(DraftscopeError):
-    pass
+    """llama-server didn't come up."""
 
 
 def free_port() -> int:
@@ -32,39 +29,28 @@ def free_port() -> int:
 
 
 def server_environment() -> dict[str, str]:
-    """Ours, but only the arguments choose the model and the speculation. A flag can't undo LLAMA_ARG_SPEC_TYPE."""
+    """Our environment, less what chooses the model or the speculation. A flag can't undo LLAMA_ARG_SPEC_TYPE."""
     left_out = interfering_variables(os.environ)
     return {name: value for name, value in os.environ.items() if name not in left_out}
 
 
 class LaunchedServer:
-    """A context manager. Only we have its key, so that nobody else's request spoils a timing."""
+    """A running llama-server, as a context manager. Only we have its key, so no other request spoils a timing."""
 
     def __init__(self, binary: Path, arguments: Sequence[str]) -> None:
         self.port = free_port()
         self.api_key = secrets.token_hex(16)
         self.url = f"http://{LOOPBACK}:{self.port}"
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed with the server)
         command = [str(binary), *arguments, "--host", LOOPBACK, "--port", str(self.port)]
-        self._guardian = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(_GUARDIAN), *command],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=subprocess.STDOUT,
-            env=server_environment() | {"LLAMA_API_KEY": self.api_key},
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, this too keeps Ctrl-C from it
-        )
-
-    @property
-    def pid(self) -> int:
-        """Of the process that the server runs under."""
-        return self._guardian.pid
+        try:
+            self._process = ChildProcess(command, server_environment() | {"LLAMA_API_KEY": self.api_key})
+        except ProcessFailedError as error:
+            raise LaunchError(f"llama-server {error.cause}.") from error
 
     def wait_until_ready(self, monitor: Monitor, overdue: Callable[[], bool] = lambda: False) -> None:
         while not self._healthy():
             monitor.report("Starting llama-server")
-            if self._guardian.poll() is not None:
+            if not self._process.alive:
                 raise LaunchError(f"llama-server ended while starting: {self._last_complaint()}")
             if overdue():
                 raise LaunchError("llama-server was still loading when the time ran out.")
@@ -81,19 +67,15 @@ class LaunchedServer:
             connection.close()
 
     def log(self) -> str:
-        self._log.seek(0)
-        return self._log.read().decode(errors="replace")
+        return self._process.log()
 
     def _last_complaint(self) -> str:
         lines = [line.strip() for line in self.log().splitlines() if line.strip()]
         complaints = [line for line in lines if any(word in line.lower() for word in _FAILURE_WORDS)]
-        return (complaints[:1] or lines[-1:] or ["it printed nothing."])[0][:300]
+        return (complaints[:1] or lines[-1:] or [f"it {self._process.failure().cause}, and printed nothing."])[0][:300]
 
     def close(self) -> None:
-        assert self._guardian.stdin is not None
-        self._guardian.stdin.close()
-        self._guardian.wait()
-        self._log.close()
+        self._process.close()
 
     def __enter__(self) -> "LaunchedServer":
         return self

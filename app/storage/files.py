@@ -2,6 +2,7 @@
 
 import codecs
 import errno
+import glob
 import io
 import os
 import re
@@ -141,6 +142,15 @@ def refuse_to_replace(path: Path, unless: Callable[[Path], bool], what: str) -> 
 
 def partial_beside(path: Path, suffix: str) -> Path:
     return path.with_name(f"{path.stem[:_PARTIAL_NAME_CHARACTERS]}.{uuid.uuid4().hex[:6]}{suffix}")
+
+
+def remove_partials(path: Path) -> None:
+    """Removes what `replacing(path)` leaves behind if its process is killed."""
+    real = Path(os.path.realpath(path.expanduser()))
+    start = Path(f".{real.name}").stem[:_PARTIAL_NAME_CHARACTERS]
+    with suppress(OSError):
+        for partial in real.parent.glob(f"{glob.escape(start)}.{'[0-9a-f]' * 6}{PARTIAL_SUFFIX}"):
+            partial.unlink()
 
 
 def take_place(new: Path, path: Path) -> None:

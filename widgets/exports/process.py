@@ -1,31 +1,30 @@
 """Runs an export in a child process, and reports on it through signals."""
 
-import glob
-import os
+import io
 import pickle
-import sys
-import tempfile
-from contextlib import suppress
+import threading
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import msgspec
-from PySide6.QtCore import QCoreApplication, QObject, QProcess, QProcessEnvironment, QTimer, Signal
+from PySide6.QtCore import QCoreApplication, QObject, QTimer, Signal
 
+from draftscope.app.errors import Cancelled, DraftscopeError, describe
 from draftscope.app.exports.export import Export
-from draftscope.app.progress import Progress
-from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.processes.child import ProcessFailedError
+from draftscope.app.processes.python import PythonProcess
+from draftscope.app.progress import Monitor, Progress
+from draftscope.app.storage.files import remove_partials
 from draftscope.app.trace.events import Event
 from draftscope.app.trace.file import encode
 from draftscope.app.trace.trace import Trace
 
-_PATIENCE_MS = 3000
+_SERVICE = "draftscope.widgets.exports.child:ExportService"
+_PATIENCE_SECONDS = 3.0
+_DRAIN_MS = 30
 
-
-class _Report(msgspec.Struct):
-    message: str = ""
-    fraction: float | None = None
-    error: str = ""
+_News = Progress | Path | BaseException  # the last is the written file, or why there is none
 
 
 def _decoded(lines: bytes) -> Trace:
@@ -38,6 +37,31 @@ class _Pickler(pickle.Pickler):
         return (_decoded, (encode(value),)) if isinstance(value, Trace) else NotImplemented
 
 
+def _write(pickled_export: bytes, path: Path, monitor: Monitor) -> None:
+    process = PythonProcess(_SERVICE, logged=False, stop_seconds=_PATIENCE_SECONDS, exit_seconds=_PATIENCE_SECONDS)
+    process.cancelled = monitor.cancelled
+    try:
+        process.invoke("write", pickled_export, listener=monitor.send)
+    except ProcessFailedError as error:
+        remove_partials(path)
+        raise DraftscopeError(f"The export's process {error.cause}. If memory ran out, try a smaller size.") from error
+    except Cancelled:
+        remove_partials(path)  # in case it had to be killed
+        raise
+    finally:
+        process.kill()  # tearing Qt down would only take time
+
+
+def _work(pickled_export: bytes, path: Path, cancelled: threading.Event, news: SimpleQueue[_News]) -> None:
+    """Runs on a thread, and so holds no Qt object."""
+    try:
+        _write(pickled_export, path, Monitor(news.put, cancelled))
+    except (Exception, Cancelled) as error:
+        news.put(error)
+    else:
+        news.put(path)
+
+
 class ExportProcess(QObject):
     """One export at a time. Each ends in exactly one of `done`, `failed` and `stopped`."""
 
@@ -48,86 +72,53 @@ class ExportProcess(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._running: tuple[Path, Path] | None = None  # the export's file, and the request's
-        self._error = ""
-        self._stopping = False
-        self._child = QProcess(self)
-        environment = QProcessEnvironment.systemEnvironment()
-        # Installed, `app` and `widgets` sit inside the package. -P keeps the working folder's modules out.
-        paths = filter(None, (str(RESOURCES.parent), environment.value("PYTHONPATH")))
-        environment.insert("PYTHONPATH", os.pathsep.join(paths))
-        self._child.setProcessEnvironment(environment)
-        self._child.setProcessChannelMode(QProcess.ProcessChannelMode.ForwardedErrorChannel)
-        self._child.readyReadStandardOutput.connect(self._read)
-        self._child.finished.connect(self._finished)
-        self._child.errorOccurred.connect(self._not_started)
-        self._deadline = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
-        self._deadline.timeout.connect(self._child.kill)
+        self._thread: threading.Thread | None = None
+        self._cancelled = cancelled = threading.Event()
+        self._news: SimpleQueue[_News] = SimpleQueue()
+        self._timer = QTimer(self, interval=_DRAIN_MS)
+        self._timer.timeout.connect(self._drain)
+        self.destroyed.connect(lambda: cancelled.set())
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.shut_down)
 
     @property
     def busy(self) -> bool:
-        return self._running is not None
+        return self._thread is not None
 
     def start(self, export: Export) -> None:
         assert not self.busy
-        try:
-            with tempfile.NamedTemporaryFile(prefix="draftscope-export-", delete=False) as request:
-                self._running, self._error, self._stopping = (export.path, Path(request.name)), "", False
-                _Pickler(request).dump(export)
-        except OSError as error:
-            self._end()
-            self.failed.emit(f"Can't write to {tempfile.gettempdir()}: {error.strerror}.")
-            return
-        self._child.start(sys.executable, ["-P", "-m", "draftscope.widgets.exports.child", request.name])
+        pickled = io.BytesIO()
+        _Pickler(pickled).dump(export)  # on this thread, since a live run's trace grows on it
+        self._cancelled.clear()
+        arguments = (pickled.getvalue(), export.path, self._cancelled, self._news)
+        self._thread = threading.Thread(target=_work, args=arguments, name="draftscope-export", daemon=True)
+        self._thread.start()
+        self._timer.start()
 
     def stop(self) -> None:
-        if self.busy and not self._stopping:
-            self._stopping = True
-            self._child.closeWriteChannel()
-            self._deadline.start()
+        self._cancelled.set()
 
     def shut_down(self) -> None:
-        """For when the app quits, and there is no event loop left to wait in."""
-        self.stop()
-        if self.busy and not self._child.waitForFinished(_PATIENCE_MS):
-            self._child.kill()
-            self._child.waitForFinished(_PATIENCE_MS)
+        """Stops it and waits, for when the app quits and there is no event loop left to wait in."""
+        if self._thread:
+            self.stop()
+            self._thread.join()
+            self._drain()
 
-    def _read(self) -> None:
-        while self._child.canReadLine():
-            with suppress(msgspec.DecodeError):  # a library may print something of its own
-                report = msgspec.json.decode(self._child.readLine().data(), type=_Report)
-                self._error = report.error
-                if report.message and not self._stopping:
-                    self.progressed.emit(Progress(report.message, report.fraction))
+    def _drain(self) -> None:
+        while not self._news.empty():
+            news = self._news.get()
+            if not isinstance(news, Progress):
+                self._finish(news)
+            elif not self._cancelled.is_set():
+                self.progressed.emit(news)
 
-    def _end(self) -> None:
-        self._deadline.stop()
-        if self._running:
-            self._running[1].unlink(missing_ok=True)
-        self._running = None
-
-    def _not_started(self, error: QProcess.ProcessError) -> None:
-        if error == QProcess.ProcessError.FailedToStart:
-            self._end()
-            self.failed.emit(f"Can't start the export: {self._child.errorString()}.")
-
-    def _finished(self, status: int, manner: QProcess.ExitStatus) -> None:
-        assert self._running
-        path = self._running[0]
-        killed = manner == QProcess.ExitStatus.CrashExit
-        self._read()
-        self._end()
-        if killed:  # so it had no chance to remove its unfinished file
-            real = Path(os.path.realpath(path))
-            for partial in real.parent.glob(f".{glob.escape(real.name)}.*.part"):
-                with suppress(OSError):
-                    partial.unlink()
-        if status == 0 and not killed:
-            self.done.emit(path)
-        elif self._stopping:
+    def _finish(self, outcome: Path | BaseException) -> None:
+        self._timer.stop()
+        self._thread = None
+        if isinstance(outcome, Path):
+            self.done.emit(outcome)
+        elif self._cancelled.is_set():
             self.stopped.emit()
         else:
-            self.failed.emit(self._error or "The export broke off. If memory ran out, try a smaller size.")
+            self.failed.emit(describe(outcome))

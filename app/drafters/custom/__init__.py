@@ -24,9 +24,10 @@ class CustomDrafter(Drafter):
         from draftscope.app.drafters.custom.process import DrafterProcess
 
         source = read_text(path, MEGABYTE, "drafter file")
-        self._process = process = DrafterProcess.acquire(path, vocabulary_size, monitor)
+        self._process = process = DrafterProcess.acquire(path, monitor)
         weakref.finalize(self, process.release)  # when its run drops it
-        if process.call("load", source, sys.path) and process.tokenizer is not tokenizer:
+        wants_tokenizer = process.call("load", str(path), source, sys.path, vocabulary_size)
+        if wants_tokenizer and process.tokenizer is not tokenizer:
             process.call("take_tokenizer", pickle.dumps(tokenizer))
             process.tokenizer = tokenizer
 

@@ -1,62 +1,55 @@
-"""The process that runs a user's drafter file. It is started as a script, and imports nothing of the app.
+"""What loads and calls a user's drafter file, in a process of its own."""
 
-Requests and replies are pickles on standard input and output.
-A reply is ("ok", value) or ("error", message, traceback).
-"""
-
-import ctypes
 import faulthandler
 import importlib
 import inspect
 import operator
 import os
 import pickle
-import signal
 import sys
-import threading
-import time
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from queue import SimpleQueue
 from types import ModuleType
-from typing import Any, BinaryIO
+from typing import Any
 
-GREETING = b"draftscope drafter\n"  # whatever comes before it was printed while Python started
-EXIT_SECONDS = 2.0
+from draftscope.app.errors import BadInputError
+from draftscope.app.progress import Monitor
 
-_PR_SET_PDEATHSIG = 1
+_OWN_CODE = Path(__file__).parents[2]
 
 
 class WrongResultError(Exception):
-    pass
+    """The file ran, but doesn't do what a drafter must."""
 
 
 class DrafterFile:
-    def __init__(self, path: str, vocabulary_size: int) -> None:
-        self._path = Path(path)
-        self._size = vocabulary_size
-        self._folder = self._path.resolve().parent
+    def __init__(self, monitor: Monitor) -> None:
+        faulthandler.enable()  # so that a crash shows the user's line
         self._tokenizer: Any = None
         self._wants_tokenizer = False
         self._search_path: list[str] = [*sys.path]
         self._libraries = set(sys.modules)
         self._draft: Any = None
 
-    def load(self, source: str, search_path: list[str]) -> bool:
+    def load(self, path: str, source: str, search_path: list[str], vocabulary_size: int) -> bool:
         """Runs the file and its neighbours afresh. Gives whether its function takes a tokenizer."""
+        self._path = Path(path)
+        self._folder = self._path.resolve().parent
+        self._size = vocabulary_size
         # After the libraries, so that a neighbour such as tokenize.py can't break them.
         sys.path[:] = [*self._search_path, str(self._folder), *search_path]
         self._forget_neighbours()
         sys.dont_write_bytecode = True  # a stale .pyc would hide a quick edit to a neighbour
         module = sys.modules["draftscope_custom_drafter"] = ModuleType("draftscope_custom_drafter")
         module.__file__ = str(self._path)
-        exec(compile(source, str(self._path), "exec"), module.__dict__)
-        self._draft = getattr(module, "draft", None)
-        if not callable(self._draft):
-            raise WrongResultError(f"{self._path.name} has no function draft(token_ids, k).")
-        self._wants_tokenizer = "tokenizer" in inspect.signature(self._draft).parameters
+        with self._explaining():
+            exec(compile(source, str(self._path), "exec"), module.__dict__)
+            self._draft = getattr(module, "draft", None)
+            if not callable(self._draft):
+                raise WrongResultError(f"{self._path.name} has no function draft(token_ids, k).")
+            self._wants_tokenizer = "tokenizer" in inspect.signature(self._draft).parameters
         return self._wants_tokenizer
 
     def _forget_neighbours(self) -> None:
@@ -70,15 +63,17 @@ class DrafterFile:
         importlib.invalidate_caches()
 
     def take_tokenizer(self, pickled: bytes) -> None:
-        self._tokenizer = pickle.loads(pickled)
+        with self._explaining():
+            self._tokenizer = pickle.loads(pickled)
 
     def draft(self, tokens: list[int], k: int) -> list[int]:
-        guesses = self._draft(tokens, k, **({"tokenizer": self._tokenizer} if self._wants_tokenizer else {}))
-        if hasattr(guesses, "tolist"):  # an array or a tensor
-            guesses = guesses.tolist()
-        if not isinstance(guesses, list | tuple | range):
-            raise self._complaint(f"{type(guesses).__name__}, not a list of token ids")
-        return [self._checked(guess) for guess in guesses[:k]]
+        with self._explaining():
+            guesses = self._draft(tokens, k, **({"tokenizer": self._tokenizer} if self._wants_tokenizer else {}))
+            if hasattr(guesses, "tolist"):  # an array or a tensor
+                guesses = guesses.tolist()
+            if not isinstance(guesses, list | tuple | range):
+                raise self._complaint(f"{type(guesses).__name__}, not a list of token ids")
+            return [self._checked(guess) for guess in guesses[:k]]
 
     def _checked(self, guess: Any) -> int:
         try:
@@ -97,14 +92,23 @@ class DrafterFile:
         return WrongResultError(f"{where}: draft() returned {returned}.")
 
     def _is_users(self, filename: str) -> bool:
-        """The file itself or one beside it, but not a library in an environment that is kept there."""
+        """Whether it is the file itself or one beside it, and not a library or this app that is kept there."""
         path = Path(filename)
         if path == self._path:
             return True
         is_library = "site-packages" in path.parts or path.is_relative_to(Path(os.__file__).parent)
-        return path.is_relative_to(self._folder) and not is_library and filename != __file__
+        return path.is_relative_to(self._folder) and not is_library and not path.is_relative_to(_OWN_CODE)
 
-    def explain(self, error: BaseException) -> str:
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            failure = BadInputError(self._explain(error))
+            failure.add_note(traceback.format_exc())  # for the log
+            raise failure from None
+
+    def _explain(self, error: BaseException) -> str:
         if isinstance(error, WrongResultError):
             return str(error)
         places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -114,51 +118,3 @@ class DrafterFile:
             message = error.msg
         own = [f"{Path(filename).name}, line {line}" for filename, line in places if line and self._is_users(filename)]
         return f"{own[-1] if own else self._path.name}: {type(error).__name__}: {message}"
-
-
-def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """From here on, whatever the user's code or a C library prints goes to standard error."""
-    requests = os.fdopen(os.dup(0), "rb")
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return requests, replies
-
-
-def _requests(pipe: BinaryIO) -> Iterator[Any]:
-    """Read on a thread of their own, so that the app's end is noticed even while the user's code runs."""
-    waiting: SimpleQueue[Any] = SimpleQueue()
-
-    def read() -> None:
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                waiting.put(pickle.load(pipe))
-        waiting.put(None)
-        time.sleep(EXIT_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=read, daemon=True).start()
-    return iter(waiting.get, None)
-
-
-def main() -> None:
-    if sys.platform == "linux":  # this also ends code that never lets another thread run
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    faulthandler.enable()
-    requests, replies = _take_pipes()
-    drafter = DrafterFile(sys.argv[1], int(sys.argv[2]))
-    replies.write(GREETING)
-    for name, *arguments in _requests(requests):
-        method: Callable[..., Any] = getattr(drafter, name)
-        try:
-            reply: tuple[Any, ...] = ("ok", method(*arguments))
-        except BaseException as error:
-            reply = ("error", drafter.explain(error), traceback.format_exc())
-        sys.stderr.flush()
-        pickle.dump(reply, replies)
-        replies.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,26 +1,15 @@
-"""What the app and llama.cpp's process tell each other. Each message is one pickle on a pipe."""
+"""What the app and llama.cpp's process tell each other."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+
+from draftscope.app.errors import DraftscopeError
 
 WEIGHTS = 0  # the handle of the model itself; each cache has a higher one
 BATCH_TOKENS = 512  # llama-server's, so that a prompt is rounded as it is there
 MAX_OUTPUTS = 256  # rows of logits in one pass
 
 
-class Call(NamedTuple):
-    handle: int
-    method: str
-    arguments: tuple[Any, ...]
-    released: list[int]  # caches that the app no longer holds
-
-
-class Reply(NamedTuple):
-    kind: Literal["progress", "result", "failure"]
-    value: Any
-
-
-class LlamaError(Exception):
+class LlamaError(DraftscopeError):
     """llama.cpp refused something. The message holds the errors that it logged."""
 
 

@@ -2,22 +2,21 @@ import gc
 import subprocess
 import sys
 import threading
-import time
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
 import pytest
 from msgspec.structs import replace
 
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.drafters.custom import DRAFTER
+from draftscope.app.drafters.custom.process import DrafterProcess
 from draftscope.app.drafters.kind import RunContext
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError, Cancelled
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
+from tests.processes import eventually, has_ended
 from tests.tiny import run
 
 ROOT = Path(__file__).parents[3]
@@ -35,23 +34,8 @@ def propose(tmp_path):
     return call
 
 
-def eventually(condition):
-    for _ in range(1500):
-        with suppress(OSError, ValueError):
-            if value := condition():
-                return value
-        time.sleep(0.01)
-    return None
-
-
 def noted_pid(folder):
     return eventually(lambda: int((folder / "pid").read_text("utf-8")))
-
-
-def has_ended(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize(
@@ -103,8 +87,7 @@ CustomDrafter(Path(sys.argv[1]), None, 64, Monitor())
 
 
 def test_it_ends_when_the_app_is_killed(tmp_path):
-    holds_the_interpreter = "import re; re.match('(a+)+b', 'a' * 99)"
-    endless = holds_the_interpreter if sys.platform == "linux" else "while True: pass"
+    endless = "import re; re.match('(a+)+b', 'a' * 99)"  # no other thread runs meanwhile
     (tmp_path / "mine.py").write_text(f"{NOTES_ITS_PID}note(os.getpid())\n{endless}")
     with subprocess.Popen([sys.executable, "-c", APP, tmp_path / "mine.py"], cwd=ROOT) as app:
         pid = noted_pid(tmp_path)
@@ -128,12 +111,35 @@ def test_it_can_import_a_file_beside_it_which_is_read_afresh(propose, tmp_path):
         propose(source)
 
 
+def test_it_imports_libraries_then_its_neighbours_then_what_the_app_can(propose, tmp_path, monkeypatch):
+    (tmp_path / "widgets").mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
+    files = {"app": 1, "widgets/__init__": 2, "elsewhere/extra": 3, "elsewhere/app": 4, "colorsys": 5}
+    for name, token in files.items():
+        (tmp_path / f"{name}.py").write_text(f"TOKEN = {token}")
+    source = (
+        "import app, widgets, extra, draftscope.app.trace.events\nfrom colorsys import rgb_to_hsv\n"
+        "def draft(token_ids, k): return [app.TOKEN, widgets.TOKEN, extra.TOKEN]"
+    )
+    assert propose(source) == [1, 2, 3]
+
+
 def test_runs_in_a_row_share_a_process_but_no_state(propose, tmp_path, monkeypatch):
     monkeypatch.setattr("draftscope.app.drafters.custom.process._IDLE_SECONDS", 60)
     (tmp_path / "beside.py").write_text("calls = []")
     source = "from beside import calls\ndef draft(ids, k): note(os.getpid()); calls.append(1); return calls"
     runs = [(propose(NOTES_ITS_PID + source), noted_pid(tmp_path)) for _ in range(3)]
     assert runs == [([1], runs[0][1])] * 3
+
+
+def test_the_app_is_no_neighbour_of_a_file_in_a_folder_above_it():
+    path = ROOT.parent / "mine.py"
+    source = "import draftscope.app.storage as m\nm.n = vars(m).get('n', 0) + 1\ndraft = lambda ids, k: [m.n]"
+    process = DrafterProcess(path)
+    for _ in range(2):
+        process.call("load", str(path), source, [], 64)
+    assert process.call("draft", [], 1) == [2]
 
 
 def test_it_can_return_an_array(propose):

@@ -7,6 +7,7 @@ import pytest
 
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LaunchedServer, LaunchError
+from tests.processes import eventually, has_ended
 
 OWNER = """
 import sys, time
@@ -26,17 +27,21 @@ def test_a_server_ends_even_if_we_are_killed():
         owner.stdout.readline()
         started = psutil.Process(owner.pid).children(recursive=True)
         owner.kill()
-    assert len(started) >= 2
-    for _ in range(200):
-        left = psutil.wait_procs(started, timeout=0.05)[1]
-        if all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in left):
-            return
-    pytest.fail("the server outlived us")
+    assert started
+    assert eventually(lambda: all(has_ended(each.pid) for each in started))
 
 
 def test_a_server_that_cannot_start_is_quoted():
     failing = ["-c", "print('loading'); raise SystemExit('error: unknown model architecture')"]
     with LaunchedServer(Path(sys.executable), failing) as server, pytest.raises(LaunchError, match="unknown model"):
+        server.wait_until_ready(Monitor())
+
+
+def test_a_server_that_is_missing_or_silent_is_explained(tmp_path):
+    with pytest.raises(LaunchError, match="couldn't be started"):
+        LaunchedServer(tmp_path / "llama-server", [])
+    silent = ["-c", "raise SystemExit(3)"]
+    with LaunchedServer(Path(sys.executable), silent) as server, pytest.raises(LaunchError, match="status 3"):
         server.wait_until_ready(Monitor())
 
 

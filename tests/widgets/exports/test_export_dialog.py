@@ -1,3 +1,4 @@
+import psutil
 import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
@@ -5,6 +6,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSpinBox
 
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.exports.export import Export
 from draftscope.app.exports.palette import DARK
 from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSubject, RunSubject
 from draftscope.app.lessons.archive import find_lessons
@@ -94,6 +96,35 @@ def test_escape_stops_a_gif_and_leaves_no_file(dialog, qtbot, tmp_path):
     with qtbot.waitSignal(dialog.process.stopped, timeout=120_000):
         qtbot.keyClick(dialog, Qt.Key.Key_Escape)
     assert not dialog.isVisible() and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("ending", ["it is killed", "it hangs and is stopped", "the app quits"])
+def test_an_export_that_is_cut_short_leaves_no_file(dialog, qtbot, tmp_path, monkeypatch, ending):
+    monkeypatch.setattr("draftscope.widgets.exports.process._PATIENCE_SECONDS", 0.2)
+    choose(dialog.form.format, "GIF")
+    dialog.form.last.setValue(40)
+    before = set(psutil.Process().children())
+    with qtbot.waitSignal(dialog.process.progressed, timeout=120_000):
+        dialog.export()
+    [child] = [each for each in set(psutil.Process().children()) - before if "ExportService" in each.cmdline()[-1]]
+    assert list(tmp_path.glob("*.part"))
+    signal = dialog.process.failed if ending == "it is killed" else dialog.process.stopped
+    with qtbot.waitSignal(signal, timeout=120_000):
+        if ending == "it is killed":
+            child.kill()
+        elif ending == "the app quits":
+            dialog.process.shut_down()
+        else:
+            child.suspend()
+            dialog.process.stop()
+    assert not child.is_running()
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_export_s_own_error_is_shown(dialog, qtbot, tmp_path):
+    with qtbot.waitSignal(dialog.process.failed, timeout=120_000):
+        dialog.process.start(Export(ResultSubject(bundled_result("sweep")), tmp_path / "sweep.gif"))
+    assert dialog.banner.message.text().startswith("Can't export to sweep.gif")
 
 
 def test_it_copies_and_names_a_missing_folder(dialog, tmp_path):

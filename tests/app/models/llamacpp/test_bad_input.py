@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,6 +19,7 @@ from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.events import Committed, End
 from tests import tiny_gguf
 from tests.extras import require_llama_cpp
+from tests.processes import eventually, has_ended
 from tests.tiny import run
 
 
@@ -104,7 +104,7 @@ def test_an_abort_ends_one_run_and_the_next_loads_the_model_again(engine, files)
         for event in engine.run(Request(settings), Monitor()):
             events.append(event)
             if isinstance(event, Committed):
-                psutil.Process(engine.models.target.process.id).terminate()
+                psutil.Process(engine.models.target.process.pid).terminate()
     assert isinstance(events[-1], End)
     assert events[-1].stop == "error"
     assert events[-1].text and expected.text.startswith(events[-1].text)
@@ -112,11 +112,11 @@ def test_an_abort_ends_one_run_and_the_next_loads_the_model_again(engine, files)
 
 
 def test_stop_ends_a_pass_that_hangs(engine, files, monkeypatch):
-    monkeypatch.setattr("draftscope.app.models.llamacpp.process._PATIENCE_S", 0.1)
+    monkeypatch.setattr("draftscope.app.models.llamacpp.process._STOP_SECONDS", 0.1)
     monitor = Monitor()
     model = engine.models.load_target(files, monitor)
     cache = model.new_cache(0)
-    psutil.Process(model.process.id).suspend()
+    psutil.Process(model.process.pid).suspend()
     threading.Timer(0.05, monitor.cancelled.set).start()
     with pytest.raises(Cancelled):
         cache.prefill([1, 2])
@@ -127,14 +127,7 @@ def test_the_process_never_outlives_the_app():
     require_llama_cpp()
     program = (
         "import os; from draftscope.app.models.llamacpp.process import LlamaProcess; "
-        "child = LlamaProcess(''); child.call(0, 'build'); print(child.id, flush=True); os._exit(9)"
+        "child = LlamaProcess(''); child.call(0, 'build'); print(child.pid, flush=True); os._exit(9)"
     )
     app = subprocess.run([sys.executable, "-c", program], cwd=RESOURCES.parent, stdout=subprocess.PIPE)
-    for _ in range(600):
-        try:
-            if psutil.Process(int(app.stdout)).status() == psutil.STATUS_ZOMBIE:
-                return
-        except psutil.NoSuchProcess:
-            return
-        time.sleep(0.05)
-    pytest.fail("llama.cpp's process is still running")
+    assert eventually(lambda: has_ended(int(app.stdout)))
