@@ -20,7 +20,7 @@ from draftscope.app.trace.events import Committed, End
 from tests import tiny_gguf
 from tests.extras import require_llama_cpp
 from tests.processes import eventually, has_ended
-from tests.tiny import run
+from tests.tiny import load_target, run
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_an_abort_ends_one_run_and_the_next_loads_the_model_again(engine, files)
 def test_stop_ends_a_pass_that_hangs(engine, files, monkeypatch):
     monkeypatch.setattr("draftscope.app.models.llamacpp.process._STOP_SECONDS", 0.1)
     monitor = Monitor()
-    model = engine.models.load_target(files, monitor)
+    model = load_target(engine, files, monitor)
     cache = model.new_cache(0)
     psutil.Process(model.process.pid).suspend()
     threading.Timer(0.05, monitor.cancelled.set).start()

@@ -13,7 +13,6 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.models.pytorch.device_check import comparison
 from draftscope.app.models.pytorch.layers import cuda_graphs, fused
-from draftscope.app.progress import Monitor
 from draftscope.app.trace.file import load_trace
 from tests import tiny
 from tests.simulated_gpu import simulated_gpu
@@ -94,7 +93,7 @@ def test_a_fault_that_only_trees_meet_is_found(gpu, settings, monkeypatch):
 def test_rounding_in_16_bits_passes_and_a_fault_does_not(gpu, settings, tmp_path, monkeypatch):
     def kernel(folder):
         half = replace(settings, target=tiny.save(tiny.random_model().bfloat16(), tmp_path / folder))
-        return Engine().models.load_target(half, Monitor()).info.kernel
+        return tiny.load_target(Engine(), half).info.kernel
 
     assert kernel("sound") == "cuda bfloat16 fused graphs"
     break_single_passes(monkeypatch)
