@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from draftscope.app.analysis.five_ways import WAYS_FACT_HELP, five_ways_facts
 from draftscope.app.analysis.labels import milliseconds, number, percent, quoted, short_name
 from draftscope.app.analysis.machine import memory_size, round_times
 from draftscope.app.analysis.scene import Scene
@@ -169,7 +168,7 @@ def facts_at(frame: Frame) -> dict[str, str]:
 
 def scene_facts(scene: Scene, views: Iterable[ViewInfo]) -> dict[str, str]:
     """The facts of the scene's runs and result, and what each of these views would show with its controls."""
-    facts = facts_at(scene.frame) | five_ways_facts()
+    facts = facts_at(scene.frame)
     if scene.against:
         facts |= {f"other_{name}": value for name, value in facts_at(last_frame(scene.against)).items()}
     if scene.result:
@@ -184,4 +183,4 @@ def fact_help(views: Iterable[ViewInfo]) -> dict[str, str]:
     """What each name stands for, whether or not a run can fill it."""
     of_views = {name: f"{view.title.rstrip('?')}: {words}" for view in views for name, words in view.facts.help.items()}
     of_other_run = {f"other_{name}": f"the other run: {words}" for name, words in _RUN_FACT_HELP.items()}
-    return _RUN_FACT_HELP | WAYS_FACT_HELP | of_other_run | {"conclusion": "the lab result's conclusion"} | of_views
+    return _RUN_FACT_HELP | of_other_run | {"conclusion": "the lab result's conclusion"} | of_views

@@ -120,12 +120,12 @@ _FIGURE_HELP = {
     "speed_up": "the speed-up",
 }
 WAYS_FACT_HELP = {
-    "ways_prompts": "Five ways to guess: the prompts that were measured",
-    "ways_tokens": "Five ways to guess: the tokens that each drafter wrote",
-    "ways_guesses": "Five ways to guess: the guesses a round",
-    "ways_plain_pass_time": "Five ways to guess: a plain pass's time",
+    "ways_prompts": "the prompts that were measured",
+    "ways_tokens": "the tokens that each drafter wrote",
+    "ways_guesses": "the guesses a round",
+    "ways_plain_pass_time": "a plain pass's time",
 } | {
-    f"ways_{way.drafter}_{name}": f"Five ways to guess, {way.sketch.title}: {words}"
+    f"ways_{way.drafter}_{name}": f"{way.sketch.title}, {words}"
     for way in WAYS[:-1]
     for name, words in _FIGURE_HELP.items()
 }

@@ -15,8 +15,6 @@ from tests.compatibility.releases import (
     read_table,
 )
 
-PROVISIONAL = [FIRST / "traces/cancelled.jsonl", FIRST / "traces/provisional-only.jsonl"]
-
 every_trace = pytest.mark.parametrize("path", in_every_release("traces/*.jsonl"), ids=label)
 
 
@@ -27,16 +25,7 @@ def test_it_has_the_same_statistics(printed, path):
     assert set(now.get("lacks", ())) >= set(then.pop("lacks", ()))
     if path == FIRST / "traces/sampled-tree.jsonl":
         then["hit_rate"] = 1.0  # what de692c0 gives, for which a rejected sibling of an accepted guess is no miss
-    if path in PROVISIONAL:
-        del then["speed_up"]  # it has a test of its own
     assert limited_to(now, then) == then
-
-
-@pytest.mark.xfail(strict=True, reason="The migration turns the provisional speed into a timed plain pass.")
-@pytest.mark.parametrize("path", PROVISIONAL, ids=label)
-def test_a_provisional_speed_gives_scripts_no_speed_up(printed, path):
-    [now] = printed("stats", path)
-    assert now["speed_up"] == read_json(path.with_suffix(".json"))["speed_up"]
 
 
 @every_trace

@@ -5,6 +5,7 @@ from PySide6.QtCore import QRectF
 from draftscope.app.analysis import five_ways
 from draftscope.app.analysis.five_ways import ASPECT, BLOCK, COST, DEPTH, OVERVIEW, READS, bundled_measurement
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.view_info import Facts
 from draftscope.app.trace.rounds import Phase
 from draftscope.widgets.drawing.canvas import Canvas
 from draftscope.widgets.drawing.lanes import first_fitting
@@ -65,6 +66,7 @@ VIEWS = [
         new_painter=lambda: paint_five_ways,
         caption=five_ways.five_ways_caption,
         describe=five_ways.five_ways_description,
+        facts=Facts(five_ways.WAYS_FACT_HELP, lambda scene: five_ways.five_ways_facts()),
         controls=(_ASPECT,),
         moves=True,
     )
