@@ -1,4 +1,4 @@
-"""The figures of docs/drafters.md, docs/mtp.md and docs/performance.md that `draftscope bench` doesn't give.
+"""The figures of docs/performance.md that `draftscope bench` doesn't give.
 
     python -m scripts.bench_drafters NAME ...
 

@@ -1,4 +1,4 @@
-"""Lessons: small data files whose steps point into traces. docs/lessons.md has the format."""
+"""Lessons: small data files whose steps point into traces. docs/file-formats.md has the format."""
 
 import re
 from collections import Counter

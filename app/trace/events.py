@@ -1,4 +1,4 @@
-"""What a run consists of. Each event is one line of the trace file; docs/trace-format.md has the fields."""
+"""What a run consists of. Each event is one line of the trace file; docs/file-formats.md has the fields."""
 
 from typing import Annotated, Literal
 
@@ -17,7 +17,7 @@ Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Stop = Literal["eos", "length", "context", "cancelled", "error"]
-# What a trace may lack, if another engine did the decoding. docs/trace-format.md says what then stands in.
+# What a trace may lack, if another engine did the decoding. docs/file-formats.md says what then stands in.
 Detail = Literal[
     "guesses",
     "guess text",
