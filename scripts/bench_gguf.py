@@ -98,7 +98,8 @@ class Draftscope:
         outputs = [trace.output_behind(trace.locate(position)) for position in range(len(trace.tokens))]
         row["margins"] = [output.margin if output else None for output in outputs]
         row["rounding_margin"] = trace.header.target.rounding_margin
-        row["drafted"], row["accepted"] = trace.totals[-1].drafted, trace.totals[-1].accepted
+        row["drafted"] = trace.totals[-1].drafted
+        row["accepted"] = trace.totals[-1].accepted
         row["rounds"] = [
             (len(each.guesses), len(each.path), each.drafted.seconds, each.seconds) for each in trace.rounds
         ]

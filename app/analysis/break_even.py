@@ -16,7 +16,9 @@ from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.file import SUFFIX, load_trace
 
-HIT_RATE, GUESS_COST, GUESSES = "even_hit_rate", "even_guess_cost", "even_guesses"
+HIT_RATE = "even_hit_rate"
+GUESS_COST = "even_guess_cost"
+GUESSES = "even_guesses"
 BLOCK_COST = "even_block_cost"  # only for a run whose drafter makes all of a round's guesses in one pass
 SHARE = "even_guessing_share"  # of the rounds. It has no slider: it comes with the run, or with a dot that is clicked
 # All but the guesses are percentages.

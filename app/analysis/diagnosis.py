@@ -20,10 +20,12 @@ from draftscope.app.trace.metrics import Totals
 CAVEAT = "Hit rates carry over to another engine or machine. Timings don't."
 
 PASSES = "one pass a round"
-DRAFTING, WIDENING = "drafting right guesses", "checking right guesses"
+DRAFTING = "drafting right guesses"
+WIDENING = "checking right guesses"
 BLOCKS = "drafting the blocks"  # which costs the same however many of a block's guesses are used, or right
 RIGHT_GUESSES = "right guesses"  # both of those, where a server doesn't time them apart
-WRONG_GUESSES, OVERHEAD = "wrong guesses", "bookkeeping"
+WRONG_GUESSES = "wrong guesses"
+OVERHEAD = "bookkeeping"
 
 _SMALL_LOSS = 5  # percent of the time
 _TIMING_NOISE = 0.1

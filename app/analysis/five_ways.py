@@ -17,7 +17,11 @@ from draftscope.app.trace.metrics import DepthCounts
 from draftscope.app.trace.trace import Trace
 
 ASPECT = "ways_aspect"
-OVERVIEW, READS, COST, DEPTH, BLOCK = "overview", "reads", "cost", "depth", "block"
+OVERVIEW = "overview"
+READS = "reads"
+COST = "cost"
+DEPTH = "depth"
+BLOCK = "block"
 MEASUREMENT_PATH = RESOURCES / "recordings" / "five-ways.json"
 
 

@@ -12,7 +12,10 @@ from draftscope.app.decoding.verify import passes, residual
 from draftscope.app.trace.events import Guess, Output
 from draftscope.app.trace.trace import Trace
 
-DRAWS, SKILL, DRAGGED = "draws", "drafter-skill", "drafter-odds"  # among the scene's values
+# Names among the scene's values.
+DRAWS = "draws"
+SKILL = "drafter-skill"
+DRAGGED = "drafter-odds"
 MAX_DRAWS = 100_000
 
 _NAMED_TOKENS = 6

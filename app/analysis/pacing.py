@@ -3,7 +3,8 @@
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Phase
 
-_GUESS_SECONDS, _LONGEST_DRAFT_SECONDS = 0.18, 1.3
+_GUESS_SECONDS = 0.18
+_LONGEST_DRAFT_SECONDS = 1.3
 _BLOCK_SECONDS = 1.1
 _MOTION_SECONDS = {Phase.VERIFY: 0.8, Phase.JUDGE: 0.7, Phase.COMMIT: 0.4}
 _REST_SECONDS = {Phase.DRAFT: 0.35, Phase.VERIFY: 0.45, Phase.JUDGE: 1.3, Phase.COMMIT: 0.35}

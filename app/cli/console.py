@@ -44,7 +44,8 @@ class ProgressLine:
         due = now - self._shown_at >= (_TERMINAL_SECONDS if self._terminal else _PIPE_SECONDS)
         if self.muted or not (due or activity != self._activity):
             return
-        self._activity, self._shown_at = activity, now
+        self._activity = activity
+        self._shown_at = now
         message = " ".join(harmless(progress.message).split())
         if self._terminal:
             self._draw(message, progress.fraction)
@@ -63,7 +64,8 @@ class ProgressLine:
     def clear(self) -> None:
         if self._bar is not None:
             self._bar.close()
-            self._bar, self._activity = None, ""
+            self._bar = None
+            self._activity = ""
 
 
 @contextmanager

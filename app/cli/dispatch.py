@@ -15,7 +15,10 @@ from draftscope.app.exports.export import Pictures
 from draftscope.app.storage.files import is_broken_pipe
 from draftscope.app.storage.log import log_failure
 
-DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DONE = 0
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def _dispatch(arguments: Sequence[str], open_window: Callable[[Path | None], None], pictures: Pictures) -> None:

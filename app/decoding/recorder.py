@@ -38,7 +38,8 @@ class Recorder:
 
     def _emit(self, event: Event) -> Iterator[Event]:
         if isinstance(event, events.Drafted):
-            self.draft_seconds, self.check_seconds = event.seconds, 0.0
+            self.draft_seconds = event.seconds
+            self.check_seconds = 0.0
         elif isinstance(event, events.Verified | events.Judged | events.Committed):
             self.check_seconds += event.seconds
         yield event

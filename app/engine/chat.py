@@ -54,7 +54,8 @@ class ReusedCache:
     def _resume(self, text: Sequence[int]) -> None:
         assert isinstance(self._cache, Rewindable)
         self.reused = self._cache.rewind(_shared_length(self._tokens, text[:-1]))  # the last gives the logits
-        self._tokens, self._scored = self._tokens[: self.reused], []
+        self._tokens = self._tokens[: self.reused]
+        self._scored = []
         self._states = [torch.cat(self._states)[: self.reused]] if self.reused else []
         self._resumed = True
 

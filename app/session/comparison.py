@@ -45,7 +45,8 @@ class Comparison:
                 lanes[run, True] = (f"Plain, for {self._runs.title(run)}", plain)
         keys = list(lanes)
         other = (rival, False) if rival else (trace, trace.baseline is not None)
-        self.lanes, self.chosen = list(lanes.values()), (keys.index((trace, False)), keys.index(other))
+        self.lanes = list(lanes.values())
+        self.chosen = (keys.index((trace, False)), keys.index(other))
         self._layout.set(page="compare")
         self.changed.emit()
 

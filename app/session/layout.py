@@ -10,7 +10,10 @@ from draftscope.app.analysis.view_info import Shows, ViewInfo, first_showing
 
 Page = Literal["watch", "compare", "lab", "runs"]
 
-TEXT, NUMBERS, CHARTS, INSPECTOR = "text", "numbers", "charts", "inspector"
+TEXT = "text"
+NUMBERS = "numbers"
+CHARTS = "charts"
+INSPECTOR = "inspector"
 
 
 @dataclass(frozen=True)

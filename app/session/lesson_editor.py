@@ -118,7 +118,8 @@ class LessonEditor:
                 self._insert(step)
 
     def _hold(self, lesson: Lesson) -> None:
-        self.lesson, self._on_disk = lesson, Contents.of(lesson)
+        self.lesson = lesson
+        self._on_disk = Contents.of(lesson)
         self._past, self._future = [], []
         self._files_before = {path.name for path in lesson.path.parent.glob("run-*")}
         self._own_copies = set()
@@ -141,7 +142,9 @@ class LessonEditor:
                 for name in self._own_copies - runs_used(stored.steps):  # tried in a step, and dropped again
                     with suppress(OSError):
                         (self.lesson.path.parent / name).unlink()
-            self.lesson, self._past, self._future = None, [], []
+            self.lesson = None
+            self._past = []
+            self._future = []
         return self.lesson is None
 
     def close(self) -> None:
@@ -179,11 +182,14 @@ class LessonEditor:
         """What was changed elsewhere. Undo starts afresh, since it would take those changes back too."""
         lesson = self.edited
         shown = self.step
-        lesson.title, lesson.steps = contents.title, list(contents.steps)
+        lesson.title = contents.title
+        lesson.steps = list(contents.steps)
         if lesson.steps[self.index : self.index + 1] != [shown] and shown in lesson.steps:
             self.index = lesson.steps.index(shown)
         self.index = min(self.index, len(lesson.steps) - 1)
-        self._on_disk, self._past, self._future = stored, [], []
+        self._on_disk = stored
+        self._past = []
+        self._future = []
 
     def follow_file(self) -> None:
         """Shows what another window or program has changed."""
@@ -245,7 +251,9 @@ class LessonEditor:
 
     def _adopt(self, state: _State) -> None:
         self._own_copies |= runs_used(state.steps) - runs_used(self._on_disk.steps) - self._files_before
-        self.edited.title, self.edited.steps, self.index = state.title, list(state.steps), state.current
+        self.edited.title = state.title
+        self.edited.steps = list(state.steps)
+        self.index = state.current
         self._save()
         self.go(self.index)
 
@@ -262,7 +270,8 @@ class LessonEditor:
         field, when = self._typing
         if typing is None or typing != field or time.monotonic() - when > _TYPING_PAUSE_S:
             self._past.append(before)
-        self._future, self._typing = [], (typing, time.monotonic())
+        self._future = []
+        self._typing = (typing, time.monotonic())
         self._adopt(after)
 
     def _travel(self, source: list[_State], other: list[_State]) -> None:

@@ -34,7 +34,8 @@ class Playback:
         self.animated = True
         self._position = 0.0  # step 7 at rest is 7.0, and halfway into it 6.5
         self._rest = 0.0
-        self._sampled_step, self._sampled_s = 0, 0.0  # what still views show in real time, and since when
+        self._sampled_step = 0  # what still views show in real time
+        self._sampled_s = 0.0  # for how long they have shown it
         self._still = (self.scene, False, self.scene)  # a dozen widgets ask for it at every frame
 
     @property
@@ -86,9 +87,12 @@ class Playback:
 
     def show(self, scene: Scene, play: bool = False, arrive: bool = False) -> None:
         """Shows a scene. With `arrive`, the scene's step is moved into from the one before."""
-        self.scene, self.cursor, self.playing = scene, scene.frame.step, play
+        self.scene = scene
+        self.cursor = scene.frame.step
+        self.playing = play
         self._position = max(0, self.cursor - (arrive and self.animated))
-        self._rest, self._sampled_step = _OPENING_REST_S, self.cursor
+        self._rest = _OPENING_REST_S
+        self._sampled_step = self.cursor
         self._show()
         self.changed.emit()
         self.state_changed.emit()
@@ -100,7 +104,8 @@ class Playback:
 
     def move(self, where: Callable[[Frame], int], jump: bool = False) -> None:
         """Moves the cursor. Within a round's distance it moves there, forwards or in reverse. Further away it jumps."""
-        self.playing, self.cursor = False, self.frame.to_step(where(self.frame))
+        self.playing = False
+        self.cursor = self.frame.to_step(where(self.frame))
         if jump or not self.animated or abs(self.cursor - self._position) > _ROUND + 1:
             self._position = self.cursor
         self._show()
@@ -127,12 +132,15 @@ class Playback:
         self.set_playing(not self.playing)
 
     def set_playing(self, playing: bool) -> None:
-        self.playing, self._rest, self._sampled_step = playing, 0.0, self.cursor
+        self.playing = playing
+        self._rest = 0.0
+        self._sampled_step = self.cursor
         self._show()
         self.state_changed.emit()
 
     def set_pace(self, pace: int) -> None:
-        self.pace, self._sampled_step = max(0, min(pace, REAL_TIME)), self.cursor
+        self.pace = max(0, min(pace, REAL_TIME))
+        self._sampled_step = self.cursor
         self.state_changed.emit()
 
     def catch_up(self) -> None:
@@ -210,7 +218,8 @@ class Playback:
                 break
         whole = step_of(Frame(self.trace, math.floor(self._position)).whole_rounds, Phase.DRAFT) - 1
         if whole > self._sampled_step and self._sampled_s >= _SAMPLE_S:
-            self._sampled_step, self._sampled_s = whole, 0.0
+            self._sampled_step = whole
+            self._sampled_s = 0.0
         self._show()
         if self._state != before:
             self.state_changed.emit()

@@ -16,7 +16,8 @@ from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
 from draftscope.app.training.eagle3_module import TAPS, Eagle3Module, eagle3_shape
 from draftscope.app.training.unrolling import HeadModule
 
-_CONFIG_FILE, _WEIGHTS_FILE = "config.json", "model.safetensors"
+_CONFIG_FILE = "config.json"
+_WEIGHTS_FILE = "model.safetensors"
 
 
 class _Config(msgspec.Struct):

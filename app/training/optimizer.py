@@ -36,7 +36,8 @@ class RotatedAdam(torch.optim.Optimizer):
 def _refresh_basis(state: dict[str, Any]) -> None:
     basis = torch.linalg.eigh(state["gram"].cpu()).eigenvectors.to(state["gram"].device)
     change = state["basis"].T @ basis
-    state["mean"], state["square"] = state["mean"] @ change, state["square"] @ change.square()
+    state["mean"] = state["mean"] @ change
+    state["square"] = state["square"] @ change.square()
     state["basis"] = basis
 
 

@@ -25,7 +25,8 @@ _STATE_LOSS_WEIGHT = 2.0
 _STATE_NOISE = 0.1
 _CALIBRATION_TEXTS = 64
 # A step's softmax covers the commonest tokens, the batch's own, and a sample of the other frequent ones.
-_ALWAYS_SCORED, _SAMPLED_SCORED = 2048, 768
+_ALWAYS_SCORED = 2048
+_SAMPLED_SCORED = 768
 
 
 def frequent_tokens(examples: Sequence[StoredExample], vocabulary_size: int) -> Tensor:

@@ -32,7 +32,8 @@ _TESTS = [
 # These train a head, time large matrices, or start a custom drafter's process.
 _LEFT_OUT = "any_setting or wrong_typed_guess or probe_drops or end_token"
 
-_QEMU, _PROCESSOR = "qemu-aarch64-static", "neoverse-n1"
+_QEMU = "qemu-aarch64-static"
+_PROCESSOR = "neoverse-n1"
 _C_LIBRARY = "/usr/aarch64-linux-gnu"
 _PREFIX = HOME / "arm"
 _PYTHON = _PREFIX / "python"

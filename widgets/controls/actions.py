@@ -66,7 +66,8 @@ class ActionSet:
             if entry is None:
                 menu.addSeparator()
             elif isinstance(entry, Action):
-                self.declared[entry.id], self._actions[entry.id] = entry, self._add(menu, entry)
+                self.declared[entry.id] = entry
+                self._actions[entry.id] = self._add(menu, entry)
                 self._window.addAction(self._actions[entry.id])  # so that keys work while the menu bar is hidden
             elif callable(entry.entries):
                 self._refill_on_opening(menu.addMenu(entry.label), entry.entries)

@@ -12,7 +12,7 @@ def reserve_answer_keys(actions: ActionSet, reserved: bool) -> None:
     letters = set(ANSWERS.values())
     for action in actions.declared.values():
         if action.id in ANSWERS:
-            actions[action.id].setShortcuts([QKeySequence(ANSWERS[action.id])] * reserved)
+            actions[action.id].setShortcuts([QKeySequence(ANSWERS[action.id])] if reserved else [])
         elif letters & set(action.keys):
             keys = [key for key in action.keys if not (reserved and key in letters)]
             actions[action.id].setShortcuts([QKeySequence(key) for key in keys])

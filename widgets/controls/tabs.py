@@ -41,7 +41,8 @@ class TabRow(QWidget):
         for action, tab in self._tabs.items():
             room -= 0 if action.isChecked() else widths[action]
             tab.setVisible(room >= 0 or action.isChecked())
-            hidden += [action] * tab.isHidden()
+            if tab.isHidden():
+                hidden.append(action)
         if hidden != self._menu.actions():
             for action in self._menu.actions():
                 self._menu.removeAction(action)

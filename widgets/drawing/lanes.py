@@ -74,7 +74,9 @@ def paint_words(canvas: Canvas, row: QRectF, columns: list[Column], words: list[
     for end in range(1, len(words) + 1):
         if end < len(words) and words[end] == words[start]:
             continue
-        (word, colour), own, start = words[start], columns[start:end], end
+        word, colour = words[start]
+        own = columns[start:end]
+        start = end
         if not word:
             continue
         width = canvas.width(word, size, True) + 0.3 * canvas.unit

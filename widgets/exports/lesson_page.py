@@ -28,7 +28,8 @@ from draftscope.widgets.exports.slides import checked_slides, source_of
 from draftscope.widgets.views.view import View
 
 _UNIT = 16
-_FRAME_MS, _FIRST_FRAME_MS = 50, 400
+_FRAME_MS = 50
+_FIRST_FRAME_MS = 400
 _TEXT_FRAMES = 4  # for each move; the text has by far the most shapes
 _RACE_FRAMES = 30
 # Sizes are in type sizes. A picture is wider than a phone's line of text, so the page can enlarge it.

@@ -50,7 +50,8 @@ class Page:
         return bytes(buffer.data().data())
 
     def svg(self, painting: Painting, title: str = "Draftscope") -> bytes:
-        buffer, generator = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # SVG Tiny can't clip
+        buffer = QBuffer()
+        generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # SVG Tiny can't clip
         buffer.open(QIODevice.OpenModeFlag.WriteOnly)
         generator.setOutputDevice(buffer)
         generator.setResolution(96)

@@ -21,12 +21,14 @@ from draftscope.widgets.views.registry import VIEWS
 TITLE_HEIGHT = 2.4  # in type sizes
 FRAME_MS = 40
 
-_RACE_FRAMES, _RACE_FRAME_MS = 300, 100
+_RACE_FRAMES = 300
+_RACE_FRAME_MS = 100
 
 
 def fitted_page(export: Export, room: tuple[float, float]) -> Page:
     """A page with the largest type that leaves this much room, in type sizes, inside the margins."""
-    (width, height), (across, down) = export.size, room
+    width, height = export.size
+    across, down = room
     unit = max(4, int(min(width / (across + 2), height / (down + 2))))
     return Page(export.size, Theme(DARK if export.dark else LIGHT, unit))
 
@@ -43,7 +45,8 @@ def paint_title(canvas: Canvas, rect: QRectF, title: str, subtitle: str) -> QRec
 
 
 def page_for(export: Export) -> Page:
-    subject, (across, down) = export.subject, PAGE_ROOM
+    subject = export.subject
+    across, down = PAGE_ROOM
     if isinstance(subject, RunSubject):
         across, down = room_needed(views_named(subject.views))
     elif isinstance(subject, BenchSubject):

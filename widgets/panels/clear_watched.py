@@ -9,7 +9,8 @@ from draftscope.app.session.session import Session
 from draftscope.widgets.controls.basic import label
 from draftscope.widgets.controls.dialog import FormDialog
 
-_USUAL_DAYS, _MOST_DAYS = 30, 3650
+_USUAL_DAYS = 30
+_MOST_DAYS = 3650
 _INTRO = "Replies that you have pinned or renamed stay, and so do your own runs. This can't be undone."
 
 

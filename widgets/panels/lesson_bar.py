@@ -17,9 +17,14 @@ from draftscope.widgets.controls.style import Appearance
 from draftscope.widgets.panels.lesson_text import LessonText, escaped, height_of, linked
 
 _VERDICTS = {True: "Right.", False: "Not quite."}
-_TITLE_SIZE, _TEXT_SIZES = 1.35, (1.2, 1.1, 1.0, 0.9)  # in type sizes; a long text takes the first that fits
-_STEADY_SHARE, _LARGEST_SHARE = 0.22, 0.34  # of the window's height, for the text and the choices
-_MARGIN, _GAP, _PADDING, _SCROLL_BAR = 12, 6, 7, 10
+_TITLE_SIZE = 1.35  # in type sizes
+_TEXT_SIZES = (1.2, 1.1, 1.0, 0.9)  # in type sizes; a long text takes the first that fits
+_STEADY_SHARE = 0.22  # of the window's height, for the text and the choices
+_LARGEST_SHARE = 0.34  # likewise
+_MARGIN = 12
+_GAP = 6
+_PADDING = 7
+_SCROLL_BAR = 10
 _TYPICAL_FACT = "0" * 9
 
 

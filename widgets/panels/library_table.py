@@ -22,7 +22,8 @@ from draftscope.widgets.controls.basic import plain_tip
 from draftscope.widgets.controls.style import Appearance, icon
 
 _COLUMNS = ("Name", "Models", "Date", "Results")
-_NAME, _DATE = 0, 2
+_NAME = 0
+_DATE = 2
 _ICONS = {"run": "message-text-outline", "result": "flask-outline", "benchmark": "timer-outline"}
 _DATE_FORMAT = "%d %b %Y, %H:%M"
 _Role = Qt.ItemDataRole

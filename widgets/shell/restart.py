@@ -11,7 +11,8 @@ from draftscope.app.storage.paths import RESOURCES
 from draftscope.widgets.shell.window import MainWindow
 
 _VARIABLE = "DRAFTSCOPE_RESTARTED"
-_TO_RUN, _TO_LOOK = "run", "look"
+_TO_RUN = "run"
+_TO_LOOK = "look"
 
 
 class Restart:

@@ -26,7 +26,7 @@ from draftscope.widgets.panels.library_page import LibraryPage
 from draftscope.widgets.panels.prompt_bar import PromptBar
 from draftscope.widgets.panels.server import RelayBar
 from draftscope.widgets.panels.setup import ModelBar, SettingsDrawer
-from draftscope.widgets.panels.stage.stage import Stage
+from draftscope.widgets.panels.stage.stage import StagePanel
 from draftscope.widgets.panels.transport import Transport
 from draftscope.widgets.shell.actions.go import PAGES
 from draftscope.widgets.shell.actions.table import action_table
@@ -62,7 +62,7 @@ class MainWindow(QMainWindow):
         self.relay_bar = RelayBar(session, actions)
         self.lesson_bar = LessonBar(session, appearance)
         self.install_bar = InstallBar(session)
-        self.stage = Stage(session, actions, appearance)
+        self.stage = StagePanel(session, actions, appearance)
         self.compare = ComparePage(session, appearance)
         self.transport = Transport(session, actions, appearance)
         self.prompt_bar = PromptBar(session, actions)

@@ -20,7 +20,8 @@ from draftscope.widgets.drawing.tokens import LINE_HEIGHT, Fragment, Pen, Word, 
 from draftscope.widgets.views.view import Button, TextInput, View
 
 _LETTERS = "ABCD"
-_TOKENS_BACK, _DISCARDED_SHOWN = 60, 3
+_TOKENS_BACK = 60
+_DISCARDED_SHOWN = 3
 _BLANK = b"  ?  "
 _NOWHERE = TokenRef(-1, "output", 0)
 

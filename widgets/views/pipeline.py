@@ -23,7 +23,8 @@ _TERMS = (
     ("retired", "correction", Fate.CORRECTION),
     ("retired", "bonus", Fate.BONUS),
 )
-_LOWEST_ROW, _NARROWEST_STAGE = 1.4, 4.4  # in type sizes
+_LOWEST_ROW = 1.4  # in type sizes
+_NARROWEST_STAGE = 4.4  # in type sizes
 
 
 class _Row(NamedTuple):

@@ -33,7 +33,10 @@ from draftscope.widgets.views.view import View
 
 _TAPPED = ("tapped states", "states")
 _STATES = {"head": ("hidden state", "state"), "taps": _TAPPED, "block": _TAPPED}
-_GAP, _GUTTER, _MAX_STRETCH, _MAX_SCALE = 0.5, 2.6, 2.4, 1.9
+_GAP = 0.5
+_GUTTER = 2.6
+_MAX_STRETCH = 2.4
+_MAX_SCALE = 1.9
 # The heights, in type sizes, of the drafter, the verdicts, the inputs, the pass, the outputs and their fates.
 _ONE_LINE = (1.6, 1.1, 1.9, 3.0, 1.9, 1.2)
 _WRAPPED = (0.01, 0.45, 1.5, 0.9, 1.5, 1.15)

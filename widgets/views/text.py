@@ -32,7 +32,8 @@ from draftscope.widgets.views.legend import (
 )
 from draftscope.widgets.views.view import View
 
-TYPE_SIZE, _LARGEST_TYPE = 1.15, 2.4
+TYPE_SIZE = 1.15
+_LARGEST_TYPE = 2.4
 _TOKEN_WIDTH = 4.6  # in type sizes, with its share of rejected guesses and of what lines leave unused
 
 

@@ -20,7 +20,8 @@ _RULES: dict[Kind, str] = {
     "copied": f"{text_kinds.COPIED_WORDS} or more words or marks in a row that the prompt or an earlier turn has too.",
 }
 _LAID_OUT = 250  # the text starts afresh at multiples of so many tokens, so that its lines seldom move
-_GUESSED, _NOT_GUESSED = 0.42, 0.1  # strengths of tint
+_GUESSED = 0.42  # a strength of tint
+_NOT_GUESSED = 0.1  # a strength of tint
 
 
 def _colour(canvas: Canvas, kind: Kind) -> str:

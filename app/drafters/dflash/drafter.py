@@ -57,7 +57,8 @@ class DflashDrafter(NeuralDrafter):
     def first_logits(self, tokens: Sequence[int]) -> Tensor:
         if self._unread:
             self._network.prefill(torch.cat(self._unread), self._cache)
-        self._unread, self._depths = [], []
+        self._unread = []
+        self._depths = []
         self._logits = self._network.fill(tokens[-1], self._cache, self._limit)
         return self._logits[:1]
 

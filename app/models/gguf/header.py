@@ -17,7 +17,8 @@ MAGIC = b"GGUF"
 
 _VERSIONS = (2, 3)
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
-_STRING, _ARRAY = 8, 9
+_STRING = 8
+_ARRAY = 9
 _LENGTH = struct.Struct("<Q")
 _MAX_ITEMS = 1 << 22  # of any list; the largest vocabularies have a tenth of that
 _MAX_STRING_BYTES = 1 << 26

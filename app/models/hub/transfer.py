@@ -87,7 +87,8 @@ class DownloadProgress:
         done = max(0, self._total - self._left)
         if self._left and now - self._reported < _REPORT_SECONDS:
             return
-        self._reported, elapsed = now, now - self._started
+        self._reported = now
+        elapsed = now - self._started
         detail = f"{done / 1e6:,.0f} of {self._total / 1e6:,.0f} MB"
         if self._left and self._received and elapsed >= _SETTLE_SECONDS:
             detail += f", about {_duration(self._left * elapsed / self._received)} left"

@@ -54,10 +54,12 @@ class RemoteCache:
     def commit(self, path: Sequence[int]) -> None:
         if self._pending:
             self._process.call(self._handle, "commit", list(path))
-        self._committed, self._pending = self._committed + len(path), 0
+        self._committed = self._committed + len(path)
+        self._pending = 0
 
     def rewind(self, length: int) -> int:
-        self._committed, self._pending = int(self._process.call(self._handle, "rewind", length)), 0
+        self._committed = int(self._process.call(self._handle, "rewind", length))
+        self._pending = 0
         return self._committed
 
     def admit(self, tokens: Sequence[int]) -> None:

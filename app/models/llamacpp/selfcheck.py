@@ -18,7 +18,8 @@ _TEXT = (
     "page from a notebook. It listed the times of the tides for a harbour that she had never heard of, and below "
     "them somebody had written a question, which she read twice before she went indoors to look for a map."
 )
-_PREFIX, _STEPS = 8, 16
+_PREFIX = 8
+_STEPS = 16
 _LONG_TEXT = 72  # llama.cpp changes its attention kernel at 64 tokens a pass
 _CONTENDERS = 8
 _HEADROOM = 2.0  # a run meets far more positions than are tried here

@@ -28,7 +28,8 @@ _CANDIDATES = (STOCK, AMX, COMPILED, FBGEMM, ONEDNN, PORTABLE)
 _SHAPE = BlockShape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)
 _LAYERS = 5  # together, more weights than a processor's cache holds
 _WIDTHS = (1, 5)
-_ROUNDS, _REPEATS = 4, 2
+_ROUNDS = 4
+_REPEATS = 2
 _TRUSTED_DAYS = 30  # so that a disturbance which nothing detected doesn't decide for good
 _MESSAGE = "Finding this machine's fastest kernel"
 

@@ -49,7 +49,8 @@ class ChartsPane(QWidget):
         if self._playback.playing and wait > 0 and state[:2] == self._drawn[:2]:
             self._timer.start(round(wait * 1000) + 1)
             return
-        self._drawn, self._drawn_at = state, time.monotonic()
+        self._drawn = state
+        self._drawn_at = time.monotonic()
         for chart in (self.acceptance, self.throughput):
             if chart.theme is not theme:
                 chart.set_theme(theme)

@@ -40,7 +40,7 @@ def _card(*items: QWidget | QBoxLayout, grow: QWidget) -> Card:
     return Card(layout)
 
 
-class Stage(QWidget):
+class StagePanel(QWidget):
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
         self._session = session

@@ -164,7 +164,8 @@ class ViewPane(QWidget):
     def _follow(self) -> None:
         if not self.isVisible() or (scene := self._playback.still_scene) == self._followed:
             return
-        self._followed, usable = scene, not self.view.lacking(scene.frame.trace)
+        self._followed = scene
+        usable = not self.view.lacking(scene.frame.trace)
         for control, widget, show in self._controls:
             widget.setVisible(usable and control.shown(scene))
             if not widget.isHidden():

@@ -89,7 +89,9 @@ class ViewWidget(QWidget):
             area = QRectF(self.rect()).adjusted(PADDING, 2, -PADDING, -2)
             if area.width() > 8 * canvas.unit and area.height() > canvas.unit:
                 self._paint(canvas, area, self.scene)
-        self.targets, self.tips, self.handles = canvas.targets, canvas.tips, canvas.handles
+        self.targets = canvas.targets
+        self.tips = canvas.tips
+        self.handles = canvas.handles
 
     def _in_picture(self, point: QPointF) -> QPointF:
         return self.transform.inverted()[0].map(point)

@@ -11,7 +11,8 @@ from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.motion import during, mix
 from draftscope.widgets.views.machine.target import paint_stack
 
-_GUESSES, _BLOCK_LAYERS = 4, 5
+_GUESSES = 4
+_BLOCK_LAYERS = 5
 _BLOCK_PASS = 0.4  # the share of the motion that the block's pass takes
 _NOTES = ("A diagram, not a run: Draftscope has no trained DFlash drafter for this target.", "A diagram, not a run.")
 

@@ -108,7 +108,7 @@ def _paint_depth_bars(canvas: Canvas, rect: QRectF, figures: DrafterTotals) -> N
     colours = canvas.colours
     unit = canvas.unit
     width = rect.width() / len(figures.by_depth)
-    sign = "%" * (canvas.width("00%", 0.95, True) < width - 2)
+    sign = "%" if canvas.width("00%", 0.95, True) < width - 2 else ""
     for depth, (counts, lane) in enumerate(
         zip(figures.by_depth, columns(rect, *[width] * len(figures.by_depth)), strict=True), 1
     ):

@@ -38,7 +38,8 @@ def _paint_round(canvas: Canvas, rect: QRectF, figures: DrafterTotals, scale: fl
 
 
 def _paint_heading(canvas: Canvas, row: QRectF) -> None:
-    colours, (_, key, *cells) = canvas.colours, _cells(canvas, row)
+    colours = canvas.colours
+    _, key, *cells = _cells(canvas, row)
     title = "An average round:"
     canvas.text(key, title, SMALL, colours.muted)
     key.setLeft(key.left() + canvas.width(title, SMALL) + 0.6 * canvas.unit)

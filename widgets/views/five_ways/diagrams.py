@@ -10,7 +10,9 @@ from draftscope.widgets.drawing.layout import rows
 from draftscope.widgets.drawing.xy_plot import dot
 from draftscope.widgets.views.machine.target import paint_stack
 
-_TEXT_TOKENS, _GUESSES, _TARGET_LAYERS = 8, 4, 12
+_TEXT_TOKENS = 8
+_GUESSES = 4
+_TARGET_LAYERS = 12
 _COPIED = range(2, 2 + _GUESSES)  # of the text's tokens, by the lookup
 _WIRE = 0.11
 

@@ -145,7 +145,8 @@ def _paint_passage(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
         idle = "nothing to copy" if plan.frame.round and not plan.frame.round.guesses else "the text so far"
         canvas.paragraph(inner, idle, size, canvas.colours.muted, CENTRE)
         return
-    (lead, copied), letters = passage, max(4, int(inner.width() / canvas.width("m", size, mono=True)) - 1)
+    lead, copied = passage
+    letters = max(4, int(inner.width() / canvas.width("m", size, mono=True)) - 1)
     upper, lower = rows(inner, inner.height() / 2, 0)
     canvas.text(upper, "…" + lead[-letters:], size, canvas.colours.muted, mono=True)
     canvas.box(lower.adjusted(-2, 1, 2, -1), canvas.tint(canvas.colours.purple, 0.3))

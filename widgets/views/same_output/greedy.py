@@ -17,8 +17,12 @@ from draftscope.widgets.drawing.motion import during, ease, mix
 from draftscope.widgets.drawing.scaling import enlarged
 
 # In type sizes. A band is a row of plain tokens, the signs, and a row of speculative tokens.
-_CHIP, _SIGNS, _BAND, _GUTTER = 1.6, 1.0, 5.1, 6.0
-_ARRIVE, _SLIDE_SHARE = 0.25, 0.45  # of a step's motion
+_CHIP = 1.6
+_SIGNS = 1.0
+_BAND = 5.1
+_GUTTER = 6.0
+_ARRIVE = 0.25  # of a step's motion
+_SLIDE_SHARE = 0.45  # of a step's motion
 
 
 class _Cell(NamedTuple):
@@ -38,7 +42,8 @@ class MatchPainter:
         split = split_of(trace)
         key = (trace, trace.baseline is None, width, canvas.unit, split and len(trace.tokens))
         if key != self._key:
-            self._key, self._cells = key, []
+            self._key = key
+            self._cells = []
         cells = self._cells
         unit = canvas.unit
         for position in range(

@@ -108,7 +108,8 @@ class SequenceCache:
     def _drop_branches(self) -> None:
         for sequence in range(1, len(self._tips)):
             self._context.remove(sequence, 0)
-        self._pending, self._tips = [], [_PREFIX]
+        self._pending = []
+        self._tips = [_PREFIX]
 
     def _truncate(self, length: int) -> int:
         """To this length, or to the longest one below it that the context can return to."""

@@ -16,7 +16,8 @@ Rows = NDArray[np.float32]
 
 _FIRST_CELLS = 768
 _SPARE_CELLS = 512
-_FIRST_SEQUENCES, _MAX_SEQUENCES = 32, 256
+_FIRST_SEQUENCES = 32
+_MAX_SEQUENCES = 256
 _MAX_SNAPSHOTS = 16  # each is a copy of all recurrent state
 _RECURRENT_PART = llama.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
@@ -55,13 +56,16 @@ class LlamaContext:
         self._open(_FIRST_CELLS, 1 if recurrent else _FIRST_SEQUENCES)
 
     def _open(self, cells: int, sequences: int) -> None:
-        self._options.n_ctx, self._options.n_seq_max = cells, sequences
+        self._options.n_ctx = cells
+        self._options.n_seq_max = sequences
         self._context = llama.llama_init_from_model(self._model, self._options)
         if not self._context:
             self._cells = self._sequences = 0
             raise log.failure("failed to allocate a context")
-        self._cells, self._sequences = llama.llama_n_ctx(self._context), sequences
-        self._memory, self._batch = llama.llama_get_memory(self._context), llama.llama_batch_ext_init(self._context)
+        self._cells = llama.llama_n_ctx(self._context)
+        self._sequences = sequences
+        self._memory = llama.llama_get_memory(self._context)
+        self._batch = llama.llama_batch_ext_init(self._context)
         self.snapshots: int = llama.llama_n_rs_seq(self._context)  # 0 where llama.cpp has none for this family
         if self._gives_states:
             llama.llama_set_embeddings_nextn(self._context, True, False)

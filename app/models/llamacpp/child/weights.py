@@ -44,7 +44,8 @@ class LlamaWeights:
 
         options = llama.llama_model_default_params()
         options.n_gpu_layers = -1 if how.on_gpu else 0
-        options.load_mtp, options.vocab_only = how.mtp, how.vocabulary_only
+        options.load_mtp = how.mtp
+        options.vocab_only = how.vocabulary_only
         if how.copied:
             options.load_mode = llama.LLAMA_LOAD_MODE_NONE
         options.progress_callback = callback = llama.llama_progress_callback(progress)
@@ -54,7 +55,8 @@ class LlamaWeights:
         if not self._model:
             raise log.failure("it gave no reason")
         self._vocabulary = llama.llama_model_get_vocab(self._model)
-        self._on_gpu, self._mtp = how.on_gpu, how.mtp
+        self._on_gpu = how.on_gpu
+        self._mtp = how.mtp
 
     def shape(self) -> LlamaShape:
         model = self._model

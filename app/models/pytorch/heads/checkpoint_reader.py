@@ -202,14 +202,14 @@ class CheckpointReader:
         counted = (shape for name, shape in tensors.shapes.items() if name.endswith((".weight", ".bias")))
         # A name is all that tells another target of the same shape from a fine-tune or a copy.
         doubtful = config.verifier and Path(config.verifier).name.lower() != Path(self._target.name).name.lower()
+        note = f"{self._name} was trained for {config.verifier}, and may guess badly for another."
         return ModelInfo(
             self._name,
             self.pack.label + output.label,
             self.pack.packed_bytes + self._pack_exactly.packed_bytes,
             config.num_hidden_layers,
             sum(map(math.prod, counted)),
-            notes=(f"{self._name} was trained for {config.verifier}, and may guess badly for another.",)
-            * bool(doubtful),
+            notes=(note,) if doubtful else (),
             taps=self.taps,
             block_size=block_size,
         )

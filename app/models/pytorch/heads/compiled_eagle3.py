@@ -22,13 +22,15 @@ def _halves(columns: Columns) -> tuple[Columns, Columns]:
 class CompiledLayer(PlannedStack):
     def __init__(self, weights: LayerWeights) -> None:
         super().__init__(weights.blocks, weights.frequencies)
-        [block], plan = weights.blocks, self._plan
+        [block] = weights.blocks
+        plan = self._plan
         qkv, out, up, down = cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
         width = block.shape.width
         inner = down.inputs
         joined, self._output, gate_up, gated = (plan.columns(n) for n in (2 * width, 2 * width, 2 * inner, inner))
         spare = plan.columns(max(matrix.spare_columns for matrix in (qkv, out, up, down)))
-        (self._embedded, beside), (self._x, normed) = _halves(joined), _halves(self._output)
+        self._embedded, beside = _halves(joined)
+        self._x, normed = _halves(self._output)
 
         def add_norm(weight: Tensor, source: Columns, target: Columns) -> None:
             plan.add(normalize, Norm(weight.numpy(), float(block.shape.epsilon), source, target))

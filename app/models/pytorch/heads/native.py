@@ -43,7 +43,8 @@ def _qwen_layer(target: TorchModel, model: Any) -> Any:
     """transformers drops these tensors, but they fit its own MTP layer."""
     config = copy.deepcopy(model.config.get_text_config())
     decoder = model.get_decoder()
-    config.layer_types, config.num_hidden_layers = ["full_attention"], 1
+    config.layer_types = ["full_attention"]
+    config.num_hidden_layers = 1
     layer = MtpLayer(config, type(decoder.layers[-1]), type(decoder.norm), layer_idx=0)
     stored = {}
     for name in layer.state_dict():

@@ -71,7 +71,8 @@ def _rotation(shape: BlockShape, frequencies: Tensor, positions: Tensor) -> Tens
 
 def rotated(x: Tensor, rotation: Tensor) -> Tensor:
     """The complex product, on pairs of real numbers."""
-    (real, imaginary), (cos, sin) = x.float().unflatten(-1, (-1, 2)).unbind(-1), rotation.unbind(-1)
+    real, imaginary = x.float().unflatten(-1, (-1, 2)).unbind(-1)
+    cos, sin = rotation.unbind(-1)
     return torch.stack((real * cos - imaginary * sin, real * sin + imaginary * cos), -1).flatten(-2).to(x.dtype)
 
 

@@ -141,7 +141,8 @@ class GraphedStack(TorchStack):
             self._swap_out()
             self._store[:, :, :, : cache.length] = cache.store[:, :, :, : cache.length]
             self._store[:, :, :, cache.length :] = 0  # a mask can't hide another run's NaN
-            cache.store, self._active_cache = self._store, weakref.ref(cache)
+            cache.store = self._store
+            self._active_cache = weakref.ref(cache)
 
     def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
         assert isinstance(cache, BlockCache)
