@@ -2,7 +2,7 @@
 
 
 class DraftscopeError(Exception):
-    """The message names the cause and, where there is one, the remedy."""
+    """A failure whose message names the cause and, where there is one, the remedy."""
 
 
 class BadInputError(DraftscopeError):
@@ -23,7 +23,7 @@ class Cancelled(BaseException):
 
 
 def first_line(error: BaseException) -> str:
-    """With the lines that it introduces, if it ends in a colon."""
+    """The first line of an error's message, with the lines that it introduces if it ends in a colon."""
     lines = str(error).strip().splitlines()
     if not lines:
         return type(error).__name__

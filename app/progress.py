@@ -101,7 +101,7 @@ class Monitor:
             raise Cancelled
 
     def send(self, progress: Progress) -> None:
-        """Every report is also a point at which the job can be stopped."""
+        """Reports progress. Every report is also a point at which the job can be stopped."""
         self.raise_if_cancelled()
         self.listener(progress)
 
@@ -111,7 +111,7 @@ class Monitor:
         self.send(Progress(activity, fraction, detail, stage))
 
     def begin_download(self, name: str, what: Downloads, size: int = 0) -> None:
-        """Every download starts here, so none can start that wasn't agreed to."""
+        """Announces a download, or refuses one that wasn't agreed to. Every download starts here."""
         if what > self.downloads:
             raise DownloadNotAgreedError(name, size)
         self.report(f"Downloading {name}")

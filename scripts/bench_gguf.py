@@ -69,7 +69,7 @@ class Server:
         self._process.suspend()
 
     def answer(self, settings: Settings, row: Row) -> Iterator[None]:
-        """It applies the chat template and tokenizes by itself."""
+        """Yields as each token arrives. The server applies the chat template and tokenizes by itself."""
         with _post(f"{self._url}/apply-template", {"messages": settings.messages()}) as response:
             body = {"prompt": json.load(response)["prompt"], "n_predict": settings.max_new_tokens, "temperature": 0}
         with _post(f"{self._url}/completion", body | {"cache_prompt": False, "stream": True}) as response:
@@ -128,7 +128,10 @@ def _contenders(options: argparse.Namespace, stack: ExitStack) -> Contenders:
 
 
 def race(contenders: Contenders, settings: Settings) -> dict[str, Row]:
-    """Whoever is behind gets the next turn. Each one's seconds are those of its own turns after its first token."""
+    """Has the contenders answer in turns.
+
+    Whoever is behind gets the next turn. Each one's seconds are those of its own turns after its first token.
+    """
     rows: dict[str, Row] = {name: {"tokens": [], "seconds": 0.0} for name in contenders}
     answers = {name: contender.answer(settings, rows[name]) for name, contender in contenders.items()}
     while answers:

@@ -61,7 +61,7 @@ def main(count: int) -> int:
     stalls = []
 
     def measure(what: str, action: Callable[[], object], until: Callable[[], object] | None = None) -> None:
-        """A stall is the time between two turns of the event loop, so it includes painting."""
+        """Prints an action's longest stall: the time between two turns of the event loop, which includes painting."""
         ticks[:] = [time.perf_counter()]
         action()
         wait(until or (lambda: not session.chores.busy), seconds=0.05)

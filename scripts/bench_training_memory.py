@@ -16,7 +16,7 @@ LIMIT_GB = 3.0
 
 
 def write_text(path: Path, size: int) -> None:
-    """The manual, repeated. The emoji and CRLF make it as costly as text can be to hold as one Python string."""
+    """Writes the manual over and over. The emoji and CRLF make it as costly as text can be to hold as one string."""
     manual = "🙂\n".join(page.read_text("utf-8") for page in sorted((ROOT / "docs").glob("*.md")))
     block = manual.replace("\n", "\r\n").encode()
     with path.open("wb") as file:

@@ -46,7 +46,7 @@ main.main()
 
 
 class FrameCounter(QObject):
-    """When the picture was painted, and whether it was then in motion."""
+    """Records when the picture was painted, and whether it was then in motion."""
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
@@ -67,7 +67,7 @@ class FrameCounter(QObject):
 
 
 def launch() -> None:
-    """The first launch isn't counted, since it compiles the app's bytecode."""
+    """Times the launch up to the first paint. The first one isn't counted, since it compiles the app's bytecode."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     seconds = []
     for _ in range(1 + _REPEATS):
@@ -79,7 +79,7 @@ def launch() -> None:
 
 
 def _type(window: MainWindow, seconds: float) -> list[float]:
-    """Five keys a second, and then the benchmark's prompt in their place. Gives how late each key was on screen."""
+    """Types five keys a second, and then the benchmark's prompt in their place. Gives how late each key showed."""
     prompt = window.prompt_bar.prompt
     delays = []
     prompt.setFocus()
@@ -98,7 +98,10 @@ def _type(window: MainWindow, seconds: float) -> list[float]:
 
 
 def first_token(typing_s: str) -> None:
-    """With the showcase preset and the race on, while the opening recording plays. Prints one line of JSON."""
+    """Times the first token, and prints one line of JSON.
+
+    It runs the showcase preset with the race on, while the opening recording plays.
+    """
     import resource
 
     window = open_window()
@@ -124,7 +127,7 @@ def first_token(typing_s: str) -> None:
 
 
 def quick_start() -> None:
-    """Each in a new process. The first isn't counted: it fills the disk cache and what this machine remembers."""
+    """Times the first token in new processes. The first isn't counted, since it fills the disk caches."""
 
     def measured(typing_s: int) -> dict[str, float]:
         command = [sys.executable, "-m", "scripts.bench_window", "first-token", str(typing_s)]
@@ -185,7 +188,7 @@ def _run(window: MainWindow) -> Trace:
 
 
 def live() -> None:
-    """In turns with `draftscope run`, which is suspended between its runs."""
+    """Times live runs in the window, in turns with `draftscope run`, which is suspended between its runs."""
     window = open_window(1920, 1080)
     session = window.session
     frames = FrameCounter(window)

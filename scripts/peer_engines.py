@@ -57,7 +57,7 @@ def _complete(server: LaunchedServer, prompt_ids: list[int], tokens: int, cached
 
 
 def llama_writing_speed(server: LaunchedServer, prompt_ids: list[int], tokens: int) -> float:
-    """The pass over the prompt, which isn't timed, also brings the weights into memory."""
+    """Times llama.cpp's decoding. The prefill, which isn't timed, also brings the weights into memory."""
     return _complete(server, prompt_ids, tokens, cached=True)["predicted_per_second"]
 
 
@@ -67,7 +67,7 @@ def llama_reading_speed(server: LaunchedServer, prompt_ids: list[int]) -> float:
 
 
 class _Clock:
-    """A streamer that notes when tokens arrive, so that the pass over the prompt can be left out."""
+    """A streamer that notes when tokens arrive, so that the prefill can be left out."""
 
     def __init__(self) -> None:
         self.arrivals: list[tuple[float, int]] = []

@@ -52,7 +52,7 @@ def opening(prompt="a cat"):
         [0, 1],
     )
     pieces = e.Pieces({token: stored(piece) for token, piece in enumerate(PIECES)})
-    return Trace.of([header, pieces, e.Prefill(e.Output([1], [0.9], 0.5), e.Choice(1, 0.9), 0.5, e.Caches(2, 2))])
+    return Trace.of([header, pieces, e.Prefill(e.Output([1], [0.9], 0.5), e.Choice(1, 0.9), 0.5, e.CacheLengths(2, 2))])
 
 
 def add_round(trace, tokens, accepted, own, parents=None):
@@ -69,10 +69,10 @@ def add_round(trace, tokens, accepted, own, parents=None):
         tip, kept = children[-1], kept + 1
     length = len(trace.tokens) + 1
     outputs = [e.Output([own, *tokens[:2]], [0.5, 0.25, 0.1][: 1 + len(tokens[:2])], 1.0, 0.7)] * (len(tokens) + 1)
-    trace.append(e.Drafted("model", guesses, 0.02, e.Caches(length, length + len(tokens))))
-    trace.append(e.Verified(outputs, 0.1, e.Caches(length + len(tokens) + 1, length + len(tokens))))
+    trace.append(e.Drafted("model", guesses, 0.02, e.CacheLengths(length, length + len(tokens))))
+    trace.append(e.Verified(outputs, 0.1, e.CacheLengths(length + len(tokens) + 1, length + len(tokens))))
     trace.append(e.Judged(verdicts, e.Choice(own, 0.5), 0.003))
-    trace.append(e.Committed(0.002, e.Caches(length + kept + 1, length + kept)))
+    trace.append(e.Committed(0.002, e.CacheLengths(length + kept + 1, length + kept)))
 
 
 def finish(trace):

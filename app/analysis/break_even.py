@@ -42,7 +42,7 @@ def _within_limits(name: str, value: float) -> int:
 
 
 def measured_values(frame: Frame) -> dict[str, int]:
-    """As many of the sliders' values as the run has measured so far. For a tree, guesses are its depth."""
+    """The sliders' values that the run has measured so far. For a tree, guesses are its depth."""
     totals = own_totals(frame)
     found = diagnose(frame)
     if not totals.drafted:

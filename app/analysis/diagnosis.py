@@ -40,6 +40,8 @@ class Part(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
+    """A run's time in parts, beside plain decoding's, and the formula that fits it."""
+
     totals: Totals  # of the rounds that this run timed itself
     plain_s: float  # for the same tokens
     parts: tuple[Part, ...]  # the passes that even free guesses would need, then the losses

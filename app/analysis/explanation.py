@@ -22,6 +22,8 @@ class TokenOdds(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """One token's fate, with the rule and the odds that decided it."""
+
     token: int
     fate: Fate
     rule: str  # in everyday words

@@ -100,7 +100,7 @@ def _summed(runs: Sequence[Trace]) -> DrafterTotals:
 
 
 def measurement_of(runs: Mapping[str, Sequence[Trace]]) -> DrafterComparison:
-    """From each drafter's run of each prompt. The runs of one prompt share a plain run."""
+    """The comparison, from each drafter's run of each prompt. The runs of one prompt share a plain run."""
     first = next(iter(runs.values()))
     header = first[0].header
     plain = [seconds for run in first if run.baseline for seconds in run.baseline.seconds]

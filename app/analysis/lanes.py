@@ -16,6 +16,8 @@ _ODDS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Chip:
+    """A token as it is drawn: its label, its fate and what a click on it selects."""
+
     label: str
     fate: Fate
     ref: TokenRef
@@ -25,6 +27,8 @@ class Chip:
 
 @dataclass(frozen=True)
 class Lane:
+    """One position of a pass: the token that goes in, and the target's answer."""
+
     token: Chip
     answer: Chip | None  # none until the pass has run
     final_answer: str  # what will come out, as far as the trace knows, so that a layout can leave room for it
@@ -41,12 +45,12 @@ def token_label(trace: Trace, token: int) -> str:
 
 
 def turns(round_: Round) -> int:
-    """One for each verdict, and a last one for what follows from them."""
+    """The number of turns in a round's judging: one for each verdict, and a last for what follows from them."""
     return len(round_.judged.verdicts) + 1 if round_.judged else 1
 
 
 def _ranks(whole: Round) -> dict[int, int]:
-    """The place where the guessing ended matters most, then what was kept, then the rest from the left."""
+    """Each lane's rank: first where the guessing ended, then what was kept, then the rest from the left."""
     last = whole.final_row
     missed = [slot + 1 for slot in whole.rejected if whole.guesses[slot].parent == last - 1]
     kept = [slot + 1 for slot in whole.path]

@@ -107,7 +107,7 @@ def _at_guess(trace: Trace, index: int, slot: int) -> Overlap | None:
 
 
 def recorded_overlap(scene: Scene) -> Overlap | None:
-    """At the selected token, else where the latest judged round turned, else the first that will be."""
+    """p and q at the selected token, else where the latest judged round turned, else at the first that will be."""
     frame = scene.frame
     trace = scene.frame.trace
     ref = scene.selection
@@ -134,7 +134,7 @@ def _dragged_odds(scene: Scene, overlap: Overlap) -> Shares | None:
 
 
 def as_changed(scene: Scene, overlap: Overlap) -> Overlap:
-    """With the user's changes to q. A skill of 1 makes it p, and -1 bets all on the token that p likes least."""
+    """The overlap with the user's changes to q. A skill of 1 makes it p, and -1 bets all on p's least likely token."""
     dragged = _dragged_odds(scene, overlap)
     skill = max(-1.0, min(1.0, round(scene.number(SKILL, 0), 6)))
     if dragged is None and not skill:
@@ -147,7 +147,7 @@ def as_changed(scene: Scene, overlap: Overlap) -> Overlap:
 
 
 def dragged_to(overlap: Overlap, index: int, share: float) -> Values:
-    """One bar of q is set, and the others share what is left as they did before."""
+    """The scene's values once one bar of q is set. The others share what is left as they did before."""
     share = max(0.0, min(1.0, share))
     others = [0.0 if each == index else weight for each, weight in enumerate(overlap.q)]
     if sum(others) < _NEGLIGIBLE:

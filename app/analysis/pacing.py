@@ -29,7 +29,7 @@ def rest_seconds(frame: Frame) -> float:
 
 
 def real_seconds(frame: Frame) -> float:
-    """A round takes its measured time. Judging and committing are too quick to see, so they share the pass's."""
+    """A step's measured time. Judging and committing are too quick to see, so they share the pass's."""
     if frame.phase is None or frame.at_end:
         return 0.0
     round_ = frame.trace.rounds[frame.round_index]

@@ -19,7 +19,10 @@ class Row:
 
 
 def rows_of(lanes: list[Lane], most: int) -> list[Row]:
-    """A row follows the one whose answer checks its last token. Those around the last verdict are kept."""
+    """Up to `most` rows for these lanes, preferring those around the last verdict.
+
+    A row follows the one whose answer checks its last token.
+    """
     rows: list[Row] = []
     children: dict[int, list[int]] = {}
     for index, lane in enumerate(lanes[1:], 1):

@@ -29,6 +29,8 @@ def run_title(trace: Trace) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Racer:
+    """One side of a race: its tokens, and when each came."""
+
     trace: Trace
     title: str
     tokens: list[int]
@@ -93,7 +95,7 @@ def racers_of(trace: Trace, against: Trace | None = None) -> tuple[Racer, Racer]
 
 
 def comparable_by_token(left: Racer, right: Racer) -> bool:
-    """A server that tells no ids gets stand-ins, which mean nothing outside its own trace."""
+    """Whether two racers' token ids can be compared. A server's stand-in ids mean nothing outside their trace."""
     return left.trace is right.trace or not any("token ids" in lane.trace.header.lacks for lane in (left, right))
 
 

@@ -16,6 +16,8 @@ Values = Mapping[str, float | str]
 
 @dataclass(frozen=True)
 class Scene:
+    """A frame of a trace, with the user's selection and options."""
+
     frame: Frame
     selection: TokenRef | None = None
     colouring: Colouring = "fate"

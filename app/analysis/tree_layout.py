@@ -97,7 +97,7 @@ def _depth_first(children: list[list[int]]) -> list[int]:
 
 
 def spread_lines(nodes: list[PlacedNode]) -> list[float]:
-    """Each leaf has a line to itself, and a parent stands midway between its children."""
+    """Each node's line. A leaf has one to itself, and a parent stands midway between its children."""
     children = _children(nodes)
     lines = [0.0] * len(nodes)
     order = _depth_first(children)

@@ -43,6 +43,8 @@ class Facts:
 
 @dataclass(frozen=True, kw_only=True)
 class ViewInfo:
+    """A view's name and place, and what it needs of a trace."""
+
     name: str  # for --view, and in lessons
     title: str
     help: str

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Command:
+    """A subcommand: its name, its help, its options and what it does."""
+
     name: str
     help: str
     execute: Callable[[Namespace], None]  # the namespace also holds `pictures`, the window's renderer

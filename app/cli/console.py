@@ -70,7 +70,7 @@ class ProgressLine:
 
 @contextmanager
 def monitored(line: ProgressLine) -> Iterator[Monitor]:
-    """Ctrl-C stops the work at its next safe point, so that files stay whole. A second one stops it at once."""
+    """A monitor that Ctrl-C cancels at the next safe point, so that files stay whole. A second one stops at once."""
     monitor = Monitor(line)
 
     def interrupt(number: int, frame: FrameType | None) -> None:

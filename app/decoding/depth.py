@@ -46,7 +46,7 @@ class Costs:
         return Costs(scale * self.guess, self.by_guesses, opening, extra_row, reading)
 
     def speed_up_at(self, hit_rate: float) -> float:
-        """With the best fixed k, which may be 0."""
+        """The speed-up at this hit rate with the best fixed k, which may be 0."""
         tokens = accumulate(hit_rate**depth for depth in range(len(self.by_guesses)))
         rounds = enumerate(zip(tokens, self.by_guesses, strict=True))
         return max(won / (self.drafting(count) + cost) for count, (won, cost) in rounds)
@@ -56,7 +56,7 @@ class Costs:
 
 
 class FixedDepth:
-    """Up to k guesses a round, for as long as the drafter's confidence is at least `p_min`."""
+    """The policy of up to k guesses a round, for as long as the drafter's confidence is at least `p_min`."""
 
     def __init__(self, k: int, p_min: float = 0.0) -> None:
         self.k = k
@@ -68,7 +68,7 @@ class FixedDepth:
         return _UNSURE if min(latest, default=1) < self.p_min else None
 
     def new_growth(self, max_depth: int) -> Growth | None:
-        """For a drafter with probabilities, if the policy would rather choose this round's guesses by them."""
+        """A `Growth` that chooses this round's guesses by the drafter's probabilities, if the policy wants one."""
         return None
 
     def observe(self, outcome: RoundOutcome) -> None:
@@ -92,7 +92,10 @@ class Budget:
         return not self.note
 
     def worth_checking(self, chain: list[Node]) -> list[Node]:
-        """Without the unsure guess that ended it, as in llama.cpp. Withholding a drawn guess would bias the text."""
+        """The chain less the unsure guess that ended it, as in llama.cpp.
+
+        Withholding a drawn guess would bias the text, so that stays.
+        """
         last = chain[-1]
         if last.drawn or last.confidence >= self._policy.p_min:
             return chain

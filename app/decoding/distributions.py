@@ -9,12 +9,17 @@ if TYPE_CHECKING:
 
 
 class Distributions(NamedTuple):
+    """The next token's scores and probabilities, a row for each position."""
+
     scores: Tensor  # [rows, vocabulary] logits after the penalty, the temperature and the filters
     probabilities: Tensor  # [rows, vocabulary]
 
 
 def likeliest_of_each(rows: Tensor) -> list[int]:
-    """The first of equal scores, as in transformers. numpy is ten times faster at this than torch 2.13."""
+    """Each row's best token, the first of equals as in transformers.
+
+    numpy is ten times faster at this than torch 2.13.
+    """
     return list((rows.numpy().argmax(1) if rows.is_cpu else rows.argmax(1)).tolist())
 
 

@@ -8,6 +8,8 @@ from draftscope.app.trace.events import Stop
 
 @dataclass(frozen=True)
 class Limits:
+    """The end tokens and the lengths at which a run stops."""
+
     end_tokens: frozenset[int]
     length: int  # of the prompt and all new tokens together
     context: int

@@ -22,7 +22,7 @@ def decode(
     first_token: int | None = None,
     judge: verify.Judge = verify.judge,
 ) -> Iterator[Event]:
-    """Yields the pass over the prompt, then four events a round. A branch dictates `first_token`."""
+    """Yields the prefill, then four events a round. A branch dictates `first_token`."""
     record = Recorder(target, drafter)
 
     logits, hidden = target.prefill(prompt)

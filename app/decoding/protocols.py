@@ -14,29 +14,31 @@ if TYPE_CHECKING:
 
 
 class Target(Protocol):
+    """A model with its KV cache for one text."""
+
     @property
     def cache_length(self) -> int: ...
 
     def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """Caches tokens for good. Gives the last one's logits [1, vocabulary] and all hidden states."""
+        """Adds tokens to the KV cache for good. Gives the last one's logits [1, vocabulary] and all hidden states."""
 
     def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """Caches tokens until `commit`. Gives logits and hidden states, a row for each."""
+        """Adds tokens to the KV cache until `commit`. Gives logits and hidden states, a row for each."""
 
     def commit(self, path: Sequence[int]) -> None:
-        """Of the tokens scored since the last call, keeps these and rolls back the rest."""
+        """Keeps these of the tokens that `forward` has added since the last call, and rolls back the rest."""
 
 
 @runtime_checkable
 class Rewindable(Protocol):
-    """What the cache of every back end can do besides, so that a chat's next turn can go on from it."""
+    """A KV cache that can go back, as every back end's can, so that a chat's next turn can go on from it."""
 
     def rewind(self, length: int) -> int:
         """Forgets all but the first `length` tokens, or more if it can't stop there. Gives how many remain."""
 
 
 class CachedHead(Protocol):
-    """An MTP head and its cache. It is a `Target` whose every token comes with the hidden state before it."""
+    """An MTP head and its KV cache. It is a `Target` whose every token comes with the hidden state before it."""
 
     @property
     def cache_length(self) -> int: ...
@@ -60,7 +62,7 @@ class Head(Protocol):
 
 
 class Drafter:
-    """`tokens` is always everything committed so far, the prompt included."""
+    """What guesses the next tokens. `tokens` is always everything committed so far, the prompt included."""
 
     name = ""  # as the trace records it; the registry fills it in
 
@@ -69,10 +71,10 @@ class Drafter:
         return None
 
     def start(self, tokens: Sequence[int], hidden: Tensor) -> None:
-        """`hidden` holds the target's state for every token but the last."""
+        """Begins a run, after the prefill. `hidden` holds the target's state for every token but the last."""
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
         raise NotImplementedError
 
     def commit(self, tokens: Sequence[int], hidden: Tensor) -> None:
-        """`hidden` holds the target's states from which this round's tokens came, one for each."""
+        """Ends a round. `hidden` holds the target's states from which its tokens came, one for each."""

@@ -16,10 +16,12 @@ from draftscope.app.decoding.nodes import Node
 from draftscope.app.decoding.protocols import Drafter, Target
 from draftscope.app.decoding.verify import Judgement
 from draftscope.app.trace import events
-from draftscope.app.trace.events import Caches, Event, Guess
+from draftscope.app.trace.events import CacheLengths, Event, Guess
 
 
 class Recorder:
+    """Builds one run's events, and times their phases."""
+
     def __init__(self, target: Target, drafter: Drafter) -> None:
         self._target = target
         self._drafter = drafter
@@ -33,8 +35,8 @@ class Recorder:
             torch.accelerator.synchronize()
         return round(time.perf_counter() - self._started, 7)
 
-    def _caches(self) -> Caches:
-        return Caches(self._target.cache_length, self._drafter.cache_length)
+    def _caches(self) -> CacheLengths:
+        return CacheLengths(self._target.cache_length, self._drafter.cache_length)
 
     def _emit(self, event: Event) -> Iterator[Event]:
         if isinstance(event, events.Drafted):

@@ -49,7 +49,7 @@ def residual(p: Array, q: Array) -> Array:
 
 
 def accepts(node: Node, p: float, draw: float) -> bool:
-    """A picked guess was certain to be made, so its q counts as 1."""
+    """Whether this draw accepts the guess. A picked guess was certain to be made, so its q counts as 1."""
     q = float(node.q[node.token]) if node.drawn and node.q is not None else 1.0
     return bool(passes(p, q, draw))
 

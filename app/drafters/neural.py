@@ -68,7 +68,7 @@ class NeuralDrafter(Drafter):
         return self._chain(tokens, budget) if budget.allows([]) else []
 
     def _grown(self, tokens: Sequence[int], growth: Growth, budget: Budget) -> list[Node]:
-        """As automatic k directs: a chain or a tree, of the size that pays."""
+        """The guesses that automatic k directs: a chain or a tree, of the size that pays."""
         guesses = _Guesses(self._sampler)
         fed: dict[Candidate | None, int] = {growth.root: -1}
         paths: dict[Candidate | None, list[int]] = {growth.root: []}

@@ -27,7 +27,7 @@ DRAFTERS: dict[str, DrafterKind] = {
 
 
 def kind_named(name: str) -> DrafterKind:
-    """For a name in a trace, which may be that of another engine's drafter or of a later version's."""
+    """The kind for a name in a trace, or a stand-in for another engine's drafter or a later version's."""
     if known := (DRAFTERS | {TYPED.name: TYPED}).get(name):
         return known
     return DrafterKind(name=name, label=name, noun="drafter", help="", build=lambda run: NoDrafter())

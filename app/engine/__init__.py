@@ -1,1 +1,1 @@
-"""A request becomes events, on a worker thread."""
+"""A request becomes events, on a job's thread."""

@@ -83,7 +83,7 @@ def assemble(
     plain_text: Sequence[int] = (),
     typed: Sequence[int] = (),
 ) -> Decoder:
-    """By default the run has empty KV caches and its own seeded draws.
+    """Builds a run's decoder. By default it has empty KV caches and its own seeded draws.
 
     `plain_text` is for a drafter that reads the future, and `typed` stands in for the first round's guesses.
     """

@@ -30,7 +30,7 @@ def branch_settings(parent: Settings, chosen: Settings) -> Settings:
 
 @dataclass(frozen=True)
 class Branch:
-    """A copy of what it needs, because the parent may still be growing on another thread."""
+    """What a branch takes from its parent. It is a copy, because the parent may still be growing on another thread."""
 
     parent: Parent
     prompt_ids: list[int]
@@ -40,7 +40,7 @@ class Branch:
 
     @classmethod
     def at(cls, trace: Trace, round_index: int, guess: str = "", after_guess: int = -1) -> "Branch":
-        """The typed guess follows the round's own guesses down to `after_guess`, if any."""
+        """A branch at this round. The typed guess follows the round's own guesses down to `after_guess`, if any."""
         assert trace.prefill is not None
         rounds = min(max(0, round_index), trace.whole_rounds)
         inherited = [trace.prefill, *(event for round_ in trace.rounds[:rounds] for event in round_.events)]

@@ -18,7 +18,7 @@ def _shared_length(one: Sequence[int], other: Sequence[int]) -> int:
 
 
 class ReusedCache:
-    """To a run it is an empty cache, but its first `prefill` skips what the run before has left in it."""
+    """A KV cache that looks empty to a run, but whose first `prefill` skips what the run before has left in it."""
 
     def __init__(self, model: Model, rollback: int, taps: tuple[int, ...] = ()) -> None:
         self.rollback = rollback
@@ -99,7 +99,7 @@ class RunCaches:
             return model.new_cache(rollback, self._between_chunks, taps)
         shelf: dict[str, ReusedCache] = self._models.kept_with(model)
         cache = self._borrowed[purpose][1] if purpose in self._borrowed else shelf.pop(purpose, None)
-        # A cache that can hold a tree goes back any distance, as long as it was made to go back at all.
+        # A KV cache that can hold a tree goes back any distance, as long as it was made to go back at all.
         any_distance = model.tree_unsupported_reason is None
         if cache is None or not cache.sound or cache.taps != taps or not (any_distance or rollback <= cache.rollback):
             cache = ReusedCache(model, max(1, rollback) if any_distance else rollback, taps)

@@ -36,6 +36,8 @@ _WARM_UP_TOKENS = 3
 
 
 class Engine:
+    """Runs requests, and keeps their models loaded between them."""
+
     def __init__(self) -> None:
         self.models = ModelStore()
         self._warm: ModelSpec | None = None
@@ -69,7 +71,7 @@ class Engine:
 
     @torch.inference_mode()
     def run(self, request: Request, monitor: Monitor, plan: Plan | None = None) -> Iterator[Event]:
-        """Once the header is out, the stream always reaches an End, even if it then raises.
+        """Yields the run's events. Once the header is out, they always reach an End, even if it then raises.
 
         `plan` is the request's, from a caller that has resolved it already.
         """
@@ -149,7 +151,7 @@ class Engine:
         return branch.joined(decoder.decode(text, loaded.limits(prompt), first))
 
     def _plain_output(self, loaded: Loaded, prompt: list[int], caches: RunCaches, monitor: Monitor) -> list[int]:
-        """The latest is kept, because experiments ask for it once for each variant."""
+        """Plain decoding's tokens. The latest are kept, because experiments ask once for each variant."""
         settings = loaded.plan.settings
         key = (loaded.target.spec, prompt, settings.max_new_tokens, settings.repetition_penalty)
         if self._future[0] != key:

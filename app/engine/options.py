@@ -24,7 +24,7 @@ ENTRIES: dict[str, Mapping[str, DrafterKind | Rule]] = {"drafter": DRAFTERS, "ru
 
 
 def _offers_choice(setting: Setting, settings: Settings) -> bool:
-    """A list of one is not worth a field, unless something else has been chosen."""
+    """Whether a setting is worth a field. A list of one is not, unless something else has been chosen."""
     is_single = not backends_compete() if setting.name == "backend" else len(setting.choices) == 1
     return not is_single or settings.value(setting) != setting.default
 

@@ -7,13 +7,15 @@ from draftscope.app.trace.metrics import baseline_of
 
 
 class PlainRun:
+    """A run without guesses that advances a pass at a time."""
+
     def __init__(self, stream: Iterator[Event]) -> None:
         self._stream = stream
         self._events: list[Event] = []
         self.passes = 0
 
     def step(self) -> float | None:
-        """The seconds of one more pass, or None once the text is whole. The pass over the prompt isn't counted."""
+        """Runs one more pass and gives its seconds, or None once the text is whole. The prefill isn't counted."""
         for event in self._stream:
             self._events.append(event)
             if isinstance(event, Committed):

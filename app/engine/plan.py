@@ -51,7 +51,7 @@ class Plan:
 
 
 def _drafter(settings: Settings, monitor: Monitor) -> DrafterKind:
-    """One setting names a draft model or a learned drafter, and only its config tells which."""
+    """The drafter's kind. One setting names a draft model or a learned drafter, and only its config tells which."""
     kind = DRAFTERS[settings.drafter]
     name = settings.draft_model.strip()
     if kind.weights == "model" and kind.chosen_by == DECLARED["draft_model"]:
@@ -72,14 +72,14 @@ def target_spec(settings: Settings) -> ModelSpec:
 
 
 def _draft_spec(name: str, settings: Settings) -> ModelSpec:
-    """It may be in another format than its target, which the chosen back end needn't run."""
+    """How to load a draft model. It may be in another format than its target, which the chosen back end needn't run."""
     runs_it = any(backend.name == settings.backend for backend in backends_for(name))
     backend = backend_for(name, settings.backend if runs_it else AUTO)
     return ModelSpec(name, settings.device, settings.kernels, settings.draft_int8, backend.name)
 
 
 def resolve(settings: Settings, monitor: Monitor) -> Plan:
-    """Loads nothing. It may fetch the draft model's config and tokenizer."""
+    """The plan for these settings. It loads nothing, but may fetch the draft model's config and tokenizer."""
     check_options(settings)
     target = target_spec(settings)
     rule = _rule(settings)

@@ -42,7 +42,7 @@ def _screen(plan: Plan, sizes: dict[str, int], monitor: Monitor) -> None:
 
 
 def check_before_download(plan: Plan, monitor: Monitor) -> None:
-    """For a load that asks nobody first."""
+    """Refuses a plan that couldn't run, before a load that asks nobody first."""
     if software := missing_software(plan):
         raise BadInputError(software.problem())
     missing_downloads(plan, monitor)

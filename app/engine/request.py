@@ -10,6 +10,8 @@ from draftscope.app.trace.events import Chat
 
 @dataclass(frozen=True)
 class Request:
+    """A run's settings, and what is to go with it."""
+
     settings: Settings
     baseline: bool = False  # race against plain decoding, which finishes after the run
     skip_baseline: threading.Event | None = None  # once set, plain decoding is left unfinished

@@ -19,7 +19,10 @@ _POLL_S = 0.05
 
 
 class SharedEngine:
-    """A stopped job may be inside a compilation or a load. It keeps the engine, so that never starts twice."""
+    """Lends the one engine to jobs.
+
+    A stopped job may be inside a compilation or a load. It keeps the engine, so that never starts twice.
+    """
 
     def __init__(self) -> None:
         self.wait_until_installed: Callable[[Monitor], None] = lambda monitor: None

@@ -8,7 +8,10 @@ from draftscope.app.trace.events import Event
 
 
 def on_one_thread(stream: Iterator[Event]) -> Iterator[Event]:
-    """After a softmax, torch's idle threads would spin for milliseconds on the cores that the next pass needs."""
+    """Yields the stream's events with torch held to one thread.
+
+    After a softmax, torch's idle threads would spin for milliseconds on the cores that the next pass needs.
+    """
     while True:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)

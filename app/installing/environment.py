@@ -27,7 +27,7 @@ def python() -> Path:
 
 
 def stamp(stage: str) -> Path:
-    """It exists once the stage is installed in the versions that the clone now asks for."""
+    """The file that exists once the stage is installed in the versions that the clone now asks for."""
     wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")))
     return FOLDER / f"installed-{stage}-{wanted.hexdigest()[:12]}"
 
@@ -42,7 +42,7 @@ def is_unfinished() -> bool:
 
 
 def _working_python() -> pythons.Python | None:
-    """None also if the Python that it was made from has since been removed, or replaced by another version."""
+    """The environment's Python, if it works. The one that it was made from may have been removed or replaced."""
     found = pythons.describe(python())
     site = Path(found.site_packages).resolve() if found else None
     return found if site and site.is_dir() and FOLDER.resolve() in site.parents else None
@@ -58,7 +58,10 @@ def _remove() -> None:
 
 
 def _made_with(base: pythons.Python) -> bool:
-    """The command uses symlinks, which uv's and mise's Pythons need. Some of those also need their real path."""
+    """Makes the environment from this Python, and says whether it works.
+
+    The command uses symlinks, which uv's and mise's Pythons need. Some of those also need their real path.
+    """
     for program in dict.fromkeys((base.path, os.path.realpath(base.path))):
         _remove()
         subprocess.run([program, "-m", "venv", "--without-pip", str(FOLDER)], stdout=sys.stderr, check=False)
@@ -84,7 +87,7 @@ def _make(system: System) -> None:
 
 
 def prepare(stage: str) -> None:
-    """Afterwards the environment starts, and either has this stage or can be given it."""
+    """Makes sure that the environment starts, and either has this stage or can be given it."""
     if has(stage) and _working_python():
         return
     system = this_system()

@@ -44,7 +44,10 @@ def pip_arguments(name: str) -> list[str]:
 
 
 def _is_whole(info: Path) -> bool:
-    """pip writes INSTALLER after a package's files, and an upgrade moves the old files away one by one."""
+    """Whether a package is fully installed.
+
+    pip writes INSTALLER after a package's files, and an upgrade moves the old files away one by one.
+    """
     with suppress(OSError, ValueError), (info / "RECORD").open(encoding="utf-8", newline="") as record:
         files = [info.parent / row[0] for row in csv.reader(record) if row and not row[0].endswith(".pyc")]
         return (info / "INSTALLER").is_file() and bool(files) and all(file.exists() for file in files)
@@ -52,7 +55,7 @@ def _is_whole(info: Path) -> bool:
 
 
 def forget_half_installed(site: Path) -> None:
-    """pip takes any package that has its metadata for installed. Without that, it installs the package again."""
+    """Removes the metadata of broken packages, which pip would otherwise take for installed."""
     broken = [info for info in site.glob("*.dist-info") if not _is_whole(info)]
     for folder in (*broken, *site.glob("~*")):  # pip marks what it is about to replace with a tilde
         shutil.rmtree(folder, ignore_errors=True)
@@ -66,7 +69,7 @@ def _ensure_pip(site: Path) -> None:
 
 
 def _count_unpacked(site: Path) -> None:
-    """pip says nothing while it unpacks, which for torch takes a minute."""
+    """Reports the packages unpacked so far. pip says nothing meanwhile, which for torch is a minute."""
     before = set(site.glob("*.dist-info/INSTALLER"))
     count = 0
     while True:

@@ -51,7 +51,7 @@ class Python(NamedTuple):
 
 
 def describe(program: str | Path) -> Python | None:
-    """None if it doesn't start."""
+    """What a Python says of itself, or None if it doesn't start."""
     with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
         command = [str(program), "-I", "-c", _DESCRIBE]
         answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_S, check=True)
@@ -97,7 +97,7 @@ def _programs() -> Iterator[str]:
 
 
 def installed_pythons() -> Iterator[Python]:
-    """The one that is running comes first."""
+    """The Pythons on this machine, the running one first."""
     return filter(None, map(describe, _programs()))
 
 

@@ -54,7 +54,7 @@ def _end_with_descendants(process: "subprocess.Popen[bytes]") -> None:
 
 
 def install(name: str, what: str, monitor: Monitor, python: str = sys.executable) -> None:
-    """`name` is a stage or an extra, and `what` names it in a failure's message."""
+    """Installs the stage or extra called `name`. `what` names it in a failure's message."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder) / "pip.log"
         # With pip's files in our folder, a Stop leaves none behind.

@@ -10,12 +10,15 @@ from draftscope.app.installing.environment import is_unfinished
 
 
 def can_import_torch() -> bool:
-    """Not while a first install goes on behind the window. On Windows, its DLLs can fail to load after Qt's."""
+    """Whether torch can be imported now.
+
+    Not while a first install goes on behind the window. On Windows, its DLLs can fail to load after Qt's.
+    """
     return "torch" in sys.modules or not (is_unfinished() or sys.platform == "win32")
 
 
 def open_torch_libraries() -> None:
-    """In torch's own order. A failure is left for the import to meet, which has remedies for some."""
+    """Opens them in torch's own order. A failure is left for the import to meet, which has remedies for some."""
     if sys.platform == "linux" and "torch" not in sys.modules and (spec := find_spec("torch")) and spec.origin:
         folder = Path(spec.origin).parent / "lib"
         dlopen = ctypes.CDLL(None).dlopen  # called as a C function, it releases the lock

@@ -19,6 +19,8 @@ _AMX_INPUTS = 32
 
 @dataclass(frozen=True)
 class Kernel:
+    """One way to pack a matrix and multiply by it."""
+
     label: str
     pack: Callable[[Tensor, Tensor | None], Linear]
     bytes_per_weight: int | None = 4  # None if weights stay as they are stored

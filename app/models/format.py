@@ -39,7 +39,7 @@ class Format(ABC):
 
     @abstractmethod
     def opens(self, name: str) -> bool:
-        """By a model's name or path alone."""
+        """Whether a model is in this format, by its name or path alone."""
 
     @abstractmethod
     def location(self, name: str) -> Path | None:
@@ -67,7 +67,7 @@ class Format(ABC):
 
     @abstractmethod
     def stored_models(self) -> list[LocalModel]:
-        """Those in the usual caches."""
+        """The models in the usual download folders."""
 
     @abstractmethod
     def models_in(self, folder: Path) -> list[LocalModel]: ...

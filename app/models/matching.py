@@ -16,12 +16,12 @@ from draftscope.app.models.learned.config import read_learned_config, read_targe
 from draftscope.app.models.learned.finding import bundled_drafters_named_for
 from draftscope.app.models.registry import backends_for, format_of
 
-_CACHE_SHARE = 0.1  # of the weights, for a run's caches
+_CACHE_SHARE = 0.1  # of the weights, for a run's KV caches
 _RUNTIME_BYTES = 600_000_000  # torch and the window
 
 
 def fits_in_memory(model: LocalModel) -> bool:
-    """In what is free now, with the models that this app holds counted as free, since a new choice replaces them."""
+    """Whether a model fits in free memory. The models that this app holds count as free, since it replaces them."""
     app = psutil.Process()
     ours = 0
     for process in (app, *app.children()):
@@ -75,7 +75,7 @@ def bundled_for(target_name: str) -> list[LocalModel]:
 
 
 def drafters_for(target_name: str, models: Iterable[LocalModel]) -> list[LocalModel]:
-    """Those that are known to have the target's tokens or to be made for its shape, the smallest first."""
+    """The models that are known to have the target's tokens or to be made for its shape, the smallest first."""
     place = location(target_name)
     if place is None or _spelling(target_name) is None:
         raise BadInputError(f"{target_name} isn't a model on this machine with a tokenizer to compare.")

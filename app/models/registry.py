@@ -23,7 +23,7 @@ BACKENDS: dict[str, Backend] = {
 
 
 def _formats() -> list[Format]:
-    """Safetensors come last, since they open any name."""
+    """The back ends' formats. Safetensors come last, since they open any name."""
     formats = dict.fromkeys(each for backend in BACKENDS.values() for each in backend.formats)
     return sorted(formats, key=lambda each: each is SAFETENSORS)
 
@@ -33,7 +33,7 @@ def format_of(name: str) -> Format:
 
 
 def backends_for(name: str) -> list[Backend]:
-    """Those that run this model's format."""
+    """The back ends that run this model's format."""
     stored_as = format_of(name)
     return [backend for backend in BACKENDS.values() if stored_as in backend.formats]
 
@@ -58,7 +58,7 @@ def is_local(name: str) -> bool:
 
 
 def local_models(folders: Iterable[str | Path] = ()) -> list[LocalModel]:
-    """Those in the usual caches and in these folders. A file that is in several places is listed once."""
+    """The models in the usual download folders and in these. A file that is in several places is listed once."""
     found = [model for each in _formats() for model in each.stored_models()]
     for folder in folders:
         found += [model for each in _formats() for model in each.models_in(Path(folder).expanduser().absolute())]

@@ -38,7 +38,7 @@ class ModelStore:
         return model
 
     def load_head(self, spec: HeadSpec, monitor: Monitor) -> Weights:
-        """For the target that is loaded."""
+        """Loads a head for the loaded target, unless it is loaded already."""
         if spec.kind not in self._heads or self._heads[spec.kind][0] != spec:
             self._heads.pop(spec.kind, None)
             loader = BACKENDS[self.target.spec.backend].head_loader(DRAFTERS[spec.kind], self.target.name)
@@ -57,7 +57,7 @@ class ModelStore:
         return self._kept.setdefault(role, {}) if role else {}
 
     def release_freed_memory(self) -> None:
-        """An allocator would keep what a stopped probe or load has freed, and the next would take as much again."""
+        """Gives back what a stopped probe or load has freed, or the next would take as much again."""
         for backend in BACKENDS.values():
             backend.release_memory()
 

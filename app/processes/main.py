@@ -6,7 +6,10 @@ from pathlib import Path
 
 
 def _import_this_tree() -> None:
-    """As `draftscope`, whatever its folder is called and whichever other is installed. `sys.path` stays as it is."""
+    """Imports this tree as `draftscope`, whatever its folder is called and whichever other is installed.
+
+    `sys.path` stays as it is.
+    """
     spec = spec_from_file_location("draftscope", Path(__file__).resolve().parents[2] / "__init__.py")
     assert spec
     assert spec.loader

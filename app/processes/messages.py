@@ -32,7 +32,7 @@ def send(pipe: IO[bytes], message: object) -> None:
 
 
 def receive(pipe: IO[bytes], unpickler: type[pickle.Unpickler] = pickle.Unpickler) -> Iterator[Any]:
-    """Each message, until the pipe closes. Anything between them, as printed while Python starts, is skipped."""
+    """Yields each message until the pipe closes. Anything between them, as printed while Python starts, is skipped."""
     for line in pipe:
         if line.endswith(_MARK):
             yield unpickler(pipe).load()

@@ -23,7 +23,7 @@ _WATCH_SECONDS = 0.1
 
 
 def _watch(reference: Callable[[], "PythonProcess | None"]) -> None:
-    """Holds the process only while it looks, so that one which the app has dropped is closed."""
+    """Looks at a process now and then. It holds it only meanwhile, so that one which the app has dropped is closed."""
     while (process := reference()) and process._look():
         del process
         time.sleep(_WATCH_SECONDS)
@@ -118,7 +118,7 @@ class PythonProcess:
             return error
 
     def _look(self) -> bool:
-        """Called ten times a second on a thread of its own, for as long as it gives True."""
+        """Ends a process that has died or ignores a stop. A thread calls it ten times a second, while it gives True."""
         if not self.alive:
             self._child.kill()  # what it has started may hold the pipe open
             return False

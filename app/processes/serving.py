@@ -13,7 +13,10 @@ from draftscope.app.progress import Monitor
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """From here on, standard input is empty, and whatever Python or a C library prints goes to standard error."""
+    """The pipes for calls and replies.
+
+    From here on, standard input is empty, and whatever Python or a C library prints goes to standard error.
+    """
     calls = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

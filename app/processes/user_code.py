@@ -66,7 +66,7 @@ class UserCodeProcess(PythonProcess):
             raise
 
     def _look(self) -> bool:
-        """A stop between two calls ends it too, even if a traceback keeps its owner alive."""
+        """Ends it also on a stop between two calls, even if a traceback keeps its owner alive."""
         if self.cancelled.is_set() and not self._busy.locked():
             self.close()
         return super()._look()

@@ -28,7 +28,7 @@ T = TypeVar("T")
 STALL_VARIABLE = "DRAFTSCOPE_STALL_SECONDS"
 CONNECT_SECONDS = 10.0
 _STALL_SECONDS = 60.0
-_FIRST_TOKEN_FACTOR = 5  # reading a long prompt takes a CPU minutes
+_FIRST_TOKEN_FACTOR = 5  # a long prefill takes a CPU minutes
 
 
 def stall_seconds() -> float:

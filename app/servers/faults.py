@@ -15,7 +15,7 @@ _MAX_QUOTE = 300
 
 
 class ServerError(DraftscopeError):
-    pass
+    """A server can't be reached, or doesn't answer as it should."""
 
 
 class RefusedError(ServerError, BadInputError):

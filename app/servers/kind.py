@@ -33,6 +33,8 @@ class RoundField:
 
 @dataclass(frozen=True, kw_only=True)
 class ServerKind:
+    """A kind of server's entry in the registry."""
+
     name: str  # in traces
 
     # How it is recognized.

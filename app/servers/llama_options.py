@@ -14,7 +14,7 @@ _MODEL = ("m", "model", "mu", "model-url", "hf", "hfr", "hf-repo", "hff", "hf-fi
 
 
 def _interferes(name: str) -> bool:
-    """Where a draft model runs, such as its GPU layers, stays the user's choice."""
+    """Whether a flag chooses the model or the speculation. Where a draft model runs stays the user's choice."""
     name = name.replace("_", "-")
     is_preset = name.endswith("-default")  # each names a model
     if is_preset or name in _MODEL or name in _SHORT_SPECULATION:

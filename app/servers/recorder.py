@@ -34,6 +34,8 @@ class Subject:
 
 
 class ReplyRecorder:
+    """Builds the events of one reply as its chunks arrive."""
+
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._reader: RoundReader | None = None

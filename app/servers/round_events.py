@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from draftscope.app.servers.chunks import Piece
 from draftscope.app.servers.rounds import ServerRound
 from draftscope.app.trace import events
-from draftscope.app.trace.events import UNKNOWN_TOKEN, Caches, Choice, Event, Guess, Output, Verdict
+from draftscope.app.trace.events import UNKNOWN_TOKEN, CacheLengths, Choice, Event, Guess, Output, Verdict
 from draftscope.app.trace.ids import OWN_IDS
 from draftscope.app.trace.pieces import TokenTable
 
 SERVER_DRAFTER = "server"  # no server says in time which drafter it uses
-_NO_CACHES = Caches(0, None)
+_NO_CACHES = CacheLengths(0, None)
 
 
 class _Ids:

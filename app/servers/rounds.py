@@ -41,7 +41,7 @@ class RoundReader:
         raise NotImplementedError
 
     def finish(self) -> list[ServerRound]:
-        """What was held back. Also called when the reply breaks off."""
+        """The rounds that were held back. It is also called when the reply breaks off."""
         return []
 
 

@@ -56,7 +56,7 @@ async def _run(address: Address, request: Request, put: _Put) -> None:
         kind = identity.kind
         native = await kind.native_request(client, settings) if kind.native_request else None
         attempts = [native] if native else openai_requests(settings, kind, PROBES)
-        put(Progress("Waiting for the server to read the prompt"))
+        put(Progress("Waiting for the server to prefill the prompt"))
         for attempt in attempts:
             subject = Subject(settings, identity, attempt.prompt, title=request.title, chat=request.chat)
             try:

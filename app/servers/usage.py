@@ -9,7 +9,7 @@ FINAL_USAGE = "include_usage"
 
 
 def _remove_if_null(chunk: Body, added: Collection[str]) -> bool:
-    """Counts beside a reply's text stay, since some servers always send them."""
+    """Removes an empty usage, and says whether it did. Counts stay, since some servers always send them."""
     if chunk["usage"]:
         return False
     del chunk["usage"]

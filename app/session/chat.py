@@ -9,7 +9,7 @@ from draftscope.app.trace.trace import Trace
 
 
 def conversation(trace: Trace) -> tuple[Message, ...]:
-    """Up to and including this run's answer."""
+    """The chat's messages, up to and including this run's answer."""
     settings = trace.header.settings
     return (*settings.history, Message("user", settings.prompt), Message("assistant", trace.text))
 
@@ -30,7 +30,7 @@ def earlier_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
 
 
 def all_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
-    """With the turns after it too, along the latest way in which the chat went on."""
+    """The runs of a run's chat, the later ones too, along the latest way in which the chat went on."""
     later = (run for run in reversed(runs) if _leads_to(trace, run.header.settings.history))
     last = next(later, trace)
     # The run itself needn't be among `runs`: it may be a lesson's copy, or have been closed.

@@ -15,7 +15,7 @@ _SLICE_S = 0.015
 
 
 class Chores:
-    """A chore is an iterator whose steps are short. They are done one after another."""
+    """A queue of chores, done one after another. A chore is an iterator whose steps are short."""
 
     changed = Signal()  # whether it is busy
 
@@ -29,7 +29,7 @@ class Chores:
         return bool(self._due or self._waiting)
 
     def add(self, chore: Iterator[object], can_wait: bool = False) -> None:
-        """One that can wait gives way to the others, and is dropped if the window closes."""
+        """Queues a chore. One that can wait gives way to the others, and is dropped if the window closes."""
         (self._waiting if can_wait else self._due).append(chore)
         self.changed.emit()
 
@@ -39,7 +39,7 @@ class Chores:
         self.changed.emit()
 
     def work(self) -> None:
-        """The window calls this whenever it has nothing else to do."""
+        """Does one slice of the work. The window calls this whenever it has nothing else to do."""
         deadline = time.monotonic() + _SLICE_S
         while self.busy and time.monotonic() < deadline:
             self._step()

@@ -79,7 +79,10 @@ class Installation:
                 self._notices.tell("Everything is installed. Press Run to decode on this machine.")
 
     def _wait(self, monitor: Monitor) -> None:
-        """On a job's thread. A restart waits until torch is needed, so that it interrupts no lesson."""
+        """Holds up a job's thread until the install is done.
+
+        A restart waits until torch is needed, so that it interrupts no lesson.
+        """
         while (state := self.state) != "ready":
             if state == "failed":
                 raise DraftscopeError("Models can't run until the install has finished. Press Try again.")

@@ -85,7 +85,7 @@ class LessonEditor:
             self.changed.emit()
 
     def open(self, path: Path, index: int = 0) -> None:
-        """A lesson that is bundled, or kept somewhere else, is copied first. Opening alone rewrites nothing."""
+        """Opens a lesson without rewriting it. One that is bundled, or kept somewhere else, is copied first."""
         with self._notices.reporting():
             self.take(load_lesson(path), index)
 
@@ -301,7 +301,7 @@ class LessonEditor:
         self._put(replace(self.step, **fields), typing=(self.index, *fields))
 
     def use_run(self, run: Trace | str, field: str = "trace") -> None:
-        """A step whose place that run hasn't got goes to its end."""
+        """Gives the step another run. A step whose place that run hasn't got goes to its end."""
         with self._notices.reporting():
             name = run if isinstance(run, str) else folders.keep_run(run, self.edited.path.parent)
             if field != "trace":
@@ -312,7 +312,7 @@ class LessonEditor:
                 self.set(trace=name, at="end" if beyond else at, select=None, values={})
 
     def use_screen(self) -> None:
-        """The step keeps its words."""
+        """Makes the step show what is on screen. It keeps its words."""
         words = {name: getattr(self.step, name) for name in ("title", "text", "notes", "choices", "answer")}
         with self._notices.reporting():
             self._put(replace(self.capture.step(self.edited.path.parent), **words))

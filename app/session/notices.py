@@ -15,6 +15,8 @@ from draftscope.app.storage.log import log_failure, log_path
 
 @dataclass(frozen=True)
 class Notice:
+    """A message to the user, and what it offers to do."""
+
     text: str
     is_error: bool = False
     offer: str = ""  # the label of the button that accepts
@@ -36,7 +38,7 @@ class Notices:
         self._show(Notice(text))
 
     def post(self, text: str) -> None:
-        """`tell`, from another thread. It is shown at the next `deliver`."""
+        """Queues a notice from another thread. It is shown at the next `deliver`."""
         self._posted.put(text)
 
     def deliver(self) -> None:

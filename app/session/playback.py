@@ -22,6 +22,8 @@ _SAMPLE_S = 0.5  # nobody reads faster, and while one of its cores draws, the wh
 
 
 class Playback:
+    """The scene on show, and the cursor that moves through it."""
+
     changed = Signal()  # what the views show
     state_changed = Signal()  # the cursor, playing or the pace
     grown = Signal()  # the trace, beyond the cursor
@@ -104,8 +106,8 @@ class Playback:
 
     def move(self, where: Callable[[Frame], int], jump: bool = False) -> None:
         """Moves the cursor. Within a round's distance it moves there, forwards or in reverse. Further away it jumps."""
-        self.playing = False
         self.cursor = self.frame.to_step(where(self.frame))
+        self.playing = False
         if jump or not self.animated or abs(self.cursor - self._position) > _ROUND + 1:
             self._position = self.cursor
         self._show()
@@ -149,7 +151,7 @@ class Playback:
         self.set_playing(True)
 
     def notice_growth(self) -> None:
-        """A run that was stopped may also have lost its unfinished round."""
+        """Catches up with a trace that has grown, or that was stopped and has lost its unfinished round."""
         self.cursor = self.frame.to_step(self.cursor)
         self._position = min(self._position, self.trace.steps - 1)
         self._show()
@@ -208,7 +210,7 @@ class Playback:
 
     def advance(self, seconds: float) -> None:
         before = self._state
-        self._sampled_s = self._sampled_s + seconds
+        self._sampled_s += seconds
         while seconds > 0:
             if self.moving:
                 seconds = self._travel(seconds)

@@ -34,7 +34,7 @@ def _rehearsal(chosen: Settings) -> Settings:
 
 
 def _preload(context: JobContext) -> Iterator[None]:
-    """A few tokens of a run end it, and take the first-use costs: probes, compiled code and automatic k's timings.
+    """Loads the models and runs a few tokens, which take the first-use costs: probes, compiling and timings.
 
     It yields wherever another job may take over.
     """
@@ -80,7 +80,7 @@ class Preloader:
         return self._jobs.state is JobState.BACKGROUND
 
     def touch(self) -> None:
-        """The user has turned to the prompt. From now on, the loaded models follow the choice."""
+        """Notes that the user has turned to the prompt. From now on, the loaded models follow the choice."""
         self._touched = True
         self._consider()
 
@@ -120,7 +120,7 @@ class Preloader:
             self._keep_measurements_clean()
 
     def _keep_measurements_clean(self) -> None:
-        """They are remembered, and drawing would skew them. So playback pauses, and resuming it stops them."""
+        """Keeps drawing from skewing timings that will be stored: playback pauses, and resuming it stops them."""
         was_measuring = self._was_measuring
         self._was_measuring = measurements.under_way.is_set()
         if self._was_measuring and self._playback.playing:

@@ -68,7 +68,7 @@ class Watching:
                 self._runs.close(self._replies.pop(old))
 
     def _follow(self, trace: Trace, event: object) -> None:
-        """A reply takes the stage with its first token, unless the user is busy with something there."""
+        """Shows a reply from its first token on, unless the user is busy with something on the stage."""
         now = self._layout.now
         playback = self._playback
         free = now.page == "watch" and now.dictated is None and playback.scene.selection is None

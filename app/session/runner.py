@@ -42,6 +42,8 @@ def _has_begun(trace: Trace) -> bool:
 
 
 class Runner:
+    """Starts runs as jobs, and puts them on the stage."""
+
     changed = Signal()
     starting = Signal()  # the user has asked for a run
     ended_unseen = Signal(Trace)  # while something else was on show
@@ -65,20 +67,20 @@ class Runner:
         return self._claim if isinstance(self._claim, Settings) and not self._away else None
 
     def release_stage(self) -> None:
-        """The user has turned to another run, which this one mustn't take away when it starts."""
+        """Gives up the run's claim to the stage, since the user has turned to another run."""
         if self._claim:
             self._claim = None
             self.changed.emit()
 
     def set_away(self, away: bool) -> None:
-        """While the user is on another page or in a lesson, the run keeps its claim for their return."""
+        """Notes whether the user is on another page or in a lesson. The run keeps its claim for their return."""
         if away != self._away:
             self._away = away
             self._take_stage()
             self.changed.emit()
 
     def _take_stage(self) -> None:
-        """A branch is shown from where it parts."""
+        """Shows the run that has claimed the stage. A branch is shown from where it parts."""
         trace = self._claim
         if isinstance(trace, Trace) and not self._away:
             self._runs.show(trace, _parting_step(trace) if trace.header.parent else 0, play=True)
@@ -177,7 +179,7 @@ class Runner:
         return bool(self._playback.trace.header.settings.history) and not self._setup.chosen.history
 
     def reply(self) -> None:
-        """What is typed answers the run on show. It stays in the box until its own answer has begun."""
+        """Sends what is typed as a reply to the run on show. It stays in the box until its own answer has begun."""
         trace = self._playback.trace
         typed = self._setup.settings
 
@@ -209,7 +211,10 @@ class Runner:
         return trace.prefill is not None and not (header.settings.server or header.withheld or self._jobs.busy)
 
     def branch_settings(self) -> Settings:
-        """For the run on show, with its kind of drafter. Only the user chooses a file to run or a draft model."""
+        """The settings for a branch of the run on show, with its kind of drafter.
+
+        Only the user chooses a file to run or a draft model.
+        """
         recorded = self._playback.trace.header.settings
         settings = branch_settings(recorded, self._setup.settings)
         if recorded.drafter in DRAFTERS and not DRAFTERS[recorded.drafter].runs_user_code:

@@ -48,6 +48,8 @@ from draftscope.app.trace.trace import Trace
 
 
 class Session:
+    """All of the window's state, without Qt."""
+
     changed = Signal()  # anything that may enable or disable an action
 
     def __init__(self, views: Iterable[ViewInfo]) -> None:
@@ -108,7 +110,7 @@ class Session:
         return self.jobs, self.relay.jobs, self.installation.jobs
 
     def _may_preload(self) -> bool:
-        """Not while the relay times a server, which may be on this machine."""
+        """Whether models may load now. Not while the relay times a server, which may be on this machine."""
         return self.installation.state == "ready" and not self.relay.jobs.busy
 
     def _clear_stage(self) -> None:
@@ -123,7 +125,7 @@ class Session:
                 self.notices.dismiss()
 
     def _offer_run(self, trace: Trace) -> None:
-        """Never in front of an audience, or in place of a question or an error."""
+        """Offers to show a finished run, but never in front of an audience, or in place of a question or an error."""
         current = self.notices.current
         stopped = trace.end is not None and trace.end.stop == "cancelled"
         if not (stopped or self.layout.now.presenting or (current and (current.offer or current.is_error))):
@@ -208,7 +210,7 @@ class Session:
             self.runner.run()
 
     def keep_waiting_run(self) -> bool:
-        """Before a restart. Whether Run, pressed afterwards, starts what is waiting now."""
+        """Keeps a waiting run's settings for after a restart. Says whether Run will then start what is waiting now."""
         if self.runner.awaited and self.runner.is_new_run:
             self.setup.replace_all(self.runner.awaited)
             return True
@@ -239,7 +241,7 @@ class Session:
                 self.lesson.play(find_lessons(str(path)))
 
     def open_dropped(self, path: Path) -> None:
-        """A model, a lesson, a conversation or a run."""
+        """Opens a dropped model, lesson, conversation or run."""
         suffix = path.suffix.lower()
         if suffix == ".gguf" or (path / "config.json").is_file():
             draft = partial(
@@ -265,7 +267,7 @@ class Session:
         self.playback.move(lambda frame: frame.step)
 
     def turn(self, offset: int) -> None:
-        """A clicker turns a lesson's pages, and otherwise steps through the run."""
+        """Follows a clicker: turns a lesson's pages, and otherwise steps through the run."""
         if self.lesson.active:
             self.lesson.turn(offset)
         else:

@@ -23,7 +23,7 @@ class Setup:
     def __init__(self, settings: Settings, race: bool, model_folders: list[str]) -> None:
         self.chosen = settings if settings.drafter in DRAFTERS else replace(settings, drafter=Settings().drafter)
         self.race = race
-        self.model_folders = model_folders  # the preferences' own list, to look in besides the usual caches
+        self.model_folders = model_folders  # the preferences' own list, to look in besides the usual ones
         self.api_key = ""  # never stored
         self._drafts: dict[tuple[str, str], str] = {}  # by target and drafter
 
@@ -49,7 +49,10 @@ class Setup:
         self.changed.emit()
 
     def _matched(self, values: dict[str, Any]) -> Settings:
-        """A draft model chooses its kind of drafter, and a drafter the draft model that it had last."""
+        """The settings with these values.
+
+        A draft model chooses its kind of drafter, and a drafter the draft model that it had last.
+        """
         before = self.chosen
         chosen = self.chosen.with_values(values)
         if _DRAFT_MODEL in kind_named(before.drafter).settings:

@@ -39,7 +39,7 @@ _WAIT_SECONDS = 0.1
 
 
 class Choices(msgspec.Struct, frozen=True):
-    """Kept with a job's saved work, so that it can be resumed after a restart without choosing again."""
+    """What the user has chosen for a job. It is kept with the saved work, so that a job can resume after a restart."""
 
     kind: str = EAGLE3
     minutes: float = 60
@@ -73,7 +73,10 @@ def _keep_choices(folder: Path, choices: Choices) -> None:
 
 
 def library_chats() -> list[Prompt]:
-    """Each once. The benchmark's prompts are left out, so that it still measures a head on text that is new to it."""
+    """The library's chats, each once.
+
+    The benchmark's prompts are left out, so that it still measures a head on text that is new to it.
+    """
     prompts = list[Prompt]()
     for entry in sorted(index.listed(), key=lambda entry: (entry.created, entry.id), reverse=True):
         with suppress(DraftscopeError):  # the library's own page shows a run as damaged
@@ -115,13 +118,13 @@ class Training:
 
     @property
     def folder(self) -> Path:
-        """Unless one is chosen, each target and kind has its own."""
+        """The head's folder. Unless one is chosen, each target and kind has its own."""
         if self.job:
             return self.job.out
         return self._chosen_folder or data_folder() / "heads" / file_stem(Path(self.target).name, self.choices.kind)
 
     def look_in_folder(self) -> None:
-        """Shows the job that it holds, if any."""
+        """Shows the job that the folder holds, if any."""
         if self.job:
             return
         folder = self.folder
@@ -192,7 +195,7 @@ class Training:
         return job
 
     def start(self) -> None:
-        """Or resumes, if the folder holds saved work."""
+        """Starts the job, or resumes it if the folder holds saved work."""
         with self._notices.reporting():
             job = self._new_job()
 

@@ -19,7 +19,7 @@ def check_range(name: str, value: float, low: float, high: float) -> None:
 
 @dataclass(frozen=True)
 class Setting:
-    """Its type is that of its default. A field of `Settings` supplies the name and the default itself."""
+    """A setting's declaration. Its type is its default's. A field of `Settings` supplies the name and the default."""
 
     label: str
     help: str

@@ -68,7 +68,7 @@ def _path() -> Path:
 
 
 def _stored() -> _Fields | None:
-    """Without any damaged field. None if the file is missing or can't be read at all."""
+    """The stored fields, less any that is damaged. None if the file is missing or can't be read at all."""
     try:
         stored = msgspec.json.decode(read_text(_path(), _MAX_BYTES, "preferences"), type=dict)
     except (DraftscopeError, msgspec.DecodeError, RecursionError):
@@ -82,7 +82,7 @@ def _stored() -> _Fields | None:
 
 
 def load_preferences() -> Preferences:
-    """A damaged field falls back to its default, and the others are kept."""
+    """The stored preferences. A damaged field falls back to its default, and the others are kept."""
     return msgspec.convert(_stored() or {}, Preferences)
 
 

@@ -12,6 +12,8 @@ from draftscope.app.storage.paths import RESOURCES
 
 
 class Preset(Struct, frozen=True):
+    """A named set of settings, with the download and the memory that it takes."""
+
     name: str
     title: str
     download_gb: float

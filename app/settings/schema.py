@@ -21,6 +21,8 @@ MAX_SEED = 2**31 - 1
 
 
 class Message(Struct, frozen=True):
+    """One turn of a chat."""
+
     role: str
     content: str
 
@@ -261,7 +263,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         return dict(self.drafter_options).get(setting.name, setting.default)
 
     def with_values(self, values: dict[str, Any]) -> "Settings":
-        """By the settings' names, whether they are fields or a drafter's own."""
+        """A copy with these values, by the settings' names, whether they are fields or a drafter's own."""
         own = {name: value for name, value in values.items() if name not in self.__struct_fields__}
         common = {name: value for name, value in values.items() if name not in own}
         return replace(self, drafter_options=tuple(sorted((dict(self.drafter_options) | own).items())), **common)

@@ -109,7 +109,7 @@ class DiskCache(Generic[Value]):
         return CacheEntry(self._folder / f"{digest(subject)}{_SUFFIX}", self._kind, inputs)
 
     def values(self) -> list[Value]:
-        """All that this code has written, even from files that have changed since. For reports."""
+        """All values that this code has written, even from files that have changed since, for reports."""
         values = (_read(path, self._kind, None) for path in self._folder.glob(f"*{_SUFFIX}"))
         return [value for value in values if value is not None]
 

@@ -133,7 +133,10 @@ def destination(path: Path) -> Path:
 
 
 def refuse_to_replace(path: Path, unless: Callable[[Path], bool], what: str) -> None:
-    """For a command, which can't ask. `unless` tells whether a file is `what` the command writes."""
+    """Refuses to overwrite another kind of file, since a command can't ask.
+
+    `unless` tells whether a file is `what` the command writes.
+    """
     real = destination(path)
     with suppress(OSError):  # it is missing, or writing it says what is wrong
         if real.stat().st_size > 0 and not (os.access(real, os.R_OK) and unless(real)):

@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-from draftscope.app.trace.events import Caches
+from draftscope.app.trace.events import CacheLengths
 from draftscope.app.trace.metrics import Totals, first_difference, ratio
 from draftscope.app.trace.rounds import Phase, Round, TokenRef
 from draftscope.app.trace.trace import Trace
@@ -25,6 +25,8 @@ def step_of(round_index: int, phase: Phase) -> int:
 
 @dataclass(frozen=True)
 class Frame:
+    """A run as it stands at one step, and a fraction of the way into it."""
+
     trace: Trace
     step: int
     fraction: float = 1.0  # of the motion from the step before to this one; 1 is at rest
@@ -82,10 +84,10 @@ class Frame:
         return self.trace.tokens[: self.token_count]
 
     @property
-    def caches(self) -> Caches:
+    def caches(self) -> CacheLengths:
         if self.round is not None:
             return (self.round.committed or self.round.verified or self.round.drafted).caches
-        return self.trace.prefill.caches if self.step > 0 and self.trace.prefill else Caches(0, None)
+        return self.trace.prefill.caches if self.step > 0 and self.trace.prefill else CacheLengths(0, None)
 
     @property
     def judged_rounds(self) -> int:

@@ -35,14 +35,16 @@ Detail = Literal[
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
-    pass
+    """The base of all that a trace stores."""
 
 
 class Tagged(Record, frozen=True, tag_field="event", tag=str.lower):
-    pass
+    """The base of the events. A line's `event` field is the class's name in lower case."""
 
 
 class ModelInfo(Record, frozen=True):
+    """What a trace records of a target or a drafter."""
+
     name: str
     kernel: str = ""
     memory_bytes: Count = 0
@@ -57,6 +59,8 @@ class ModelInfo(Record, frozen=True):
 
 
 class Parent(Record, frozen=True):
+    """The run from which a branch was made."""
+
     run_id: str
     rounds: Count  # copied from the parent before this run took over
 
@@ -69,6 +73,8 @@ class Chat(Record, frozen=True):
 
 
 class Header(Tagged, frozen=True):
+    """A trace's first event: what was run, with what, and on which machine."""
+
     format: str
     version: int
     app_version: str
@@ -104,6 +110,8 @@ class Odds(Record, frozen=True):
 
 
 class Guess(Record, frozen=True):
+    """A token that the drafter proposed."""
+
     token: Annotated[int, Meta(ge=UNKNOWN_TOKEN, lt=2**31)]
     parent: int  # an earlier guess of the round, or -1 for the last committed token
     q: Probability | None = None
@@ -126,6 +134,8 @@ class Output(Record, frozen=True):
 
 
 class Verdict(Record, frozen=True):
+    """Whether one guess was accepted, and the figures that decided it."""
+
     guess: Count
     accepted: bool
     p: Probability | None  # after any rejected siblings were taken out
@@ -142,7 +152,7 @@ class Choice(Record, frozen=True):
     tokens: Count = 1  # that the engine counted in it, where it is a whole chunk of a stream
 
 
-class Caches(Record, frozen=True, array_like=True):
+class CacheLengths(Record, frozen=True, array_like=True):
     """The lengths of the two models' KV caches."""
 
     target: Count
@@ -155,34 +165,42 @@ class Prefill(Tagged, frozen=True):
     output: Output
     choice: Choice
     seconds: Amount
-    caches: Caches
+    caches: CacheLengths
     reused: Count = 0  # tokens of the prompt that were still in the KV cache from the turn before
 
 
 class Drafted(Tagged, frozen=True):
+    """A round's first event: the drafter's guesses."""
+
     drafter: str
     guesses: Annotated[list[Guess], Meta(max_length=MAX_GUESSES)]
     seconds: Amount
-    caches: Caches
+    caches: CacheLengths
     note: str = ""
     merged: bool = False  # several of a server's rounds that arrived as one
 
 
 class Verified(Tagged, frozen=True):
+    """A round's second event: the target's pass over the guesses."""
+
     outputs: list[Output]  # after the last committed token, then after each guess
     seconds: Amount
-    caches: Caches
+    caches: CacheLengths
 
 
 class Judged(Tagged, frozen=True):
+    """A round's third event: the verdicts, and the target's own token."""
+
     verdicts: list[Verdict]
     choice: Choice | None  # none if an accepted guess ended the text
     seconds: Amount
 
 
 class Committed(Tagged, frozen=True):
+    """A round's last event: the KV caches are rolled back to what was kept."""
+
     seconds: Amount
-    caches: Caches
+    caches: CacheLengths
 
 
 class EngineTotals(Record, frozen=True):
@@ -198,6 +216,8 @@ class EngineTotals(Record, frozen=True):
 
 
 class End(Tagged, frozen=True):
+    """The end of a run: why it stopped, and its text."""
+
     stop: Stop
     text: str
     message: str = ""
@@ -219,6 +239,8 @@ class Widths(Tagged, frozen=True):
 
 
 class Baseline(Tagged, frozen=True):
+    """Plain decoding of the same prompt: its tokens and their times."""
+
     token_ids: Annotated[list[Token], Meta(min_length=1)]
     prefill_s: Amount
     seconds: list[Amount]  # for each token after the first

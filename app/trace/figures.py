@@ -24,6 +24,8 @@ class Timing(NamedTuple):
 
 
 class Figures(NamedTuple):
+    """A run's headline figures, as far as they are known."""
+
     tokens: int | None
     guessing: Guessing | None
     timing: Timing | None

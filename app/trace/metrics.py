@@ -21,6 +21,8 @@ def _less(counts: tuple[int, ...], earlier: tuple[int, ...]) -> tuple[int, ...]:
 
 
 class DepthCounts(NamedTuple):
+    """How the guesses at one depth fared."""
+
     drafted: int  # rounds that drafted this deep
     reached: int  # rounds in which a guess this deep was judged
     accepted: int

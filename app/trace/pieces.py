@@ -30,6 +30,8 @@ def _stored(piece: bytes) -> str | list[int]:
 
 
 class TokenTable:
+    """Tracks which tokens' bytes a trace has been given."""
+
     def __init__(self, piece_of: Callable[[int], bytes], special: Container[int]) -> None:
         self._piece_of = piece_of
         self._special = special

@@ -7,6 +7,8 @@ from draftscope.app.trace.events import Committed, Drafted, Event, Guess, Judged
 
 
 class Phase(IntEnum):
+    """The four steps of a round."""
+
     DRAFT = 0
     VERIFY = 1
     JUDGE = 2
@@ -14,6 +16,8 @@ class Phase(IntEnum):
 
 
 class Fate(StrEnum):
+    """What became of a token, or where it came from."""
+
     PROMPT = "prompt"
     PLAIN = "plain"  # from the target, with no guess involved
     DRAFTED = "drafted"
@@ -34,6 +38,8 @@ class TokenRef(NamedTuple):
 
 
 class Round(NamedTuple):
+    """The events of one round, as far as it has got."""
+
     drafted: Drafted
     verified: Verified | None = None
     judged: Judged | None = None

@@ -13,7 +13,7 @@ _OF_CHUNKS: frozenset[Detail] = frozenset({"tokens", "token counts"})
 
 
 class InconsistentTraceError(BadInputError):
-    pass
+    """An event doesn't fit those before it."""
 
 
 def _require(condition: object, complaint: str) -> None:
@@ -31,6 +31,8 @@ def _check_odds(odds: events.Odds | None) -> None:
 
 
 class Trace:
+    """One run: its header, its rounds and their running totals."""
+
     def __init__(self, header: Header) -> None:
         self.header = header
         self.lacks = frozenset(header.lacks)  # less whatever the end makes up for
@@ -102,7 +104,7 @@ class Trace:
         self.events.append(event)
 
     def _has_a_chunk_a_token(self, end: events.End) -> bool:
-        """The token that ends a reply is counted, and never sent."""
+        """Whether each chunk held one token. The token that ends a reply is counted, and never sent."""
         if end.totals is None or end.totals.tokens is None or self.prefill is None:
             return False
         unsent = end.totals.tokens - len(self.tokens)

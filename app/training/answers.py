@@ -20,7 +20,7 @@ def _stored(states: Tensor) -> Tensor:
 
 
 def _shared_length(texts: Sequence[list[int]]) -> int:
-    """A chat template's opening is computed once. Each text keeps a token of its own."""
+    """The length of the texts' shared opening, which is computed once. Each text keeps a token of its own."""
     places = zip(*(text[:-1] for text in texts), strict=False)
     return len(list(takewhile(lambda tokens: len(set(tokens)) == 1, places)))
 
@@ -34,8 +34,11 @@ def answer(
     on_step: Callable[[], None],
     taps: Taps = (),
 ) -> list[Example]:
-    """All rows advance together, and those still inside their prompt are fed from it. That needs
-    no padding, so it suits every family, and a wide batch is limited by arithmetic either way."""
+    """The target's answers to the prompts, with its hidden states.
+
+    All rows advance together, and those still inside their prompt are fed from it. That needs no padding, so it suits
+    every family, and a wide batch is limited by arithmetic either way.
+    """
     network = target.network
     generator = torch.Generator().manual_seed(seed)
     shared = _shared_length(prompts)
@@ -71,7 +74,7 @@ def answer(
                 if finished(row, position):
                     done.add(row)
         active = [index for index, row in enumerate(rows) if row not in done]
-        if 0 < len(active) <= 0.85 * len(rows):  # copying the cache pays only for several rows
+        if 0 < len(active) <= 0.85 * len(rows):  # copying the KV cache pays only for several rows
             cache.select_rows(torch.tensor(active))
             rows = [rows[index] for index in active]
     return [Example(Text(texts[row], len(prompt)), torch.stack(states[row])) for row, prompt in enumerate(prompts)]
@@ -82,7 +85,7 @@ def read(target: TorchModel, texts: Sequence[Text], taps: Taps = ()) -> list[Exa
     """The hidden states for texts that exist already."""
     network = target.network
     shared = _shared_length([text.ids[:-1] for text in texts]) if len(texts) > 1 else 0
-    if network.tree_unsupported_reason:  # its cache can't go back to the shared tokens
+    if network.tree_unsupported_reason:  # its KV cache can't go back to the shared tokens
         shared = 0
     cache = network.new_cache(rollback=0)
     examples = list[Example]()

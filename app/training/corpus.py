@@ -22,7 +22,7 @@ from draftscope.app.training.sources import Corpus, save_corpus
 ANSWER_TOKENS = 128
 _FIRST_BATCH = 16
 _LARGEST_BATCH = 96
-_BATCH_TOKENS = 40_000  # bounds the cache and the states of a batch of long prompts
+_BATCH_TOKENS = 40_000  # bounds the KV cache and the states of a batch of long prompts
 _SHARD_SECONDS = 130
 
 
@@ -100,7 +100,7 @@ class Gatherer:
         return answers.answer(target, chosen, ANSWER_TOKENS, self._shards.next_number, self._report, self._taps)
 
     def _restored(self, texts: Corpus) -> list[StoredExample]:
-        """The same examples in the same order, so that the same ones are held out."""
+        """The examples of a kept corpus, in the same order, so that the same ones are held out."""
         lacking = self._shards.lacking(texts)
         while batch := _batch(lacking, _LARGEST_BATCH):
             self._shards.add(self._read(batch))
@@ -110,7 +110,7 @@ class Gatherer:
     def gather(
         self, corpus: Path, prompts: Sequence[Prompt] | None = None, texts: Iterable[Text] | None = None
     ) -> list[StoredExample]:
-        """From `texts` if given, else from the target's answers to `prompts`, else to templated ones.
+        """The examples: from `texts` if given, else from the target's answers to `prompts`, else to templated ones.
 
         Their token ids go into `corpus`, from which a later call rebuilds any shard that is lost.
         """

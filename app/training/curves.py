@@ -19,7 +19,7 @@ def _path(out: Path) -> Path:
 
 
 def read_curves(out: Path) -> list[TrainingPoint]:
-    """Empty if they are missing or damaged: the job doesn't depend on them."""
+    """A job's stored curves. They are empty if missing or damaged, since the job doesn't depend on them."""
     try:
         return msgspec.json.decode(_path(out).read_bytes(), type=list[TrainingPoint])
     except (OSError, msgspec.DecodeError, UnicodeError):

@@ -50,7 +50,7 @@ class Eagle3Module(HeadModule):
 
     @torch.no_grad()
     def calibrate(self, sample: Batch) -> None:
-        """Most heads start with equal queries and keys, so each attends to its own token.
+        """Scales the taps, and gives most heads equal queries and keys, so that each attends to its own token.
 
         Only attention brings the next token in, and a head that has to discover this wastes much of a short job.
         """

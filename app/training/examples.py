@@ -64,7 +64,7 @@ def save_shard(path: Path, examples: Sequence[Example]) -> list[StoredExample]:
 
 
 def load_shard(path: Path) -> list[StoredExample] | None:
-    """None if it is damaged. A shard from version 0.1.0 has no checksum."""
+    """A shard's examples, or None if it is damaged. A shard from version 0.1.0 has no checksum."""
     try:
         with safetensors.safe_open(path, "pt", backend="pread") as file:
             tensors = {name: file.get_tensor(name) for name in _TENSORS}

@@ -46,7 +46,7 @@ def export_eagle3(folder: Path, target: TorchModel, out: Path) -> None:
 
 
 def export_head(target_name: str, head: str, out: Path, monitor: Monitor) -> Path:
-    """Without `head`, the bundled one. Gives the target's folder, which llama.cpp's converter asks for."""
+    """Writes `head`, or else the bundled one. Gives the target's folder, which llama.cpp's converter asks for."""
     _check_destination(out)
     target = load_model(ModelSpec(target_name, "cpu"), monitor)
     export_eagle3(learned_folder(EAGLE3, head, target, monitor), target, out)

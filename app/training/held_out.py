@@ -32,7 +32,10 @@ def _opening(example: StoredExample) -> Opening:
 
 
 def split(examples: Sequence[StoredExample]) -> tuple[list[StoredExample], list[Opening]]:
-    """Held out by prompt, since a prompt can have been answered more than once."""
+    """Splits the examples into those to train on, and the prompts to hold out.
+
+    It goes by prompt, since a prompt can have been answered more than once.
+    """
     openings = list(dict.fromkeys(map(_opening, examples)))
     held_out = openings[1 :: max(10, len(openings) // _PROMPTS)][:_PROMPTS]
     return [each for each in examples if _opening(each) not in held_out and each.text.answer_length > 1], held_out
@@ -48,7 +51,7 @@ def load_finished(job: TrainingJob, target: Model, monitor: Monitor) -> Loaded:
 
 @torch.inference_mode()
 def decoded(loaded: Loaded, prompt: Opening, monitor: Monitor) -> list[Round]:
-    """Real greedy decoding, so the figures are what a user will see."""
+    """The rounds of real greedy decoding, so that the figures are what a user will see."""
     phases = list(assemble(loaded, monitor).decode(prompt, loaded.limits(prompt)))
     return [Round._make(phases[start : start + 4]) for start in range(1, len(phases), 4)]
 

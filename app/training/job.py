@@ -81,7 +81,7 @@ def _train(trainer: Trainer, out: Path, checkpoint: Path, schedule: Schedule) ->
 
 
 def _affordable_tokens(work: Path, recipe: Recipe) -> int:
-    """Their 16-bit states may fill half of the free disk."""
+    """How many tokens can be gathered. Their 16-bit states may fill half of the free disk."""
     room = shutil.disk_usage(work).free + sum(shard.stat().st_size for shard in work.glob("shard-*"))
     return min(_MAX_TOKENS, room // (4 * recipe.shape.hidden * (len(recipe.taps) + 1)))
 

@@ -23,7 +23,10 @@ def _with_typos(text: str, rng: random.Random) -> str:
 
 
 def templated_prompts(count: int, earlier_answers: Sequence[str], rng: random.Random) -> list[str]:
-    """Editing prompts quote the target's earlier answers, which teaches a head to copy."""
+    """Prompts from the templates.
+
+    Those for editing quote the target's earlier answers, which teaches a head to copy.
+    """
     recipe = json.loads((RESOURCES / "training-prompts.json").read_bytes())
     code = [block for answer in earlier_answers for block in _CODE_BLOCK.findall(answer) if 80 < len(block) < 400]
     passages = [passage for answer in earlier_answers for passage in _SENTENCES.findall(answer)]

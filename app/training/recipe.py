@@ -12,6 +12,8 @@ from draftscope.app.training.unrolling import HeadModule
 
 
 class Recipe(Protocol):
+    """How one kind of head is built, trained and written."""
+
     files: ClassVar[tuple[str, ...]]  # of the finished head
     draft_vocabulary: ClassVar[int]
     batch_tokens: ClassVar[int]
@@ -27,4 +29,4 @@ class Recipe(Protocol):
     def write(self, folder: Path, module: HeadModule, frequent: Tensor, card: HeadCard) -> None: ...
 
     def read_card(self, folder: Path) -> HeadCard:
-        """Of a finished head."""
+        """The card of a finished head."""

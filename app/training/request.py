@@ -18,6 +18,8 @@ MINUTES_LIMITS = (0.01, 100_000)
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """The target, the data and the time with which to train a head."""
+
     target: ModelSpec
     out: Path
     minutes: float

@@ -51,7 +51,7 @@ def chunked(blocks: Iterable[str], target: Model) -> Iterator[Text]:
 
 
 def save_corpus(path: Path, texts: Iterable[Text]) -> None:
-    """Ids alone are small enough to keep, and the hidden states can be computed from them again."""
+    """Writes the texts' ids, which are small enough to keep. The hidden states can be computed from them again."""
     with replacing(path, private=True) as file, lzma.open(file, "wb") as packed:
         for text in texts:
             packed.write(msgspec.json.encode(text) + b"\n")

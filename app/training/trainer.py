@@ -30,7 +30,7 @@ _SAMPLED_SCORED = 768
 
 
 def frequent_tokens(examples: Sequence[StoredExample], vocabulary_size: int) -> Tensor:
-    """Commonest first. Among unseen tokens low ids win, since tokenizers number their merges by frequency."""
+    """All tokens, the commonest first. Among unseen ones low ids win, since tokenizers number merges by frequency."""
     answers = torch.tensor([token for example in examples for token in example.text.ids[example.text.answer_start :]])
     return answers.bincount(minlength=vocabulary_size).argsort(descending=True, stable=True)
 
@@ -103,7 +103,10 @@ class Trainer:
         return self._target.network.output_rows(ids).to(self._target.device, torch.float32)
 
     def _origins(self, first: Tensor, following: Tensor, fraction: float, generator: torch.Generator) -> list[Tensor]:
-        """Without deeper guesses the hit rate collapses after the first. A share of the rounds is enough."""
+        """For each depth, the entries at which its rounds start.
+
+        Without deeper guesses the hit rate collapses after the first. A share of the rounds is enough.
+        """
         origins = [first]
         recipe = self._recipe
         for depth, share in enumerate(recipe.deeper_shares if fraction >= recipe.deeper_from else (), 1):
@@ -137,7 +140,7 @@ class Trainer:
         return losses
 
     def step(self, fraction: float) -> TrainingPoint:
-        """`fraction` is how much of the training is done."""
+        """Trains on one batch. `fraction` is how much of the training is done."""
         losses, surprises, verdicts = zip(*self._losses(self._next_examples(), fraction), strict=True)
         hit_rates = tuple(float(right.float().mean()) for right in verdicts if len(right))
         self.agreement += (hit_rates[0] - self.agreement) * max(0.1, 1 / (self.steps + 1))

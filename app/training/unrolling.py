@@ -20,7 +20,7 @@ class Batch(NamedTuple):
 
 
 class HeadModule(nn.Module):
-    """Queries and keys have their rotary partners side by side, as the lean pass has."""
+    """A head in training. Queries and keys have their rotary partners side by side, as the lean pass has."""
 
     rotary_base = 10_000.0
     shape: HeadShape

@@ -39,7 +39,7 @@ def pins(without: str) -> list[str]:
 
 
 def install(requirements: Sequence[str], target: Path, version: str, platforms: Sequence[str]) -> None:
-    """Without dependencies, because pip would work those out for this machine's platform."""
+    """Installs wheels without their dependencies, because pip would work those out for this machine's platform."""
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--no-deps", "--no-compile"]
     command += ["--only-binary=:all:", f"--python-version={version}", *(f"--platform={each}" for each in platforms)]
     subprocess.run([*command, "--target", target, *requirements], check=True)

@@ -75,7 +75,7 @@ def _environment() -> dict[str, str]:
 
 
 def _wine(*arguments: str, folder: Path = HOME) -> int:
-    """Through a pipe, since Wine can't hand Python a Linux terminal or file."""
+    """Runs a program under Wine, through a pipe, since Wine can't hand Python a Linux terminal or file."""
     on_a_screen = [] if os.environ.get("DISPLAY") else ["xvfb-run", "-a", "--server-args=-screen 0 1920x1080x24"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*on_a_screen, "wine", *arguments], cwd=folder, env=_environment(), **pipes) as process:  # type: ignore[call-overload]
@@ -107,7 +107,10 @@ def _build_library(name: str, source: str) -> None:
 
 
 def _build_stand_ins() -> None:
-    """For what Windows 10 has and Wine 8 lacks. Qt does without ICU's text codecs and without colour profiles."""
+    """Builds stand-ins for what Windows 10 has and Wine 8 lacks.
+
+    Qt does without ICU's text codecs and without colour profiles.
+    """
     (_LIBRARIES / "wine_stand_ins.py").write_text(_PYTHON_STAND_INS)
     (_LIBRARIES / "wine.pth").write_text("import wine_stand_ins\n")
     _build_library("bcryptprimitives.dll", _BCRYPT_PRIMITIVES)

@@ -39,7 +39,7 @@ def open_window(qtbot, qapp):
     gc.enable()
     gc.collect(1)
     for thread in threading.enumerate():
-        if thread.name == "draftscope-worker":
+        if thread.name == "draftscope-job":
             thread.join(10)
             assert not thread.is_alive()
 

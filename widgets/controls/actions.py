@@ -13,6 +13,8 @@ from draftscope.widgets.controls.style import Appearance, icon
 
 @dataclass(frozen=True)
 class Action:
+    """A command of the window, from which its menu entry, keys and buttons are made."""
+
     id: str
     label: str
     run: Callable[[], object]
@@ -33,6 +35,8 @@ Entry = Action | Submenu | None  # None is a separator
 
 
 class ActionSet:
+    """The window's Qt actions, by id."""
+
     def __init__(self, window: QMainWindow, menus: Mapping[str, Sequence[Entry]], appearance: Appearance) -> None:
         self._window = window
         self._appearance = appearance
@@ -85,7 +89,7 @@ class ActionSet:
         menu.aboutToShow.connect(refill)
 
     def tool(self, action_id: str, role: str = "", text: str | None = None) -> QToolButton:
-        """With its icon alone, unless it has none or a text is given."""
+        """A tool button for an action. It shows the icon alone, unless there is none or a text is given."""
         action = self[action_id]
         declared = self.declared[action_id]
         result = tool(literal(text or ("" if declared.icon else declared.label)), declared.checked is not None)

@@ -26,7 +26,7 @@ from draftscope.app.analysis.labels import harmless
 
 
 class _Label(QLabel):
-    """Plain text always: Qt would take a token such as <img src=x> for markup."""
+    """A label that is always plain text: Qt would take a token such as <img src=x> for markup."""
 
     def __init__(self, role: str) -> None:
         super().__init__()
@@ -72,12 +72,12 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 
 def literal(text: str) -> str:
-    """For a button or a menu entry, where & would mark a shortcut."""
+    """The text escaped for a button or a menu entry, where & would mark a shortcut."""
     return harmless(text).replace("&", "&&")
 
 
 def plain_tip(text: str) -> str:
-    """For a tooltip, which wraps only if it is markup, and mustn't read any in the text."""
+    """The text escaped for a tooltip, which wraps only if it is markup, and mustn't read any in the text."""
     return f"<qt>{html.escape(harmless(text)).replace(chr(10), '<br>')}</qt>"
 
 

@@ -22,7 +22,7 @@ class Appearance:
 
 @cache
 def icon(name: str, colour: str) -> QIcon:
-    """By its name among the Material Design icons."""
+    """An icon, by its name among the Material Design icons."""
     faded = QColor(colour)
     faded.setAlphaF(0.3)
     result: QIcon = qtawesome.icon(f"mdi6.{name}", color=colour, color_disabled=faded)

@@ -77,7 +77,7 @@ class Canvas:
         bold: bool = False,
         mono: bool = False,
     ) -> None:
-        """One line, cut with an ellipsis if it doesn't fit."""
+        """Draws one line, cut with an ellipsis if it doesn't fit."""
         face = font(self.pixels(size), bold, mono)
         text = harmless(text)
         if self.width(text, size, bold, mono) > rect.width() + 1:
@@ -136,7 +136,10 @@ class Canvas:
         self.line(end, end + along - across, colour, weight)
 
     def chip_shape(self, rect: QRectF, fate: Fate, fill: QColor | None = None) -> None:
-        """Each fate has a cue besides its colour: dashes, dots, a strike, an underline, a frame or hatching."""
+        """Draws a chip without its text.
+
+        Each fate has a cue besides its colour: dashes, dots, a strike, an underline, a frame or hatching.
+        """
         colour = self.colours.of(fate)
         if fill is None and fate in _FILLS:
             fill = self.tint(colour, _FILLS[fate])

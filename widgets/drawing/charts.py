@@ -51,7 +51,7 @@ class Chart(pg.PlotWidget):
         return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
 
     def caption(self, *parts: tuple[str, str]) -> None:
-        """Coloured words in place of a legend. pyqtgraph reads titles as HTML, so they are escaped."""
+        """Sets coloured words in place of a legend. pyqtgraph reads titles as HTML, so they are escaped."""
         size = self.theme.unit - 1
         # A title that is too wide would push the plot out of the widget.
         room = self.width() - 3.4 * self.theme.unit - 24

@@ -141,7 +141,7 @@ def offer(canvas: Canvas, rect: QRectF, chip: Chip, selection: TokenRef | None, 
 
 
 def paint_verdict(canvas: Canvas, centre: QPointF, right: bool, radius: float) -> None:
-    """A tick or a cross on a disc. Strokes, because fonts differ in whether they have these signs."""
+    """Draws a tick or a cross on a disc, in strokes, because fonts differ in whether they have these signs."""
     painter = canvas.painter
     colours = canvas.colours
     painter.setPen(QPen(QColor(colours.panel), radius * 0.2))
@@ -155,7 +155,7 @@ def paint_verdict(canvas: Canvas, centre: QPointF, right: bool, radius: float) -
 
 
 def mark_guess(canvas: Canvas, rect: QRectF, fate: Fate) -> None:
-    """The verdict on a guess, on its top left corner."""
+    """Draws the verdict on a guess, on its top left corner."""
     if fate in _FATE_WORDS:
         radius = min(0.3 * rect.height(), 0.65 * canvas.unit)
         paint_verdict(canvas, rect.topLeft() + QPointF(radius, radius) * 0.15, fate is Fate.ACCEPTED, radius)

@@ -15,7 +15,7 @@ _Layout = TypeVar("_Layout")
 
 
 class Moment(NamedTuple):
-    """Each share runs from 0 to 1."""
+    """How far each phase of a round has got, from 0 to 1."""
 
     drafting: float
     passing: float
@@ -57,7 +57,7 @@ class Moment(NamedTuple):
         return self.judging if self.judging in (0, 1) else during(self.judging * self.turns, chip.turn, chip.turn + 1)
 
     def fate(self, chip: Chip) -> Fate:
-        """A chip keeps its unjudged look until its verdict lands."""
+        """The fate that a chip shows now. It keeps its unjudged look until its verdict lands."""
         if chip.fate is Fate.PLAIN or self.told(chip) >= LANDED:
             return chip.fate
         return Fate.DRAFTED if chip.ref.kind == "guess" else Fate.PLAIN

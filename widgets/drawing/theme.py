@@ -14,6 +14,8 @@ _MONO = ["DejaVu Sans Mono", "Menlo", "Consolas", "Liberation Mono"]
 
 @dataclass(frozen=True)
 class Theme:
+    """A palette and a type size."""
+
     colours: Palette = LIGHT
     unit: int = 15  # the height of ordinary type in pixels; every size is a multiple of it
 

@@ -33,7 +33,7 @@ def _decoded(lines: bytes) -> Trace:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """A long trace's own encoding is many times faster than pickling its events."""
+        """Pickles a trace in its own encoding, which for a long one is many times faster than its events."""
         return (_decoded, (encode(value),)) if isinstance(value, Trace) else NotImplemented
 
 

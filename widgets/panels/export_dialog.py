@@ -42,7 +42,7 @@ _PREVIEW_DELAY_MS = 60  # so that arrowing through the list doesn't paint each e
 
 
 class ExportDialog(QDialog):
-    """`subjects` is what can be exported now, with the one on screen first. Show it with `open()`."""
+    """The export dialog, to be shown with `open()`. `subjects` is what can be exported, the one on screen first."""
 
     exported = Signal(Path)
 
@@ -123,7 +123,7 @@ class ExportDialog(QDialog):
         self.status.setText("Copied to the clipboard.")
 
     def reject(self) -> None:
-        """An export under way is stopped first, and the dialog closes when it has."""
+        """Closes the dialog, once any export under way has been stopped."""
         self._closing = True
         if self.process.busy:
             self._stop_or_close()

@@ -24,7 +24,7 @@ def escaped(text: str) -> str:
 
 
 def linked(text: str, colour: str) -> str:
-    """Each term is a link the first time that it comes."""
+    """The text as markup, in which each term is a link the first time that it comes."""
     text = harmless(text)
     parts = []
     done = 0
@@ -56,7 +56,7 @@ def _definition(term: Term) -> str:
 
 
 class LessonText(QLabel):
-    """A term's definition comes on hover, on a click, or with Tab and Enter."""
+    """A label with linked terms. A term's definition comes on hover, on a click, or with Tab and Enter."""
 
     def __init__(self, align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignTop) -> None:
         super().__init__()

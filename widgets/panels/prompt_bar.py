@@ -39,7 +39,7 @@ class PromptEdit(QPlainTextEdit):
         )
 
     def replace_text(self, text: str) -> None:
-        """As one edit, so that Undo brings back what was typed."""
+        """Replaces the text as one edit, so that Undo brings back what was typed."""
         cursor = self.textCursor()
         cursor.beginEditBlock()
         cursor.select(QTextCursor.SelectionType.Document)

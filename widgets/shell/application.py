@@ -22,7 +22,10 @@ _EXIT_PATIENCE_S = 1.0
 
 
 class MainThreadCollector(QObject):
-    """Python's collector runs on whichever thread allocates, and a Qt object destroyed on the worker crashes."""
+    """Runs Python's garbage collector on the window's thread only.
+
+    It would run on whichever thread allocates, and a Qt object destroyed on a job's thread crashes.
+    """
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)

@@ -62,7 +62,7 @@ class Dialogs:
         self._ask_where_to_save("Save this run", _TRACES, SUFFIX, self._session.runs.save)
 
     def save_elsewhere(self) -> None:
-        """The first of the session's unsaved work."""
+        """Asks where to save the first of the session's unsaved work."""
         editor = self._session.editor
         runs = self._session.runs
         if editor.would_lose_changes:

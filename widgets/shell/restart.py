@@ -22,7 +22,7 @@ class Restart:
         window.session.installation.restart_wanted.connect(self._close)
 
     def _close(self) -> None:
-        """Closing stores the place and the settings, as it always does."""
+        """Closes the window for a restart. That stores the place and the settings, as it always does."""
         if not self.reason:
             self.reason = _TO_RUN if self._window.session.keep_waiting_run() else _TO_LOOK
             if self._window.close():
@@ -32,7 +32,7 @@ class Restart:
                 self._window.session.jobs.stop()
 
     def run_successor(self) -> int:
-        """This process waits for it, so that a console's prompt and the exit status come when it ends."""
+        """Starts the app again and waits for it, so that a console's prompt and the exit status come when it ends."""
         command = [sys.executable, str(RESOURCES.parent / "main.py")]
         return subprocess.call(command, env=dict(os.environ) | {_VARIABLE: self.reason})
 

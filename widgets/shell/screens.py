@@ -62,7 +62,7 @@ class Screens(QObject):
         return self.speaker_window
 
     def arrange(self) -> None:
-        """The primary screen is taken to be the speaker's, and the other to be the projector."""
+        """Puts each window on its screen. The primary one is taken for the speaker's, the other for the projector."""
         speaker = self._session.speaker
         on_two = self._session.speaker.lecturing and has_second_screen()
         if not (on_two or speaker.opened):

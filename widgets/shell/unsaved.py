@@ -11,7 +11,7 @@ _LISTED = 3
 
 
 class UnsavedDialog(QDialog):
-    """It is accepted if the work is to be given up."""
+    """The question about unsaved work. It is accepted if the work is to be given up."""
 
     def __init__(self, parent: QWidget, work: Sequence[str], save_elsewhere: Callable[[], None]) -> None:
         super().__init__(parent)

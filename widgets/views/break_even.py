@@ -26,7 +26,7 @@ _HIGHEST_AXIS = 5  # a speed-up; above it the line at 1 would be lost
 
 
 def _paint_crowd(canvas: Canvas, rect: QRectF, before: float, share: float) -> None:
-    """A hundred rounds as dots: those still going, those that this gate stopped, and those stopped earlier."""
+    """Draws a hundred rounds as dots: those still going, those that this gate stopped, and those stopped earlier."""
     colours = canvas.colours
     pitch, across = max((min(rect.width() / count, rect.height() * count / 100), count) for count in (2, 4, 5, 10, 20))
     if pitch < _LEAST_DOT_PITCH:

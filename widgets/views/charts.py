@@ -14,7 +14,7 @@ from draftscope.widgets.views.view import View
 
 
 def keep_off_screen(chart: Chart) -> None:
-    """A chart lays itself out only once it counts as shown."""
+    """Shows a chart invisibly, since it lays itself out only once it counts as shown."""
     chart.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     chart.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
     chart.show()

@@ -93,7 +93,7 @@ def _key_cells(canvas: Canvas, width: float, found: Diagnosis) -> dict[Part, QRe
 
 
 def _paint_gauge(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
-    """Hit rates from 0 to 100%: those that lose at this run's costs, those that win, and the run's own."""
+    """Draws hit rates from 0 to 100%: those that lose at this run's costs, those that win, and the run's own."""
     colours = canvas.colours
     unit = canvas.unit
     above, bar, below = rows(rect, 1.5 * unit, 0, 1.4 * unit)

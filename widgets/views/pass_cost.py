@@ -124,7 +124,7 @@ def _paint_cells(
 
 
 def _paint_tokens(canvas: Canvas, rect: QRectF, scene: Scene, count: int, share: float) -> None:
-    """Each hangs from the belt, and all fill up together."""
+    """Draws the pass's tokens. Each hangs from the belt, and all fill up together."""
     unit = canvas.unit
     amber = canvas.colours.amber
     busy = 0 < share < 1

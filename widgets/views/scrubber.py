@@ -14,7 +14,7 @@ _MIN_BAR_PIXELS = 7
 
 
 def _slots(trace: Trace) -> int:
-    """A live run gets room to grow into."""
+    """The number of rounds that the bar has room for. A live run gets room to grow into."""
     return max(_MIN_SLOTS // 4 if trace.end else _MIN_SLOTS, trace.whole_rounds)
 
 

@@ -45,7 +45,7 @@ def _mask_size(canvas: Canvas, height: float, count: int) -> tuple[float, float,
 
 
 def _paint_mask(canvas: Canvas, rect: QRectF, scene: Scene, lanes: list[Lane], labels_width: float) -> None:
-    """A row for each token of the pass, with the same tokens in the same order as its columns."""
+    """Draws the attention mask: a row for each token of the pass, and its columns in the same order."""
     unit = canvas.unit
     colours = canvas.colours
     height, size, turns = _mask_size(canvas, rect.height(), len(lanes))

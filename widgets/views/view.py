@@ -15,7 +15,7 @@ CAPTION_HEIGHT = 2.9  # in type sizes: two lines
 
 @dataclass(frozen=True, kw_only=True)
 class Control:
-    """The window puts a real control under the picture. It sets `scene.values[name]`, which the painter reads."""
+    """A control that the window puts under the picture. It sets `scene.values[name]`, which the painter reads."""
 
     name: str  # unique among all views; lessons may set it
     label: str
@@ -58,6 +58,8 @@ class TextInput(Control):
 
 @dataclass(frozen=True, kw_only=True)
 class View(ViewInfo):
+    """A view's entry in the registry: its `ViewInfo`, its painter and its controls."""
+
     new_painter: Callable[[], Paint]  # one for each place that shows the view, so a painter may keep a layout
     caption: Callable[[Scene], str] | None = lambda scene: narrate(scene.frame)  # the sentence under the picture
     describe: Callable[[Scene], str] | None = None  # for screen readers, where the caption doesn't say it all

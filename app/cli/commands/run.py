@@ -71,7 +71,7 @@ def _check_out(out: Path, options: Namespace) -> None:
 
 
 def _decoder(settings: Settings) -> Callable[[Request, Monitor], Iterator[events.Event]]:
-    """Imported only now, so that bad input is refused before torch is."""
+    """What runs these settings. It is imported only now, so that bad input is refused before torch is imported."""
     if settings.server:
         from draftscope.app.servers.runs import server_run
 

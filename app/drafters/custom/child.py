@@ -53,7 +53,7 @@ class DrafterFile:
         return self._wants_tokenizer
 
     def _forget_neighbours(self) -> None:
-        """Only new modules are looked at, since there are thousands once transformers is imported."""
+        """Unloads the user's modules. Only new ones are looked at, since transformers brings thousands."""
         for name in sys.modules.keys() - self._libraries:
             origin = inspect.getattr_static(sys.modules[name], "__file__", None)
             if isinstance(origin, str) and self._is_users(origin):

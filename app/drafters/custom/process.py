@@ -32,7 +32,7 @@ class DrafterProcess(UserCodeProcess):
         return process
 
     def release(self) -> None:
-        """Its run is over. It ends soon, unless another run acquires it."""
+        """Marks the process as idle. It ends soon, unless another run acquires it."""
         if self.cancelled.is_set():
             self.close()
         elif self.alive:
@@ -55,7 +55,10 @@ class DrafterProcess(UserCodeProcess):
         self.cancelled = monitor.cancelled
 
     def _claim(self) -> bool:
-        """Takes no lock, since the garbage collector can call `release` at any point."""
+        """Takes it off the idle list, and says whether it can be used.
+
+        It takes no lock, since the garbage collector can call `release` at any point.
+        """
         with suppress(ValueError):
             _idle.remove(self)
             return self.alive

@@ -1,4 +1,4 @@
-"""Guessing with DFlash, and keeping its cache in step with the text."""
+"""Guessing with DFlash, and keeping its KV cache in step with the text."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -27,7 +27,7 @@ class BlockNetwork(Protocol):
 
 
 class DflashDrafter(NeuralDrafter):
-    """One pass gives the logits at every depth, so a guess doesn't depend on the guesses before it."""
+    """Guesses a block at a time. One pass gives the logits at every depth, so no guess depends on those before it."""
 
     def __init__(self, network: BlockNetwork, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)

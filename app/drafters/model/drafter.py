@@ -1,4 +1,4 @@
-"""Guessing with a draft model, and keeping its cache in step with the text."""
+"""Guessing with a draft model, and keeping its KV cache in step with the text."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,8 @@ from draftscope.app.drafters.neural import NeuralDrafter
 
 
 class ModelDrafter(NeuralDrafter):
+    """Guesses with a smaller model that has the target's tokens."""
+
     def __init__(self, draft: Model, cached: Target, vocabulary_size: int, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)
         reads_ahead = draft.has_cheap_rows and draft.tree_unsupported_reason is None
@@ -30,7 +32,7 @@ class ModelDrafter(NeuralDrafter):
         return self._model.cache_length
 
     def _readable(self, tokens: Sequence[int]) -> list[int]:
-        """The target's vocabulary may be padded further than ours. Any stand-in only costs a guess."""
+        """The tokens, with a stand-in for any in the target's further padding. That only costs a guess."""
         return [token if token < self._own_size else 0 for token in tokens]
 
     def _fitted(self, logits: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ _NO_STATES = torch.empty(0)
 
 @dataclass(slots=True)
 class _Row:
-    """A token in the cache that may yet be rolled back."""
+    """A token in the KV cache that may yet be rolled back."""
 
     place: int
     latest: tuple[int, ...]  # the text's last tokens, up to this one
@@ -49,7 +49,7 @@ class ReadAhead:
 
     @property
     def cache_length(self) -> int:
-        """Without the tokens that nobody has asked for."""
+        """The KV cache's length, without the tokens that nobody has asked for."""
         return len(self._text) + len(self._asked)
 
     def _remember(self, tokens: Sequence[int]) -> None:

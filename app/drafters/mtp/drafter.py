@@ -1,4 +1,4 @@
-"""Guessing with an MTP head, and keeping its cache in step with the text."""
+"""Guessing with an MTP head, and keeping its KV cache in step with the text."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from draftscope.app.drafters.neural import NeuralDrafter
 
 
 class MtpDrafter(NeuralDrafter):
-    """Entry i of the head's cache pairs the hidden state at position i with token i + 1."""
+    """Guesses with a head. Entry i of its KV cache pairs the hidden state at position i with token i + 1."""
 
     def __init__(self, head: Head, sampler: Sampler, shape: TreeShape) -> None:
         super().__init__(sampler, shape)

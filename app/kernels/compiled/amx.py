@@ -37,12 +37,15 @@ _REGISTER, _LONG = ir.IntType(8), ir.IntType(64)
 
 @cache
 def usable() -> bool:
-    """Linux lends the registers only to a process that has asked for them. No other system has been tried."""
+    """Whether the matrix unit can be used.
+
+    Linux lends the registers only to a process that has asked for them. No other system has been tried.
+    """
     return {"+amx-bf16", "+avx512bw"} <= FEATURES and sys.platform == "linux" and bool(torch.cpu._init_amx())
 
 
 def _emit(builder: Any, name: str, *operands: Any) -> None:
-    """A Python integer is a register's number."""
+    """Emits one x86 intrinsic. A Python integer is a register's number."""
     arguments = (_REGISTER(each) if isinstance(each, int) else each for each in operands)
     call(builder, f"llvm.x86.{name}", ir.VoidType(), *arguments)
 

@@ -87,7 +87,7 @@ def _softmax(scores: Array, seen: int, visible: Array, scale: Any) -> None:
 
 @helper
 def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int, ahead: int) -> None:
-    """Up to six queries that share one head's keys."""
+    """Computes attention for up to six queries that share one head's keys."""
     (tokens, size), group = this.rotation.shape, step.group
     keys, values = this.keys[step.layer, sequence, kv_head], this.values[step.layer, sequence, kv_head]
     rows = min(MAX_ROWS, tokens * group - first)
@@ -148,7 +148,10 @@ def add_attention(plan: KernelPlan, arguments: Attention) -> None:
 
 @cached_njit()
 def move(keys: Array, values: Array, moves: Array) -> None:
-    """A head at a time: a key is spread over a whole panel, which is then fetched once for all the moves."""
+    """Copies KV cache entries, a head at a time.
+
+    A key is spread over a whole panel, which is then fetched once for all the moves.
+    """
     for head in range(len(keys)):
         for move in range(len(moves)):  # a path only ever moves down, so in order is safe
             slot, source = moves[move, 0], moves[move, 1]

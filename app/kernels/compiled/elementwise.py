@@ -15,7 +15,7 @@ _F = np.float32
 
 
 def _exp(x: Any) -> Any:
-    """Within a float32 rounding of exp(x). Unlike the C library's, it runs in vector registers."""
+    """exp(x), to within a float32 rounding. Unlike the C library's, it runs in vector registers."""
     x = min(max(x, _F(LOWEST_EXPONENT)), _F(-LOWEST_EXPONENT))
     halvings = np.floor(x * _F(1.44269504) + _F(0.5))
     rest = x - halvings * _F(0.693359375) + halvings * _F(2.12194440e-4)  # ln 2 in two parts, for precision

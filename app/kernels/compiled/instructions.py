@@ -20,7 +20,7 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def emit_prefetch(builder: Any, pointer: Any) -> None:
-    """Into the second level of cache. Any address is safe."""
+    """Emits a prefetch into the processor's second level of cache. Any address is safe."""
     call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
 
 
@@ -66,7 +66,7 @@ def call_address(typing: Any, address: Any, integers: Any) -> Any:
 
 @intrinsic
 def larger(typing: Any, one: Any, other: Any) -> Any:
-    """NaN if either is. Unlike `max`, a loop over it runs in vector registers."""
+    """The larger of two floats, or NaN if either is. Unlike `max`, a loop over it runs in vector registers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call(builder, "llvm.maximum.f32", ir.FloatType(), *values)

@@ -31,7 +31,7 @@ def _quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _panels(parts: Sequence[Rows], extra_rows: int, in_pairs: bool) -> Array:
-    """`in_pairs` keeps the weights for two neighbouring inputs together, as one word."""
+    """The rows, packed into panels. `in_pairs` keeps the weights for two neighbouring inputs together, as one word."""
     dtype, row_bytes = parts[0].weight.dtype, parts[0].weight[0].nbytes
     zeros = np.zeros(row_bytes, np.uint8)
     places = [part.weight.data_ptr() + part.indices.numpy() * row_bytes for part in parts]
@@ -45,7 +45,7 @@ def _panels(parts: Sequence[Rows], extra_rows: int, in_pairs: bool) -> Array:
 
 
 class Matrix:
-    """Its weights keep their value, unless they are quantized to int8."""
+    """A matrix packed into panels. Its weights keep their value, unless they are quantized to int8."""
 
     _in_pairs = False
 
@@ -71,7 +71,7 @@ class Matrix:
 
     @property
     def spare_columns(self) -> int:
-        """For the inputs in the form that the product reads."""
+        """The workspace columns needed for the inputs in the form that the product reads."""
         return self.inputs + self._extra_inputs
 
     def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:

@@ -16,7 +16,7 @@ _SLAB_BYTES = 32 << 20
 
 
 class _Slabs:
-    """Small matrices share a slab, which is freed with the last of them. numpy asks for the huge pages."""
+    """An allocator in which small matrices share a slab, freed with the last of them. numpy asks for the huge pages."""
 
     def __init__(self) -> None:
         self._lock, self._used = threading.Lock(), 0

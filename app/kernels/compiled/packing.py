@@ -57,7 +57,7 @@ _transpose_many, _transpose_few = _transposer(_MANY), _transposer(_FEW)
 
 @cached_njit()
 def fill_panels(panels: Array, addresses: Array) -> None:
-    """`panels` is [panels, words, PANEL], with words in fours. `addresses` is [panels, PANEL]."""
+    """Fills `panels` [panels, words, PANEL], with words in fours, from the rows at `addresses` [panels, PANEL]."""
     words = panels.shape[1]
     stride = words + _STAGGER_WORDS
     rows = np.empty((PANEL, stride), panels.dtype)  # memory is read much faster a row at a time

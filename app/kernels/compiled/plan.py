@@ -56,7 +56,7 @@ class Columns(NamedTuple):
 
 
 class PassContext(NamedTuple):
-    """A pass's context may have further fields after this one."""
+    """What every step is told of its pass. A pass's context may have further fields after this one."""
 
     workspace: Array
 
@@ -102,7 +102,10 @@ def _words(value: Any) -> list[int]:
 
 
 def _shrinking_cuts(panels: Array, threads: int) -> list[int]:
-    """Long runs read fastest, and short ones at the end let the threads finish together."""
+    """Where to cut the panels into tasks.
+
+    Long runs read fastest, and short ones at the end let the threads finish together.
+    """
     count, cuts = len(panels), [0]
     least = max(1, min(_LEAST_TASK_BYTES // panels[0].nbytes, -(-count // threads)))
     while (left := count - cuts[-1]) > 0:
@@ -120,6 +123,8 @@ class _Step(NamedTuple):
 
 
 class KernelPlan:
+    """The compiled steps of a pass, and the workspace that they share."""
+
     _kept = np.empty(0, np.float32)  # one workspace serves all plans, since only one runs at a time
 
     def __init__(self) -> None:
@@ -143,7 +148,10 @@ class KernelPlan:
         panels: Array | None = None,
         tasks_per_thread: int = 0,
     ) -> None:
-        """`context` is an example of what the step reads. The work is cut by `panels`, or else into equal parts."""
+        """Adds a step.
+
+        `context` is an example of what the step reads. The work is cut by `panels`, or else into equal parts.
+        """
         pointers = (types.CPointer(typeof(each)) for each in (arguments, context))
         address = cached_cfunc(function, *pointers, types.int64, types.int64).address
         self._steps.append(_Step(address, arguments, np.array(_words(arguments), np.int64), panels, tasks_per_thread))
@@ -165,7 +173,7 @@ class KernelPlan:
 
     @contextmanager
     def workspace(self, rows: int, unused: Columns | None = None) -> Iterator[Array]:
-        """`run` is called within this, and the results are copied out before it ends.
+        """Lends the workspace. `run` is called within this, and the results are copied out before it ends.
 
         The columns from `unused` on are left out, and no step that needs them may run.
         """

@@ -75,7 +75,7 @@ class Quantization(NamedTuple):
 
 
 def quantize(arguments: Any, context: Any, first: int, last: int) -> None:
-    """With 15 bits an outlier does no harm, so one scale serves a whole row."""
+    """Turns input rows into 16-bit integers. With 15 bits an outlier does no harm, so one scale serves a whole row."""
     step, workspace = arguments[0], context[0].workspace
     for row in range(*share(len(workspace), first, last)):
         x = workspace[row, step.source.start : step.source.stop]

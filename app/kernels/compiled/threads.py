@@ -7,7 +7,7 @@ import torch
 
 
 def _start_pool() -> None:
-    """Code loaded from the cache takes the pool for granted. Starting it overwrites torch's OpenMP thread count."""
+    """Starts numba's pool, which cached code takes for granted, and restores the thread count that this overwrites."""
     threads = torch.get_num_threads()
     numba.get_num_threads()
     if torch.get_num_threads() != threads:

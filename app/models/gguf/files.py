@@ -20,7 +20,7 @@ _COMPANIONS = {
 
 
 def part_names(name: str) -> list[str]:
-    """Of all parts of the file, from the name of any of them."""
+    """The names of all parts of the file, from the name of any of them."""
     part = _PART.search(name)
     if not part or not int(part[2]):
         return [name]
@@ -49,7 +49,7 @@ class ModelFiles:
 
     @property
     def mtp_parameters(self) -> int:
-        """Of its first MTP layer, or 0 if it has none."""
+        """The number of parameters in its first MTP layer, or 0 if it has none."""
         tensors = self.tensors
         layers = [name.partition("nextn.")[0] for name in tensors if ".nextn.eh_proj" in name]
         return sum(size for name, size in tensors.items() if name.startswith(layers[0])) if layers else 0

@@ -15,7 +15,7 @@ from draftscope.app.models.hub.snapshots import hub_snapshots, llama_cpp_folder
 
 
 def _usable(name: str, path: Path) -> Iterator[LocalModel]:
-    """Nothing for a projector, a cut file or a model with a part missing."""
+    """Yields the model in this file. A projector, a cut file or a model with a part missing yields nothing."""
     with suppress(BadInputError, OSError):
         files = open_files(path)
         yield LocalModel(name, str(path), "gguf", files.bytes, files.header.quantization)

@@ -44,7 +44,7 @@ class Gguf(Format):
         return names.download_size(name, monitor)
 
     def learned_kind(self, name: str, monitor: Monitor) -> None:
-        """Opening a learned drafter's file refuses it."""
+        """Gives None, because opening a learned drafter's file refuses it."""
 
     def spelling(self, location: Path) -> Spelling:
         return _read_spelling(location, location.stat().st_mtime_ns)

@@ -37,7 +37,7 @@ def cut_short(name: str) -> BadInputError:
 
 
 class _Array(NamedTuple):
-    """Read only when it is asked for."""
+    """The place of an array in the header, which is read only when it is asked for."""
 
     kind: int
     length: int

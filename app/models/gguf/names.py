@@ -71,7 +71,7 @@ def opens(name: str) -> bool:
 
 
 def local_path(name: str) -> Path | None:
-    """None if it would have to be downloaded."""
+    """The model's file, or None if it would have to be downloaded."""
     path = _expanded(name)
     on_hub = _on_hub(name)
     if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises for a name that is too long)

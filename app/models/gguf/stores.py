@@ -18,7 +18,7 @@ def lm_studio_folders() -> list[Path]:
 
 
 def ollama_models() -> dict[str, Path]:
-    """By the names that `ollama list` shows. The weights are GGUF files without a suffix."""
+    """Ollama's weights, by the names that `ollama list` shows. They are GGUF files without a suffix."""
     found: dict[str, Path] = {}
     own = Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models").expanduser()
     for folder in (own, _OLLAMA_SERVICE):

@@ -42,7 +42,7 @@ class Preview:
 
 
 def _look_up(repo: str, name: str, monitor: Monitor, repo_answers: bool = False) -> RemoteFile | None:
-    """None if there is no such file. Once the repository has answered, a failure is worth another try."""
+    """A file on the hub, or None if it isn't there. Once the repository has answered, a failure is tried again."""
     try:
         url = hf_hub_url(repo, name)
         found = monitor.wait_for(lambda: get_hf_file_metadata(url, retry_on_errors=repo_answers), key=("look up", url))
@@ -163,7 +163,7 @@ def _cached_folder(name: str) -> Path | None:
 
 
 def _local_folder(name: str) -> Path | None:
-    """None for a hub name that has yet to be downloaded."""
+    """The model's folder, or None for a hub name that has yet to be downloaded."""
     path = Path(name).expanduser()
     if name.lower().endswith(".gguf"):
         raise layout.gguf_error(name)
@@ -179,7 +179,7 @@ def _local_folder(name: str) -> Path | None:
 
 
 def is_local(name: str) -> bool:
-    """A model whose download was stopped, or that lacks its tokenizer, is not."""
+    """Whether a model is on this machine. One whose download was stopped, or that lacks its tokenizer, is not."""
     with suppress(BadInputError):
         return _local_folder(name) is not None
     return Path(name).expanduser().is_dir()  # loading will say what is wrong with it
@@ -204,7 +204,7 @@ def config_folder(name: str, monitor: Monitor) -> Path:
 
 
 def fetch(name: str, monitor: Monitor, check: Callable[[Preview], None] = lambda model: None) -> Path:
-    """If there are weights to download, `check` can refuse the model first."""
+    """The model's folder, downloaded if need be. Before any weights are, `check` can refuse the model."""
     model = preview(name, monitor)
     if not model.weights:
         return model.folder

@@ -25,7 +25,7 @@ def _read_spelling(path: Path, changed: int) -> Spelling:
 
 
 class Safetensors(Format):
-    """The hub's client is slow to import, so only the methods that need it import `download`."""
+    """The hub's format. Its client is slow to import, so only the methods that need it import `download`."""
 
     label = "safetensors"
 

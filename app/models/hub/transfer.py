@@ -45,7 +45,7 @@ class RemoteFile:
 
     @property
     def partial(self) -> Path:
-        """Beside the blobs, so that deleting the model from the cache deletes it too."""
+        """The unfinished download. It is beside the blobs, so that deleting the model from the cache deletes it too."""
         return self.blob.with_name(f"{self.etag}.part")
 
     @property
@@ -158,7 +158,7 @@ def _complete(file: RemoteFile, out: BinaryIO, progress: DownloadProgress) -> No
 
 
 def _matches_checksum(file: RemoteFile, monitor: Monitor) -> bool:
-    """The etag of a large file is its SHA-256."""
+    """Whether the download is intact, as far as can be told. The etag of a large file is its SHA-256."""
     if not re.fullmatch("[0-9a-f]{64}", file.etag):
         return True
     digest = hashlib.sha256()

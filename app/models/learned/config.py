@@ -28,7 +28,7 @@ class Reach(NamedTuple):
 
 
 class TargetShape(Struct, frozen=True):
-    """As a target's config.json names them."""
+    """A target's sizes, as its config.json names them."""
 
     hidden_size: int
     num_hidden_layers: int
@@ -43,7 +43,10 @@ class Provenance(Struct, frozen=True):
 
 
 class LearnedConfig(Struct, frozen=True, kw_only=True):
-    """The fields keep their published names. Sections that some tools nest are merged into one level."""
+    """A learned drafter's config, under its published names.
+
+    Sections that some tools nest are merged into one level.
+    """
 
     kind: str
     model_type: str = ""
@@ -188,13 +191,16 @@ def read_learned_config(folder: Path) -> LearnedConfig:
 
 
 def check_not_quantized(name: str, folder: Path) -> None:
-    """Before a download. Once the tensors are here they decide, since a config may be a copy of its target's."""
+    """Refuses a quantized drafter before its download.
+
+    Once the tensors are here they decide, since a config may be a copy of its target's.
+    """
     if read_fields(folder).get("quantization_config"):
         raise BadInputError(f"{name} has quantized weights. Choose its 16-bit or 32-bit release.")
 
 
 def read_target_shape(folder: Path) -> TargetShape | None:
-    """None for a family that names its sizes otherwise."""
+    """The target's sizes, or None for a family that names them otherwise."""
     fields = read_fields(folder)
     try:
         return msgspec.convert(fields | _section(fields, "text_config"), TargetShape)

@@ -14,7 +14,7 @@ def bundled_drafters() -> dict[Path, LearnedConfig]:
 
 
 def bundled_drafters_named_for(target: str) -> list[Path]:
-    """By the target's name, since only loading it gives its fingerprint."""
+    """The bundled drafters for a target, by its name, since only loading it gives its fingerprint."""
     name = Path(target).name.lower()
     return [folder for folder, config in bundled_drafters().items() if Path(config.trained_for).name.lower() == name]
 

@@ -1,4 +1,4 @@
-"""The app's handles on caches in llama.cpp's process."""
+"""The app's handles on KV caches in llama.cpp's process."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from draftscope.app.models.llamacpp.process import LlamaProcess
 
 
 class RemoteCache:
-    """The decoder's `Target`. An MTP head's cache also takes the hidden state that goes with each token."""
+    """A KV cache in llama.cpp's process; the decoder's `Target`. An MTP head's also takes each token's hidden state."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class RemoteCache:
     def commit(self, path: Sequence[int]) -> None:
         if self._pending:
             self._process.call(self._handle, "commit", list(path))
-        self._committed = self._committed + len(path)
+        self._committed += len(path)
         self._pending = 0
 
     def rewind(self, length: int) -> int:
@@ -63,4 +63,4 @@ class RemoteCache:
         return self._committed
 
     def admit(self, tokens: Sequence[int]) -> None:
-        """An MTP layer guesses from the whole vocabulary."""
+        """Does nothing: an MTP layer guesses from the whole vocabulary."""

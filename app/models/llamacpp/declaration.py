@@ -19,7 +19,7 @@ def _load(spec: ModelSpec, monitor: Monitor) -> Model:
 
 
 def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> None:
-    """A file's header comes only with its weights, but one that needs no download may be missing or damaged."""
+    """Refuses a local file that is missing or damaged. A remote file's header comes only with its weights."""
     if path := names.local_path(name):
         read_header(path)
 

@@ -64,7 +64,7 @@ def problem() -> str | None:
 
 
 def can_install() -> bool:
-    """Only a clone's environment is ours to change."""
+    """Whether the binding can be built here. Only a clone's environment is ours to change."""
     return _is_clone() and sys.prefix != sys.base_prefix and find_spec("pip") is not None and _has_compiler()
 
 

@@ -23,11 +23,13 @@ from draftscope.app.storage.measurements import Timings, processor_name, remembe
 from draftscope.app.trace.events import ModelInfo
 
 _UNLIMITED_CONTEXT = 1 << 30
-_SMALLEST_MARGIN = 0.0625  # the cache has 16 bits whatever the weights have, and a long text rounds more than a short
+_SMALLEST_MARGIN = 0.0625  # the KV cache has 16 bits whatever the weights have, and a longer text rounds more
 
 
 @dataclass(frozen=True)
 class LlamaModel(Model):
+    """A GGUF model that is loaded in llama.cpp's process."""
+
     process: LlamaProcess
     files: ModelFiles
     shape: LlamaShape

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from draftscope.app.errors import DraftscopeError
 
-WEIGHTS = 0  # the handle of the model itself; each cache has a higher one
+WEIGHTS = 0  # the handle of the model itself; each KV cache has a higher one
 BATCH_TOKENS = 512  # llama-server's, so that a prompt is rounded as it is there
 MAX_OUTPUTS = 256  # rows of logits in one pass
 

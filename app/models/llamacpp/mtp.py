@@ -7,7 +7,7 @@ from draftscope.app.trace.events import ModelInfo
 
 
 class FileHead:
-    """A file with several MTP layers has its first one applied again for each further guess."""
+    """A GGUF file's own MTP head. Of several MTP layers, the first is applied again for each further guess."""
 
     portable = True
 

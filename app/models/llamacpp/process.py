@@ -29,14 +29,14 @@ def _cause(error: ProcessFailedError) -> str:
 class LlamaProcess(PythonProcess):
     def __init__(self, name: str) -> None:
         self._name = name
-        self.released: list[int] = []  # handles of caches; the garbage collector adds to it, from any thread
+        self.released: list[int] = []  # handles of KV caches; the garbage collector adds to it, from any thread
         spins = {} if "OMP_WAIT_POLICY" in os.environ else _SHORT_SPINS
         super().__init__(_SERVICE, spins | _HUGE_PAGES | dict(os.environ) | _FIXED, stop_seconds=_STOP_SECONDS)
 
     def call(
         self, handle: int, method: str, *arguments: Any, progress: Callable[[float], None] = lambda fraction: None
     ) -> Any:
-        """Calls a method of the weights or of a cache."""
+        """Calls a method of the weights or of a KV cache."""
         released = []
         with suppress(IndexError):  # another thread's call took the last
             while self.released:

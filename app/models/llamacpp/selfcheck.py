@@ -26,7 +26,7 @@ _HEADROOM = 2.0  # a run meets far more positions than are tried here
 
 
 def _stepwise(cache: Target, text: Sequence[int]) -> Tensor:
-    """As plain decoding computes them."""
+    """The logits as plain decoding computes them."""
     cache.prefill(text[:_PREFIX])
     rows = []
     for token in text[_PREFIX : _PREFIX + _STEPS]:
@@ -59,7 +59,7 @@ def _in_a_tree(cache: Target, text: Sequence[int]) -> Tensor:
 
 
 def _in_one_pass(cache: Target, text: Sequence[int]) -> Tensor:
-    """As a prompt's tokens are computed, which a chat's reused cache has from other passes."""
+    """The logits as a prefill computes them. A chat's reused KV cache has those tokens from other passes."""
     return cache.forward(text, range(-1, len(text) - 1))[0][_PREFIX : _PREFIX + _STEPS]
 
 

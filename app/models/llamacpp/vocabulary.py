@@ -33,7 +33,7 @@ class GgufTokenizer:
         return list(self._process.call(WEIGHTS, "encode", text, add_special_tokens))
 
     def decode(self, token_ids: Sequence[int] | int, skip_special_tokens: bool = False) -> str:
-        """Needs no process, so that a run's text outlives an abort."""
+        """The tokens' text. It needs no process, so that a run's text outlives an abort."""
         pieces = self._tokens.pieces
         skipped = self._tokens.special if skip_special_tokens else ()
         ids = [token_ids] if isinstance(token_ids, int) else token_ids

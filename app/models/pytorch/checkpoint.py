@@ -16,6 +16,8 @@ _BACKEND = "pread" if sys.platform == "win32" else "mmap"
 
 
 class Checkpoint:
+    """A model's tensors by name, each read when it is asked for."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.shapes: dict[str, list[int]] = {}

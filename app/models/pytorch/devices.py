@@ -17,7 +17,7 @@ def is_present(kind: str) -> bool:
 
 
 def missing_cuda_advice() -> str:
-    """For a torch without CUDA beside NVIDIA's driver, which is what PyPI gives on Windows."""
+    """Advice for a torch without CUDA beside NVIDIA's driver, which is what PyPI gives on Windows."""
     if torch.version.cuda or not shutil.which("nvidia-smi"):
         return ""
     return "This torch is built without CUDA. Get one with it from https://pytorch.org/get-started/locally/."
@@ -51,7 +51,7 @@ def machine_description(device: torch.device) -> str:
 
 
 def release_freed_memory(device: torch.device) -> None:
-    """Allocators keep what an unloaded model held, where it would count as taken."""
+    """Gives freed memory back. Allocators keep what an unloaded model held, where it would count as taken."""
     if device.type == "cuda":
         torch.cuda.empty_cache()
     elif device.type == "mps":

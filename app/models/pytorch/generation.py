@@ -105,7 +105,7 @@ def _interpret(fields: dict[str, Any], source: str, config: ModelConfig, tokeniz
 
 
 def read_generation(name: str, folder: Path, config: ModelConfig, tokenizer_end: int | None) -> Generation:
-    """Older checkpoints have no generation_config.json, and keep the same fields in config.json."""
+    """A checkpoint's generation settings. Older ones have no generation_config.json, and keep them in config.json."""
     path = folder / GENERATION_CONFIG
     source = GENERATION_CONFIG if path.is_file() else "config.json"
     try:

@@ -16,6 +16,8 @@ class TreeLayout(NamedTuple):
 
 
 class KVCache(Protocol):
+    """The keys and values of the tokens that a network has seen."""
+
     @property
     def length(self) -> int: ...
 
@@ -30,7 +32,7 @@ class KVCache(Protocol):
 
 
 class Network(Protocol):
-    """Weights and arithmetic. All state is in the caches, so that runs can share one load."""
+    """Weights and arithmetic. All state is in the KV caches, so that runs can share one load."""
 
     vocabulary_size: int
     hidden_size: int
@@ -38,7 +40,7 @@ class Network(Protocol):
     logit_bias: Tensor | None  # [vocabulary], added to every row of logits
 
     def new_cache(self, rollback: int) -> KVCache:
-        """An empty cache from which up to `rollback` entries can be dropped after each pass."""
+        """An empty KV cache from which up to `rollback` entries can be dropped after each pass."""
 
     def forward(
         self, ids: Tensor, cache: KVCache, logit_rows: int, tree: TreeLayout | None = None, taps: Taps = ()

@@ -56,7 +56,7 @@ def _time_stack(stack: Stack, x: Tensor) -> float:
 
 @torch.inference_mode()
 def _time_kernels(monitor: Monitor) -> Timings:
-    """Some kernels are private operators or need a compiler, so each must first match stock torch."""
+    """Times each kernel that matches stock torch. Some are private operators or need a compiler, and so may not."""
     generator = torch.Generator().manual_seed(0)
     sizes = ((2048, 1024), (1024, 1024), (6144, 1024), (1024, 3072))
     weights = [(torch.randn(size, generator=generator) / 50).bfloat16() for size in sizes]

@@ -21,7 +21,7 @@ def _largest_memory() -> int:
 
 
 def _check_size(name: str, config: ModelConfig, weight_bytes: int, int8: bool) -> None:
-    """Against all the memory that there is, and on the thriftiest kernel. What is free counts only at the load."""
+    """Refuses a model too large for all the memory, on the thriftiest kernel. What is free counts only at the load."""
     stored = config.stored_dtype if isinstance(config.stored_dtype, torch.dtype) else torch.float32
     parameters = weight_bytes // stored.itemsize
     least = parameters if int8 else 2 * parameters
@@ -33,7 +33,7 @@ def _check_size(name: str, config: ModelConfig, weight_bytes: int, int8: bool) -
 
 
 def check_model(name: str, folder: Path, weight_bytes: int, int8: bool) -> None:
-    """The folder needs no weights. With `int8`, they may be held in a byte each."""
+    """Refuses a model that couldn't run. The folder needs no weights. With `int8`, they may be held in a byte each."""
     from draftscope.app.models.pytorch.networks.stock import check_keeps_cache  # seconds of imports
 
     quieten_transformers()

@@ -18,7 +18,7 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 def _byte_level_alphabet() -> dict[str, int]:
-    """Byte-level BPE writes printable bytes as themselves, and numbers the rest from U+0100."""
+    """Each letter's byte. Byte-level BPE writes printable bytes as themselves, and numbers the rest from U+0100."""
     printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
     others = [byte for byte in range(256) if byte not in printable]
     return {chr(byte): byte for byte in printable} | {chr(256 + index): byte for index, byte in enumerate(others)}
@@ -123,7 +123,7 @@ class HubVocabulary(Vocabulary):
         return self._decode([token for token in tokens if token < self.size])
 
     def piece(self, token: int) -> bytes:
-        """Decoding a token alone would lose its leading space, or half a character."""
+        """A token's own bytes. Decoding it alone would lose its leading space, or half a character."""
         text = self._spelling(token) if token < self.size else None
         if text is None:
             return b""  # a row that only pads the model's vocabulary

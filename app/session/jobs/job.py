@@ -33,7 +33,7 @@ class JobContext:
 
 @dataclass(frozen=True)
 class Job(Generic[Result]):
-    """Its work holds no Qt object. The other three functions are called on the window's thread."""
+    """Work that holds no Qt object, and three functions that are called on the window's thread."""
 
     work: Callable[[JobContext], Iterable[Result]]
     receive: Callable[[list[Result]], None] = lambda results: None

@@ -31,6 +31,8 @@ def _same_target(one: Job[Any], other: Job[Any]) -> bool:
 
 
 class Jobs:
+    """A slot for one job at a time, with its state and its progress."""
+
     changed = Signal()  # its state
     started = Signal(Job)
     progressed = Signal()
@@ -57,7 +59,7 @@ class Jobs:
 
     @property
     def busy(self) -> bool:
-        """With a job that the user asked for."""
+        """Whether a job that the user asked for is under way."""
         return self.state in (JobState.RUNNING, JobState.STOPPING)
 
     @property
@@ -70,7 +72,7 @@ class Jobs:
         return spent * (1 - fraction) / (fraction - self._first_fraction)
 
     def start(self, job: Job[Any], consent: Consent = Consent.NOTHING) -> None:
-        """A job in progress is stopped. A background job that is loading the same target finishes that first."""
+        """Starts a job, and stops the one in progress. A background load of the same target is finished first."""
         self.poll()
         previous = self._current
         if previous and previous.job.background and _same_target(previous.job, job):
@@ -106,7 +108,7 @@ class Jobs:
         self._finish()
 
     def shut_down(self, patience_s: float) -> bool:
-        """False if a thread is still inside something that can't be interrupted."""
+        """Stops all jobs. False if a thread is still inside something that can't be interrupted."""
         self._cancel()
         for thread in self.threads:
             thread.join(patience_s / len(self.threads))

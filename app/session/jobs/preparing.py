@@ -35,7 +35,10 @@ def _download_question(sizes: dict[str, int]) -> ConsentNeededError:
 
 
 def as_question(error: Exception) -> ConsentNeededError | None:
-    """A job may come to a model that its needs didn't name, as when an experiment tries every drafter."""
+    """The question to the user that an error stands for, if any.
+
+    A job may come to a model that its needs didn't name, as when an experiment tries every drafter.
+    """
     if isinstance(error, DownloadNotAgreedError):
         return _download_question({error.name: error.size})
     return error if isinstance(error, ConsentNeededError) else None
@@ -59,7 +62,7 @@ def prepare(needs: Needs, consent: Consent, monitor: Monitor) -> Plan:
 
 
 def prepare_unasked(needs: Needs, monitor: Monitor) -> Plan:
-    """For a background job, which ends here unless all is at hand."""
+    """The plan for a background job, which ends here unless all is at hand."""
     plan = resolve(needs.settings, monitor)
     if not prerequisites.can_load_unasked(plan):
         raise Cancelled

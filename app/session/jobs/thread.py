@@ -22,12 +22,12 @@ _POLL_S = 0.05
 
 
 class JobThread(threading.Thread, Generic[Result]):
-    """It keeps its own results and progress, so one that has been abandoned can't talk to the window."""
+    """A job's thread. It keeps its own results and progress, so an abandoned one can't talk to the window."""
 
     def __init__(
         self, job: Job[Result], consent: Consent, engine: SharedEngine, earlier: Sequence["JobThread[Any]"]
     ) -> None:
-        super().__init__(name="draftscope-worker", daemon=True)
+        super().__init__(name="draftscope-job", daemon=True)
         self.job = job
         self.consent = consent
         self.progress: Progress | None = None
@@ -74,7 +74,7 @@ class JobThread(threading.Thread, Generic[Result]):
                 break
 
     def _wait_for_earlier(self, monitor: Monitor) -> None:
-        """A superseded job is loading what this one needs, so its progress is shown as this one's.
+        """Waits for earlier jobs. A superseded one is loading what this one needs, so its progress is shown instead.
 
         One stopped job is left behind after a while, so that it can't hold up work that needs no engine. Two never are.
         """

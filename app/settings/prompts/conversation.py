@@ -32,7 +32,7 @@ def _conversation(text: str) -> Prompt:
 
 
 def parse_conversation(text: str) -> Prompt | None:
-    """None if the text isn't a conversation that can be run."""
+    """The conversation in a text, or None if it holds none that can be run."""
     try:
         return _conversation(text.removeprefix("\ufeff"))
     except (ValueError, BadInputError):
@@ -40,7 +40,7 @@ def parse_conversation(text: str) -> Prompt | None:
 
 
 def read_conversation(path: Path) -> Prompt:
-    """Its last user message is the prompt, and the messages before that are the history."""
+    """The conversation in a file. Its last user message is the prompt, and those before it are the history."""
     text = read_text(path, MAX_CONVERSATION_BYTES, "conversation")
     try:
         return _conversation(text)

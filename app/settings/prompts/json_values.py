@@ -10,7 +10,7 @@ _FENCE = re.compile(r"```\w*[ \t]*(\r?\n.*)\n```", re.DOTALL)
 
 
 def unfenced(text: str) -> str:
-    """Without a Markdown code fence around all of it, as when it was copied from a chat. Line numbers stay."""
+    """The text without a Markdown code fence around all of it, as when it was copied from a chat. Line numbers stay."""
     fenced = _FENCE.fullmatch(text.strip())
     return "\n" * text.count("\n", 0, text.index("`")) + fenced[1] if fenced else text
 
@@ -21,7 +21,7 @@ class LineError(ValueError):
 
 
 def json_values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each with the number of the line on which it starts."""
+    """Yields each value, with the number of the line on which it starts."""
     decoder = json.JSONDecoder()
     line = 1
     counted = 0

@@ -28,7 +28,7 @@ class Prompt(Struct, frozen=True):
 
 
 def read_prompt_file(path: Path) -> str:
-    """Without the final newline, which is the editor's and not the user's."""
+    """The file's text without the final newline, which is the editor's and not the user's."""
     return read_text(path, MAX_PROMPT_FILE_BYTES, "prompt file").rstrip("\n")
 
 

@@ -25,7 +25,7 @@ _ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": 
 
 
 def fields_of(record: dict[str, Any]) -> dict[str, Any]:
-    """In lower case. A line of an OpenAI batch file has them in its `body`."""
+    """A record's fields, with their names in lower case. A line of an OpenAI batch file has them in its `body`."""
     fields = {name.strip().lower(): value for name, value in record.items() if value is not None}
     body = fields.get("body")
     return body | fields if isinstance(body, dict) else fields
@@ -79,7 +79,7 @@ def _messages(fields: dict[str, Any], name: str) -> list[Message]:
 
 
 def _history(fields: dict[str, Any]) -> list[Message]:
-    """Alpaca's extension for earlier turns: pairs of an instruction and its answer."""
+    """The earlier turns, from Alpaca's extension: pairs of an instruction and its answer."""
     pairs = fields.get("history") or []
     if not isinstance(pairs, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
         raise ValueError("`history` isn't a list of pairs")

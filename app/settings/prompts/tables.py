@@ -129,7 +129,7 @@ def _without_header(text: str, path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def table_records(text: str, path: Path) -> Iterator[tuple[int, Any]] | None:
-    """Each with its line. None if the text isn't a table."""
+    """A table's records, each with its line. None if the text isn't a table."""
     named_a_table = path.suffix.lower() in TABLE_SUFFIXES
     if header := _find_header(text, named_a_table):
         if header.line > 1 or not named_a_table:

@@ -19,7 +19,7 @@ def test_a_sampled_rejection_is_explained_with_its_numbers(recording):
 
 
 def test_a_sampled_tree_quotes_the_tables_figure_and_lists_the_correction():
-    trace, caches = opening(), e.Caches(2, 2)
+    trace, caches = opening(), e.CacheLengths(2, 2)
     output = e.Output([0, 2, 3, 4, 1, 7, 8], [0.66, 0.1, 0.1, 0.1, 0.021, 0.015, 0.004], 1.0)
     choice = e.Choice(8, 0.004, 0.99, e.Odds([2, 3, 4, 7, 8], [0.313, 0.313, 0.313, 0.047, 0.013]))
     trace.append(e.Drafted("model", [e.Guess(0, -1), e.Guess(1, -1)], 0.1, caches))

@@ -27,7 +27,7 @@ def server_trace():
     """One round, in which "a" is accepted and the text of the rejected guess isn't told."""
     header, pieces, *_ = opening().events
     lacks = ("guess text", "token ids", "probabilities", "phase times", "times", "caches")
-    caches, unknown = events.Caches(0, None), events.UNKNOWN_TOKEN
+    caches, unknown = events.CacheLengths(0, None), events.UNKNOWN_TOKEN
     outputs = [events.Output([token], [], 0) for token in (0, 1, unknown)]
     return Trace.of(
         [

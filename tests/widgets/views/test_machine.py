@@ -104,7 +104,7 @@ def test_every_one_of_many_guesses_can_be_clicked(view):
 @pytest.mark.parametrize("view", ["machine", "prefixes", "round", "tree", "pipeline"])
 def test_nothing_is_made_up_for_a_server(view):
     header, pieces, prefill = opening().events
-    lacks, none = ("guess text", "probabilities", "phase times", "times", "caches"), e.Caches(0, None)
+    lacks, none = ("guess text", "probabilities", "phase times", "times", "caches"), e.CacheLengths(0, None)
     outputs = [e.Output([token], [], 0) for token in (0, e.UNKNOWN_TOKEN)]
     trace = Trace.of(
         [

@@ -24,7 +24,7 @@ def _cells(canvas: Canvas, row: QRectF) -> list[QRectF]:
 
 
 def _paint_bar(canvas: Canvas, rect: QRectF, seconds: float, scale: float, colour: str) -> None:
-    """And moves `rect` past it."""
+    """Draws a bar of so many seconds, and moves `rect` past it."""
     bar = QRectF(rect.left(), rect.top(), seconds * scale, rect.height())
     canvas.block(bar, canvas.tint(colour, 0.45))
     canvas.text(bar, first_fitting(canvas, (milliseconds(seconds),), bar.width() - 2, 0.95), 0.95, align=CENTRE)

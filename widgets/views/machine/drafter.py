@@ -137,7 +137,7 @@ def _paint_die(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
 
 
 def _paint_passage(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
-    """The words that matched, above the words that followed them then."""
+    """Draws the words that matched, above the words that followed them then."""
     passage = copied_passage(plan.frame)
     size = plan.note_size
     inner = card.adjusted(0.4 * canvas.unit, 0.25 * canvas.unit, -0.4 * canvas.unit, -0.25 * canvas.unit)

@@ -34,7 +34,7 @@ _MASKS_APPEAR = (0.25, 0.45)  # within the drafting, once the round before has f
 
 
 def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Column]]) -> None:
-    """The way that the tokens have risen."""
+    """Draws the way that the tokens have risen."""
     bottom = round(plan.tokens.top())
     colour = canvas.tint(canvas.colours.text, 0.5)
     reached = min(bottom, round(plan.token_height + plan.answers.height() / 2))
@@ -54,7 +54,7 @@ def _paint_rails(canvas: Canvas, plan: MachineLayout, pairs: list[tuple[Lane, Co
 
 
 def _paint_comparison(canvas: Canvas, plan: MachineLayout, index: int) -> None:
-    """A verdict falls from the target's own next token to the guess that was made for the same place."""
+    """Draws a verdict falling from the target's own next token to the guess that was made for the same place."""
     lane = plan.lanes[index]
     unit = canvas.unit
     share = ease(during(plan.moment.told(lane.token), 0, 0.8))
@@ -125,7 +125,7 @@ def _dropped(canvas: Canvas, plan: MachineLayout, cell: QRectF, chip: Chip) -> t
 
 
 def _paint_mask(canvas: Canvas, plan: MachineLayout, column: Column) -> None:
-    """The place of a guess in a block. All of them fill together."""
+    """Draws the place of a guess in a block. All of them fill together."""
     cell = column.cell(plan.tokens)
     purple = canvas.colours.purple
     canvas.box(cell, canvas.tint(purple, 0.1))
@@ -166,7 +166,7 @@ def _paint_token(canvas: Canvas, plan: MachineLayout, index: int, selection: Tok
 
 
 def _paint_rising(canvas: Canvas, plan: MachineLayout, lane: Lane, column: Column) -> None:
-    """What goes in is a token, and what comes out at the top is the one after it."""
+    """Draws a token rising through the target. What comes out at the top is the one after it."""
     cell = column.cell(plan.answers)
     cell.moveCenter(QPointF(column.middle, plan.token_height))
     turned = during(plan.moment.passing, 0.74, 0.98)

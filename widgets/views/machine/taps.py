@@ -49,7 +49,7 @@ def taps_of(plan: MachineLayout, unit: int) -> list[Tap]:
 
 
 def _is_filled(plan: MachineLayout, tap: Tap) -> bool:
-    """A pass empties the taps, and fills each as it gets there."""
+    """Whether a tap holds a state. A pass empties the taps, and fills each as it gets there."""
     passing = plan.moment.passing
     if not passing:
         return plan.frame.round is not None
@@ -124,7 +124,7 @@ def _paint_loop(canvas: Canvas, plan: MachineLayout, again: bool) -> None:
 
 
 def _paint_block(canvas: Canvas, plan: MachineLayout) -> None:
-    """The whole block, of which a round may check only the start."""
+    """Draws the whole block, of which a round may check only the start."""
     colours = canvas.colours
     unit = canvas.unit
     room = _under_drafter(plan, canvas.unit)

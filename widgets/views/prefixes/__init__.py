@@ -39,7 +39,7 @@ def _paint_hole(canvas: Canvas, cell: QRectF, size: float, labelled: bool) -> No
 
 
 def _paint_repeat(canvas: Canvas, cell: QRectF, label: str, fate: Fate, size: float) -> None:
-    """A token that an earlier row brought in is quieter, so that each row's own stands out."""
+    """Draws a token that an earlier row brought in. It is quieter, so that each row's own stands out."""
     colour = canvas.colours.purple if fate is Fate.DRAFTED else canvas.colours.of(fate)
     canvas.block(cell, canvas.tint(colour, 0.08 if fate is Fate.DISCARDED else 0.16))
     if label:
@@ -125,7 +125,7 @@ def _note(canvas: Canvas, table: Table, row: int) -> tuple[tuple[str, ...], str]
 
 
 def _paint_passes(canvas: Canvas, table: Table) -> None:
-    """One bracket for each pass that the rows need."""
+    """Draws one bracket for each pass that the rows need."""
     unit = canvas.unit
     count = len(table.rows)
     for first, last in [(row, row) for row in range(count)] if table.holes else [(0, count - 1)]:

@@ -134,7 +134,7 @@ def _paint_split(canvas: Canvas, rect: QRectF, split: Divergence) -> None:
 
 
 def _first_line(cells: list[_Cell], count: int, match: Match, bands: int) -> int:
-    """The newest token stays in view, or the place where the runs part."""
+    """The first line on show. It keeps the newest token in view, or the place where the runs part."""
     count = min(count, match.split.position + 1) if match.split else count
     line = cells[min(len(cells), count) - 1].line if count else 0
     return max(0, min(line - max(0, bands - 2), cells[-1].line + 1 - bands))

@@ -30,7 +30,7 @@ class SequenceCache:
         self._context.close()
 
     def prefill(self, tokens: Sequence[int], states: Rows | None, still_to_come: int) -> tuple[Rows, Rows]:
-        """Caches one batch for good."""
+        """Adds one batch to the KV cache for good."""
         self._context.reserve(len(self._text) + len(tokens) + still_to_come)
         output = self._append(tokens, states)
         if not still_to_come:
@@ -112,7 +112,7 @@ class SequenceCache:
         self._tips = [_PREFIX]
 
     def _truncate(self, length: int) -> int:
-        """To this length, or to the longest one below it that the context can return to."""
+        """Cuts the text to this length, or to the longest one below it that the context can return to."""
         context = self._context
         if self._checkpoint and self._checkpoint[0] > length:
             self._checkpoint = None

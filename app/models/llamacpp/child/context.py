@@ -112,14 +112,14 @@ class LlamaContext:
         return logits, _copied(llama.llama_get_embeddings_nextn(self._context), len(entries), self._width)
 
     def remove(self, sequence: int, start: int) -> bool:
-        """From that position on. False, with nothing changed, if recurrent state can't go back so far."""
+        """Removes a sequence from `start` on. False, with nothing changed, if recurrent state can't go back so far."""
         return bool(llama.llama_memory_seq_rm(self._memory, sequence, start, -1))
 
     def share(self, source: int, destination: int, start: int, end: int) -> None:
         llama.llama_memory_seq_cp(self._memory, source, destination, start, end)
 
     def has_window_at(self, length: int) -> bool:
-        """A sliding window's old cells can be reused, and are then missing for a text that goes back to them."""
+        """Whether the sliding window at this length is still there, since its old cells can be reused."""
         if not self._window or self.recurrent:
             return True
         return bool(0 <= llama.llama_memory_seq_pos_min(self._memory, 0) <= max(0, length - self._window + 1))

@@ -13,7 +13,7 @@ class LlamaService:
         self._weights = LlamaWeights(lambda fraction: monitor.report("Loading", fraction))
 
     def call(self, handle: int, method: str, arguments: tuple[Any, ...], released: list[int]) -> Any:
-        """Calls a method of the weights or of a cache, after closing the caches that the app no longer holds."""
+        """Calls a method of the weights or of a KV cache, after closing those that the app no longer holds."""
         caches = self._weights.caches
         for each in released:
             caches.pop(each).close()

@@ -1,4 +1,4 @@
-"""One loaded GGUF model: its tokenizer, its facts and the caches that run on it."""
+"""One loaded GGUF model: its tokenizer, its facts and the KV caches that run on it."""
 
 import ctypes
 import os
@@ -90,7 +90,7 @@ class LlamaWeights:
         )
 
     def encode(self, text: str, framed: bool) -> list[int]:
-        """`framed` adds the tokens that the model wants around a text."""
+        """The text's token ids. `framed` adds the tokens that the model wants around a text."""
         data = text.encode(errors="replace")
         size = -llama.llama_tokenize(self._vocabulary, data, len(data), None, 0, framed, True)
         tokens = (llama.llama_token * size)()

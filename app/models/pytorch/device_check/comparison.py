@@ -34,7 +34,7 @@ def tolerance(dtype: torch.dtype) -> float:
 
 
 def _error(logits: Tensor, expected: Tensor) -> float:
-    """The mean over the rows, because rounding alone can send a single token to another expert."""
+    """The rows' mean relative error. It is a mean because rounding alone can send one token to another expert."""
     error = float(((logits - expected).std(dim=1) / expected.std(dim=1).clamp_min(1e-9)).mean())
     return error if math.isfinite(error) else 1.0
 
@@ -53,7 +53,7 @@ class ReferenceLogits:
     @cached_property
     @torch.inference_mode()
     def _expected(self) -> Tensor:
-        """One pass without a cache. In a GPU's own type, so that the weights can stay mapped and needn't fit twice."""
+        """One pass without a KV cache, in a GPU's own type, so that the weights stay mapped and needn't fit twice."""
         from draftscope.app.models.pytorch.networks.stock import StockNetwork  # slow to import
 
         name, config, checkpoint, _ = self._source

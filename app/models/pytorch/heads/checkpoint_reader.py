@@ -111,7 +111,7 @@ class CheckpointReader:
         return self.tensors.take(f"{name}.weight", outputs, inputs), self.tensors.take_any(f"{name}.bias", outputs)
 
     def fusion(self) -> Linear:
-        """Never in int8: the tapped layers differ too much in magnitude to share a row's scale."""
+        """The product that fuses the taps. It is never in int8: they differ too much in magnitude to share a scale."""
         return self._pack_exactly(*self._affine("fc", self.shape.width, self.tapped_width))
 
     def _for_rotation(self, rows: Tensor, lengthen: bool) -> Tensor:
@@ -152,7 +152,7 @@ class CheckpointReader:
         return self.pack.place(torch.stack([query] * shape.heads + [key] * shape.kv_heads)[:, None])
 
     def block(self, layer: int, inputs: int = 0) -> Block:
-        """`inputs` is the width that its attention reads, if that isn't the layer's own."""
+        """One packed layer. `inputs` is the width that its attention reads, if that isn't the layer's own."""
         shape = self.shape
         prefix = f"layers.{layer}."
         return Block(
@@ -167,7 +167,7 @@ class CheckpointReader:
         )
 
     def _own(self, name: str, rows: int) -> Tensor | None:
-        """None if the target's is to serve, which it can only if they are equally wide."""
+        """The drafter's own tensor, or None if the target's is to serve, which it can only if they are equally wide."""
         can_borrow = self.shape.width == self.config.target_width
         return (self.tensors.take_any if can_borrow else self.tensors.take)(name, rows, self.shape.width)
 
@@ -195,7 +195,7 @@ class CheckpointReader:
         return CutOutput(self.pack(rows), None if ids is None else ids.to(self.pack.device), size)
 
     def info(self, output: CutOutput, block_size: int = 0) -> ModelInfo:
-        """Once everything has been taken."""
+        """Describes the drafter. Call it last, since it refuses any tensor that hasn't been taken."""
         config = self.config
         tensors = self.tensors
         tensors.check_all_taken(DRAFTERS[config.kind].indefinite)

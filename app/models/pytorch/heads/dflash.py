@@ -13,7 +13,7 @@ from draftscope.app.models.pytorch.loading import TorchModel
 
 
 class DflashNetwork:
-    """Its cache holds, for each token that the target has read, a key and a value in every layer."""
+    """DFlash's layers. Their KV cache has an entry for each token that the target has read."""
 
     portable = True
 
@@ -46,7 +46,7 @@ class DflashNetwork:
         return BlockCache(len(self._blocks), self._shape, self._device, self._dtype)
 
     def prefill(self, hidden: Tensor, cache: BlockCache) -> None:
-        """Caches the target's states, tapped ones first. No layer runs on them."""
+        """Adds the target's states, tapped ones first, to the KV cache. No layer runs on them."""
         shape = self._shape
         count = len(hidden)
         context = self._normalized(self._fc(hidden[:, : self._tapped_width]), self._hidden_norm)

@@ -13,7 +13,7 @@ from draftscope.app.models.pytorch.heads.head import CachedTorchHead, TorchHead
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.network import KVCache, TreeLayout
 
-_CHUNK_TOKENS = 256  # bounds the memory that reading a long prompt takes
+_CHUNK_TOKENS = 256  # bounds the memory that a long prefill takes
 
 
 def _build_layer(weights: LayerWeights) -> Layer:
@@ -58,13 +58,13 @@ class Eagle3Head(TorchHead):
         return self
 
     def admit(self, tokens: Sequence[int]) -> None:
-        """Its vocabulary is fixed, as in other engines."""
+        """Does nothing: its vocabulary is fixed, as in other engines."""
 
     def logits(self, states: Tensor) -> Tensor:
         return self._output.logits(states[:, -self._width :])
 
     def fused(self, hidden: Tensor) -> Tensor:
-        """From the target's states, tapped ones first, to what stands for them in `forward`."""
+        """Turns the target's states, tapped ones first, into what stands for them in `forward`."""
         tapped = hidden[:, : self._tapped_width]
         if (weight := self._input_norm) is not None:
             apart = tapped.unflatten(1, weight.shape)
@@ -79,21 +79,21 @@ class Eagle3Head(TorchHead):
         return TreeLayout(positions, visible & (positions[:, None] - slots < self._window))
 
     def forward(self, hidden: Tensor, tokens: Sequence[int], cache: KVCache, tree: TreeLayout | None = None) -> Tensor:
-        """A state starts with what the next guess goes on from, and ends with what its logits are made of."""
+        """The head's states. Each starts with what the next guess goes on from, and ends with its logits' input."""
         tree = self._within_window(cache.length, len(tokens), tree)
         states = self._layer.run(self._embed(torch.tensor(tokens)), hidden[:, : self._width], cache, tree)
         return states[:, self._width :] if self._config.norm_output else states
 
 
 class CachedEagle3Head(CachedTorchHead):
-    """Committed tokens come with the target's states, and guesses with the head's own."""
+    """An EAGLE-3 head and its KV cache. Committed tokens come with the target's states, and guesses with its own."""
 
     def __init__(self, head: Eagle3Head) -> None:
         super().__init__(head)
         self._fused = head.fused
 
     def prefill(self, tokens: Sequence[int], hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives the states of the last few tokens only."""
+        """Prefills in chunks, and so gives the states of the last few tokens only."""
         for start in range(0, len(tokens), _CHUNK_TOKENS):
             chunk = slice(start, start + _CHUNK_TOKENS)
             result = super().prefill(tokens[chunk], self._fused(hidden[chunk]))

@@ -25,7 +25,7 @@ class Layer(Protocol):
     def new_cache(self) -> KVCache: ...
 
     def run(self, embedded: Tensor, hidden: Tensor, cache: KVCache, tree: TreeLayout | None) -> Tensor:
-        """Both are [tokens, width]. Gives the output, and beside it the output after the final norm."""
+        """Runs the layer on two inputs [tokens, width]. Gives the output, and beside it that after the final norm."""
 
 
 class TorchLayer:

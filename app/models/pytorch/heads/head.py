@@ -34,14 +34,14 @@ class TorchHead(ABC):
 
     @abstractmethod
     def forward(self, hidden: Tensor, tokens: Sequence[int], cache: KVCache, tree: TreeLayout | None = None) -> Tensor:
-        """From hidden states [n, width] and the token after each, the states one position further on."""
+        """The states one position further on, from hidden states [n, width] and the token after each."""
 
     def new_cached_head(self) -> "CachedTorchHead":
         return CachedTorchHead(self)
 
 
 class CachedTorchHead:
-    """A head and its cache for one run; the decoder's `CachedHead`."""
+    """A head and its KV cache for one run; the decoder's `CachedHead`."""
 
     def __init__(self, head: TorchHead) -> None:
         self._head = head

@@ -28,7 +28,7 @@ _QWEN_NAMES = {
 
 
 def _read_tensor(checkpoint: Checkpoint, name: str) -> Tensor:
-    """transformers stacks the experts' matrices, which a checkpoint may store with one tensor an expert."""
+    """A tensor by transformers' name. That stacks the experts' matrices, which a checkpoint may store apart."""
     experts, _, matrix = name.rpartition(".")
     parts = ("gate_proj", "up_proj") if matrix == "gate_up_proj" else (matrix,)
     count = sum(key.startswith(f"{experts}.") and key.endswith(f".{parts[0]}.weight") for key in checkpoint.shapes)
@@ -40,7 +40,7 @@ def _read_tensor(checkpoint: Checkpoint, name: str) -> Tensor:
 
 
 def _qwen_layer(target: TorchModel, model: Any) -> Any:
-    """transformers drops these tensors, but they fit its own MTP layer."""
+    """Qwen's `mtp.*` tensors as a layer. transformers drops them, but they fit its own MTP layer."""
     config = copy.deepcopy(model.config.get_text_config())
     decoder = model.get_decoder()
     config.layer_types = ["full_attention"]
@@ -55,7 +55,7 @@ def _qwen_layer(target: TorchModel, model: Any) -> Any:
 
 
 class NativeHead(TorchHead):
-    """A checkpoint with several MTP layers has its first one applied again for each further guess."""
+    """A checkpoint's own MTP head. Of several MTP layers, the first is applied again for each further guess."""
 
     def __init__(self, target: TorchModel, int8: bool) -> None:
         assert isinstance(target.network, StockNetwork)
@@ -84,7 +84,7 @@ class NativeHead(TorchHead):
         return self
 
     def admit(self, tokens: Sequence[int]) -> None:
-        """It guesses from the whole vocabulary."""
+        """Does nothing: it guesses from the whole vocabulary."""
 
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self._output(states)

@@ -52,7 +52,7 @@ def check_kind(kind: str, name: str, monitor: Monitor) -> None:
 
 
 def _may_carry_head(folder: Path) -> bool:
-    """Only a sharded checkpoint lists its tensors apart from the weights."""
+    """Whether a checkpoint may have an MTP head. Only a sharded one lists its tensors apart from the weights."""
     index = folder / layout.WEIGHTS_INDEX
     return not index.is_file() or any(name.endswith(_MTP_TENSORS) for name in layout.weight_map(index))
 

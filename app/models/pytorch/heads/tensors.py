@@ -76,7 +76,7 @@ class Tensors:
         return {name: self._read(name).contiguous().clone() for name in self._stored_names.values()}
 
     def check_all_taken(self, noun: str) -> None:
-        """A variant with further parts would load, and then only guess badly."""
+        """Refuses unused tensors. A variant with further parts would load, and then only guess badly."""
         if self._unused:
             raise BadInputError(
                 f"The drafter in {self._folder} has tensors that {noun} doesn't, such as {min(self._unused)}. "

@@ -1,4 +1,4 @@
-"""One Llama-style transformer layer in few calls: fused projections and a preallocated cache."""
+"""One Llama-style transformer layer in few calls: fused projections and a preallocated KV cache."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Placement(NamedTuple):
     # Complex [query, key and value heads, tokens, head size / 2]; 1 for values. On MPS, pairs of real numbers.
     rotation: Tensor
     mask: Tensor | None  # [query heads that share a key * tokens, keys]; None for one token, or the very first ones
-    slots: Tensor | None = None  # where new entries go, if a layer is given the whole cache
+    slots: Tensor | None = None  # where new entries go, if a layer is given the whole KV cache
 
 
 def _rotation(shape: BlockShape, frequencies: Tensor, positions: Tensor) -> Tensor:
@@ -86,7 +86,10 @@ def rotate_in_place(x: Tensor, rotation: Tensor) -> None:
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-    """[batch, heads, tokens, head size] -> [batch, tokens, heads * head size], with the mask of a `Placement`."""
+    """Attention, with the mask of a `Placement`.
+
+    [batch, heads, tokens, head size] -> [batch, tokens, heads * head size].
+    """
     batch, _, count, size = queries.shape
     if count > 1 and mask is None:
         attended = scaled_dot_product_attention(queries, keys, values, is_causal=True, enable_gqa=True)
@@ -129,6 +132,8 @@ def pair_halves(rows: Tensor, head_size: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Block:
+    """One layer's packed weights, and its pass."""
+
     shape: BlockShape
     attention_norm: Tensor
     qkv: Linear

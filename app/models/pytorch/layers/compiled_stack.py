@@ -59,7 +59,7 @@ class PlannedStack:
         return table[positions]
 
     def _begin(self, x: Tensor, cache: KVCache, tree: TreeLayout | None) -> tuple[Array, Array, int, Array, Array]:
-        """Makes room in the cache, and gives a `Pass` but for its workspace."""
+        """Makes room in the KV cache, and gives a `Pass` but for its workspace."""
         assert isinstance(cache, PanelCache)
         cached = cache.length
         count = x.shape[1]
@@ -120,7 +120,7 @@ class CompiledStack(PlannedStack):
     def _run(
         self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps, last: int, results: Sequence[Columns]
     ) -> list[Tensor]:
-        """Up to the step `_starts[last]`. The tapped states go beside the first of the results."""
+        """Runs the plan up to the step `_starts[last]`. The tapped states go beside the first of the results."""
         rest = self._begin(x, cache, tree)
         size = x.shape[:-1]
         rows = x.numpy().reshape(-1, x.shape[-1])
@@ -150,7 +150,7 @@ class CompiledStack(PlannedStack):
 
 
 class CompiledAttentionStack(PlannedStack):
-    """With any other kernel's products. Over a wide batch, this attention is three times as fast as torch's."""
+    """Compiled attention with any other kernel's products. Over a wide batch it is three times as fast as torch's."""
 
     def __init__(self, blocks: Sequence[Block], frequencies: Tensor) -> None:
         super().__init__(blocks, frequencies)

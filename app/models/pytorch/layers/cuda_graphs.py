@@ -25,10 +25,10 @@ _FIRST_SPANS = (256, 512, 1024)  # recorded on loading, so that a usual run's ti
 
 @dataclass
 class _Graph:
-    """Its inputs stay on the device, so that a chain of tokens needs nothing from the host but where it starts."""
+    """A recorded pass. Its inputs stay on the device, so a chain needs nothing from the host but where it starts."""
 
     x: Tensor  # [1, width, model width]
-    start: Tensor  # the first token's slot in the cache
+    start: Tensor  # the first token's slot in the KV cache
     lags: Tensor  # [width]: how far a token's position is behind its slot
     hidden: Tensor  # [width, span]: the earlier slots that a token may not see
     replay: Callable[[], Tensor]
@@ -107,7 +107,7 @@ class GraphedStack(TorchStack):
 
     @torch.inference_mode(False)
     def _record(self, width: int, span: int, taps: Taps) -> _Graph:
-        """Overwrites the last `width` slots of the span."""
+        """Records a pass as a graph, which overwrites the last `width` slots of the span."""
         x = self._store.new_zeros(1, width, self._shape.width)
         start = torch.full((1,), span - width, device=self._device)
         offsets = torch.arange(width, device=self._device)

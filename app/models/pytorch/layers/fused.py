@@ -30,7 +30,7 @@ def _add_and_norm(x: Tensor, update: Tensor, weight: Tensor, epsilon: float) -> 
 
 
 def _rotate(qkv: Tensor, rotation: Tensor, qk_norm: Tensor | None, epsilon: float) -> Tensor:
-    """[1, tokens, heads, head size] -> [1, heads, tokens, head size]."""
+    """Norms and rotates queries and keys: [1, tokens, heads, head size] -> [1, heads, tokens, head size]."""
     qkv = qkv.transpose(1, 2)
     if qk_norm is not None:
         qk = qkv[:, : len(qk_norm)]
@@ -80,7 +80,7 @@ def unsupported_reason(device: torch.device) -> str | None:
 
 
 def run_layers(blocks: Sequence[Block], x: Tensor, store: Tensor, placement: Placement, taps: Taps) -> Tensor:
-    """As `Block` does, except that a layer's last addition waits for the next layer's norm."""
+    """Runs the layers as `Block` does, except that a layer's last addition waits for the next layer's norm."""
     add_and_norm, rotate, gate = map(compiled, (_add_and_norm, _rotate, _gate))
     shape = blocks[0].shape
     rotation = torch.view_as_real(placement.rotation)

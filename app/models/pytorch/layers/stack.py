@@ -13,10 +13,12 @@ from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 
 
 class Stack(Protocol):
+    """All of a model's layers, run as one."""
+
     def new_cache(self) -> KVCache: ...
 
     def run(self, x: Tensor, cache: KVCache, tree: TreeLayout | None, taps: Taps = ()) -> Tensor:
-        """x is [batch, tokens, width], and may be overwritten. Gives the tapped states and the output, side by side."""
+        """Gives the tapped states and the output, side by side. x is [batch, tokens, width], and may be overwritten."""
 
 
 @runtime_checkable

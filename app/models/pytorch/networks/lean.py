@@ -44,7 +44,7 @@ def _configured_frequencies(config: Any, head_size: int) -> Tensor:
 
 
 def _check_sizes(checkpoint: Checkpoint, prefix: str, shape: BlockShape) -> None:
-    """Compiled code takes these on trust."""
+    """Refuses a layer whose tensors have the wrong sizes, since compiled code takes them on trust."""
     width = shape.width
     queries = shape.heads * shape.head_size
     keys = shape.kv_heads * shape.head_size
@@ -137,7 +137,7 @@ class LeanNetwork:
 
     @cached_property
     def _output_matrix(self) -> Tensor:
-        """Held unpacked only once an MTP head has asked for it."""
+        """The output layer's matrix, which is held unpacked only once an MTP head has asked for it."""
         return self._read_output_matrix()
 
     def new_cache(self, rollback: int) -> KVCache:

@@ -1,4 +1,4 @@
-"""Tries a family's cache and mask on a few tokens, since no list could keep up with transformers."""
+"""Tries a family's KV cache and mask on a few tokens, since no list could keep up with transformers."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def agree(one: Tensor, other: Tensor, dtype: torch.dtype) -> bool:
 
 
 def stepwise_logits(network: Network, text: Sequence[int] = ()) -> Tensor:
-    """As plain decoding computes them."""
+    """The logits as plain decoding computes them."""
     prompt, right, _ = _sample(network, text)
     model = CachedModel(network, rollback=0)
     model.prefill(prompt)

@@ -58,7 +58,7 @@ class StockCache:
 
 
 def _narrowed(weight: Tensor) -> Tensor:
-    """transformers widened the weights on loading. Back in 16 bits, a pass reads half as much."""
+    """The weight in 16 bits, if that is exact. transformers widened it on loading, which doubles what a pass reads."""
     narrow = (weight.to(dtype) for dtype in (torch.bfloat16, torch.float16))
     return next((copy for copy in narrow if torch.equal(copy.to(weight.dtype), weight)), weight)
 

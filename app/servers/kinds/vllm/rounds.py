@@ -103,7 +103,7 @@ class VllmRoundReader(RoundReader):
             return []
         sizes = [len(_tokens(chunk)) for chunk in chunks]
         arrivals = [chunk.arrived for chunk, size in zip(chunks, sizes, strict=True) for _ in range(size)]
-        sizes[0] -= 1  # the pass over the prompt gave that one
+        sizes[0] -= 1  # the prefill gave that one
         passes = _passes(self._steps, [size for size in sizes if size])
         starts = list(accumulate((accepted + 1 for (_, accepted), _ in passes), initial=1))
         # Only the last pass can have been cut short. Otherwise chunks held tokens that they didn't count.
