@@ -1,23 +1,20 @@
 """What experiments give back. Plain data, so the window can show it without torch."""
 
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from draftscope.app.storage.paths import RESOURCES
 
-QUESTIONS = {
-    "width": "Is checking free?",
-    "depth": "How steep is the drop-off?",
-    "sweep": "Which k is best?",
-    "drafters": "Which drafter is best here?",
-    "lossless": "Is the output really unchanged?",
-}
-ACCEPT_ALL_SERIES = "accepting every guess"  # stored results are told apart by it
+BUNDLED_RESULTS = RESOURCES / "lab"
 
 
 class Series(Struct, frozen=True, omit_defaults=True):
+    """One line, or one set of bars, of a chart."""
+
     name: str
     x: list[float]
     y: list[float]
@@ -25,10 +22,19 @@ class Series(Struct, frozen=True, omit_defaults=True):
     high: list[float] | None = None
     style: Literal["line", "dashed", "bars"] = "line"
     charted: bool = True
+    group: str = ""  # what it shows for one kind of prompt. A group's series can be charted in place of the usual ones
+    prompt_kind: str = ""
+
+    def for_prompts(self, kind: str) -> "Series":
+        """The series as one of the group that has its name, for one kind of prompt."""
+        return replace(self, name=f"{self.name}: {kind}", charted=False, group=self.name, prompt_kind=kind)
 
 
 class Result(Struct, frozen=True, kw_only=True):
+    """What an experiment has measured, with all that it takes to chart it."""
+
     experiment: str
+    question: str = ""
     target: str = ""
     machine: str = ""
     x_label: str
@@ -38,20 +44,18 @@ class Result(Struct, frozen=True, kw_only=True):
     categories: list[str] = []  # names for x = 0, 1, 2...
     figures: dict[str, float | bool] = {}
     complete: bool = False
+    accepts_all: bool = False  # measured with the rule that is wrong on purpose
+    of_speed_ups: bool = False  # its chart has a line at plain speed
+    log_axes: bool = False
     details: dict[str, Any] | UnsetType = UNSET  # in the library: the whole of a result that is more than its chart
 
     @property
-    def accepts_all(self) -> bool:
-        return any(each.name == ACCEPT_ALL_SERIES for each in self.series)
-
-    @property
-    def question(self) -> str:
-        question = QUESTIONS.get(self.experiment, self.experiment.capitalize())
-        return f"{question} ({ACCEPT_ALL_SERIES})" if self.accepts_all else question
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys(each.group for each in self.series if each.group))
 
 
 class BenchRow(Struct, frozen=True):
-    """Speeds are tokens a second: the median of the repeats, then the slowest and the fastest."""
+    """One prompt of a benchmark. Speeds are tokens a second: the repeats' median, then the slowest and the fastest."""
 
     kind: str
     prompt: str
@@ -82,5 +86,42 @@ class BenchRow(Struct, frozen=True):
         return {True: "yes", False: "NO", None: "sampled"}[self.same_output]
 
 
+_OLD_QUESTIONS = {
+    "width": "Is checking free?",
+    "depth": "How steep is the drop-off?",
+    "sweep": "Which k is best?",
+    "drafters": "Which drafter is best here?",
+    "lossless": "Is the output really unchanged?",
+    "tune": "Which settings should I use?",
+}
+_OLD_ACCEPT_ALL_SERIES = "accepting every guess"
+
+
+def _migrated_series(stored: Series) -> Series:
+    group, colon, prompt_kind = stored.name.partition(": ")
+    return replace(stored, group=group, prompt_kind=prompt_kind) if colon and not stored.charted else stored
+
+
+def migrated_result(stored: Result) -> Result:
+    """A result as it is loaded. One without a question is older, and told the rest only by its names and labels."""
+    if stored.question:
+        return stored
+    question = _OLD_QUESTIONS.get(stored.experiment, stored.experiment.capitalize())
+    accepts_all = any(each.name == _OLD_ACCEPT_ALL_SERIES for each in stored.series)
+    return replace(
+        stored,
+        question=f"{question} ({_OLD_ACCEPT_ALL_SERIES})" if accepts_all else question,
+        series=list(map(_migrated_series, stored.series)),
+        accepts_all=accepts_all,
+        of_speed_ups=stored.of_speed_ups or stored.y_label.startswith("speed-up"),
+        log_axes=stored.log_axes or stored.experiment == "width",
+    )
+
+
+@cache
+def bundled_names() -> frozenset[str]:
+    return frozenset(path.stem for path in BUNDLED_RESULTS.glob("*.json"))
+
+
 def bundled_result(name: str) -> Result:
-    return msgspec.json.decode((RESOURCES / "lab" / f"{name}.json").read_bytes(), type=Result)
+    return migrated_result(msgspec.json.decode((BUNDLED_RESULTS / f"{name}.json").read_bytes(), type=Result))

@@ -42,7 +42,8 @@ _WIDTHS = (1, 4, 6, 8, 10, 16)
 _CONTEXT = 128
 _SWEPT_BYTES = 512 << 20
 _PREFETCH_BYTES = 8192
-_SUMS, _STEPS = 12, 2_000_000  # enough independent sums to hide the latency
+_SUMS = 12  # enough independent ones to hide the latency
+_STEPS = 2_000_000
 _LANES = WIDEST.lanes
 
 
@@ -145,7 +146,8 @@ def time_passes(engine: Engine, limits: Limits, repeats: int) -> None:
         + "|"
     )
     for width, own in seconds.items():
-        took, (memory, arithmetic) = median(own), limits.floors(target.info, width)
+        took = median(own)
+        memory, arithmetic = limits.floors(target.info, width)
         print(
             f"| {width} | {1000 * took:.0f} | {took / median(seconds[1]):.2f} | {1000 * memory:.0f} "
             f"| {1000 * arithmetic:.0f} | {took / max(memory, arithmetic):.2f} |"

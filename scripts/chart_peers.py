@@ -20,7 +20,8 @@ from draftscope.widgets.views.charts import paint_chart
 from scripts.peer_timings import OURS, Timing, medians, read_timings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-PLAIN, BEST = "Draftscope, plain", "llama.cpp, the best for each kind"
+PLAIN = "Draftscope, plain"
+BEST = "llama.cpp, the best for each kind"
 
 Table = dict[str, dict[str, float]]  # by the row's name and the kind of prompt
 

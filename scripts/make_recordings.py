@@ -18,14 +18,14 @@ from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.interleaving import run_interleaved, share
-from draftscope.app.experiments.lab import EXPERIMENTS
+from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.progress import Monitor
+from draftscope.app.results import BUNDLED_RESULTS
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts
 from draftscope.app.storage.files import write_atomically
-from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.file import save_trace
 from draftscope.app.trace.trace import Trace
@@ -92,8 +92,9 @@ def main(names: list[str]) -> None:
                 save_trace(trace, recording_path(name))
                 print(f"{name}: speed-up {last_frame(trace).speed_up:.2f}", flush=True)
             else:
-                [result] = deque(EXPERIMENTS[name.removesuffix("-broken")](engine, RESULTS[name], monitor), maxlen=1)
-                write_atomically(RESOURCES / "lab" / f"{name}.json", msgspec.json.encode(result) + b"\n")
+                experiment = EXPERIMENTS[name.removesuffix("-broken")]
+                [result] = deque(experiment.run(engine, RESULTS[name], monitor), maxlen=1)
+                write_atomically(BUNDLED_RESULTS / f"{name}.json", msgspec.json.encode(result) + b"\n")
                 print(f"{name}: {result.conclusion}", flush=True)
 
 

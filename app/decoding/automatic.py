@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from draftscope.app.decoding.calibration import Calibration
 from draftscope.app.decoding.cost_estimator import CostEstimator
 from draftscope.app.decoding.depth import CLEAR_WIN, Costs, FixedDepth, RoundOutcome
-from draftscope.app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, objection_words
+from draftscope.app.decoding.growth import MAX_SIBLINGS, Growth, Outlook, Prices, stop_reason_words
 from draftscope.app.decoding.nodes import guessed_before
 
 _PRIOR_HIT_RATE = 0.75
@@ -21,7 +21,10 @@ _CAUTION = 0.5  # in standard deviations of the costs
 
 
 class AutoDepth(FixedDepth):
-    """Only a greedy run's own times correct the costs, so with the same remembered costs a seed gives the same text."""
+    """Automatic k.
+
+    Only a greedy run's own times correct the costs, so with the same remembered costs a seed gives the same text.
+    """
 
     def __init__(self, costs: Costs, greedy: bool = True, branching: bool = False) -> None:
         super().__init__(len(costs.by_guesses) - 1)
@@ -32,7 +35,8 @@ class AutoDepth(FixedDepth):
         # For guesses that come ready-made, and for the spine of a tree of fixed shape.
         self._curve = Calibration(0.0, 1.0)
         self._hit_rate = _PRIOR_HIT_RATE
-        self._tokens, self._time = costs.speed_up_at(_PRIOR_HIT_RATE), 1.0  # of an average round
+        self._tokens = costs.speed_up_at(_PRIOR_HIT_RATE)  # of an average round
+        self._time = 1.0
         # The more there is to win, the more early misses are borne: one alone says little about the text.
         self._loss_budget = _LEAST_LOSS_BUDGET + _PASSES_RISKED * max(
             0.0, costs.speed_up_at(_GOOD_HIT_RATE) - CLEAR_WIN
@@ -40,12 +44,16 @@ class AutoDepth(FixedDepth):
         self._narrow_at_first = not costs.clearly_pays_at(_PRIOR_HIT_RATE)  # so that noise can't lift the limit
         self._emitted = 0
         self._unread = 0  # tokens emitted while the drafter was disabled
-        self._take_stock()
+        self._plan_next_round()
 
-    def _take_stock(self) -> None:
-        """Where only an unusually good drafter can pay, doubts count against guessing, and a budget bounds losses."""
+    def _plan_next_round(self) -> None:
+        """Sets the costs that the next round goes by, and whether guessing is disabled in it.
+
+        Where only an unusually good drafter can pay, doubts count against guessing, and a budget bounds losses.
+        """
         estimator = self._estimator
-        self.costs, self._disabled_reason = estimator.costs, ""
+        self.costs = estimator.costs
+        self._disabled_reason = ""
         narrow = not estimator.costs.clearly_pays_at(_PRIOR_HIT_RATE)
         budget_left = self._loss_budget + self._emitted * (1 + _AFFORDABLE_LOSS) - estimator.spent
         if (narrow or self._narrow_at_first) and budget_left < self._unread * estimator.costs.reading:
@@ -78,7 +86,7 @@ class AutoDepth(FixedDepth):
             gain += first * each ** (more - 1)
             if gain >= rate * price(more):
                 return None
-        return objection_words(count, first, price(1))
+        return stop_reason_words(count, first, price(1))
 
     def new_growth(self, max_depth: int) -> Growth | None:
         if self._disabled_reason:
@@ -111,12 +119,12 @@ class AutoDepth(FixedDepth):
         self._estimator.record(guesses, drafting)
         if self._greedy and len(outcome.guesses) <= self.k:
             self._estimator.correct(guesses, outcome.check_seconds, drafting, outcome.draft_seconds)
-        self._take_stock()
+        self._plan_next_round()
 
     def _learn_from_verdicts(self, outcome: RoundOutcome) -> None:
         for verdict in outcome.verdicts:
             self._curve.learn(outcome.guesses[verdict.guess].confidence, verdict.accepted)
-            self._hit_rate += (1 - _MEMORY) * (verdict.accepted - self._hit_rate)
+            self._hit_rate += (1 - _MEMORY) * (float(verdict.accepted) - self._hit_rate)
         if not outcome.verdicts:
             self._curve.decay()
             self._hit_rate += _DECAY * (_PRIOR_HIT_RATE - self._hit_rate)

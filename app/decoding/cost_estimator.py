@@ -17,18 +17,21 @@ _OWN_ERROR = 0.1  # of each width alone
 _OUTLIER = 3.0  # in standard deviations
 
 _LEAST_SLOPE = 0.25  # a further guess still adds this share of what it was remembered to add
-_ENOUGH_SINGLES, _WIDE_PER_SINGLE = 8, 2
+_ENOUGH_SINGLES = 8
+_WIDE_PER_SINGLE = 2
 _TRUST_IN_DRAFTING = 1.0  # the remembered cost of drafting counts as much as this many passes' worth of it
 
 
 class CostEstimator:
-    """A pass's time depends on its width and on the machine's drifting speed. A Kalman filter tells the two apart."""
+    """A Kalman filter that tells a pass's cost of width from the machine's drifting speed."""
 
     def __init__(self, costs: Costs) -> None:
-        self._remembered = self.costs = costs
+        self._remembered = costs
+        self.costs = costs
         self._passes = np.zeros(len(costs.by_guesses))  # how many, by their guesses
         self._drafting = 0.0  # by the remembered costs
-        self._drafting_timed = self._drafting_expected = _TRUST_IN_DRAFTING
+        self._drafting_timed = _TRUST_IN_DRAFTING
+        self._drafting_expected = _TRUST_IN_DRAFTING
         # Entry 0 is the logarithm of a single pass's seconds, and entry n that of the error in a pass with n guesses.
         self._state = np.zeros(len(costs.by_guesses))
         wider = np.arange(len(costs.by_guesses) - 1)
@@ -42,16 +45,16 @@ class CostEstimator:
 
     @property
     def spent(self) -> float:
-        """On all rounds so far, in single passes, by what is known of the costs now."""
+        """The cost of all rounds so far, in single passes, by what is known of the costs now."""
         return float(self._passes @ self.costs.by_guesses) + self._drafting * self._drafting_scale
 
     @property
     def lacks_single_passes(self) -> bool:
-        """Without them, more expensive wide passes can't be told from a slower machine."""
+        """Whether too few single passes were timed to tell more expensive wide ones from a slower machine."""
         return bool(self._passes[0] < min(_ENOUGH_SINGLES, self._passes[1:].sum() // _WIDE_PER_SINGLE))
 
     def upper_bound(self, deviations: float) -> Costs:
-        """With each wider pass raised by so many standard deviations of its estimate."""
+        """The costs with each wider pass raised by so many standard deviations of its estimate."""
         doubts = np.sqrt([0.0, *self._covariance.diagonal()[1:]])
         return replace(self.costs, by_guesses=self._rising(self.costs.by_guesses * np.exp(deviations * doubts)))
 
@@ -60,7 +63,7 @@ class CostEstimator:
         return list((np.maximum.accumulate(by_guesses - floor) + floor).tolist())
 
     def record(self, guesses: int, drafting: float) -> None:
-        """`drafting` is in passes, by the current costs."""
+        """Counts a round. `drafting` is in passes, by the current costs."""
         self._passes[guesses] += 1
         self._drafting += drafting / self._drafting_scale
 

@@ -19,9 +19,9 @@ MAX_SIBLINGS = 4
 _MAX_ROWS = 4  # in one step of the drafter
 _NEGLIGIBLE = 0.01  # as a reach
 _MEMORY = 0.95  # of the running averages, for each new observation
-_CURIOSITY = 0.05  # how fast they return to their priors while nothing is guessed
+_DECAY = 0.05  # how fast they return to their priors while nothing is guessed
 
-# A drafter's distributions fall into two heaps: it is all but certain, or it is unsure.
+# A drafter's distributions fall into two clusters: it is all but certain, or it is unsure.
 _SURE = 0.7
 _TYPICAL_SURE = (0.95,)
 _TYPICAL_UNSURE = (0.43, 0.17, 0.08)
@@ -29,7 +29,7 @@ _PRIOR_SURE_SHARES = (0.55, 0.8)  # after an unsure position, and after a sure o
 
 
 class Prices(NamedTuple):
-    """In tokens: what the same time yields on average."""
+    """The costs of a round's parts in tokens: what the same time yields on average."""
 
     passes: Sequence[float]  # the target's, by the number of guesses
     first_step: float  # of the drafter
@@ -62,23 +62,29 @@ class Outlook:
         self.curves: tuple[Calibration, Calibration] = first_curves(drawn)
         self.sure_shares = list(_PRIOR_SURE_SHARES)
 
+    def _curve(self, rank: int) -> Calibration:
+        first, further = self.curves
+        return further if rank else first
+
     def chances(self, probabilities: Sequence[float]) -> list[tuple[float, float]]:
-        """For the drafter's best probabilities at a position: each one's confidence, and its chance to be the one."""
+        """The confidence of each of the drafter's best tokens at a position, and its chance to be the one."""
         siblings: list[tuple[float, float]] = []
-        mass = undecided = chance = 1.0
+        mass = 1.0
+        undecided = 1.0
+        chance = 1.0
         for rank, probability in enumerate(probabilities[: self.siblings]):
             confidence = probability / max(mass, probability)
-            chance = min(chance, undecided * self.curves[rank > 0].chance(confidence))
+            chance = min(chance, undecided * self._curve(rank).chance(confidence))
             siblings.append((confidence, chance))
             mass = mass - probability
             undecided = undecided - chance
         return siblings
 
     def learn(self, root: Candidate, emitted: Sequence[int]) -> None:
-        """The emitted tokens judge even a guess that was left out of the pass."""
+        """Learns from a round's emitted tokens, which judge even a guess that was left out of the pass."""
         if not root.children:
             self.sure_shares = [
-                share + _CURIOSITY * (prior - share)
+                share + _DECAY * (prior - share)
                 for share, prior in zip(self.sure_shares, _PRIOR_SURE_SHARES, strict=True)
             ]
             for curve in self.curves:
@@ -87,10 +93,10 @@ class Outlook:
         for token in emitted:
             if parent.children:
                 share = self.sure_shares[parent.after_sure]
-                self.sure_shares[parent.after_sure] += (1 - _MEMORY) * (parent.children[0].after_sure - share)
+                self.sure_shares[parent.after_sure] += (1 - _MEMORY) * (float(parent.children[0].after_sure) - share)
             for child in parent.children:
                 if child.token is not None:
-                    self.curves[child.rank > 0].learn(child.confidence, child.token == token)
+                    self._curve(child.rank).learn(child.confidence, child.token == token)
                 if child.token == token:
                     parent = child
                     break
@@ -99,8 +105,9 @@ class Outlook:
 
 
 class Growth:
-    """When sampling, a candidate is drawn only once it has a place in the pass, and then keeps that place.
+    """One round's tree of candidates, as it grows.
 
+    When sampling, a candidate is drawn only once it has a place in the pass, and then keeps that place.
     To leave out a guess for what was drawn would change the distribution that the other guesses stand for.
     """
 
@@ -110,7 +117,8 @@ class Growth:
         self._max_depth = max_depth
         self.siblings = outlook.siblings
         self.root = Candidate(None, 0, 1.0, 1.0, 0, after_sure=True)
-        self.steps = self.rows = 0  # the drafter's so far
+        self.steps = 0  # the drafter's so far
+        self.rows = 0
         self._made: list[Candidate] = []  # parents and elder siblings first
         self._bound: list[Candidate] = []  # drawn already
         self._free: list[Candidate] = []  # the others, by reach
@@ -118,7 +126,7 @@ class Growth:
         self._unsure = [chance for _, chance in outlook.chances(_TYPICAL_UNSURE)]
 
     def add_children(self, parent: Candidate, probabilities: Sequence[float]) -> Sequence[Candidate]:
-        """From the drafter's highest probabilities after this candidate, none of them 0."""
+        """Makes candidates of the drafter's highest probabilities after this one, none of them 0."""
         depth = parent.depth + 1
         sure = probabilities[0] >= _SURE
         parent.children = [
@@ -131,7 +139,7 @@ class Growth:
         return parent.children
 
     def _profits(self, imagined: Sequence[float] = ()) -> list[float]:
-        """Of checking none, one, two... of the free candidates, and of imagined ones with these reaches."""
+        """The profits of checking none, one, two... of the free candidates and of imagined ones with these reaches."""
         passes = self._prices.passes[len(self._bound) :]
         reaches = [candidate.reach for candidate in self._free[: len(passes)]]
         return list(map(sub, accumulate(sorted([*reaches, *imagined], reverse=True), initial=0.0), passes))
@@ -164,7 +172,7 @@ class Growth:
         return False
 
     def _rows(self, lead: Candidate, others: Sequence[Candidate]) -> list[Candidate]:
-        """A step reads the drafter's weights once, so further candidates can go along for little."""
+        """The candidates of one step. It reads the drafter's weights once, so others can go along for little."""
         rows = [lead]
         imagined = [lead.reach * self._sure * self._outlook.sure_shares[lead.after_sure]]
         for other in others:
@@ -186,7 +194,8 @@ class Growth:
         if not (growing and self._worth_a_step(growing[0], prices.step if self.steps else prices.first_step)):
             return []
         rows = self._rows(growing[0], growing[1:_MAX_ROWS])
-        self.steps, self.rows = self.steps + 1, self.rows + len(rows)
+        self.steps += 1
+        self.rows += len(rows)
         for row in rows:
             row.closed = True
             if self._outlook.drawn and row in self._free:
@@ -220,9 +229,9 @@ class Growth:
             price = price + (prices.step if self._made else prices.first_step)
         elif any(each.depth >= self._max_depth and each not in left_out for each in self._made) or not left_out:
             return ""
-        return objection_words(count, chance, price / prices.single_pass)
+        return stop_reason_words(count, chance, price / prices.single_pass)
 
 
-def objection_words(guesses: int, chance: float, passes: float) -> str:
+def stop_reason_words(guesses: int, chance: float, passes: float) -> str:
     which = "another guess" if guesses else "a guess"
     return f"{which} had a {chance:.0%} chance to count, and would have cost {passes:.0%} of a pass"

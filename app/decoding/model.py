@@ -101,7 +101,7 @@ class Model(ABC):
     def new_cache(
         self, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: tuple[int, ...] = ()
     ) -> Target:
-        """The model with an empty cache, from which up to `rollback` tokens can be dropped after each pass.
+        """The model with an empty KV cache, from which up to `rollback` tokens can be dropped after each pass.
 
         With `taps`, each hidden state comes after the inputs of those layers, side by side.
         """
@@ -114,8 +114,17 @@ class Model(ABC):
         return False
 
     @property
+    def takes_batches(self) -> bool:
+        """Whether it has `new_batch`."""
+        return False
+
+    def new_batch(self, users: int, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> Target:
+        """A KV cache for timing, whose passes run the same chain of tokens for several users at once."""
+        raise NotImplementedError
+
+    @property
     def uses_torch_threads(self) -> bool:
-        """If no model of a run does, they are kept out of its way."""
+        """Whether its passes run on torch's threads. If those of no model of a run do, they are kept out of its way."""
         return True
 
     @property
@@ -125,11 +134,11 @@ class Model(ABC):
 
     @property
     def alive(self) -> bool:
-        """False once the process that runs it has ended."""
+        """Whether it can still make passes, which it can't once the process that runs it has ended."""
         return True
 
     def stop_on(self, cancelled: threading.Event) -> None:  # noqa: B027
-        """Once this is set, a pass that doesn't end soon is ended by force, if it can be."""
+        """Watches this event. Once it is set, a pass that doesn't end soon is ended by force, if it can be."""
 
     def close(self) -> None:  # noqa: B027
         """Releases what garbage collection wouldn't."""

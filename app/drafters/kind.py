@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 LLAMA_CPP = "llama.cpp"
 VLLM = "vLLM"
+LM_STUDIO = "LM Studio"
 
 
 class Weights(Protocol):
@@ -89,6 +90,10 @@ class DrafterKind:
     weights: Literal["model", "head"] | None = None
     recognizes: Callable[[Mapping[str, Any]], bool] | None = None  # a config.json, if it is given as the draft model
     engine_names: Mapping[str, str] = field(default_factory=dict)  # what other engines call it, by engine
+    gguf_architecture: str = ""  # of a GGUF file that holds it, if that is no ordinary model
+    drawn_by_llama_cpp: bool = False  # there its guesses can be drawn for rejection sampling, and not only picked
+    in_target: bool = False  # a target's own files may hold it, as MTP layers
+    export_command: str = ""  # writes its bundled head for other engines
     recipe: str = ""  # the module of `app.training` that trains its head
     # What it guesses from. Hidden states are the target's last, and layers are its inner ones.
     reads: Literal["nothing", "text", "tokens", "hidden states", "layers", "future"] = "nothing"

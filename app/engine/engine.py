@@ -97,7 +97,7 @@ class Engine:
         plain = _plain_run(loaded, prompt, caches, monitor) if races else None
         widths = None
         if request.widths or (settings.speculates and settings.k == "auto"):
-            widths = events.Widths(measure_widths(target, monitor, request.widths))
+            widths = events.Widths(measure_widths(target, monitor, request.widths).relative)
 
         table = TokenTable(target.vocabulary.piece, target.vocabulary.special)
         trace = Trace(_header(request, loaded, prompt))

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from draftscope.app.engine.engine import Engine
-from draftscope.app.experiments.interleaving import check_plan, run_interleaved, share
-from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.progress import Monitor
+from draftscope.app.experiments.experiment import ExperimentContext
+from draftscope.app.experiments.interleaving import run_interleaved, share
 from draftscope.app.results import BenchRow
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.trace.cursor import last_frame
@@ -34,14 +32,17 @@ def _row(prompt: Prompt, traces: Sequence[Trace]) -> BenchRow:
     )
 
 
-def bench(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[tuple[BenchRow, Trace]]:
+def bench(context: ExperimentContext) -> Iterator[tuple[BenchRow, Trace]]:
     """A row for each prompt, with the trace of its median repeat."""
-    check_plan(engine, plan, monitor)
-    for index, prompt in enumerate(plan.prompts):
+    context.check_prompts()
+    prompts = context.request.prompts
+    repeats = context.request.repeats
+    for index, prompt in enumerate(prompts):
+        settings = prompt.applied_to(context.plan.settings)
         traces = []
-        for repeat in range(plan.repeats):
-            label = f"Prompt {index + 1} of {len(plan.prompts)}, repeat {repeat + 1} of {plan.repeats}"
-            span = share(index * plan.repeats + repeat, len(plan.prompts) * plan.repeats)
-            traces += run_interleaved(engine, [prompt.applied_to(plan.settings)], monitor, label, span)
+        for repeat in range(repeats):
+            label = f"Prompt {index + 1} of {len(prompts)}, repeat {repeat + 1} of {repeats}"
+            span = share(index * repeats + repeat, len(prompts) * repeats)
+            traces += run_interleaved(context.engine, [settings], context.monitor, label, span)
         traces.sort(key=lambda trace: last_frame(trace).speed_up or 0.0)
         yield _row(prompt, traces), traces[len(traces) // 2]

@@ -7,13 +7,9 @@ from itertools import product
 from msgspec.structs import replace
 
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.choosing import with_drafter
-from draftscope.app.engine.engine import Engine
-from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
-from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, quiet
-from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.progress import Monitor
+from draftscope.app.experiments.experiment import Experiment, ExperimentContext
+from draftscope.app.experiments.interleaving import quiet
 from draftscope.app.results import Result, Series
 from draftscope.app.trace.metrics import Totals
 
@@ -27,16 +23,15 @@ def wilson_interval(hits: int, trials: int, z: float = 1.96) -> tuple[float, flo
     return (centre - spread) / (trials + z * z), (centre + spread) / (trials + z * z)
 
 
-def _series(drafter: str, kind: str, totals: Totals) -> Series:
+def _hit_rates(name: str, totals: Totals) -> Series:
     counts = [depth for depth in totals.by_depth if depth.reached]
     intervals = [wilson_interval(depth.accepted, depth.reached) for depth in counts]
     return Series(
-        f"{DRAFTERS[drafter].label}: {kind}" if kind else DRAFTERS[drafter].label,
+        name,
         list(range(1, len(counts) + 1)),
         [100 * depth.accepted / depth.reached for depth in counts],
         [100 * low for low, _ in intervals],
         [100 * high for _, high in intervals],
-        charted=not kind,
     )
 
 
@@ -56,20 +51,34 @@ def _conclusion(drafter: str, totals: Totals) -> str:
     )
 
 
-def depth(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
-    check_plan(engine, plan, monitor)
-    drafters = fitting_drafters(engine, plan.settings, monitor)[::-1]
-    chosen = resolve(plan.settings, monitor).drafter.name
+def _measure(context: ExperimentContext, blank: Result) -> Iterator[Result]:
+    context.check_prompts()
+    drafters = context.fitting_drafters()
+    chosen = context.plan.drafter.name
     main = chosen if chosen in drafters else drafters[0]
-    result = blank_result(engine, "depth", "depth of the guess", "hit rate (%), of rounds that got that far")
-    totals = {(drafter, ""): Totals() for drafter in drafters}
-    runs = list(product(plan.prompts, drafters))
+    overall = dict.fromkeys(drafters, Totals())
+    by_kind: dict[tuple[str, str], Totals] = {}
+    runs = list(product(context.request.prompts, drafters))
     for index, (prompt, drafter) in enumerate(runs):
-        monitor.report(f"{DRAFTERS[drafter].label}, run {index + 1} of {len(runs)}", index / len(runs))
-        settings = replace(with_drafter(prompt.applied_to(plan.settings), drafter), k=DEEPEST, branches=1)
-        for round_ in engine.trace(Request(settings), quiet(monitor)).rounds:
-            for key in ((drafter, ""), (drafter, prompt.kind)):
-                totals[key] = totals.get(key, Totals()).plus(round_)
-        series = [*(_series(*key, counts) for key, counts in totals.items()), _survival(main, totals[main, ""])]
-        conclusion = _conclusion(main, totals[main, ""])
-        yield replace(result, series=[*series, PUBLISHED], conclusion=conclusion, complete=index == len(runs) - 1)
+        context.monitor.report(f"{DRAFTERS[drafter].label}, run {index + 1} of {len(runs)}", index / len(runs))
+        settings = replace(prompt.applied_to(context.chain_by(drafter)), k=DEEPEST)
+        for round_ in context.engine.trace(Request(settings), quiet(context.monitor)).rounds:
+            overall[drafter] = overall[drafter].plus(round_)
+            by_kind[drafter, prompt.kind] = by_kind.get((drafter, prompt.kind), Totals()).plus(round_)
+        series = [
+            *(_hit_rates(DRAFTERS[name].label, totals) for name, totals in overall.items()),
+            *(_hit_rates(DRAFTERS[name].label, totals).for_prompts(kind) for (name, kind), totals in by_kind.items()),
+            _survival(main, overall[main]),
+            PUBLISHED,
+        ]
+        conclusion = _conclusion(main, overall[main])
+        yield replace(blank, series=series, conclusion=conclusion, complete=index == len(runs) - 1)
+
+
+EXPERIMENT = Experiment(
+    name="depth",
+    question="How steep is the drop-off?",
+    measure=_measure,
+    x_label="depth of the guess",
+    y_label="hit rate (%), of rounds that got that far",
+)

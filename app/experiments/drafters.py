@@ -1,52 +1,55 @@
 """Which drafter is best here? All that fit, from the floor to the ceiling."""
 
-from collections.abc import Iterator
-from statistics import fmean
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from draftscope.app.drafters.blind import DRAFTER as BLIND
 from draftscope.app.drafters.oracle import DRAFTER as ORACLE
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.choosing import with_drafter
-from draftscope.app.engine.engine import Engine
-from draftscope.app.experiments.interleaving import blank_result, check_plan, fitting_drafters, run_interleaved, share
-from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.progress import Monitor
+from draftscope.app.experiments.experiment import Experiment, ExperimentContext
+from draftscope.app.experiments.interleaving import run_interleaved, share
+from draftscope.app.experiments.speed_ups import SpeedUps
 from draftscope.app.results import Result, Series
-from draftscope.app.trace.cursor import last_frame
 
 
-def drafters(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
-    check_plan(engine, plan, monitor)
-    real = fitting_drafters(engine, plan.settings, monitor)
-    kinds = [BLIND.name, *real, *([ORACLE.name] if plan.settings.greedy else [])]
-    speed_ups: dict[str, dict[str, list[float]]] = {}
-    places = list(map(float, range(len(kinds))))
-    for index, prompt in enumerate(plan.prompts):
-        # With automatic k the blind drafter would rightly never guess, and show nothing.
-        base = replace(prompt.applied_to(plan.settings), branches=1)
-        variants = [replace(with_drafter(base, kind), k=1 if kind == BLIND.name else base.k) for kind in kinds]
-        label = f"Prompt {index + 1} of {len(plan.prompts)}, every drafter at once"
-        traces = run_interleaved(engine, variants, monitor, label, share(index, len(plan.prompts)))
-        for kind, trace in zip(kinds, traces, strict=True):
-            for group in ("all prompts", prompt.kind):
-                speed_ups.setdefault(group, {}).setdefault(kind, []).append(last_frame(trace).speed_up or 0.0)
+def _conclusion(speed_ups: dict[str, float], real: Sequence[str]) -> str:
+    best = max(real, key=speed_ups.__getitem__)
+    ceiling = f" and the oracle's ceiling of {speed_ups[ORACLE.name]:.2f}" if ORACLE.name in speed_ups else ""
+    return (
+        f"{DRAFTERS[best].label} is best here, at {speed_ups[best]:.2f} times plain speed, "
+        f"against {speed_ups[BLIND.name]:.2f} for blind guessing{ceiling}."
+    )
 
-        means = {group: {kind: fmean(values) for kind, values in each.items()} for group, each in speed_ups.items()}
-        overall = means["all prompts"]
-        best = max(real, key=overall.__getitem__)
-        ceiling = f" and the oracle's ceiling of {overall[ORACLE.name]:.2f}" if ORACLE.name in overall else ""
+
+def _measure(context: ExperimentContext, blank: Result) -> Iterator[Result]:
+    context.check_prompts()
+    prompts = context.request.prompts
+    real = context.fitting_drafters()[::-1]
+    # With automatic k the blind drafter would rightly never guess, and show nothing.
+    variants = {BLIND.name: replace(context.chain_by(BLIND.name), k=1)}
+    variants |= {name: context.chain_by(name) for name in real}
+    if context.plan.settings.greedy:
+        variants[ORACLE.name] = context.chain_by(ORACLE.name)
+    places = list(map(float, range(len(variants))))
+    speed_ups = SpeedUps()
+    for index, prompt in enumerate(prompts):
+        label = f"Prompt {index + 1} of {len(prompts)}, every drafter at once"
+        runs = list(map(prompt.applied_to, variants.values()))
+        speed_ups.add(prompt, run_interleaved(context.engine, runs, context.monitor, label, share(index, len(prompts))))
+        by_kind = [
+            Series(kind, places, means, style="bars", charted=False) for kind, means in speed_ups.by_kind.items()
+        ]
         yield replace(
-            blank_result(engine, "drafters", "", "speed-up over plain"),
-            categories=[DRAFTERS[kind].label for kind in kinds],
-            series=[
-                Series(group, places, list(each.values()), style="bars", charted=each is overall)
-                for group, each in means.items()
-            ],
-            conclusion=(
-                f"{DRAFTERS[best].label} is best here, at {overall[best]:.2f} times plain speed, "
-                f"against {overall[BLIND.name]:.2f} for blind guessing{ceiling}."
-            ),
-            complete=index == len(plan.prompts) - 1,
+            blank,
+            categories=[DRAFTERS[name].label for name in variants],
+            series=[Series("all prompts", places, speed_ups.overall, style="bars"), *by_kind],
+            conclusion=_conclusion(dict(zip(variants, speed_ups.overall, strict=True)), real),
+            of_speed_ups=True,
+            complete=index == len(prompts) - 1,
         )
+
+
+EXPERIMENT = Experiment(
+    name="drafters", question="Which drafter is best here?", measure=_measure, y_label="speed-up over plain"
+)

@@ -3,38 +3,27 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-import torch
 from msgspec.structs import replace
-from torch import Tensor
 
 from draftscope.app.analysis.labels import visible
-from draftscope.app.decoding.distributions import likeliest
-from draftscope.app.decoding.limits import Limits
-from draftscope.app.decoding.model import Model
-from draftscope.app.decoding.sampling import Sampler
-from draftscope.app.drafters.kind import taps_of
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.assembly import Loaded, Purpose, assemble
-from draftscope.app.engine.engine import Engine
-from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.interleaving import blank_result
+from draftscope.app.experiments.experiment import Experiment, ExperimentContext
 from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.progress import Monitor
-from draftscope.app.results import ACCEPT_ALL_SERIES, Result, Series
+from draftscope.app.results import Result, Series
 from draftscope.app.rules.accept_all import ACCEPT_ALL
-from draftscope.app.trace import events
-from draftscope.app.trace.rounds import Round
+from draftscope.app.settings.schema import DEFAULT_RULE, Settings
 
-Path = tuple[int, ...]
 Outcome = TypeVar("Outcome")
 
 _COUNTED = 2  # tokens of each continuation
 _TOP_K = 4  # keeps the outcomes few enough to list
+_MAX_TOP_K = 8
 _SHOWN = 8
+_ACCEPTING_ALL = "accepting every guess"
 _MIN_EXPECTED = 5
 
 
@@ -50,125 +39,50 @@ def chi_squared(counts: Mapping[Outcome, int], exact: Mapping[Outcome, float]) -
     return statistic, freedom + 10 * math.sqrt(2 * freedom)
 
 
-class RememberingModel:
-    """Computes each continuation of one prompt once, so that thousands of runs take seconds."""
-
-    def __init__(self, model: Model, prompt: Sequence[int], taps: tuple[int, ...] = ()) -> None:
-        self._model = model.new_cache(_COUNTED + 2, taps=taps)
-        self._prompt = tuple(prompt)
-        logits, self._prompt_states = self._model.prefill(prompt)
-        self._rows: dict[Path, tuple[Tensor, Tensor]] = {(): (logits[0], self._prompt_states[-1])}
-        self.restarted()
-
-    def restarted(self) -> "RememberingModel":
-        self._text: Path = ()
-        self._pending: list[Path] = []
-        return self
-
-    def row(self, continuation: Path) -> tuple[Tensor, Tensor]:
-        if continuation not in self._rows:
-            logits, hidden = self._model.forward(continuation, range(-1, len(continuation) - 1))
-            self._model.commit([])
-            self._rows[continuation] = (logits[-1].clone(), hidden[-1].clone())
-        return self._rows[continuation]
-
-    @property
-    def cache_length(self) -> int:
-        return len(self._text)
-
-    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
-        self._text += tuple(tokens)
-        return self.row(self._text[len(self._prompt) :])[0][None], self._prompt_states
-
-    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
-        for token, parent in zip(tokens, parents, strict=True):
-            self._pending.append((*(self._pending[parent] if parent >= 0 else self._text), token))
-        logits, hidden = zip(
-            *(self.row(text[len(self._prompt) :]) for text in self._pending[-len(tokens) :]), strict=True
-        )
-        return torch.stack(logits), torch.stack(hidden)
-
-    def commit(self, path: Sequence[int]) -> None:
-        self._text, self._pending = self._pending[path[-1]] if path else self._text, []
-
-
-class Continuations:
-    """Samples what follows the prompt and its likeliest first token, through the real round loop."""
-
-    def __init__(self, loaded: Loaded, monitor: Monitor) -> None:
-        self._loaded = loaded
-        self._settings = loaded.plan.settings
-        self._monitor = monitor
-        self._prompt = loaded.target.encode_prompt(self._settings)
-        self._target = RememberingModel(loaded.target, self._prompt, taps_of(loaded.weights))
-        self._draft = RememberingModel(loaded.models[-1], self._prompt) if loaded.plan.draft else self._target
-        self.first = likeliest(self._target.row(())[0].float())
-
-    def exact(self) -> dict[Path, float]:
-        chances: dict[Path, float] = {(): 1.0}
-        for _ in range(_COUNTED):
-            longer: dict[Path, float] = {}
-            for path, chance in chances.items():
-                text = (self.first, *path)
-                p = Sampler(self._settings).distributions(self._target.row(text)[0][None], self._prompt, [text])[1][0]
-                longer |= {(*path, token): chance * float(p[token]) for token in p.nonzero()[:, 0].tolist()}
-            chances = longer
-        return chances
-
-    def _remembering(self, purpose: Purpose, *cache: object) -> RememberingModel:
-        return (self._draft if purpose == "draft" else self._target).restarted()
-
-    def sample(self, sampler: Sampler, speculate: bool) -> Path:
-        loaded = self._loaded if speculate else self._loaded.without_guesses()
-        decoder = assemble(loaded, self._monitor, open_cache=self._remembering, sampler=sampler)
-        limits = Limits(frozenset(), len(self._prompt) + _COUNTED + 2, loaded.target.context + _COUNTED + 2)
-        tokens: list[int] = []
-        for event in decoder.decode(self._prompt, limits, self.first):
-            if isinstance(event, events.Drafted):
-                drafted = event
-            elif isinstance(event, events.Judged):
-                tokens += Round(drafted, judged=event).emitted
-                if len(tokens) >= _COUNTED:
-                    break
-        return tuple(tokens[:_COUNTED])
-
-
-@torch.inference_mode()
-def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
-    settings = plan.prompts[-1].applied_to(plan.settings)
+def _settings_for(request: ExperimentRequest) -> Settings:
+    """The last prompt, sampled. Only a sampled run has a rule, so this has to come before the plan."""
+    settings = request.prompts[-1].applied_to(request.settings)
     if DRAFTERS[settings.drafter].reads == "future" or not settings.speculates:
         raise BadInputError(f"This experiment samples with guesses, which the drafter `{settings.drafter}` can't do.")
-    settings = replace(settings, temperature=settings.temperature or 1.0, top_k=min(settings.top_k or _TOP_K, 8))
-    resolved = resolve(replace(settings, k=_COUNTED), monitor)
-    loaded = engine.load(dataclasses.replace(resolved, rule=ACCEPT_ALL) if plan.accept_all else resolved, monitor)
-    target = loaded.target
+    top_k = min(settings.top_k or _TOP_K, _MAX_TOP_K)
+    return replace(settings, temperature=settings.temperature or 1.0, top_k=top_k, k=_COUNTED)
+
+
+def _measure(context: ExperimentContext, blank: Result) -> Iterator[Result]:
+    from draftscope.app.experiments.continuations import Continuations, Path
+
+    plan = context.plan
+    monitor = context.monitor
+    samples = context.request.samples
+    name = "speculative decoding" if plan.rule.name == DEFAULT_RULE else f"the rule `{plan.rule.name}`"
+    if context.request.accept_all:
+        plan = dataclasses.replace(plan, rule=ACCEPT_ALL)
+        name = _ACCEPTING_ALL
+        blank = replace(blank, question=f"{blank.question} ({name})", accepts_all=True)
+    loaded = context.engine.load(plan, monitor)
     monitor.report("Computing the exact probabilities")
-    continuations = Continuations(loaded, monitor)
+    continuations = Continuations(loaded, _COUNTED, monitor)
     exact = continuations.exact()
     shown = sorted(exact, key=lambda path: -exact[path])[:_SHOWN]
-    names = [visible(b"".join(map(target.vocabulary.piece, path))) for path in shown]
-    result = replace(
-        blank_result(engine, "lossless", "the next two tokens", "share of samples (%)"), categories=[*names, "other"]
-    )
+    texts = [visible(b"".join(map(loaded.target.vocabulary.piece, path))) for path in shown]
 
     def bars(name: str, weights: Mapping[Path, float]) -> Series:
         shares = [100 * weights.get(path, 0) / sum(weights.values()) for path in shown]
         return Series(name, list(range(len(shown) + 1)), [*shares, max(0.0, 100 - sum(shares))], style="bars")
 
-    plain_sampler = Sampler(replace(settings, seed=settings.seed + 1))
-    sampler = loaded.new_sampler()
-    name = ACCEPT_ALL_SERIES if plan.accept_all else "speculative decoding"
     plain = Counter[Path]()
     speculative = Counter[Path]()
-    for count in range(1, plan.samples + 1):
-        monitor.report("Sampling", count / plan.samples, f"{count:,} of {plan.samples:,}")
-        plain[continuations.sample(plain_sampler, speculate=False)] += 1
-        speculative[continuations.sample(sampler, speculate=True)] += 1
-        if count % 100 == 0 or count == plan.samples:
-            (statistic, limit), (plain_statistic, _) = chi_squared(speculative, exact), chi_squared(plain, exact)
+    for count in range(1, samples + 1):
+        monitor.report("Sampling", count / samples, f"{count:,} of {samples:,}")
+        plain[continuations.plain()] += 1
+        speculative[continuations.speculative()] += 1
+        if count % 100 == 0 or count == samples:
+            statistic, limit = chi_squared(speculative, exact)
+            plain_statistic, _ = chi_squared(plain, exact)
             verdict = "matches" if statistic <= limit else "does not match"
             yield replace(
-                result,
+                blank,
+                categories=[*texts, "other"],
                 series=[bars("exact", exact), bars("plain", plain), bars(name, speculative)],
                 figures={
                     "chi_squared": statistic,
@@ -181,5 +95,16 @@ def lossless(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Itera
                     f"chi-squared is {statistic:.0f} against a limit of {limit:.0f}, "
                     f"and plain sampling has {plain_statistic:.0f}."
                 ),
-                complete=count == plan.samples,
+                complete=count == samples,
             )
+
+
+EXPERIMENT = Experiment(
+    name="lossless",
+    question="Is the output really unchanged?",
+    measure=_measure,
+    x_label="the next two tokens",
+    y_label="share of samples (%)",
+    settings_for=_settings_for,
+    takes_accept_all=True,
+)

@@ -9,6 +9,8 @@ BENCHMARK_TOKENS = 128
 
 
 class ExperimentRequest(Struct, frozen=True):
+    """The settings as the user gave them, the prompts, and how thoroughly to measure."""
+
     settings: Settings
     prompts: list[Prompt]
     repeats: int = 3

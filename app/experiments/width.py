@@ -1,137 +1,119 @@
 """Is checking free? The cost of one pass against the number of tokens in it."""
 
-import time
-from collections.abc import Callable, Iterator
-from statistics import median
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
 
-import torch
 from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted
-from draftscope.app.decoding.model import Model
-from draftscope.app.engine.engine import Engine
-from draftscope.app.engine.plan import resolve
+from draftscope.app.engine.plan import Plan
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.experiments.interleaving import blank_result
+from draftscope.app.experiments.experiment import Experiment, ExperimentContext
 from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.measuring.costs import filler
-from draftscope.app.models.pytorch.loading import TorchModel
-from draftscope.app.progress import Monitor
+from draftscope.app.measuring.widths import WidthCosts, time_widths
 from draftscope.app.results import Result, Series
+from draftscope.app.settings.declaration import AUTO
+from draftscope.app.settings.schema import Settings
 
 WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)
 FREE_COST = 1.25
 
-_SHORT_CONTEXT, _LONG_CONTEXT = 32, 1024
+_SHORT_CONTEXT = 32
+_LONG_CONTEXT = 1024
 _USERS = 4
-_TUNED, _STOCK = "tuned kernels", "stock kernels"
-
-TimedPass = Callable[[int], float]  # from a width to seconds
+_STOCK = "stock"
 
 
-def _batched_passes(model: TorchModel, context: int, users: int, filling: Callable[[], None]) -> TimedPass:
-    network = model.network
-    cache = model.network.new_cache(rollback=max(WIDTHS))
-    for chunk in torch.tensor([filler(model, context)]).split(128, dim=1):
-        filling()
-        network.forward(chunk, cache, logit_rows=1)
-        cache.drop(0)
-    if users > 1:
-        cache.select_rows(torch.zeros(users, dtype=torch.long))
+class _Case(NamedTuple):
+    """One curve to time."""
 
-    def timed(width: int) -> float:
-        ids = torch.tensor([filler(model, width)] * users)
-        start = time.perf_counter()
-        float(network.forward(ids, cache, width)[0][0, -1, 0])  # reading a value waits for the device
-        seconds = time.perf_counter() - start
-        cache.drop(width)
-        return seconds
-
-    return timed
+    name: str
+    plan: Plan
+    context: int
+    users: int = 1
 
 
-def _branched_passes(model: Model, context: int, users: int, filling: Callable[[], None]) -> TimedPass:
-    """For any back end. Each user is a branch of one tree, so they share their prompt."""
-    filling()
-    cached = model.new_cache(max(WIDTHS), filling)
-    cached.prefill(filler(model, context))
-
-    def timed(width: int) -> float:
-        parents = [row - 1 if row % width else -1 for row in range(users * width)]
-        start = time.perf_counter()
-        cached.forward(filler(model, users * width), parents)
-        seconds = time.perf_counter() - start
-        cached.commit([])
-        return seconds
-
-    return timed
+def _settings_for(request: ExperimentRequest) -> Settings:
+    """The target alone, on its tuned kernels."""
+    settings = request.settings.without_guesses()
+    return replace(settings, kernels=AUTO) if settings.kernels == _STOCK else settings
 
 
-@torch.inference_mode()
-def _sweeps(
-    model: Model, context: int, users: int, repeats: int, report: Monitor, name: str
-) -> Iterator[dict[int, float]]:
-    """The median seconds at each width so far, after every pass."""
-
-    def filling() -> None:
-        report.report(f"Filling the cache for {name}")
-
-    if isinstance(model, TorchModel):
-        timed = _batched_passes(model, context, users, filling)
-    else:
-        timed = _branched_passes(model, context, users, filling)
-    seconds: dict[int, list[float]] = {}
-    for repeat in range(repeats):
-        # The single pass is the unit for all the others, so it is timed more often.
-        for width in (1, 1, *(width for width in WIDTHS if context + width <= model.context)):
-            report.report(f"Timing {name}", repeat / repeats, counted(width, "token"))
-            seconds.setdefault(width, []).append(timed(width))
-            yield {width: median(times) for width, times in seconds.items()}
-
-
-def free_width(series: Series) -> int:
-    expensive = [index for index, cost in enumerate(series.y) if cost > FREE_COST]
-    return int(series.x[expensive[0] - 1] if expensive else series.x[-1])
-
-
-def _conclusion(curves: dict[str, Series]) -> str:
-    limits = "; ".join(f"{counted(free_width(each), 'token')} with {each.name}" for each in curves.values())
-    return f"A pass costs at most {FREE_COST - 1:.0%} more than a single one for up to {limits}."
-
-
-def width(engine: Engine, plan: ExperimentRequest, monitor: Monitor) -> Iterator[Result]:
-    settings = plan.settings.without_guesses()
-    tuned = replace(settings, kernels="auto") if settings.kernels == "stock" else settings
-    target = engine.load_target(resolve(tuned, monitor), monitor)
-    limit = target.context
-    in_torch = isinstance(target, TorchModel)
-    short, long = min(_SHORT_CONTEXT, limit // 4), min(_LONG_CONTEXT, limit // 2)
-    result = blank_result(engine, "width", "tokens in the pass", "cost, in single passes")
+def _cases(context: ExperimentContext) -> list[_Case]:
+    plan = context.plan
+    target = context.engine.load_target(plan, context.monitor)
+    short = min(_SHORT_CONTEXT, target.context // 4)
+    long = min(_LONG_CONTEXT, target.context // 2)
+    has_stock = _STOCK in plan.backend.kernels
     cases = [
-        (_TUNED if in_torch else target.info.kernel, tuned, short, 1),
-        (f"a context of {long:,} tokens", tuned, long, 1),
+        _Case("tuned kernels" if has_stock else target.info.kernel, plan, short),
+        _Case(f"a context of {long:,} tokens", plan, long),
     ]
-    if in_torch or target.tree_unsupported_reason is None:
-        cases.append((f"{_USERS} users at once", tuned, short, _USERS))
-    if in_torch:
-        cases.append((_STOCK, replace(settings, kernels="stock"), short, 1))
-    del target  # or it would stay in memory beside its stock copy
-    curves: dict[str, Series] = {}
+    if target.takes_batches or target.tree_unsupported_reason is None:
+        cases.append(_Case(f"{_USERS} users at once", plan, short, _USERS))
+    if has_stock:
+        stock = dataclasses.replace(plan, target=dataclasses.replace(plan.target, kernels=_STOCK))
+        cases.append(_Case("stock kernels", stock, short))
+    return cases
+
+
+def _curves(context: ExperimentContext, case: _Case) -> Iterator[WidthCosts]:
+    """The case's curve so far, after every pass. Only this holds its model, so that the next can take its place."""
+    from draftscope.app.measuring.passes import pass_timer
+
+    monitor = context.monitor
+    target = context.engine.load_target(case.plan, monitor)
+    filling = partial(monitor.report, f"Filling the KV cache for {case.name}")
+    filling()
+    timer = pass_timer(
+        target, max(WIDTHS), context=case.context, users=case.users, softmax=False, between_chunks=filling
+    )
+    widths = [width for width in WIDTHS if case.context + width <= target.context]
+    yield from time_widths(
+        timer, widths, partial(monitor.report, f"Timing {case.name}"), repeats=context.request.repeats
+    )
+
+
+def free_width(costs: WidthCosts) -> int:
+    """The widest pass up to which none costs much more than a single one."""
+    return max(takewhile(lambda width: costs.in_passes(width) <= FREE_COST, sorted(costs.by_width)))
+
+
+def _result(blank: Result, curves: dict[str, WidthCosts], remark: str = "") -> Result:
+    series = []
     figures: dict[str, float | bool] = {}
-    for name, case, context, users in cases:
+    for name, costs in curves.items():
+        series.append(Series(name, list(map(float, costs.relative)), list(costs.relative.values())))
+        figures[f"single pass in ms, {name}"] = costs.at(1) * 1000
+        figures[f"free width, {name}"] = free_width(costs)
+    limits = "; ".join(f"{counted(free_width(costs), 'token')} with {name}" for name, costs in curves.items())
+    conclusion = f"A pass costs at most {FREE_COST - 1:.0%} more than a single one for up to {limits}{remark}."
+    return replace(blank, series=series, figures=figures, conclusion=conclusion, log_axes=True)
+
+
+def _measure(context: ExperimentContext, blank: Result) -> Iterator[Result]:
+    curves: dict[str, WidthCosts] = {}
+    remark = ""
+    for case in _cases(context):
         try:
-            engine.load_target(resolve(case, monitor), monitor)
+            context.engine.load_target(case.plan, context.monitor)
         except DraftscopeError as error:  # float32 may not fit where the tuned kernels did
-            result = replace(result, conclusion=f"{result.conclusion[:-1]} ({name} weren't timed: {str(error)[:-1]}).")
+            remark = f" ({case.name} weren't timed: {str(error).removesuffix('.')})"
             break
-        for seconds in _sweeps(engine.models.target, context, users, plan.repeats, monitor, name):
-            curves[name] = Series(name, list(map(float, seconds)), [value / seconds[1] for value in seconds.values()])
-            figures |= {
-                f"single pass in ms, {name}": seconds[1] * 1000,
-                f"free width, {name}": free_width(curves[name]),
-            }
-            result = replace(
-                result, series=list(curves.values()), conclusion=_conclusion(curves), figures=dict(figures)
-            )
-            yield result
-    yield replace(result, complete=True)
+        for costs in _curves(context, case):
+            curves[case.name] = costs
+            yield _result(blank, curves)
+    yield replace(_result(blank, curves, remark), complete=True)
+
+
+EXPERIMENT = Experiment(
+    name="width",
+    question="Is checking free?",
+    measure=_measure,
+    x_label="tokens in the pass",
+    y_label="cost, in single passes",
+    settings_for=_settings_for,
+)

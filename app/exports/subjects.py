@@ -92,7 +92,7 @@ class RaceSubject:
 @dataclass(frozen=True)
 class ResultSubject:
     result: Result
-    group: str = ""  # charts the series whose names start with this
+    group: str = ""  # charts the series of this group
 
     suffixes: ClassVar = (".png", ".svg", ".csv")
 

@@ -19,7 +19,7 @@ from draftscope.app.analysis.scene import Colouring, Scene
 from draftscope.app.analysis.view_info import Shows, Views, page_view
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.library.recordings import TITLES, recording_path
-from draftscope.app.results import Result, bundled_result
+from draftscope.app.results import Result, bundled_names, bundled_result, migrated_result
 from draftscope.app.storage.files import MEGABYTE, read_text
 from draftscope.app.storage.paths import RESOURCES, config_folder
 from draftscope.app.trace.cursor import Frame, last_frame, step_of
@@ -58,7 +58,7 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     highlight: str | None = None
     select: TokenRef | None = None
     against: str = ""  # the other run of a race; by default the plain one
-    experiment: Literal["width", "depth", "sweep", "drafters", "lossless"] | None = None
+    experiment: str | None = None  # the name of a bundled result
     choices: Annotated[tuple[str, ...], Meta(max_length=4)] = ()  # asks for a prediction; the next step reveals
     answer: int = 0
     title: Annotated[str, Meta(max_length=200)] = ""
@@ -70,6 +70,8 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     result: Result | None = None  # the author's own measurement, in place of an `experiment`
 
     def __post_init__(self) -> None:
+        if self.experiment is not None and self.experiment not in bundled_names():
+            raise ValueError(f"`experiment` must be one of {', '.join(sorted(bundled_names()))}")
         if self.result and not _can_be_charted(self.result):
             raise ValueError("`result` needs series whose lists have one length")
 
@@ -201,7 +203,8 @@ def load_lesson(path: Path) -> Lesson:
         stored = msgspec.convert(fields, LessonFile)
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadInputError(f"{path} isn't a valid lesson: {error}.") from error
-    return Lesson(path, stored.title, stored.steps)
+    steps = [replace(step, result=migrated_result(step.result)) if step.result else step for step in stored.steps]
+    return Lesson(path, stored.title, steps)
 
 
 def tour_paths() -> list[Path]:

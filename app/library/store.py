@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.library.entries import Benchmark, Entry, Kind
-from draftscope.app.results import Result
+from draftscope.app.results import Result, migrated_result
 from draftscope.app.storage.files import write_atomically
 from draftscope.app.storage.paths import data_folder
 from draftscope.app.storage.privacy import create_file, private_folder
@@ -113,7 +113,7 @@ def load_measurement(entry: Entry) -> Result | Benchmark:
     try:
         data = path.read_bytes()
         if entry.kind == "result":
-            return msgspec.json.decode(data, type=Result)
+            return migrated_result(msgspec.json.decode(data, type=Result))
         return msgspec.json.decode(data, type=Benchmark)
     except (OSError, msgspec.DecodeError) as error:
         raise BadInputError(f"Can't read {path}: {error}.") from error

@@ -1,10 +1,12 @@
 """The lab's topic, its prompts and what it has measured."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -12,76 +14,100 @@ from psygnal import Signal
 
 from draftscope.app.engine.options import check_options
 from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.bench import bench
+from draftscope.app.experiments.experiment import Experiment, ExperimentContext
+from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library import store
 from draftscope.app.library.entries import Benchmark
-from draftscope.app.results import QUESTIONS, BenchRow, Result, bundled_result
+from draftscope.app.results import BenchRow, Result, bundled_names, bundled_result
 from draftscope.app.servers.messages import watched_folder
 from draftscope.app.session.jobs.job import Job, JobContext, Needs
 from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.setup import Setup
 from draftscope.app.session.training import Training
+from draftscope.app.session.tuning import TuningChoices
 from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.trace import Trace
 from draftscope.app.tuning.chart import chart_of
 from draftscope.app.tuning.prompts import watched_prompts
-from draftscope.app.tuning.results import TuneRequest, TuneResult
+from draftscope.app.tuning.results import TUNE, TUNE_QUESTION, TuneRequest, TuneResult
 
 Source = Literal["benchmark", "typed", "watched", "file"]
 
-BENCH, TUNE, TRAIN, CALCULATOR, LOSSLESS = "bench", "tune", "train", "calculator", "lossless"
-TOPICS = QUESTIONS | {
-    BENCH: "Benchmark",
-    TUNE: "Which settings should I use?",
-    TRAIN: "Train a head for my model",
-    CALCULATOR: "Calculator (theory)",
-}
+Sent = TypeVar("Sent")
+
+BENCH = "bench"
+TRAIN = "train"
+CALCULATOR = "calculator"
 
 
-def _default_tuning(settings: Settings, prompts: list[Prompt], folders: tuple[str, ...]) -> TuneRequest:
-    return TuneRequest(settings, prompts, folders=folders)
+@dataclass(frozen=True)
+class Topic:
+    """One entry of the lab's list: an experiment, or a page of its own."""
+
+    title: str
+    start: Callable[[], None] | None = None  # what Run does
+    opened: Callable[[], None] = lambda: None
+    takes_prompts: bool = True  # from the lab's choice of them
+    keeps_sampling: bool = False  # watched chats can run as they were sampled
+    takes_accept_all: bool = False
 
 
-def _experiment_work(name: str, request: ExperimentRequest, context: JobContext) -> Iterator[object]:
-    engine = context.engine()
-    from draftscope.app.experiments.bench import bench
-    from draftscope.app.experiments.lab import EXPERIMENTS
-
-    return (EXPERIMENTS | {"bench": bench})[name](engine, request, context.monitor)
+def _bench_work(request: ExperimentRequest, context: JobContext) -> Iterator[tuple[BenchRow, Trace]]:
+    assert context.plan is not None
+    return bench(ExperimentContext(context.engine(), request, context.plan, context.monitor))
 
 
-def _tuning_work(request: TuneRequest, context: JobContext) -> Iterator[object]:
+def _tuning_work(request: TuneRequest, context: JobContext) -> Iterator[TuneResult]:
     engine = context.engine()
     from draftscope.app.tuning.search import tune
 
-    if request.llama_server:
-        engine.models.close()  # the user's own binary needs the memory
     return tune(engine, request, context.monitor)
 
 
+def _key(topic: str, accepts_all: bool) -> str:
+    """What a result is held under, which is also the name of its bundled counterpart."""
+    return f"{topic}-broken" if accepts_all else topic
+
+
 def _as_result(tuning: TuneResult) -> Result:
-    """To keep and to export: the chart, with the verdict and the flags as its conclusion."""
+    """The chart to keep and to export, with the verdict and the flags as its conclusion."""
     flags = [f"{each.engine}: {each.text}" for each in tuning.flags if tuning.pays and each.text]
     return replace(chart_of(tuning), conclusion=" ".join([tuning.verdict, *flags[:1]]))
 
 
 def _tuning_in(result: Result) -> TuneResult | None:
-    """Results from before tuning was kept whole have only their chart."""
+    """The tuning that a stored result holds. Older ones have only their chart."""
     with suppress(msgspec.ValidationError):
         return msgspec.convert(result.details, TuneResult)
     return None
 
 
 class Lab:
+    """The lab's state. Each topic starts its own job, whose last result goes into the library."""
+
     changed = Signal()
 
     def __init__(self, setup: Setup, jobs: Jobs, notices: Notices) -> None:
         self._setup = setup
         self._jobs = jobs
         self._notices = notices
-        self.topic = next(iter(TOPICS))
+        self.training = Training(setup, jobs, notices)
+        self.topics = {
+            name: Topic(each.question, partial(self._start_experiment, each), takes_accept_all=each.takes_accept_all)
+            for name, each in EXPERIMENTS.items()
+        } | {
+            BENCH: Topic("Benchmark", self._start_bench),
+            TUNE: Topic(TUNE_QUESTION, self._start_tuning, keeps_sampling=True),
+            TRAIN: Topic(
+                "Train a head for my model", self.training.start, self.training.look_in_folder, takes_prompts=False
+            ),
+            CALCULATOR: Topic("Calculator (theory)", takes_prompts=False),
+        }
+        self.topic = next(iter(self.topics))
         self.source: Source = "benchmark"
         self.prompts_file: Path | None = None
         self.accept_all = False
@@ -89,15 +115,15 @@ class Lab:
         self.presented: Result | None = None  # by a lesson
         self.file_prompts: list[Prompt] = []
         self.tuning: TuneResult | None = None
-        self.plan_tuning: Callable[[Settings, list[Prompt], tuple[str, ...]], TuneRequest] = _default_tuning
-        self.training = Training(setup, jobs, notices)
+        self.tuning_choices = TuningChoices()
         self._group = ""
         self._measured: dict[str, Result] = {}
 
     def show(self, topic: str) -> None:
-        self.topic = topic
-        if topic == TRAIN:
-            self.training.look_in_folder()
+        """Goes to a topic. A stored name may be of one that this version lacks, and then the present one stays."""
+        if topic in self.topics:
+            self.topic = topic
+            self.topics[topic].opened()
         self.changed.emit()
 
     def show_group(self, group: str) -> None:
@@ -106,9 +132,8 @@ class Lab:
 
     @property
     def groups(self) -> list[str]:
-        """The starts of the names of series that can be charted by kind of prompt."""
-        series = self.result.series if self.result and not self.presented else []
-        return list(dict.fromkeys(each.name.partition(": ")[0] + ": " for each in series if ": " in each.name))
+        """The groups of series that can be charted by kind of prompt."""
+        return self.result.groups if self.result and not self.presented else []
 
     @property
     def group(self) -> str:
@@ -122,13 +147,19 @@ class Lab:
         self.accept_all = accept_all
         self.changed.emit()
 
+    def set_tuning(self, **choices: Any) -> None:
+        self.tuning_choices = dataclasses.replace(self.tuning_choices, **choices)
+        self.changed.emit()
+
     def set_source(self, source: Source) -> None:
         self.source = source if source != "file" or self.prompts_file else self.source
         self.changed.emit()
 
     def open_prompts(self, path: Path) -> None:
         with self._notices.reporting():
-            self.file_prompts, self.prompts_file, self.source = read_prompts(path), path, "file"
+            self.file_prompts = read_prompts(path)
+            self.prompts_file = path
+            self.source = "file"
         self.changed.emit()
 
     @property
@@ -139,70 +170,103 @@ class Lab:
             return watched_prompts(watched_folder())
         return self.file_prompts if self.source == "file" else benchmark_prompts()
 
-    def _key_of(self, topic: str) -> str:
-        return f"{LOSSLESS}-broken" if topic == LOSSLESS and self.accept_all else topic
-
     @property
-    def _key(self) -> str:
-        return self._key_of(self.topic)
+    def _accepts_all(self) -> bool:
+        return self.accept_all and self.topics[self.topic].takes_accept_all
 
     @property
     def own_result(self) -> Result | None:
-        return None if self.presented else self._measured.get(self._key)
+        return None if self.presented else self._measured.get(_key(self.topic, self._accepts_all))
 
     @property
     def result(self) -> Result | None:
-        """What the lab's chart shows: a lesson's result, the user's own, or else the bundled one."""
-        return self.presented or self.own_result or (bundled_result(self._key) if self.topic in QUESTIONS else None)
+        """What the lab's chart shows: a lesson's result, the user's own, or else the bundled one, if there is one."""
+        key = _key(self.topic, self._accepts_all)
+        return self.presented or self.own_result or (bundled_result(key) if key in bundled_names() else None)
 
     def reopen(self, measurement: Result | Benchmark) -> None:
         if isinstance(measurement, Benchmark):
             self.benchmark = measurement
-            topic = BENCH
-        else:
-            topic = measurement.experiment
-            self.accept_all = measurement.accepts_all
-            self._measured[self._key_of(topic)] = replace(measurement, details=msgspec.UNSET)
-            if topic == TUNE:
-                self.tuning = _tuning_in(measurement)
-        self.show(topic if topic in TOPICS else self.topic)
+            self.show(BENCH)
+            return
+        self.accept_all = measurement.accepts_all
+        self._hold(replace(measurement, details=msgspec.UNSET))
+        if measurement.experiment == TUNE:
+            self.tuning = _tuning_in(measurement)
+        self.show(measurement.experiment)
+
+    def _hold(self, result: Result) -> Result:
+        self._measured[_key(result.experiment, result.accepts_all)] = result
+        return result
 
     @property
-    def settings(self) -> Settings:
-        settings = self._setup.settings
-        if self.topic == TUNE:
-            return settings
-        return replace(settings, max_new_tokens=min(settings.max_new_tokens, BENCHMARK_TOKENS))
+    def can_run(self) -> bool:
+        return self.topics[self.topic].start is not None
 
     def run(self) -> None:
-        if self.topic == TRAIN:
-            self.training.start()
-        else:
-            self._measure()
+        if start := self.topics[self.topic].start:
+            with self._notices.reporting():
+                start()
 
-    def _measure(self) -> None:
-        key = self._key
-        settings = self.settings
-        latest: Result | Benchmark | None = None  # not what is on show, which the user may reopen meanwhile
-        rows: list[tuple[BenchRow, str]] = []
+    def _checked_settings(self) -> Settings:
+        settings = self._setup.settings
+        if settings.server:
+            raise BadInputError(
+                "The lab measures with Draftscope's own decoder. Choose a model in place of the server."
+            )
+        check_options(settings)
+        return settings
 
-        def add_row(row: BenchRow, trace: Trace) -> Benchmark:
+    def _request(self) -> ExperimentRequest:
+        settings = self._checked_settings()
+        shortened = replace(settings, max_new_tokens=min(settings.max_new_tokens, BENCHMARK_TOKENS))
+        return ExperimentRequest(shortened, self.prompts, accept_all=self._accepts_all)
+
+    def _start_experiment(self, experiment: Experiment) -> None:
+        request = self._request()
+
+        def work(context: JobContext) -> Iterator[Result]:
+            return experiment.run(context.engine(), request, context.monitor, context.plan)
+
+        self._start(work, self._hold, Needs(experiment.settings_for(request)))
+
+    def _start_bench(self) -> None:
+        request = self._request()
+        rows: list[BenchRow] = []
+        runs: list[str] = []
+
+        def add_row(sent: tuple[BenchRow, Trace]) -> Benchmark:
+            row, trace = sent
+            header = trace.header
             with self._notices.reporting():
                 store.add_run(trace)
-            rows.append((row, trace.header.run_id))
-            models = (trace.header.target.name, trace.header.drafter.name, trace.header.machine)
-            return Benchmark(*models, [row for row, _ in rows], [run for _, run in rows])
+            rows.append(row)
+            runs.append(header.run_id)
+            self.benchmark = Benchmark(header.target.name, header.drafter.name, header.machine, [*rows], [*runs])
+            return self.benchmark
 
-        def receive(messages: list[object]) -> None:
+        self._start(partial(_bench_work, request), add_row, Needs(request.settings))
+
+    def _start_tuning(self) -> None:
+        request = self.tuning_choices.request(self._checked_settings(), self.prompts, tuple(self._setup.model_folders))
+
+        def hold_tuning(tuning: TuneResult) -> Result:
+            self.tuning = tuning
+            return replace(self._hold(_as_result(tuning)), details=msgspec.to_builtins(tuning))
+
+        needs = Needs(request.settings, software=not request.llama_server)
+        self._start(partial(_tuning_work, request), hold_tuning, needs)
+
+    def _start(
+        self, work: Callable[[JobContext], Iterable[Sent]], take: Callable[[Sent], Result | Benchmark], needs: Needs
+    ) -> None:
+        """Starts a job. `take` puts each thing that it sends on show, and gives what the library would keep of it."""
+        latest: Result | Benchmark | None = None  # not what is on show, which the user may reopen meanwhile
+
+        def receive(results: list[Sent]) -> None:
             nonlocal latest
-            for message in messages:
-                if isinstance(message, TuneResult):
-                    self.tuning, self._measured[key] = message, _as_result(message)
-                    latest = replace(self._measured[key], details=msgspec.to_builtins(message))
-                elif isinstance(message, Result):
-                    latest = self._measured[key] = message
-                elif isinstance(message, tuple):
-                    latest = self.benchmark = add_row(*message)
+            for each in results:
+                latest = take(each)
             self.changed.emit()
 
         def keep() -> None:
@@ -210,20 +274,5 @@ class Lab:
                 if latest:
                     store.add_measurement(latest)
 
-        with self._notices.reporting():
-            if settings.server:
-                raise BadInputError(
-                    "The lab measures with Draftscope's own decoder. Choose a model in place of the server."
-                )
-            check_options(settings)
-            self._notices.dismiss()
-            if self.topic == TUNE:
-                plan = self.plan_tuning(settings, self.prompts, tuple(self._setup.model_folders))
-                task = partial(_tuning_work, plan)
-                needs = Needs(settings, software=not plan.llama_server)
-            else:
-                task = partial(
-                    _experiment_work, self.topic, ExperimentRequest(settings, self.prompts, accept_all=self.accept_all)
-                )
-                needs = Needs(settings)
-            self._jobs.start(Job(task, receive, keep, needs=needs))
+        self._notices.dismiss()
+        self._jobs.start(Job(work, receive, keep, needs=needs))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.library.recordings import OPENING, TITLES, recording_path
 from draftscope.app.servers.address import public_address
-from draftscope.app.session.lab import TOPICS, Lab
+from draftscope.app.session.lab import Lab
 from draftscope.app.session.layout import Layout, Page
 from draftscope.app.session.lesson_player import LessonPlayer
 from draftscope.app.session.notices import Notices
@@ -82,7 +82,7 @@ class Remembering:
         known = {role: name for role, name in views.items() if name in self.layout.named(role)}
         maximized = place.maximized if self.layout.is_on_stage(place.maximized) else ""
         self.layout.set(drawer_open=place.drawer_open, maximized=maximized, **known)
-        self.lab.show(place.lab_topic if place.lab_topic in TOPICS else self.lab.topic)
+        self.lab.show(place.lab_topic)
         if place.page == "lab" or place.page == "runs":
             show_page("lab" if place.page == "lab" else "runs")
         if place.lessons and all(Path(path).is_file() for path in place.lessons):

@@ -5,9 +5,10 @@ import sys
 
 
 def split_arguments(text: str) -> tuple[str, ...]:
-    """As a shell would, except that on Windows a backslash is part of a path. Raises ValueError on an open quote."""
+    """A shell's words, except that on Windows a backslash is part of a path. Raises ValueError on an open quote."""
     words = shlex.shlex(text, posix=True)
-    words.whitespace_split, words.commenters = True, ""
+    words.whitespace_split = True
+    words.commenters = ""
     if sys.platform == "win32":
         words.escape = ""
     return tuple(words)

@@ -19,7 +19,7 @@ class Sampling(Struct, frozen=True):
 
     @classmethod
     def of(cls, settings: Settings) -> "Sampling":
-        """Without the filters that greedy decoding ignores."""
+        """The settings' sampling, without the filters that greedy decoding ignores."""
         if settings.greedy:
             return cls(repetition_penalty=settings.repetition_penalty)
         return cls(settings.temperature, settings.top_k, settings.top_p, settings.min_p, settings.repetition_penalty)

@@ -20,16 +20,16 @@ def is_same_model(one: str, other: str) -> bool:
     return one == other
 
 
-def draft_models(plan: TuneRequest) -> list[str]:
+def draft_models(request: TuneRequest) -> list[str]:
     """The user's own choice, then the smallest others on this machine that have the target's format and tokens."""
-    target = plan.settings.target.strip()
-    given = plan.settings.draft_model.strip()
-    if not plan.find_drafts:
+    target = request.settings.target.strip()
+    given = request.settings.draft_model.strip()
+    if not request.find_drafts:
         return [given] if given else []
     gguf = names.opens(target)
-    chosen = [given] if given and is_local(given) and (names.opens(given) or not plan.llama_server) else []
+    chosen = [given] if given and is_local(given) and (names.opens(given) or not request.llama_server) else []
     beside = Path(target).expanduser().absolute()
-    models = local_models([*plan.folders, *([beside.parent] if beside.exists() else [])])
+    models = local_models([*request.folders, *([beside.parent] if beside.exists() else [])])
     path = str(names.local_path(target) or "") if gguf else target
     size = next((each.bytes for each in models if each.name == target or is_same_model(each.path, path)), None)
     size = size or (os.path.getsize(path) if gguf and path else 0)  # noqa: PTH202

@@ -10,15 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted
-from draftscope.app.drafters.eagle3 import EAGLE3
-from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.drafters.kind import LLAMA_CPP, LM_STUDIO, VLLM
 from draftscope.app.models.gguf import names
-from draftscope.app.settings.schema import Settings
+from draftscope.app.settings.declaration import Setting
+from draftscope.app.settings.schema import DECLARED, DEFAULT_RULE, NO_DRAFTER, Settings
 from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
-from draftscope.app.tuning.results import LLAMA_CPP, LOOKUP, MODEL, DraftConfig, DraftSource, Flags
+from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource, Flags
 
-_VLLM_METHODS = {MODEL: "draft_model", LOOKUP: "ngram", "mtp": "mtp", "eagle3": "eagle3", "dflash": "dflash"}
-_EXPORT = "Write the bundled head with `draftscope export-head --out DIR`"
+_DRAFTSCOPE = "Draftscope"
+_PLACEHOLDER_FILE = "DRAFT.gguf"
 _PLAIN = "Leave speculation off."
 _MTP_LAYER = "The target's GGUF file must hold the MTP layer."
 _WITHOUT_LOOKUP = "This leaves out the lookup that was timed with it."
@@ -55,6 +55,26 @@ def _refuses_vocabulary(engine: str, choice: DraftConfig, traits: Traits) -> Fla
     return _flags(engine, [], False, remark)
 
 
+def _export_advice(source: DraftSource) -> str:
+    """How to get a bundled head as files, if that is what guesses."""
+    command = "" if source.draft_model else source.kind.export_command
+    return command and f"Write the bundled head with `draftscope {command} --out DIR`"
+
+
+def _with_gguf_file(source: DraftSource) -> tuple[DraftSource, str]:
+    """A source that was timed in Draftscope as llama.cpp is given it, and what the user has to do for that."""
+    draft = source.draft_model
+    if draft and names.opens(draft) and (path := names.local_path(draft)):
+        return replace(source, draft_model=str(path.absolute())), ""
+    placeholder = replace(source, draft_model=_PLACEHOLDER_FILE)
+    if draft:
+        return placeholder, f"Put a GGUF file of {source.name} in place of {_PLACEHOLDER_FILE}."
+    if export := _export_advice(source):
+        converting = f"convert that with convert_hf_to_gguf.py, and put the file in place of {_PLACEHOLDER_FILE}"
+        return placeholder, f"{export}, {converting}."
+    return source, _MTP_LAYER if source.kind.in_target else ""
+
+
 def for_llama_cpp(
     choice: DraftConfig | None, traits: Traits = _USUAL, dialect: Dialect = NEWEST, measured: bool = False
 ) -> Flags:
@@ -66,19 +86,10 @@ def for_llama_cpp(
         return _lacks_head(LLAMA_CPP)
     if traits.vocabulary_difference > MAX_VOCABULARY_DIFFERENCE:
         return _refuses_vocabulary(LLAMA_CPP, choice, traits)
-    draft = choice.source.draft_model
     remark = ""
-    if draft and not measured:
-        path = names.local_path(draft) if names.opens(draft) else None
-        remark = "" if path else f"Put a GGUF file of {choice.source.name} in place of DRAFT.gguf."
-        choice = replace(
-            choice, source=DraftSource(choice.source.drafter, str(path.absolute()) if path else "DRAFT.gguf")
-        )
-    elif choice.source.drafter == EAGLE3 and not measured:
-        remark = f"{_EXPORT}, convert that with convert_hf_to_gguf.py, and put the file in place of DRAFT.gguf."
-        choice = replace(choice, source=DraftSource(EAGLE3, "DRAFT.gguf"))
-    elif choice.source.drafter == "mtp" and not measured:
-        remark = _MTP_LAYER
+    if not measured:
+        source, remark = _with_gguf_file(choice.source)
+        choice = replace(choice, source=source)
     if traits.rejection_sampling and not measured:
         if dialect.has_rejection_sampling(choice.source.drafter):
             remark += f" If your build lacks --spec-draft-sampling, leave that out; it then {_FEWER_ACCEPTED}."
@@ -89,70 +100,87 @@ def for_llama_cpp(
 
 def for_vllm(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
-        return _flags("vLLM", [], False, _PLAIN)
+        return _flags(VLLM, [], False, _PLAIN)
     source = choice.source
-    if source.drafter not in _VLLM_METHODS:
-        return _lacks("vLLM", choice)
+    if VLLM not in source.kind.engine_names:
+        return _lacks(VLLM, choice)
     if traits.trained_head:
-        return _lacks_head("vLLM")
+        return _lacks_head(VLLM)
     if traits.vocabulary_difference:
-        return _refuses_vocabulary("vLLM", choice, traits)
-    config: dict[str, object] = {"method": _VLLM_METHODS[source.drafter], "num_speculative_tokens": choice.k}
+        return _refuses_vocabulary(VLLM, choice, traits)
+    config: dict[str, object] = {"method": source.kind.engine_names[VLLM], "num_speculative_tokens": choice.k}
     config |= {"model": source.draft_model} if source.draft_model else {}
     if traits.rejection_sampling:
         config |= {"draft_sample_method": "probabilistic"}
     if source.drafter == LOOKUP:
         config |= {"prompt_lookup_min": choice.match, "prompt_lookup_max": choice.match + 2}
-    remarks = ["Name the draft model's safetensors repository instead."] * names.opens(source.draft_model or "?")
-    if source == DraftSource(EAGLE3):
+    remarks = []
+    if source.draft_model and names.opens(source.draft_model):
+        remarks.append("Name the draft model's safetensors repository instead.")
+    if export := _export_advice(source):
         config |= {"model": "DIR"}
-        remarks.append(f"{_EXPORT}.")
+        remarks.append(f"{export}.")
     if choice.p_min and source.drafter != LOOKUP:
         remarks.append("It makes every guess, however unsure, so fewer may do better.")
     if choice.lookup_k:
         remarks.append(_WITHOUT_LOOKUP)
-    return _flags("vLLM", ["--speculative-config", json.dumps(config)], False, " ".join(remarks))
+    return _flags(VLLM, ["--speculative-config", json.dumps(config)], False, " ".join(remarks))
 
 
 def for_lm_studio(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     if choice is None:
-        return _flags("LM Studio", [], False, _PLAIN)
+        return _flags(LM_STUDIO, [], False, _PLAIN)
     if traits.trained_head:
-        return _lacks_head("LM Studio")
+        return _lacks_head(LM_STUDIO)
+    kind = choice.source.kind
+    if LM_STUDIO not in kind.engine_names:
+        return _lacks(LM_STUDIO, choice)
     fields: dict[str, object]
-    if choice.source.drafter == MODEL:
+    if kind.weights == "model":
         stopping = {"speculativeDecodingMinContinueDraftingProbability": choice.p_min}
         count = {"speculativeDecodingNumDraftTokensExact": choice.k}
-        fields = {"draftModel": choice.source.name, **(stopping if choice.p_min else count)}
+        fields = {kind.engine_names[LM_STUDIO]: choice.source.name, **(stopping if choice.p_min else count)}
         remarks = ["For its SDK's prediction config, with its key for the model."]
-    elif choice.source.drafter == "mtp":
+    else:
         fields = {
-            "speculativeDraftMtp": True,
+            kind.engine_names[LM_STUDIO]: True,
             "speculativeDraftMaxTokens": choice.k,
             "speculativeDraftMinContinueProbability": choice.p_min,
         }
         remarks = [f"For its JavaScript SDK's load config. {_MTP_LAYER}"]
-    else:
-        return _lacks("LM Studio", choice)
     if traits.rejection_sampling:
         remarks.append("It has no setting for the rejection sampling that was timed, so it may accept fewer guesses.")
     if choice.lookup_k:
         remarks.append(_WITHOUT_LOOKUP)
     config = json.dumps(fields)
-    return Flags("LM Studio", (config,), config, False, " ".join(remarks))
+    return Flags(LM_STUDIO, (config,), config, False, " ".join(remarks))
 
 
-def for_draftscope(choice: DraftConfig | None, settings: Settings) -> Flags:
+def _own_flag(setting: Setting, settings: Settings) -> list[str]:
+    value = settings.value(setting)
+    if isinstance(value, bool):
+        return [f"--{setting.option}" if value else f"--no-{setting.option}"]
+    return [f"--{setting.option}", str(value)]
+
+
+def for_draftscope(choice: DraftConfig | None, settings: Settings, sampled: bool = False) -> Flags:
+    """The flags of `draftscope run` for exactly what was timed, to follow those for the target and its sampling."""
     if choice is None:
-        return _flags("Draftscope", ["--drafter", "none"], True)
-    source = choice.source
-    arguments = ["--drafter", source.drafter, *(["--draft-model", source.draft_model] if source.draft_model else [])]
-    own_file = DRAFTERS[source.drafter].chosen_by
-    if own_file and own_file.name != "draft_model" and settings.value(own_file):
-        arguments += [f"--{own_file.option}", settings.value(own_file)]
-    arguments += ["--draft-int8"] if settings.draft_int8 and source.drafter != LOOKUP else []
-    if choice.p_min:
-        return _flags(
-            "Draftscope", [*arguments, "-k", "auto"], False, "It then sets its own threshold, round by round."
-        )
-    return _flags("Draftscope", [*arguments, "-k", str(choice.k)], True)
+        return _flags(_DRAFTSCOPE, ["--drafter", NO_DRAFTER], True)
+    timed = choice.applied_to(settings)
+    kind = choice.source.kind
+    given = [each for each in kind.settings if timed.value(each) != each.default and each.applies(timed)]
+    if not given and DECLARED["draft_int8"] in kind.settings:  # unless weights are named, a preset's value would hold
+        given.append(DECLARED["draft_int8"])
+    arguments = [
+        "--drafter",
+        kind.name,
+        *(part for each in given for part in _own_flag(each, timed)),
+        "-k",
+        str(timed.k),
+    ]
+    if timed.draft_p_min:
+        arguments += _own_flag(DECLARED["draft_p_min"], timed)
+    if sampled and timed.rule != DEFAULT_RULE:
+        arguments += _own_flag(DECLARED["rule"], timed)
+    return _flags(_DRAFTSCOPE, arguments, True)

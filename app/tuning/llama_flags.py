@@ -6,14 +6,14 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from draftscope.app.drafters.kind import LLAMA_CPP
+from draftscope.app.drafters.registry import DRAFTERS, kind_named
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.launch import server_environment
 from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig
 
 MAX_VOCABULARY_DIFFERENCE = 128  # between a draft model and its target, in tokens
 
-_NGRAM = "ngram-simple"
-_TYPES = {MODEL: "draft-simple", LOOKUP: _NGRAM, "mtp": "draft-mtp", "eagle3": "draft-eagle3", "dflash": "draft-dflash"}
 # Each setting's spellings, the newest first.
 _SPELLINGS = {
     "type": ("--spec-type",),
@@ -26,19 +26,25 @@ _SPELLINGS = {
     "sampling": ("--spec-draft-sampling",),
     "checkpoints": ("--ctx-checkpoints",),
 }
-_DRAWING = (MODEL, "mtp")  # the others always guess their likeliest token
 _HELP_SECONDS = 30
 _OPTION_ENTRY = re.compile(r"^(-[\w-]+(?:, +-[\w-]+)*)(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
+def _type_of(drafter: str) -> str:
+    """Its value for --spec-type, if it has one."""
+    return kind_named(drafter).engine_names.get(LLAMA_CPP, "")
+
+
 @dataclass(frozen=True)
 class Dialect:
+    """The flags and the types of speculation that one build knows."""
+
     spelling: dict[str, str]
     types: frozenset[str]
 
     @classmethod
     def from_help(cls, text: str) -> "Dialect":
-        """Builds go on listing the flags that they have removed."""
+        """The dialect that a --help text shows. Builds go on listing the flags that they have removed."""
         entries = [entry for entry in _OPTION_ENTRY.findall(text) if "been removed" not in " ".join(entry[1].split())]
         described = {name: rest for names, rest in entries for name in re.split(r", +", names)}
         spelling = {
@@ -49,27 +55,27 @@ class Dialect:
     def takes(self, drafter: str) -> bool:
         if drafter == MODEL:
             return {"draft", "most"} <= self.spelling.keys()
-        return _TYPES.get(drafter) in self.types and (drafter != LOOKUP or {"match", "copy"} <= self.spelling.keys())
+        return _type_of(drafter) in self.types and (drafter != LOOKUP or {"match", "copy"} <= self.spelling.keys())
 
     def has_rejection_sampling(self, drafter: str) -> bool:
-        return "sampling" in self.spelling and drafter in _DRAWING
+        return "sampling" in self.spelling and kind_named(drafter).drawn_by_llama_cpp
 
     @property
     def without_checkpoints(self) -> list[str]:
         return [self.spelling["checkpoints"], "0"] if "checkpoints" in self.spelling else []
 
     def arguments(self, choice: DraftConfig, rejection_sampling: bool = False) -> list[str]:
-        """Every value is given, because the defaults differ from build to build."""
+        """The flags for a choice. Every value is given, because the defaults differ from build to build."""
         source = choice.source
         types = []
         values = dict[str, object]()
         if source.drafter == LOOKUP or choice.lookup_k:
-            types = [_NGRAM]
+            types = [_type_of(LOOKUP)]
             values = {"match": choice.match, "copy": choice.lookup_k or choice.k}
             if self.spelling.get("most") == "--draft-max":  # there it caps every drafter
                 values |= {"most": choice.k, "fewest": 0}
         if source.drafter != LOOKUP:
-            types += [_TYPES[source.drafter]] if _TYPES[source.drafter] in self.types else []
+            types += [_type_of(source.drafter)] if _type_of(source.drafter) in self.types else []
             values |= {"draft": source.draft_model, "most": choice.k, "fewest": 0, "p_min": f"{choice.p_min:g}"}
         if rejection_sampling and self.has_rejection_sampling(source.drafter):
             values["sampling"] = "probabilistic"
@@ -82,7 +88,7 @@ class Dialect:
         ]
 
 
-NEWEST = Dialect({key: names[0] for key, names in _SPELLINGS.items()}, frozenset(_TYPES.values()))
+NEWEST = Dialect({key: names[0] for key, names in _SPELLINGS.items()}, frozenset(filter(None, map(_type_of, DRAFTERS))))
 
 
 def find_binary(name: str) -> Path:
@@ -112,6 +118,6 @@ def dialect_of(binary: Path) -> Dialect:
     dialect = Dialect.from_help(text)
     if done.returncode and not dialect.spelling:
         raise BadInputError(f"{binary} --help failed: {text.strip()[-200:] or f'status {done.returncode}'}")
-    if "--port" not in text or not any(map(dialect.takes, _TYPES)):
+    if "--port" not in text or not any(map(dialect.takes, DRAFTERS)):
         raise BadInputError(f"{binary} isn't a llama-server that can speculate: its --help names no such flags.")
     return dialect

@@ -14,7 +14,9 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.models.gguf import names
 from draftscope.app.models.gguf.files import open_files
 from draftscope.app.models.gguf.header import read_header
@@ -34,8 +36,8 @@ from draftscope.app.tuning.drafts import draft_models
 from draftscope.app.tuning.flags import Traits
 from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, dialect_of, find_binary
 from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
-from draftscope.app.tuning.simulation import MATCH_LENGTHS, PassTimes, Sample, Survey, chains_along, ngram_survey
-from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, measured_widths
+from draftscope.app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, chains_along, ngram_survey
+from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, widths_within
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 86_400.0  # the time budget ends a request long before
@@ -43,7 +45,6 @@ _RATED_AMONG = 10  # llama.cpp rates a guess by its share of this many likeliest
 _DRAFT_WIDTHS = (1, 4, 16)
 _DRAFT_WIDTHS_SECONDS = 1.0
 _CONTEXT_LIMITS = (1024, 32_768)
-_LEARNED_DRAFTERS = ("eagle3", "dflash")
 
 
 class _Timings(Struct):
@@ -79,8 +80,13 @@ def _gguf_file(name: str, monitor: Monitor) -> Path:
     return names.fetch(name, monitor).absolute()
 
 
+def _drafter_in(path: Path) -> str:
+    learned = {kind.gguf_architecture: kind.name for kind in DRAFTERS.values() if kind.gguf_architecture}
+    return learned.get(read_header(path).architecture, MODEL)
+
+
 def _vocabulary_difference(target: Path, draft: Path) -> int:
-    """The converter pads a file's list of tokens to the checkpoint's size."""
+    """The difference in size of two files' lists of tokens, which the converter pads to the checkpoint's size."""
     one, other = (len(open_files(path).header.items("tokenizer.ggml.tokens")) for path in (target, draft))
     return abs(one - other)
 
@@ -94,18 +100,20 @@ def _mismatch(target: Path, draft: Path) -> str | None:
 
 
 class LlamaTestbed(Testbed):
-    def __init__(self, plan: TuneRequest, monitor: Monitor) -> None:
+    """The user's llama-server, with their usual flags."""
+
+    def __init__(self, request: TuneRequest, monitor: Monitor) -> None:
         super().__init__()
-        self._plan = plan
+        self._request = request
         self._monitor = monitor
-        self._binary = find_binary(plan.llama_server)
+        self._binary = find_binary(request.llama_server)
         self._dialect = dialect_of(self._binary)
-        self._target = _gguf_file(plan.settings.target.strip(), monitor)
+        self._target = _gguf_file(request.settings.target.strip(), monitor)
         self.name = f"{self._binary} on {processor_name()}"
-        longest = max(len(str(prompt.applied_to(plan.settings).messages()).encode()) for prompt in plan.prompts)
-        wanted = longest // 2 + min(plan.settings.max_new_tokens, 1024) + 256
+        longest = max(len(str(prompt.applied_to(request.settings).messages()).encode()) for prompt in request.prompts)
+        wanted = longest // 2 + min(request.settings.max_new_tokens, 1024) + 256
         self._context = min(max(wanted, _CONTEXT_LIMITS[0]), _CONTEXT_LIMITS[1])
-        self._arguments, left_out = without_interfering(plan.llama_arguments)
+        self._arguments, left_out = without_interfering(request.llama_arguments)
         if names_left_out := ", ".join(dict.fromkeys([*left_out, *interfering_variables(os.environ)])):
             self.notes.append(
                 f"llama-server ran without your {names_left_out}, since tuning chooses the models and the speculation."
@@ -114,19 +122,21 @@ class LlamaTestbed(Testbed):
         self._serving: list[str] = []
         self._fillers = itertools.count()
         self._turns = 0
-        self._sampled = not plan.greedy
+        self._sampled = not request.greedy
 
     def open(self) -> list[DraftSource]:
-        sources = [DraftSource(LOOKUP), *([DraftSource("mtp")] if open_files(self._target).mtp_parameters else [])]
-        for name in draft_models(self._plan):
+        sources = [DraftSource(LOOKUP)]
+        if open_files(self._target).mtp_parameters:
+            sources += [DraftSource(kind.name) for kind in DRAFTERS.values() if kind.in_target]
+        for name in draft_models(self._request):
             path = _gguf_file(name, self._monitor)
-            kind = read_header(path).architecture
-            if kind not in _LEARNED_DRAFTERS and (reason := _mismatch(self._target, path)):
-                if not self._plan.find_drafts:
-                    raise BadInputError(f"{name} can't draft for {self._plan.settings.target}. {reason}")
+            drafter = _drafter_in(path)
+            if drafter == MODEL and (reason := _mismatch(self._target, path)):
+                if not self._request.find_drafts:
+                    raise BadInputError(f"{name} can't draft for {self._request.settings.target}. {reason}")
                 continue
-            sources.append(DraftSource(kind if kind in _LEARNED_DRAFTERS else MODEL, str(path)))
-        sources = [each for each in sources if self._plan.only_drafter in ("", each.drafter)]
+            sources.append(DraftSource(drafter, str(path)))
+        sources = [each for each in sources if self._request.only_drafter in ("", each.drafter)]
         self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
         sources = list(filter(self._takes, sources))
         if self._sampled and (
@@ -158,13 +168,14 @@ class LlamaTestbed(Testbed):
                 self.start_seconds = time.monotonic() - started
 
     def _serve_unsplit(self, model: Path) -> None:
-        """To checkpoint a sliding window or a recurrent state, the server reads a prompt's last four tokens apart."""
+        """Serves a model without checkpoints, for which the server would prefill a prompt's last four tokens apart."""
         self._serve(model, self._dialect.without_checkpoints)
 
     def close(self) -> None:
         if self._server:
             self._server.close()
-        self._server, self._serving = None, []
+        self._server = None
+        self._serving = []
 
     def _call(self, ask: Callable[[Client], Awaitable[T]]) -> T:
         assert self._server is not None
@@ -184,11 +195,11 @@ class LlamaTestbed(Testbed):
     def _run(self, settings: Settings) -> tuple[list[int], _Completion]:
         native_request = SERVERS["llama-server"].native_request
         assert native_request is not None
-        request = self._call(lambda client: native_request(client, settings))
-        if request is None:
+        native = self._call(lambda client: native_request(client, settings))
+        if native is None:
             raise BadInputError("llama-server couldn't apply the chat template to it.")
-        done = self._complete(request.body | {"cache_prompt": False})
-        return [piece.id or 0 for piece in request.prompt], done
+        done = self._complete(native.body | {"cache_prompt": False})
+        return [piece.id or 0 for piece in native.prompt], done
 
     def _run_plain(self, settings: Settings) -> tuple[list[int], _Completion]:
         prompt, done = self._run(settings)
@@ -200,14 +211,14 @@ class LlamaTestbed(Testbed):
         return prompt, done
 
     def _pass_seconds(self, width: int) -> float:
-        """A whole prompt of `width` tokens, since not every kind of cache can go back to a prefix."""
+        """Times a whole prompt of `width` tokens, since not every kind of KV cache can go back to a prefix."""
         start = next(self._fillers)
         prompt = [20 + (start + 7 * index) % 40 for index in range(width)]
         return self._complete({"prompt": prompt, "n_predict": 1, "cache_prompt": False}).timings.prompt_ms / 1000
 
-    def widths(self, seconds: float) -> PassTimes:
+    def widths(self, seconds: float) -> WidthCosts:
         self._serve_unsplit(self._target)
-        return measured_widths(self._pass_seconds, seconds)
+        return widths_within(seconds, self._pass_seconds, self._monitor)
 
     def sample(self, settings: Settings) -> Sample:
         self._serve_unsplit(self._target)  # as for the widths, which saves a start
@@ -220,7 +231,7 @@ class LlamaTestbed(Testbed):
             return
         self._serve_unsplit(Path(source.draft_model))
         # The server also gives every checked token to the draft model, in a pass of its own.
-        upkeep = measured_widths(self._pass_seconds, _DRAFT_WIDTHS_SECONDS, _DRAFT_WIDTHS)
+        upkeep = widths_within(_DRAFT_WIDTHS_SECONDS, self._pass_seconds, self._monitor, _DRAFT_WIDTHS)
         self._serve(Path(source.draft_model))  # without checkpoints, it may read the whole text again for each guess
         chains = []
         passes = list[float]()
@@ -234,7 +245,7 @@ class LlamaTestbed(Testbed):
             yield [Survey(source, list(chains), guess_s, upkeep.scaled_to(guess_s))]
 
     def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
-        """Every other turn goes backwards, which cancels a steady drift and saves a start."""
+        """One server after another. Every other turn goes backwards, which cancels a steady drift and saves a start."""
         order: list[DraftConfig | None] = [*choices[:1], None, *choices[1:]]
         self._turns += 1
         timings = {}
@@ -244,7 +255,7 @@ class LlamaTestbed(Testbed):
             timings[choice] = TimedRun(done.tokens, done.timings.predicted_ms / 1000)
         return [Pair(timings[None], timings[choice]) for choice in choices]
 
-    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: PassTimes) -> list[Flags]:
+    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: WidthCosts) -> list[Flags]:
         traits = self._traits(choice.source) if choice else Traits()
         measured = flags.for_llama_cpp(choice, traits, self._dialect, measured=True)
         return [measured, flags.for_vllm(choice, traits), flags.for_lm_studio(choice, traits)]

@@ -1,8 +1,9 @@
 """Measures everything with Draftscope's own decoder."""
 
+import dataclasses
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import repeat
 
 import torch
@@ -10,28 +11,31 @@ from msgspec.structs import replace
 
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.decoding.model import Model
-from draftscope.app.decoding.protocols import Target
+from draftscope.app.decoding.nodes import Node
 from draftscope.app.drafters.kind import taps_of
 from draftscope.app.drafters.registry import DRAFTERS, kind_named
 from draftscope.app.engine.assembly import Loaded, assemble
 from draftscope.app.engine.choosing import drafter_for
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.plan import resolve
+from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
-from draftscope.app.measuring.costs import filler, pass_seconds
+from draftscope.app.measuring.passes import pass_timer
+from draftscope.app.measuring.turns import take_turns
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
+from draftscope.app.trace.events import Event
+from draftscope.app.trace.trace import Trace
 from draftscope.app.tuning import flags
 from draftscope.app.tuning.drafts import draft_models
 from draftscope.app.tuning.flags import Traits
-from draftscope.app.tuning.own_run import SteppedRun, UntilWrong
 from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
 from draftscope.app.tuning.simulation import (
     GUESS_COUNTS,
     MATCH_LENGTHS,
     WIDTHS,
     Chain,
-    PassTimes,
     Sample,
     Survey,
     chains_along,
@@ -40,22 +44,34 @@ from draftscope.app.tuning.simulation import (
     predicted_speed_up,
     right_guesses,
 )
-from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, measured_widths
+from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, widths_within
 
 _CHUNK = 32  # tokens that a draft model scores at once
 _HEAD_DEPTH = 7  # a head is asked at every place, so its depth is what costs
 _TIMED_DEPTHS = (1, 5) * 4
-_NETWORK_INPUTS = ("tokens", "hidden states", "layers")  # only a network has a distribution to draw a guess from
+
+
+class UntilWrong(Budget):
+    """A budget that ends a chain at its first wrong guess, since nothing after that can be accepted."""
+
+    def __init__(self, k: int, room: int, end_tokens: Container[int], future: Sequence[int]) -> None:
+        super().__init__(FixedDepth(k), room, end_tokens)
+        self._future = list(future[:k])
+
+    def allows(self, chain: Sequence[Node], upcoming: float | None = None) -> bool:
+        return [node.token for node in chain] == self._future[: len(chain)] and super().allows(chain, upcoming)
 
 
 class OwnTestbed(Testbed):
-    def __init__(self, engine: Engine, plan: TuneRequest, monitor: Monitor) -> None:
+    """Draftscope's own decoder, making the runs that `draftscope run` makes."""
+
+    def __init__(self, engine: Engine, request: TuneRequest, monitor: Monitor) -> None:
         super().__init__()
         self._engine = engine
-        self._plan = plan
+        self._request = request
         self._monitor = monitor
-        self._settings = replace(plan.settings, branches=1)
-        self._sampled = not plan.greedy
+        self._settings = replace(request.settings, branches=1)
+        self._sampled = not request.greedy
         self._traits: dict[DraftSource, Traits] = {}  # noted while the weights are loaded
         self.takes_thresholds = not self._sampled  # keeping back a drawn guess would change what is sampled
         self.name = f"Draftscope on {self._target().machine}"
@@ -67,12 +83,11 @@ class OwnTestbed(Testbed):
         self._monitor.raise_if_cancelled()
 
     def _load(self, settings: Settings, source: DraftSource | None) -> Loaded:
-        own = {"drafter": source.drafter, "draft_model": source.draft_model, "branches": 1} if source else None
-        plan = resolve(settings.with_values(own) if own else settings.without_guesses(), self._monitor)
+        plan = resolve(source.applied_to(settings) if source else settings.without_guesses(), self._monitor)
         loaded = self._engine.load(plan, self._monitor)
         if source:
             self._traits[source] = Traits(
-                rejection_sampling=self._sampled and plan.drafter.reads in _NETWORK_INPUTS,
+                rejection_sampling=self._sampled and loaded.weights is not None,  # only a network has odds to draw from
                 trained_head=loaded.weights is not None and not loaded.weights.portable,
                 vocabulary_difference=abs(loaded.target.vocabulary_size - loaded.models[-1].vocabulary_size),
             )
@@ -81,62 +96,49 @@ class OwnTestbed(Testbed):
     @torch.inference_mode()
     def open(self) -> list[DraftSource]:
         kinds = [kind for kind in DRAFTERS.values() if not kind.reference and kind.name not in (MODEL, LOOKUP)]
-        drafts = [self._source(name) for name in draft_models(self._plan)]
-        only = self._plan.only_drafter
-        if drafts and not self._plan.find_drafts:
+        drafts = [self._source(name) for name in draft_models(self._request)]
+        only = self._request.only_drafter
+        if drafts and not self._request.find_drafts:
             kinds = [kind for kind in kinds if kind.name != drafts[0].drafter]  # theirs, in place of a bundled one
             only = drafts[0].drafter if only == MODEL else only
         sources = [DraftSource(LOOKUP), *drafts[:1], *(DraftSource(kind.name) for kind in kinds), *drafts[1:]]
         return [source for source in sources if only in ("", source.drafter) and self._fits(source)]
 
     def _source(self, draft_model: str) -> DraftSource:
-        """With the drafter that its config asks for, unless the user has named both."""
-        if not self._plan.find_drafts and kind_named(self._plan.only_drafter).recognizes:
-            return DraftSource(self._plan.only_drafter, draft_model)
-        if self._plan.find_drafts:
+        """A draft model with the drafter that its config asks for, unless the user has named both."""
+        if not self._request.find_drafts and kind_named(self._request.only_drafter).recognizes:
+            return DraftSource(self._request.only_drafter, draft_model)
+        if self._request.find_drafts:
             return DraftSource(drafter_for(draft_model) or MODEL, draft_model)
         settings = replace(self._settings, drafter=MODEL, draft_model=draft_model)
         return DraftSource(resolve(settings, self._monitor).drafter.name, draft_model)
 
     def _fits(self, source: DraftSource) -> bool:
-        if source.draft_model and self._plan.find_drafts:
+        if source.draft_model and self._request.find_drafts:
             return True  # its files have been compared already
         try:
             self._load(self._settings, source)
         except BadInputError:
-            if source.draft_model or self._plan.only_drafter:
+            if source.draft_model or self._request.only_drafter:
                 raise
             return False
         return True
 
-    @torch.inference_mode()
-    def widths(self, seconds: float) -> PassTimes:
+    def widths(self, seconds: float) -> WidthCosts:
         target = self._target()
         widths = [width for width in WIDTHS if width <= max(2, target.context // 2)]
-        cached: Target | None = None
+        return widths_within(seconds, pass_timer(target, max(widths)), self._monitor, widths)
 
-        def time_pass(width: int) -> float:
-            nonlocal cached
-            self._check_time()
-            if cached is None or cached.cache_length + width >= target.context:
-                cached = target.new_cache(max(widths))
-                cached.prefill(filler(target, 2))
-            return pass_seconds(target, cached, width)
+    def _run(self, settings: Settings, choice: DraftConfig | None) -> Iterator[Event]:
+        """A real run. Only its loading is reported, since the search tells what it is for."""
+        loaded = self._load(choice.applied_to(settings), choice.source) if choice else self._load(settings, None)
+        silent = dataclasses.replace(self._monitor, listener=lambda progress: None)
+        return self._engine.run(Request(loaded.plan.settings), silent, loaded.plan)
 
-        return measured_widths(time_pass, seconds, widths)
-
-    def _start(self, settings: Settings, choice: DraftConfig | None) -> tuple[list[int], SteppedRun]:
-        settings = replace(settings, k=choice.k, draft_p_min=choice.p_min) if choice else settings
-        loaded = self._load(settings, choice.source if choice else None)
-        prompt = loaded.target.encode_prompt(settings)
-        return prompt, SteppedRun(assemble(loaded, self._monitor).decode(prompt, loaded.limits(prompt)))
-
-    @torch.inference_mode()
     def sample(self, settings: Settings) -> Sample:
-        prompt, run = self._start(settings, None)
-        while run.advance():
-            self._check_time()
-        return Sample(prompt, run.output, run.prefill_s, run.seconds)
+        trace = Trace.of(self._run(settings, None))
+        assert trace.prefill is not None
+        return Sample(trace.header.prompt_ids, trace.tokens, trace.prefill.seconds, trace.totals[-1].seconds)
 
     @torch.inference_mode()
     def survey(self, source: DraftSource, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
@@ -148,7 +150,7 @@ class OwnTestbed(Testbed):
             for chain, seconds in self._proposals(greedy, source, timed, iter(_TIMED_DEPTHS)):
                 times.setdefault(len(chain.confidences), []).append(seconds)
         guess_s, round_s = _line_through(times)
-        kind = DRAFTERS[source.drafter]
+        kind = source.kind
         depth = GUESS_COUNTS[-1] if source.drafter == LOOKUP or kind.one_pass else _HEAD_DEPTH
         chains = []
         for sample in samples:
@@ -158,12 +160,13 @@ class OwnTestbed(Testbed):
                 costly = kind.weights is not None
                 own = [chain for chain, _ in self._proposals(greedy, source, sample, repeat(depth), costly)]
                 chains.append([Chain((), 0), *(continued(own, depth) if costly and not kind.one_pass else own)])
-            yield [Survey(source, list(chains), guess_s, PassTimes({GUESS_COUNTS[-1] + 1: round_s}))]
+            yield [Survey(source, list(chains), guess_s, WidthCosts({GUESS_COUNTS[-1] + 1: round_s}))]
 
     def _along(self, draft: Model, sample: Sample) -> list[Chain]:
-        """A draft model sees only tokens, so a few wide passes give its guess at every place."""
+        """A draft model's chains at every place. It sees only tokens, so a few wide passes give them all."""
         text = [token if token < draft.vocabulary_size else 0 for token in (*sample.prompt, *sample.output)]
-        start, end = len(sample.prompt), min(len(text) - 1, draft.context)
+        start = len(sample.prompt)
+        end = min(len(text) - 1, draft.context)
         if start > draft.context:
             return [Chain((), 0)] * len(sample.output)
         cached = draft.new_cache(_CHUNK, self._check_time)
@@ -187,7 +190,7 @@ class OwnTestbed(Testbed):
         drafter = assemble(loaded, self._monitor).drafter
         text = [*sample.prompt, *sample.output]
         start = len(sample.prompt) + 1
-        if DRAFTERS[source.drafter].reads in ("hidden states", "layers"):
+        if loaded.plan.head:
             hidden = target.new_cache(0, self._check_time, taps_of(loaded.weights)).prefill(text[:-1])[1]
         else:
             hidden = torch.empty(len(text) - 1, 0)
@@ -203,33 +206,31 @@ class OwnTestbed(Testbed):
             yield Chain([node.confidence for node in chain], hits), seconds
             drafter.commit(text[: place + 1], hidden[place - 1 : place])
 
-    @torch.inference_mode()
     def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
-        """A round of each in turn. Only one draft model is loaded at a time, so each further one has its own heat."""
-        drafts = [choice.source.draft_model for choice in choices]
-        first = next(filter(None, drafts), "")
+        """A round of each in turn. Only one draft model is loaded at a time, so further ones are timed separately."""
+        first = next((choice.source.draft_model for choice in choices if choice.source.draft_model), "")
+        by_draft: dict[str, list[DraftConfig]] = {}
+        for choice in choices:
+            by_draft.setdefault(choice.source.draft_model or first, []).append(choice)
         pairs: dict[DraftConfig, Pair] = {}
-        for draft in dict.fromkeys(each or first for each in drafts):
-            heat = [choice for choice in choices if (choice.source.draft_model or first) == draft]
-            runs = {choice: self._start(settings, choice)[1] for choice in [None, *heat]}
-            running = list(runs.values())
-            while running:
-                self._check_time()
-                if not (last := min(running, key=lambda run: len(run.output))).advance():
-                    running.remove(last)
-            timings = {choice: TimedRun(run.output, run.seconds) for choice, run in runs.items()}
-            pairs |= {choice: Pair(timings[None], timings[choice]) for choice in heat}
+        for together in by_draft.values():
+            plain, *others = map(_timed, take_turns([self._run(settings, each) for each in [None, *together]]))
+            pairs |= {choice: Pair(plain, timed) for choice, timed in zip(together, others, strict=True)}
         return [pairs[choice] for choice in choices]
 
-    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: PassTimes) -> list[Flags]:
+    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: WidthCosts) -> list[Flags]:
         theirs = _with_match(choice, samples, widths) if choice and choice.source.drafter == LOOKUP else choice
         traits = self._traits[choice.source] if choice else Traits()
         others = [engine(theirs, traits) for engine in (flags.for_llama_cpp, flags.for_vllm, flags.for_lm_studio)]
-        return [*others, flags.for_draftscope(choice, self._settings)]
+        return [*others, flags.for_draftscope(choice, self._settings, self._sampled)]
 
 
-def _with_match(choice: DraftConfig, samples: Sequence[Sample], widths: PassTimes) -> DraftConfig:
-    """Other engines' lookup wants a match of one fixed length."""
+def _timed(trace: Trace) -> TimedRun:
+    return TimedRun(trace.tokens, trace.totals[-1].seconds)
+
+
+def _with_match(choice: DraftConfig, samples: Sequence[Sample], widths: WidthCosts) -> DraftConfig:
+    """The choice for other engines' lookup, which wants a match of one fixed length."""
     plain = replace(choice, p_min=0.0)
     lengths = [match for match in MATCH_LENGTHS if match <= choice.k] or [1]
     best = max(lengths, key=lambda match: predicted_speed_up(plain, ngram_survey(samples, match), widths))
@@ -241,6 +242,7 @@ def _line_through(times: dict[int, list[float]]) -> tuple[float, float]:
     medians = {guesses: statistics.median(seconds) for guesses, seconds in times.items() if guesses}
     if not medians:
         return 0.0, 0.0
-    few, many = min(medians), max(medians)
+    few = min(medians)
+    many = max(medians)
     each = max(0.0, (medians[many] - medians[few]) / (many - few)) if many > few else medians[few] / few
     return each, max(0.0, medians[few] - each * few)

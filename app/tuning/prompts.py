@@ -38,7 +38,7 @@ def _bare(prompt: Prompt) -> Prompt:
 
 
 def watched_prompts(folder: Path) -> list[Prompt]:
-    """The latest, each once. The library also holds runs of our own decoder, which are left out."""
+    """The latest chats, each once. The library also holds runs of our own decoder, which are left out."""
     files = (path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
     paths = sorted(files, key=lambda path: -path.stat().st_mtime)
     of_servers = folder == watched_folder()
@@ -51,7 +51,7 @@ def watched_prompts(folder: Path) -> list[Prompt]:
 
 
 def recorded_prompts_at(path: Path) -> list[Prompt]:
-    """Saved chats come with the settings that they were run with."""
+    """The prompts in a file or folder. Saved chats come with the settings that they were run with."""
     if path.is_dir():
         return watched_prompts(path)
     one_chat = _chat_in(path) if path.is_file() else None
@@ -59,7 +59,7 @@ def recorded_prompts_at(path: Path) -> list[Prompt]:
 
 
 def prompts_at(path: Path) -> list[Prompt]:
-    """Only their text, so that a chat which was run in two ways compares equal."""
+    """The prompts' text alone, so that a chat which was run in two ways compares equal."""
     return list(map(_bare, recorded_prompts_at(path)))
 
 

@@ -3,25 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource, Trial
-from draftscope.app.tuning.simulation import (
-    GUESS_COUNTS,
-    MAX_DRAFTED,
-    THRESHOLDS,
-    PassTimes,
-    Survey,
-    predicted_speed_up,
-)
+from draftscope.app.measuring.widths import WidthCosts
+from draftscope.app.tuning.results import LOOKUP, DraftConfig, Drafters, DraftSource, Trial
+from draftscope.app.tuning.simulation import GUESS_COUNTS, MAX_DRAFTED, THRESHOLDS, Survey, predicted_speed_up
 
 _UNSURVEYED_K = 3
 _WORTH_COMBINING = 1.02
 _LOOKUPS_COMBINED = 4
 # Shares of the best prediction that earn a real run. The model's errors are much alike for drafters of one kind,
 # and a weaker one that raced could win by noise alone.
-_NEAR, _NEAR_OF_ITS_KIND = 0.85, 0.95
+_NEAR = 0.85
+_NEAR_OF_ITS_KIND = 0.95
 
 
-def _alone(survey: Survey, widths: PassTimes, thresholds: bool) -> Iterator[Trial]:
+def _alone(survey: Survey, widths: WidthCosts, thresholds: bool) -> Iterator[Trial]:
     free = survey.source.drafter == LOOKUP
     counts = [k for k in GUESS_COUNTS if survey.match <= k and (free or k <= MAX_DRAFTED)]
     for k, p_min in product(counts, THRESHOLDS if thresholds and not survey.match else [0.0]):
@@ -30,12 +25,12 @@ def _alone(survey: Survey, widths: PassTimes, thresholds: bool) -> Iterator[Tria
 
 
 def _by_prediction(candidates: Iterable[Trial]) -> list[Trial]:
-    """Among equals, the order stays: fewer guesses first."""
+    """The fastest first. Among equals, the order stays: fewer guesses first."""
     return sorted(candidates, key=lambda each: -(each.predicted or 0))
 
 
-def _combined(surveys: Sequence[Survey], widths: PassTimes, ranked: Sequence[Trial]) -> Iterator[Trial]:
-    """llama.cpp can try lookup first, and ask the draft model only when that finds nothing."""
+def _combined(surveys: Sequence[Survey], widths: WidthCosts, ranked: Sequence[Trial]) -> Iterator[Trial]:
+    """Trials in which lookup goes first, and the draft model only when that finds nothing, as llama.cpp allows."""
     lookups = {survey.match: survey for survey in surveys if survey.match}
     paying = [each for each in ranked if each.choice.match and (each.predicted or 0) >= _WORTH_COMBINING]
     for survey in (each for each in surveys if not each.match):
@@ -48,13 +43,13 @@ def _combined(surveys: Sequence[Survey], widths: PassTimes, ranked: Sequence[Tri
 
 
 def _best_for_each_k(ranked: Iterable[Trial]) -> list[Trial]:
-    best: dict[tuple[DraftSource, bool, int], Trial] = {}
+    best: dict[tuple[Drafters, int], Trial] = {}
     for each in ranked:
-        best.setdefault((each.choice.source, bool(each.choice.lookup_k), each.choice.k), each)
+        best.setdefault((each.choice.drafters, each.choice.k), each)
     return list(best.values())
 
 
-def rank(surveys: Sequence[Survey], widths: PassTimes, thresholds: bool) -> list[Trial]:
+def rank(surveys: Sequence[Survey], widths: WidthCosts, thresholds: bool) -> list[Trial]:
     """For each drafter and k, the best of its other settings."""
     ranked = _by_prediction(each for survey in surveys for each in _alone(survey, widths, thresholds))
     return _best_for_each_k(_by_prediction([*ranked, *_combined(surveys, widths, ranked)]))
@@ -65,15 +60,17 @@ def unsurveyed(sources: Iterable[DraftSource]) -> list[Trial]:
 
 
 def leaders(ranked: Sequence[Trial], unranked: Sequence[Trial]) -> list[Trial]:
-    """In the order in which they deserve a run: the best, and the other drafters and k that come near it."""
-    best_of_each: dict[tuple[DraftSource, bool], Trial] = {}
+    """The trials that deserve a run, in order: the best, and the other drafters and k that come near it."""
+    best_of_each: dict[Drafters, Trial] = {}
     for each in ranked:
-        best_of_each.setdefault((each.choice.source, bool(each.choice.lookup_k)), each)
+        best_of_each.setdefault(each.choice.drafters, each)
     if not ranked:
         return list(unranked)
     best, *others = best_of_each.values()
     other_k = [
-        each for each in ranked if each.choice.name == best.choice.name and abs(each.choice.k - best.choice.k) > 2
+        each
+        for each in ranked
+        if each.choice.drafters == best.choice.drafters and abs(each.choice.k - best.choice.k) > 2
     ]
 
     def comes_near(each: Trial) -> bool:

@@ -1,12 +1,13 @@
 """What tuning takes and gives. Plain data, so that the window can show it without torch."""
 
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import counted, short_name
+from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import NO_DRAFTER, Settings
@@ -14,15 +15,17 @@ from draftscope.app.tuning.conditions import Conditions, Sampling
 
 DEFAULT_MINUTES = 5.0
 MINUTES_LIMITS = (0.01, 1440)
-MODEL, LOOKUP = "model", "lookup"
-LLAMA_CPP = "llama.cpp"
+MODEL = "model"
+LOOKUP = "lookup"
+TUNE = "tune"  # as an experiment's name, in its results
+TUNE_QUESTION = "Which settings should I use?"
 SMALLEST_GAIN = 1.03  # less is within the noise of a quiet machine
 FEWEST_TURNS = 3  # for an interval that means something
 RECORDED_SETTINGS = (*Sampling.__struct_fields__, "raw", "thinking")  # what a saved chat brings along
 
 
 class Outcome(Enum):
-    """The most hopeful first."""
+    """Whether speculation pays, the most hopeful answer first."""
 
     PAYS = "pays"
     CANT_TELL = "can't tell"
@@ -37,6 +40,8 @@ class RecordedPrompt(Prompt, frozen=True):
 
 
 class TuneRequest(Struct, frozen=True):
+    """Tuning as it is asked for."""
+
     settings: Settings  # the target, how it samples, and a draft model to try
     prompts: list[Prompt]
     minutes: float = DEFAULT_MINUTES
@@ -75,16 +80,41 @@ class DraftSource(Struct, frozen=True):
     draft_model: str = ""
 
     @property
+    def kind(self) -> DrafterKind:
+        return kind_named(self.drafter)
+
+    @property
     def name(self) -> str:
-        return short_name(self.draft_model).removesuffix(".gguf") or kind_named(self.drafter).noun
+        return short_name(self.draft_model).removesuffix(".gguf") or self.kind.noun
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings for a chain of its guesses."""
+        return replace(settings, drafter=self.drafter, draft_model=self.draft_model, branches=1)
+
+
+class Drafters(NamedTuple):
+    """Who guesses in a configuration, whatever its counts and its threshold."""
+
+    source: DraftSource
+    after_lookup: bool
 
 
 class DraftConfig(Struct, frozen=True):
+    """One way to speculate, which can be timed and recommended."""
+
     source: DraftSource
     k: int
     p_min: float = 0.0  # guessing stops before a guess that the drafter rates lower
     match: int = 0  # tokens that lookup has to find, in llama.cpp
     lookup_k: int = 0  # if lookup gets the first try, and the source guesses only when it finds nothing
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings with which Draftscope's own decoder runs it."""
+        return replace(self.source.applied_to(settings), k=self.k, draft_p_min=self.p_min)
+
+    @property
+    def drafters(self) -> "Drafters":
+        return Drafters(self.source, self.lookup_k > 0)
 
     @property
     def name(self) -> str:
@@ -103,6 +133,8 @@ class DraftConfig(Struct, frozen=True):
 
 
 class MeasuredSpeedUp(Struct, frozen=True):
+    """What real runs gave against plain decoding."""
+
     speed_up: float
     interval: tuple[float, float]
     turns: int  # runs in turn with plain decoding; a prompt may have several
@@ -111,7 +143,7 @@ class MeasuredSpeedUp(Struct, frozen=True):
 
     @property
     def outcome(self) -> Outcome:
-        """A flat answer needs the whole interval on its side."""
+        """Whether it pays. A flat answer needs the whole interval on its side."""
         low, high = self.interval
         if self.turns < FEWEST_TURNS:
             return Outcome.CANT_TELL
@@ -121,6 +153,8 @@ class MeasuredSpeedUp(Struct, frozen=True):
 
 
 class Trial(Struct, frozen=True):
+    """A candidate, and how it fared."""
+
     choice: DraftConfig
     predicted: float | None  # modelled from its hits along the plain output, and the measured costs
     measured: MeasuredSpeedUp | None = None
@@ -131,6 +165,8 @@ class Trial(Struct, frozen=True):
 
 
 class Flags(Struct, frozen=True):
+    """What to give one engine for a configuration."""
+
     engine: str
     arguments: tuple[str, ...]
     text: str  # to copy
@@ -139,7 +175,7 @@ class Flags(Struct, frozen=True):
 
 
 class TuneResult(Struct, frozen=True, kw_only=True):
-    """Each one replaces the one before. The last is complete, and has the verdict."""
+    """What tuning has found so far. The last one is complete, and has the verdict."""
 
     target: str
     engine: str  # what was timed

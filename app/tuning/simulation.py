@@ -4,13 +4,13 @@ A round goes on only while its guesses are right, and right guesses are the plai
 that output give the rounds of every k and threshold.
 """
 
-from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource
 
 # Kernels work in tiles of 4 tokens, and a pass has one token more than it has guesses.
@@ -22,6 +22,8 @@ MATCH_LENGTHS = (2, 3, 4, 6, 8, 12)
 
 
 class Sample(NamedTuple):
+    """A plain reply, along which drafters are tried."""
+
     prompt: Sequence[int]
     output: Sequence[int]
     prefill_s: float = 0.0
@@ -36,45 +38,23 @@ class Chain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PassTimes:
-    """What a pass costs, by its number of tokens."""
-
-    seconds: Mapping[int, float]
-
-    def at(self, width: int) -> float:
-        known = sorted(self.seconds)
-        if width > known[-1]:
-            return self.seconds[known[-1]] * width / known[-1]
-        place = bisect_left(known, width)
-        if place == 0 or known[place] == width:
-            return self.seconds[known[place]]
-        low, high = known[place - 1], known[place]
-        return self.seconds[low] + (self.seconds[high] - self.seconds[low]) * (width - low) / (high - low)
-
-    def scaled_to(self, single_s: float) -> "PassTimes":
-        """With the same ratios, and a better-known time for a single pass."""
-        return PassTimes({width: seconds * single_s / self.at(1) for width, seconds in self.seconds.items()})
-
-    def in_passes(self, width: int) -> float:
-        return self.at(width) / self.at(1)
-
-
-@dataclass(frozen=True)
 class Survey:
+    """What one drafter would guess along the samples, and what that costs."""
+
     source: DraftSource
     chains: Sequence[Sequence[Chain]]  # for each sample, before each token of its output
     guess_s: float = 0.0
-    upkeep: PassTimes | None = None  # what the drafter costs in a round besides its guesses
+    upkeep: WidthCosts | None = None  # what the drafter costs in a round besides its guesses
     match: int = 0
 
     @property
     def hit_rate(self) -> float:
-        """Of first guesses. A place without a guess counts as a miss."""
+        """The share of first guesses that are right. A place without a guess counts as a miss."""
         return fmean([chain.hits > 0 for chains in self.chains for chain in chains[1:]] or [0])
 
 
 def chains_along(hits: Sequence[bool], confidences: Sequence[float]) -> list[Chain]:
-    """From a guess at each token. Past a miss, the confidences along the real text stand in for the drafter's own."""
+    """Chains from a guess at each token. Past a miss, the real text's confidences stand in for the drafter's own."""
     return [
         Chain(confidences[place : place + MAX_DRAFTED], len(list(takewhile(bool, hits[place : place + MAX_DRAFTED]))))
         for place in range(len(hits))
@@ -112,8 +92,8 @@ def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
     return Survey(DraftSource(LOOKUP), surveyed, match=match)
 
 
-def predicted_speed_up(choice: DraftConfig, survey: Survey, widths: PassTimes, lookup: Survey | None = None) -> float:
-    upkeep = survey.upkeep or PassTimes({max(GUESS_COUNTS) + 1: 0.0})
+def predicted_speed_up(choice: DraftConfig, survey: Survey, widths: WidthCosts, lookup: Survey | None = None) -> float:
+    upkeep = survey.upkeep or WidthCosts({max(GUESS_COUNTS) + 1: 0.0})
     checking = [widths.at(count + 1) + upkeep.at(count + 1) for count in range(max(choice.k, choice.lookup_k) + 1)]
     tokens = 0
     seconds = 0.0
@@ -130,7 +110,7 @@ def predicted_speed_up(choice: DraftConfig, survey: Survey, widths: PassTimes, l
                 count = next((depth for depth, chance in enumerate(offered) if chance < choice.p_min), len(offered))
                 seconds += survey.guess_s * min(count + 1, len(offered))  # the guess that stops it is paid for too
             emitted = min(count, chain.hits) + 1
-            place = place + emitted
-            tokens = tokens + emitted
-            seconds = seconds + checking[count]
+            place += emitted
+            tokens += emitted
+            seconds += checking[count]
     return tokens * widths.at(1) / seconds if seconds else 1.0

@@ -1,21 +1,18 @@
 """What tuning needs of an engine."""
 
-import statistics
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from draftscope.app.measuring.widths import PassTimer, WidthCosts, time_widths
+from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning.results import DraftConfig, DraftSource, Flags
-from draftscope.app.tuning.simulation import WIDTHS, PassTimes, Sample, Survey
-
-_SWEEPS = 3
-_FEWEST_WIDTHS = 3
+from draftscope.app.tuning.simulation import WIDTHS, Sample, Survey
 
 
 class TimedRun(NamedTuple):
-    """Of one real run, without the pass over the prompt."""
+    """One real run's output and time, without the prefill."""
 
     output: Sequence[int]
     seconds: float
@@ -26,15 +23,19 @@ class TimedRun(NamedTuple):
 
 
 class Pair(NamedTuple):
+    """Two runs of one prompt, timed in the same turn."""
+
     plain: TimedRun
     speculative: TimedRun
 
 
 class Testbed(ABC):
+    """An engine on which passes, plain replies and candidates are timed."""
+
     __test__ = False  # whatever pytest makes of its name
 
     name: str
-    start_seconds = 0.0  # what each real run costs before it reads its prompt
+    start_seconds = 0.0  # what each real run costs before its prefill
     takes_thresholds = True
 
     def __init__(self) -> None:
@@ -46,7 +47,7 @@ class Testbed(ABC):
         """Loads the target. Gives the drafters to survey, the quickest first."""
 
     @abstractmethod
-    def widths(self, seconds: float) -> PassTimes: ...
+    def widths(self, seconds: float) -> WidthCosts: ...
 
     @abstractmethod
     def sample(self, settings: Settings) -> Sample:
@@ -54,29 +55,20 @@ class Testbed(ABC):
 
     @abstractmethod
     def survey(self, source: DraftSource, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
-        """Each item replaces the one before, and covers more samples."""
+        """The drafter's surveys so far. Each item replaces the one before, and covers more samples."""
 
     @abstractmethod
     def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
         """Runs each choice, and plain decoding, on one prompt."""
 
     @abstractmethod
-    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: PassTimes) -> list[Flags]: ...
+    def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: WidthCosts) -> list[Flags]: ...
 
     def close(self) -> None:  # noqa: B027
         """Ends whatever it started."""
 
 
-def measured_widths(time_pass: Callable[[int], float], seconds: float, widths: Sequence[int] = WIDTHS) -> PassTimes:
-    """Medians of as many sweeps as fit. A single pass is timed more often, since everything is divided by it."""
-    deadline = time.monotonic() + seconds
-    taken = dict[int, list[float]]()
-    time_pass(2)  # the first pass pays for setting things up
-    for _ in range(_SWEEPS):
-        for place, width in enumerate(widths):
-            if time.monotonic() > deadline and len(taken) >= min(_FEWEST_WIDTHS, len(widths)):
-                break
-            for each in [width, 1] if place % 3 == 2 else [width]:
-                taken.setdefault(each, []).append(time_pass(each))
-    medians = {width: statistics.median(times) for width, times in taken.items()}
-    return PassTimes({width: max(medians[1], each, 1e-9) for width, each in medians.items()})
+def widths_within(seconds: float, time_pass: PassTimer, monitor: Monitor, widths: Sequence[int] = WIDTHS) -> WidthCosts:
+    """The curve from as many passes as fit in the time. Noise can't make a pass cheaper than a single one."""
+    *_, costs = time_widths(time_pass, widths, lambda done: monitor.raise_if_cancelled(), seconds=seconds)
+    return WidthCosts({width: max(costs.at(1), cost) for width, cost in costs.by_width.items()})

@@ -11,8 +11,6 @@ from draftscope.app.results import Result, Series
 from draftscope.widgets.drawing.charts import Chart, even_ticks
 from draftscope.widgets.drawing.theme import Theme, font
 
-_OF_SPEED_UPS = ("sweep", "drafters", "tune")  # their charts have a line at plain speed
-
 
 class ResultChart(Chart):
     def __init__(self, name: str = "Result") -> None:
@@ -27,17 +25,15 @@ class ResultChart(Chart):
             self.show_result(self.result, self._group)
 
     def show_result(self, result: Result, group: str = "") -> None:
-        """Charts a result.
-
-        `group` picks the series whose names start with it, instead of the ones marked as charted.
-        """
-        self.result, self._group = result, group
+        """Charts a result: the series of `group`, or else those that are marked as charted."""
+        self.result = result
+        self._group = group
         self.clear()
-        series = [each for each in result.series if each.x and (each.name.startswith(group) if group else each.charted)]
+        series = [each for each in result.series if each.x and (each.group == group if group else each.charted)]
         colours = self.theme.colours
         unit = self.theme.unit
         places = sorted({x for each in series for x in each.x}) or [1.0]
-        doubling = result.experiment == "width"
+        doubling = result.log_axes
         position: Callable[[float], float] = math.log2 if doubling else float
         painted = [(each, colours.series[index % len(colours.series)]) for index, each in enumerate(series)]
         bars = [each for each in series if each.style == "bars"]
@@ -58,7 +54,7 @@ class ResultChart(Chart):
                     self._write_values(each)
             else:
                 self._add_line(x, each, colour, self._scale(doubling))
-        if result.experiment in _OF_SPEED_UPS:
+        if result.of_speed_ups:
             self.addItem(pg.InfiniteLine(1, angle=0, pen=self.pen(colours.muted, 0.1, dashed=True)))
 
         highest = max([1.0, *(y for each in series for y in each.high or each.y)])
@@ -82,7 +78,9 @@ class ResultChart(Chart):
         self.getAxis("left").setWidth(unit * 4.2)
         self.getAxis("bottom").setHeight(unit * (3.2 if result.x_label else 1.7))
         marks = {"line": "●", "dashed": "- -", "bars": "■"}
-        self.caption(*((f"{marks[each.style]} {each.name.removeprefix(group)}", colour) for each, colour in painted))
+        self.caption(
+            *((f"{marks[each.style]} {each.prompt_kind if group else each.name}", colour) for each, colour in painted)
+        )
 
     def _write_values(self, series: Series) -> None:
         for x, y in zip(series.x, series.y, strict=True):

@@ -11,15 +11,20 @@ from draftscope.app.analysis.labels import harmless, percent
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
+from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
+from draftscope.app.experiments.bench import bench as measure
+from draftscope.app.experiments.experiment import ExperimentContext
+from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
-from draftscope.app.results import QUESTIONS, BenchRow, Result
+from draftscope.app.results import BenchRow, Result
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
+from draftscope.app.settings.schema import DEFAULT_RULE
 from draftscope.app.trace.events import Header
 
 
-def _plan(options: Namespace) -> ExperimentRequest:
+def _request(options: Namespace) -> ExperimentRequest:
     if options.server:
         raise BadInputError(
             f"`{options.command}` compares against plain decoding, and a request can't switch a server's speculation "
@@ -35,7 +40,7 @@ def _plan(options: Namespace) -> ExperimentRequest:
 
 
 def _print_json(value: object) -> None:
-    """As UTF-8, whatever the console's encoding."""
+    """Prints it as UTF-8, whatever the console's encoding."""
     sys.stdout.flush()
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
     sys.stdout.buffer.flush()
@@ -48,7 +53,7 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def _print_result(result: Result) -> None:
-    print(harmless(f"{QUESTIONS[result.experiment]} {result.target} on {result.machine}\n\n{result.y_label}"))
+    print(harmless(f"{result.question} {result.target} on {result.machine}\n\n{result.y_label}"))
     places = sorted({x for series in result.series for x in series.x})
     rows = [[result.x_label, *(result.categories or [f"{x:g}" for x in places])]]
     for series in result.series:
@@ -60,14 +65,13 @@ def _print_result(result: Result) -> None:
 
 def lab(options: Namespace) -> None:
     check_range("samples", options.samples, 100, 1_000_000)
-    plan = msgspec.structs.replace(_plan(options), samples=options.samples, accept_all=options.accept_all)
+    request = msgspec.structs.replace(_request(options), samples=options.samples, accept_all=options.accept_all)
     result = None
     try:
         with monitored(ProgressLine()) as monitor:
             from draftscope.app.engine.engine import Engine
-            from draftscope.app.experiments.lab import EXPERIMENTS
 
-            for result in EXPERIMENTS[options.experiment](Engine(), plan, monitor):  # noqa: B007 (the last one counts)
+            for result in EXPERIMENTS[options.experiment].run(Engine(), request, monitor):  # noqa: B007 (the last one counts)
                 pass
     finally:
         if result and options.json:
@@ -77,11 +81,9 @@ def lab(options: Namespace) -> None:
 
 
 def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
-    print(
-        harmless(
-            f"{header.target.name} ({header.target.kernel}), drafted by {header.drafter.name}, on {header.machine}\n"
-        )
-    )
+    rule = "" if header.settings.rule == DEFAULT_RULE else f", judged by the rule `{header.settings.rule}`"
+    models = f"{header.target.name} ({header.target.kernel}), drafted by {header.drafter.name}"
+    print(harmless(f"{models}{rule}, on {header.machine}\n"))
     table = [["kind", "prompt", "plain tok/s", "speculative tok/s", "speed-up", "accepted", "same"]]
     for row in rows:
         prompt = " ".join(row.prompt.split())[:32]
@@ -92,15 +94,15 @@ def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
 
 
 def bench(options: Namespace) -> None:
-    plan = _plan(options)
+    request = _request(options)
     rows: list[BenchRow] = []
     header = None
     try:
         with monitored(ProgressLine()) as monitor:
             from draftscope.app.engine.engine import Engine
-            from draftscope.app.experiments.bench import bench as measure
 
-            for row, trace in measure(Engine(), plan, monitor):
+            context = ExperimentContext(Engine(), request, resolve(request.settings, monitor), monitor)
+            for row, trace in measure(context):
                 rows.append(row)
                 header = trace.header
     finally:
@@ -109,9 +111,10 @@ def bench(options: Namespace) -> None:
                 "machine": header.machine,
                 "target": header.target,
                 "drafter": header.drafter,
+                "rule": header.settings.rule,
                 "rows": rows,
                 "mean_speed_up": fmean(row.speed_up for row in rows),
-                "complete": len(rows) == len(plan.prompts),
+                "complete": len(rows) == len(request.prompts),
             }
             _print_json(report)
         elif header:
@@ -123,12 +126,19 @@ def _add_options(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     add_prompts_option(source)
     add_messages_option(source)
-    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="Of each timing in bench and lab width.")
+    parser.add_argument(
+        "--repeats",
+        type=int,
+        default=3,
+        metavar="N",
+        help="How often bench times a prompt, and lab width its widest passes.",
+    )
 
 
 def _add_lab_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("experiment", choices=tuple(QUESTIONS), help=" ".join(f"{name}: {text}" for name, text in QUESTIONS.items()))
+    questions = " ".join(f"{name}: {each.question}" for name, each in EXPERIMENTS.items())
+    add("experiment", choices=tuple(EXPERIMENTS), help=questions.replace("%", "%%"))
     _add_options(parser)
     add("--samples", type=int, default=2000, metavar="N", help="For lossless.")
     add("--accept-all", action="store_true", help="For lossless: break the rule, to see the test fail.")

@@ -32,10 +32,10 @@ _LONGEST_START_SECONDS = 5.0
 
 
 def _rows(result: TuneResult) -> list[Trial]:
-    """Those that really ran, and the best of each other drafter."""
+    """The candidates that really ran, and the best of each other drafter."""
     measured = [each for each in result.candidates if each.measured]
-    best = {each.choice.name: each for each in reversed(result.candidates)}
-    return measured + [each for each in result.candidates if not each.measured and best[each.choice.name] is each]
+    best = {each.choice.drafters: each for each in reversed(result.candidates)}
+    return measured + [each for each in result.candidates if not each.measured and best[each.choice.drafters] is each]
 
 
 def _caption(candidate: Trial) -> str:
@@ -48,14 +48,17 @@ def _caption(candidate: Trial) -> str:
 
 
 def _chart(result: TuneResult) -> list[str]:
-    rows = [
-        (each.speed_up or 0.0, "measured" if each.measured else "predicted", _caption(each)) for each in _rows(result)
-    ]
-    scale = _BAR_CELLS / max(1.0, *(speed_up for speed_up, _, _ in rows))
-    return [
-        f"{('.' if how == 'predicted' else '#') * round(speed_up * scale):{_BAR_CELLS}} {speed_up:.2f} {how:9} {what}"
-        for speed_up, how, what in [(1.0, "", "plain decoding"), *rows]
-    ]
+    rows = _rows(result)
+    scale = _BAR_CELLS / max(1.0, *(each.speed_up or 0.0 for each in rows))
+
+    def bar(mark: str, speed_up: float, how: str, what: str) -> str:
+        return f"{mark * round(speed_up * scale):{_BAR_CELLS}} {speed_up:.2f} {how:9} {what}"
+
+    lines = [bar("#", 1.0, "", "plain decoding")]
+    for each in rows:
+        mark, how = ("#", "measured") if each.measured else (".", "predicted")
+        lines.append(bar(mark, each.speed_up or 0.0, how, _caption(each)))
+    return lines
 
 
 def _print(result: TuneResult) -> None:
@@ -66,7 +69,7 @@ def _print(result: TuneResult) -> None:
     print(harmless("\n".join(lines)))
 
 
-def _plan(options: Namespace) -> TuneRequest:
+def _request(options: Namespace) -> TuneRequest:
     only = options.drafter or ""
     if options.draft_model is None and only in ("", MODEL):
         options.drafter = LOOKUP  # a draft model is ours to find, so none is missing
@@ -92,16 +95,16 @@ def tune(options: Namespace) -> None:
     started = time.monotonic() - min(_LONGEST_START_SECONDS, max(0.0, time.time() - psutil.Process().create_time()))
     from draftscope.app.tuning import search
 
-    plan = _plan(options)
+    request = _request(options)
     engine = None
-    search.check_plan(plan)
+    search.check_request(request)
     with monitored(ProgressLine()) as monitor:
         monitor.report("Starting")
-        if not plan.llama_server:
+        if not request.llama_server:
             from draftscope.app.engine.engine import Engine
 
             engine = Engine()
-        *_, result = search.tune(engine, plan, monitor, started)
+        *_, result = search.tune(engine, request, monitor, started)
     if options.json:
         print(json.dumps(result.as_json()))
     else:

@@ -40,6 +40,7 @@ DRAFTER = DrafterKind(
     weights="head",
     recognizes=_recognizes,
     engine_names={LLAMA_CPP: "draft-dflash", VLLM: "dflash"},
+    gguf_architecture=DFLASH,
     build=_build,
     reads="layers",
     one_pass=True,

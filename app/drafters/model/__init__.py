@@ -1,7 +1,7 @@
 """A smaller model with the same tokenizer guesses what the target will say."""
 
 from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.drafters.kind import LLAMA_CPP, VLLM, DrafterKind, RunContext, Sketch
+from draftscope.app.drafters.kind import LLAMA_CPP, LM_STUDIO, VLLM, DrafterKind, RunContext, Sketch
 from draftscope.app.settings.schema import DECLARED
 
 
@@ -30,7 +30,8 @@ DRAFTER = DrafterKind(
     chosen_by=DECLARED["draft_model"],
     missing="a draft model",
     weights="model",
-    engine_names={LLAMA_CPP: "draft-simple", VLLM: "draft_model"},
+    engine_names={LLAMA_CPP: "draft-simple", VLLM: "draft_model", LM_STUDIO: "draftModel"},
+    drawn_by_llama_cpp=True,
     build=_build,
     reads="tokens",
 )

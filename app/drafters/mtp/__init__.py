@@ -1,7 +1,7 @@
 """Multi-token prediction: a small head continues from the target's own hidden state."""
 
 from draftscope.app.decoding.protocols import Drafter
-from draftscope.app.drafters.kind import LLAMA_CPP, VLLM, DrafterKind, RunContext, Sketch
+from draftscope.app.drafters.kind import LLAMA_CPP, LM_STUDIO, VLLM, DrafterKind, RunContext, Sketch
 from draftscope.app.settings.schema import DECLARED
 
 MTP = "mtp"
@@ -31,7 +31,9 @@ DRAFTER = DrafterKind(
     settings=tuple(DECLARED[name] for name in ("mtp_head", "draft_int8", "branches", "tree_nodes")),
     chosen_by=DECLARED["mtp_head"],
     weights="head",
-    engine_names={LLAMA_CPP: "draft-mtp", VLLM: "mtp"},
+    engine_names={LLAMA_CPP: "draft-mtp", VLLM: "mtp", LM_STUDIO: "speculativeDraftMtp"},
+    drawn_by_llama_cpp=True,
+    in_target=True,
     recipe="mtp_recipe",
     build=_build,
     reads="hidden states",

@@ -1,4 +1,4 @@
-"""One text's cache in one model: a committed prefix, then a tree of tokens that may yet be rolled back."""
+"""One text's KV cache in one model: a committed prefix, then a tree of tokens that may yet be rolled back."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,10 +8,12 @@ from torch import Tensor
 
 from draftscope.app.models.pytorch.network import KVCache, Network, Taps, TreeLayout
 
-_CHUNK_TOKENS = 256  # a long prompt is read in parts, so that it can be stopped
+_CHUNK_TOKENS = 256  # a long prompt is prefilled in parts, so that it can be stopped
 
 
 class PathCache:
+    """A KV cache that knows the parents of its uncommitted tokens, so that it can keep one path of them."""
+
     def __init__(self, cache: KVCache) -> None:
         self.cache = cache
         self._parents: list[int] = []
@@ -43,7 +45,7 @@ class PathCache:
 
 
 class CachedModel:
-    """A network and its cache for one run; the decoder's `Target`."""
+    """A network and its KV cache for one run; the decoder's `Target`."""
 
     def __init__(
         self, network: Network, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: Taps = ()
@@ -84,3 +86,24 @@ class CachedModel:
         elif length < self.cache_length:  # recurrent state and sliding windows hold only the latest pass
             self._path = PathCache(self._network.new_cache(self._rollback))
         return self.cache_length
+
+
+class CachedBatch(CachedModel):
+    """A network and a KV cache for several users, who all have the same text. It gives the first one's rows."""
+
+    def __init__(self, network: Network, users: int, rollback: int, between_chunks: Callable[[], None]) -> None:
+        super().__init__(network, rollback, between_chunks)
+        self._users = users
+
+    def prefill(self, tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Prefills the prompt once, and copies its entries for each user."""
+        rows = super().prefill(tokens)
+        self._path.cache.select_rows(torch.zeros(self._users, dtype=torch.long))
+        return rows
+
+    def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
+        tree = self._path.extend(parents)
+        logits, hidden = self._network.forward(
+            torch.tensor([tokens] * self._users), self._path.cache, len(tokens), tree
+        )
+        return logits[0], hidden[0]

@@ -12,7 +12,7 @@ from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.kernels.linear import COMPILED_INT8, Packer
 from draftscope.app.models.hub import download as hub
 from draftscope.app.models.pytorch import tokenizer_cache
-from draftscope.app.models.pytorch.cached_model import CachedModel
+from draftscope.app.models.pytorch.cached_model import CachedBatch, CachedModel
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
 from draftscope.app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
 from draftscope.app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
@@ -32,6 +32,8 @@ from draftscope.app.trace.events import ModelInfo
 
 @dataclass(frozen=True)
 class TorchModel(Model):
+    """A model that runs in torch, in this process."""
+
     network: Network
     checkpoint: Checkpoint
     config: Any
@@ -62,6 +64,13 @@ class TorchModel(Model):
         return CachedModel(self.network, rollback, between_chunks, taps)
 
     @property
+    def takes_batches(self) -> bool:
+        return True
+
+    def new_batch(self, users: int, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> CachedBatch:
+        return CachedBatch(self.network, users, rollback, between_chunks)
+
+    @property
     def context(self) -> int:
         return context_length(self.config)
 
@@ -69,7 +78,7 @@ class TorchModel(Model):
         return choose_kernels(self.kernels, self.device, self.dtype, int8, Monitor())
 
     def fingerprint(self) -> str:
-        """Tells these weights from any others, under whatever name or folder they are loaded."""
+        """A digest that tells these weights from any others, under whatever name or folder they are loaded."""
         vectors = sorted(name for name, shape in self.checkpoint.shapes.items() if len(shape) == 1)
         matrices = sorted(name for name, shape in self.checkpoint.shapes.items() if len(shape) == 2)
         digest = hashlib.sha256()
@@ -88,7 +97,7 @@ def _check_memory(name: str, needed: int, device: torch.device) -> None:
 
 
 def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False, int8: bool = False) -> ModelSource:
-    """With `lean_on_cpu`, a model that the lean pass supports may come without transformers' own objects."""
+    """A model's files, fetched and opened. With `lean_on_cpu`, they may come without transformers' own objects."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
     folder = hub.fetch(name, monitor, lambda model: check_model(name, model.folder, model.missing_bytes, int8))
     monitor.report(f"Loading {name}")

@@ -8,6 +8,7 @@ from transformers.models.gpt_neox.modeling_gpt_neox import apply_rotary_pos_emb 
 from draftscope.app.decoding.depth import Costs
 from draftscope.app.engine.branch import Branch
 from draftscope.app.engine.engine import Engine
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Chat
 from tests import tiny
@@ -148,8 +149,8 @@ def test_a_greedy_tree_gives_the_plain_output(engine, either):
 
 def test_automatic_k_measures_and_grows_its_guesses(engine, either, monkeypatch):
     reference, settings = either
-    monkeypatch.setattr("draftscope.app.measuring.costs.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
-    monkeypatch.setattr("draftscope.app.engine.engine.measure_widths", lambda *_: {1: 1.0, 16: 1.0})
+    monkeypatch.setattr("draftscope.app.measuring.costs.measure_widths", lambda *_: WidthCosts({1: 1.0, 16: 1.0}))
+    monkeypatch.setattr("draftscope.app.engine.engine.measure_widths", lambda *_: WidthCosts({1: 1.0, 16: 1.0}))
     assert tiny.run(engine, replace(settings, k="auto", branches=0, max_new_tokens=2)).end.stop == "length"
     monkeypatch.setattr("draftscope.app.engine.assembly.measure_costs", lambda *_: Costs(0.0, [1.0] * 7))
     assert worst_error(tiny.run(engine, replace(settings, k="auto", branches=0, max_new_tokens=10)), reference) < 1e-3

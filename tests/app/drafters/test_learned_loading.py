@@ -19,8 +19,8 @@ from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.interleaving import fitting_drafters
-from draftscope.app.experiments.lossless import lossless
+from draftscope.app.experiments.experiment import ExperimentContext
+from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.models.learned.config import LearnedConfig, TargetShape, read_learned_config
 from draftscope.app.models.llamacpp.declaration import BACKEND as LLAMA_CPP
@@ -208,9 +208,10 @@ def test_lists_offer_those_that_fit(settings, bundled, dflash, tmp_path, capfd):
 
 
 def test_the_lab_and_tuning_take_the_bundled_head_beside_the_users_drafter(engine, settings, bundled, dflash, tmp_path):
-    assert set(fitting_drafters(engine, settings, Monitor())) == {"model", "eagle3", "lookup"}
+    context = ExperimentContext(engine, ExperimentRequest(settings, []), resolve(settings, Monitor()), Monitor())
+    assert set(context.fitting_drafters()) == {"model", "eagle3", "lookup"}
     settings, prompts = replace(settings, draft_model=dflash.save(tmp_path / "own")), [Prompt(tiny.PROMPT)]
-    *_, result = lossless(engine, ExperimentRequest(settings, prompts, samples=30), Monitor())
+    *_, result = EXPERIMENTS["lossless"].run(engine, ExperimentRequest(settings, prompts, samples=30), Monitor())
     assert result.figures["passed"]
     testbed = OwnTestbed(engine, TuneRequest(settings, prompts, find_drafts=False), Monitor())
     _, *sources = testbed.open()

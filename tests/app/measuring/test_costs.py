@@ -7,7 +7,7 @@ import torch
 
 from draftscope.app.drafters.kind import RunContext
 from draftscope.app.drafters.neural import NeuralDrafter
-from draftscope.app.measuring import costs
+from draftscope.app.measuring import costs, passes
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
 
@@ -17,13 +17,14 @@ WIDTHS = {1: 1.0, 2: 1.7, 3: 2.5, 4: 2.6, 5: 3.4, 9: 6.0}
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(costs, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    for module in (costs, passes):
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     return clock
 
 
 def machine(clock, disturbed_every=10**9):
     """The first pass in a new cache takes twice as long, and so does each that is disturbed."""
-    passes = []
+    made = []
 
     class Cache:
         fresh = True
@@ -33,8 +34,8 @@ def machine(clock, disturbed_every=10**9):
             return torch.zeros(1, 8), torch.zeros(len(tokens), 1)
 
         def forward(self, tokens, parents):
-            passes.append(len(tokens))
-            clock.now += WIDTHS[len(tokens)] * (2 if self.fresh or len(passes) % disturbed_every == 0 else 1)
+            made.append(len(tokens))
+            clock.now += WIDTHS[len(tokens)] * (2 if self.fresh or len(made) % disturbed_every == 0 else 1)
             self.fresh = False
             return torch.zeros(len(tokens), 8), None
 
@@ -49,11 +50,6 @@ def machine(clock, disturbed_every=10**9):
 def test_neither_a_new_cache_nor_a_disturbed_pass_moves_the_cost_of_width(clock):
     measured = costs._relative_widths(machine(clock, disturbed_every=13), list(WIDTHS), Monitor())
     assert measured == pytest.approx({str(width): cost for width, cost in WIDTHS.items()})
-
-
-def test_a_stall_that_hits_one_width_in_most_sweeps_makes_no_cliff():
-    steady, stalled = [1.2] * 5, [1.2, 1.2, 2.4, 2.4, 2.4]
-    assert costs._rising([[1.0] * 5, stalled, steady, steady, [1.5] * 3]) == pytest.approx([1, 1.2, 1.2, 1.2, 1.5])
 
 
 @pytest.mark.parametrize(("first", "step", "row"), [(0.05, 0.05, 0.01), (0.3, 0.0, 0.0)], ids=["in turn", "at once"])

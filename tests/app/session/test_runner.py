@@ -15,7 +15,6 @@ from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.file import save_trace
 from draftscope.app.trace.rounds import Fate, TokenRef
 from draftscope.app.trace.trace import Trace
-from draftscope.app.tuning.results import TuneRequest
 from tests import tiny
 from tests.app.servers.fake import FakeServer
 from tests.hub import local_hub
@@ -259,7 +258,7 @@ def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each
 def test_tuning_on_the_user_s_own_llama_server_needs_no_binding(session, installed, tmp_path):
     (tmp_path / "model.gguf").write_bytes(b"not a model")
     session.setup.set(target=str(tmp_path / "model.gguf"), drafter="lookup")
-    session.lab.plan_tuning = lambda settings, prompts, _: TuneRequest(settings, prompts, llama_server="no-such-server")
+    session.lab.set_tuning(llama_server="no-such-server")
     session.lab.show("tune")
     session.lab.run()
     finish(session)

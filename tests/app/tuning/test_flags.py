@@ -1,9 +1,16 @@
+import dataclasses
 import json
 import shlex
 
 import pytest
 from msgspec.structs import replace
 
+from draftscope.app.cli.options import settings_from
+from draftscope.app.cli.parser import build_parser
+from draftscope.app.drafters.kind import LLAMA_CPP, VLLM
+from draftscope.app.drafters.registry import DRAFTERS
+from draftscope.app.engine.plan import resolve
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
@@ -11,7 +18,7 @@ from draftscope.app.tuning import flags
 from draftscope.app.tuning.llama_flags import NEWEST, Dialect
 from draftscope.app.tuning.own_testbed import OwnTestbed
 from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
-from draftscope.app.tuning.simulation import PassTimes
+from draftscope.app.tuning.simulation import Sample
 from tests import tiny
 
 DRAFT = DraftConfig(DraftSource("model", "/my models/d.gguf"), 5, 0.5)
@@ -62,11 +69,52 @@ def test_our_own_flags_name_the_head_that_was_timed():
     assert given.arguments == ("--drafter", "mtp", "--mtp-head", "/heads/mine", "-k", "2")
 
 
+@pytest.mark.parametrize("draft_int8", [False, True])
+@pytest.mark.parametrize(("drafter", "p_min"), [("model", 0.7), ("model", 0), ("mtp", 0.3), ("lookup", 0.5)])
+def test_our_own_flags_make_the_run_that_was_timed(engine, pair, head, monkeypatch, drafter, p_min, draft_int8):
+    settings = replace(pair, mtp_head=head, draft_int8=draft_int8, branches=2, k="auto", max_new_tokens=6)
+    choice = DraftConfig(DraftSource(drafter, pair.draft_model if drafter == "model" else ""), 5, p_min)
+    timed, run = [], engine.run
+    monkeypatch.setattr(engine, "run", lambda *given: timed.append(given[-1]) or run(*given))
+    testbed = OwnTestbed(engine, TuneRequest(settings, [Prompt(tiny.PROMPT)]), Monitor())
+    testbed.turn(settings, [choice])
+    given = testbed.flags(choice, [Sample([1], [2, 3])], WidthCosts({1: 1.0}))[-1]
+    assert (given.engine, given.measured, given.remark) == ("Draftscope", True, "")
+
+    target = ["--target", pair.target, "--device", pair.device, "--kernels", pair.kernels]
+    parsed = resolve(settings_from(build_parser(None).parse_args(["run", *target, *given.arguments])), Monitor())
+    assert dataclasses.replace(parsed, settings=None) == dataclasses.replace(timed[-1], settings=None)
+    for each in (parsed.settings, timed[-1].settings):
+        assert (each.k, each.draft_p_min, each.branches) == (5, p_min, 1)
+
+
+def test_our_own_flags_override_a_presets_choices_and_name_the_rule():
+    given = flags.for_draftscope(DraftConfig(DraftSource("eagle3"), 2), Settings())
+    parsed = settings_from(build_parser(None).parse_args(["run", "--preset", "light", *given.arguments]))
+    assert (parsed.drafter, parsed.draft_model, parsed.draft_int8, parsed.k) == ("eagle3", "", False, 2)
+    assert flags.for_draftscope(DRAFT, Settings(rule="mine"), sampled=True).arguments[-2:] == ("--rule", "mine")
+
+
+def test_a_new_drafter_is_named_to_other_engines_as_it_declares(monkeypatch):
+    kind = dataclasses.replace(DRAFTERS["dflash"], name="new", engine_names={LLAMA_CPP: "draft-new", VLLM: "theirs"})
+    monkeypatch.setitem(DRAFTERS, "new", kind)
+    choice = DraftConfig(DraftSource("new", "owner/head"), 3)
+    dialect = Dialect.from_help("--spec-type none,draft-new\n" + OLDER)
+    assert flags.for_llama_cpp(choice, dialect=dialect).arguments[:4] == (
+        "--spec-type",
+        "draft-new",
+        "-md",
+        "DRAFT.gguf",
+    )
+    assert json.loads(flags.for_vllm(choice).arguments[1])["method"] == "theirs"
+    assert flags.for_lm_studio(choice).arguments == ()
+
+
 def flags_after_a_race(engine, settings, source):
     settings, choice = replace(settings, max_new_tokens=4), DraftConfig(source, 2)
     testbed = OwnTestbed(engine, TuneRequest(settings, [Prompt(tiny.PROMPT)]), Monitor())
     testbed.turn(settings, [choice])
-    return {each.engine: each for each in testbed.flags(choice, [], PassTimes({1: 1.0}))}
+    return {each.engine: each for each in testbed.flags(choice, [], WidthCosts({1: 1.0}))}
 
 
 def test_a_head_that_we_trained_is_offered_to_no_other_engine(engine, pair, head):

@@ -53,8 +53,8 @@ def test_a_server_that_speculates_by_its_own_config_is_not_taken_for_plain(tune)
 def test_a_sliding_window_models_width_is_timed_as_one_pass(files, set_up_server):
     set_up_server(sliding_window=True, width=0.1)
     settings = Settings(target=str(files / "target.gguf"), draft_model=str(files / "draft.gguf"))
-    plan = TuneRequest(settings, [Prompt("Hi")], llama_server=str(files), find_drafts=False)
-    with closing(LlamaTestbed(plan, Monitor())) as testbed:
+    request = TuneRequest(settings, [Prompt("Hi")], llama_server=str(files), find_drafts=False)
+    with closing(LlamaTestbed(request, Monitor())) as testbed:
         [draft] = testbed.open()
         widths = testbed.widths(600)
         [[survey]] = testbed.survey(draft, [Sample([1], [2, 3, 4])])

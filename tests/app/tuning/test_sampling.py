@@ -4,6 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.relay_request import settings_in, unset_in
 from draftscope.app.settings.prompts import Prompt
@@ -13,7 +14,6 @@ from draftscope.app.tuning import search
 from draftscope.app.tuning.own_testbed import OwnTestbed
 from draftscope.app.tuning.prompts import prompts_at, watched_prompts
 from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
-from draftscope.app.tuning.simulation import PassTimes
 from tests import tiny
 from tests.traces import opening
 
@@ -113,5 +113,5 @@ def test_the_flags_select_the_rule_that_our_own_decoder_was_timed_with(engine, p
     testbed = OwnTestbed(engine, TuneRequest(settings, [Prompt(tiny.PROMPT)]), Monitor())
     choice = DraftConfig(DraftSource(drafter, pair.draft_model if drafter == "model" else ""), 3)
     testbed.turn(settings, [choice])
-    given = testbed.flags(choice, [testbed.sample(settings)], PassTimes({1: 1.0}))
+    given = testbed.flags(choice, [testbed.sample(settings)], WidthCosts({1: 1.0}))
     assert rules({each.engine: each.arguments for each in given}) == (rule, rule)

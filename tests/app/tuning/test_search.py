@@ -42,15 +42,15 @@ def test_a_model_is_not_recommended_as_its_own_draft(tune):
 
 def test_our_own_decoder_races_the_leaders_to_the_same_text(engine, pair, monkeypatch):
     monkeypatch.setattr(search, "_MOST_TURNS", 2)
-    plan = TuneRequest(
+    request = TuneRequest(
         replace(pair, max_new_tokens=20), [Prompt(tiny.PROMPT), Prompt("a" * 100_000)], find_drafts=False
     )
-    *progress, result = search.tune(engine, plan, Monitor())
+    *progress, result = search.tune(engine, request, Monitor())
     assert result.complete and progress and not any(each.complete for each in progress)
     assert {each.choice.source.drafter for each in result.candidates} == {"model", "lookup"}
     assert {each.measured.changed for each in result.candidates if each.measured} == {0}
     assert any("was left out" in note for note in result.notes)
-    assert [each.engine for each in result.flags if each.measured] in ([], ["Draftscope"])
+    assert [each.engine for each in result.flags if each.measured] == ["Draftscope"]
 
 
 @pytest.mark.parametrize(

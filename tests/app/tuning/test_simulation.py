@@ -2,15 +2,14 @@ import pytest
 from msgspec.structs import replace
 
 from draftscope.app.decoding.nodes import Node
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.tuning import ranking
-from draftscope.app.tuning.own_run import UntilWrong
-from draftscope.app.tuning.own_testbed import OwnTestbed
+from draftscope.app.tuning.own_testbed import OwnTestbed, UntilWrong
 from draftscope.app.tuning.results import DraftConfig, DraftSource, TuneRequest
 from draftscope.app.tuning.simulation import (
     Chain,
-    PassTimes,
     Sample,
     Survey,
     chains_along,
@@ -20,7 +19,7 @@ from draftscope.app.tuning.simulation import (
 )
 from tests import tiny
 
-FREE = PassTimes({1: 1.0, 32: 1.0})
+FREE = WidthCosts({1: 1.0, 32: 1.0})
 DRAFT = DraftSource("model", "draft.gguf")
 
 
@@ -49,7 +48,7 @@ def test_a_chain_that_was_ended_at_its_miss_is_not_taken_for_a_drafter_that_knew
 
 def test_a_threshold_saves_the_check_but_not_the_guess_that_met_it():
     survey = Survey(DRAFT, [chains_along([True, True, False, True, True], [0.9, 0.9, 0.2, 0.9, 0.9])], guess_s=0.1)
-    widths = PassTimes({1: 1.0, 4: 1.6})
+    widths = WidthCosts({1: 1.0, 4: 1.6})
     assert predicted_speed_up(DraftConfig(DRAFT, 3), survey, widths) == pytest.approx(4 / (1.6 + 0.3 + 1.2 + 0.1))
     assert predicted_speed_up(DraftConfig(DRAFT, 3, 0.5), survey, widths) == pytest.approx(4 / (1.2 + 0.2 + 1.2 + 0.1))
 

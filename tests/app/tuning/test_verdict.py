@@ -3,13 +3,15 @@ import json
 import msgspec
 import pytest
 
+from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import Settings
 from draftscope.app.tuning import search, verdict
 from draftscope.app.tuning.chart import chart_of
 from draftscope.app.tuning.results import DraftConfig, DraftSource, MeasuredSpeedUp, Trial, TuneRequest, TuneResult
-from draftscope.app.tuning.simulation import PassTimes, Survey, chains_along
+from draftscope.app.tuning.simulation import Survey, chains_along
+from tests.scripted_machine import script_the_machine
 
 DRAFT = DraftSource("model", "draft.gguf")
 # The stand-in is 3.04 times as fast, so these put the speed-up on either side of 1.
@@ -83,5 +85,22 @@ def test_the_verdict_is_about_a_sure_gain_first_and_a_sure_loss_last():
 
 def test_a_drafter_that_never_raced_is_not_said_to_have_lost():
     survey = Survey(DRAFT, [chains_along([False] * 5, [0.5] * 5)])
-    _, note = verdict.drafter_notes([survey], [Trial(DraftConfig(DRAFT, 1), 0.9)], PassTimes({1: 1, 4: 1}), "t.gguf")
+    _, note = verdict.drafter_notes([survey], [Trial(DraftConfig(DRAFT, 1), 0.9)], WidthCosts({1: 1, 4: 1}), "t.gguf")
     assert note.startswith("draft doesn't pay by the prediction, because only 0%")
+
+
+def test_two_draft_models_of_one_name_are_charted_apart():
+    trials = [Trial(DraftConfig(DraftSource("model", f"{folder}/draft.gguf"), 3), 1.5) for folder in "ab"]
+    assert len(chart_of(TuneResult(target="t", engine="e", candidates=trials)).series) == 2
+
+
+def test_a_verdict_for_another_drafter_says_why_the_users_own_lost(engine, pair, monkeypatch):
+    clock = script_the_machine(monkeypatch, pair)
+    monkeypatch.setattr("tests.scripted_machine.DRAFT_SECONDS", 2.0)
+    monkeypatch.setattr("draftscope.app.tuning.own_testbed.time", clock)
+    prompt = Prompt(" ".join(map(str, [*range(1, 40), 1, 2])))  # for lookup to copy
+    request = TuneRequest(msgspec.structs.replace(pair, max_new_tokens=13), [prompt], minutes=600, find_drafts=False)
+    *_, result = search.tune(engine, request, Monitor())
+    assert result.leader.measured.speed_up == round(12 / 2.1, 2)  # one round of 11 guesses
+    assert result.verdict.startswith("Use lookup with up to 11 guesses")
+    assert "draft doesn't pay by the prediction, because draft is too slow: a guess costs 2.00" in result.verdict

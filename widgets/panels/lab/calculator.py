@@ -70,7 +70,13 @@ class Calculator(QWidget):
         speeds = [theory.speed_up(hit_rate, each, guess, 1 + block + check * each) for each in ks]
         series = [Series("theory", ks, speeds), Series(f"k = {k}", [k], [speeds[k - 1]])]
         self.chart.show_result(
-            Result(experiment="calculator", x_label="k, guesses a round", y_label="speed-up, in theory", series=series)
+            Result(
+                experiment="calculator",
+                x_label="k, guesses a round",
+                y_label="speed-up, in theory",
+                series=series,
+                of_speed_ups=True,
+            )
         )
         self.sentence.setText(
             f"In theory a round yields {theory.tokens_per_round(hit_rate, k):.2f} tokens, "

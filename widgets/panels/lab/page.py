@@ -6,8 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QListWidget, QProgressBar, QStackedWidget, QWidget
 
 from draftscope.app.analysis.labels import counted, harmless, short_name
-from draftscope.app.session.lab import BENCH, CALCULATOR, LOSSLESS, TOPICS, TRAIN, TUNE
+from draftscope.app.session.lab import BENCH, CALCULATOR, TRAIN
 from draftscope.app.session.session import Session
+from draftscope.app.tuning.results import TUNE
 from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import Card, column, combo, holder, label, row
 from draftscope.widgets.controls.style import Appearance
@@ -29,6 +30,8 @@ _SOURCES = {
 
 
 class LabPage(Card):
+    """The list of topics beside the chosen one's chart or page, and the controls that run it."""
+
     def __init__(self, session: Session, actions: ActionSet, appearance: Appearance) -> None:
         super().__init__()
         self._lab = session.lab
@@ -40,7 +43,7 @@ class LabPage(Card):
         self.topics.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.topics.setSpacing(3)
         self.topics.setAccessibleName("Experiments")
-        self.topics.addItems(list(TOPICS.values()))
+        self.topics.addItems([topic.title for topic in self._lab.topics.values()])
         self.heading = label(role="heading")
         self.provenance = label(role="note", wrap=True)
         self.conclusion = label(role="prose", wrap=True)
@@ -48,9 +51,10 @@ class LabPage(Card):
         self.chart = ResultChart()
         self.table = BenchTable()
         self.calculator = Calculator(session.playback)
-        self.tune = TunePage()
+        self.tune = TunePage(self._lab)
         self.train = TrainPage(session, actions)
-        self._lab.plan_tuning = self.tune.plan
+        self.unmeasured = label("Nothing is measured yet. Press Run to measure it on your models.", "prose", wrap=True)
+        self.unmeasured.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._pages: dict[str, QWidget] = {
             BENCH: self.table,
             TUNE: self.tune,
@@ -59,6 +63,7 @@ class LabPage(Card):
         }
         self._stack = QStackedWidget()
         self._stack.addWidget(self.chart)
+        self._stack.addWidget(self.unmeasured)
         for page in self._pages.values():
             self._stack.addWidget(page)
 
@@ -75,7 +80,7 @@ class LabPage(Card):
         main = holder(column(*parts, grow=self._stack))
         self.setLayout(row(self.topics, main, grow=main, margin=10))
 
-        self.topics.currentRowChanged.connect(lambda index: self._lab.show(list(TOPICS)[index]))
+        self.topics.currentRowChanged.connect(lambda index: self._lab.show(list(self._lab.topics)[index]))
         self.group.activated.connect(lambda: self._lab.show_group(self.group.currentData()))
         self.source.activated.connect(self._choose_source)
         self.accept_all.clicked.connect(self._lab.set_accept_all)
@@ -99,7 +104,7 @@ class LabPage(Card):
         box = self.source
         box.clear()
         for source, text in _SOURCES.items():
-            if source == "watched" and lab.topic != TUNE:  # only tuning runs them as they were sampled
+            if source == "watched" and not lab.topics[lab.topic].keeps_sampling:
                 box.addItem(f"{text}, sampled as in Settings", source)
             elif source != "file":
                 box.addItem(text, source)
@@ -118,20 +123,19 @@ class LabPage(Card):
     def _follow(self) -> None:
         lab = self._lab
         result = self._lab.result
-        topic = lab.presented.experiment if lab.presented else lab.topic
+        topic = lab.topics[lab.topic]
         own = lab.own_result
         self.topics.blockSignals(True)
-        self.topics.setCurrentRow(list(TOPICS).index(lab.topic))
+        self.topics.setCurrentRow(list(lab.topics).index(lab.topic))
         self.topics.blockSignals(False)
         self.topics.setVisible(lab.presented is None)
-        self.heading.setText(TOPICS.get(topic, topic))
-        charted = result is not None and not (topic == TUNE and lab.tuning)
-        self._stack.setCurrentWidget(self.chart if charted else self._pages[topic])
-        self.controls.setVisible(topic not in (TRAIN, CALCULATOR) and not lab.presented)
-        self.conclusion.setVisible((charted or topic == BENCH) and not lab.presented)
-        if lab.tuning is not self.tune.result:
-            self.tune.show_result(lab.tuning)
-        self.accept_all.setVisible(topic == LOSSLESS)
+        self.heading.setText(harmless(lab.presented.question) if lab.presented else topic.title)
+        charted = result is not None and (lab.presented is not None or not (lab.topic == TUNE and lab.tuning))
+        page = self.chart if charted else self._pages.get(lab.topic, self.unmeasured)
+        self._stack.setCurrentWidget(page)
+        self.controls.setVisible(topic.takes_prompts and not lab.presented)
+        self.conclusion.setVisible(page in (self.chart, self.table) and not lab.presented)
+        self.accept_all.setVisible(topic.takes_accept_all)
         self.accept_all.setChecked(lab.accept_all)
         self.provenance.setVisible(charted)
         self._follow_source()
@@ -140,7 +144,7 @@ class LabPage(Card):
         self.group.clear()
         self.group.addItem("All prompts together", "")
         for group in lab.groups:
-            self.group.addItem(f"By kind of prompt: {harmless(group.removesuffix(': '))}", group)
+            self.group.addItem(f"By kind of prompt: {harmless(group)}", group)
         self.group.setCurrentIndex(self.group.findData(lab.group))
         self.group.setVisible(bool(lab.groups))
         if result and charted:

@@ -14,12 +14,9 @@ from PySide6.QtWidgets import (
 )
 
 from draftscope.app.analysis.labels import harmless
-from draftscope.app.errors import BadInputError
-from draftscope.app.settings.prompts import Prompt
-from draftscope.app.settings.schema import Settings
-from draftscope.app.tuning.arguments import split_arguments
+from draftscope.app.session.lab import Lab
 from draftscope.app.tuning.chart import chart_of
-from draftscope.app.tuning.results import DEFAULT_MINUTES, MINUTES_LIMITS, RECORDED_SETTINGS, TuneRequest, TuneResult
+from draftscope.app.tuning.results import MINUTES_LIMITS, TuneResult
 from draftscope.widgets.controls.basic import button, column, combo, holder, label, row
 from draftscope.widgets.drawing.result_chart import ResultChart
 from draftscope.widgets.drawing.theme import Theme
@@ -38,19 +35,18 @@ def _line(name: str, placeholder: str) -> QLineEdit:
 
 
 class TunePage(QWidget):
-    def __init__(self) -> None:
+    """The lab's choices for tuning, under its latest result."""
+
+    def __init__(self, lab: Lab) -> None:
         super().__init__()
+        self._lab = lab
         self.result: TuneResult | None = None
         self.minutes = QDoubleSpinBox(decimals=1, suffix=" minutes")
         self.minutes.setRange(_SHORTEST_MINUTES, MINUTES_LIMITS[1])
-        self.minutes.setValue(DEFAULT_MINUTES)
         self.minutes.setAccessibleName("Time budget")
         self.llama_server = _line("llama-server", "Draftscope, or the path of your llama-server")
         self.llama_arguments = _line("Flags for llama-server", "its flags, such as -ngl 99")
-        self.llama_arguments.setEnabled(False)
-        self.llama_server.textChanged.connect(lambda text: self.llama_arguments.setEnabled(bool(text.strip())))
         self.as_watched = QCheckBox("Watched chats keep their own sampling")
-        self.as_watched.setChecked(True)
         self.as_watched.setToolTip("Otherwise they are run with the sampling in your settings, as other prompts are.")
         controls = row(
             label("Time"),
@@ -67,11 +63,11 @@ class TunePage(QWidget):
         self.notes = label(role="note", wrap=True)
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.chart = ResultChart("Speed-up by guesses")
-        introduction = label(_INTRODUCTION, "prose", wrap=True)
-        introduction.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        introduction.setMargin(24)
+        self._introduction = label(_INTRODUCTION, "prose", wrap=True)
+        self._introduction.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._introduction.setMargin(24)
         self._stack = QStackedWidget()
-        self._stack.addWidget(introduction)
+        self._stack.addWidget(self._introduction)
         self._stack.addWidget(self.chart)
 
         self.engine = combo("Engine", {})
@@ -87,26 +83,33 @@ class TunePage(QWidget):
             column(self.verdict, self._stack, self.notes, self._copying, controls, self.as_watched, grow=self._stack)
         )
         self.show_result(None)
+        self._follow()
+
+        self.minutes.valueChanged.connect(lambda minutes: lab.set_tuning(minutes=minutes))
+        self.llama_server.textChanged.connect(lambda text: lab.set_tuning(llama_server=text))
+        self.llama_arguments.textChanged.connect(lambda text: lab.set_tuning(llama_arguments=text))
+        self.as_watched.clicked.connect(lambda ticked: lab.set_tuning(as_watched=ticked))
+        lab.changed.connect(self._follow)
 
     def set_theme(self, theme: Theme) -> None:
         self.chart.set_theme(theme)
 
-    def plan(self, settings: Settings, prompts: list[Prompt], folders: tuple[str, ...] = ()) -> TuneRequest:
-        """`folders` are the user's own folders of models."""
-        binary = self.llama_server.text().strip()
-        try:
-            arguments = split_arguments(self.llama_arguments.text()) if binary else ()
-        except ValueError as error:
-            raise BadInputError(f"Can't read the flags for llama-server: {error}.") from error
-        overrides = () if self.as_watched.isChecked() else RECORDED_SETTINGS
-        return TuneRequest(
-            settings, prompts, self.minutes.value(), binary, arguments, folders=folders, overrides=overrides
-        )
+    def _follow(self) -> None:
+        choices = self._lab.tuning_choices
+        if self.minutes.value() != choices.minutes:
+            self.minutes.setValue(choices.minutes)
+        for line, text in ((self.llama_server, choices.llama_server), (self.llama_arguments, choices.llama_arguments)):
+            if line.text() != text:  # setting it would move the cursor
+                line.setText(text)
+        self.llama_arguments.setEnabled(bool(choices.llama_server.strip()))
+        self.as_watched.setChecked(choices.as_watched)
+        if self._lab.tuning is not self.result:
+            self.show_result(self._lab.tuning)
 
     def show_result(self, result: TuneResult | None) -> None:
         self.result = result
         charted = result is not None and bool(result.candidates)
-        self._stack.setCurrentIndex(int(charted))
+        self._stack.setCurrentWidget(self.chart if charted else self._introduction)
         if result and charted:
             self.chart.show_result(chart_of(result))
         pending = "No verdict yet: the leaders still have to race against plain decoding."

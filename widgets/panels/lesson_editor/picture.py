@@ -10,10 +10,11 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSpinBox, QWidg
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.analysis.view_info import Shows, page_view
 from draftscope.app.errors import DraftscopeError
+from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.lessons.lesson import Landmark, Step
 from draftscope.app.library.entries import run_name
 from draftscope.app.library.recordings import TITLES
-from draftscope.app.results import QUESTIONS
+from draftscope.app.results import bundled_names
 from draftscope.app.session.layout import NUMBERS, TEXT
 from draftscope.app.session.session import Session
 from draftscope.widgets.controls.actions import ActionSet
@@ -22,6 +23,7 @@ from draftscope.widgets.controls.basic import column, combo, holder, label, row
 _ROUND = "round"
 _PLACES = {_ROUND: "Round"} | {name: name.capitalize() for name in get_args(Landmark)}
 _PHASES = {"draft": "drafting", "verify": "verifying", "judge": "judging", "commit": "committing"}
+_BUNDLED = {name: each.question for name, each in EXPERIMENTS.items() if name in bundled_names()}
 
 
 def _fill(box: QComboBox, choices: Mapping[Any, str], current: object) -> None:
@@ -96,7 +98,7 @@ class PictureForm(QWidget):
         views = tuple(each for each in (*(each for each in step.views if each not in rivals), name) if each)
         page = page_view([name], self._editor.views)
         if page and page.shows is Shows.RESULT and not (step.experiment or step.result):
-            self._editor.set(views=(name,), experiment=next(iter(QUESTIONS)))
+            self._editor.set(views=(name,), experiment=next(iter(_BUNDLED)))
         else:
             self._editor.set(views=(name,) if page else views or (TEXT,))
         self.show_step(self._editor.step)
@@ -127,7 +129,7 @@ class PictureForm(QWidget):
         _fill(self.run, runs, step.trace)
         _fill(self.against, {"": "Its plain run", **runs}, step.against)
         own = {"": "As it was on screen"} if step.result else {}
-        _fill(self.experiment, own | QUESTIONS, "" if step.result else step.experiment)
+        _fill(self.experiment, own | _BUNDLED, "" if step.result else step.experiment)
         outlines = {"": "Nothing"} | {name: views[name].title for name in step.views if name in views}
         _fill(self.highlight, outlines, step.highlight or "")
         for box in (self.picture, self.side):

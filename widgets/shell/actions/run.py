@@ -1,6 +1,5 @@
 """The Run menu."""
 
-from draftscope.app.session.lab import CALCULATOR
 from draftscope.app.session.session import Session
 from draftscope.widgets.controls.actions import Action, Entry
 from draftscope.widgets.shell.dialogs import Dialogs
@@ -14,7 +13,7 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
     layout = session.layout
 
     def can_run() -> bool:
-        return not jobs.busy and not (layout.now.page == "lab" and session.lab.topic == CALCULATOR)
+        return not jobs.busy and (layout.now.page != "lab" or session.lab.can_run)
 
     def can_chat() -> bool:
         header = playback.trace.header

@@ -13,9 +13,9 @@ from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.model.drafter import ModelDrafter
 from draftscope.app.engine.branch import Branch
 from draftscope.app.errors import BadInputError
-from draftscope.app.experiments.lossless import chi_squared, lossless
+from draftscope.app.experiments.lossless import chi_squared
+from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.experiments.width import width
 from draftscope.app.progress import Monitor
 from draftscope.app.rules.accept_all import ACCEPT_ALL
 from draftscope.app.rules.registry import RULES
@@ -114,13 +114,13 @@ def test_samples_follow_the_original_s_probabilities(engine, files, llama, branc
 
 @pytest.mark.parametrize("accept_all", [False, True])
 def test_the_lab_s_sampling_test(engine, files, accept_all):
-    plan = ExperimentRequest(replace(files, branches=2), [Prompt(tiny.PROMPT)], samples=100, accept_all=accept_all)
-    *_, result = lossless(engine, plan, Monitor())
+    request = ExperimentRequest(replace(files, branches=2), [Prompt(tiny.PROMPT)], samples=100, accept_all=accept_all)
+    *_, result = EXPERIMENTS["lossless"].run(engine, request, Monitor())
     assert result.figures["passed"] != accept_all
 
 
 def test_the_lab_times_wide_passes(engine, files):
-    *_, result = width(engine, ExperimentRequest(files, [], repeats=1), Monitor())
+    *_, result = EXPERIMENTS["width"].run(engine, ExperimentRequest(files, [], repeats=1), Monitor())
     assert result.complete
     assert [series.name for series in result.series] == [
         "llama.cpp F32",
