@@ -68,7 +68,7 @@ def compare(engine: Engine, name: str) -> None:
 
 
 def long_run(engine: Engine) -> None:
-    """Ten times the usual length. The model is led to count, so that it doesn't stop."""
+    """Measures a run of ten times the usual length. The model is led to count, so that it doesn't stop."""
     counting = ", ".join(map(str, range(1, 13)))
     settings = replace(preset_named("light").settings, prompt=counting, raw=True, k=4, max_new_tokens=2560)
     stream = engine.run(Request(settings), Monitor())

@@ -68,7 +68,7 @@ def _multiply_adds(typing: Any, factor: Any) -> Any:
 
 @njit(parallel=True)
 def _calculate(factors: Array) -> int:
-    """Gives the number of multiply-adds."""
+    """Does nothing but multiply-adds, and gives their number."""
     for thread in prange(len(factors)):
         factors[thread] = _multiply_adds(factors[thread])
     return _LANES * _SUMS * _STEPS * len(factors)
@@ -97,8 +97,8 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-class Limits:
-    """The medians of all samples since the last `clear`."""
+class HardwareLimits:
+    """The machine's limits of reading and arithmetic: the medians of all samples since the last `clear`."""
 
     def __init__(self, kernel: str) -> None:
         self._calculate = _calculate_with_amx if kernel == AMX.label else _calculate
@@ -129,7 +129,7 @@ class Limits:
 
 
 @torch.inference_mode()
-def time_passes(engine: Engine, limits: Limits, repeats: int) -> None:
+def time_passes(engine: Engine, limits: HardwareLimits, repeats: int) -> None:
     target = engine.models.target
     cached = target.new_cache(max(_WIDTHS))
     seconds = {width: list[float]() for width in _WIDTHS}
@@ -154,8 +154,8 @@ def time_passes(engine: Engine, limits: Limits, repeats: int) -> None:
         )
 
 
-def time_rounds(engine: Engine, limits: Limits, request: Request, name: str) -> None:
-    """Drafting's limit is one reading of the drafter for each level of guesses."""
+def time_rounds(engine: Engine, limits: HardwareLimits, request: Request, name: str) -> None:
+    """Times a run's rounds against the limits. Drafting's is one reading of the drafter for each level of guesses."""
     limits.clear()
     stream = engine.run(request, Monitor())
     trace = Trace.of([next(stream)])
@@ -183,7 +183,7 @@ def main() -> None:
     settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
     engine = Engine()
     engine.load_target(resolve(settings, Monitor()), Monitor())
-    limits = Limits(engine.models.target.info.kernel)
+    limits = HardwareLimits(engine.models.target.info.kernel)
     time_passes(engine, limits, options.repeats)
     print("\n| mean round | tokens checked | pass, ms | its limit | drafting | its limit | rest | over the limit |")
     print("|---" * 8 + "|")

@@ -17,7 +17,7 @@ from draftscope.widgets.drawing.theme import Theme
 from draftscope.widgets.exports.page import Page
 from draftscope.widgets.shell.application import new_application
 from draftscope.widgets.views.charts import paint_chart
-from scripts.peer_timings import OURS, Timing, medians, read_timings
+from scripts.peer_timings import OURS, PeerTiming, medians, read_timings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PLAIN = "Draftscope, plain"
@@ -26,7 +26,7 @@ BEST = "llama.cpp, the best for each kind"
 Table = dict[str, dict[str, float]]  # by the row's name and the kind of prompt
 
 
-def _by_kind(timings: list[Timing], part: str) -> Table:
+def _by_kind(timings: list[PeerTiming], part: str) -> Table:
     """Means over the prompts of a kind, of medians over the repeats."""
     return {
         engine: {kind: fmean(value for (own, _), value in values.items() if own == kind) for kind, _ in values}

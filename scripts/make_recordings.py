@@ -64,7 +64,7 @@ MEASURED_WAYS = {drafter: with_drafter(FIVE_WAYS, drafter) for drafter in ("look
 
 
 def record_five_ways(engine: Engine, monitor: Monitor) -> None:
-    """Every drafter and plain decoding advance together on each prompt. The runs of one prompt are kept whole."""
+    """Records every drafter and plain decoding, in turns, on each prompt. The runs of one prompt are kept whole."""
     runs: dict[str, list[Trace]] = {drafter: [] for drafter in MEASURED_WAYS}
     for index, prompt in enumerate(PROMPTS):
         variants = [prompt.applied_to(settings) for settings in MEASURED_WAYS.values()]

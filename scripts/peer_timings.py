@@ -9,7 +9,7 @@ import msgspec
 OURS = "Draftscope, speculative"
 
 
-class Timing(msgspec.Struct, frozen=True, omit_defaults=True):
+class PeerTiming(msgspec.Struct, frozen=True, omit_defaults=True):
     part: str
     engine: str
     kind: str
@@ -21,11 +21,11 @@ class Timing(msgspec.Struct, frozen=True, omit_defaults=True):
     note: str = ""
 
 
-def read_timings(path: Path) -> list[Timing]:
-    return msgspec.json.Decoder(Timing).decode_lines(path.read_bytes()) if path.exists() else []
+def read_timings(path: Path) -> list[PeerTiming]:
+    return msgspec.json.Decoder(PeerTiming).decode_lines(path.read_bytes()) if path.exists() else []
 
 
-def medians(timings: list[Timing], part: str) -> dict[str, dict[tuple[str, int], float]]:
+def medians(timings: list[PeerTiming], part: str) -> dict[str, dict[tuple[str, int], float]]:
     """Each engine's median speed, by the kind and place of the prompt."""
     speeds: dict[str, dict[tuple[str, int], list[float]]] = defaultdict(lambda: defaultdict(list))
     for timing in timings:

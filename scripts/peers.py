@@ -35,7 +35,7 @@ from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prom
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Prefill
 from scripts import peer_engines as peers
-from scripts.peer_timings import OURS, Timing, medians, read_timings
+from scripts.peer_timings import OURS, PeerTiming, medians, read_timings
 
 PARTS = ("screening", "writing", "reading", "held-out", "transformers")
 
@@ -44,8 +44,11 @@ _BRIEF_TOKENS = 40  # for screening, and for plain decoding, whose speed is the 
 _SCREENED = {"code": ("code", "maths"), "edit": ("edit",), "story": ("explain", "story")}
 
 
-def finalists(timings: list[Timing]) -> dict[str, set[str]]:
-    """The best setting overall and the best plain one get every kind of prompt, and a kind's own winner gets that."""
+def finalists(timings: list[PeerTiming]) -> dict[str, set[str]]:
+    """The settings that pass the screening, and the kinds of prompt that they get.
+
+    The best setting overall and the best plain one get every kind of prompt, and a kind's own winner gets that.
+    """
     screened = {
         name: {kind: speed for (kind, _), speed in own.items()} for name, own in medians(timings, "screening").items()
     }
@@ -58,7 +61,7 @@ def finalists(timings: list[Timing]) -> dict[str, set[str]]:
     return chosen
 
 
-class Comparison:
+class PeerBenchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self._engine = Engine()
@@ -74,8 +77,8 @@ class Comparison:
     def _ids(self, prompt: Prompt) -> list[int]:
         return self._vocabulary.encode_prompt(prompt.applied_to(self._settings).messages())
 
-    def _take(self, blank: Timing, measure: Callable[[Timing], Timing]) -> None:
-        def key(timing: Timing) -> tuple[object, ...]:
+    def _take(self, blank: PeerTiming, measure: Callable[[PeerTiming], PeerTiming]) -> None:
+        def key(timing: PeerTiming) -> tuple[object, ...]:
             return timing.part, timing.engine, timing.prompt, timing.repeat
 
         if key(blank) not in map(key, read_timings(self._options.out)):
@@ -85,13 +88,16 @@ class Comparison:
             print(line.decode(), flush=True)
 
     def _servers(self, stack: ExitStack) -> Callable[[str], LaunchedServer]:
-        """Each starts when it is first needed, and then waits idle for its turns."""
+        """A function that gives a server by name. Each starts when it is first needed, and then idles between turns."""
         return cache(
             lambda name: stack.enter_context(peers.llama_server(self._options.llama_server, self._llama[name]))
         )
 
-    def _ours(self, prompt: Prompt, blank: Timing) -> Timing:
-        """A plain pass follows each round. In the first repeat, plain decoding then goes on to its end."""
+    def _ours(self, prompt: Prompt, blank: PeerTiming) -> PeerTiming:
+        """Times a run with a plain pass after each round.
+
+        In the first repeat, plain decoding then goes on to its end.
+        """
         skip = threading.Event()
         if blank.repeat:
             skip.set()
@@ -100,7 +106,7 @@ class Comparison:
         facts = {"plain_tokens_per_s": trace.plain_speed, "same_output": frame.same_as_plain}
         return replace(blank, tokens_per_s=frame.totals.tokens_per_s, note=trace.header.machine, **facts)
 
-    def _theirs(self, servers: Callable[[str], LaunchedServer], prompt: Prompt, blank: Timing) -> Timing:
+    def _theirs(self, servers: Callable[[str], LaunchedServer], prompt: Prompt, blank: PeerTiming) -> PeerTiming:
         brief = blank.part == "screening" or blank.engine.endswith("plain")
         tokens = self._brief if brief else self._options.tokens
         return replace(blank, tokens_per_s=peers.llama_writing_speed(servers(blank.engine), self._ids(prompt), tokens))
@@ -113,7 +119,7 @@ class Comparison:
                 servers = self._servers(stack)
                 for place, prompt in prompts[:1] if name.endswith("plain") else prompts:
                     self._take(
-                        Timing("screening", name, prompt.kind, place, 0, 0), partial(self._theirs, servers, prompt)
+                        PeerTiming("screening", name, prompt.kind, place, 0, 0), partial(self._theirs, servers, prompt)
                     )
 
     def _in_turns(self, part: str, prompts: list[Prompt], rivals: dict[str, set[str]]) -> None:
@@ -121,7 +127,7 @@ class Comparison:
             servers = self._servers(stack)
             for repeat in range(self._options.repeats):
                 for place, prompt in enumerate(prompts):
-                    blank = Timing(part, OURS, prompt.kind, place, repeat, 0)
+                    blank = PeerTiming(part, OURS, prompt.kind, place, repeat, 0)
                     self._take(blank, partial(self._ours, prompt))
                     for name in (name for name, kinds in rivals.items() if prompt.kind in kinds):
                         self._take(replace(blank, engine=name), partial(self._theirs, servers, prompt))
@@ -135,25 +141,25 @@ class Comparison:
         self._in_turns("held-out", prompts[: self._options.prompts], {})
 
     def reading(self) -> None:
-        """Our time includes the draft model's pass over the prompt."""
+        """Times the prefill of a long prompt. Our time includes the draft model's."""
         words = self._vocabulary.encode(" ".join(prompt.text for prompt in benchmark_prompts() * 4))
         text = self._vocabulary.decode(words[: self._options.long_prompt])
         ids = self._vocabulary.encode(text)
         settings = replace(self._settings, prompt=text, raw=True, max_new_tokens=1)
 
-        def ours(blank: Timing) -> Timing:
+        def ours(blank: PeerTiming) -> PeerTiming:
             trace = self._engine.trace(Request(settings), Monitor())
             seconds = next(event.seconds for event in trace.events if isinstance(event, Prefill))
             return replace(blank, tokens_per_s=len(trace.header.prompt_ids) / seconds)
 
-        def theirs(blank: Timing) -> Timing:
+        def theirs(blank: PeerTiming) -> PeerTiming:
             return replace(blank, tokens_per_s=peers.llama_reading_speed(servers(blank.engine), ids))
 
         with ExitStack() as stack:
             servers = self._servers(stack)
             for repeat in range(self._options.repeats):
                 for name, measure in ((OURS, ours), ("llama.cpp F16, plain", theirs)):
-                    self._take(Timing("reading", name, f"{len(ids)} tokens", 0, repeat, 0), measure)
+                    self._take(PeerTiming("reading", name, f"{len(ids)} tokens", 0, repeat, 0), measure)
 
     def _with_transformers(self, mode: str, dtype: torch.dtype) -> None:
         model = peers.load_transformers(self._settings.target, dtype)
@@ -161,11 +167,11 @@ class Comparison:
         assistant = peers.load_transformers(self._settings.draft_model, dtype) if assisted else None
         tokens = self._options.tokens if assisted else self._brief
 
-        def measure(prompt: Prompt, blank: Timing) -> Timing:
+        def measure(prompt: Prompt, blank: PeerTiming) -> PeerTiming:
             return replace(blank, tokens_per_s=peers.transformers_speed(model, assistant, self._ids(prompt), tokens))
 
         for place, prompt in enumerate(self._prompts):
-            blank = Timing("writing", f"transformers, {mode}", prompt.kind, place, 0, 0, note=str(dtype))
+            blank = PeerTiming("writing", f"transformers, {mode}", prompt.kind, place, 0, 0, note=str(dtype))
             self._take(blank, partial(measure, prompt))
 
     def transformers(self) -> None:
@@ -190,7 +196,7 @@ def main() -> None:
     ):
         parser.add_argument(option, type=int, default=default)
     options = parser.parse_args()
-    comparison = Comparison(options)
+    comparison = PeerBenchmark(options)
     for part in options.parts:
         getattr(comparison, part.replace("-", "_"))()
 

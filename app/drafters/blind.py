@@ -11,7 +11,7 @@ from draftscope.app.drafters.kind import DrafterKind
 
 
 class BlindDrafter(Drafter):
-    """Its guesses are judged as picked ones. That is exact too, since they are made without regard to p."""
+    """Guesses at random. Its guesses are judged as picked ones, which is exact, since they take no account of p."""
 
     def __init__(self, vocabulary_size: int, seed: int) -> None:
         self._size = vocabulary_size

@@ -11,7 +11,7 @@ EAGLE3 = "eagle3"
 
 
 def _recognizes(config: Mapping[str, Any]) -> bool:
-    """Many call themselves a plain LlamaForCausalLM."""
+    """Whether a config is that of an EAGLE-3 head. Many call themselves a plain LlamaForCausalLM."""
     one_layer = config.get("num_hidden_layers") == 1
     return EAGLE3 in str(config.get("architectures")).lower() or (one_layer and "draft_vocab_size" in config)
 

@@ -52,7 +52,7 @@ class RunContext:
 
     @property
     def taps(self) -> tuple[int, ...]:
-        """What the target's cache must be opened with."""
+        """The target's layers that the drafter reads, which the target's KV cache must be opened with."""
         return taps_of(self.weights)
 
     @property

@@ -30,7 +30,7 @@ class ReusedCache:
         self._cache: Target = model.new_cache(rollback, lambda: hooks[0](), taps)
         self._tokens: list[int] = []
         self._states: list[Tensor] = []  # the hidden state of each, for drafters that start from them
-        self._scored: list[tuple[int, Tensor]] = []
+        self._pending: list[tuple[int, Tensor]] = []
         self._resumed = False
 
     def restart(self, between_chunks: Callable[[], None]) -> None:
@@ -55,7 +55,7 @@ class ReusedCache:
         assert isinstance(self._cache, Rewindable)
         self.reused = self._cache.rewind(_shared_length(self._tokens, text[:-1]))  # the last gives the logits
         self._tokens = self._tokens[: self.reused]
-        self._scored = []
+        self._pending = []
         self._states = [torch.cat(self._states)[: self.reused]] if self.reused else []
         self._resumed = True
 
@@ -73,16 +73,16 @@ class ReusedCache:
     def forward(self, tokens: Sequence[int], parents: Sequence[int]) -> tuple[Tensor, Tensor]:
         with self._changing():
             logits, hidden = self._cache.forward(tokens, parents)
-            self._scored += zip(tokens, hidden.clone().split(1), strict=True)
+            self._pending += zip(tokens, hidden.clone().split(1), strict=True)
         return logits, hidden
 
     def commit(self, path: Sequence[int]) -> None:
         if self._resumed:
             with self._changing():
                 self._cache.commit(path)
-                self._tokens += [self._scored[node][0] for node in path]
-                self._states += [self._scored[node][1].clone() for node in path]
-                self._scored = []
+                self._tokens += [self._pending[node][0] for node in path]
+                self._states += [self._pending[node][1].clone() for node in path]
+                self._pending = []
 
 
 class RunCaches:

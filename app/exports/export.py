@@ -20,6 +20,8 @@ HEIGHTS = (180, 4320)
 
 @dataclass(frozen=True)
 class Export:
+    """What to export, where to, and how it is to look."""
+
     subject: Subject
     path: Path  # its suffix chooses the format
     dark: bool = False

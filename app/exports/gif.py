@@ -89,4 +89,5 @@ class GifWriter:
             pieces = GifImagePlugin.getdata(patch, corner, duration=min(self._pending_ms, 655_350), **options)
             self._file.writelines(pieces)
             pieces.clear()  # they belong to a class that only the garbage collector would free
-        self._pending, self._pending_ms = None, 0
+        self._pending = None
+        self._pending_ms = 0

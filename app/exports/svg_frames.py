@@ -32,7 +32,10 @@ class SvgFrames:
         self._pictures: dict[tuple[int, ...], int] = {}
 
     def add(self, svg: str, scope: str) -> int:
-        """Gives the picture's number. `scope` keeps its clip paths apart from those of others on show with it."""
+        """Adds a picture and gives its number.
+
+        `scope` keeps its clip paths apart from those of others on show with it.
+        """
         body = _BODY.search(svg)
         assert body
         pieces = tuple(self._numbers.setdefault((piece, scope), len(self._numbers)) for piece in _PIECE.split(body[0]))

@@ -61,7 +61,7 @@ def _token_rows(trace: Trace) -> Iterator[_Row]:
         return (None, q, draw, None) if "probabilities" in lacks else (p, q, draw, output.entropy)
 
     def place_cells(round_number: int, position: int | None) -> _Row:
-        """Where a server's chunks stand in for them, neither is known."""
+        """The cells for the round and the position. Where a server's chunks stand in for them, neither is known."""
         return None if "guesses" in lacks else round_number, None if "tokens" in lacks else position
 
     if prefill := trace.prefill:

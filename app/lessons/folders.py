@@ -50,7 +50,7 @@ def is_own(path: Path) -> bool:
 
 
 def keep_run(trace: Trace, folder: Path) -> str:
-    """The name by which a step finds it. A bundled recording never changes, so it needs no copy."""
+    """Copies a run into the folder, and gives its name for a step. A bundled recording needs no copy."""
     for name, title in TITLES.items():
         if title == trace.header.title and load_trace(recording_path(name)).events == trace.events:
             return name
@@ -62,7 +62,7 @@ def keep_run(trace: Trace, folder: Path) -> str:
 
 
 def encoded(title: str, steps: Sequence[Step]) -> bytes:
-    """Refuses whatever wouldn't open again."""
+    """A lesson's file as bytes. Refuses whatever wouldn't open again."""
     try:
         data = msgspec.json.format(msgspec.json.encode(LessonFile(LESSON_FORMAT_VERSION, title, list(steps))))
         msgspec.json.decode(data, type=LessonFile)

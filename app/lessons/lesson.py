@@ -49,6 +49,8 @@ def _can_be_charted(result: Result) -> bool:
 
 
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One step of a lesson: its words, and the run, the place and the views that it shows."""
+
     text: Annotated[str, Meta(max_length=2000)]
     trace: str  # a bundled recording's name, or a file beside the lesson
     at: Annotated[int, Meta(ge=1)] | Landmark = "end"  # a round's number, or a landmark
@@ -94,6 +96,8 @@ def with_runs_renamed(steps: Iterable[Step], names: Mapping[str, str]) -> list[S
 
 
 class LessonFile(Struct, frozen=True):
+    """A lesson as it is stored."""
+
     version: int
     title: Annotated[str, Meta(max_length=200)]
     steps: Annotated[list[Step], Meta(min_length=1, max_length=500)]
@@ -135,6 +139,8 @@ def _locate(step: Step, trace: Trace) -> int:
 
 @dataclass
 class Lesson:
+    """A loaded lesson, which turns its steps into slides."""
+
     path: Path
     title: str
     steps: list[Step]

@@ -31,6 +31,8 @@ class Benchmark(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True, kw_only=True):
+    """The library's record of one thing that it keeps."""
+
     id: str = ""
     kind: Kind = "run"
     name: str = ""

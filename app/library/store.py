@@ -22,7 +22,8 @@ from draftscope.app.trace.trace import Trace
 SUFFIXES: dict[Kind, str] = {"run": SUFFIX, "result": ".result", "benchmark": ".benchmark"}
 ENTRY = ".entry"
 
-_LOCK, _OPEN = ".lock", ".open"
+_LOCK = ".lock"
+_OPEN = ".open"
 _WATCHED_ID = re.compile(r"\d{4}-\d\d-\d\d-\d{6}-\d{4,}-[0-9a-f]+")
 
 

@@ -37,7 +37,7 @@ def _adopt(source: Path) -> None:
 
 
 def adopting_older_runs() -> Iterator[None]:
-    """The first release kept runs in the cache folder, which may be on another file system."""
+    """Moves in the runs that the first release kept in the cache folder, which may be on another file system."""
     for folder in _RELEASE_1_FOLDERS:
         for path in (cache_folder() / folder).glob(f"*{SUFFIX}"):
             with suppress(OSError, DraftscopeError):  # the next launch tries again

@@ -64,14 +64,16 @@ class LessonPlayer:
         for lesson in lessons:
             lesson.check_views(self._layout.views)
         self._notices.dismiss()
-        self._before, self.previewing = self.own_scene, False
+        self._before = self.own_scene
+        self.previewing = False
         self.places = [(lesson, index) for lesson in lessons for index in range(len(lesson.steps))]
         self.go(sum(len(lesson.steps) for lesson in lessons[:first]) + step)
 
     def preview(self, lesson: Lesson, index: int) -> None:
         """Shows a step for the editor. While only its words change, the stage stays as it is."""
         staged = self.slide.step.picture if self.previewing and self.slide and self.place == index else None
-        self._before, self.previewing = self.own_scene, True
+        self._before = self.own_scene
+        self.previewing = True
         self.places = [(lesson, each) for each in range(len(lesson.steps))]
         self.go(index, restage=staged != lesson.steps[index].picture)
 
@@ -79,7 +81,9 @@ class LessonPlayer:
         before = self._before
         self._before = None
         if before:
-            self.places, self.slide, self.previewing = [], None, False
+            self.places = []
+            self.slide = None
+            self.previewing = False
             self._lab.present(None)
             frame = Frame(before.frame.trace, before.frame.to_step(before.frame.step))
             self._playback.show(Scene(frame, None, before.colouring, earlier_turns=before.earlier_turns))
@@ -100,7 +104,8 @@ class LessonPlayer:
             self.go(self.place, choice == self.slide.step.answer)
 
     def go(self, place: int, answered_right: bool | None = None, restage: bool = True) -> None:
-        self.place, self.answered_right = max(0, min(place, len(self.places) - 1)), answered_right
+        self.place = max(0, min(place, len(self.places) - 1))
+        self.answered_right = answered_right
         try:
             self.slide = self.slide_at(self.place)
         except DraftscopeError as error:

@@ -72,7 +72,8 @@ class Library:
 
     def refresh(self) -> None:
         self._chores.cancel(self._reading)
-        self._reading, self.listing = self._showing(self._read()), True
+        self._reading = self._showing(self._read())
+        self.listing = True
         self._shown_at = time.monotonic()
         self._chores.add(self._reading, can_wait=True)
 
@@ -85,7 +86,8 @@ class Library:
         for key in gone:
             self._known.pop(key, None)
         undescribed = sum(not entry.is_described for entry, _ in self._known.values())
-        self.listing, self.unread = False, undescribed
+        self.listing = False
+        self.unread = undescribed
         self._show()
         for entry in [entry for entry in self.entries if not entry.is_described]:
             if self._layout.now.page != "runs":  # nothing else shows the results, and a run may be being timed
@@ -102,7 +104,8 @@ class Library:
         found = self.entries
         for word in words:
             found = [entry for entry in found if word in self._known.get((entry.kind, entry.id), (entry, ""))[1]]
-        self.query, self.found = query, found
+        self.query = query
+        self.found = found
         self.selected = [entry for entry in found if entry.id in chosen]
         self.changed.emit()
 

@@ -245,7 +245,10 @@ class LlamaTestbed(Testbed):
             yield [Survey(source, list(chains), guess_s, upkeep.scaled_to(guess_s))]
 
     def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
-        """One server after another. Every other turn goes backwards, which cancels a steady drift and saves a start."""
+        """Runs one server after another.
+
+        Every other turn goes backwards, which cancels a steady drift and saves a start.
+        """
         order: list[DraftConfig | None] = [*choices[:1], None, *choices[1:]]
         self._turns += 1
         timings = {}

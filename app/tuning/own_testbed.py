@@ -207,7 +207,10 @@ class OwnTestbed(Testbed):
             drafter.commit(text[: place + 1], hidden[place - 1 : place])
 
     def turn(self, settings: Settings, choices: Sequence[DraftConfig]) -> list[Pair]:
-        """A round of each in turn. Only one draft model is loaded at a time, so further ones are timed separately."""
+        """Runs a round of each in turn.
+
+        Only one draft model is loaded at a time, so further ones are timed separately.
+        """
         first = next((choice.source.draft_model for choice in choices if choice.source.draft_model), "")
         by_draft: dict[str, list[DraftConfig]] = {}
         for choice in choices:

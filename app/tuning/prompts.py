@@ -64,7 +64,7 @@ def prompts_at(path: Path) -> list[Prompt]:
 
 
 def by_turns(prompts: list[Prompt]) -> list[Prompt]:
-    """One of each kind, then a second of each, so that the first few stand for them all."""
+    """The prompts reordered: one of each kind, then a second of each, so that the first few stand for them all."""
     kinds: dict[str, list[Prompt]] = {}
     for prompt in prompts:
         kinds.setdefault(prompt.kind, []).append(prompt)

@@ -25,7 +25,7 @@ def _alone(survey: Survey, widths: WidthCosts, thresholds: bool) -> Iterator[Tri
 
 
 def _by_prediction(candidates: Iterable[Trial]) -> list[Trial]:
-    """The fastest first. Among equals, the order stays: fewer guesses first."""
+    """The trials, the fastest first. Among equals, the order stays: fewer guesses first."""
     return sorted(candidates, key=lambda each: -(each.predicted or 0))
 
 

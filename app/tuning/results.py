@@ -48,7 +48,7 @@ class TuneRequest(Struct, frozen=True):
     llama_server: str = ""  # the user's binary; without it, Draftscope's own decoder is timed
     llama_arguments: tuple[str, ...] = ()  # the flags that they always give it, such as -ngl 99
     find_drafts: bool = True  # also try the draft models on this machine that fit
-    folders: tuple[str, ...] = ()  # to look in, besides the usual caches and the target's own
+    folders: tuple[str, ...] = ()  # to look in, besides the usual ones and the target's own
     only_drafter: str = ""
     overrides: tuple[str, ...] = ()  # the settings that the user chose for saved chats too
 

@@ -43,7 +43,7 @@ def measurement(pairs: Sequence[Pair], runs: Sequence[Settings]) -> MeasuredSpee
 
 
 def by_outcome(candidates: Sequence[Trial]) -> list[Trial]:
-    """The best first: a sure gain before a larger one that may be noise, and an open case before a sure loss."""
+    """The trials, best first: a sure gain before a larger one that may be noise, an open case before a sure loss."""
     outcomes = [*Outcome, None]
     return sorted(
         candidates, key=lambda each: (outcomes.index(each.measured and each.measured.outcome), -(each.speed_up or 0))

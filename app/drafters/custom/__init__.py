@@ -18,7 +18,7 @@ _UNKNOWN_CONFIDENCE = 0.6
 
 
 class CustomDrafter(Drafter):
-    """The file runs in a child process, so that an endless loop or a crash in it can't take the app along."""
+    """Guesses with a user's file. It runs in a child process, so that a hang or a crash can't take the app along."""
 
     def __init__(self, path: Path, tokenizer: object, vocabulary_size: int, monitor: Monitor) -> None:
         from draftscope.app.drafters.custom.process import DrafterProcess

@@ -98,7 +98,7 @@ def _check_memory(name: str, needed: int, device: torch.device) -> None:
 
 def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False, int8: bool = False) -> ModelSource:
     """A model's files, fetched and opened. With `lean_on_cpu`, they may come without transformers' own objects."""
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the cache, so for every token
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of the KV cache, so for every token
     folder = hub.fetch(name, monitor, lambda model: check_model(name, model.folder, model.missing_bytes, int8))
     monitor.report(f"Loading {name}")
     stamp = tokenizer_cache.stamp_of(folder)

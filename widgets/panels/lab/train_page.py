@@ -127,7 +127,8 @@ class TrainPage(QWidget):
 
     def _new_form(self) -> QGridLayout:
         training = self._training
-        self.kind, self.source = combo("Kind of head", HEAD_LABELS), combo("Text", {})
+        self.kind = combo("Kind of head", HEAD_LABELS)
+        self.source = combo("Text", {})
         self.kind.activated.connect(lambda: training.choose(kind=self.kind.currentData()))
         self.source.activated.connect(self._choose_source)
         self.target = button("", lambda: ModelPicker(self, self._session, SETTINGS["target"]).open())
@@ -229,6 +230,6 @@ class TrainPage(QWidget):
         elif jobs.busy:
             self.status.setText("Something else is running.")
         elif training.card:
-            self.status.setText("To train it further, first raise the time." * training.has_saved_work)
+            self.status.setText("To train it further, first raise the time." if training.has_saved_work else "")
         else:
-            self.status.setText("This folder holds an unfinished job." * training.has_saved_work)
+            self.status.setText("This folder holds an unfinished job." if training.has_saved_work else "")
