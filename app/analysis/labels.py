@@ -5,6 +5,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from draftscope.app.settings.schema import DEFAULT_RULE, Settings
+
 SPACE = "\N{MIDDLE DOT}"
 NEWLINE = "\N{DOWNWARDS ARROW WITH CORNER LEFTWARDS}"
 TAB = "\N{RIGHTWARDS ARROW TO BAR}"
@@ -104,3 +106,9 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def short_name(model: str) -> str:
     return one_line(model.replace("\\", "/").rstrip("/").rpartition("/")[2].removesuffix("-Instruct"))
+
+
+def drafting_details(settings: Settings) -> list[str]:
+    """The threshold and the rule, where they aren't the usual ones."""
+    threshold = [f"at least {settings.draft_p_min:.0%} sure"] if settings.draft_p_min else []
+    return threshold if settings.rule == DEFAULT_RULE else [*threshold, f"rule {settings.rule}"]

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from draftscope.app.analysis.contrast import contrasted
-from draftscope.app.analysis.labels import counted, milliseconds, number, one_line, percent, short_name
+from draftscope.app.analysis.labels import (
+    counted,
+    drafting_details,
+    milliseconds,
+    number,
+    one_line,
+    percent,
+    short_name,
+)
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.figures import figures_at
@@ -21,6 +29,7 @@ def run_title(trace: Trace) -> str:
         return one_line(header.title)
     parts = [kind_named(settings.drafter).label]
     parts += [f"k = {settings.k}"] if settings.speculates and not settings.server else []
+    parts += drafting_details(settings)
     parts += ["tree"] if settings.branches > 1 else []
     parts += [] if settings.greedy or "temperature" in trace.lacks else [f"T = {settings.temperature:g}"]
     parts += [f"from round {header.parent.rounds + 1}"] if header.parent else []

@@ -86,5 +86,5 @@ def settings_from(options: Namespace, **defaults: object) -> Settings:
     settings = base.with_values(defaults | given)
     check_options(settings)
     if settings.draft_p_min and not SETTINGS["draft_p_min"].applies(settings):
-        raise BadInputError("--draft-p-min needs a drafter, a fixed -k and a temperature of 0.")
+        raise BadInputError("--draft-p-min needs a drafter, a fixed -k, one branch and a temperature of 0.")
     return settings

@@ -6,7 +6,7 @@ import os
 import sys
 
 from draftscope.app.analysis.arrivals import length_in_words
-from draftscope.app.analysis.labels import counted, harmless, number, percent, visible
+from draftscope.app.analysis.labels import counted, drafting_details, harmless, number, percent, visible
 from draftscope.app.analysis.summary import sameness, summarize
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.trace.cursor import last_frame
@@ -98,7 +98,7 @@ def print_summary(trace: Trace) -> None:
     k = f", k = {header.settings.k}" if header.settings.speculates and not header.settings.server else ""
     rows = {
         "target": _described(header.target),
-        "drafter": _described(header.drafter) + k,
+        "drafter": ", ".join([_described(header.drafter) + k, *drafting_details(header.settings)]),
         "output": _output(trace),
         "guesses": _guesses(trace),
         "speed": _speed(trace),

@@ -17,7 +17,7 @@ from draftscope.app.engine.plan import Plan
 from draftscope.app.engine.threads import on_one_thread
 from draftscope.app.measuring.costs import measure_costs
 from draftscope.app.progress import Monitor
-from draftscope.app.settings.schema import DECLARED, MAX_K
+from draftscope.app.settings.schema import MAX_K
 from draftscope.app.trace.events import Event
 
 Purpose = Literal["target", "draft"]
@@ -68,7 +68,7 @@ def _depth(loaded: Loaded, context: RunContext, monitor: Monitor) -> FixedDepth:
     if not settings.speculates:
         return FixedDepth(0)
     if settings.k != "auto":
-        return FixedDepth(settings.k, settings.draft_p_min if DECLARED["draft_p_min"].applies(settings) else 0.0)
+        return FixedDepth(settings.k, settings.draft_p_min)
     models_take_trees = not any(model.tree_unsupported_reason for model in loaded.models)
     branching = settings.branches == 0 and plan.drafter.grows_trees and plan.rule.takes_trees and models_take_trees
     return AutoDepth(measure_costs(context, monitor, branching), settings.greedy, branching)

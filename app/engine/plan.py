@@ -10,8 +10,8 @@ from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.options import check_options
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend, HeadSpec
-from draftscope.app.models.registry import BACKENDS, backend_for, backends_for, format_of
-from draftscope.app.progress import Monitor
+from draftscope.app.models.registry import BACKENDS, backend_for, backends_for, format_of, is_local
+from draftscope.app.progress import Downloads, Monitor
 from draftscope.app.rules.registry import RULES
 from draftscope.app.rules.rule import Rule
 from draftscope.app.settings.declaration import AUTO
@@ -22,7 +22,7 @@ from draftscope.app.settings.schema import DECLARED, DEFAULT_RULE, NO_DRAFTER, S
 class Plan:
     """A run with nothing left to decide. At most one of `draft` and `head` is set."""
 
-    settings: Settings  # as the trace records them, with the drafter that runs
+    settings: Settings  # as the trace records them, with the drafter, the rule and the threshold in effect
     target: ModelSpec
     drafter: DrafterKind
     rule: Rule
@@ -55,6 +55,9 @@ def _drafter(settings: Settings, monitor: Monitor) -> DrafterKind:
     kind = DRAFTERS[settings.drafter]
     name = settings.draft_model.strip()
     if kind.weights == "model" and kind.chosen_by == DECLARED["draft_model"]:
+        target = settings.target.strip()
+        if monitor.downloads is not Downloads.NONE and not is_local(name) and not is_local(target):
+            format_of(target).missing_bytes(target, monitor)  # if neither can be had, the error names the target
         return format_of(name).learned_kind(name, monitor) or kind
     return kind
 
@@ -84,9 +87,10 @@ def resolve(settings: Settings, monitor: Monitor) -> Plan:
     target = target_spec(settings)
     rule = _rule(settings)
     kind = _drafter(settings, monitor)
+    threshold = settings.draft_p_min if DECLARED["draft_p_min"].applies(settings) else 0.0
     weights = settings.value(kind.chosen_by).strip() if kind.chosen_by else ""
     return Plan(
-        replace(settings, drafter=kind.name, rule=rule.name),
+        replace(settings, drafter=kind.name, rule=rule.name, draft_p_min=threshold),
         target,
         kind,
         rule,

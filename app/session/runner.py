@@ -28,6 +28,8 @@ from draftscope.app.trace.cursor import step_of
 from draftscope.app.trace.rounds import Phase, TokenRef
 from draftscope.app.trace.trace import Trace
 
+_DRAFTING = ("drafter", "k", "branches", "draft_p_min")
+
 
 def _parting_step(trace: Trace) -> int:
     """The last step that a run shares with its parent."""
@@ -218,7 +220,7 @@ class Runner:
         recorded = self._playback.trace.header.settings
         settings = branch_settings(recorded, self._setup.settings)
         if recorded.drafter in DRAFTERS and not DRAFTERS[recorded.drafter].runs_user_code:
-            settings = replace(settings, drafter=recorded.drafter, k=recorded.k, branches=recorded.branches)
+            settings = replace(settings, **{name: getattr(recorded, name) for name in _DRAFTING})
         settings = replace(settings, draft_model=settings.draft_model or bundled_draft_for(settings.target))
         return with_drafter(settings, settings.drafter)
 

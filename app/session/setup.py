@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 from psygnal import Signal
 
-from draftscope.app.drafters.registry import DRAFTERS, kind_named
+from draftscope.app.drafters.registry import kind_named
 from draftscope.app.engine.choosing import drafter_for, with_drafter
 from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.settings.presets import Preset, catalogue
@@ -13,7 +13,24 @@ from draftscope.app.settings.prompts import Prompt, parse_conversation
 from draftscope.app.settings.schema import Settings
 
 _DRAFT_MODEL = SETTINGS["draft_model"]
-_FROM_PRESET = ("server", "target", "drafter", "draft_model", "draft_int8", "mtp_head", "k", "branches", "thinking")
+_FROM_PRESET = (
+    "server",
+    "target",
+    "drafter",
+    "draft_model",
+    "draft_int8",
+    "mtp_head",
+    "k",
+    "draft_p_min",
+    "branches",
+    "thinking",
+)
+
+
+def _with_known_choices(settings: Settings) -> Settings:
+    """Stored settings, less a drafter, a rule or the like that this version lacks."""
+    unknown = [each for each in SETTINGS.values() if each.choices and settings.value(each) not in each.choices]
+    return settings.with_values({each.name: each.default for each in unknown})
 
 
 class Setup:
@@ -21,7 +38,7 @@ class Setup:
     prompt_wanted = Signal()  # the user is to type next
 
     def __init__(self, settings: Settings, race: bool, model_folders: list[str]) -> None:
-        self.chosen = settings if settings.drafter in DRAFTERS else replace(settings, drafter=Settings().drafter)
+        self.chosen = _with_known_choices(settings)
         self.race = race
         self.model_folders = model_folders  # the preferences' own list, to look in besides the usual ones
         self.api_key = ""  # never stored

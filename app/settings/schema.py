@@ -31,6 +31,10 @@ def _sampled(settings: "Settings") -> bool:
     return not settings.greedy
 
 
+def _fixed_greedy_chain(settings: "Settings") -> bool:
+    return settings.speculates and settings.greedy and settings.k != AUTO and settings.branches <= 1
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     """A run as the user describes it. `engine.plan` resolves it."""
 
@@ -98,11 +102,11 @@ class Settings(Struct, frozen=True, kw_only=True):
         Setting(
             "Least confidence",
             "Ends a round's guesses before one that the drafter gives a lower probability. "
-            "For a fixed number of guesses, at temperature 0.",
+            "For a chain with a fixed number of guesses, at temperature 0.",
             limits=(0, 1),
             step=0.05,
             lowest_means="off",
-            applies=lambda settings: settings.speculates and settings.greedy and settings.k != AUTO,
+            applies=_fixed_greedy_chain,
         ),
     ] = 0.0
     rule: Annotated[

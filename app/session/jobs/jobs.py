@@ -145,7 +145,7 @@ class Jobs:
         if thread is None:
             return
         ended = not thread.is_alive()  # asked first, so that its last results aren't missed
-        error = thread.error if ended else None
+        error = thread.take_error() if ended else None
         self._notices.deliver()
         try:
             if results := thread.drain():

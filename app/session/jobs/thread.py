@@ -31,7 +31,7 @@ class JobThread(threading.Thread, Generic[Result]):
         self.job = job
         self.consent = consent
         self.progress: Progress | None = None
-        self.error: Exception | None = None
+        self._error: Exception | None = None
         self.cancelled = threading.Event()
         self.superseded = threading.Event()  # it is to end with its next result
         self._engine = engine
@@ -40,6 +40,12 @@ class JobThread(threading.Thread, Generic[Result]):
 
     def drain(self) -> list[Result]:
         return [self._results.get() for _ in range(self._results.qsize())]
+
+    def take_error(self) -> Exception | None:
+        """What ended the job, if it failed. It isn't kept, since its frames would keep the job's models in memory."""
+        error = self._error
+        self._error = None
+        return error
 
     def _report(self, progress: Progress) -> None:
         self.progress = progress
@@ -60,7 +66,7 @@ class JobThread(threading.Thread, Generic[Result]):
             except Cancelled:
                 pass
             except Exception as error:
-                self.error = error
+                self._error = error
         self._earlier = ()
 
     def _work(self, monitor: Monitor, engine: Callable[[], "Engine"]) -> None:

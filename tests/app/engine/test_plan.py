@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
+from draftscope.app.analysis.race import run_title
 from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
@@ -10,6 +11,7 @@ from draftscope.app.models.backend import HeadSpec
 from draftscope.app.progress import Monitor
 from draftscope.app.rules.accept_all import ACCEPT_ALL
 from draftscope.app.rules.registry import RULES
+from draftscope.app.settings.schema import Settings
 from tests import tiny
 from tests.hub import local_hub
 from tests.tiny_heads import Eagle3
@@ -86,6 +88,19 @@ def test_a_threshold_keeps_back_unsure_guesses_and_leaves_the_output(engine, pai
     assert kept[0] >= threshold - 1e-3  # a trace rounds them
 
 
-def test_a_threshold_leaves_a_sampled_run_as_it_is(engine, pair):
-    sampled = replace(pair, temperature=1.0)
-    assert tiny.run(engine, replace(sampled, draft_p_min=0.9)).tokens == tiny.run(engine, sampled).tokens
+@pytest.mark.parametrize("values", [{"temperature": 1.0}, {"branches": 3}, {"k": "auto"}, {"drafter": "none"}])
+def test_a_threshold_is_only_for_a_greedy_chain_of_fixed_length(pair, values):
+    assert plan_of(pair, draft_p_min=0.9).settings.draft_p_min == 0.9
+    assert plan_of(pair, draft_p_min=0.9, **values).settings.draft_p_min == 0
+
+
+def test_a_threshold_is_named_with_its_run(engine, pair):
+    assert run_title(tiny.run(engine, replace(pair, draft_p_min=0.3))) == "Draft model, k = 4, at least 30% sure"
+
+
+def test_if_neither_model_can_be_had_the_error_names_the_target(tmp_path, monkeypatch):
+    with (
+        local_hub(tmp_path / "served", tmp_path / "cache", monkeypatch),
+        pytest.raises(BadInputError, match=r"^no/target"),
+    ):
+        plan_of(Settings(target="no/target", draft_model="no/draft"))

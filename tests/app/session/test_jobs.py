@@ -1,14 +1,16 @@
 """Stop and Run, again and again, while the first job is inside something that can't be interrupted."""
 
+import gc
 import platform
 import threading
 import time
+import weakref
 
 import psutil
 import pytest
 
 from draftscope.app.engine.request import Request
-from draftscope.app.errors import Cancelled
+from draftscope.app.errors import BadInputError, Cancelled
 from draftscope.app.models.hub import download
 from draftscope.app.models.pytorch import probe
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork
@@ -17,6 +19,7 @@ from draftscope.app.session.jobs.job import Job, Needs
 from draftscope.app.session.jobs.jobs import Jobs, JobState
 from draftscope.app.session.notices import Notices
 from draftscope.app.trace.events import End
+from tests import tiny
 from tests.hub import local_hub
 
 RESTARTS = 8
@@ -73,9 +76,8 @@ def outcome(jobs, work, **options):
 
 
 def finished(jobs, results):
-    thread = jobs.threads[-1]
     until(lambda: jobs.poll() or jobs.state is JobState.IDLE)
-    assert thread.error is None
+    assert not (jobs._notices.current and jobs._notices.current.is_error)
     return results
 
 
@@ -176,6 +178,25 @@ def test_a_background_job_downloads_nothing_and_fails_in_silence(jobs, notices):
     jobs.start(Job(lambda context: [1 / 0], background=True))
     until(lambda: jobs.poll() or jobs.state is JobState.IDLE)
     assert notices.current is None
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_failed_job_keeps_no_model_in_memory(jobs, pair, background):
+    targets = []
+
+    def fail(context):
+        target = tiny.load_target(context.engine(), pair)
+        targets.append(weakref.ref(target))
+        context.engine().models.close()
+        raise BadInputError("It doesn't fit.")
+
+    gc.disable()  # as in the window
+    try:
+        jobs.start(Job(fail, background=background))
+        until(lambda: jobs.poll() or jobs.state is JobState.IDLE)
+        assert targets[0]() is None
+    finally:
+        gc.enable()
 
 
 def test_a_request_that_was_left_running_is_joined(gate, pair, tmp_path, monkeypatch):

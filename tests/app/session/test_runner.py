@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from draftscope.app.engine.branch import Branch
 from draftscope.app.session.chat import all_turns
 from draftscope.app.session.jobs.job import Job
+from draftscope.app.settings.presets import default_preset
 from draftscope.app.settings.schema import Message
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.file import save_trace
@@ -362,3 +363,9 @@ def test_a_job_whose_receiver_fails_ends_with_the_error(session):
     session.jobs.start(Job(lambda *_: iter(["message"]), receive=lambda messages: 1 / 0))
     finish(session)
     assert "ZeroDivisionError" in message(session)
+
+
+def test_a_threshold_goes_with_its_run_s_branches_and_not_with_another_preset(session, pair):
+    run(session, replace(pair, max_new_tokens=8, draft_p_min=0.3))
+    session.setup.apply_preset(default_preset())
+    assert (session.setup.settings.draft_p_min, session.runner.branch_settings().draft_p_min) == (0, 0.3)

@@ -5,7 +5,9 @@ from draftscope.app.library.entries import Benchmark
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.results import BenchRow
 from draftscope.app.session.exporting import exportable
+from draftscope.app.session.setup import Setup
 from draftscope.app.settings.presets import preset_named
+from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.rounds import TokenRef
 from tests.sessions import message
@@ -121,3 +123,8 @@ def test_two_windows_keep_each_other_s_preferences(open_session):
     chosen = third.setup.chosen
     assert (third.looks.theme, third.preferences.model_folders) == ("dark", ["a", "b"])
     assert (chosen.target, chosen.temperature, chosen.prompt) == ("theirs", 0.5, "mine")
+
+
+def test_stored_choices_that_this_version_lacks_give_way_to_the_defaults():
+    stored = Settings(target="mine", drafter="later", rule="later", backend="later")
+    assert Setup(stored, True, []).chosen == Settings(target="mine")
