@@ -25,11 +25,8 @@ from draftscope.app.trace.events import Committed
 from draftscope.app.trace.metrics import Totals
 from draftscope.app.trace.trace import Trace
 
-EVERY_KIND = ("code", "edit", "explain", "maths", "story")
 # The preset, the kinds of prompt, and the variants.
 COMPARISONS: dict[str, tuple[str, tuple[str, ...], list[dict[str, Any]]]] = {
-    "mtp": ("mtp", EVERY_KIND, [{"k": 1}, {"k": 3}, {"k": 6}]),
-    "light": ("light", ("code", "edit"), [{}]),
     "lookup": ("showcase", ("edit",), [{"drafter": "lookup"}]),
     "trees": ("showcase", ("story",), [{"k": 3}, {"k": 3, "branches": 2, "tree_nodes": 5}, {"k": 3, "branches": 3}]),
     "extremes": (
@@ -37,7 +34,6 @@ COMPARISONS: dict[str, tuple[str, tuple[str, ...], list[dict[str, Any]]]] = {
         ("maths",),
         [{"drafter": "oracle", "k": 15}, {"drafter": "blind", "k": 1}, {"drafter": "blind"}],
     ),
-    "portable": ("showcase", ("code", "edit"), [{"kernels": "portable"}]),
 }
 
 

@@ -27,7 +27,7 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.models.hub import download as hub
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary
+from draftscope.app.models.hub.tokenizer import HubVocabulary
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LaunchedServer
 from draftscope.app.settings.presets import preset_named

@@ -75,7 +75,7 @@ def test_the_drafter_on_the_back_end_gives_the_target_s_own_text(draftscope, pai
 
 
 def test_the_rule_judges_a_run_which_the_view_and_the_others_can_draw(draftscope, pair, tmp_path):
-    chosen = ["--draft-model", pair.draft_model, "--rule", "match", "--temperature", 1, "--max-new-tokens", 40]
+    chosen = ["--draft-model", pair.draft_model, "--rule", "match", "--temperature", 1, "--top-k", 2]
     draftscope("run", *options(pair), *chosen, "--out", tmp_path / "run.jsonl")
     trace = load_trace(tmp_path / "run.jsonl")
     verdicts = [verdict for round_ in trace.rounds for verdict in round_.judged.verdicts]
@@ -103,3 +103,8 @@ def test_the_kind_of_server_is_asked_for_its_totals(draftscope):
         server.serves(reply, "acme")
         printed = json.loads(draftscope("run", "--server", server.url, "--prompt", "Hi", "--json").stdout)
     assert (printed["text"], printed["drafted"], printed["accepted"]) == ("Hello", 8, 5)
+
+
+def test_the_experiment_is_in_the_lab(draftscope, pair):
+    done = draftscope("lab", "size", "--target", pair.target, "--drafter", "none", "--backend", "uncached", "--json")
+    assert json.loads(done.stdout)["conclusion"] == "It has 64."

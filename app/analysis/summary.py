@@ -43,8 +43,7 @@ class Divergence(NamedTuple):
 def _rounding_limit(target: ModelInfo) -> float:
     if target.rounding_margin is not None:
         return target.rounding_margin
-    device, dtype, *_ = *target.kernel.split(), "", ""
-    return _FLOAT32_NEAR_TIE_MARGIN if device == "fbgemm" else _NEAR_TIE_MARGINS.get(dtype, _FLOAT32_NEAR_TIE_MARGIN)
+    return _NEAR_TIE_MARGINS.get(target.dtype, _FLOAT32_NEAR_TIE_MARGIN)
 
 
 def _lead(output: Output, token: int, rival: int) -> float | None:

@@ -134,5 +134,9 @@ class Packer:
         return " + ".join(label for label, _ in used.most_common()) or self.kernels[0].label
 
     @property
+    def used(self) -> set[Kernel]:
+        return {kernel for kernel, _ in self._packed}
+
+    @property
     def packed_bytes(self) -> int:
         return sum(size for _, size in self._packed)

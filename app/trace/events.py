@@ -53,6 +53,7 @@ class ModelInfo(Record, frozen=True):
     rounding_margin: Amount | None = None  # how far a wide pass and a single one can differ, if that was measured
     notes: tuple[str, ...] = ()  # such as what its checkpoint asks for and doesn't get
     experts: Count = 0  # routed ones in a layer, if it is a mixture
+    dtype: str = "float32"  # of its activations
     # A drafter's: the target's layers whose inputs it reads, from 0. Their number stands for the last one's output.
     taps: Annotated[tuple[Annotated[int, Meta(ge=0, le=10_000)], ...], Meta(max_length=MAX_TAPS)] = ()
     block_size: Annotated[int, Meta(ge=0, le=4096)] = 0  # the last token and the masks that one pass of DFlash fills

@@ -1,5 +1,6 @@
 """The migration of older trace files as they load. Nothing else knows of an earlier format."""
 
+import re
 from functools import cache
 from typing import Annotated
 
@@ -57,7 +58,11 @@ def migrated_header(stored: Header) -> Header:
     # Before format 3, a trace without guesses and ids held uncounted chunks, and didn't say so.
     if stored.version < 3 and {"guesses", "token ids"} <= set(lacks):
         lacks = tuple(dict.fromkeys((*lacks, "tokens", "token counts")))
-    return replace(stored, version=FORMAT_VERSION, lacks=lacks)
+    target = stored.target
+    # Before format 3, only a GPU's kernel label told the dtype, as in "cuda bfloat16".
+    if stored.version < 3 and (on_gpu := re.match(r"(?:cuda|mps) (b?float16)\b", target.kernel)):
+        target = replace(target, dtype=on_gpu[1])
+    return replace(stored, version=FORMAT_VERSION, lacks=lacks, target=target)
 
 
 class TraceMigration:

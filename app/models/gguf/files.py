@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.gguf.header import GgufHeader, read_header
 
@@ -14,9 +15,7 @@ _COMPANIONS = {
     "adapter": "a LoRA adapter",
     "imatrix": "an importance matrix",
     "controlvector": "a control vector",
-    "eagle3": "an EAGLE-3 drafter",
-    "dflash": "a DFlash drafter",
-}
+} | {kind.gguf_architecture: kind.indefinite for kind in DRAFTERS.values() if kind.gguf_architecture}
 
 
 def part_names(name: str) -> list[str]:

@@ -11,6 +11,7 @@ import torch
 from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.kernels.linear import COMPILED_INT8, Packer
 from draftscope.app.models.hub import download as hub
+from draftscope.app.models.hub.tokenizer import HubVocabulary, quieten_transformers
 from draftscope.app.models.pytorch import tokenizer_cache
 from draftscope.app.models.pytorch.cached_model import CachedBatch, CachedModel
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
@@ -24,7 +25,6 @@ from draftscope.app.models.pytorch.networks import lean
 from draftscope.app.models.pytorch.probe import choose_kernels
 from draftscope.app.models.pytorch.screening import check_model
 from draftscope.app.models.pytorch.source import Built, ModelSource
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_fitting
 from draftscope.app.trace.events import ModelInfo
@@ -156,6 +156,7 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
         checkpoint.parameters,
         notes=fallback + config.notes + generation.notes,
         experts=expert_count(config.text),
+        dtype=str(pack.dtype).removeprefix("torch."),
     )
     return TorchModel(
         spec,
@@ -168,5 +169,5 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
         pack.device,
         pack.dtype,
         kernels,
-        all_int8=pack.label == COMPILED_INT8.label,
+        all_int8=pack.used == {COMPILED_INT8},
     )

@@ -7,9 +7,9 @@ import psutil
 import torch
 
 from draftscope.app.errors import BadInputError
+from draftscope.app.models.hub.tokenizer import HubVocabulary, quieten_transformers
 from draftscope.app.models.pytorch.config import ModelConfig, read_config
 from draftscope.app.models.pytorch.devices import is_present
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary, quieten_transformers
 
 
 def _largest_memory() -> int:

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from draftscope.app.kernels.linear import Packer
+from draftscope.app.models.hub.tokenizer import HubVocabulary
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
 from draftscope.app.models.pytorch.config import ModelConfig
 from draftscope.app.models.pytorch.network import Network
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 
 
 class ModelSource(NamedTuple):

@@ -19,8 +19,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from draftscope.app.decoding.model import Vocabulary
+from draftscope.app.models.hub.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
 from draftscope.app.models.pytorch.config import ModelConfig, read_config
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
 from draftscope.app.storage.cache import CacheEntry, DiskCache, files_stamp
 from draftscope.app.storage.paths import cache_folder
 

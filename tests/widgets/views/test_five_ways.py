@@ -31,7 +31,7 @@ def test_the_block_is_a_labelled_diagram_without_figures_and_fills_at_once(three
 def test_the_lesson_s_figures_are_in_its_pictures_and_name_no_single_drafter_as_their_source():
     [lesson] = find_lessons("five-ways-to-guess")
     for index, step in enumerate(lesson.steps):
-        slide = lesson.slide(index)
+        slide = lesson.slide(index, VIEWS)
         if step.views == ("five-ways",):
             shown = " ".join(read("five-ways", slide.frame, SIZES[2], values=step.values).texts)
             assert [name for name in PLACEHOLDER.findall(step.text) if slide.facts[name] not in shown] == []

@@ -93,7 +93,9 @@ def test_a_fault_that_only_trees_meet_is_found(gpu, settings, monkeypatch):
 def test_rounding_in_16_bits_passes_and_a_fault_does_not(gpu, settings, tmp_path, monkeypatch):
     def kernel(folder):
         half = replace(settings, target=tiny.save(tiny.random_model().bfloat16(), tmp_path / folder))
-        return tiny.load_target(Engine(), half).info.kernel
+        info = tiny.load_target(Engine(), half).info
+        assert info.dtype == info.kernel.split()[1]
+        return info.kernel
 
     assert kernel("sound") == "cuda bfloat16 fused graphs"
     break_single_passes(monkeypatch)

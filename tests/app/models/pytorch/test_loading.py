@@ -12,10 +12,10 @@ from transformers import AutoConfig, PreTrainedTokenizerFast
 from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.models.hub.finding import cached_models
+from draftscope.app.models.hub.tokenizer import HubVocabulary
 from draftscope.app.models.pytorch import loading
 from draftscope.app.models.pytorch.loading import load_model
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 from draftscope.app.progress import Monitor
 from tests import tiny
 from tests.hub import local_hub

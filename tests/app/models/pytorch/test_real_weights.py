@@ -3,8 +3,8 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app.models.hub import download as hub
+from draftscope.app.models.hub.tokenizer import HubVocabulary
 from draftscope.app.models.learned.card import read_card
-from draftscope.app.models.pytorch.tokenizer import HubVocabulary
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts
