@@ -7,6 +7,7 @@ from draftscope.app.analysis.race import run_title
 from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
+from draftscope.app.library.entries import run_models
 from draftscope.app.models.backend import HeadSpec
 from draftscope.app.progress import Monitor
 from draftscope.app.rules.accept_all import ACCEPT_ALL
@@ -95,7 +96,9 @@ def test_a_threshold_is_only_for_a_greedy_chain_of_fixed_length(pair, values):
 
 
 def test_a_threshold_is_named_with_its_run(engine, pair):
-    assert run_title(tiny.run(engine, replace(pair, draft_p_min=0.3))) == "Draft model, k = 4, at least 30% sure"
+    trace = tiny.run(engine, replace(pair, draft_p_min=0.3))
+    assert run_title(trace) == "Draft model, k = 4, at least 30% sure"
+    assert run_models(trace.header).endswith("4 guesses, at least 30% sure")
 
 
 def test_if_neither_model_can_be_had_the_error_names_the_target(tmp_path, monkeypatch):
