@@ -2,10 +2,18 @@
 
 import pickle
 
+import msgspec
+
 from draftscope.app.errors import DraftscopeError, describe
 from draftscope.app.exports.export import write_export
 from draftscope.app.progress import Monitor
+from draftscope.app.trace.events import Event
+from draftscope.app.trace.trace import Trace
 from draftscope.widgets.exports.render import QtRenderer
+
+
+def decoded_trace(lines: bytes) -> Trace:
+    return Trace.of(msgspec.json.Decoder(Event).decode_lines(lines))
 
 
 class ExportService:

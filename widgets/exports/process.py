@@ -3,41 +3,39 @@
 import io
 import pickle
 import threading
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
-import msgspec
 from PySide6.QtCore import QCoreApplication, QObject, QTimer, Signal
 
+from draftscope.app.engine.shared import SharedEngine
 from draftscope.app.errors import Cancelled, DraftscopeError, describe
 from draftscope.app.exports.export import Export
 from draftscope.app.processes.child import ProcessFailedError
 from draftscope.app.processes.python import PythonProcess
-from draftscope.app.progress import Monitor, Progress
+from draftscope.app.progress import Progress
+from draftscope.app.session.jobs.job import Job, JobContext
+from draftscope.app.session.jobs.preparing import Consent
+from draftscope.app.session.jobs.thread import JobThread
 from draftscope.app.storage.files import remove_partials
-from draftscope.app.trace.events import Event
 from draftscope.app.trace.file import encode
 from draftscope.app.trace.trace import Trace
+from draftscope.widgets.exports.child import decoded_trace
 
 _SERVICE = "draftscope.widgets.exports.child:ExportService"
 _PATIENCE_SECONDS = 3.0
-_DRAIN_MS = 30
-
-_News = Progress | Path | BaseException  # the last is the written file, or why there is none
-
-
-def _decoded(lines: bytes) -> Trace:
-    return Trace.of(msgspec.json.Decoder(Event).decode_lines(lines))
+_POLL_MS = 30
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """Pickles a trace in its own encoding, which for a long one is many times faster than its events."""
-        return (_decoded, (encode(value),)) if isinstance(value, Trace) else NotImplemented
+        return (decoded_trace, (encode(value),)) if isinstance(value, Trace) else NotImplemented
 
 
-def _write(pickled_export: bytes, path: Path, monitor: Monitor) -> None:
+def _write(pickled_export: bytes, path: Path, context: JobContext) -> list[Path]:
+    monitor = context.monitor
     process = PythonProcess(_SERVICE, logged=False, stop_seconds=_PATIENCE_SECONDS, exit_seconds=_PATIENCE_SECONDS)
     process.cancelled = monitor.cancelled
     try:
@@ -50,20 +48,14 @@ def _write(pickled_export: bytes, path: Path, monitor: Monitor) -> None:
         raise
     finally:
         process.kill()  # tearing Qt down would only take time
-
-
-def _work(pickled_export: bytes, path: Path, cancelled: threading.Event, news: SimpleQueue[_News]) -> None:
-    """Runs on a thread, and so holds no Qt object."""
-    try:
-        _write(pickled_export, path, Monitor(news.put, cancelled))
-    except (Exception, Cancelled) as error:
-        news.put(error)
-    else:
-        news.put(path)
+    return [path]
 
 
 class ExportProcess(QObject):
-    """One export at a time. Each ends in exactly one of `done`, `failed` and `stopped`."""
+    """One export at a time. Each ends in exactly one of `done`, `failed` and `stopped`.
+
+    Unlike `Jobs`, it waits for a stopped job to end, so that no partial file outlasts `stopped`.
+    """
 
     progressed = Signal(Progress)
     done = Signal(Path)
@@ -72,11 +64,11 @@ class ExportProcess(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._thread: threading.Thread | None = None
+        self._thread: JobThread[Path] | None = None
         self._cancelled = cancelled = threading.Event()
-        self._news: SimpleQueue[_News] = SimpleQueue()
-        self._timer = QTimer(self, interval=_DRAIN_MS)
-        self._timer.timeout.connect(self._drain)
+        self._shown: Progress | None = None
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
         self.destroyed.connect(lambda: cancelled.set())
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.shut_down)
@@ -90,8 +82,9 @@ class ExportProcess(QObject):
         pickled = io.BytesIO()
         _Pickler(pickled).dump(export)  # on this thread, since a live run's trace grows on it
         self._cancelled.clear()
-        arguments = (pickled.getvalue(), export.path, self._cancelled, self._news)
-        self._thread = threading.Thread(target=_work, args=arguments, name="draftscope-export", daemon=True)
+        job = Job(partial(_write, pickled.getvalue(), export.path))
+        self._thread = JobThread(job, Consent.NOTHING, SharedEngine(), earlier=())
+        self._thread.cancelled = self._cancelled
         self._thread.start()
         self._timer.start()
 
@@ -103,22 +96,25 @@ class ExportProcess(QObject):
         if self._thread:
             self.stop()
             self._thread.join()
-            self._drain()
+            self._poll()
 
-    def _drain(self) -> None:
-        while not self._news.empty():
-            news = self._news.get()
-            if not isinstance(news, Progress):
-                self._finish(news)
-            elif not self._cancelled.is_set():
-                self.progressed.emit(news)
+    def _poll(self) -> None:
+        thread = self._thread
+        if thread is None:
+            return
+        ended = not thread.is_alive()
+        if thread.progress and thread.progress is not self._shown and not self._cancelled.is_set():
+            self._shown = thread.progress
+            self.progressed.emit(self._shown)
+        if ended:
+            self._finish(thread.drain(), thread.take_error())
 
-    def _finish(self, outcome: Path | BaseException) -> None:
+    def _finish(self, written: list[Path], error: Exception | None) -> None:
         self._timer.stop()
         self._thread = None
-        if isinstance(outcome, Path):
-            self.done.emit(outcome)
-        elif self._cancelled.is_set():
-            self.stopped.emit()
+        if written:
+            self.done.emit(written[0])
+        elif error and not self._cancelled.is_set():
+            self.failed.emit(describe(error))
         else:
-            self.failed.emit(describe(outcome))
+            self.stopped.emit()
