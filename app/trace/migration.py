@@ -1,14 +1,12 @@
 """The migration of older trace files as they load. Nothing else knows of an earlier format."""
 
 import re
-from functools import cache
 from typing import Annotated
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import replace
 
-from draftscope.app.storage.paths import RESOURCES
+from draftscope.app.results import bundled_result
 from draftscope.app.trace.events import FORMAT_VERSION, Event, Header, Paired, Tagged, Widths
 from draftscope.app.trace.trace import Trace
 
@@ -26,26 +24,9 @@ class Provisional(Tagged, frozen=True):
 StoredEvent = Event | Provisional
 
 
-class _LabSeries(Struct):
-    name: str
-    x: list[float]
-    y: list[float]
-
-
-class _LabResult(Struct):
-    target: str
-    machine: str
-    series: list[_LabSeries]
-
-
-@cache
-def _lab_result() -> _LabResult:
-    return msgspec.json.decode((RESOURCES / "lab" / "width.json").read_bytes(), type=_LabResult)
-
-
 def _lab_widths(header: Header) -> Widths | None:
     """The bundled lab result's costs, if it timed the same target on the same machine and kernels."""
-    lab = _lab_result()
+    lab = bundled_result("width")
     if (header.target.name, header.machine) == (lab.target, lab.machine):
         for series in lab.series:
             if series.name == _LAB_SERIES.get(header.settings.kernels):
