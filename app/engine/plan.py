@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.options import check_options
+from draftscope.app.engine.options import check_options, models_of
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend, HeadSpec
 from draftscope.app.models.registry import BACKENDS, backend_for, backends_for, format_of, is_local
@@ -45,9 +45,7 @@ class Plan:
     @property
     def names(self) -> list[str]:
         """All that may have to be downloaded, the target first."""
-        named_as_model = self.drafter.chosen_by is not None and self.drafter.chosen_by.path == "model"
-        head = [self.head.name] if self.head and self.head.name and named_as_model else []
-        return [*(model.name for model in self.models), *head]
+        return models_of(self.settings)
 
 
 def _drafter(settings: Settings, monitor: Monitor) -> DrafterKind:
@@ -69,7 +67,7 @@ def _rule(settings: Settings) -> Rule:
     return rule
 
 
-def target_spec(settings: Settings) -> ModelSpec:
+def _target_spec(settings: Settings) -> ModelSpec:
     name = settings.target.strip()
     return ModelSpec(name, settings.device, settings.kernels, backend=backend_for(name, settings.backend).name)
 
@@ -84,7 +82,7 @@ def _draft_spec(name: str, settings: Settings) -> ModelSpec:
 def resolve(settings: Settings, monitor: Monitor) -> Plan:
     """The plan for these settings. It loads nothing, but may fetch the draft model's config and tokenizer."""
     check_options(settings)
-    target = target_spec(settings)
+    target = _target_spec(settings)
     rule = _rule(settings)
     kind = _drafter(settings, monitor)
     threshold = settings.draft_p_min if DECLARED["draft_p_min"].applies(settings) else 0.0

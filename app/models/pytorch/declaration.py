@@ -11,6 +11,7 @@ from draftscope.app.models.hub.format import SAFETENSORS
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
 from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import DECLARED
 
 
 def _load(spec: ModelSpec, monitor: Monitor) -> Model:
@@ -80,7 +81,7 @@ BACKEND = Backend(
     load=_load,
     check=_check,
     heads=dict.fromkeys((MTP, EAGLE3, DFLASH), HeadLoader(_load_head, _check_head)),
-    kernels=("auto", "portable", "stock", "graphs"),
+    kernels=DECLARED["kernels"].choices,
     report=_report,
     check_device=_check_device,
     release_memory=_release_memory,
