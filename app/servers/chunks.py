@@ -1,7 +1,7 @@
 """What one chunk of a reply tells, whichever API it came by. A reply that isn't streamed is one chunk."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -92,10 +92,13 @@ class Chunk:
     calls_tool: bool = False
     has_other_answers: bool = False  # to the same request; usage then counts them all
     data: bytes = b"{}"  # as it was sent
+    _read: dict[type, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def read(self, shape: type[T]) -> T:
         """The fields that `shape` declares. Raises ProtocolError if they don't fit it."""
-        return _decoded(self.data, shape)
+        if shape not in self._read:  # recognizing it, its totals and its rounds all ask
+            self._read[shape] = _decoded(self.data, shape)
+        return cast(T, self._read[shape])
 
 
 def _decoded(data: bytes, shape: type[T]) -> T:
