@@ -38,8 +38,9 @@ class ExperimentContext:
         check_prompts(self.request.prompts, self.plan.settings, target.encode_prompt, self.monitor)
 
     def chain_by(self, drafter: str) -> Settings:
-        """The settings for a chain of guesses by any drafter. A plan without guesses has dropped the chosen rule."""
-        return replace(with_drafter(self.plan.settings, drafter), branches=1, rule=self.request.settings.rule)
+        """The settings for a chain of k guesses by any drafter. A threshold would count only the sure ones."""
+        rule = self.request.settings.rule  # a plan without guesses has dropped it
+        return replace(with_drafter(self.plan.settings, drafter), branches=1, draft_p_min=0.0, rule=rule)
 
     def fitting_drafters(self) -> list[str]:
         """The drafters that can guess for the target. The one that the user chose has to load."""

@@ -30,7 +30,7 @@ def _predicted(traces: Sequence[Trace]) -> list[float]:
 
 
 def _measure(context: ExperimentContext, blank: Result) -> Iterator[Result]:
-    settings = context.plan.settings
+    settings = replace(context.plan.settings, draft_p_min=0.0)  # the formula is for rounds that make all k guesses
     prompts = context.request.prompts
     if not settings.speculates:
         raise BadInputError("A sweep over k needs a drafter other than `none`.")

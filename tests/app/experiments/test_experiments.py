@@ -44,6 +44,21 @@ def results(name, engine, asked):
     return list(EXPERIMENTS[name].run(engine, asked, Monitor()))
 
 
+@pytest.mark.parametrize("name", ["depth", "sweep", "drafters"])
+def test_an_experiment_makes_its_guesses_whatever_threshold_is_set(engine, asked, name, monkeypatch):
+    thresholds = set()
+    run = engine.run
+
+    def watched(request, *arguments):
+        thresholds.add(request.settings.draft_p_min)
+        return run(request, *arguments)
+
+    monkeypatch.setattr(engine, "run", watched)
+    wary = replace(asked.settings, k=3, draft_p_min=0.99, max_new_tokens=8)
+    results(name, engine, ExperimentRequest(wary, asked.prompts[:1]))
+    assert thresholds == {0}
+
+
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_an_experiment_fills_in_as_it_goes_and_has_a_bundled_result(engine, asked, name):
     *partial, final = results(name, engine, asked)
