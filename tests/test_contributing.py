@@ -6,15 +6,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from draftscope.app.trace.file import load_trace
 from tests import tiny
 from tests.app.servers.fake import DONE, FakeServer, delta, event
+from tests.source import ROOT, copy_source
 
-ROOT = Path(__file__).resolve().parents[1]
 GUIDE = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
 EXAMPLE = re.compile(
     r"Write `(?P<path>\S+)`(?:, and add `(?P<line>\S+)` to the list in `(?P<registry>\S+)`)?"
@@ -26,10 +25,8 @@ EXAMPLE = re.compile(
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     clone = tmp_path_factory.mktemp("clone")
-    for folder in ("app", "widgets", "resources"):
-        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("*.safetensors"))
-    for path in (*ROOT.glob("*.py"), ROOT / "pyproject.toml"):
-        shutil.copy(path, clone)
+    copy_source(clone)
+    shutil.copy(ROOT / "pyproject.toml", clone)
     examples = list(EXAMPLE.finditer(GUIDE))
     assert len(examples) == GUIDE.count("```python")
     for example in examples:

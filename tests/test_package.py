@@ -1,7 +1,6 @@
 """A clone imports as `draftscope` from a folder of any name, beside a user's own `app.py` and `widgets/`."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,17 +9,13 @@ import pytest
 
 from draftscope.app import VERSION
 from scripts.check_install import IMPORT_AS_A_LIBRARY, write_own_modules
-
-ROOT = Path(__file__).resolve().parents[1]
+from tests.source import copy_source
 
 
 @pytest.fixture(scope="module", params=["draftscope", "my clone-2"])
 def clone(request, tmp_path_factory):
     clone = tmp_path_factory.mktemp("clones").resolve() / request.param
-    for folder in ("app", "widgets", "resources"):
-        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("*.safetensors"))
-    for path in ROOT.glob("*.py"):
-        shutil.copy(path, clone)
+    copy_source(clone)
     return clone
 
 

@@ -10,6 +10,7 @@ import msgspec
 FIRST = Path(__file__).parents[1] / "data" / "release-18d54a7"
 SECOND = FIRST.with_name("release-de692c0")
 RELEASES = (FIRST, SECOND)
+TIMED = ("tokens_per_s", "prefill_s", "speed_up", "baseline")  # the fields of a run that differ each time
 
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 

@@ -14,6 +14,7 @@ from tests.compatibility.releases import (
     FIRST,
     RELEASES,
     SECOND,
+    TIMED,
     field_types,
     label,
     limited_to,
@@ -26,7 +27,6 @@ CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 INTERFACE = read_json(SECOND / "interface.json")
 REPLACED_COMMANDS = {"train-mtp": "train --kind mtp"}
 EXAMPLES = {"--preset": "light", "--set": "pass_tokens=8", "--size": "640x360"}
-TIMED = ("tokens_per_s", "prefill_s", "speed_up", "baseline")
 # `tune` prints these only for some winners, and timings choose the winner.
 OCCASIONAL = (".best.k", ".p_min", ".draft_model", ".llama.cpp[]", ".vLLM[]", ".LM Studio[]")
 

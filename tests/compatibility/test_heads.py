@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file
 
-from tests.compatibility.releases import FIRST, SECOND, as_json, in_every_release, label, limited_to, read_json
+from tests.compatibility.releases import FIRST, SECOND, TIMED, as_json, in_every_release, label, limited_to, read_json
 
 TRAIN = "train --target target --minutes 600 --kernels portable --device cpu"
 STEPS_BEFORE_THE_STOP = 3
-TIMED = ("tokens_per_s", "prefill_s", "baseline", "speed_up")
 
 
 def test_the_first_mtp_head_guesses_as_it_did(enter, printed):
