@@ -54,8 +54,8 @@ def prepare(needs: Needs, consent: Consent, monitor: Monitor) -> Plan:
         if Consent.INSTALL not in consent:
             raise ConsentNeededError(problem, "Install", Consent.INSTALL)
         software.install(monitor)
-        if problem := software.problem() or "":
-            raise DraftscopeError(problem)
+        if remaining := software.problem():
+            raise DraftscopeError(remaining)
     if Consent.DOWNLOAD not in consent and (sizes := prerequisites.missing_downloads(plan, monitor)):
         raise _download_question(sizes)
     return plan

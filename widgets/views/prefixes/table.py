@@ -23,7 +23,6 @@ from draftscope.widgets.drawing.motion import during, mix
 _MOST_ROWS = 9
 _LOWEST_ROW, _HIGHEST_ROW = 1.6, 7.0  # in type sizes
 _GAP = 1.35  # between columns, with room for an arrow
-_FOLDED_GAP = 0.25  # between columns
 _CONTEXT_TOKENS = 12
 
 
