@@ -70,7 +70,7 @@ class Server:
 
     def answer(self, settings: Settings, row: Row) -> Iterator[None]:
         """Yields as each token arrives. The server applies the chat template and tokenizes by itself."""
-        with _post(f"{self._url}/apply-template", {"messages": settings.messages()}) as response:
+        with _post(f"{self._url}/apply-template", settings.conversation.as_openai()) as response:
             body = {"prompt": json.load(response)["prompt"], "n_predict": settings.max_new_tokens, "temperature": 0}
         with _post(f"{self._url}/completion", body | {"cache_prompt": False, "stream": True}) as response:
             for line in response:

@@ -20,7 +20,7 @@ from PySide6.QtTest import QTest
 from draftscope.app.library import store
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.library.usage import usage_in_words
-from draftscope.app.settings.schema import Message
+from draftscope.app.settings.messages import Message
 from draftscope.app.trace.events import Chat
 from draftscope.app.trace.file import SUFFIX, load_header
 from draftscope.widgets.panels.library_page import LibraryPage

@@ -70,7 +70,7 @@ def _runs_in(context: str) -> frozenset[tuple[str, ...]]:
 def _context(trace: Trace) -> str:
     header = trace.header
     if "prompt" in header.lacks:
-        return "\n".join(message["content"] for message in header.settings.messages())
+        return "\n".join(header.settings.conversation.texts)
     return b"".join(trace.pieces.get(token, b"") for token in header.prompt_ids).decode(errors="replace")
 
 

@@ -149,7 +149,7 @@ class Model(ABC):
 
     def encode_prompt(self, settings: Settings) -> list[int]:
         thinking = {"on": True, "off": False}.get(settings.thinking)
-        ids = self.vocabulary.encode_prompt(settings.messages(), settings.raw, thinking)
+        ids = self.vocabulary.encode_prompt(settings.conversation.as_openai()["messages"], settings.raw, thinking)
         if not ids:
             raise BadInputError(f"The prompt comes to no tokens for {self.name}.")
         if len(ids) >= self.context:

@@ -8,7 +8,8 @@ import msgspec
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.chunks import Body, text_in
-from draftscope.app.settings.schema import DECLARED, MAX_NEW_TOKENS, Message, Settings
+from draftscope.app.settings.messages import Message
+from draftscope.app.settings.schema import DECLARED, MAX_NEW_TOKENS, Settings
 from draftscope.app.trace.events import Detail
 
 _GENERATING = ("/completions", "/completion", "/responses", "/messages")

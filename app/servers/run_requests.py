@@ -28,7 +28,7 @@ def _further_sampling(settings: Settings) -> Body:
 def openai_requests(settings: Settings, kind: ServerKind, probes: Body) -> list[ServerRequest]:
     """The requests to try, from the one that asks for the most to the one that any server takes."""
     path = "/v1/completions" if settings.raw else "/v1/chat/completions"
-    least: Body = {"prompt": settings.prompt} if settings.raw else {"messages": settings.messages()}
+    least: Body = {"prompt": settings.prompt} if settings.raw else settings.conversation.as_openai()
     least |= {"model": settings.target or "default", "stream": True, "max_tokens": settings.max_new_tokens}
     least |= _openai_sampling(settings) | thinking_fields(settings)
     off = _further_sampling(Settings())

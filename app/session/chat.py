@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 
-from draftscope.app.settings.schema import Message
+from draftscope.app.settings.messages import Message
 from draftscope.app.trace.events import Chat
 from draftscope.app.trace.trace import Trace
 

@@ -30,7 +30,7 @@ def _all_that_loads(settings: Settings) -> tuple[object, ...]:
 
 def _rehearsal(chosen: Settings) -> Settings:
     settings = chosen.without_guesses() if kind_named(chosen.drafter).runs_user_code else chosen
-    return replace(settings, prompt=_REHEARSAL_PROMPT, history=(), system="", max_new_tokens=_REHEARSAL_TOKENS)
+    return replace(settings.without_context(), prompt=_REHEARSAL_PROMPT, max_new_tokens=_REHEARSAL_TOKENS)
 
 
 def _preload(context: JobContext) -> Iterator[None]:

@@ -25,8 +25,8 @@ from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.setup import Setup
 from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
-from draftscope.app.settings.schema import Message
 from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
 from draftscope.app.storage.paths import cache_folder, data_folder
 from draftscope.app.training.curves import TrainingPoint, read_curves

@@ -1,6 +1,7 @@
 """Everything that decides a run, and the limits on it."""
 
 import dataclasses
+import json
 from typing import Annotated, Any, Literal
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import fields, replace
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.declaration import AUTO, Setting, Value
+from draftscope.app.settings.messages import INSTRUCTING_ROLES, Conversation, Message, Tool
 
 NO_DRAFTER = "none"
 DEFAULT_RULE = "rejection"
@@ -18,13 +20,6 @@ MAX_K = 32
 MAX_BRANCHES = 8
 MAX_TREE_NODES = 64
 MAX_SEED = 2**31 - 1
-
-
-class Message(Struct, frozen=True):
-    """One turn of a chat."""
-
-    role: str
-    content: str
 
 
 def _sampled(settings: "Settings") -> bool:
@@ -136,17 +131,19 @@ class Settings(Struct, frozen=True, kw_only=True):
             applies=lambda settings: settings.branches > 1,
         ),
     ] = 11
-    prompt: str = ""
+    prompt: str = ""  # the user's last message
     system: Annotated[
         str,
         Setting(
             "System message",
-            "Instructions that come before the prompt.",
+            "Instructions that come before the prompt. They replace a conversation's own.",
             section="prompt",
             placeholder="the model's default",
         ),
     ] = ""
     history: tuple[Message, ...] = ()  # earlier turns of a chat
+    after_prompt: tuple[Message, ...] = ()  # an agent's tool calls since the prompt, and their results
+    tools: tuple[Tool, ...] = ()
     raw: Annotated[
         bool,
         Setting("No chat template", "The model continues the prompt instead of answering it.", section="prompt"),
@@ -275,10 +272,22 @@ class Settings(Struct, frozen=True, kw_only=True):
     def without_guesses(self) -> "Settings":
         return replace(self, drafter=NO_DRAFTER, branches=1)
 
-    def messages(self) -> list[dict[str, str]]:
-        system = [Message("system", self.system)] if self.system else []
-        turns = [*system, *self.history, Message("user", self.prompt)]
-        return [{"role": turn.role, "content": turn.content} for turn in turns]
+    @property
+    def conversation(self) -> Conversation:
+        """The chat as the model gets it."""
+        earlier = self.history
+        if self.system:
+            has_own = bool(earlier) and earlier[0].role in INSTRUCTING_ROLES
+            earlier = (Message("system", self.system), *(earlier[1:] if has_own else earlier))
+        return Conversation((*earlier, Message("user", self.prompt), *self.after_prompt), self.tools)
+
+    @property
+    def has_context(self) -> bool:
+        """Whether the model gets more than the prompt."""
+        return bool(self.system or self.history or self.after_prompt or self.tools)
+
+    def without_context(self) -> "Settings":
+        return replace(self, system="", history=(), after_prompt=(), tools=())
 
 
 DECLARED: dict[str, Setting] = {
@@ -292,7 +301,7 @@ SAMPLING_FIELDS = tuple(name for name, setting in DECLARED.items() if setting.se
 def check_prompt(settings: Settings) -> None:
     if not (settings.prompt if settings.raw else settings.prompt.strip()):
         raise BadInputError("The prompt is empty. Give the model something to answer.")
-    contents = [message["content"] for message in settings.messages()]
+    contents = settings.conversation.texts
     size = sum(map(len, contents))
     if size > MAX_PROMPT_CHARACTERS:
         raise BadInputError(f"The prompt has {size:,} characters, and the limit is {MAX_PROMPT_CHARACTERS:,}.")
@@ -300,3 +309,8 @@ def check_prompt(settings: Settings) -> None:
         "".join(contents).encode()
     except UnicodeEncodeError as error:
         raise BadInputError("The prompt holds bytes that aren't valid text. Give it as UTF-8.") from error
+    for tool in settings.tools:
+        try:
+            json.loads(tool.parameters)
+        except (ValueError, RecursionError) as error:
+            raise BadInputError(f"The parameters of the tool {tool.name[:40]!r} aren't valid JSON.") from error

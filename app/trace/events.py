@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.schema import Settings
 
 FORMAT = "draftscope-trace"
@@ -94,6 +95,7 @@ class Header(Tagged, frozen=True):
     # In a trace shared with a lesson, how many of the first `prompt_ids` were replaced by a stand-in,
     # since they held the system message or earlier turns.
     withheld: Count = 0
+    thinking: bool | None = None  # None if the model has no such switch, or a server doesn't tell
 
 
 class Pieces(Tagged, frozen=True):
@@ -223,6 +225,7 @@ class End(Tagged, frozen=True):
     text: str
     message: str = ""
     totals: EngineTotals | None = None
+    reply: Message | None = None  # where a server told the text's reasoning or tool calls apart
 
 
 class Paired(Tagged, frozen=True):

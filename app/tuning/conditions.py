@@ -38,7 +38,7 @@ class Conditions(Struct, frozen=True):
 
     @classmethod
     def of(cls, runs: Sequence[Settings]) -> "Conditions":
-        prompts = {(run.prompt, run.history) for run in runs}
+        prompts = {run.conversation for run in runs}
         return cls(len(prompts), len(runs), list(dict.fromkeys(map(Sampling.of, runs))))
 
     @property

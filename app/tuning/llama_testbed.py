@@ -110,7 +110,10 @@ class LlamaTestbed(Testbed):
         self._dialect = dialect_of(self._binary)
         self._target = _gguf_file(request.settings.target.strip(), monitor)
         self.name = f"{self._binary} on {processor_name()}"
-        longest = max(len(str(prompt.applied_to(request.settings).messages()).encode()) for prompt in request.prompts)
+        longest = max(
+            len(str(prompt.applied_to(request.settings).conversation.as_openai()).encode())
+            for prompt in request.prompts
+        )
         wanted = longest // 2 + min(request.settings.max_new_tokens, 1024) + 256
         self._context = min(max(wanted, _CONTEXT_LIMITS[0]), _CONTEXT_LIMITS[1])
         self._arguments, left_out = without_interfering(request.llama_arguments)

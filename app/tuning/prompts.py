@@ -8,8 +8,9 @@ import msgspec
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.messages import watched_folder
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, read_prompts
-from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS, Message, Settings, check_prompt
+from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS, Settings, check_prompt
 from draftscope.app.trace.events import Header
 from draftscope.app.trace.file import SUFFIX
 from draftscope.app.tuning.results import RecordedPrompt

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor
-from draftscope.app.settings.schema import Message, Settings, check_prompt
+from draftscope.app.settings.messages import Conversation, Message, Tool
+from draftscope.app.settings.schema import Settings, check_prompt
 from draftscope.app.storage.files import MEGABYTE, read_text
 
 MAX_PROMPT_FILE_BYTES = 4 * MEGABYTE
@@ -19,12 +20,30 @@ _REPORT_EVERY = 100
 
 
 class Prompt(Struct, frozen=True):
+    """A conversation, parted at the user's last message."""
+
     text: str
     kind: str = OWN_KIND
     history: tuple[Message, ...] = ()
+    after_prompt: tuple[Message, ...] = ()
+    tools: tuple[Tool, ...] = ()
+
+    @staticmethod
+    def of(conversation: Conversation, kind: str = OWN_KIND) -> "Prompt":
+        messages = conversation.messages
+        last = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
+        if last is None:
+            raise ValueError("it has no user message")
+        return Prompt(messages[last].content, kind, messages[:last], messages[last + 1 :], conversation.tools)
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.applied_to(Settings()).conversation
 
     def applied_to(self, settings: Settings) -> Settings:
-        return replace(settings, prompt=self.text, history=self.history)
+        return replace(
+            settings, prompt=self.text, history=self.history, after_prompt=self.after_prompt, tools=self.tools
+        )
 
 
 def read_prompt_file(path: Path) -> str:

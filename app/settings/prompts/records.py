@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts.prompt import OWN_KIND, Prompt
-from draftscope.app.settings.schema import Message
 
 CHAT_FIELDS = ("messages", "conversations", "conversation")
 # Where a record has several, the first counts.

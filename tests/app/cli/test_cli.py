@@ -260,7 +260,7 @@ def test_messages_give_the_prompt_and_its_history(cli, models, tmp_path):
     (tmp_path / "c.json").write_text(json.dumps(turns))
     options = [*models, "--messages", tmp_path / "c.json", "--json"]
     assert cli("run", *options, "--out", tmp_path / "t.jsonl")[0] == 0
-    assert load_trace(tmp_path / "t.jsonl").header.settings.messages() == turns
+    assert load_trace(tmp_path / "t.jsonl").header.settings.conversation.as_openai()["messages"] == turns
     assert [row["prompt"] for row in json.loads(cli("bench", *options, "--repeats", 1)[1])["rows"]] == ["c"]
     assert json.loads(cli("lab", "depth", *options)[1])["complete"]
 

@@ -16,7 +16,7 @@ from draftscope.app.lessons.lesson import Lesson, Step
 from draftscope.app.lessons.withholding import shared_run, without_places
 from draftscope.app.library.recordings import TITLES
 from draftscope.app.results import bundled_result
-from draftscope.app.settings.schema import Message
+from draftscope.app.settings.messages import Message
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Pieces
 from draftscope.app.trace.file import encode, parse, save_trace

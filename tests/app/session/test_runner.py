@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from draftscope.app.engine.branch import Branch
 from draftscope.app.session.chat import all_turns
 from draftscope.app.session.jobs.job import Job
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.presets import default_preset
-from draftscope.app.settings.schema import Message
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.file import save_trace
 from draftscope.app.trace.rounds import Fate, TokenRef

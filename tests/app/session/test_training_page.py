@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from draftscope.app.library import store
 from draftscope.app.session.lab import TRAIN
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, read_prompts
-from draftscope.app.settings.schema import Message
 from draftscope.app.trace.trace import Trace
 from draftscope.app.training import job as training_job
 from draftscope.app.training.curves import TrainingPoint, save_curves

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from draftscope.app.errors import BadInputError
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, parse_conversation, read_conversation
-from draftscope.app.settings.schema import Message
 
 TURNS = [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, "ABCD", strict=True)]
 

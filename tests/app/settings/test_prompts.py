@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.lessons.lesson import load_lesson, tour_paths
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, read_prompt_file, read_prompts
-from draftscope.app.settings.schema import Message
 from tests.fuzz import mangled
 
 SAVED_AS = [

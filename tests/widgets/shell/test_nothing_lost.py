@@ -4,8 +4,8 @@ from PySide6.QtWidgets import QFileDialog, QMenuBar
 
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.lessons.archive import find_lessons
+from draftscope.app.settings.messages import Message
 from draftscope.app.settings.preferences import load_preferences
-from draftscope.app.settings.schema import Message
 from draftscope.app.trace.trace import Trace
 from draftscope.widgets.shell.unsaved import UnsavedDialog
 

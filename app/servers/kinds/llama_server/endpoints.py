@@ -39,7 +39,7 @@ async def _prompt_tokens(client: Client, settings: Settings) -> list[Piece]:
     text = settings.prompt
     model = {"model": settings.target}
     if not settings.raw:
-        body = model | {"messages": settings.messages()} | thinking_fields(settings)
+        body = model | settings.conversation.as_openai() | thinking_fields(settings)
         if not (template := await client.ask("/apply-template", _Template, body)):
             return []
         text = template.prompt

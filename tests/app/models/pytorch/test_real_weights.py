@@ -23,7 +23,7 @@ LIGHT = replace(
 def expected():
     folder = hub.fetch(LIGHT.target, Monitor())
     chat = HubVocabulary(LIGHT.target, folder).tokenizer.apply_chat_template(
-        LIGHT.messages(), add_generation_prompt=True
+        LIGHT.conversation.as_openai()["messages"], add_generation_prompt=True
     )
     with torch.no_grad():
         yield chat["input_ids"], tiny.plain_generate(replace(LIGHT, target=str(folder)), chat["input_ids"])
