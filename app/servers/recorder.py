@@ -31,6 +31,8 @@ class Subject:
     title: str = ""
     chat: events.Chat | None = None
     unset: tuple[Detail, ...] = ()  # settings that the request left to the server
+    notes: tuple[str, ...] = ()  # about the run, such as a setting that this server ignores
+    thinking: bool | None = None  # None if the request left it to the server
 
 
 class ReplyRecorder:
@@ -102,13 +104,16 @@ class ReplyRecorder:
             settings=replace(
                 subject.settings, target=model, drafter=SERVER_DRAFTER, draft_model="", draft_int8=False, k=AUTO
             ),
-            target=ModelInfo(model, subject.identity.kind.name, parameters=subject.identity.parameters),
+            target=ModelInfo(
+                model, subject.identity.kind.name, parameters=subject.identity.parameters, notes=subject.notes
+            ),
             drafter=ModelInfo("not told" if "guesses" in self._lacks else "the server's"),
             vocabulary_size=subject.identity.vocabulary_size,
             prompt_ids=prompt,
             title=subject.title,
             chat=subject.chat,
             lacks=self._lacks,
+            thinking=subject.thinking,
         )
         return [header, *introduced]
 
