@@ -75,7 +75,7 @@ class PeerBenchmark:
         return HubVocabulary(self._settings.target, hub.fetch(self._settings.target, Monitor()))
 
     def _ids(self, prompt: Prompt) -> list[int]:
-        return self._vocabulary.encode_prompt(prompt.applied_to(self._settings).conversation.as_openai()["messages"])
+        return self._vocabulary.encode_prompt(prompt.applied_to(self._settings)).ids
 
     def _take(self, blank: PeerTiming, measure: Callable[[PeerTiming], PeerTiming]) -> None:
         def key(timing: PeerTiming) -> tuple[object, ...]:

@@ -29,9 +29,6 @@ class Numbers(Vocabulary):
     def encode(self, text):
         return [int(word) for word in text.split()]
 
-    def encode_prompt(self, messages, raw=False, thinking=None):
-        return self.encode(messages[-1]["content"])
-
     def decode(self, tokens):
         return b"".join(map(self.piece, tokens)).decode()
 

@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 from draftscope.app.analysis.labels import percent
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.view_info import Facts
+from draftscope.app.templates.reasoning import open_thought
 from draftscope.app.trace.metrics import Totals, first_difference, ratio
 from draftscope.app.trace.rounds import Fate
 from draftscope.app.trace.trace import Trace
@@ -26,9 +27,6 @@ COPIED_WORDS = 6  # so many words or marks in a row that the context has too
 NOUNS: dict[Kind, str] = {"thinking": "thinking", "prose": "prose", "code": "code", "copied": "copied text"}
 
 _FEW_GUESSES = 10
-_THOUGHT_START = r"<think>|<thinking>|\[THINK\]|<\|channel\|>analysis|<\|channel>thought"
-_THOUGHT = re.compile(rf"(?:{_THOUGHT_START}).*?(?:</think>|</thinking>|\[/THINK\]|<\|end\|>|<channel\|>|\Z)", re.S)
-_OPEN_THOUGHT = re.compile(rf"(?:{_THOUGHT_START})\s*\Z")
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*$.*?(?:^[ \t]*\1|\Z)", re.S | re.M)
 _CODE_LINE = re.compile(
     r"""^(?: (?:\ {4}|\t)[ \t]*+(?![-*+•]\ |\d+[.)]\ )\S.*      # indented, and no item of a list
@@ -76,10 +74,7 @@ def _context(trace: Trace) -> str:
 
 def _lead_in(context: str, raw: bool) -> str:
     """What the output goes on from: a raw prompt, or a thought that the chat template opened."""
-    if raw:
-        return context
-    opened = _OPEN_THOUGHT.search(context[-100:])
-    return opened.group() if opened else ""
+    return context if raw else open_thought(context)
 
 
 def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> list[Kind]:

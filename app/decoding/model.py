@@ -4,12 +4,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from draftscope.app.decoding.protocols import Target
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.schema import Settings
+from draftscope.app.templates.template import ChatTemplate
 from draftscope.app.trace.events import ModelInfo
+
+NO_TEMPLATE_NOTE = "The model has no chat template, so it continues the bare text, without roles or a thinking switch."
 
 
 @dataclass(frozen=True)
@@ -23,22 +26,30 @@ class ModelSpec:
     backend: str = "auto"
 
 
+class EncodedPrompt(NamedTuple):
+    """A prompt's tokens, and what a run should say of them."""
+
+    ids: list[int]
+    thinking: bool | None = None
+    notes: tuple[str, ...] = ()
+
+
 class Vocabulary(ABC):
-    """A model's tokenizer."""
+    """A model's tokenizer and chat template."""
 
     name: str
     size: int
     special: set[int]  # no part of the text
     added: set[int]  # on top of the trained vocabulary
     tokenizer: Any  # what a custom drafter is given, pickled to reach its process
+    template: ChatTemplate | None = None
 
     @abstractmethod
     def encode(self, text: str) -> list[int]: ...
 
-    @abstractmethod
-    def encode_prompt(
-        self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
-    ) -> list[int]: ...
+    def encode_whole(self, text: str, templated: bool) -> list[int]:
+        """A whole prompt's tokens, with any that the model wants in front and a template hasn't written."""
+        return self.encode(text)
 
     @abstractmethod
     def decode(self, tokens: Sequence[int]) -> str: ...
@@ -50,6 +61,17 @@ class Vocabulary(ABC):
     @abstractmethod
     def entries(self) -> dict[int, str]:
         """Each token as the tokenizer spells it."""
+
+    def encode_prompt(self, settings: Settings) -> EncodedPrompt:
+        conversation = settings.conversation
+        if settings.raw or self.template is None:
+            ids = self.encode_whole("\n\n".join(conversation.texts), templated=False)
+            return EncodedPrompt(ids, None, () if settings.raw else (NO_TEMPLATE_NOTE,))
+        asked = settings.thinking_switch
+        text, thinking, notes = self.template.render(conversation, asked)
+        if asked not in (None, thinking):
+            notes += (f"Thinking wasn't switched {settings.thinking}, since the chat template has no such switch.",)
+        return EncodedPrompt(self.encode_whole(text, templated=True), thinking, notes)
 
     def difference(self, other: "Vocabulary") -> str | None:
         """How the two disagree about what an id means, if they do. Extra added tokens don't count."""
@@ -147,9 +169,9 @@ class Model(ABC):
         if reason := self.tree_unsupported_reason:
             raise BadInputError(f"{self.name} can't take a tree mask: {reason}. Set branches to 1.")
 
-    def encode_prompt(self, settings: Settings) -> list[int]:
-        thinking = {"on": True, "off": False}.get(settings.thinking)
-        ids = self.vocabulary.encode_prompt(settings.conversation.as_openai()["messages"], settings.raw, thinking)
+    def encode_prompt(self, settings: Settings) -> EncodedPrompt:
+        prompt = self.vocabulary.encode_prompt(settings)
+        ids = prompt.ids
         if not ids:
             raise BadInputError(f"The prompt comes to no tokens for {self.name}.")
         if len(ids) >= self.context:
@@ -158,4 +180,4 @@ class Model(ABC):
             )
         if max(ids) >= self.vocabulary_size:
             raise BadInputError(f"The prompt has token {max(ids)}, which the weights of {self.name} don't cover.")
-        return ids
+        return prompt

@@ -20,6 +20,8 @@ def branch_settings(parent: Settings, chosen: Settings) -> Settings:
         "prompt",
         "system",
         "history",
+        "after_prompt",
+        "tools",
         "raw",
         "thinking",
         "max_new_tokens",
@@ -37,6 +39,7 @@ class Branch:
     tokens: list[int]
     inherited: Sequence[Event]
     guess: str = ""  # typed in for the first new round
+    thinking: bool | None = None
 
     @classmethod
     def at(cls, trace: Trace, round_index: int, guess: str = "", after_guess: int = -1) -> "Branch":
@@ -52,7 +55,8 @@ class Branch:
         guess = trace.text_of(kept) + with_intended_space(
             guess, trace.text_of(tokens[-8:] + kept), trace.text_of(after)
         )
-        return cls(Parent(trace.header.run_id, rounds), trace.header.prompt_ids, tokens, inherited, guess)
+        header = trace.header
+        return cls(Parent(header.run_id, rounds), header.prompt_ids, tokens, inherited, guess, header.thinking)
 
     def check(self, vocabulary_size: int) -> None:
         if max(*self.prompt_ids, *self.tokens) >= vocabulary_size:

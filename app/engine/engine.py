@@ -9,7 +9,7 @@ from msgspec import structs
 
 from draftscope.app import VERSION
 from draftscope.app.decoding.limits import Limits
-from draftscope.app.decoding.model import Model, ModelSpec
+from draftscope.app.decoding.model import EncodedPrompt, Model, ModelSpec
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.kind import Weights
 from draftscope.app.engine.assembly import Loaded, assemble
@@ -24,6 +24,7 @@ from draftscope.app.measuring.costs import measure_widths
 from draftscope.app.models.registry import is_local
 from draftscope.app.models.store import ModelStore, Role
 from draftscope.app.progress import Monitor, Stage
+from draftscope.app.settings.effects import idle_setting_notes
 from draftscope.app.settings.presets import bundled_draft_for
 from draftscope.app.settings.schema import MAX_K, Settings, check_prompt
 from draftscope.app.trace import events
@@ -89,7 +90,8 @@ class Engine:
         target = self.load_target(plan, monitor)
         if branch:
             branch.check(target.vocabulary_size)
-        prompt = branch.prompt_ids if branch else target.encode_prompt(settings)
+        encoded = EncodedPrompt(branch.prompt_ids, branch.thinking) if branch else target.encode_prompt(settings)
+        prompt = encoded.ids
         loaded = self.load(plan, monitor)
         self._warm_up(loaded, monitor)
         stream = self._decode(loaded, prompt, branch, caches, monitor)
@@ -100,7 +102,7 @@ class Engine:
             widths = events.Widths(measure_widths(target, monitor, request.widths).relative)
 
         table = TokenTable(target.vocabulary.piece, target.vocabulary.special)
-        trace = Trace(_header(request, loaded, prompt))
+        trace = Trace(_header(request, loaded, encoded))
         yield trace.header
 
         def recorded(event: Event) -> Iterator[Event]:
@@ -183,13 +185,14 @@ def _plain_run(loaded: Loaded, prompt: list[int], caches: RunCaches, monitor: Mo
     return PlainRun(decoder.decode(prompt, loaded.limits(prompt)))
 
 
-def _header(request: Request, loaded: Loaded, prompt: list[int]) -> Header:
+def _header(request: Request, loaded: Loaded, prompt: EncodedPrompt) -> Header:
     plan = loaded.plan
     target = loaded.target
     drafter = loaded.weights.info if loaded.weights else ModelInfo(plan.drafter.label)
     if not plan.rule.lossless:
         warning = f"The rule `{plan.rule.name}` changes the output, so this text isn't the target's own."
         drafter = structs.replace(drafter, notes=(*drafter.notes, warning))
+    notes = (*prompt.notes, *idle_setting_notes(plan.settings), *target.info.notes)
     return Header(
         events.FORMAT,
         events.FORMAT_VERSION,
@@ -198,11 +201,12 @@ def _header(request: Request, loaded: Loaded, prompt: list[int]) -> Header:
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         machine=target.machine,
         settings=plan.settings,
-        target=target.info,
+        target=structs.replace(target.info, notes=notes),
         drafter=drafter,
         vocabulary_size=target.vocabulary_size,
-        prompt_ids=prompt,
+        prompt_ids=prompt.ids,
         parent=request.branch.parent if request.branch else None,
         title=request.title,
         chat=request.chat,
+        thinking=prompt.thinking,
     )

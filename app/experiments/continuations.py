@@ -72,7 +72,7 @@ class Continuations:
         self._loaded = loaded
         self._settings = loaded.plan.settings
         self._monitor = monitor
-        self._prompt = loaded.target.encode_prompt(self._settings)
+        self._prompt = loaded.target.encode_prompt(self._settings).ids
         self._target = RememberingModel(loaded.target, self._prompt, length, taps_of(loaded.weights))
         self._draft = RememberingModel(loaded.models[-1], self._prompt, length) if loaded.plan.draft else self._target
         self.first = likeliest(self._target.row(())[0].float())

@@ -250,6 +250,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         return self.temperature == 0
 
     @property
+    def thinking_switch(self) -> bool | None:
+        return {"on": True, "off": False}.get(self.thinking)
+
+    @property
     def speculates(self) -> bool:
         return self.drafter != NO_DRAFTER
 

@@ -138,11 +138,12 @@ def _own_prompts(
     target: TorchModel, prompts: Sequence[Prompt], examples: Sequence[StoredExample], size: int
 ) -> list[list[int]]:
     in_turn = (prompts[index % len(prompts)].applied_to(Settings()) for index in count(len(examples)))
-    return [text.ids for text in _batch((Text(ids, len(ids)) for ids in map(target.encode_prompt, in_turn)), size)]
+    encoded = (target.encode_prompt(settings).ids for settings in in_turn)
+    return [text.ids for text in _batch((Text(ids, len(ids)) for ids in encoded), size)]
 
 
 def _fresh_prompts(target: TorchModel, examples: Sequence[StoredExample], size: int) -> list[list[int]]:
     recent = [target.vocabulary.decode(example.text.ids[example.text.answer_start :]) for example in examples[-600:]]
     prompts = templated_prompts(size, recent, random.Random(len(examples)))
     limit = target.context - 2
-    return [target.vocabulary.encode_prompt([{"role": "user", "content": prompt}])[-limit:] for prompt in prompts]
+    return [target.vocabulary.encode_prompt(Settings(prompt=prompt)).ids[-limit:] for prompt in prompts]

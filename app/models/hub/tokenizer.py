@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
-
 from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.models.hub.layout import VOCABULARIES
+from draftscope.app.templates.jinja import JinjaTemplate
+from draftscope.app.templates.turn_ends import turn_ends
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
@@ -69,6 +69,17 @@ def load_tokenizer(name: str, folder: Path, config: Any) -> Any:
     return tokenizer
 
 
+def template_sources(tokenizer: Any) -> dict[str, str]:
+    """The chat templates by name. Most models have only `default`, and some another for `tool_use`."""
+    sources = tokenizer.chat_template or {}
+    return sources if isinstance(sources, dict) else {"default": sources}
+
+
+def hub_template(name: str, sources: dict[str, str], tokens: dict[str, str]) -> JinjaTemplate | None:
+    source = sources.get("default") or next(iter(sources.values()), "")
+    return JinjaTemplate(name, source, tokens, sources.get("tool_use", "")) if source.strip() else None
+
+
 class HubVocabulary(Vocabulary):
     def __init__(self, name: str, folder: Path, config: Any = None) -> None:
         self.name = name
@@ -79,17 +90,14 @@ class HubVocabulary(Vocabulary):
         self.special = {token for token in added if added[token].special} | set(self.tokenizer.all_special_ids)
         if self.size <= len(self.special):
             raise _no_tokenizer(name)
-        self.end_token: int | None = self.tokenizer.eos_token_id
         self._byte_level = is_byte_level(getattr(self.tokenizer, "backend_tokenizer", None))
+        sources = template_sources(self.tokenizer)
+        self.template = hub_template(name, sources, self.tokenizer.special_tokens_map)
+        ends = turn_ends("".join(sources.values()))
+        self.end_tokens = {token for token in added if added[token].content in ends}
+        self.end_tokens |= {self.tokenizer.eos_token_id} - {None}
 
     # All that is asked of the tokenizer. A remembered vocabulary answers these without it.
-
-    def _has_template(self) -> bool:
-        return bool(self.tokenizer.chat_template)
-
-    def _render(self, messages: Sequence[dict[str, str]], switches: dict[str, bool]) -> str:
-        options = {"add_generation_prompt": True, "tokenize": False, **switches}
-        return str(self.tokenizer.apply_chat_template(list(messages), **options))
 
     def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens))
@@ -108,16 +116,8 @@ class HubVocabulary(Vocabulary):
     def encode(self, text: str) -> list[int]:
         return self._encode(text, add_special_tokens=False)
 
-    def encode_prompt(
-        self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
-    ) -> list[int]:
-        if raw or not self._has_template():
-            return self._encode("\n\n".join(message["content"] for message in messages), add_special_tokens=True)
-        try:
-            text = self._render(messages, {} if thinking is None else {"enable_thinking": thinking})
-        except TemplateError as error:
-            raise BadInputError(f"The chat template of {self.name} refuses this prompt: {first_line(error)}") from error
-        return self.encode(text)
+    def encode_whole(self, text: str, templated: bool) -> list[int]:
+        return self._encode(text, add_special_tokens=not templated)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._decode([token for token in tokens if token < self.size])

@@ -1,14 +1,15 @@
 """A GGUF file's tokenizer and chat template."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 from draftscope.app.decoding.model import Vocabulary
-from draftscope.app.errors import BadInputError, first_line
 from draftscope.app.models.gguf.files import ModelFiles
+from draftscope.app.models.gguf.template import file_template
 from draftscope.app.models.llamacpp.messages import WEIGHTS, Loading, Tokens
 from draftscope.app.models.llamacpp.process import LlamaProcess
+from draftscope.app.templates.template import ChatTemplate
 
 
 class GgufTokenizer:
@@ -42,7 +43,15 @@ class GgufTokenizer:
 
 
 class GgufVocabulary(Vocabulary):
-    def __init__(self, name: str, files: ModelFiles, tokens: Tokens, process: LlamaProcess) -> None:
+    def __init__(
+        self,
+        name: str,
+        files: ModelFiles,
+        tokens: Tokens,
+        process: LlamaProcess,
+        template: Callable[[ChatTemplate | None], ChatTemplate | None] = lambda own: own,
+    ) -> None:
+        """`template` is given the file's own, and chooses the one to use."""
         self.name = name
         self.size = len(tokens.pieces)
         self.special = tokens.special
@@ -50,34 +59,18 @@ class GgufVocabulary(Vocabulary):
         self.tokenizer: GgufTokenizer = GgufTokenizer(files.paths, tokens, process)
         self._header = files.header
         self._tokens = tokens
+        names = {"bos_token": self.tokenizer.decode(tokens.first), "eos_token": self.tokenizer.decode(tokens.last)}
+        self.template = template(
+            file_template(name, files.header, names, partial(process.call, WEIGHTS, "apply_named"))
+        )
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
 
-    def encode_prompt(
-        self, messages: Sequence[dict[str, str]], raw: bool = False, thinking: bool | None = None
-    ) -> list[int]:
-        template = self._header.text("tokenizer.chat_template")
-        if raw or not template:
-            return self.tokenizer.encode("\n\n".join(message["content"] for message in messages))
-        from transformers.utils.chat_template_utils import render_jinja_template
-
-        first, last = (self.tokenizer.decode(token) for token in (self._tokens.first, self._tokens.last))
-        switch = {} if thinking is None else {"enable_thinking": thinking}
-        try:
-            [text], _ = render_jinja_template(
-                [list(messages)],
-                chat_template=template,
-                add_generation_prompt=True,
-                bos_token=first,
-                eos_token=last,
-                **switch,
-            )
-        except Exception as error:  # a template is a program, and can fail as any does
-            raise BadInputError(f"The chat template of {self.name} refuses this prompt: {first_line(error)}") from error
+    def encode_whole(self, text: str, templated: bool) -> list[int]:
         # As llama-server does: the first token comes once, whether the template or the tokenizer supplies it.
-        supplied = self.tokenizer.encode("")[:1] == [self._tokens.first]
-        return self.tokenizer.encode(text.removeprefix(first) if supplied else text)
+        supplied = templated and self.tokenizer.encode("")[:1] == [self._tokens.first]
+        return self.tokenizer.encode(text.removeprefix(self.tokenizer.decode(self._tokens.first)) if supplied else text)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True)

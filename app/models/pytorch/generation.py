@@ -82,7 +82,7 @@ def _sequence_biases(fields: dict[str, Any], ends: frozenset[int]) -> Iterator[t
         yield "suppress_tokens", [token], -math.inf
 
 
-def _interpret(fields: dict[str, Any], source: str, config: ModelConfig, tokenizer_end: int | None) -> Generation:
+def _interpret(fields: dict[str, Any], source: str, config: ModelConfig, turn_ends: set[int]) -> Generation:
     stated = (
         fields.get("eos_token_id"),
         *(getattr(each, "eos_token_id", None) for each in (config.whole, config.text)),
@@ -100,19 +100,18 @@ def _interpret(fields: dict[str, Any], source: str, config: ModelConfig, tokeniz
     if suggested:
         values = ", ".join(f"{key} = {json.dumps(fields[key])[:20]}" for key in suggested)
         notes.append(f"Only the run's own sampling settings apply, not those in {source} ({values}).")
-    # A chat template ends each turn with the tokenizer's end token, which the config may leave out.
-    return Generation(ends | set(_ids(tokenizer_end)), biases, tuple(notes))
+    return Generation(ends | turn_ends, biases, tuple(notes))
 
 
-def read_generation(name: str, folder: Path, config: ModelConfig, tokenizer_end: int | None) -> Generation:
+def read_generation(name: str, folder: Path, config: ModelConfig, turn_ends: set[int]) -> Generation:
     """A checkpoint's generation settings. Older ones have no generation_config.json, and keep them in config.json."""
     path = folder / GENERATION_CONFIG
     source = GENERATION_CONFIG if path.is_file() else "config.json"
     try:
         fields = json.loads(path.read_bytes()) if path.is_file() else config.fields
-        return _interpret(fields, source, config, tokenizer_end)
+        return _interpret(fields, source, config, turn_ends)
     except (OSError, ValueError, TypeError, AttributeError) as error:
         if source != GENERATION_CONFIG:
             raise BadInputError(f"Can't read the {source} of {name}: {first_line(error)}") from error
-        fallback = _interpret({}, source, config, tokenizer_end)
+        fallback = _interpret({}, source, config, turn_ends)
         return Generation(fallback.end_tokens, {}, (f"Its {source} is damaged, and ignored: {first_line(error)}",))

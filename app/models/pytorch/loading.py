@@ -144,7 +144,7 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
     lean_on_cpu = device.type == "cpu" and spec.kernels != "stock"
     source = open_source(spec.name, monitor, lean_on_cpu, spec.int8)
     _, config, checkpoint, vocabulary = source
-    generation = read_generation(spec.name, checkpoint.folder, config, vocabulary.end_token)
+    generation = read_generation(spec.name, checkpoint.folder, config, vocabulary.end_tokens)
     build = partial(build_network, source, int8=spec.int8, monitor=monitor)
     (network, pack, kernels, label), fallback = build_with_fallbacks(source, spec, device, build, monitor)
     network.logit_bias = generation.logit_bias(network.vocabulary_size, pack.device)

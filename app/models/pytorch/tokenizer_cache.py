@@ -4,29 +4,31 @@ The import takes as long as torch's own, and the lean pass on a CPU has no other
 """
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 import torch
-from jinja2 import Template
-from jinja2.ext import loopcontrols
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from draftscope.app.decoding.model import Vocabulary
-from draftscope.app.models.hub.tokenizer import HubVocabulary, is_byte_level, load_tokenizer, quieten_transformers
+from draftscope.app.models.hub.tokenizer import (
+    HubVocabulary,
+    hub_template,
+    is_byte_level,
+    load_tokenizer,
+    quieten_transformers,
+    template_sources,
+)
 from draftscope.app.models.pytorch.config import ModelConfig, read_config
 from draftscope.app.storage.cache import CacheEntry, DiskCache, files_stamp
 from draftscope.app.storage.paths import cache_folder
 
 # With these as transformers' base class has them, a tokenizer does what its back end does.
-_METHODS = ("encode", "_encode_plus", "decode", "_decode", "apply_chat_template", "convert_ids_to_tokens", "get_vocab")
-_TEMPLATE_FUNCTIONS = ("dict", "namespace", "raise_exception", "strftime_now")
+_METHODS = ("encode", "_encode_plus", "decode", "_decode", "convert_ids_to_tokens", "get_vocab")
 
 
 class _Description(msgspec.Struct):
@@ -37,13 +39,9 @@ class _Description(msgspec.Struct):
     split_special_tokens: bool
     added: set[int]
     special: set[int]
-    end_token: int | None
-    template: str | None
+    end_tokens: set[int]
+    templates: dict[str, str]
     template_tokens: dict[str, str]
-
-
-def _left_to_transformers(*arguments: object, **named: object) -> NoReturn:
-    raise NotImplementedError
 
 
 @lru_cache(maxsize=1)  # a draft model usually has its target's
@@ -59,39 +57,22 @@ class _RememberedVocabulary(HubVocabulary):
     def __init__(self, name: str, folder: Path, description: _Description) -> None:
         self.name = name
         self._folder = folder
-        self._description = description
         self._backend = backend = _open_backend(description.backend, description.split_special_tokens)
         self.size = backend.get_vocab_size()
         self._byte_level = is_byte_level(backend)
         self.added = description.added
         self.special = description.special
-        self.end_token = description.end_token
+        self.end_tokens = description.end_tokens
+        self.template = hub_template(name, description.templates, description.template_tokens)
 
     @cached_property
     def tokenizer(self) -> Any:
         quieten_transformers()
         return load_tokenizer(self.name, self._folder, read_config(self.name, self._folder).whole)
 
-    @cached_property
-    def _template(self) -> Template:
-        """The chat template, without the functions that transformers gives it, so it renders the same or raises."""
-        sandbox = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols])
-        sandbox.globals.update(dict.fromkeys(_TEMPLATE_FUNCTIONS, _left_to_transformers))
-        sandbox.filters["tojson"] = _left_to_transformers
-        return sandbox.from_string(self._description.template or "")
-
     def difference(self, other: Vocabulary) -> str | None:
         same = isinstance(other, _RememberedVocabulary) and other._backend is self._backend
         return None if same else super().difference(other)
-
-    def _has_template(self) -> bool:
-        return bool(self._description.template)
-
-    def _render(self, messages: Sequence[dict[str, str]], switches: dict[str, bool]) -> str:
-        with suppress(Exception):
-            values = {"tools": None, "documents": None, **self._description.template_tokens, **switches}
-            return self._template.render(messages=list(messages), add_generation_prompt=True, **values)
-        return super()._render(messages, switches)
 
     def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
         return list(self._backend.encode(text, add_special_tokens=add_special_tokens).ids)
@@ -136,8 +117,6 @@ def remember(folder: Path, stamp: str, config: ModelConfig, vocabulary: HubVocab
     plain = all(getattr(type(tokenizer), name) is getattr(TokenizersBackend, name) for name in _METHODS)
     if not plain or config.whole is not config.text or config.text.rope_parameters["rope_type"] != "default":
         return
-    if not isinstance(tokenizer.chat_template, str | None):
-        return
     description = _Description(
         json.dumps(config.fields),
         config.text.to_json_string(use_diff=False),
@@ -146,8 +125,8 @@ def remember(folder: Path, stamp: str, config: ModelConfig, vocabulary: HubVocab
         bool(tokenizer.split_special_tokens),
         vocabulary.added,
         vocabulary.special,
-        vocabulary.end_token,
-        tokenizer.chat_template,
+        vocabulary.end_tokens,
+        template_sources(tokenizer),
         tokenizer.special_tokens_map,
     )
     _entry(folder, stamp).write(description)

@@ -97,6 +97,16 @@ class LlamaWeights:
         llama.llama_tokenize(self._vocabulary, data, len(data), tokens, size, framed, True)
         return list(tokens)
 
+    def apply_named(self, name: str, turns: list[tuple[str, str]], room: int = 4096) -> str | None:
+        """The prompt in one of llama.cpp's built-in formats, or None if it has none of that name."""
+        encoded = [(role.encode(), content.encode()) for role, content in turns]
+        chat = (llama.llama_chat_message * len(turns))(*encoded)
+        buffer = ctypes.create_string_buffer(room)
+        size = llama.llama_chat_apply_template(name.encode(), chat, len(turns), True, buffer, room)
+        if size < 0:
+            return None
+        return buffer.raw[:size].decode() if size <= room else self.apply_named(name, turns, size)
+
     def new_cache(self, threads: int, rollback: int, mtp_head: bool) -> int:
         recurrent = self.shape().recurrent and not mtp_head
         context = LlamaContext(
