@@ -88,7 +88,7 @@ def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> l
     def mark(kind: Kind, start: int, end: int) -> None:
         letters[start:end] = [kind] * (end - start)
 
-    patterns: tuple[tuple[Kind, re.Pattern[str]], ...] = ("code", _CODE_LINE), ("code", _FENCED), ("thinking", _THOUGHT)
+    patterns: tuple[tuple[Kind, re.Pattern[str]], ...] = ("code", _CODE_LINE), ("code", _FENCED), ("thinking", THOUGHT)
     for kind, pattern in patterns:
         for match in pattern.finditer(text):
             mark(kind, *match.span())
