@@ -48,7 +48,11 @@ class Recording:
         archive.thread.submit(self._start, subject)
 
     def add_event(self, event: bytes, arrived: float) -> None:
-        self._archive.thread.submit(self._feed, lambda: sse.payload(event), arrived)
+        self._archive.thread.submit(self._feed, lambda: sse.json_in(event), arrived)
+
+    def add_rest(self, rest: bytes, content_type: str, arrived: float) -> None:
+        """Adds what followed the stream's last blank line."""
+        self._archive.thread.submit(self._feed, lambda: sse.last_json_in(rest, content_type), arrived)
 
     def add_body(self, body: bytes, arrived: float) -> None:
         self._archive.thread.submit(self._feed, lambda: body, arrived)

@@ -6,7 +6,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar, cast
 import msgspec
 from msgspec import Meta, Struct
 
-from draftscope.app.servers.faults import ProtocolError, ServerError, complaint_in
+from draftscope.app.servers.failures import failure_in
+from draftscope.app.servers.faults import ProtocolError
 from draftscope.app.trace.events import Stop
 from draftscope.app.trace.ids import OWN_IDS
 
@@ -59,7 +60,6 @@ class _Response(Struct):
 
 
 class _Wire(Struct):
-    error: Any = None
     model: str | None = None
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
@@ -149,9 +149,9 @@ def _token_count(wire: _Wire) -> int | None:
 
 
 def parse_chunk(data: bytes, arrived: float) -> Chunk:
+    if failure := failure_in(data):
+        raise failure
     wire = _decoded(data, _Wire)
-    if wire.error:
-        raise ServerError(f"The server failed during the reply: {complaint_in(wire.error)}")
     choice = next((each for each in wire.choices or () if each.index == 0), _Choice())
     if wire.choices and all(each.index for each in wire.choices):
         return Chunk(arrived, has_other_answers=True)  # only the first is recorded

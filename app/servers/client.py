@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -17,12 +17,16 @@ from draftscope.app.servers.address import Address
 from draftscope.app.servers.chunks import Body, Chunk, parse_chunk
 from draftscope.app.servers.faults import (
     CONNECTION_FAULTS,
+    REFUSALS,
     ProtocolError,
     RefusedError,
+    ReportedError,
+    StalledError,
     connection_fault,
     cut_off,
     status_fault,
 )
+from draftscope.app.servers.stalls import StallTimer
 
 T = TypeVar("T")
 STALL_VARIABLE = "DRAFTSCOPE_STALL_SECONDS"
@@ -99,37 +103,41 @@ class Client:
 
     async def chunks(self, path: str, body: Body) -> AsyncGenerator[Chunk, None]:
         sent = time.perf_counter()
-        patience = _FIRST_TOKEN_FACTOR * self._stall_seconds
-        async with self._request(path, body, patience) as response:
-            splitter = sse.EventSplitter()
+        async with self._request(path, body, _FIRST_TOKEN_FACTOR * self._stall_seconds) as response:
+            timer = StallTimer(self._stall_seconds)
             finished = False
-            while True:
-                try:
-                    async with asyncio.timeout(patience):
-                        data = await response.content.readany()
-                except TimeoutError as error:
-                    raise connection_fault(self.address, error, patience) from None
-                arrived = time.perf_counter() - sent
-                for event in splitter.feed(data) if data else _last_event(splitter, finished, response):
-                    if (payload := sse.payload(event)) == sse.DONE:
-                        return
-                    if payload:
-                        chunk = parse_chunk(payload, arrived)
+            try:
+                async with aclosing(self._payloads(response, timer)) as payloads:
+                    async for payload, arrived in payloads:
+                        if payload == sse.DONE:
+                            return
+                        chunk = parse_chunk(payload, arrived - sent)
                         finished = finished or chunk.stop is not None
-                        patience = self._stall_seconds if chunk.text else patience
+                        timer.notice(chunk)
                         yield chunk
-                if splitter.overflows:
-                    raise ProtocolError("an endless answer")
-                if not data:
-                    if finished:
-                        return
-                    raise cut_off()
+            except StalledError:
+                if not finished:  # else it only keeps the connection open
+                    raise
+            except ReportedError as error:
+                if error.status in REFUSALS and not timer.has_tokens:  # a proxy had already answered 200
+                    raise RefusedError(str(error)) from None
+                raise
+            if not finished:
+                raise cut_off()
 
+    async def _payloads(
+        self, response: aiohttp.ClientResponse, timer: StallTimer
+    ) -> AsyncGenerator[tuple[bytes, float], None]:
+        """The JSON of each event that has any, and when it arrived."""
+        splitter = sse.EventSplitter()
+        while data := await timer.read(response, self._patience(timer)):
+            arrived = time.perf_counter()
+            for payload in filter(None, map(sse.json_in, splitter.feed(data))):
+                yield payload, arrived
+            if splitter.overflows:
+                raise ProtocolError("an endless answer")
+        if payload := sse.last_json_in(splitter.rest(), response.content_type):
+            yield payload, time.perf_counter()
 
-def _last_event(splitter: sse.EventSplitter, finished: bool, response: aiohttp.ClientResponse) -> list[bytes]:
-    """What came after the last blank line."""
-    rest = splitter.rest().strip()
-    if response.content_type == "application/json":
-        return [b"data:" + b" ".join(rest.splitlines())]  # a server that doesn't stream
-    broke_off = response.content_type == "text/event-stream" and not finished and not rest.endswith((b"}", b"]"))
-    return [] if broke_off else [rest]
+    def _patience(self, timer: StallTimer) -> float:
+        return self._stall_seconds if timer.has_tokens else _FIRST_TOKEN_FACTOR * self._stall_seconds

@@ -1,6 +1,7 @@
 """What the relay asks for on top of a client's request, and takes out of the answer again."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -27,7 +28,9 @@ class Extras:
         try:
             data = sse.payload(event) if self.fields else b""
         except ServerError:
-            data = b""
+            return self.rest() + event
+        if not data:  # a ping doesn't part the reply's end from its usage
+            return event
         chunk = _parsed(data)
         passed = self._release(chunk)
         self._closing_fields |= CLOSING_FIELDS.intersection(chunk)
@@ -108,7 +111,8 @@ def _encoded(chunk: Body) -> bytes:
 
 
 def _with_payload(event: bytes, data: bytes) -> bytes:
-    others = [line for line in event.splitlines(keepends=True) if line.strip() and not line.startswith(b"data:")]
+    lines = event.removeprefix(BOM_UTF8).splitlines(keepends=True)
+    others = [line for line in lines if line.strip() and not line.lstrip().startswith(b"data:")]
     return b"".join([*others, b"data: ", data, event[len(event.rstrip(b"\r\n")) :]]) if data else b""
 
 

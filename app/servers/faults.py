@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -11,7 +12,9 @@ from draftscope.app.errors import BadInputError, DraftscopeError, describe, firs
 from draftscope.app.servers.address import KEY_VARIABLE, Address
 
 CONNECTION_FAULTS = (aiohttp.ClientError, TimeoutError)
+REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _MAX_QUOTE = 300
+_COMPLAINT_KEYS = ("error", "message", "detail", "msg")
 
 
 class ServerError(DraftscopeError):
@@ -29,19 +32,49 @@ class ProtocolError(ServerError):
         super().__init__(f"The server sent {what}. Check that the address is that of an OpenAI-compatible server.")
 
 
+class StalledError(ServerError):
+    """A server keeps the connection open, and gets no further."""
+
+
+class ReportedError(ServerError):
+    """An error that the server sent in a reply's place, or in its midst."""
+
+    def __init__(self, complaint: str, status: int | None) -> None:
+        super().__init__(f"The server reported an error: {complaint}")
+        self.status = status  # that it would have answered with, if it says
+
+
 def cut_off() -> ServerError:
     return ServerError("The server hung up before the reply was finished. It may have crashed: see its log.")
 
 
-def stalled(seconds: float) -> ServerError:
-    return ServerError(f"The server has stalled: it sent nothing for {seconds:g} seconds.")
+def stalled(seconds: float, pinged: bool = False) -> ServerError:
+    sent = "nothing but keep-alives" if pinged else "nothing"
+    return StalledError(f"The server has stalled: it sent {sent} for {seconds:g} seconds.")
 
 
 def complaint_in(error: Any) -> str:
     """The message of an error object, in any of the shapes that servers use."""
-    while isinstance(error, dict) and (keys := [key for key in ("error", "message", "detail") if error.get(key)]):
-        error = error[keys[0]]
-    return " ".join(str(error).split())
+    if isinstance(error, list):
+        return "; ".join(map(complaint_in, error))
+    if isinstance(error, dict) and (keys := [key for key in _COMPLAINT_KEYS if error.get(key)]):
+        return complaint_in(error[keys[0]])
+    return " ".join(str(error or "").split())
+
+
+def error_in(text: bytes) -> Any:
+    """An error as a server wrote it: JSON, or else plain words."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text.decode(errors="replace").strip()
+
+
+def _said_in(body: bytes) -> str:
+    with suppress(RecursionError):
+        said = complaint_in(error_in(body)).encode(errors="replace").decode()  # JSON can hold half a surrogate pair
+        if not (said.startswith("<") or "\N{REPLACEMENT CHARACTER}" in said):  # a page, or no text at all
+            return said
+    return ""
 
 
 def in_words(address: Address, error: BaseException, *more_secrets: str) -> str:
@@ -50,12 +83,11 @@ def in_words(address: Address, error: BaseException, *more_secrets: str) -> str:
 
 
 def status_fault(address: Address, status: int, body: bytes, *more_secrets: str) -> ServerError:
-    try:
-        said = address.redacted(complaint_in(json.loads(body)), *more_secrets)[:_MAX_QUOTE].rstrip(".")
-    except (ValueError, RecursionError):
-        said = ""
+    said = address.redacted(_said_in(body), *more_secrets)[:_MAX_QUOTE].rstrip(".")
     server = f"The server at {address.public}"
     quote = f": {said}" if said else ""
+    if status == HTTPStatus.FORBIDDEN and said:  # it may as well be about an origin or a model
+        return ServerError(f"{server} forbids the request{quote}. If it needs an API key, put that in {KEY_VARIABLE}.")
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         problem = "refused the API key" if address.authorization else "asks for an API key"
         return ServerError(f"{server} {problem}. Put its key in {KEY_VARIABLE}.")
@@ -65,7 +97,7 @@ def status_fault(address: Address, status: int, body: bytes, *more_secrets: str)
         return ServerError(f"{server} redirects to another address, which isn't followed. Give that address instead.")
     if status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
         return RefusedError(f"{server} has no such model or OpenAI-compatible endpoint (status {status}){quote}.")
-    if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+    if status in REFUSALS:
         return RefusedError(f"{server} refused the request{quote}.")
     return ServerError(f"{server} failed with status {status}{quote}.")
 

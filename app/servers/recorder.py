@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from draftscope.app import VERSION
 from draftscope.app.servers.chunks import Chunk, Piece
+from draftscope.app.servers.loading_notes import LoadingNotes
 from draftscope.app.servers.recognition import Identity
 from draftscope.app.servers.remarks import closing_remark
+from draftscope.app.servers.reply_message import MessageBuilder
+from draftscope.app.servers.reply_parts import Content, parts_in
 from draftscope.app.servers.round_events import SERVER_DRAFTER, RoundWriter
 from draftscope.app.servers.rounds import ChunkReader, ReplyStart, RoundReader, ServerRound
 from draftscope.app.servers.totals import TotalsReader
@@ -18,6 +21,8 @@ from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Detail, Event, ModelInfo, Stop
+
+_MOST_HELD = 3  # chunks that one token can give before its last: reasoning, content and a call's name
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,19 @@ class ReplyRecorder:
         self._model = subject.settings.target
         self._lacks: tuple[Detail, ...] | None = None  # settled once the header is out
         self.stop: Stop | None = None
-        self.calls_tool = False
+        self._notes = LoadingNotes()
+        self._held: list[Chunk] = []  # the first, until one shows which kind of server sent them
+        self._message = MessageBuilder()
         self._totals = TotalsReader()
         self._streamed = subject.streamed
 
     @property
     def started(self) -> bool:
-        return self._reader is not None
+        return self._reader is not None or bool(self._held)
+
+    @property
+    def calls_tool(self) -> bool:
+        return self._message.calls_tool
 
     @property
     def received(self) -> int:
@@ -60,32 +71,56 @@ class ReplyRecorder:
         return self._totals.tokens or len(self._texts)
 
     def feed(self, chunk: Chunk) -> list[Event]:
-        sender = self._subject.identity.sender_of(chunk)
-        self._totals.feed(chunk, sender)
-        self._note(chunk)
-        if self._reader is None:
-            if not (chunk.text or chunk.ids or self._totals.told.tokens):
-                return []
-            if chunk.stop:  # it all came at once, whatever was asked for
-                self._streamed = False
-            self._reader = sender.new_reader(ReplyStart(chunk, self._streamed, bool(self._subject.prompt)))
-        return self._record(self._reader.feed(chunk), self._reader)
+        return [event for own in self._notes.without(chunk) for event in self._feed(own)]
 
     def finish(self, stop: Stop | None = None, message: str = "") -> list[Event]:
         """The rounds that were held back, and the end. With a `stop` of its own, the reply broke off."""
+        recorded = self._start(self._held[0]) if self._held else []
         self._reader = self._reader or ChunkReader(counted=False)
-        recorded = self._record(self._reader.finish(), self._reader)
+        recorded += self._record(self._reader.finish(), self._reader)
         if self._lacks is None:
             recorded += self._open(self._reader)
         message = message or closing_remark(self._totals, self._lacks or (), self._streamed, self._rounds.accepted)
-        return [*recorded, events.End(stop or self.stop or "eos", "".join(self._texts), message, self._totals.totals())]
+        text = "".join(self._texts)
+        end = events.End(stop or self.stop or "eos", text, message, self._totals.totals(), self._message.message())
+        return [*recorded, end]
+
+    def _feed(self, chunk: Chunk) -> list[Event]:
+        sender = self._subject.identity.sender_of(chunk)
+        self._totals.feed(chunk, sender)
+        self._note(chunk)
+        if self._reader is not None:
+            return self._record(self._reader.feed(chunk), self._reader)
+        if not (chunk.text or chunk.ids or self._totals.told.tokens):
+            return []
+        if chunk.stop and not self._held:  # it all came at once, whatever was asked for
+            self._streamed = False
+        self._held.append(chunk)
+        if sender.sent(chunk) and not chunk.stop:
+            return self._start(chunk)
+        return [] if self._may_precede_totals(chunk) else self._start(self._held[0])
+
+    def _may_precede_totals(self, chunk: Chunk) -> bool:
+        """A chat parser can cut one token's text into several chunks, and only the last of them has the totals."""
+        answers = any(isinstance(part, Content) and part.text.strip() for part in parts_in(chunk))
+        return bool(chunk.text) and self._streamed and not (answers or chunk.stop) and len(self._held) <= _MOST_HELD
+
+    def _start(self, telling: Chunk) -> list[Event]:
+        """Chooses the reader by one of the held chunks, and gives it all of them."""
+        sender = self._subject.identity.sender_of(telling)
+        reader = sender.new_reader(ReplyStart(telling, self._streamed, bool(self._subject.prompt)))
+        self._reader = reader
+        held = self._held
+        self._held = []
+        return self._record([round_ for chunk in held for round_ in reader.feed(chunk)], reader)
 
     def _note(self, chunk: Chunk) -> None:
         if chunk.text:
             self._texts.append(chunk.text)
         self._model = chunk.model or self._model
         self.stop = chunk.stop or self.stop
-        self.calls_tool |= chunk.calls_tool
+        for part in parts_in(chunk):
+            self._message.add(part)
 
     def _open(self, reader: RoundReader) -> list[Event]:
         subject = self._subject

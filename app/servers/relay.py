@@ -13,32 +13,36 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
-from draftscope.app.servers import sse
+from draftscope.app.servers import cors, sse
 from draftscope.app.servers.address import Address
 from draftscope.app.servers.archive import Archive, Recording
-from draftscope.app.servers.chunks import Body
-from draftscope.app.servers.client import Client, read_body, stall_seconds
+from draftscope.app.servers.chunks import Body, parse_chunk
+from draftscope.app.servers.client import Client, stall_seconds
 from draftscope.app.servers.extras import Extras, extras_for
 from draftscope.app.servers.faults import (
     CONNECTION_FAULTS,
+    REFUSALS,
+    ProtocolError,
+    ReportedError,
     ServerError,
     connection_fault,
     in_words,
-    stalled,
     status_fault,
 )
 from draftscope.app.servers.messages import Remark
-from draftscope.app.servers.origin_check import refusal
+from draftscope.app.servers.origin_check import Allowed, is_same_origin
 from draftscope.app.servers.recorder import Subject
 from draftscope.app.servers.relay_request import generating_body, settings_in, unset_in
+from draftscope.app.servers.stalls import StallTimer
 from draftscope.app.servers.upstream import Upstream, ask_upstream
 from draftscope.app.storage.files import MEGABYTE
 
 MAX_BODY_BYTES = 256 * MEGABYTE
 _GIVE_UP_FACTOR = 10  # the client decides how long a reply is worth waiting for, up to this many stalls
-_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _OF_ONE_HOP = ("connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade")
 _OF_THE_BODY = ("content-length", "content-encoding")
+_OF_A_BROWSER = ("origin", "sec-fetch-site", "sec-fetch-mode", "sec-fetch-dest")
+_THINKING = {"on": True, "off": False}
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 
 
@@ -47,12 +51,19 @@ def _without(headers: Mapping[str, str], *names: str) -> CIMultiDict[str]:
 
 
 def _error_body(message: str) -> bytes:
-    return json.dumps({"error": {"message": message, "type": "relay_error"}}).encode()
+    """An error that the clients of OpenAI's APIs and of Anthropic's can all read."""
+    return json.dumps({"type": "error", "error": {"message": message, "type": "relay_error"}}).encode()
+
+
+def _error_event(path: str, message: str) -> bytes:
+    name = b"event: error\n" if path.rstrip("/").endswith("/messages") else b""  # its clients skip unnamed events
+    return name + b"data: " + _error_body(message) + b"\n\n"
 
 
 class Relay:
-    def __init__(self, address: Address, session: aiohttp.ClientSession, archive: Archive) -> None:
+    def __init__(self, address: Address, allowed: Allowed, session: aiohttp.ClientSession, archive: Archive) -> None:
         self.address = address
+        self._allowed = allowed
         self.session = session
         self.archive = archive
         self.stall_seconds = stall_seconds()
@@ -64,10 +75,20 @@ class Relay:
         self.upstream = await ask_upstream(client)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        if reason := refusal(request.headers):
+        if reason := self._allowed.refusal(request.headers):
             self.archive.put(Remark(f"A request was refused. {reason}"))
             return web.Response(status=HTTPStatus.FORBIDDEN, body=_error_body(reason), content_type="application/json")
+        if self.vouches_for(request) and cors.is_preflight(request.method, request.headers):
+            return web.Response(status=HTTPStatus.NO_CONTENT)
         return await _Exchange(self, request).run()
+
+    def vouches_for(self, request: web.Request) -> bool:
+        """Whether the relay decides on the request's origin. On other local pages the server does."""
+        return self._allowed.trusts(request.headers.get("Origin", "")) and not self._allowed.refusal(request.headers)
+
+    async def grant_access(self, request: web.Request, response: web.StreamResponse) -> None:
+        if self.vouches_for(request):
+            cors.grant(request.method, request.headers, response.headers)
 
 
 class _Exchange:
@@ -82,6 +103,8 @@ class _Exchange:
         self._sent = 0.0
         self._answer: web.StreamResponse | None = None  # once its headers are out
         self._recording: Recording | None = None
+        self._has_warned = False  # of the present stall
+        self._server_told_error = False
 
     async def run(self) -> web.StreamResponse:
         data = await self._request.read()
@@ -115,7 +138,7 @@ class _Exchange:
         self._upstream = self._relay.upstream or Upstream()
         for extras in extras_for(self._request.path, body, self._upstream.identity.kind):
             response = await self._send(json.dumps(body | extras.fields).encode(), readable=True)
-            if response.status not in _REFUSALS:
+            if response.status not in REFUSALS:
                 self._extras = extras
                 return response
             response.close()  # perhaps because of what we added
@@ -125,8 +148,8 @@ class _Exchange:
         request = self._request
         address = self._relay.address
         headers = _without(request.headers, "host", "expect", *_OF_THE_BODY)
-        if headers.get("Origin") == f"http://{request.host}":  # the server's own page, opened through us
-            del headers["Origin"]
+        if "Origin" not in headers or is_same_origin(request.headers) or self._relay.vouches_for(request):
+            headers = _without(headers, *_OF_A_BROWSER)  # or the server would take it for another site's request
         headers.update({} if self._has_key else address.headers)
         headers.update({"Accept-Encoding": "identity"} if readable else {})
         path = "/" + request.rel_url.raw_path.removeprefix("/")
@@ -143,14 +166,30 @@ class _Exchange:
                 auto_decompress=readable,
             )
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+    async def _read(self, response: aiohttp.ClientResponse, timer: StallTimer) -> bytes:
         stall = self._relay.stall_seconds
-        warning = asyncio.get_running_loop().call_later(stall, self._relay.archive.put, Remark(str(stalled(stall))))
+        self._has_warned = self._has_warned and timer.waited >= stall
+        warning = asyncio.get_running_loop().call_later(stall - timer.waited, self._warn, timer)
         try:
-            async with asyncio.timeout(_GIVE_UP_FACTOR * stall):
-                return await response.content.readany()
+            return await timer.read(response, _GIVE_UP_FACTOR * stall)
         finally:
             warning.cancel()
+
+    def _warn(self, timer: StallTimer) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._relay.archive.put(Remark(str(timer.fault(self._relay.stall_seconds))))
+
+    async def _read_whole(self, response: aiohttp.ClientResponse) -> bytes:
+        timer = StallTimer(self._relay.stall_seconds)
+        body = bytearray()
+        while data := await self._read(response, timer):
+            body += data
+            if len(body) > MAX_BODY_BYTES:
+                raise ProtocolError("an endless answer")
+            if data.strip():
+                timer.restart()
+        return bytes(body)
 
     async def _start(self, response: aiohttp.ClientResponse, *dropped: str) -> web.StreamResponse:
         self._answer = web.StreamResponse(status=response.status, headers=_without(response.headers, *dropped))
@@ -170,16 +209,17 @@ class _Exchange:
 
     async def _pass_on(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         answer = await self._start(response)
-        while data := await self._read(response):
+        timer = StallTimer(self._relay.stall_seconds)
+        while data := await self._read(response, timer):
             await self._write(data)
+            timer.restart()  # it is no reply, and may be a log or a feed that is idle for hours
         return answer
 
     async def _pass_on_reply(self, response: aiohttp.ClientResponse, body: Body) -> web.StreamResponse:
         streamed = response.content_type != "application/json" and bool(body.get("stream"))
         if response.status == HTTPStatus.OK and streamed:
             return await self._pass_on_stream(response, self._record(body, streamed=True))
-        async with asyncio.timeout(_GIVE_UP_FACTOR * self._relay.stall_seconds):
-            data = await read_body(response, MAX_BODY_BYTES)
+        data = await self._read_whole(response)
         if response.status == HTTPStatus.OK:
             self._record(body, streamed=False).add_body(data, time.perf_counter() - self._sent)
             data = self._extras.taken_from(data) if self._extras.fields else data
@@ -191,20 +231,32 @@ class _Exchange:
     async def _pass_on_stream(self, response: aiohttp.ClientResponse, recording: Recording) -> web.StreamResponse:
         answer = await self._start(response, *_OF_THE_BODY)
         splitter = sse.EventSplitter()
-        while True:
-            data = await self._read(response)
+        timer = StallTimer(self._relay.stall_seconds)
+        while data := await self._read(response, timer):
             arrived = time.perf_counter() - self._sent
             events = splitter.feed(data)
-            if not data or splitter.overflows or response.content_type != "text/event-stream":
+            if splitter.overflows or splitter.holds_only_pings or response.content_type != sse.CONTENT_TYPE:
                 events.append(splitter.rest())
             try:
-                passed = b"".join(map(self._extras.taken_from_event, events))
-                await self._write(passed if data else passed + self._extras.rest())
+                await self._write(b"".join(map(self._extras.taken_from_event, events)))
             finally:
                 for event in events:
                     recording.add_event(event, arrived)
-            if not data:
-                return answer
+            for event in events:
+                self._notice(event, arrived, timer)
+        rest = splitter.rest()
+        recording.add_rest(rest, response.content_type, time.perf_counter() - self._sent)
+        await self._write(self._extras.taken_from_event(rest) + self._extras.rest())
+        return answer
+
+    def _notice(self, event: bytes, arrived: float, timer: StallTimer) -> None:
+        try:
+            if data := sse.json_in(event):
+                timer.notice(parse_chunk(data, arrived))
+        except ReportedError:
+            self._server_told_error = True
+        except (ProtocolError, RecursionError):
+            timer.restart()  # the client may make sense of it
 
     def _record(self, body: Body, streamed: bool) -> Recording:
         relay = self._relay
@@ -213,7 +265,8 @@ class _Exchange:
 
         def subject() -> Subject:
             settings = settings_in(body, relay.address.public, defaults)
-            return Subject(settings, identity, streamed=streamed, unset=unset_in(body, defaults))
+            thinking = _THINKING.get(settings.thinking)
+            return Subject(settings, identity, streamed=streamed, unset=unset_in(body, defaults), thinking=thinking)
 
         self._recording = Recording(relay.archive, subject, self._in_words)
         return self._recording
@@ -226,7 +279,9 @@ class _Exchange:
                 status=HTTPStatus.BAD_GATEWAY, body=_error_body(message), content_type="application/json"
             )
         with suppress(_ClientGone):
-            await self._write(b"data: " + _error_body(message) + b"\n\n" if self._recording else b"")
+            await self._write(self._extras.rest())
+            if self._recording and not self._server_told_error:
+                await self._write(_error_event(self._request.path, message))
         if self._request.transport:
             self._request.transport.close()  # without the last chunk, so that the reply can't pass for a whole one
         return self._answer

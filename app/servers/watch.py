@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from draftscope.app.servers.client import new_session
 from draftscope.app.servers.faults import ServerError
 from draftscope.app.servers.launch import LOOPBACK
 from draftscope.app.servers.messages import Listening, Remark, WatchMessage
-from draftscope.app.servers.origin_check import LOOPBACK_NAMES
+from draftscope.app.servers.origin_check import LOOPBACK_NAMES, Allowed
 from draftscope.app.servers.relay import MAX_BODY_BYTES, Relay
 from draftscope.app.settings.declaration import check_range
 
@@ -30,10 +30,20 @@ _silent = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a malformed
 
 
 def watch(
-    server: str, port: int, folder: Path, monitor: Monitor, api_key: str = ""
+    server: str,
+    port: int,
+    folder: Path,
+    monitor: Monitor,
+    api_key: str = "",
+    origins: Iterable[str] = (),
+    hosts: Iterable[str] = (),
 ) -> Generator[WatchMessage, None, None]:
-    """Relays until the monitor is cancelled and every open reply has its End. Port 0 takes any free one."""
+    """Relays until the monitor is cancelled and every open reply has its End. Port 0 takes any free one.
+
+    `origins` and `hosts` are served beside desktop apps and the loopback address.
+    """
     address = parse_address(server, api_key)
+    allowed = Allowed.of(origins, hosts)
     check_range("The port", port, 0, 65535)
     parts = urlsplit(address.root)
     if parts.hostname in LOOPBACK_NAMES and parts.port == port:
@@ -45,16 +55,19 @@ def watch(
     except OSError as error:
         raise BadInputError(f"Can't save chats in {folder}: {error.strerror}.") from error
     with suppress(Cancelled):
-        yield from produced_by(partial(_serve, address, port, folder), monitor)
+        yield from produced_by(partial(_serve, address, allowed, port, folder), monitor)
 
 
-async def _serve(address: Address, port: int, folder: Path, put: Callable[[WatchMessage], None]) -> None:
+async def _serve(
+    address: Address, allowed: Allowed, port: int, folder: Path, put: Callable[[WatchMessage], None]
+) -> None:
     archive = Archive(folder, put)
     with archive.thread:
         async with new_session() as session:
-            relay = Relay(address, session, archive)
+            relay = Relay(address, allowed, session, archive)
             application = web.Application(client_max_size=MAX_BODY_BYTES)
             application.router.add_route("*", "/{path:.*}", relay.handle)
+            application.on_response_prepare.append(relay.grant_access)
             runner = web.AppRunner(
                 application,
                 handler_cancellation=True,

@@ -84,7 +84,10 @@ def watch(options: Namespace) -> None:
     with monitored(ProgressLine()) as monitor:
         previous = signal.signal(signal.SIGTERM, lambda number, frame: monitor.cancelled.set())
         try:
-            for message in watching.watch(options.server, options.port, options.out or watched_folder(), monitor):
+            folder = options.out or watched_folder()
+            origins = options.allow_origin
+            hosts = options.allow_host
+            for message in watching.watch(options.server, options.port, folder, monitor, "", origins, hosts):
                 match message:
                     case Listening():
                         print(harmless(message.in_words), "Ctrl-C stops it.", sep="\n", file=sys.stderr, flush=True)
@@ -107,6 +110,10 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--server", required=True, metavar="URL", help="The server to relay to, such as http://127.0.0.1:8080.")
     add("--port", type=int, default=DEFAULT_PORT, metavar="N", help=f"The relay's own port. {DEFAULT_PORT} by default.")
     add("--out", type=Path, metavar="DIR", help="The folder that gets a trace of each reply.")
+    origin = "Also serve a page or browser extension of this origin, such as https://chat.example.com. May be repeated."
+    add("--allow-origin", action="append", default=[], metavar="ORIGIN", help=origin)
+    host = "Also answer under this name, such as host.docker.internal. May be repeated."
+    add("--allow-host", action="append", default=[], metavar="NAME", help=host)
     add("--json", action="store_true", help="Print JSON, and nothing else.")
 
 

@@ -1,7 +1,6 @@
 import http.client
 import json
 import os
-import queue
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -19,57 +18,15 @@ from draftscope.app.library.entries import describe_run
 from draftscope.app.library.recordings import recording_path
 from draftscope.app.library.retention import Retention
 from draftscope.app.progress import Monitor
-from draftscope.app.servers.messages import Listening, Remark, ReplyEnded, ReplyEvent, WatchTotals
+from draftscope.app.servers.messages import Remark, ReplyEnded, ReplyEvent, WatchTotals
 from draftscope.app.servers.watch import watch
 from draftscope.app.trace.file import load_trace
 from draftscope.app.tuning.prompts import prompts_at
 from tests.app.servers import fake
 from tests.app.servers.fake import DONE, HANG_UP, STALL, as_llama, delta, event, parsed, recorded, vllm_reply
+from tests.app.servers.relaying import ASKED, CHAT, STREAMED, send
 
-CHAT = "/v1/chat/completions"
-ASKED = {"model": "m", "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]}
-STREAMED = ASKED | {"stream": True}
 CALL = {"index": 0, "id": "c", "type": "function", "function": {"name": "look", "arguments": '{"at":1}'}}
-
-
-class Watching:
-    def __init__(self, url, folder):
-        self.monitor, self.folder, self._messages = Monitor(), folder, queue.SimpleQueue()
-        messages = watch(url, 0, folder, self.monitor)
-        self._thread = threading.Thread(target=lambda: [self._messages.put(each) for each in messages])
-        self._thread.start()
-        self.url = self.next(Listening).url
-
-    def next(self, kind):
-        while not isinstance(message := self._messages.get(timeout=20), kind):
-            pass
-        return message
-
-    def stop(self):
-        self.monitor.cancelled.set()
-        self._thread.join()
-
-
-@pytest.fixture
-def start(server, tmp_path):
-    started = []
-
-    def start(chat, owner="llamacpp"):
-        server.serves(chat, owner)
-        started.append(Watching(server.url, tmp_path / "chats"))
-        return started[-1]
-
-    yield start
-    for each in started:
-        each.stop()
-
-
-def send(url, body=STREAMED, path=CHAT, headers=None):
-    connection = http.client.HTTPConnection(url.split("/")[2], timeout=20)
-    connection.request("POST", path, json.dumps(body), headers or {})
-    response = connection.getresponse()
-    response.connection = connection
-    return response
 
 
 @pytest.mark.parametrize(
