@@ -5,15 +5,18 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.chunks import Body, text_in
-from draftscope.app.settings.messages import Message
+from draftscope.app.settings.messages import INSTRUCTING_ROLES, Conversation
+from draftscope.app.settings.prompts import Prompt, chat_as_sent
 from draftscope.app.settings.schema import DECLARED, MAX_NEW_TOKENS, Settings
 from draftscope.app.trace.events import Detail
 
 _GENERATING = ("/completions", "/completion", "/responses", "/messages")
 _API_TEMPERATURE = 1.0  # where a request gives none
+_THINKING_ON = ("enabled", "adaptive", "low", "medium", "high")
 _SETTING_OF = {
     "max_new_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict"),
     "temperature": ("temperature",),
@@ -38,11 +41,40 @@ def _text(part: Any) -> str:
     return text_in(part).encode(errors="replace").decode()  # JSON can hold half a surrogate pair
 
 
-def _turn(turn: Any) -> Message:
-    if not isinstance(turn, dict):
-        return Message("user", _text(turn))
-    role = turn.get("role") or ("tool" if "output" in turn else "assistant")
-    return Message(_text(role), _text([turn.get("content"), turn.get("tool_calls"), turn.get("output")]) or _text(turn))
+def _chat_in(body: Body) -> Conversation:
+    turns = body.get("messages") or body.get("input") or []
+    chat = chat_as_sent(turns if isinstance(turns, list) else [turns], body)
+    valid = json.dumps(msgspec.to_builtins(chat), ensure_ascii=False).encode(errors="replace")
+    return msgspec.json.decode(valid, type=Conversation)
+
+
+def _with_chat(settings: Settings, chat: Conversation) -> Settings:
+    if any(message.role == "user" for message in chat.messages):
+        settings = Prompt.of(chat).applied_to(settings)
+    else:
+        settings = replace(settings, history=chat.messages, tools=chat.tools)
+    # `system` replaces a leading instruction, so only one that stands alone can move there.
+    roles = [message.role for message in settings.history[:2]]
+    if roles[:1] == ["system"] and settings.history[0].content and not set(roles[1:]) & {*INSTRUCTING_ROLES}:
+        return replace(settings, system=settings.history[0].content, history=settings.history[1:])
+    return settings
+
+
+def _thinking_in(body: Body) -> str:
+    """The switch, as llama-server, vLLM, Ollama, OpenAI or Anthropic take it."""
+
+    def inner(name: str, key: str) -> Any:
+        return body[name].get(key) if isinstance(body.get(name), dict) else None
+
+    if "none" in (body.get("reasoning_effort"), inner("reasoning", "effort")):
+        return "off"
+    switches = inner("chat_template_kwargs", "enable_thinking"), inner("chat_template_kwargs", "thinking")
+    for switch in (*switches, body.get("think"), inner("thinking", "type")):
+        if switch is True or switch in _THINKING_ON:
+            return "on"
+        if switch is False or switch == "disabled":
+            return "off"
+    return "default"
 
 
 def values_in(body: Body) -> dict[str, Any]:
@@ -65,19 +97,9 @@ def unset_in(body: Body, defaults: Body) -> tuple[Detail, ...]:
 
 
 def settings_in(body: Body, server: str, defaults: Body) -> Settings:
-    turns = body.get("messages") or body.get("input") or []
-    history = [_turn(turn) for turn in (turns if isinstance(turns, list) else [turns])]
-    system = _text(body.get("system") or body.get("instructions"))
-    if not system and len(history) > 1 and history[0].role in ("system", "developer"):
-        system = history.pop(0).content
     values: dict[str, Any] = {"max_new_tokens": MAX_NEW_TOKENS, "temperature": _API_TEMPERATURE}
     values |= defaults | values_in(body)
-    return Settings(
-        server=server,
-        target=_text(body.get("model")),
-        prompt=history[-1].content if history else _text(body.get("prompt")),
-        history=tuple(history[:-1]),
-        system=system,
-        raw=not history,
-        **values,
-    )
+    settings = Settings(server=server, target=_text(body.get("model")), **values)
+    if body.get("messages") or body.get("input"):
+        return _with_chat(replace(settings, prompt="", thinking=_thinking_in(body)), _chat_in(body))
+    return replace(settings, prompt=_text(body.get("prompt")), raw=True)

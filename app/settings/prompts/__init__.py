@@ -1,5 +1,6 @@
 """Prompts from files: one prompt, a conversation, or a set in any of the common formats."""
 
+from draftscope.app.settings.prompts.chats import chat_as_sent, length_before_answer
 from draftscope.app.settings.prompts.conversation import parse_conversation, read_conversation
 from draftscope.app.settings.prompts.prompt import (
     MAX_PROMPT_FILE_BYTES,
@@ -14,7 +15,9 @@ __all__ = [
     "MAX_PROMPT_FILE_BYTES",
     "Prompt",
     "benchmark_prompts",
+    "chat_as_sent",
     "check_prompts",
+    "length_before_answer",
     "parse_conversation",
     "read_conversation",
     "read_prompt_file",

@@ -4,29 +4,29 @@ from itertools import islice
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.settings.prompts.json_values import json_values, unfenced
+from draftscope.app.settings.prompts.archives import read_text_or_export
+from draftscope.app.settings.prompts.chats import MAX_MESSAGES, check_length, is_message
+from draftscope.app.settings.prompts.entries import json_entries
+from draftscope.app.settings.prompts.json_values import unfenced
 from draftscope.app.settings.prompts.prompt import Prompt
-from draftscope.app.settings.prompts.records import CHAT_FIELDS, fields_of, is_message, prompt_of
+from draftscope.app.settings.prompts.records import is_chat, prompt_of
 from draftscope.app.settings.schema import Settings, check_prompt
-from draftscope.app.storage.files import MEGABYTE, read_text
+from draftscope.app.storage.files import MEGABYTE
 
 MAX_CONVERSATION_BYTES = 16 * MEGABYTE
-_MAX_VALUES = 100_000
 
 
 def _conversation(text: str) -> Prompt:
-    values = [value for _, value in islice(json_values(unfenced(text)), _MAX_VALUES + 1)]
-    items = values[0] if len(values) == 1 and isinstance(values[0], list) else values
-    if len(items) > _MAX_VALUES:
-        raise ValueError(f"it has more than {_MAX_VALUES:,} messages")
-    if items and is_message(items[0]):
-        prompt = prompt_of(items)
-    elif not (items and isinstance(items[0], dict) and fields_of(items[0]).keys() & CHAT_FIELDS):
+    records = [entry.record for entry in islice(json_entries(unfenced(text)), MAX_MESSAGES + 1)]
+    if records and is_message(records[0]):
+        prompt = prompt_of(records)
+    elif not (records and is_chat(records[0])):
         raise ValueError("it isn't a conversation, which is a JSON list of objects with `role` and `content`")
-    elif len(items) > 1:
-        raise ValueError(f"it holds {len(items):,} conversations, so it is a prompt set; keep one")
+    elif len(records) > 1:
+        check_length(len(records), "conversations")
+        raise ValueError(f"it holds {len(records):,} conversations, so it is a prompt set, for `--prompts` or the lab")
     else:
-        prompt = prompt_of(items[0])
+        prompt = prompt_of(records[0])
     check_prompt(prompt.applied_to(Settings()))
     return prompt
 
@@ -40,8 +40,8 @@ def parse_conversation(text: str) -> Prompt | None:
 
 
 def read_conversation(path: Path) -> Prompt:
-    """The conversation in a file. Its last user message is the prompt, and those before it are the history."""
-    text = read_text(path, MAX_CONVERSATION_BYTES, "conversation")
+    """The conversation in a file, without its last answer."""
+    text = read_text_or_export(path, MAX_CONVERSATION_BYTES, "conversation")
     try:
         return _conversation(text)
     except (ValueError, BadInputError) as error:

@@ -1,9 +1,12 @@
-"""JSON values one after another: a single one, JSON Lines, or indented objects as `jq` prints them."""
+"""JSON values of unknown shape, one after another: a single one, JSON Lines, or indented objects as `jq` prints."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+
+Object = dict[str, Any]
 
 _NOT_SPACE = re.compile(r"\S")
 _FENCE = re.compile(r"```\w*[ \t]*(\r?\n.*)\n```", re.DOTALL)
@@ -37,3 +40,36 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
         except (RecursionError, ValueError) as error:
             raise LineError(line, "its JSON is nested too deeply, or has too long a number") from error
         yield line, value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_object(value: Any) -> Object:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[Object]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def first_of(fields: Object, *names: str) -> Any:
+    """The first of these fields that isn't null."""
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
+
+
+def decoded(value: Any) -> Any:
+    """What a string of JSON holds, as tables and databases keep nested values. Anything else stays as it is."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def encoded(value: Any) -> str:
+    """A value as llama-server writes it. A string is taken to be encoded already."""
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError as error:
+        raise ValueError("its JSON is nested too deeply") from error

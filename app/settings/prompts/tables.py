@@ -1,7 +1,6 @@
 """Prompts in a table. Its header row gives both the separator and the column."""
 
 import csv
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from draftscope.app.settings.prompts.json_values import LineError
+from draftscope.app.settings.prompts.json_values import LineError, decoded
 from draftscope.app.settings.prompts.records import CHAT_FIELDS, PROMPT_FIELDS
 from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS
 from draftscope.app.storage.notices import notices
@@ -97,9 +96,7 @@ def _record(header: _Header, line: int, cells: list[str]) -> dict[str, Any]:
     record: dict[str, Any] = dict.fromkeys(header.names, "") | dict(zip(header.names, cells, strict=False))
     if not record[column := next(name for name in PROMPT_FIELDS if name in record)]:
         raise LineError(line, f"its cell in the column `{column}` is empty; the header is line {header.line}")
-    for name in _JSON_COLUMNS:
-        with suppress(KeyError, ValueError, RecursionError):
-            record[name] = json.loads(record[name])
+    record |= {name: decoded(record[name]) for name in _JSON_COLUMNS if name in record}
     if isinstance(record.get("turns"), str) and record["turns"].startswith("[") and "prompt" not in record:
         raise LineError(line, "`turns` isn't valid JSON")
     return record
