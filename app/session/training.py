@@ -25,7 +25,6 @@ from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.setup import Setup
 from draftscope.app.settings.declaration import check_range
-from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
 from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
 from draftscope.app.storage.paths import cache_folder, data_folder
@@ -88,7 +87,7 @@ def library_chats() -> list[Prompt]:
 
 
 def _write_library_chats(path: Path) -> None:
-    chats = ({"messages": [*prompt.history, Message("user", prompt.text)]} for prompt in library_chats())
+    chats = (prompt.conversation.as_openai() for prompt in library_chats())
     data = b"".join(msgspec.json.encode(chat) + b"\n" for chat in chats)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, data, private=True)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from draftscope.app.results import bundled_result
 from draftscope.app.trace.events import FORMAT_VERSION, Event, Header, Paired, Tagged, Widths
+from draftscope.app.trace.flattened_chats import restored_chat
 from draftscope.app.trace.trace import Trace
 
 PROVISIONAL_NOTE = "The speed-up is provisional: plain decoding was timed on only a few passes, before the run."
@@ -43,7 +44,8 @@ def migrated_header(stored: Header) -> Header:
     # Before format 3, only a GPU's kernel label told the dtype, as in "cuda bfloat16".
     if stored.version < 3 and (on_gpu := re.match(r"(?:cuda|mps) (b?float16)\b", target.kernel)):
         target = replace(target, dtype=on_gpu[1])
-    return replace(stored, version=FORMAT_VERSION, lacks=lacks, target=target)
+    settings = restored_chat(stored.settings) if stored.version < 3 else stored.settings
+    return replace(stored, version=FORMAT_VERSION, lacks=lacks, target=target, settings=settings)
 
 
 class TraceMigration:

@@ -4,38 +4,39 @@ from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-import msgspec
-
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.messages import watched_folder
-from draftscope.app.settings.messages import Message
 from draftscope.app.settings.prompts import Prompt, read_prompts
-from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS, Settings, check_prompt
+from draftscope.app.trace.conversation import header_at, prompt_in
 from draftscope.app.trace.events import Header
-from draftscope.app.trace.file import SUFFIX
+from draftscope.app.trace.file import SUFFIX, load_header
 from draftscope.app.tuning.results import RecordedPrompt
 
 _MOST_CHATS = 200
-_MAX_HEADER_BYTES = 16 * MAX_PROMPT_CHARACTERS
-_ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}  # a tool's answer counts as the user's
 
 
-def _chat_in(path: Path, of_servers: bool = False) -> Prompt | None:
-    with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError, BadInputError), path.open("rb") as file:
-        header = msgspec.json.decode(file.readline(_MAX_HEADER_BYTES), type=Header)
-        settings = header.settings
-        system = [Message("system", settings.system)] if settings.system else []
-        turns = [Message(_ROLES.get(turn.role, "user"), turn.content) for turn in settings.history]
-        prompt = RecordedPrompt(
-            settings.prompt, "watched", (*system, *turns), settings, "temperature" not in header.lacks
-        )
-        check_prompt(prompt.applied_to(Settings()))
-        return prompt if settings.server or not of_servers else None
+def _recorded(header: Header) -> RecordedPrompt:
+    prompt = prompt_in(header)
+    return RecordedPrompt(
+        prompt.text,
+        "watched",
+        prompt.history,
+        prompt.after_prompt,
+        prompt.tools,
+        settings=header.settings,
+        tells_temperature="temperature" not in header.lacks,
+    )
+
+
+def _chat_in(path: Path, of_servers: bool) -> Prompt | None:
+    with suppress(BadInputError):
+        header = load_header(path)
+        return _recorded(header) if header.settings.server or not of_servers else None
     return None
 
 
 def _bare(prompt: Prompt) -> Prompt:
-    return Prompt(prompt.text, prompt.kind, prompt.history)
+    return Prompt.of(prompt.conversation, prompt.kind)
 
 
 def watched_prompts(folder: Path) -> list[Prompt]:
@@ -55,12 +56,12 @@ def recorded_prompts_at(path: Path) -> list[Prompt]:
     """The prompts in a file or folder. Saved chats come with the settings that they were run with."""
     if path.is_dir():
         return watched_prompts(path)
-    one_chat = _chat_in(path) if path.is_file() else None
-    return [one_chat] if one_chat else read_prompts(path)
+    header = header_at(path)
+    return [_recorded(header)] if header else read_prompts(path)
 
 
 def prompts_at(path: Path) -> list[Prompt]:
-    """The prompts' text alone, so that a chat which was run in two ways compares equal."""
+    """The conversations alone, so that a chat which was run in two ways compares equal."""
     return list(map(_bare, recorded_prompts_at(path)))
 
 

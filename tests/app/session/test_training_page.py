@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from draftscope.app.library import store
 from draftscope.app.session.lab import TRAIN
-from draftscope.app.settings.messages import Message
+from draftscope.app.settings.messages import Message, Tool, ToolCall
 from draftscope.app.settings.prompts import Prompt, read_prompts
 from draftscope.app.trace.trace import Trace
 from draftscope.app.training import job as training_job
@@ -94,13 +94,16 @@ def test_the_library_s_chats_are_each_used_once_without_the_benchmark_s(session,
     assert "no chats of your own" in message(session) and not trainer
 
     history = (Message("user", "Hello"), Message("assistant", "Hi"))
+    call = Message("assistant", "", "Look.", (ToolCall("mood", "{}", "c1"),))
+    after_prompt = (call, Message("tool", "Fine", tool_call_id="c1"))
+    chat = Prompt("And you?", history=history, after_prompt=after_prompt, tools=(Tool("mood"),))
     for run_id in ("one", "two"):
-        settings = replace(sky.header.settings, prompt="And you?", history=history)
+        settings = chat.applied_to(sky.header.settings)
         store.add_run(Trace.of([replace(sky.header, run_id=run_id, settings=settings), *sky.events[1:]]))
     store.run_path("damaged").write_text("{")
     session.run()
     poll_until(session, lambda: trainer)
-    assert read_prompts(trainer[0].prompts) == [Prompt("And you?", history=history)]
+    assert read_prompts(trainer[0].prompts) == [chat]
 
 
 @pytest.mark.parametrize(
