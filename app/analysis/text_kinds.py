@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 from draftscope.app.analysis.labels import percent
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.view_info import Facts
-from draftscope.app.templates.reasoning import open_thought
+from draftscope.app.templates.reasoning import THOUGHT, open_thought
 from draftscope.app.trace.metrics import Totals, first_difference, ratio
 from draftscope.app.trace.rounds import Fate
 from draftscope.app.trace.trace import Trace
