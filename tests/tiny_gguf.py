@@ -1,5 +1,7 @@
 """The models of `tiny`, written as GGUF files in the layouts that llama.cpp's converter gives their families."""
 
+import copy
+
 import gguf
 import torch
 
@@ -78,13 +80,24 @@ def _converted(name, tensor, config, architecture):
     return tensor + 1 if offset_norms and "norm" in name else tensor
 
 
-def write(model, path, mtp=None, letters=tiny.LETTERS, template=None, architecture=None, **writer_options):
-    """`mtp` holds a head's tensors by Qwen3.5's names. `architecture` is what the file then claims to be."""
+def _finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def write(model, path, mtp=None, letters=tiny.LETTERS, template=None, architecture=None, trunk=True, **writer_options):
+    """`mtp` holds a head's tensors by Qwen3.5's names. `architecture` is what the file then claims to be.
+
+    Without its `trunk`, it is a separate MTP head.
+    """
     config, family = model.config, _ARCHITECTURES[model.config.model_type]
     writer = gguf.GGUFWriter(path, architecture or family, **writer_options)
     _describe(writer, config, family, bool(mtp))
     _add_tokenizer(writer, letters, template)
     tensors = {name: tensor.detach() for name, tensor in model.named_parameters()}
+    tensors = {name: tensor for name, tensor in tensors.items() if trunk or ".layers." not in name}
     extra = config.num_hidden_layers
     tensors |= {name.replace("mtp.layers.0.", f"model.layers.{extra}."): each for name, each in (mtp or {}).items()}
     kind = next(kind for kind, name in gguf.MODEL_ARCH_NAMES.items() if name == family)
@@ -93,10 +106,7 @@ def write(model, path, mtp=None, letters=tiny.LETTERS, template=None, architectu
         theirs = names.get_name(name.replace("dt_bias", "dt_proj.bias"), try_suffixes=(".weight", ".bias"))
         theirs = theirs or f"blk.{extra}.nextn.{_MTP_NAMES[name]}.weight"
         writer.add_tensor(theirs, _converted(name, tensor, config, family).contiguous().numpy())
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    _finish(writer)
     return str(path)
 
 
@@ -114,14 +124,31 @@ def write_pair(model, folder, **options):
     return Settings(target=target, draft_model=draft, prompt=tiny.PROMPT, max_new_tokens=40, device="cpu")
 
 
-def write_bare(path, architecture, fields):
-    """A file that isn't a language model."""
+def write_bare(path, architecture, fields, shapes=None):
+    """A header with these fields, and tensors of zeros."""
     writer = gguf.GGUFWriter(path, architecture)
     for key, value in fields.items():
         writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
-    writer.add_tensor("weight", torch.zeros(4, 8).numpy())
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    for name, shape in (shapes or {"weight": (4, 8)}).items():
+        writer.add_tensor(name, torch.zeros(shape).numpy())
+    _finish(writer)
     return str(path)
+
+
+@torch.no_grad()
+def write_lora(model, path):
+    """A LoRA for a Llama's first feed-forward layer. Gives the model with the LoRA merged into it."""
+    merged = copy.deepcopy(model)
+    weight = merged.model.layers[0].mlp.down_proj.weight
+    seeded = torch.Generator().manual_seed(0)
+    down = torch.randn(2, weight.shape[1], generator=seeded)
+    up = torch.randn(weight.shape[0], 2, generator=seeded) * weight.std()
+    weight += up @ down
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_type("adapter")
+    writer.add_string("adapter.type", "lora")
+    writer.add_float32("adapter.lora.alpha", 2)
+    writer.add_tensor("blk.0.ffn_down.weight.lora_a", down.numpy())
+    writer.add_tensor("blk.0.ffn_down.weight.lora_b", up.numpy())
+    _finish(writer)
+    return merged

@@ -12,8 +12,14 @@ _SPARE_BYTES = 1_000_000_000  # a load that nobody has asked for mustn't crowd o
 
 
 def missing_software(plan: Plan) -> Software | None:
-    needed = (BACKENDS[model.backend].software for model in plan.models)
-    return next((software for software in needed if software and software.problem()), None)
+    """What to install. First it refuses a model on this machine that the install wouldn't help."""
+    for model in plan.models:
+        backend = BACKENDS[model.backend]
+        if backend.software and backend.software.problem():
+            if is_local(model.name):
+                backend.check(model.name, model is plan.draft, 0, Monitor())
+            return backend.software
+    return None
 
 
 def missing_downloads(plan: Plan, monitor: Monitor) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A way to store a model, and what its files tell before anything is loaded. Importing this needs no torch."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,3 +72,7 @@ class Format(ABC):
 
     @abstractmethod
     def models_in(self, folder: Path) -> list[LocalModel]: ...
+
+    def identity(self, model: LocalModel) -> str:
+        """What is the same for a model that was found in two places."""
+        return os.path.realpath(model.path)

@@ -1,6 +1,5 @@
 """The back ends that there are, and the formats that they run."""
 
-import os
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -59,8 +58,8 @@ def is_local(name: str) -> bool:
 
 def local_models(folders: Iterable[str | Path] = ()) -> list[LocalModel]:
     """The models in the usual download folders and in these. A file that is in several places is listed once."""
-    found = [model for each in _formats() for model in each.stored_models()]
-    for folder in folders:
-        found += [model for each in _formats() for model in each.models_in(Path(folder).expanduser().absolute())]
-    once = {os.path.realpath(model.path): model for model in reversed(found)}
+    found = [(each, model) for each in _formats() for model in each.stored_models()]
+    for folder in (Path(folder).expanduser().absolute() for folder in folders):
+        found += [(each, model) for each in _formats() for model in each.models_in(folder)]
+    once = {each.identity(model): model for each, model in reversed(found)}
     return sorted(once.values(), key=lambda model: model.name)

@@ -30,6 +30,7 @@ class Traits(Struct, frozen=True, kw_only=True):
 
     rejection_sampling: bool = False  # its guesses were drawn, and accepted with the chance p/q
     trained_head: bool = False  # an MTP head in Draftscope's format, and not the checkpoint's own layer
+    assistant: bool = False  # Gemma 4's MTP head, which is a checkpoint of its own
     vocabulary_difference: int = 0  # between the sizes of a draft model's and the target's, padding included
 
 
@@ -64,7 +65,8 @@ def _export_advice(source: DraftSource) -> str:
 def _with_gguf_file(source: DraftSource) -> tuple[DraftSource, str]:
     """A source that was timed in Draftscope as llama.cpp is given it, and what the user has to do for that."""
     draft = source.draft_model
-    if draft and names.opens(draft) and (path := names.local_path(draft)):
+    has_adapter = (ollama := names.ollama_model(draft)) is not None and bool(ollama.adapters)
+    if draft and names.opens(draft) and not has_adapter and (path := names.local_path(draft)):
         return replace(source, draft_model=str(path.absolute())), ""
     placeholder = replace(source, draft_model=_PLACEHOLDER_FILE)
     if draft:
@@ -109,13 +111,15 @@ def for_vllm(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     if traits.vocabulary_difference:
         return _refuses_vocabulary(VLLM, choice, traits)
     config: dict[str, object] = {"method": source.kind.engine_names[VLLM], "num_speculative_tokens": choice.k}
-    config |= {"model": source.draft_model} if source.draft_model else {}
+    # An MTP head's own GGUF file was split off the target's checkpoint, where vLLM finds it.
+    draft = "" if source.kind.in_target and not traits.assistant else source.draft_model
+    config |= {"model": draft} if draft else {}
     if traits.rejection_sampling:
         config |= {"draft_sample_method": "probabilistic"}
     if source.drafter == LOOKUP:
         config |= {"prompt_lookup_min": choice.match, "prompt_lookup_max": choice.match + 2}
     remarks = []
-    if source.draft_model and names.opens(source.draft_model):
+    if draft and names.opens(draft):
         remarks.append("Name the draft model's safetensors repository instead.")
     if export := _export_advice(source):
         config |= {"model": "DIR"}
@@ -133,7 +137,7 @@ def for_lm_studio(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     if traits.trained_head:
         return _lacks_head(LM_STUDIO)
     kind = choice.source.kind
-    if LM_STUDIO not in kind.engine_names:
+    if LM_STUDIO not in kind.engine_names or traits.assistant:
         return _lacks(LM_STUDIO, choice)
     fields: dict[str, object]
     if kind.weights == "model":

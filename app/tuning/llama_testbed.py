@@ -13,28 +13,28 @@ from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.measuring.widths import WidthCosts
-from draftscope.app.models.gguf import names
-from draftscope.app.models.gguf.files import open_files
-from draftscope.app.models.gguf.header import read_header
-from draftscope.app.models.matching import mismatch
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.address import parse_address
 from draftscope.app.servers.background import produced_by
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.client import Client, new_session
-from draftscope.app.servers.launch import LaunchedServer
+from draftscope.app.servers.launch import LaunchedServer, LaunchError
+from draftscope.app.servers.llama_fields import completion_fields
 from draftscope.app.servers.llama_options import interfering_variables, without_interfering
 from draftscope.app.servers.registry import SERVERS
+from draftscope.app.servers.run_requests import sampling_fields
 from draftscope.app.settings.schema import Settings
 from draftscope.app.storage.measurements import processor_name
 from draftscope.app.tuning import flags
-from draftscope.app.tuning.drafts import draft_models
+from draftscope.app.tuning.drafts import draft_models, given_drafts
 from draftscope.app.tuning.flags import Traits
-from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, dialect_of, find_binary
+from draftscope.app.tuning.llama_flags import dialect_of, find_binary
+from draftscope.app.tuning.llama_models import LlamaTarget, gguf_file, source_in
 from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
 from draftscope.app.tuning.simulation import MATCH_LENGTHS, Sample, Survey, chains_along, ngram_survey
 from draftscope.app.tuning.testbed import Pair, Testbed, TimedRun, widths_within
@@ -45,6 +45,8 @@ _RATED_AMONG = 10  # llama.cpp rates a guess by its share of this many likeliest
 _DRAFT_WIDTHS = (1, 4, 16)
 _DRAFT_WIDTHS_SECONDS = 1.0
 _CONTEXT_LIMITS = (1024, 32_768)
+_GREEDY = sampling_fields(Settings()) | completion_fields(Settings(), 0)  # whatever the user's flags say
+_WHOLE_CHARACTER = 'root ::= "a"'
 
 
 class _Timings(Struct):
@@ -74,31 +76,6 @@ class _Completion(Struct):
         return max(chances) / sum(chances) if any(chances) else 0.0
 
 
-def _gguf_file(name: str, monitor: Monitor) -> Path:
-    if not names.opens(name):
-        raise BadInputError(f"llama-server reads only GGUF files, and {name} isn't one.")
-    return names.fetch(name, monitor).absolute()
-
-
-def _drafter_in(path: Path) -> str:
-    learned = {kind.gguf_architecture: kind.name for kind in DRAFTERS.values() if kind.gguf_architecture}
-    return learned.get(read_header(path).architecture, MODEL)
-
-
-def _vocabulary_difference(target: Path, draft: Path) -> int:
-    """The difference in size of two files' lists of tokens, which the converter pads to the checkpoint's size."""
-    one, other = (len(open_files(path).header.items("tokenizer.ggml.tokens")) for path in (target, draft))
-    return abs(one - other)
-
-
-def _mismatch(target: Path, draft: Path) -> str | None:
-    if reason := mismatch(str(target), str(draft)):
-        return reason
-    if _vocabulary_difference(target, draft) > MAX_VOCABULARY_DIFFERENCE:
-        return f"Their vocabulary sizes differ by more than the {MAX_VOCABULARY_DIFFERENCE} that llama.cpp allows."
-    return None
-
-
 class LlamaTestbed(Testbed):
     """The user's llama-server, with their usual flags."""
 
@@ -108,10 +85,12 @@ class LlamaTestbed(Testbed):
         self._monitor = monitor
         self._binary = find_binary(request.llama_server)
         self._dialect = dialect_of(self._binary)
-        self._target = _gguf_file(request.settings.target.strip(), monitor)
+        self._model = LlamaTarget(request.settings.target.strip(), monitor)
+        self._target = self._model.path
+        self.notes += self._model.notes
         self.name = f"{self._binary} on {processor_name()}"
         longest = max(
-            len(str(prompt.applied_to(request.settings).conversation.as_openai()).encode())
+            len(str(self._model.prompted(prompt.applied_to(request.settings))[0].conversation.as_openai()).encode())
             for prompt in request.prompts
         )
         wanted = longest // 2 + min(request.settings.max_new_tokens, 1024) + 256
@@ -129,16 +108,16 @@ class LlamaTestbed(Testbed):
 
     def open(self) -> list[DraftSource]:
         sources = [DraftSource(LOOKUP)]
-        if open_files(self._target).mtp_parameters:
+        if self._model.files.mtp_parameters:
             sources += [DraftSource(kind.name) for kind in DRAFTERS.values() if kind.in_target]
         for name in draft_models(self._request):
-            path = _gguf_file(name, self._monitor)
-            drafter = _drafter_in(path)
-            if drafter == MODEL and (reason := _mismatch(self._target, path)):
-                if not self._request.find_drafts:
+            source = source_in(gguf_file(name, self._monitor))
+            is_given = name in given_drafts(self._request)
+            if reason := self._model.mismatch(name, source):
+                if not self._request.find_drafts or (is_given and source.drafter != MODEL):
                     raise BadInputError(f"{name} can't draft for {self._request.settings.target}. {reason}")
-                continue
-            sources.append(DraftSource(drafter, str(path)))
+            elif is_given or source.drafter == MODEL or self._starts_with(source):
+                sources.append(source)
         sources = [each for each in sources if self._request.only_drafter in ("", each.drafter)]
         self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
         sources = list(filter(self._takes, sources))
@@ -153,6 +132,16 @@ class LlamaTestbed(Testbed):
         self._serve_unsplit(self._target)
         return [each for each in sources if each not in self.unsurveyed]
 
+    def _starts_with(self, source: DraftSource) -> bool:
+        """Tries a head that nobody asked for, since --help doesn't tell which families' heads a build loads."""
+        if self._takes(source) and self._request.only_drafter in ("", source.drafter):
+            try:
+                self._serve(self._target, self._dialect.arguments(DraftConfig(source, 1)))
+            except LaunchError as error:
+                self.notes.append(f"{source.name} was left out. {error}")
+                return False
+        return True
+
     def _takes(self, source: DraftSource) -> bool:
         return self._dialect.takes(source.drafter)
 
@@ -161,6 +150,7 @@ class LlamaTestbed(Testbed):
 
     def _serve(self, model: Path, more: Sequence[str] = ()) -> None:
         arguments = ["-m", str(model), "-c", str(self._context), "-np", "1", *self._arguments, *more]
+        arguments += self._model.arguments if model == self._target else []
         if arguments != self._serving:
             started = time.monotonic()
             self.close()
@@ -192,16 +182,19 @@ class LlamaTestbed(Testbed):
         return result
 
     def _complete(self, body: Body) -> _Completion:
-        body = {"temperature": 0, "cache_prompt": True, "return_tokens": True} | body | {"stream": False}
+        body = _GREEDY | {"cache_prompt": True, "return_tokens": True} | body | {"stream": False}
         return self._call(lambda client: client.fetch("/completion", _Completion, body, _PATIENCE_SECONDS))
 
     def _run(self, settings: Settings) -> tuple[list[int], _Completion]:
         native_request = SERVERS["llama-server"].native_request
         assert native_request is not None
+        settings, notes = self._model.prompted(settings)
+        self.notes += [note for note in notes if note not in self.notes]
         native = self._call(lambda client: native_request(client, settings))
         if native is None:
             raise BadInputError("llama-server couldn't apply the chat template to it.")
-        done = self._complete(native.body | {"cache_prompt": False})
+        self.notes += [note for note in native.notes if note not in self.notes]
+        done = self._complete(native.body | self._model.stopping | {"cache_prompt": False})
         return [piece.id or 0 for piece in native.prompt], done
 
     def _run_plain(self, settings: Settings) -> tuple[list[int], _Completion]:
@@ -228,6 +221,16 @@ class LlamaTestbed(Testbed):
         prompt, done = self._run_plain(settings)
         return Sample(prompt, done.tokens, done.timings.prompt_ms / 1000, done.timings.predicted_ms / 1000)
 
+    def _guess(self, text: list[int]) -> _Completion:
+        """The draft model's next token, with its odds."""
+        asked = {"prompt": text, "n_predict": 1, "n_probs": _RATED_AMONG}
+        guess = self._complete(asked)
+        if guess.completion_probabilities:
+            return guess
+        # A token that ends inside a character comes without them. They are the same whichever token is forced.
+        forced = self._complete(asked | {"grammar": _WHOLE_CHARACTER})
+        return replace(guess, completion_probabilities=forced.completion_probabilities)
+
     def survey(self, source: DraftSource, samples: Sequence[Sample]) -> Iterator[list[Survey]]:
         if source.drafter == LOOKUP:
             yield [ngram_survey(samples, match) for match in MATCH_LENGTHS]
@@ -239,8 +242,7 @@ class LlamaTestbed(Testbed):
         chains = []
         passes = list[float]()
         for prompt, output, *_ in samples:
-            asked = {"n_predict": 1, "n_probs": _RATED_AMONG}
-            guesses = [self._complete(asked | {"prompt": [*prompt, *output[:place]]}) for place in range(len(output))]
+            guesses = [self._guess([*prompt, *output[:place]]) for place in range(len(output))]
             hits = [guess.tokens == [token] for guess, token in zip(guesses, output, strict=True)]
             chains.append(chains_along(hits, [guess.confidence for guess in guesses]))
             passes += [guess.timings.prompt_ms / 1000 for guess in guesses if guess.timings.prompt_n == 1]
@@ -262,10 +264,6 @@ class LlamaTestbed(Testbed):
         return [Pair(timings[None], timings[choice]) for choice in choices]
 
     def flags(self, choice: DraftConfig | None, samples: Sequence[Sample], widths: WidthCosts) -> list[Flags]:
-        traits = self._traits(choice.source) if choice else Traits()
+        traits = self._model.traits(choice.source, self._draws(choice.source)) if choice else Traits()
         measured = flags.for_llama_cpp(choice, traits, self._dialect, measured=True)
         return [measured, flags.for_vllm(choice, traits), flags.for_lm_studio(choice, traits)]
-
-    def _traits(self, source: DraftSource) -> Traits:
-        difference = _vocabulary_difference(self._target, Path(source.draft_model)) if source.drafter == MODEL else 0
-        return Traits(rejection_sampling=self._draws(source), vocabulary_difference=difference)

@@ -9,8 +9,15 @@ from pathlib import Path
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.cli.command import Command
 from draftscope.app.errors import BadInputError
+from draftscope.app.models.folders import folders_around
 from draftscope.app.models.format import LocalModel
-from draftscope.app.models.matching import bundled_for, drafters_for, fits_in_memory
+from draftscope.app.models.matching import (
+    bundled_for,
+    drafters_for,
+    fits_in_memory,
+    too_slow_reason,
+    unsupported_reason,
+)
 from draftscope.app.models.registry import local_models
 
 
@@ -22,22 +29,28 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print one object for each model.")
 
 
-def _row(model: LocalModel) -> str:
-    kind = f"{model.format} {model.quantization or model.drafter}"
-    warning = "" if fits_in_memory(model) else "  (too large for the free memory)"
-    return f"{model.bytes / 1e9:6.2f} GB  {kind:18} {harmless(model.name)}{warning}"
+def _warning(model: LocalModel, target: str | None) -> str:
+    return (too_slow_reason(target, model) if target else unsupported_reason(model.name)) or ""
+
+
+def _row(model: LocalModel, warning: str) -> str:
+    kind = " ".join(filter(None, (model.format, model.quantization, model.drafter)))
+    warning = warning or ("" if fits_in_memory(model) else "too large for the free memory")
+    return harmless(f"{model.bytes / 1e9:6.2f} GB  {kind:18} {model.name}{warning and f'  ({warning})'}")
 
 
 def models(options: Namespace) -> None:
     folders: list[Path] = [folder.expanduser() for folder in options.folder]
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise BadInputError(f"There is no folder {missing[0]}.")
-    found = local_models(folders)
-    if options.drafters_for is not None:
-        target = options.drafters_for.strip()
+    target = None if options.drafters_for is None else options.drafters_for.strip()
+    found = local_models([*folders, *folders_around(target or "")])
+    if target is not None:
         found = drafters_for(target, [*bundled_for(target), *found])
     for model in found:
-        print(json.dumps(asdict(model) | {"fits_in_memory": fits_in_memory(model)}) if options.json else _row(model))
+        warning = _warning(model, target)
+        fields = asdict(model) | {"fits_in_memory": fits_in_memory(model), "warning": warning}
+        print(json.dumps(fields) if options.json else _row(model, warning))
     if not found:
         advice = " The drafter `lookup` needs none." if options.drafters_for else ""
         print(f"No such model was found here. Add your own folders with --folder DIR.{advice}", file=sys.stderr)

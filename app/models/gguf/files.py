@@ -1,10 +1,10 @@
 """A GGUF model on disk: one file or its numbered parts, and whether it is a model that writes text."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.gguf.header import GgufHeader, read_header
 
@@ -15,7 +15,7 @@ _COMPANIONS = {
     "adapter": "a LoRA adapter",
     "imatrix": "an importance matrix",
     "controlvector": "a control vector",
-} | {kind.gguf_architecture: kind.indefinite for kind in DRAFTERS.values() if kind.gguf_architecture}
+}
 
 
 def part_names(name: str) -> list[str]:
@@ -43,32 +43,32 @@ class ModelFiles:
         return sum(part.path.stat().st_size for part in self.parts)
 
     @property
-    def tensors(self) -> dict[str, int]:
-        return {name: size for part in self.parts for name, size in part.tensors.items()}
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: shape for part in self.parts for name, shape in part.shapes.items()}
+
+    def parameters(self, prefix: str = "") -> int:
+        return sum(math.prod(shape) for name, shape in self.shapes.items() if name.startswith(prefix))
 
     @property
     def mtp_parameters(self) -> int:
         """The number of parameters in its first MTP layer, or 0 if it has none."""
-        tensors = self.tensors
-        layers = [name.partition("nextn.")[0] for name in tensors if ".nextn.eh_proj" in name]
-        return sum(size for name, size in tensors.items() if name.startswith(layers[0])) if layers else 0
+        layers = [name.partition("nextn.")[0] for name in self.shapes if ".nextn.eh_proj" in name]
+        return self.parameters(layers[0]) if layers else 0
 
 
-def _check_writes_text(files: ModelFiles) -> None:
+def check_writes_text(files: ModelFiles) -> None:
     header = files.header
     architecture = files.header.architecture
     if what := _COMPANIONS.get(header.text("general.type")) or _COMPANIONS.get(architecture):
         raise BadInputError(f"{header.path} is {what}, not a language model. Choose the model that it belongs to.")
     if header.fields.get(f"{architecture}.attention.causal") is False or header.number(f"{architecture}.pooling_type"):
         raise BadInputError(f"{header.path} ({architecture}) is an embedding model, which writes no text.")
-    if not files.tensors:
+    if not files.shapes:
         raise BadInputError(f"{header.path} holds no weights.")
     if "tokenizer.ggml.tokens" not in header.fields:
         raise BadInputError(
             f"{header.path} ({architecture or 'no architecture'}) has no tokenizer, so it reads no text."
         )
-    if files.mtp_parameters and not any(name.startswith("blk.0.") for name in files.tensors):
-        raise BadInputError(f"{header.path} holds only MTP layers. Choose a file that has the model as well.")
 
 
 def open_files(path: Path) -> ModelFiles:
@@ -81,5 +81,4 @@ def open_files(path: Path) -> ModelFiles:
         raise BadInputError(
             f"{path} is one of {count} parts. Keep them together, with names ending as -00001-of-{count:05}.gguf does."
         )
-    _check_writes_text(files)
     return files

@@ -8,17 +8,22 @@ from pathlib import Path
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.folders import files_under
 from draftscope.app.models.format import LocalModel
-from draftscope.app.models.gguf.files import open_files, part_names
+from draftscope.app.models.gguf.files import check_writes_text, open_files, part_names
+from draftscope.app.models.gguf.heads import head_kind
 from draftscope.app.models.gguf.names import is_gguf_name, local_path
-from draftscope.app.models.gguf.stores import lm_studio_folders, ollama_models
+from draftscope.app.models.gguf.ollama_manifest import read_manifest
+from draftscope.app.models.gguf.stores import lm_studio_folders, ollama_manifests
 from draftscope.app.models.hub.snapshots import hub_snapshots, llama_cpp_folder
 
 
 def _usable(name: str, path: Path) -> Iterator[LocalModel]:
-    """Yields the model in this file. A projector, a cut file or a model with a part missing yields nothing."""
+    """Yields the model or head in this file. A projector, a cut file or a model that lacks a part yields nothing."""
     with suppress(BadInputError, OSError):
         files = open_files(path)
-        yield LocalModel(name, str(path), "gguf", files.bytes, files.header.quantization)
+        kind = head_kind(files)
+        if kind is None:
+            check_writes_text(files)
+        yield LocalModel(name, str(path), "gguf", files.bytes, files.header.quantization, kind.name if kind else "")
 
 
 def models_in(folder: Path) -> list[LocalModel]:
@@ -35,9 +40,15 @@ def _from_hub() -> Iterator[LocalModel]:
             )
 
 
+def _from_ollama() -> Iterator[LocalModel]:
+    for name, manifest in ollama_manifests().items():
+        with suppress(BadInputError):
+            yield from _usable(name, read_manifest(name, manifest).weights)
+
+
 def stored_models() -> list[LocalModel]:
     return [
         *_from_hub(),
         *(model for folder in (llama_cpp_folder(), *lm_studio_folders()) for model in models_in(folder)),
-        *(model for name, path in ollama_models().items() for model in _usable(name, path)),
+        *_from_ollama(),
     ]

@@ -7,8 +7,8 @@ from pathlib import Path
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.format import Format, LocalModel, Spelling
 from draftscope.app.models.gguf import finding, names
-from draftscope.app.models.gguf.files import open_files
 from draftscope.app.models.gguf.header import read_header
+from draftscope.app.models.gguf.opening import open_local
 from draftscope.app.progress import Monitor
 
 _ADDED_KINDS = (2, 3, 4, 5)  # unknown, control, user-defined and unused tokens
@@ -28,8 +28,8 @@ class Gguf(Format):
         return names.opens(name)
 
     def location(self, name: str) -> Path | None:
-        path = names.local_path(name)
-        return open_files(path).header.path if path else None
+        model = open_local(name)
+        return model.files.header.path if model else None
 
     def is_local(self, name: str) -> bool:
         with suppress(BadInputError):
@@ -37,14 +37,19 @@ class Gguf(Format):
         return True  # loading will say what is wrong with it, and download nothing
 
     def stored_bytes(self, name: str) -> int:
-        path = names.local_path(name)
-        return open_files(path).bytes if path else 0
+        model = open_local(name)
+        return model.files.bytes if model else 0
 
     def missing_bytes(self, name: str, monitor: Monitor) -> int:
         return names.download_size(name, monitor)
 
     def learned_kind(self, name: str, monitor: Monitor) -> None:
         """Gives None, because opening a learned drafter's file refuses it."""
+        open_local(name)
+
+    def identity(self, model: LocalModel) -> str:
+        """Ollama's models share their weights' file, and differ by their other layers."""
+        return super().identity(model) if names.is_gguf_name(model.path) else model.name
 
     def spelling(self, location: Path) -> Spelling:
         return _read_spelling(location, location.stat().st_mtime_ns)

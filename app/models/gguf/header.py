@@ -3,7 +3,6 @@
 The picker needs it before llama.cpp is installed, and the `gguf` package takes seconds over a file's tokens.
 """
 
-import math
 import mmap
 import struct
 from dataclasses import dataclass
@@ -86,7 +85,7 @@ class _Reader:
 class GgufHeader:
     path: Path
     fields: dict[str, Any]
-    tensors: dict[str, int]  # the number of weights in each
+    shapes: dict[str, tuple[int, ...]]  # of its tensors, each with the length of a row first
 
     def text(self, key: str) -> str:
         value = self.fields.get(key)
@@ -95,6 +94,13 @@ class GgufHeader:
     def number(self, key: str) -> int:
         value = self.fields.get(key)
         return value if isinstance(value, int) else 0
+
+    def of_architecture(self, key: str) -> int:
+        return self.number(f"{self.architecture}.{key}")
+
+    def length(self, key: str) -> int:
+        array = self.fields.get(key)
+        return array.length if isinstance(array, _Array) else 0
 
     def items(self, key: str) -> list[Any]:
         array = self.fields.get(key)
@@ -130,7 +136,7 @@ def _parse(path: Path, data: mmap.mmap) -> GgufHeader:
     last_start = -1
     for _ in range(tensor_count):
         name = reader.string()
-        header.tensors[name] = math.prod(reader.numbers("Q", reader.count("I", _MAX_DIMENSIONS)))
+        header.shapes[name] = reader.numbers("Q", reader.count("I", _MAX_DIMENSIONS))
         reader.numbers("I")
         last_start = max(last_start, reader.numbers("Q")[0])
     if reader.offset + last_start >= len(data):  # a cut within the last tensor is left for llama.cpp to find

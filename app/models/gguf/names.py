@@ -9,13 +9,15 @@ from pathlib import Path
 from draftscope.app.errors import BadInputError, DraftscopeError, first_line
 from draftscope.app.models.gguf.files import part_names
 from draftscope.app.models.gguf.header import MAGIC
-from draftscope.app.models.gguf.stores import ollama_models
+from draftscope.app.models.gguf.ollama_manifest import OllamaModel, read_manifest
+from draftscope.app.models.gguf.stores import listed_name, ollama_manifests
 from draftscope.app.models.hub.snapshots import hub_snapshots
 from draftscope.app.progress import Monitor
 
 SUFFIX = ".gguf"
 
 _ON_HUB = re.compile(r"(?:hf\.co/)?(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*))?")
+_TAGGED = re.compile(r"\w[\w.-]+:\w[\w.-]*")  # no hub name is like this
 _DEFAULT_QUANTIZATIONS = ("Q4_K_M", "Q8_0")  # as llama.cpp's -hf
 _COMPANION = re.compile(r"mmproj|imatrix|^(mtp|dflash|eagle3|dspark)-")
 _SHOWN = 8
@@ -39,9 +41,9 @@ def _models_among(files: Iterable[str]) -> list[str]:
 
 
 def _choose(files: Iterable[str], wanted: str, otherwise_any: bool = True) -> str | None:
-    models = _models_among(files)
     if is_gguf_name(wanted):
-        return next((file for file in models if file == part_names(wanted)[0]), None)
+        return next((file for file in files if file == part_names(wanted)[0]), None)
+    models = _models_among(files)
     for quantization in [wanted] if wanted else _DEFAULT_QUANTIZATIONS:
         for file in models:
             if re.search(rf"(^|[-./]){re.escape(quantization)}[.-]", file, re.IGNORECASE):
@@ -59,6 +61,35 @@ def _expanded(name: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
+def _pulled(name: str) -> tuple[str, Path] | None:
+    """The listed name and the manifest of the model that Ollama would run by this name.
+
+    A path comes first. So does a repository in the hub's cache, unless the name is exactly as Ollama lists it.
+    """
+    manifests = ollama_manifests()
+    wanted = listed_name(name)
+    alike = (each for each in manifests if each.lower() == wanted.lower())
+    listed = wanted if wanted in manifests else next(alike, None)
+    if listed is None or os.path.exists(_expanded(name)):  # noqa: PTH110
+        return None
+    repo = (_on_hub(name) or (name,))[0]
+    if name != listed and any(hub_snapshots(repo)):
+        return None
+    return listed, manifests[listed]
+
+
+def ollama_model(name: str) -> OllamaModel | None:
+    pulled = _pulled(name)
+    return read_manifest(*pulled) if pulled else None
+
+
+def _not_pulled(name: str) -> BadInputError:
+    model = name.partition(":")[0].lower()
+    listed = sorted(ollama_manifests(), key=lambda each: not each.lower().startswith(f"{model}:"))
+    others = f"It has {', '.join(listed[:_SHOWN])}" if listed else "Set OLLAMA_MODELS if its models are elsewhere"
+    return BadInputError(f"Ollama hasn't pulled {name}. {others}.")
+
+
 def opens(name: str) -> bool:
     path = _expanded(name)
     with suppress(OSError, ValueError):
@@ -67,7 +98,7 @@ def opens(name: str) -> bool:
         if path.is_file() and not is_gguf_name(name):
             with path.open("rb") as file:
                 return file.read(len(MAGIC)) == MAGIC
-    return is_gguf_name(name) or _on_hub(name) is not None or (":" in name and name in ollama_models())
+    return bool(is_gguf_name(name) or _on_hub(name) or _TAGGED.fullmatch(name) or _pulled(name))
 
 
 def local_path(name: str) -> Path | None:
@@ -79,9 +110,13 @@ def local_path(name: str) -> Path | None:
         if len(models) != 1:
             raise BadInputError(f"{path} holds several GGUF models: {', '.join(models[:_SHOWN])}. Choose one of them.")
         return path / models[0]
-    if ":" in name and (pulled := ollama_models().get(name)):
-        return pulled
-    if on_hub is None or os.path.exists(path):  # noqa: PTH110
+    if pulled := ollama_model(name):
+        return pulled.weights
+    if os.path.exists(path):  # noqa: PTH110
+        return path
+    if _TAGGED.fullmatch(name):
+        raise _not_pulled(name)
+    if on_hub is None:
         return path
     for _, snapshot in hub_snapshots(on_hub[0]):
         file = _choose((each.relative_to(snapshot).as_posix() for each in snapshot.rglob("*")), on_hub[1])

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-_OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
+_OLLAMA_DEFAULTS = ("registry.ollama.ai", "library")  # the host and the namespace that a name may leave out
 _OLLAMA_SERVICE = Path("/usr/share/ollama/.ollama/models")
 
 
@@ -17,18 +17,21 @@ def lm_studio_folders() -> list[Path]:
     return folders
 
 
-def ollama_models() -> dict[str, Path]:
-    """Ollama's weights, by the names that `ollama list` shows. They are GGUF files without a suffix."""
+def ollama_manifests() -> dict[str, Path]:
+    """The manifests of Ollama's models, by the names that `ollama list` shows."""
     found: dict[str, Path] = {}
     own = Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models").expanduser()
     for folder in (own, _OLLAMA_SERVICE):
-        manifests = []
         with suppress(OSError):
-            manifests = sorted(folder.glob("manifests/*/*/*/*"))
-        for manifest in manifests:
-            with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, StopIteration):
-                layers = json.loads(manifest.read_bytes())["layers"]
-                digest = next(layer["digest"] for layer in layers if layer["mediaType"] == _OLLAMA_WEIGHTS)
-                name = "/".join(manifest.parts[-4:-1]).removeprefix("registry.ollama.ai/").removeprefix("library/")
-                found.setdefault(f"{name}:{manifest.name}", folder / "blobs" / Path(digest.replace(":", "-")).name)
+            for manifest in sorted(folder.glob("manifests/*/*/*/*")):
+                found.setdefault(listed_name(f"{'/'.join(manifest.parts[-4:-1])}:{manifest.name}"), manifest)
     return found
+
+
+def listed_name(name: str) -> str:
+    """A name as `ollama list` would show it: with a tag, and without the default host and namespace."""
+    parts = name.split("/")
+    for default, count in zip(_OLLAMA_DEFAULTS, (3, 2), strict=True):
+        if len(parts) == count and parts[0].lower() == default:
+            del parts[0]
+    return "/".join(parts) + ("" if ":" in parts[-1] else ":latest")

@@ -7,7 +7,7 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend, HeadLoader, HeadSpec, Report
 from draftscope.app.models.gguf import names
 from draftscope.app.models.gguf.format import GGUF
-from draftscope.app.models.gguf.header import read_header
+from draftscope.app.models.gguf.opening import open_local
 from draftscope.app.models.llamacpp import install
 from draftscope.app.progress import Monitor
 
@@ -19,9 +19,8 @@ def _load(spec: ModelSpec, monitor: Monitor) -> Model:
 
 
 def _check(name: str, drafts: bool, download_bytes: int, monitor: Monitor) -> None:
-    """Refuses a local file that is missing or damaged. A remote file's header comes only with its weights."""
-    if path := names.local_path(name):
-        read_header(path)
+    """Refuses a local model that its headers rule out. A remote file's header comes only with its weights."""
+    open_local(name)
 
 
 def _load_mtp_head(spec: HeadSpec, target: Model, monitor: Monitor) -> Weights:
@@ -35,6 +34,8 @@ def _load_mtp_head(spec: HeadSpec, target: Model, monitor: Monitor) -> Weights:
 
 def _check_mtp_head(spec: HeadSpec, target: str, monitor: Monitor) -> None:
     if spec.name:
+        if names.opens(spec.name):
+            open_local(spec.name)  # which says what runs a head's GGUF file
         raise BadInputError(
             f"A trained MTP head needs its safetensors target, and {target} is a GGUF file. "
             "Leave the head empty to use the MTP layers in the file."

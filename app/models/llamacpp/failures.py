@@ -13,6 +13,8 @@ def explained(name: str, log: str) -> DraftscopeError:
             f"{name} has the {what} `{unknown[2][:60]}`, which the installed llama.cpp doesn't know. "
             "It may be newer than llama.cpp, or made for another program."
         )
+    if adapter := re.search(r"failed to apply lora adapter:? ?(.*)", log):
+        return BadInputError(f"Can't apply the adapter of {name}: {adapter[1][:300] or 'llama.cpp gave no reason'}.")
     if "not within the file bounds" in log:
         return cut_short(name)
     if re.search(r"(failed|unable) to allocate|out of memory|bad_alloc|cannot allocate", log, re.IGNORECASE):

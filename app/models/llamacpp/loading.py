@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,9 @@ import torch
 
 from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.errors import BadInputError, DraftscopeError
-from draftscope.app.models.gguf.files import ModelFiles, open_files
+from draftscope.app.models.gguf.files import ModelFiles
 from draftscope.app.models.gguf.names import fetch
+from draftscope.app.models.gguf.opening import GgufModel, open_local, open_model
 from draftscope.app.models.llamacpp import install, selfcheck
 from draftscope.app.models.llamacpp.cached_model import RemoteCache
 from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading, Tokens
@@ -103,8 +104,17 @@ def _checked(
     return no_trees, max(_SMALLEST_MARGIN, float(f"{found['margin']:.2g}"))
 
 
-def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monitor: Monitor) -> LlamaModel:
+def _stop_tokens(stops: Sequence[str], tokens: Tokens) -> tuple[set[int], list[str]]:
+    """The tokens that are stop strings, and a note on the other strings, since only a token ends a run."""
+    added = {tokens.pieces[token].decode(errors="replace"): token for token in tokens.added}
+    others = ", ".join(repr(stop[:40]) for stop in stops if stop not in added)
+    notes = [f"Its stop strings in Ollama end a reply only if they are special tokens, and these aren't: {others}."]
+    return {added[stop] for stop in stops if stop in added}, notes if others else []
+
+
+def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor: Monitor) -> LlamaModel:
     name = spec.name
+    files = model.files
     threads = torch.get_num_threads()
     build: Build = process.call(WEIGHTS, "build")
     on_gpu = build.has_gpu and spec.device != "cpu"
@@ -114,13 +124,13 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monito
         _check_memory(name, files)
     # Linux gives a copy huge pages, which makes a pass faster. A mapped file is kinder where memory is short.
     copied = sys.platform == "linux" and not on_gpu and 2 * files.bytes < psutil.virtual_memory().available
-    how = Loading(on_gpu, files.mtp_parameters > 0, copied)
+    how = Loading(on_gpu, files.mtp_parameters > 0, copied, adapters=model.adapters)
     process.call(WEIGHTS, "load", files.paths, how, progress=lambda part: monitor.report(f"Loading {name}", part))
     shape: LlamaShape = process.call(WEIGHTS, "shape")
     if not shape.causal:
         raise BadInputError(f"{name} ({files.header.architecture}) isn't a causal language model.")
     tokens: Tokens = process.call(WEIGHTS, "tokens")
-    vocabulary = GgufVocabulary(name, files, tokens, process)
+    vocabulary = GgufVocabulary(name, files, tokens, process, model.chat_template)
     device = "a GPU" if on_gpu else f"{threads} cores of {processor_name()}"
     where = f"{device}, llama-cpp-python {build.version}"
 
@@ -131,22 +141,26 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, files: ModelFiles, monito
     def run_check() -> Timings:
         return selfcheck.check(new_cache, vocabulary.tokenizer.encode, trees=not shape.recurrent)
 
-    no_trees, margin = _checked(name, files, shape, f"{where} {build.features}", run_check)
+    subject = " ".join([where, build.features, *model.adapters])
+    no_trees, margin = _checked(name, files, shape, subject, run_check)
     kernel = f"llama.cpp {files.header.quantization}".strip()
-    experts = files.header.number(f"{files.header.architecture}.expert_count")
-    info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin, experts=experts)
-    return LlamaModel(spec, vocabulary, info, tokens.ends, process, files, shape, threads, where, no_trees)
+    experts = files.header.of_architecture("expert_count")
+    stops, stop_notes = _stop_tokens(model.stops, tokens)
+    notes = (*model.notes, *stop_notes)
+    info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin, notes, experts)
+    return LlamaModel(spec, vocabulary, info, tokens.ends | stops, process, files, shape, threads, where, no_trees)
 
 
 def load_model(spec: ModelSpec, monitor: Monitor) -> LlamaModel:
+    model = open_local(spec.name)  # first, so that nobody compiles llama.cpp for a file that it can't load
     if problem := install.problem():
         raise BadInputError(problem)
-    files = open_files(fetch(spec.name, monitor))
+    model = model or open_model(spec.name, fetch(spec.name, monitor))
     monitor.report(f"Loading {spec.name}")
     process = LlamaProcess(spec.name)
     process.cancelled = monitor.cancelled
     try:
-        return _load_into(process, spec, files, monitor)
+        return _load_into(process, spec, model, monitor)
     except BaseException:
         process.close()
         raise

@@ -26,6 +26,7 @@ class Loading:
     mtp: bool = False
     copied: bool = False  # into memory, instead of mapping the file
     vocabulary_only: bool = False
+    adapters: tuple[str, ...] = ()  # the files of LoRAs
 
 
 @dataclass(frozen=True)

@@ -200,7 +200,7 @@ def test_lists_offer_those_that_fit(settings, bundled, dflash, tmp_path, capfd):
     own = str(tmp_path / "own")
     assert execute(["models", "--drafters-for", settings.target, "--folder", own, "--json"], None, None) == 0
     listed = {row["name"]: row["drafter"] for row in map(json.loads, capfd.readouterr().out.splitlines())}
-    assert listed == {bundled: "eagle3", fitting: "dflash"}
+    assert listed == {bundled: "eagle3", fitting: "dflash", settings.draft_model: ""}  # the last is beside the target
     choices = {choice.name: choice for choice in model_choices([own], settings.target)}
     assert choices[bundled].usable and choices[fitting].usable
     assert "hidden size of 64, not 32" in choices[other].remark

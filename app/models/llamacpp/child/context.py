@@ -30,9 +30,18 @@ class BatchToken(NamedTuple):
 
 class LlamaContext:
     def __init__(
-        self, model: Any, threads: int, on_gpu: bool, recurrent: bool, rollback: int, mtp_head: bool, gives_states: bool
+        self,
+        model: Any,
+        threads: int,
+        on_gpu: bool,
+        recurrent: bool,
+        rollback: int,
+        mtp_head: bool,
+        gives_states: bool,
+        adapters: Sequence[Any],
     ) -> None:
         self._model = model
+        self._adapters = adapters
         self._mtp_head = mtp_head
         self._gives_states = gives_states
         self.recurrent = recurrent
@@ -69,6 +78,10 @@ class LlamaContext:
         self.snapshots: int = llama.llama_n_rs_seq(self._context)  # 0 where llama.cpp has none for this family
         if self._gives_states:
             llama.llama_set_embeddings_nextn(self._context, True, False)
+        if count := len(self._adapters):
+            adapters = (llama.llama_adapter_lora_p_ctypes * count)(*self._adapters)
+            if llama.llama_set_adapters_lora(self._context, adapters, count, (ctypes.c_float * count)(*[1.0] * count)):
+                raise log.failure("failed to apply lora adapter")
 
     def close(self) -> None:
         if self._context:

@@ -55,6 +55,9 @@ class LlamaWeights:
         if not self._model:
             raise log.failure("it gave no reason")
         self._vocabulary = llama.llama_model_get_vocab(self._model)
+        self._adapters = [llama.llama_adapter_lora_init(self._model, os.fsencode(path)) for path in how.adapters]
+        if not all(self._adapters):
+            raise log.failure("failed to apply lora adapter")
         self._on_gpu = how.on_gpu
         self._mtp = how.mtp
 
@@ -110,7 +113,14 @@ class LlamaWeights:
     def new_cache(self, threads: int, rollback: int, mtp_head: bool) -> int:
         recurrent = self.shape().recurrent and not mtp_head
         context = LlamaContext(
-            self._model, threads, self._on_gpu, recurrent, rollback, mtp_head=mtp_head, gives_states=self._mtp
+            self._model,
+            threads,
+            self._on_gpu,
+            recurrent,
+            rollback,
+            mtp_head=mtp_head,
+            gives_states=self._mtp,
+            adapters=() if mtp_head else self._adapters,
         )
         handle = next(self._handles)
         self.caches[handle] = SequenceCache(context)

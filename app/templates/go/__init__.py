@@ -1,0 +1,1 @@
+"""The part of Go's text/template in which Ollama's chat templates are written."""
