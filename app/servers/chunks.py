@@ -17,7 +17,6 @@ Count = Annotated[int, Meta(ge=0, le=10_000_000)]
 _Id = Annotated[int, Meta(ge=0, lt=OWN_IDS)]
 _TEXT_KEYS = ("reasoning_content", "reasoning", "thinking", "content", "text", "partial_json", "name", "arguments")
 _NESTED_KEYS = ("tool_calls", "function", "function_call")
-_TOOL_TYPES = ("tool_use", "input_json_delta", "function_call", "response.function_call_arguments.delta")
 _LENGTH_REASONS = ("length", "limit", "max_tokens", "incomplete")
 _RESPONSE_ENDS = ("response.completed", "response.incomplete")
 
@@ -89,7 +88,6 @@ class Chunk:
     stop: Stop | None = None
     token_count: int | None = None  # of the reply so far
     model: str = ""
-    calls_tool: bool = False
     has_other_answers: bool = False  # to the same request; usage then counts them all
     data: bytes = b"{}"  # as it was sent
     _read: dict[type, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -118,12 +116,6 @@ def text_in(part: Any) -> str:
         return part if isinstance(part, str) else ""
     twice = "reasoning" if part.get("reasoning_content") else None  # some servers send it under both names
     return "".join(text_in(part.get(key)) for key in (*_TEXT_KEYS, *_NESTED_KEYS) if key != twice)
-
-
-def _calls_tool(part: Any) -> bool:
-    if isinstance(part, list):
-        return any(map(_calls_tool, part))
-    return isinstance(part, dict) and bool(part.get("tool_calls") or part.get("type") in _TOOL_TYPES)
 
 
 def _pieces(logprobs: _Logprobs | None) -> tuple[bytes, ...]:
@@ -167,7 +159,6 @@ def parse_chunk(data: bytes, arrived: float) -> Chunk:
         stop=stop if reason else None,
         token_count=None if has_other_answers else _token_count(wire),
         model=wire.model or "",
-        calls_tool=_calls_tool(parts) or wire.type in _TOOL_TYPES,
         has_other_answers=has_other_answers,
         data=data,
     )

@@ -42,7 +42,6 @@ _GIVE_UP_FACTOR = 10  # the client decides how long a reply is worth waiting for
 _OF_ONE_HOP = ("connection", "keep-alive", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade")
 _OF_THE_BODY = ("content-length", "content-encoding")
 _OF_A_BROWSER = ("origin", "sec-fetch-site", "sec-fetch-mode", "sec-fetch-dest")
-_THINKING = {"on": True, "off": False}
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 
 
@@ -265,8 +264,8 @@ class _Exchange:
 
         def subject() -> Subject:
             settings = settings_in(body, relay.address.public, defaults)
-            thinking = _THINKING.get(settings.thinking)
-            return Subject(settings, identity, streamed=streamed, unset=unset_in(body, defaults), thinking=thinking)
+            unset = unset_in(body, defaults)
+            return Subject(settings, identity, streamed=streamed, unset=unset, thinking=settings.thinking_switch)
 
         self._recording = Recording(relay.archive, subject, self._in_words)
         return self._recording
