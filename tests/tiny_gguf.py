@@ -1,6 +1,9 @@
 """The models of `tiny`, written as GGUF files in the layouts that llama.cpp's converter gives their families."""
 
 import copy
+import hashlib
+import json
+from pathlib import Path
 
 import gguf
 import torch
@@ -60,7 +63,8 @@ def _add_tokenizer(writer, letters, template):
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list([*letters, "<end>"])
-    writer.add_token_types([gguf.TokenType.NORMAL] * len(letters) + [gguf.TokenType.CONTROL])
+    kinds = [gguf.TokenType.CONTROL if each.startswith("<|") else gguf.TokenType.NORMAL for each in letters]
+    writer.add_token_types([*kinds, gguf.TokenType.CONTROL])
     writer.add_token_merges(["~ ~"])  # llama.cpp wants at least one
     writer.add_bos_token_id(len(letters))
     writer.add_eos_token_id(len(letters))
@@ -124,15 +128,51 @@ def write_pair(model, folder, **options):
     return Settings(target=target, draft_model=draft, prompt=tiny.PROMPT, max_new_tokens=40, device="cpu")
 
 
-def write_bare(path, architecture, fields, shapes=None):
+def write_bare(path, architecture, fields, shapes=None, dtype=torch.float32):
     """A header with these fields, and tensors of zeros."""
     writer = gguf.GGUFWriter(path, architecture)
     for key, value in fields.items():
         writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     for name, shape in (shapes or {"weight": (4, 8)}).items():
-        writer.add_tensor(name, torch.zeros(shape).numpy())
+        writer.add_tensor(name, torch.zeros(shape, dtype=dtype).numpy())
     _finish(writer)
     return str(path)
+
+
+def write_header(path, architecture, fields=None, **tensors):
+    """A file whose header is that of a language model with `tiny`'s tokens."""
+    tokens = {"tokenizer.ggml.tokens": [*tiny.LETTERS, "<end>"]}
+    return write_bare(path, architecture, tokens | (fields or {}), **tensors)
+
+
+def write_ollama(store, name, config=None, **layers):
+    """A model in Ollama's store. Each layer is a file's Path, a text, or a value to store as JSON."""
+
+    def blob(content):
+        text = content if isinstance(content, str | Path) else json.dumps(content)
+        data = text.read_bytes() if isinstance(text, Path) else text.encode()
+        digest = hashlib.sha256(data).hexdigest()
+        (store / "blobs").mkdir(parents=True, exist_ok=True)
+        (store / "blobs" / f"sha256-{digest}").write_bytes(data)
+        return {"digest": f"sha256:{digest}"}
+
+    parts = ["registry.ollama.ai", "library", *name.replace(":", "/").split("/")]
+    manifest = store.joinpath("manifests", *parts[: 6 - len(parts)], *parts[2:])
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    listed = [{"mediaType": f"application/vnd.ollama.image.{kind}"} | blob(each) for kind, each in layers.items()]
+    manifest.write_text(json.dumps({"config": blob(config or {}), "layers": listed}))
+    return name
+
+
+def mtp_tensors(model):
+    """An MTP head for a tiny Qwen3.5."""
+    head = {f"mtp.layers.0.{name}": tensor.flip(-1) for name, tensor in model.model.layers[1].state_dict().items()}
+    norms = ("pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm")
+    return (
+        head
+        | {f"mtp.{name}.weight": torch.randn(32) / 4 for name in norms}
+        | {"mtp.fc.weight": torch.randn(32, 64) / 6}
+    )
 
 
 @torch.no_grad()

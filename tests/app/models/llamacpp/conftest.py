@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 import torch
+from huggingface_hub import constants
 
 from draftscope.app.engine.engine import Engine
+from draftscope.app.models.gguf import stores
 from tests import tiny, tiny_gguf
 from tests.extras import require_llama_cpp
 
@@ -13,6 +17,18 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch):
+    """A home folder with no models in it."""
+    folder = tmp_path / "user"
+    monkeypatch.setattr(Path, "home", lambda: folder)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
+    monkeypatch.setattr(stores, "_OLLAMA_SERVICE", folder / "service")
+    monkeypatch.setenv("LLAMA_CACHE", str(folder / "llama.cpp"))
+    monkeypatch.delenv("OLLAMA_MODELS", raising=False)
+    return folder
 
 
 @pytest.fixture(scope="session")

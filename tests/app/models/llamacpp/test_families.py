@@ -1,6 +1,5 @@
 import pytest
 import safetensors.torch
-import torch
 from msgspec.structs import replace
 
 from draftscope.app.engine.engine import Engine
@@ -55,9 +54,7 @@ def test_a_model_whose_rejected_tokens_stay_is_refused_by_name(llama, files, tmp
 
 def test_mtp_layers_guess_as_in_the_safetensors_original(engine, tmp_path):
     model = tiny_gguf.endless_model("qwen3_5_text", **tiny.QWEN3_5)
-    head = {f"mtp.layers.0.{name}": tensor.flip(-1) for name, tensor in model.model.layers[1].state_dict().items()}
-    norms = ("pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm")
-    head |= {f"mtp.{name}.weight": torch.randn(32) / 4 for name in norms} | {"mtp.fc.weight": torch.randn(32, 64) / 6}
+    head = tiny_gguf.mtp_tensors(model)
     folder, weights = tiny.save(model, tmp_path / "original"), tmp_path / "original/model.safetensors"
     stored = {name: tensor.clone() for name, tensor in (safetensors.torch.load_file(weights) | head).items()}
     safetensors.torch.save_file(stored, weights, {"format": "pt"})

@@ -6,33 +6,25 @@ from argparse import Namespace
 from pathlib import Path
 
 import pytest
-from huggingface_hub import HfApi, constants
+import torch
+from huggingface_hub import HfApi
 
 from draftscope.app.cli.commands.models import models
 from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.prerequisites import can_load_unasked
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.format import LocalModel
-from draftscope.app.models.gguf import names, stores
+from draftscope.app.models.gguf import names
 from draftscope.app.models.matching import fits_in_memory, mismatch
 from draftscope.app.models.registry import backend_for, is_local, local_models
 from draftscope.app.progress import Monitor
+from draftscope.app.session.model_choices import model_choices
 from draftscope.app.storage.paths import RESOURCES
 from tests import tiny, tiny_gguf
 from tests.extras import require_llama_cpp
 from tests.hub import local_hub
 
-
-@pytest.fixture(autouse=True)
-def user(tmp_path, monkeypatch):
-    """A home folder with no models in it."""
-    folder = tmp_path / "user"
-    monkeypatch.setattr(Path, "home", lambda: folder)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
-    monkeypatch.setattr(stores, "_OLLAMA_SERVICE", folder / "service")
-    monkeypatch.setenv("LLAMA_CACHE", str(folder / "llama.cpp"))
-    monkeypatch.delenv("OLLAMA_MODELS", raising=False)
-    return folder
+pytestmark = pytest.mark.usefixtures("user")
 
 
 def put(source, path):
@@ -117,6 +109,38 @@ def test_drafters_are_matched_by_their_tokens_across_formats(user, files, origin
     assert {(row["name"], row["format"]) for row in rows} == {(draft, "gguf"), (original, "safetensors")}
     with pytest.raises(BadInputError, match="isn't a model on this machine"):
         models(Namespace(folder=[], drafters_for="owner/not-downloaded", json=True))
+
+
+def test_the_picker_lists_files_beside_the_target_and_advises_against_copies_and_larger_models(user, capsys):
+    user.mkdir()
+    model = tiny.random_model(num_hidden_layers=4)
+    target = tiny_gguf.write(model, user / "target.gguf")
+    small = tiny_gguf.write(tiny.random_model(num_hidden_layers=1), user / "small.gguf")
+    tiny.save(model, user / "original")
+    for name, source in {"copy": model, "large": tiny.random_model(num_hidden_layers=7)}.items():
+        shapes = {key: tuple(tensor.shape) for key, tensor in source.named_parameters()}
+        tiny_gguf.write_header(user / f"{name}.gguf", "llama", shapes=shapes, dtype=torch.float16)
+        assert (user / f"{name}.gguf").stat().st_size < Path(target).stat().st_size
+    tiny_gguf.write_header(user / "assistant.gguf", "gemma4-assistant")
+
+    choices = {Path(choice.name).stem: choice for choice in model_choices([], target)}
+    assert [choice.name for choice in choices.values() if choice.usable] == [small]
+    assert all(choices[name].remark.startswith("A copy of the target") for name in ("copy", "original"))
+    assert choices["large"].remark.startswith("Larger than the target")
+    assert choices["target"].remark.startswith("The target itself")
+    assert "Gemma 4's assistant" in choices["assistant"].remark
+    assert "assistant" not in [Path(choice.name).stem for choice in model_choices([str(user)])]
+
+    models(Namespace(folder=[], drafters_for=target, json=False))
+    first, *others = capsys.readouterr().out.splitlines()
+    assert first.endswith(small)
+    assert len(others) == 3 and all("too slow to draft" in line for line in others)
+
+
+def test_a_head_that_is_named_on_the_hub_is_found_in_the_cache(user, files):
+    head = put(files.target, user / "hub/models--owner--Tiny-GGUF/snapshots/abc/mtp-tiny.gguf")
+    assert names.local_path("owner/Tiny-GGUF:mtp-tiny.gguf") == head
+    assert names.local_path("owner/Tiny-GGUF") is None
 
 
 def test_what_fits_in_memory():
