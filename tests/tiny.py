@@ -20,6 +20,7 @@ LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+"
 END = 63
 DEVICE = os.environ.get("TEST_DEVICE", "cpu")
 PROMPT = "thequickbrownfoxj"
+BARE_TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfor %}"
 
 SIZES = {
     "vocab_size": 64,
@@ -71,7 +72,7 @@ def letter_tokenizer(letters=LETTERS):
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(["<end>"])
-    return PreTrainedTokenizerFast(tokenizer_object=tokenizer)
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, chat_template=BARE_TEMPLATE)
 
 
 @torch.no_grad()

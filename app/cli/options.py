@@ -9,11 +9,12 @@ from typing import Any
 
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.choosing import with_drafter
-from draftscope.app.engine.options import SETTINGS, check_options
+from draftscope.app.engine.options import SETTINGS, check_options, takes_effect
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.declaration import AUTO, Setting
 from draftscope.app.settings.presets import bundled_draft_for, catalogue, default_preset, preset_named
 from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.notices import notices
 
 _METAVARS: dict[object, str] = {"model": "MODEL", "folder": "DIR", "python file": "FILE", int: "N", float: "X"}
 
@@ -27,6 +28,10 @@ def _number_or_auto(text: str) -> int | str:
 
 def _lowest_if_auto(lowest: int, text: str) -> int | str:
     return lowest if text == AUTO else _number_or_auto(text)
+
+
+def _flag(setting: Setting) -> str:
+    return ("-" if len(setting.name) == 1 else "--") + setting.option
 
 
 def add_setting_flags(parser: ArgumentParser, settings: Iterable[Setting]) -> None:
@@ -43,8 +48,7 @@ def add_setting_flags(parser: ArgumentParser, settings: Iterable[Setting]) -> No
             details = {"type": partial(_lowest_if_auto, int(setting.limits[0])), "metavar": "N|auto"}
         else:
             details = {"type": kind, "metavar": _METAVARS.get(setting.path or kind, "TEXT")}
-        dashes = "-" if len(setting.name) == 1 else "--"
-        parser.add_argument(dashes + setting.option, help=setting.help.replace("%", "%%"), **details)
+        parser.add_argument(_flag(setting), help=setting.help.replace("%", "%%"), **details)
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -88,3 +92,16 @@ def settings_from(options: Namespace, **defaults: object) -> Settings:
     if settings.draft_p_min and not SETTINGS["draft_p_min"].applies(settings):
         raise BadInputError("--draft-p-min needs a drafter, a fixed -k, one branch and a temperature of 0.")
     return settings
+
+
+def warn_of_idle_flags(options: Namespace, settings: Settings) -> None:
+    """Names the flags that can't change a run. Its own notes cover those of the prompt and the sampling."""
+    given = (each for each in SETTINGS.values() if getattr(options, each.name, None) not in (None, each.default))
+    idle = [
+        _flag(each)
+        for each in given
+        if each.section not in ("prompt", "sampling") and each.name != "target" and not takes_effect(each, settings)
+    ]
+    if idle:
+        cause = "the server has its own models and speculation" if settings.server else "of the other settings"
+        notices.warning(f"{', '.join(idle)} had no effect, because {cause}.")

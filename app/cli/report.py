@@ -99,6 +99,7 @@ def print_summary(trace: Trace) -> None:
     rows = {
         "target": _described(header.target),
         "drafter": ", ".join([_described(header.drafter) + k, *drafting_details(header.settings)]),
+        **({} if header.thinking is None else {"thinking": "on" if header.thinking else "off"}),
         "output": _output(trace),
         "guesses": _guesses(trace),
         "speed": _speed(trace),

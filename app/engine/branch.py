@@ -7,26 +7,14 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.spacing import with_intended_space
 from draftscope.app.errors import BadInputError
-from draftscope.app.settings.schema import MAX_K, SAMPLING_FIELDS, Settings
+from draftscope.app.settings.schema import CHAT_FIELDS, MAX_K, SAMPLING_FIELDS, Settings
 from draftscope.app.trace.events import Event, Parent
 from draftscope.app.trace.trace import Trace
 
 
 def branch_settings(parent: Settings, chosen: Settings) -> Settings:
     """The parent's target, prompt and sampling. The drafter comes from the user, never from a trace."""
-    inherited = (
-        "target",
-        "server",
-        "prompt",
-        "system",
-        "history",
-        "after_prompt",
-        "tools",
-        "raw",
-        "thinking",
-        "max_new_tokens",
-        *SAMPLING_FIELDS,
-    )
+    inherited = ("target", "server", "system", "raw", "thinking", "max_new_tokens", *CHAT_FIELDS, *SAMPLING_FIELDS)
     return replace(chosen, **{name: getattr(parent, name) for name in inherited})
 
 

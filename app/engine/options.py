@@ -29,12 +29,17 @@ def _offers_choice(setting: Setting, settings: Settings) -> bool:
     return not is_single or settings.value(setting) != setting.default
 
 
-def applies(setting: Setting, settings: Settings) -> bool:
+def takes_effect(setting: Setting, settings: Settings) -> bool:
     """Whether changing it could change the run."""
     if settings.server and setting.section not in ("prompt", "sampling"):
         return False
     belongs = setting.name not in _OF_DRAFTERS or setting in kind_named(settings.drafter).settings
-    return belongs and setting.applies(settings) and _offers_choice(setting, settings)
+    return belongs and setting.applies(settings)
+
+
+def applies(setting: Setting, settings: Settings) -> bool:
+    """Whether it is worth offering."""
+    return takes_effect(setting, settings) and _offers_choice(setting, settings)
 
 
 def check_options(settings: Settings) -> None:

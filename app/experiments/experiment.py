@@ -16,8 +16,10 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.progress import Monitor
 from draftscope.app.results import Result
+from draftscope.app.settings.effects import idle_setting_notes
 from draftscope.app.settings.prompts import check_prompts
 from draftscope.app.settings.schema import Settings
+from draftscope.app.storage.notices import notices
 
 if TYPE_CHECKING:
     from draftscope.app.engine.engine import Engine
@@ -33,9 +35,16 @@ class ExperimentContext:
     monitor: Monitor
 
     def check_prompts(self) -> None:
-        """Loads the target, and refuses any prompt that it can't take before anything is timed."""
+        """Before anything is timed, refuses any prompt that the target can't take, and says what has no effect."""
         target = self.engine.load_target(self.plan, self.monitor)
-        check_prompts(self.request.prompts, self.plan.settings, target.encode_prompt, self.monitor)
+        notes = dict.fromkeys(idle_setting_notes(self.plan.settings))
+
+        def encode(settings: Settings) -> None:
+            notes.update(dict.fromkeys(target.encode_prompt(settings).notes))
+
+        check_prompts(self.request.prompts, self.plan.settings, encode, self.monitor)
+        if notes:
+            notices.warning(" ".join(notes))
 
     def chain_by(self, drafter: str) -> Settings:
         """The settings for a chain of k guesses by any drafter. A threshold would count only the sure ones."""

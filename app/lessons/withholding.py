@@ -45,7 +45,7 @@ def _settings(settings: Settings) -> Settings:
     paths = {
         name: _last_name(value) for name, each in SETTINGS.items() if each.path and (value := settings.value(each))
     }
-    return replace(settings.with_values(paths), server=settings.server and _SERVER, system="", history=())
+    return replace(settings.without_context().with_values(paths), server=settings.server and _SERVER)
 
 
 def _model(model: events.ModelInfo) -> events.ModelInfo:
@@ -56,12 +56,13 @@ def _prompt(trace: Trace) -> tuple[list[int], int]:
     """The prompt's tokens with a stand-in for each before the user's last message, and how many those are."""
     header = trace.header
     ids = trace.header.prompt_ids
-    if not (header.settings.system or header.settings.history) or "prompt" in header.lacks:
+    if not header.settings.has_context or "prompt" in header.lacks:
         return ids, header.withheld
     own = own_prompt(trace)
     system = header.settings.system.strip()
     after = ids[own.stop :]
-    if own.start > 0 and len(after) <= _LONGEST_TEMPLATE_END and not (system and system in trace.text_of(after)):
+    ends_prompt = len(after) <= _LONGEST_TEMPLATE_END and not header.settings.after_prompt
+    if own.start > 0 and ends_prompt and not (system and system in trace.text_of(after)):
         return [_WITHHELD_TOKEN] * own.start + ids[own.start :], own.start
     # The template has reworded or moved the message, so its tokens can't be told from the rest.
     return [_WITHHELD_TOKEN] * (len(ids) - 1) + [_WHOLE_PROMPT_TOKEN], len(ids) - 1
@@ -98,7 +99,7 @@ def _pieces(trace: Trace, tokens: set[int]) -> Pieces:
 
 
 def shared_run(trace: Trace, with_context: bool = False) -> Trace:
-    """A copy without paths, addresses, system message and earlier turns. `with_context` keeps the prompt's tokens."""
+    """A copy without paths, addresses, system message, tools and other turns. `with_context` keeps their tokens."""
     before = trace.header
     prompt_ids, withheld = (before.prompt_ids, before.withheld) if with_context else _prompt(trace)
     header: Header = replace(

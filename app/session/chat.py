@@ -1,22 +1,41 @@
 """A chat is a row of runs, each of which has the turns before it as its history."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from draftscope.app.settings.messages import Message
+from draftscope.app.templates.reasoning import open_thought, split_reply
 from draftscope.app.trace.events import Chat
 from draftscope.app.trace.trace import Trace
+
+_PROMPT_END = 32  # tokens, among which a template may have begun the reasoning
+
+
+def reply_of(trace: Trace) -> Message:
+    """A run's output as the assistant's message, with its reasoning and tool calls apart from its answer."""
+    if trace.end and trace.end.reply:
+        return trace.end.reply
+
+    def spelled(tokens: Iterable[int]) -> str:
+        return b"".join(trace.pieces.get(token, b"") for token in tokens).decode(errors="replace")
+
+    opened = "" if "prompt" in trace.lacks else open_thought(spelled(trace.header.prompt_ids[-_PROMPT_END:]))
+    special = [spelled([token]) for token in trace.special]
+    return split_reply(opened + spelled(trace.tokens), special) or Message("assistant", trace.text)
 
 
 def conversation(trace: Trace) -> tuple[Message, ...]:
     """The chat's messages, up to and including this run's answer."""
     settings = trace.header.settings
-    return (*settings.history, Message("user", settings.prompt), Message("assistant", trace.text))
+    return (*settings.history, Message("user", settings.prompt), *settings.after_prompt, reply_of(trace))
 
 
 def _leads_to(trace: Trace, history: Sequence[Message]) -> bool:
-    said = conversation(trace) if len(trace.header.settings.history) < len(history) else None
-    return said is not None and said == tuple(history[: len(said)])
+    earlier = trace.header.settings.history
+    if len(earlier) >= len(history) or history[len(earlier)].content != trace.header.settings.prompt:
+        return False
+    said = conversation(trace)
+    return said == tuple(history[: len(said)])
 
 
 def turns_of(history: Sequence[Message], runs: Sequence[Trace]) -> tuple[Trace, ...]:

@@ -165,7 +165,7 @@ class Lab:
     @property
     def prompts(self) -> list[Prompt]:
         if self.source == "typed":
-            return [Prompt(self._setup.settings.prompt, history=self._setup.settings.history)]
+            return [Prompt.of(replace(self._setup.settings, system="").conversation)]
         if self.source == "watched":
             return watched_prompts(watched_folder())
         return self.file_prompts if self.source == "file" else benchmark_prompts()

@@ -62,6 +62,8 @@ class Runner:
         self._skip = threading.Event()
         self._claim: Settings | Trace | None = None  # to the stage: a run that is loading, or one that has begun
         self._away = False
+        self._warnings: list[str] = []  # of the latest run
+        self._typed_systems: set[str] = set()  # the runs whose system message came from its field
 
     @property
     def awaited(self) -> Settings | None:
@@ -86,8 +88,12 @@ class Runner:
         trace = self._claim
         if isinstance(trace, Trace) and not self._away:
             self._runs.show(trace, _parting_step(trace) if trace.header.parent else 0, play=True)
-            if notes := [*trace.header.target.notes, *trace.header.drafter.notes]:
-                self._notices.tell(" ".join(notes))
+            self._tell_notes(trace)
+
+    def _tell_notes(self, trace: Trace) -> None:
+        """Says them all at once, since each notice replaces the one before."""
+        if notes := [*self._warnings, *trace.header.target.notes, *trace.header.drafter.notes]:
+            self._notices.tell(" ".join(notes))
 
     @property
     def catching_up(self) -> bool:
@@ -103,16 +109,21 @@ class Runner:
         then: Callable[[Trace], None] | None = None,
         on_first_token: Callable[[], None] = lambda: None,
     ) -> None:
+        is_typed = bool(settings.system) and settings.system == self._setup.chosen.system
+
         def begin() -> None:
             self.starting.emit()
             self._playback.set_playing(False)
             self._skip.clear()
+            self._warnings.clear()
             self._claim = settings
             self.is_new_run = branch is None and then is None
             self.changed.emit()
 
         def receive(messages: list[events.Event | NotKept]) -> None:
             self._receive(messages)
+            if is_typed and self.live:
+                self._typed_systems.add(self.live.header.run_id)
             if any(isinstance(message, events.Prefill) for message in messages):
                 on_first_token()
 
@@ -146,7 +157,8 @@ class Runner:
             elif isinstance(message, NotKept):
                 assert self.live is not None
                 self._runs.unsaved.append(self.live)
-                self._notices.tell(f"{message.reason} The run goes on, but isn't kept unless you save it.")
+                self._warnings.append(f"{message.reason} The run goes on, but isn't kept unless you save it.")
+                self._tell_notes(self.live)
         live = self.live
         assert live is not None
         if isinstance(self._claim, Settings) and _has_begun(live):
@@ -178,7 +190,12 @@ class Runner:
     @property
     def in_chat(self) -> bool:
         """Whether what is typed next is more likely a reply than a new chat."""
-        return bool(self._playback.trace.header.settings.history) and not self._setup.chosen.history
+        return bool(self._playback.trace.header.settings.history) and not self._setup.has_chat
+
+    def _system_for(self, trace: Trace) -> str:
+        """The field's system message. An empty field leaves a chat its own, unless the user has emptied it."""
+        typed = self._setup.chosen.system
+        return typed if typed or trace.header.run_id in self._typed_systems else trace.header.settings.system
 
     def reply(self) -> None:
         """Sends what is typed as a reply to the run on show. It stays in the box until its own answer has begun."""
@@ -187,23 +204,22 @@ class Runner:
 
         def clear_box() -> None:
             if self._setup.chosen.prompt == typed.prompt:
-                self._setup.set(prompt="", history=())
+                self._setup.start_chat("")
 
-        settings = replace(typed, history=conversation(trace), system=trace.header.settings.system, raw=False)
-        self.start(settings, on_first_token=clear_box)
+        chat = {"history": conversation(trace), "after_prompt": (), "tools": trace.header.settings.tools}
+        self.start(replace(typed, **chat, system=self._system_for(trace), raw=False), on_first_token=clear_box)
 
     def edit_message(self) -> None:
-        recorded = self._playback.trace.header.settings
-        self._setup.set(prompt=recorded.prompt, history=recorded.history, system=recorded.system)
+        trace = self._playback.trace
+        self._setup.set(**trace.header.settings.chat_values, system=self._system_for(trace))
         self._setup.prompt_wanted.emit()
 
     def regenerate(self) -> None:
-        recorded = self._playback.trace.header.settings
+        trace = self._playback.trace
+        recorded = trace.header.settings
         settings = self._setup.settings
         seed = settings.seed if settings.greedy else (recorded.seed + 1) % (MAX_SEED + 1)
-        self.start(
-            replace(settings, prompt=recorded.prompt, history=recorded.history, system=recorded.system, seed=seed)
-        )
+        self.start(replace(settings, **recorded.chat_values, system=self._system_for(trace), seed=seed))
 
     # What if
 

@@ -10,7 +10,7 @@ from draftscope.app.engine.choosing import drafter_for, with_drafter
 from draftscope.app.engine.options import SETTINGS, applies
 from draftscope.app.settings.presets import Preset, catalogue
 from draftscope.app.settings.prompts import Prompt, parse_conversation
-from draftscope.app.settings.schema import Settings
+from draftscope.app.settings.schema import SAMPLING_FIELDS, Settings
 
 _DRAFT_MODEL = SETTINGS["draft_model"]
 _FROM_PRESET = (
@@ -46,8 +46,9 @@ class Setup:
 
     @property
     def settings(self) -> Settings:
-        """What is chosen, less a tree that the drafter can't grow."""
-        return self.chosen if applies(SETTINGS["branches"], self.chosen) else replace(self.chosen, branches=1)
+        """What is chosen, less a tree that the drafter can't grow and the sampling that a greedy run hides."""
+        idle = [SETTINGS[name] for name in ("branches", *SAMPLING_FIELDS) if not applies(SETTINGS[name], self.chosen)]
+        return self.chosen.with_values({setting.name: setting.default for setting in idle})
 
     @property
     def preset(self) -> Preset | None:
@@ -92,8 +93,17 @@ class Setup:
         if self.chosen != before:
             self.changed.emit()
 
+    @property
+    def has_chat(self) -> bool:
+        """Whether other messages or tools go with the prompt."""
+        return bool(self.chosen.history or self.chosen.after_prompt or self.chosen.tools)
+
+    def start_chat(self, prompt: str) -> None:
+        """Leaves this prompt alone, without the rest of any chat."""
+        self.set(**Settings(prompt=prompt).chat_values)
+
     def take_conversation(self, conversation: Prompt) -> None:
-        self.set(prompt=conversation.text, history=conversation.history, raw=False)
+        self.set(**conversation.applied_to(self.chosen).chat_values, raw=False)
         self.prompt_wanted.emit()
 
     def take_pasted(self, text: str) -> bool:

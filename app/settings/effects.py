@@ -1,4 +1,4 @@
-"""What a run says of the settings that were changed and can't take effect."""
+"""What a run says of the settings and messages that can't take effect."""
 
 from draftscope.app.settings.schema import DECLARED, SAMPLING_FIELDS, Settings
 
@@ -12,4 +12,6 @@ def idle_setting_notes(settings: Settings) -> tuple[str, ...]:
         notes.append(f"The run is greedy, so {listed} had no effect. Set a temperature above 0 to sample.")
     if settings.raw and settings.thinking != DECLARED["thinking"].default:
         notes.append(f"Thinking wasn't switched {settings.thinking}, since the run has no chat template.")
+    if settings.replaces_system:
+        notes.append("The system message that was set replaced the conversation's own.")
     return tuple(notes)

@@ -10,7 +10,7 @@ from filelock import FileLock
 from msgspec import Meta, Struct
 
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.settings.schema import Settings
+from draftscope.app.settings.schema import CHAT_FIELDS, Settings
 from draftscope.app.storage.files import MEGABYTE, read_text, write_atomically
 from draftscope.app.storage.paths import config_folder
 
@@ -21,7 +21,7 @@ _LOCK_PATIENCE_S = 1.0
 # One window's draft model is of no use with another's target.
 _SETTINGS_THAT_GO_TOGETHER = (
     {"server", "target", "drafter", "draft_model", "draft_int8", "mtp_head", "drafter_file", "drafter_options"},
-    {"prompt", "history", "raw"},
+    {*CHAT_FIELDS, "raw"},
 )
 
 _Fields = dict[str, Any]

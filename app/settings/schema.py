@@ -20,6 +20,7 @@ MAX_K = 32
 MAX_BRANCHES = 8
 MAX_TREE_NODES = 64
 MAX_SEED = 2**31 - 1
+CHAT_FIELDS = ("prompt", "history", "after_prompt", "tools")
 
 
 def _sampled(settings: "Settings") -> bool:
@@ -277,13 +278,15 @@ class Settings(Struct, frozen=True, kw_only=True):
         return replace(self, drafter=NO_DRAFTER, branches=1)
 
     @property
+    def replaces_system(self) -> bool:
+        return bool(self.system and self.history) and self.history[0].role in INSTRUCTING_ROLES
+
+    @property
     def conversation(self) -> Conversation:
         """The chat as the model gets it."""
-        earlier = self.history
-        if self.system:
-            has_own = bool(earlier) and earlier[0].role in INSTRUCTING_ROLES
-            earlier = (Message("system", self.system), *(earlier[1:] if has_own else earlier))
-        return Conversation((*earlier, Message("user", self.prompt), *self.after_prompt), self.tools)
+        system = [Message("system", self.system)] if self.system else []
+        earlier = self.history[1:] if self.replaces_system else self.history
+        return Conversation((*system, *earlier, Message("user", self.prompt), *self.after_prompt), self.tools)
 
     @property
     def has_context(self) -> bool:
@@ -292,6 +295,11 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def without_context(self) -> "Settings":
         return replace(self, system="", history=(), after_prompt=(), tools=())
+
+    @property
+    def chat_values(self) -> dict[str, Any]:
+        """The prompt and the rest of its chat, by their fields' names."""
+        return {name: getattr(self, name) for name in CHAT_FIELDS}
 
 
 DECLARED: dict[str, Setting] = {

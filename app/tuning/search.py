@@ -13,6 +13,7 @@ from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.measuring.widths import WidthCosts
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import check_range
+from draftscope.app.settings.effects import idle_setting_notes
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
 from draftscope.app.tuning import ranking, verdict
@@ -109,6 +110,7 @@ class _Search:
         self._report: Callable[[str], None] = clock.monitor.report
         self._prompts = by_turns(request.prompts)
         self._notes = testbed.notes
+        self._notes += idle_setting_notes(request.settings)
         self._untried: list[str] = []
         self._samples: list[Sample] = []
         self._surveys: list[Survey] = []

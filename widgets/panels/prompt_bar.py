@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 from draftscope.app.analysis.labels import counted
 from draftscope.app.session.session import Session
 from draftscope.app.session.setup import Setup
+from draftscope.app.settings.schema import Settings
 from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import label, plain_tip, restyle, row
 from draftscope.widgets.panels.stage.loading import progress_text
@@ -70,6 +71,13 @@ class PromptEdit(QPlainTextEdit):
             super().insertFromMimeData(source)
 
 
+def _chat_in_words(settings: Settings) -> str:
+    messages = len(settings.history) + len(settings.after_prompt)
+    counts = {"message": messages, "tool": len(settings.tools)}
+    parts = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"{'With' if settings.after_prompt or settings.tools else 'After'} {parts}"
+
+
 class PromptBar(QWidget):
     def __init__(self, session: Session, actions: ActionSet) -> None:
         super().__init__()
@@ -106,8 +114,8 @@ class PromptBar(QWidget):
             self.prompt.blockSignals(True)
             self.prompt.replace_text(settings.prompt)
             self.prompt.blockSignals(False)
-        self.history.setText(f"After {counted(len(settings.history), 'message')}  ✕")
-        self.history.setVisible(bool(settings.history))
+        self.history.setText(f"{_chat_in_words(settings)}  ✕")
+        self.history.setVisible(session.setup.has_chat)
         for control, shown in ((self.run, False), (self.reply, False), (self.stop, True)):
             control.setVisible(session.jobs.busy == shown)
         restyle(self.reply, "primary", session.runner.in_chat)

@@ -116,7 +116,7 @@ class SettingsDrawer(Card):
         self.example = combo("Example prompt", examples)
         self.example.setPlaceholderText("Your own prompt")
         self.example.setToolTip(plain_tip("Puts an example into the prompt."))
-        self.example.activated.connect(lambda: setup.set(prompt=self.example.currentData(), history=()))
+        self.example.activated.connect(lambda: setup.start_chat(self.example.currentData()))
 
         self._form = QFormLayout()
         self._form.setContentsMargins(6, 4, 6, 4)

@@ -1,12 +1,12 @@
 """The text: the prompt dimmed, then each token coloured by its fate."""
 
 import math
-from itertools import accumulate
 
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from draftscope.app.analysis.labels import NEWLINE
+from draftscope.app.analysis.recent_text import own_prompt
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Fate, Phase, Round, TokenRef
@@ -37,21 +37,10 @@ _LARGEST_TYPE = 2.4
 _TOKEN_WIDTH = 4.6  # in type sizes, with its share of rejected guesses and of what lines leave unused
 
 
-def _prompt_slots(trace: Trace, with_template: bool) -> range:
-    """The tokens of the user's own words. The chat template around them would fill the view."""
-    pieces = [trace.pieces.get(token, b"") for token in trace.header.prompt_ids]
-    own = trace.header.settings.prompt.strip().encode(errors="replace")
-    start = b"".join(pieces).rfind(own)
-    if with_template or start < 0 or not own:
-        return range(len(pieces))
-    ends = list(accumulate(map(len, pieces)))
-    return range(sum(end <= start for end in ends), sum(end < start + len(own) for end in ends) + 1)
-
-
 def _prompt_by_word(trace: Trace, with_template: bool) -> list[list[Word]]:
     """The prompt in whole words. The prompt has no chips, so a line that ended inside a word would look like a typo."""
     groups: list[list[Word]] = []
-    for slot in _prompt_slots(trace, with_template):
+    for slot in range(len(trace.header.prompt_ids)) if with_template else own_prompt(trace):
         token = trace.header.prompt_ids[slot]
         if not groups or trace.pieces.get(token, b"")[:1].isspace():
             groups.append([])

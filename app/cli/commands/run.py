@@ -8,18 +8,19 @@ from msgspec.structs import replace
 
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
-from draftscope.app.cli.options import add_messages_option, add_model_options, settings_from
+from draftscope.app.cli.options import add_messages_option, add_model_options, settings_from, warn_of_idle_flags
 from draftscope.app.cli.report import TokenPrinter, print_json, print_summary
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.presets import catalogue
-from draftscope.app.settings.prompts import read_conversation, read_prompt_file
+from draftscope.app.settings.prompts import read_prompt_file
 from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
 from draftscope.app.storage.files import destination
 from draftscope.app.storage.notices import notices
 from draftscope.app.trace import events
+from draftscope.app.trace.conversation import conversation_at
 from draftscope.app.trace.file import saving
 from draftscope.app.trace.rounds import Fate
 from draftscope.app.trace.trace import Trace
@@ -58,7 +59,7 @@ def _show(
 
 def _settings(options: Namespace) -> Settings:
     if options.messages:
-        return read_conversation(options.messages).applied_to(settings_from(options))
+        return conversation_at(options.messages).applied_to(settings_from(options))
     prompt = read_prompt_file(options.prompt_file) if options.prompt_file else catalogue().examples[0].prompt
     return settings_from(options, prompt=prompt)
 
@@ -84,6 +85,7 @@ def _decoder(settings: Settings) -> Callable[[Request, Monitor], Iterator[events
 def run(options: Namespace) -> None:
     settings = _settings(options)
     check_prompt(settings)
+    warn_of_idle_flags(options, settings)
     check_range("samples", options.samples, 1, min(_MAX_SAMPLES, MAX_SEED + 1 - settings.seed))
     if options.out and (options.samples == 1 or not options.out.name):
         _check_out(options.out, options)

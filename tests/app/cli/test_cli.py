@@ -306,3 +306,17 @@ def test_run_lets_a_server_decode_without_torch(cli, tmp_path):
     assert json.loads(done.stdout)["text"] == load_trace(tmp_path / "t.jsonl").text == "Hi!"
     assert server.bodies[-1]["messages"] == [{"role": "user", "content": "Hello"}]
     assert "torch" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_flags_without_effect_are_named(cli, models):
+    status, out, err = cli("run", *models, "--raw", "--prompt", "abc", "--tree-nodes", 5, "--top-p", 0.9, "--json")
+    assert (status, json.loads(out)["thinking"]) == (0, None)
+    assert "--tree-nodes had no effect" in err
+    assert "top-p had no effect" in json.loads(out)["notes"][0]
+    assert "no effect" not in "".join(cli("run", *models, "--prompt", "abc", "--branches", 2, "--tree-nodes", 5)[1:])
+
+
+def test_bench_names_a_setting_without_effect(cli, models, tmp_path):
+    (tmp_path / "prompts.txt").write_text("abc")
+    status, _, err = cli("bench", *models, "--prompts", tmp_path / "prompts.txt", "--repeats", 1, "--top-p", 0.9)
+    assert (status, err.count("top-p had no effect")) == (0, 1)

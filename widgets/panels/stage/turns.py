@@ -1,13 +1,27 @@
 """Above the text: which run is on show, and the other turns of its chat."""
 
+from collections.abc import Iterator
+
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from draftscope.app.analysis.labels import counted
 from draftscope.app.library.entries import run_models, run_name
 from draftscope.app.session.chat import all_turns
 from draftscope.app.session.session import Session
 from draftscope.app.trace.trace import Trace
 from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import ElidedLabel, combo, plain_tip, row
+
+
+def _prompt_facts(trace: Trace) -> Iterator[str]:
+    """What went into the model that the text doesn't show."""
+    header = trace.header
+    if header.thinking is not None:
+        yield f"thinking {'on' if header.thinking else 'off'}"
+    if results := sum(message.role == "tool" for message in header.settings.after_prompt):
+        yield f"after {counted(results, 'tool result')}"
+    if trace.prefill and trace.prefill.reused:
+        yield f"{trace.prefill.reused:,} tokens were in the KV cache"
 
 
 class RunHeader(QWidget):
@@ -42,12 +56,7 @@ class RunHeader(QWidget):
         self._shown = state
         header = trace.header
         origin = "Live" if live else f"Recording: {header.title}" if recorded else "Your run"
-        reused = (
-            f"  ·  {trace.prefill.reused:,} tokens were in the KV cache"
-            if trace.prefill and trace.prefill.reused
-            else ""
-        )
-        self.origin.setText(f"{origin}  ·  {run_models(header)}{reused}")
+        self.origin.setText("  ·  ".join([origin, run_models(header), *_prompt_facts(trace)]))
         facts = [
             f"{role}: {each.name} {each.kernel}"
             for role, each in (("Target", header.target), ("Drafter", header.drafter))

@@ -53,10 +53,10 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         Action("regenerate", "Regenerate this answer", runner.regenerate, ("G",), can_chat, icon="refresh"),
         Action(
             "new-chat",
-            "Leave out the earlier messages",
-            lambda: setup.set(history=()),
+            "Leave out the rest of the chat",
+            lambda: setup.start_chat(setup.chosen.prompt),
             (),
-            lambda: setup.chosen.history,
+            lambda: setup.has_chat,
         ),
         None,
         Action("what-if", "What if…", dialogs.what_if, ("W",), lambda: session.on_stage() and runner.can_branch()),

@@ -23,7 +23,7 @@ from draftscope.app.settings.prompts import Prompt
 from draftscope.app.storage.paths import RESOURCES
 from draftscope.app.trace.events import Drafted, Judged
 from draftscope.app.trace.rounds import Round
-from tests import tiny, tiny_gguf
+from tests import tiny
 from tests.tiny import run
 
 
@@ -84,7 +84,7 @@ def test_samples_follow_the_original_s_probabilities(engine, files, llama, branc
     """Unlike the lab's experiment, this makes every pass anew, so each sample also tries the rollback."""
     settings = replace(files, branches=branches, temperature=1.0, top_k=3)
     model, draft = tiny.load_target(engine, settings), tiny.load(engine, settings).weights
-    prompt, caches = model.encode_prompt(settings), [each.new_cache(2) for each in (model, draft)]
+    prompt, caches = model.encode_prompt(settings).ids, [each.new_cache(2) for each in (model, draft)]
     limits = Limits(frozenset(), len(prompt) + 4, model.context)
 
     def after(*tokens):
@@ -149,14 +149,3 @@ def test_the_target_as_its_own_draft_is_always_right(exactly, files):
 def test_the_formats_draft_for_each_other(exactly, files, originals):
     for mixed in (replace(files, draft_model=originals.draft_model), replace(files, target=originals.target)):
         assert exactly(replace(mixed, kernels="stock", branches=2)).totals[-1].accepted > 10
-
-
-def test_the_chat_template_and_its_thinking_switch(engine, llama, files, tmp_path):
-    settings = replace(files, target=tiny_gguf.write(llama, tmp_path / "chat.gguf", template=tiny_gguf.TEMPLATE))
-    model = tiny.load_target(engine, settings)
-
-    def text(**options):
-        return model.vocabulary.decode(model.encode_prompt(replace(settings, prompt="hi", **options)))
-
-    assert [text(), text(thinking="on"), text(thinking="off")] == ["UhiA", "UhiA1", "UhiA0"]
-    assert [text(system="be"), text(raw=True)] == ["SbeUhiA", "hi"]

@@ -17,6 +17,7 @@ from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.kernels.linear import Packer, stock_kernel
 from draftscope.app.models.pytorch import loading
 from draftscope.app.progress import Monitor
+from draftscope.app.settings.schema import Settings
 from tests import tiny
 
 
@@ -161,13 +162,14 @@ def test_a_nested_config_takes_its_dtype_end_tokens_and_template_from_the_top(mi
     text = json.loads((folder / "config.json").read_text("utf-8"))["text_config"] | {"dtype": None, "eos_token_id": 1}
     edit(folder / "config.json", dtype="bfloat16", eos_token_id=[1, 2], text_config=text)
     (folder / "generation_config.json").unlink()
+    (folder / "chat_template.jinja").unlink()
     (folder / "chat_template.json").write_text(json.dumps({"chat_template": "c{{ messages[0].content }}"}))
     choose_dtype = loading.choose_dtype
     monkeypatch.setattr(loading, "choose_dtype", lambda device, config: choose_dtype(torch.device("cuda"), config))
     monkeypatch.setattr(loading, "choose_kernels", lambda _, device, dtype, *rest: stock_packer(device, dtype))
     model = load(folder, "stock")
     assert (model.dtype, model.end_tokens) == (torch.bfloat16, {1, 2})
-    assert model.vocabulary.encode_prompt([{"role": "user", "content": "a"}]) == [2, 0]
+    assert model.vocabulary.encode_prompt(Settings(prompt="a")).ids == [2, 0]
 
 
 def stock_packer(device, dtype):

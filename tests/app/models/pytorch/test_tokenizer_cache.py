@@ -11,6 +11,8 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.models.pytorch import tokenizer_cache
 from draftscope.app.models.pytorch.loading import open_source
 from draftscope.app.progress import Monitor
+from draftscope.app.settings.messages import Message
+from draftscope.app.settings.schema import Settings
 
 PLAIN = (
     "{% for m in messages %}\n  {{ m.role[0] + m['content'] | trim }}{{ eos_token }}\n{% endfor %}{{ enable_thinking }}"
@@ -37,7 +39,7 @@ def test_a_remembered_model_reads_as_transformers_reads_it(folder, template):
     first, second = opened(folder), opened(folder)
     real, kept = first.vocabulary, second.vocabulary
     assert (needs_transformers(first), needs_transformers(second)) == (True, False)
-    for name in ("size", "added", "special", "end_token", "entries"):
+    for name in ("size", "added", "special", "end_tokens", "entries"):
         assert getattr(kept, name) == getattr(real, name)
     assert [*map(kept.piece, range(real.size + 1))] == [*map(real.piece, range(real.size + 1))]
     assert (second.config.fields, second.config.stored_dtype) == (first.config.fields, first.config.stored_dtype)
@@ -45,14 +47,21 @@ def test_a_remembered_model_reads_as_transformers_reads_it(folder, template):
         assert getattr(second.config.text, name) == getattr(first.config.text, name)
 
     @settings(max_examples=25)
-    @given(st.lists(st.text(max_size=8), min_size=1, max_size=3), st.booleans(), st.sampled_from([None, True, False]))
+    @given(
+        st.lists(st.text(max_size=8), min_size=1, max_size=3), st.booleans(), st.sampled_from(["default", "on", "off"])
+    )
     def agree(texts, raw, thinking):
-        messages = [{"role": "user", "content": f"a{text}"} for text in texts]
-        ids = real.encode_prompt(messages, raw, thinking)
-        assert (kept.encode_prompt(messages, raw, thinking), kept.decode(ids)) == (ids, real.decode(ids))
+        history = tuple(Message("user", f"a{text}") for text in texts)
+        chat = Settings(prompt="b", history=history, raw=raw, thinking=thinking)
+        ids = real.encode_prompt(chat).ids
+        assert (kept.encode_prompt(chat).ids, kept.decode(ids)) == (ids, real.decode(ids))
+        if template and not raw:
+            switch = {} if thinking == "default" else {"enable_thinking": thinking == "on"}
+            messages = chat.conversation.as_openai()["messages"]
+            assert ids == real.tokenizer.apply_chat_template(messages, add_generation_prompt=True, **switch).input_ids
 
     agree()
-    assert needs_transformers(second) == (template == DATED)
+    assert not needs_transformers(second)
     assert pickle.loads(pickle.dumps(kept.tokenizer)).encode("abc") == real.tokenizer.encode("abc")
 
 
@@ -60,7 +69,7 @@ def test_a_template_s_refusal_is_still_explained(folder):
     (folder / "chat_template.jinja").write_text("{{ raise_exception('no system turns') }}")
     opened(folder)
     with pytest.raises(BadInputError, match="no system turns"):
-        opened(folder).vocabulary.encode_prompt([{"role": "user", "content": "a"}])
+        opened(folder).vocabulary.encode_prompt(Settings(prompt="a"))
 
 
 def test_a_changed_model_or_a_damaged_description_is_read_anew(folder):
