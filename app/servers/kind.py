@@ -1,14 +1,16 @@
 """What a kind of server declares about itself: how it is recognized, what to ask of it, and how to read it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from draftscope.app.servers.chunks import Body, Chunk, Piece
 from draftscope.app.servers.client import Client
+from draftscope.app.servers.listing import ListedModel
 from draftscope.app.servers.rounds import ReplyStart, RoundReader, chunk_reader
 from draftscope.app.servers.usage import UsageOptions
 from draftscope.app.settings.schema import Settings
+from draftscope.app.templates.template import Rendered
 from draftscope.app.trace.events import EngineTotals, Stop
 
 
@@ -18,6 +20,10 @@ class ServerRequest(NamedTuple):
     path: str
     body: Body
     prompt: Sequence[Piece] = ()  # its tokens, if the server tells them
+    notes: tuple[str, ...] = ()  # on what this request leaves out, or the server does in its own way
+    thinking: bool | None = None  # where the server lets us know
+    chunks: Callable[[Client, str, Body], AsyncGenerator[Chunk, None]] = Client.chunks  # sends it
+    closing_note: Callable[[Client, Chunk], Awaitable[str]] | None = None  # on what only the last chunk shows
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,25 @@ class ServerKind:
 
     # How it is recognized.
     owners: tuple[str, ...] = ()  # what its /v1/models gives as `owned_by`
-    detect: Callable[[Client], Awaitable[bool]] | None = None  # asks a server whose owner no kind claims
+    detect: Callable[[Client, Sequence[ListedModel]], Awaitable[bool]] | None = None  # if no kind claims the owner
     sent: Callable[[Chunk], bool] = lambda chunk: False  # whether a chunk shows that it is this kind's
+
+    # Its models.
+    # Adds what it tells in a way of its own, above all which are loaded. It must not load any.
+    describe_models: Callable[[Client, Sequence[ListedModel]], Awaitable[Sequence[ListedModel]]] | None = None
+    load: Callable[[Client, str], Awaitable[None]] | None = None  # returns once the model of this name is loaded
+    takes_unlisted: bool = False  # it has names that it doesn't list, and refuses unknown ones itself
 
     # What to ask of it.
     round_fields: Callable[[str, Body], Sequence[RoundField]] = lambda path, body: ()  # in a run, and in the relay
     usage: UsageOptions = field(default_factory=UsageOptions)
     # A run's fullest OpenAI request as this kind takes it, then any lesser ones to try if that is refused.
     run_bodies: Callable[[Body], Sequence[Body]] = lambda body: [body]
+    own_sampling: Callable[[Settings], Body] = lambda settings: {}  # fields that switch its further samplers off
+    honours: tuple[str, ...] = ()  # the settings beyond OpenAI's API that it is known to take
+    caveats: Callable[[Settings], Sequence[str]] = lambda settings: ()  # where it takes one in its own way
+    # What its template makes of a run's chat, for an OpenAI request. None where this build doesn't tell.
+    rendered: Callable[[Client, Settings], Awaitable[Rendered | None]] | None = None
     # A request to an endpoint of its own, which a run prefers. None where this build can't take one.
     native_request: Callable[[Client, Settings], Awaitable[ServerRequest | None]] | None = None
     default_sampling: Callable[[Client], Awaitable[Body]] | None = None  # by the names of our settings
@@ -55,6 +72,7 @@ class ServerKind:
     probe: Body = field(default_factory=dict)  # added to the runs of every kind that takes probes
     takes_probes: bool = False
     probed_by_relay: bool = False  # the relay adds its round fields for a server of no known kind
+    is_proxy: bool = False  # any kind may be behind it, so it is asked as a server of no known kind is
     closing_fields: tuple[str, ...] = ()  # it moves these from the reply's end to the chunk with the usage
 
     # How to read it.

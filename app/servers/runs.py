@@ -7,22 +7,27 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from draftscope.app.analysis.labels import one_line
 from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor, Progress, Stage
 from draftscope.app.servers.address import Address, parse_address
 from draftscope.app.servers.background import produced_by
+from draftscope.app.servers.chunks import Chunk
 from draftscope.app.servers.client import Client, new_session
 from draftscope.app.servers.faults import ProtocolError, RefusedError, ServerError, in_words
-from draftscope.app.servers.kind import ServerRequest
-from draftscope.app.servers.recognition import identify
+from draftscope.app.servers.kind import ServerKind, ServerRequest
+from draftscope.app.servers.listing import ListedModel, listed_models
+from draftscope.app.servers.model_choice import ModelChoice, on_offer
+from draftscope.app.servers.recognition import Catalogue, Identity, read_catalogue
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.servers.registry import PROBES
 from draftscope.app.servers.round_events import SERVER_DRAFTER
 from draftscope.app.servers.run_requests import openai_requests
-from draftscope.app.settings.schema import check_prompt
-from draftscope.app.trace.events import Event
+from draftscope.app.settings.effects import idle_setting_notes
+from draftscope.app.settings.schema import Settings, check_prompt
+from draftscope.app.trace.events import End, Event
 
 _Put = Callable[[Event | Progress], None]
 
@@ -47,32 +52,87 @@ def server_run(request: Request, monitor: Monitor, api_key: str = "") -> Iterato
                 yield item
 
 
+def server_catalogue(server: str, monitor: Monitor, api_key: str = "") -> Catalogue:
+    """The models that a run on this server can choose among."""
+    address = parse_address(server, api_key)
+
+    async def read(put: Callable[[Catalogue], None]) -> None:
+        async with new_session() as session:
+            put(await read_catalogue(Client(address, session)))
+
+    [catalogue] = produced_by(read, monitor)
+    return catalogue
+
+
 async def _run(address: Address, request: Request, put: _Put) -> None:
-    settings = request.settings
     async with new_session() as session:
         client = Client(address, session)
-        identity = await identify(client, settings.target)
-        settings = replace(settings, server=address.public, target=identity.model)
-        kind = identity.kind
-        native = await kind.native_request(client, settings) if kind.native_request else None
-        attempts = [native] if native else openai_requests(settings, kind, PROBES)
-        put(Progress("Waiting for the server to prefill the prompt"))
-        for attempt in attempts:
-            subject = Subject(settings, identity, attempt.prompt, title=request.title, chat=request.chat)
-            try:
-                await _record(client, attempt, subject, put)
-                return
-            except RefusedError:  # a strict server refuses the fields that it doesn't know
-                if attempt is attempts[-1]:
-                    raise
+        catalogue = await read_catalogue(client)
+        choice = catalogue.choose(request.settings.target.strip())
+        try:
+            await _run_on(client, catalogue, choice, request, put)
+        except RefusedError as error:
+            if choice.model in catalogue.models or not catalogue.models:
+                raise
+            raise RefusedError(f"{error} {on_offer(catalogue.models)}") from None
+
+
+async def _run_on(client: Client, catalogue: Catalogue, choice: ModelChoice, request: Request, put: _Put) -> None:
+    settings = replace(request.settings, server=client.address.public, target=choice.name)
+    identity = catalogue.identity(choice.model)
+    waiting = Progress("Waiting for the server to prefill the prompt")
+    if choice.model.state in ("loading", "unloaded"):
+        loading = Progress(f"Waiting for the server to load {one_line(choice.name)}")
+        if identity.kind.load:
+            put(loading)
+            await identity.kind.load(client, choice.name)
+            identity = await _once_loaded(client, catalogue, choice.model)
+        else:
+            waiting = loading  # the run's own request makes it load
+    attempts = await _attempts(client, identity.kind, settings)
+    put(waiting)
+    for attempt in attempts:
+        subject = Subject(
+            settings,
+            identity,
+            attempt.prompt,
+            title=request.title,
+            chat=request.chat,
+            notes=(*choice.notes, *idle_setting_notes(settings), *attempt.notes),
+            thinking=attempt.thinking,
+        )
+        try:
+            await _record(client, attempt, subject, put)
+            return
+        except RefusedError:  # a strict server refuses the fields that it doesn't know
+            if attempt is attempts[-1]:
+                raise
+
+
+async def _once_loaded(client: Client, catalogue: Catalogue, model: ListedModel) -> Identity:
+    """The model's identity, with the sizes that a router lists only for those that are loaded."""
+    return catalogue.identity(next((each for each in await listed_models(client) if each.id == model.id), model))
+
+
+async def _attempts(client: Client, kind: ServerKind, settings: Settings) -> list[ServerRequest]:
+    if kind.native_request and (native := await kind.native_request(client, settings)):
+        return [native]
+    rendered = await kind.rendered(client, settings) if kind.rendered and not settings.raw else None
+    return openai_requests(settings, kind, PROBES, rendered)
+
+
+def _with_note(event: Event, note: str) -> Event:
+    return replace(event, message=f"{note} {event.message}".strip()) if isinstance(event, End) else event
 
 
 async def _record(client: Client, request: ServerRequest, subject: Subject, put: _Put) -> None:
     recorder = ReplyRecorder(subject)
     events = list[Event]()
+    last = Chunk()
     try:
-        async with aclosing(client.chunks(request.path, request.body)) as chunks:
+        async with aclosing(request.chunks(client, request.path, request.body)) as chunks:
             async for chunk in chunks:
+                last = chunk
                 for event in recorder.feed(chunk):
                     put(event)
                 if recorder.started:
@@ -80,7 +140,8 @@ async def _record(client: Client, request: ServerRequest, subject: Subject, put:
                     put(Progress("Decoding", min(1.0, share), stage=Stage.DECODING))
         if not (recorder.started or recorder.stop):
             raise ProtocolError("no reply")
-        events = recorder.finish()
+        note = await request.closing_note(client, last) if request.closing_note else ""
+        events = [_with_note(event, note) for event in recorder.finish()]
     except asyncio.CancelledError:
         events = recorder.finish("cancelled") if recorder.started else []
         raise

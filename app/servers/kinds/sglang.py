@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.kind import ServerKind
+from draftscope.app.servers.listing import all_loaded
 from draftscope.app.servers.usage import FINAL_USAGE, UsageOptions
+from draftscope.app.settings.schema import Settings
 
 _RUNNING_USAGE = "continuous_usage_stats"
 _TOP_K_OFF = -1
@@ -21,9 +23,17 @@ def _remove_running_usage(chunk: Body, added: Collection[str]) -> bool:
     return True
 
 
+def _caveats(settings: Settings) -> list[str]:
+    note = "SGLang's repeat penalty counts only the reply's tokens, and not the prompt's."
+    return [] if settings.repetition_penalty == 1 else [note]
+
+
 SERVER = ServerKind(
     name="SGLang",
     owners=("sglang",),
+    describe_models=all_loaded,
     usage=UsageOptions((FINAL_USAGE, _RUNNING_USAGE), remove=_remove_running_usage),
     run_bodies=lambda body: [body | {"top_k": body["top_k"] or _TOP_K_OFF}],
+    honours=("top_k", "min_p", "repetition_penalty"),
+    caveats=_caveats,
 )

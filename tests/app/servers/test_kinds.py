@@ -54,7 +54,7 @@ def test_a_kind_that_shows_only_in_the_last_chunk_still_gives_its_totals(server,
 
 @pytest.mark.parametrize(("version", "found"), [({"made": 1}, True), ((404, {}), False), ((500, {}), False)])
 def test_a_kind_that_no_listing_names_is_detected_and_then_asked_and_read_alone(server, monkeypatch, version, found):
-    async def detect(client):
+    async def detect(client, models):
         return await client.ask("/version", dict) is not None
 
     kind = ServerKind(

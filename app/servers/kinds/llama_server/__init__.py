@@ -4,7 +4,9 @@ from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.kind import RoundField, ServerKind
 from draftscope.app.servers.kinds.llama_server.endpoints import completion_request, default_sampling
 from draftscope.app.servers.kinds.llama_server.rounds import LlamaRoundReader
+from draftscope.app.servers.kinds.llama_server.router import describe_models, load
 from draftscope.app.servers.kinds.llama_server.timings import read_totals, timings_in
+from draftscope.app.servers.llama_fields import sampler_fields
 from draftscope.app.servers.rounds import ReplyStart, RoundReader, chunk_reader
 from draftscope.app.servers.usage import UsageOptions
 
@@ -29,8 +31,12 @@ SERVER = ServerKind(
     name="llama-server",
     owners=("llamacpp",),
     sent=lambda chunk: timings_in(chunk) is not None,
+    describe_models=describe_models,
+    load=load,
     round_fields=lambda path, body: [_RUNNING_TIMINGS] if body.get("stream") else [],
     usage=UsageOptions(in_relay=False),  # its timings count the tokens
+    own_sampling=sampler_fields,
+    honours=("top_k", "min_p", "repetition_penalty"),
     native_request=completion_request,
     default_sampling=default_sampling,
     probe={_RUNNING_TIMINGS.name: True},

@@ -43,7 +43,11 @@ class _Group:
         place = end - self.start
         for count, piece in reversed(self.sent):  # older builds give every token of a round the round's last count
             place = max(0, min(count - self.start, place) - 1)
-            tokens[place] = Piece(piece.text + tokens[place].text) if tokens[place].text else piece
+            there = tokens[place]
+            if there.special or not there.text:
+                tokens[place] = piece
+            elif not piece.special:
+                tokens[place] = Piece(piece.text + there.text)
         return tokens
 
 
@@ -66,8 +70,10 @@ class LlamaRoundReader(RoundReader):
             return []
         _check_progress(before, now)
         whole = now.predicted_n <= before.predicted_n + 1  # else the text is also that of tokens before it
-        token = chunk.ids[-1] if chunk.ids and whole else None
-        piece = Piece(self._text.encode(), token, special=token is not None and not self._text)
+        if chunk.ids and not self._text:  # a special token, whose text is no part of the reply's
+            piece = Piece(b"".join(chunk.pieces), chunk.ids[-1], special=True)
+        else:
+            piece = Piece(self._text.encode(), chunk.ids[-1] if chunk.ids and whole else None)
         self._text = ""
         self._totals = now
 
@@ -92,7 +98,7 @@ class LlamaRoundReader(RoundReader):
                 raise ProtocolError("more accepted guesses than tokens")
             start = self._held[-1].end if self._held else self._given
             if now.predicted_n <= start:
-                self._text = piece.text.decode()
+                self._text = "" if piece.special else piece.text.decode()
                 return []
             group = _Group(start, seconds, drafted, accepted, [(now.predicted_n, piece)])
             if self._held and (self._held[-1].has_several_passes or not group.may_hide_a_pass):

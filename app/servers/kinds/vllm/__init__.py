@@ -4,8 +4,10 @@ from collections.abc import Callable, Collection
 
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.kind import RoundField, ServerKind
+from draftscope.app.servers.kinds.vllm.chats import rendered, with_reasoning
 from draftscope.app.servers.kinds.vllm.rounds import VllmRoundReader
 from draftscope.app.servers.kinds.vllm.steps import read_totals, steps_in
+from draftscope.app.servers.listing import all_loaded
 from draftscope.app.servers.usage import UsageOptions
 
 _IDS = "return_token_ids"
@@ -38,13 +40,21 @@ def _remove_usage(chunk: Body, added: Collection[str]) -> bool:
     return True
 
 
+def _run_bodies(fullest: Body) -> list[Body]:
+    body = with_reasoning(fullest)
+    return [body, {name: value for name, value in body.items() if name != _LOGPROBS}]
+
+
 SERVER = ServerKind(
     name="vLLM",
     owners=("vllm",),
     sent=lambda chunk: bool(steps_in(chunk) or chunk.ids),
+    describe_models=all_loaded,
     round_fields=_round_fields,
     usage=UsageOptions(remove=_remove_usage),
-    run_bodies=lambda body: [body, {name: value for name, value in body.items() if name != _LOGPROBS}],
+    run_bodies=_run_bodies,
+    honours=("top_k", "min_p", "repetition_penalty"),
+    rendered=rendered,
     probe={_IDS: True},
     takes_probes=True,
     new_reader=lambda start: VllmRoundReader(),
