@@ -70,7 +70,7 @@ class Vocabulary(ABC):
         asked = settings.thinking_switch
         text, thinking, notes = self.template.render(conversation, asked)
         if asked not in (None, thinking):
-            notes += (f"Thinking wasn't switched {settings.thinking}, since the chat template has no such switch.",)
+            notes += (f"Thinking wasn't switched {settings.thinking}, since the chat template has no switch for it.",)
         return EncodedPrompt(self.encode_whole(text, templated=True), thinking, notes)
 
     def difference(self, other: "Vocabulary") -> str | None:

@@ -59,5 +59,5 @@ def inspected(render: Render, conversation: Conversation, thinking: bool | None)
     """The prompt, with whether it has the model think, and a note on what it lacks."""
     text = render(conversation, thinking)
     left_out = _left_out(render, conversation, thinking)
-    notes = (f"The chat template left out {', '.join(left_out)}, which the model never saw.",) if left_out else ()
+    notes = (f"The model saw only part of the chat. Its template left out {', '.join(left_out)}.",) if left_out else ()
     return Rendered(text, _thinking(render, conversation, thinking, text), notes)

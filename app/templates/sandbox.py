@@ -1,4 +1,7 @@
-"""Jinja as chat templates expect it. They are written for transformers or for llama.cpp, so it has what either has."""
+"""Jinja as chat templates expect it. They are written for transformers or for llama.cpp, so it has what either has.
+
+A template comes with a model's files and isn't trusted.
+"""
 
 import json
 from collections.abc import Callable, Iterable
@@ -9,7 +12,8 @@ from typing import Any, NoReturn
 from jinja2 import ChainableUndefined, Template, TemplateError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2.sandbox import SandboxedEnvironment, SecurityError
+from jinja2.utils import Namespace
 
 _LAZY_FILTERS = ("map", "select", "reject", "selectattr", "rejectattr", "unique", "items")
 
@@ -26,6 +30,20 @@ class _Empty(ChainableUndefined):
         return []
 
     keys = values = items
+
+
+class _PublicNamespace(Namespace):
+    """Python itself calls attributes such as `__html__`, which would take a template's call out of the sandbox."""
+
+    def __init__(self, /, *arguments: Any, **values: Any) -> None:
+        super().__init__()
+        for name, value in dict(*arguments, **values).items():
+            self[name] = value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if str(name).startswith("_"):
+            raise SecurityError(f"a namespace's attribute {name!r} is unsafe")
+        super().__setitem__(name, value)
 
 
 class _Generation(Extension):
@@ -61,6 +79,8 @@ def compiled(source: str) -> Template:
     sandbox.filters |= {name: _listing(sandbox.filters[name]) for name in _LAZY_FILTERS}
     sandbox.filters["safe"] = str  # Jinja's own would escape, as HTML, whatever is then added to it
     sandbox.filters["tojson"] = _to_json
+    sandbox.globals["namespace"] = _PublicNamespace
+    sandbox.globals["dict"] = lambda *arguments, **values: dict(*arguments, **values)  # without the class's methods
     sandbox.globals["raise_exception"] = _raise_exception
     sandbox.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
     return sandbox.from_string(source)

@@ -54,7 +54,7 @@ def test_a_run_says_whether_thinking_is_on(engine, with_template):
     [
         ({"top_p": 0.9}, "greedy, so top-p had no effect"),
         ({"top_k": 5, "min_p": 0.1, "seed": 3}, "greedy, so top-k, min-p and seed had no effect"),
-        ({"thinking": "on"}, "Thinking wasn't switched on, since the chat template has no such switch"),
+        ({"thinking": "on"}, "Thinking wasn't switched on, since the chat template has no switch for it"),
         ({"thinking": "off", "raw": True}, "Thinking wasn't switched off, since the run has no chat template"),
     ],
 )

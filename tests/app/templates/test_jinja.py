@@ -74,9 +74,9 @@ def test_a_template_that_takes_only_parts_gets_parts():
 def test_what_a_template_leaves_out_is_named():
     source = "{% for m in messages if m.role != 'tool' %}{{ m.content }}{% endfor %}"
     [note] = render(source, *CALLED, tools=TOOLS).notes
-    assert "left out the tools, a tool call, a tool's result," in note
+    assert "left out the tools, a tool call, a tool's result." in note
     late = "{% for m in messages if m.role != 'system' %}{{ m.content }}{% endfor %}"
-    assert "left out a system message," in render(late, QUESTION, Message("developer", "late")).notes[0]
+    assert "left out a system message." in render(late, QUESTION, Message("developer", "late")).notes[0]
 
 
 def test_reasoning_reaches_a_template_with_channels_as_its_thinking():
@@ -140,6 +140,7 @@ def test_a_prompt_says_whether_it_has_the_model_think(source, asked, by_default,
         ("{{ ('<' | safe) + '\"&' }}", '<"&'),
         ("{{ 'a' + missing }}{% for k, v in missing.properties.items() %}x{% endfor %}", "a"),
         ("{{ messages | selectattr('role', 'eq', 'tool') | length }}", "0"),
+        ("{% set n = namespace(dict(a=1), self=2) %}{% set n.a = n.a + n.self %}{{ n.a }}", "3"),
         ("{% generation %}{{ bos_token }}{% endgeneration %}", "<s>"),
         ("{{ messages.pop().content }}{{ messages | length }}", "Q0"),
         ("{{ {'b': 'é', 'a': 1} | tojson }}", '{"b": "é", "a": 1}'),
@@ -155,6 +156,8 @@ def test_templates_that_were_written_for_other_engines_render(source, expected):
         ("{{ raise_exception('no way') }}", "refuses this prompt: no way"),
         ("{% if %}", "refuses this prompt"),
         ("{{ messages.__class__.__subclasses__() }}", "unsafe"),
+        ("{{ namespace(__html__=range) }}", "unsafe"),
+        ("{% set kept = namespace() %}{% set kept.__html__ = range %}", "unsafe"),
         ("mistral-v7-tekken", "only the text 'mistral-v7-tekken'"),
     ],
 )
