@@ -9,10 +9,16 @@ from itertools import count, dropwhile
 from typing import Any
 
 from draftscope.app.settings.messages import Conversation, Message, Tool, ToolCall
-from draftscope.app.settings.prompts.json_values import Object, as_object, as_text, decoded, encoded, first_of
+from draftscope.app.settings.prompts.json_values import (
+    Object,
+    as_object,
+    as_text,
+    check_length,
+    decoded,
+    encoded,
+    first_of,
+)
 from draftscope.app.settings.prompts.tools import tools_in
-
-MAX_MESSAGES = 100_000
 
 _ROLES = {
     "human": "user",
@@ -43,14 +49,9 @@ def is_message(value: Any) -> bool:
     return "role" in fields or "from" in fields or fields.keys() == {"parts"}
 
 
-def check_length(items: int, what: str = "messages") -> None:
-    if items > MAX_MESSAGES:
-        raise ValueError(f"it has more than {MAX_MESSAGES:,} {what}")
-
-
 def _parts(content: Any) -> list[Any]:
     parts = content if isinstance(content, list) else [] if content is None else [content]
-    check_length(len(parts), "parts in one message")
+    check_length(len(parts), "parts")
     return parts
 
 
@@ -61,8 +62,11 @@ def _part_text(part: Any, holder: str) -> str:
     if isinstance(text, str):
         return text
     fields = as_object(part)
-    if kind := fields.get("type") or next((name for name in _GEMINI_MEDIA if fields.get(name)), None):
-        raise ValueError(f"{holder} has a part of type {as_text(kind)[:40]!r}, and only text can be used")
+    kind = as_text(fields.get("type")) or next((name for name in _GEMINI_MEDIA if fields.get(name)), "")
+    if kind.endswith("text"):
+        raise ValueError(f"{holder} has a text part with no `text`")
+    if kind:
+        raise ValueError(f"{holder} has a part of type {kind[:40]!r}, and only text can be used")
     raise ValueError(f"{holder} isn't text")
 
 
@@ -280,6 +284,7 @@ def length_before_answer(roles: list[str]) -> int:
 def chat_to_answer(items: list[Any], request: Object) -> Conversation:
     """The chat without its last answer. Raises ValueError if any of that can't be used."""
     check_length(len(items))
+    check_length(sum(len(_parts(first_of(as_object(item), "content", "parts"))) for item in items), "parts")
     turns = _Reader().read(items, request)
     turns = turns[: length_before_answer([turn.role for turn in turns])]
     if problem := next((turn.problem for turn in turns if turn.problem), ""):

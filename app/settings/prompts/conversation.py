@@ -5,9 +5,9 @@ from pathlib import Path
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.prompts.archives import read_text_or_export
-from draftscope.app.settings.prompts.chats import MAX_MESSAGES, check_length, is_message
+from draftscope.app.settings.prompts.chats import is_message
 from draftscope.app.settings.prompts.entries import json_entries
-from draftscope.app.settings.prompts.json_values import unfenced
+from draftscope.app.settings.prompts.json_values import MAX_ITEMS, check_length, unfenced
 from draftscope.app.settings.prompts.prompt import Prompt
 from draftscope.app.settings.prompts.records import is_chat, prompt_of
 from draftscope.app.settings.schema import Settings, check_prompt
@@ -17,7 +17,7 @@ MAX_CONVERSATION_BYTES = 16 * MEGABYTE
 
 
 def _conversation(text: str) -> Prompt:
-    records = [entry.record for entry in islice(json_entries(unfenced(text)), MAX_MESSAGES + 1)]
+    records = [entry.record for entry in islice(json_entries(unfenced(text)), MAX_ITEMS + 1)]
     if records and is_message(records[0]):
         prompt = prompt_of(records)
     elif not (records and is_chat(records[0])):

@@ -41,7 +41,8 @@ def json_entries(text: str) -> Iterator[Entry]:
     values = chats_joined(json_values(text))
     first = list(islice(values, 2))
     if len(first) == 1 and (lists := _lists_in(first[0][1])) is not None:
-        records = ((record, kind) for kind, each in lists.items() for record in each)
+        # `jq -s` makes a list of a chat's lines.
+        records = ((record, kind) for kind, each in lists.items() for _, record in chats_joined(enumerate(each, 1)))
         yield from (Entry(f"entry {number}", *record) for number, record in enumerate(records, 1))
         return
     for line, value in chain(first, values):

@@ -8,6 +8,8 @@ from typing import Any
 
 Object = dict[str, Any]
 
+MAX_ITEMS = 100_000  # in any list of one chat
+
 _NOT_SPACE = re.compile(r"\S")
 _FENCE = re.compile(r"```\w*[ \t]*(\r?\n.*)\n```", re.DOTALL)
 
@@ -50,8 +52,15 @@ def as_object(value: Any) -> Object:
     return value if isinstance(value, dict) else {}
 
 
+def check_length(items: int, what: str = "messages") -> None:
+    if items > MAX_ITEMS:
+        raise ValueError(f"it has more than {MAX_ITEMS:,} {what}")
+
+
 def as_objects(value: Any) -> list[Object]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    items = value if isinstance(value, list) else []
+    check_length(len(items), "messages or parts")
+    return [each for each in items if isinstance(each, dict)]
 
 
 def first_of(fields: Object, *names: str) -> Any:

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from draftscope.app.errors import BadInputError
 from draftscope.app.settings.messages import Message, ToolCall
 from draftscope.app.settings.prompts import Prompt, parse_conversation, read_conversation, read_prompts
-from draftscope.app.settings.prompts.chats import MAX_MESSAGES
 from draftscope.app.settings.prompts.conversation import MAX_CONVERSATION_BYTES
+from draftscope.app.settings.prompts.json_values import MAX_ITEMS
 from tests.fuzz import mangled
 
 SYSTEM = Message("system", "Be brief.")
@@ -152,6 +152,7 @@ SILLYTAVERN = [
 EXPORTS = {  # the JSON values of a file, and its conversation
     "llama.cpp": ([llama()], CHAT),
     "llama.cpp's lines": (llama_lines(llama()), CHAT),
+    "llama.cpp's lines as a list": ([llama_lines(llama())], CHAT),
     "Open WebUI": ([[open_webui()]], CHAT),
     "Open WebUI's chat alone": ([open_webui()["chat"]], CHAT),
     "ChatGPT": ([[chatgpt()]], CHAT),
@@ -192,7 +193,7 @@ def test_the_selected_branch_is_read(saved, name):
 @pytest.mark.parametrize("name", EXPORTS)
 def test_many_chats_are_a_prompt_set(saved, name):
     values, messages = EXPORTS[name]
-    path = saved(*values * 2)
+    path = saved(values[0] * 2) if len(values) == 1 and isinstance(values[0], list) else saved(*values * 2)
     assert [prompt.conversation.messages for prompt in read_prompts(path)] == [messages] * 2
     with pytest.raises(BadInputError, match=r"2 conversations, so it is a prompt set.*--prompts"):
         read_conversation(path)
@@ -296,7 +297,7 @@ IMAGE = {"content": {"content_type": "multimodal_text", "parts": [{"content_type
         (open_webui(a={"parentId": "a"}), "form a cycle"),
         (open_webui(a={"files": [{"type": "image"}]}), "type 'image'"),
         (chatgpt() | {"current_node": "gone"}, "selected message 'gone' is missing"),
-        (chatgpt() | {"mapping": dict.fromkeys(range(MAX_MESSAGES + 1))}, "more than 100,000 messages"),
+        (chatgpt() | {"mapping": dict.fromkeys(range(MAX_ITEMS + 1))}, "more than 100,000 messages"),
         (chatgpt(c={"metadata": {"attachments": [{"name": "a.pdf"}]}}), "type 'file'"),
         (claude(a={"files": [{"file_name": "a.png", "file_kind": "image"}]}), "type 'image'"),
         (lm_studio(asked=[{"type": "file", "fileType": "image"}]), "type 'image'"),

@@ -11,7 +11,7 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.servers.relay_request import settings_in
 from draftscope.app.settings.messages import Conversation, Message, Tool, ToolCall
 from draftscope.app.settings.prompts import Prompt, parse_conversation, read_conversation, read_prompts
-from draftscope.app.settings.prompts.chats import MAX_MESSAGES
+from draftscope.app.settings.prompts.json_values import MAX_ITEMS
 from draftscope.app.settings.schema import MAX_PROMPT_CHARACTERS
 from tests.fuzz import mangled
 
@@ -277,14 +277,15 @@ def test_the_relay_reads_the_thinking_switch(fields, thinking):
         ([QUESTION, {"type": "item_reference"}, QUESTION], "item of type 'item_reference'"),
         ([QUESTION, {"content": "A"}], "no `role`"),
         ([QUESTION, {"role": "tool", "tool_call_id": "\ud83d"}], "id isn't valid text"),
+        ([{"role": "user", "content": [text(None)]}], "text part with no `text`"),
         ([{"role": "user"}], "no `content`"),
         ([QUESTION, {"role": "assistant", "tool_calls": [{}]}, QUESTION], "no `name`"),
         ([QUESTION, {"from": "function_call", "value": "{"}, QUESTION], "call isn't valid JSON"),
         (openai(tools="[{"), "`tools` isn't valid JSON"),
         (openai(tools=[FUNCTION | {"description": "x" * MAX_PROMPT_CHARACTERS}]), "the limit is 1,000,000"),
         ([{"role": "assistant", "reasoning": "x" * MAX_PROMPT_CHARACTERS}, QUESTION], "the limit is 1,000,000"),
-        ([QUESTION] * (MAX_MESSAGES + 1), "more than 100,000 messages"),
-        ([{"role": "user", "content": ["a"] * (MAX_MESSAGES + 1)}], "more than 100,000 parts"),
+        ([QUESTION] * (MAX_ITEMS + 1), "more than 100,000 messages"),
+        ([{"role": "user", "content": ["a"] * MAX_ITEMS}, QUESTION], "more than 100,000 parts"),
         (openai(tools=[FUNCTION] * 10_001), "more than 10,000 tools"),
     ],
 )

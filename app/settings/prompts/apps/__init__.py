@@ -11,8 +11,7 @@ from draftscope.app.settings.prompts.apps.llama_cpp import LLAMA_CPP
 from draftscope.app.settings.prompts.apps.lm_studio import LM_STUDIO
 from draftscope.app.settings.prompts.apps.open_webui import OPEN_WEBUI
 from draftscope.app.settings.prompts.apps.sillytavern import SILLYTAVERN
-from draftscope.app.settings.prompts.chats import MAX_MESSAGES
-from draftscope.app.settings.prompts.json_values import LineError, Object, as_object, as_text, first_of
+from draftscope.app.settings.prompts.json_values import MAX_ITEMS, LineError, Object, as_object, as_text, first_of
 
 _APPS = (LLAMA_CPP, OPEN_WEBUI, CHATGPT, CLAUDE, LM_STUDIO, AI_STUDIO, SILLYTAVERN)
 _IN_LINES = tuple(app.is_header for app in _APPS if app.is_header)
@@ -36,9 +35,9 @@ def chats_joined(values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]
             chat = (line, value | {LINES: []})
         elif not chat:
             yield line, value
-        elif len(chat[1][LINES]) < MAX_MESSAGES:
+        elif len(chat[1][LINES]) < MAX_ITEMS:
             chat[1][LINES].append(value)
         else:
-            raise LineError(chat[0], f"its chat has more than {MAX_MESSAGES:,} messages")
+            raise LineError(chat[0], f"its chat has more than {MAX_ITEMS:,} messages")
     if chat:
         yield chat

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from draftscope.app.settings.prompts.chats import check_length
 from draftscope.app.settings.prompts.json_values import Object, as_text
 
 LINES = "lines"  # where a header holds the lines that followed it
@@ -21,7 +20,6 @@ def node_id(value: Any) -> str:
 
 def branch(nodes: dict[str, Object], leaf: str, parent_field: str, roots: Collection[str] = ()) -> list[Object]:
     """The messages from the root of a tree of edits to `leaf`. `roots` are parents that stand for no message."""
-    check_length(len(nodes))
     if nodes and leaf not in nodes:
         raise ValueError(f"its selected message {leaf[:40]!r} is missing")
     path: dict[str, Object] = {}

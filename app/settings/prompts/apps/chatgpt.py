@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from draftscope.app.settings.prompts.apps.app import App, branch, latest, node_id, system_message, thought, unusable
-from draftscope.app.settings.prompts.json_values import Object, as_object, as_objects, as_text
+from draftscope.app.settings.prompts.json_values import Object, as_object, as_objects, as_text, check_length
 
 _RECORDINGS = ("audio_asset_pointer", "audio_video_asset_pointer")
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201")  # which the app draws as a link
@@ -53,6 +53,7 @@ def _turn(message: Object) -> list[Object]:
 
 
 def _messages(chat: Object) -> list[Object]:
+    check_length(len(chat["mapping"]))
     nodes = {name: as_object(node) for name, node in chat["mapping"].items()}
     leaf = node_id(chat.get("current_node"))
     leaf = leaf or latest(nodes, lambda node: as_object(node.get("message")).get("create_time"))

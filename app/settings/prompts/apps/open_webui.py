@@ -16,7 +16,15 @@ from draftscope.app.settings.prompts.apps.app import (
     thought,
     unusable,
 )
-from draftscope.app.settings.prompts.json_values import Object, as_object, as_objects, as_text, decoded, encoded
+from draftscope.app.settings.prompts.json_values import (
+    Object,
+    as_object,
+    as_objects,
+    as_text,
+    check_length,
+    decoded,
+    encoded,
+)
 
 _DETAILS = re.compile(
     r'<details type="(reasoning|tool_calls|code_interpreter)"([^<>]*)>'
@@ -87,6 +95,7 @@ def _turn(node: Object) -> list[Object]:
 def _messages(record: Object) -> list[Object]:
     chat = _chat(record)
     history = chat["history"]
+    check_length(len(history["messages"]))
     nodes = {name: as_object(node) for name, node in history["messages"].items()}
     leaf = node_id(history.get("currentId")) or latest(nodes, lambda node: node.get("timestamp"))
     turns = (message for node in branch(nodes, leaf, "parentId") for message in _turn(node))
