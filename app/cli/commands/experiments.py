@@ -19,8 +19,9 @@ from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.results import BenchRow, Result
 from draftscope.app.settings.declaration import check_range
-from draftscope.app.settings.prompts import benchmark_prompts, read_conversation, read_prompts
+from draftscope.app.settings.prompts import benchmark_prompts, read_prompts
 from draftscope.app.settings.schema import DEFAULT_RULE
+from draftscope.app.trace.conversation import conversation_at
 from draftscope.app.trace.events import Header
 
 
@@ -33,7 +34,7 @@ def _request(options: Namespace) -> ExperimentRequest:
     settings = settings_from(options, max_new_tokens=BENCHMARK_TOKENS)
     check_range("repeats", options.repeats, 1, 100)
     if options.messages:
-        return ExperimentRequest(settings, [read_conversation(options.messages)], options.repeats)
+        return ExperimentRequest(settings, [conversation_at(options.messages)], options.repeats)
     return ExperimentRequest(
         settings, read_prompts(options.prompts) if options.prompts else benchmark_prompts(), options.repeats
     )

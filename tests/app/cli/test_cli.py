@@ -265,6 +265,15 @@ def test_messages_give_the_prompt_and_its_history(cli, models, tmp_path):
     assert json.loads(cli("lab", "depth", *options)[1])["complete"]
 
 
+def test_messages_may_be_a_trace(cli, models, tmp_path):
+    first, again = tmp_path / "first.jsonl", tmp_path / "again.jsonl"
+    assert cli("run", *models, "--system", "a", "--prompt", "b", "--out", first)[0] == 0
+    assert cli("run", *models, "--messages", first, "--out", again)[0] == 0
+    assert load_trace(again).header.prompt_ids == load_trace(first).header.prompt_ids
+    rows = json.loads(cli("bench", *models, "--messages", first, "--json", "--repeats", 1)[1])["rows"]
+    assert [row["prompt"] for row in rows] == ["b"]
+
+
 def test_json_is_utf8_on_any_console_and_the_encoding_of_a_file_is_named(cli, models, tmp_path, monkeypatch):
     (tmp_path / "p.csv").write_text("\n".join(["kind,prompt", "привет,abc"]), "cp1251")
     console = io.TextIOWrapper(io.BytesIO(), "cp437")
