@@ -230,7 +230,9 @@ def installed(monkeypatch):
 
 
 def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session, tmp_path, installed):
-    (tmp_path / "model.gguf").write_bytes(b"not a model")
+    from tests import tiny_gguf
+
+    tiny_gguf.write_header(tmp_path / "model.gguf", "llama")  # only llama.cpp can tell that it is no model
     session.setup.set(drafter="lookup")
     session.open_dropped(tmp_path / "model.gguf")
     session.run()
