@@ -17,9 +17,9 @@ from draftscope.app.library import store, upkeep
 from draftscope.app.library.entries import run_name
 from draftscope.app.library.recordings import OPENING, recording_path
 from draftscope.app.library.retention import Retention
-from draftscope.app.servers.address import parse_address
 from draftscope.app.session.chores import Chores
 from draftscope.app.session.comparison import Comparison
+from draftscope.app.session.connection import Connection
 from draftscope.app.session.installation import Installation
 from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.lab import Lab
@@ -40,8 +40,8 @@ from draftscope.app.session.speaker import Speaker
 from draftscope.app.session.step_capture import StepCapture
 from draftscope.app.settings.preferences import load_preferences
 from draftscope.app.settings.presets import default_preset
-from draftscope.app.settings.prompts import read_conversation
 from draftscope.app.storage.privacy import make_private
+from draftscope.app.trace.conversation import conversation_at
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
@@ -73,6 +73,7 @@ class Session:
         capture = StepCapture(playback, layout, self.comparison, self.lab, self.runner)
         self.editor = LessonEditor(self.lesson, capture, layout, notices)
         self.speaker = Speaker(self.lesson, layout)
+        self.connection = Connection(self.setup, notices)
         self.relay = Watching(self.runs, playback, layout, notices)
         self.installation = Installation(self.jobs, notices)
         self.preloader = Preloader(self.setup, self.jobs, playback, self._may_preload)
@@ -221,15 +222,9 @@ class Session:
             self.runs.show(self.runner.live)
             self.playback.catch_up()
 
-    def connect_server(self, address: str, api_key: str) -> None:
-        with self.notices.reporting():
-            parse_address(address.strip(), api_key)
-            self.setup.api_key = api_key
-            self.setup.set(server=address.strip())
-
     def open_conversation(self, path: Path) -> None:
         with self.notices.reporting():
-            conversation = read_conversation(path)
+            conversation = conversation_at(path)
             self.show_page("watch")
             self.setup.take_conversation(conversation)
 

@@ -9,8 +9,10 @@ from draftscope.app.library import store
 from draftscope.app.library.index import listed
 from draftscope.app.trace.events import UNKNOWN_TOKEN
 from draftscope.widgets.panels.model_picker import ModelPicker
+from draftscope.widgets.panels.server import ConnectDialog
 from draftscope.widgets.views.registry import VIEWS
 from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
+from tests.app.servers.fake_routers import serve_router
 
 PLAIN = [event(delta("Hel")), event(delta("lo")), event(delta(" you")), event(delta(finish="stop")), DONE]
 
@@ -21,23 +23,25 @@ def server():
     fake.close()
 
 
-def answer_dialog(window, action, address):
+def answer_dialog(window, wait, action, address):
     window.commands[action].trigger()
     dialog = window.findChild(QDialog)
     dialog.address.setText(address)
     if action == "watch-chats":
         dialog.port.setValue(0)
     dialog.accept()
+    if action == "connect":
+        wait(lambda: bool(window.session.setup.chosen.server), timeout=30_000)
 
 
 @pytest.mark.parametrize(
     ("chat", "owner"), [(recorded("ngram-chat"), "llamacpp"), (PLAIN, "someone")], ids=["llama", "other"]
 )
 def test_a_prompt_goes_to_the_server_and_every_view_draws_its_rounds_or_says_what_it_lacks(
-    window, finish, server, chat, owner
+    window, qtbot, finish, server, chat, owner
 ):
     server.serves(chat, owner)
-    answer_dialog(window, "connect", server.url)
+    answer_dialog(window, qtbot.waitUntil, "connect", server.url)
     assert not window.model_bar.fields["drafter"].isVisible()
     window.commands["run"].trigger()
     finish(window)
@@ -54,9 +58,68 @@ def test_a_prompt_goes_to_the_server_and_every_view_draws_its_rounds_or_says_wha
     assert "which the server doesn't tell" in VIEWS["caches"].lacking(trace)
 
 
+def open_dialog(window, address=None):
+    window.commands["connect"].trigger()
+    dialog = next(each for each in window.findChildren(ConnectDialog) if each.isVisible())
+    if address:
+        dialog.address.setText(address)
+    return dialog
+
+
+def offered(dialog):
+    return [dialog.model.itemText(index) for index in range(dialog.model.count())]
+
+
+def test_connecting_offers_the_servers_models_and_disconnecting_brings_back_ones_own(window, qtbot, finish, server):
+    serve_router(server, {"giant": "unloaded", "wren": "unloaded"})
+    setup = window.session.setup
+    own = setup.chosen.target
+    dialog = open_dialog(window, server.url)
+    assert server.requests == []
+    dialog.accept()
+    qtbot.waitUntil(lambda: "Choose the one" in dialog.remark.text(), timeout=30_000)
+    dialog.accept()
+    assert (offered(dialog), dialog.isVisible(), setup.chosen.server) == (["giant", "wren"], True, "")
+    dialog.model.setCurrentIndex(1)
+    dialog.accept()
+    window.commands["run"].trigger()
+    finish(window)
+    assert window.session.playback.trace.header.target.name == "wren"
+
+    dialog = open_dialog(window)
+    qtbot.waitUntil(lambda: "2 models" in dialog.remark.text(), timeout=30_000)
+    assert (offered(dialog), dialog.model.currentData()) == (["Whichever is loaded", "wren  (loaded)", "giant"], "wren")
+    dialog.reject()
+    window.commands["disconnect"].trigger()
+    assert (setup.chosen.server, setup.chosen.target) == ("", own)
+
+
+def test_the_dialog_says_why_a_server_is_not_reached_and_tries_again(window, qtbot, server):
+    server.routes["/v1/models"] = (401, {})
+    dialog = open_dialog(window, server.url)
+    dialog.accept()
+    qtbot.waitUntil(lambda: "asks for an API key" in dialog.remark.text(), timeout=30_000)
+    server.serves(PLAIN)
+    dialog.key.setText("sk-right")
+    dialog.accept()
+    qtbot.waitUntil(lambda: window.session.setup.api_key == "sk-right", timeout=30_000)
+    assert (window.session.setup.chosen.target, server.requests[-1][1]["Authorization"]) == ("", "Bearer sk-right")
+
+
+def test_an_answer_that_comes_after_cancel_connects_nothing(window, server):
+    server.serves(PLAIN)
+    dialog = open_dialog(window, server.url)
+    dialog.accept()
+    for thread in dialog.search.threads:
+        thread.join()
+    dialog.reject()
+    dialog.search.poll()
+    assert window.session.setup.chosen.server == ""
+
+
 def test_a_watched_reply_appears_on_the_stage_with_totals_and_is_kept(window, qtbot, server):
     server.serves(as_llama(recorded("ngram-chat")), "llamacpp")
-    answer_dialog(window, "watch-chats", server.url)
+    answer_dialog(window, qtbot.waitUntil, "watch-chats", server.url)
     relay = window.session.relay
     qtbot.waitUntil(window.relay_bar.isVisible, timeout=30_000)
     assert f"saved in {store.library_folder()}" in window.relay_bar.where.text()
@@ -87,8 +150,9 @@ def test_the_picker_lists_the_drafters_that_match_first_and_says_why_another_doe
     from tests import tiny
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    for name, letters in (("a-foreign", tiny.LETTERS[::-1]), ("b-fitting", tiny.LETTERS), ("target", tiny.LETTERS)):
-        tiny.save(tiny.random_model(), tmp_path / name, letters)
+    for name, letters in (("a-foreign", tiny.LETTERS[::-1]), ("b-fitting", tiny.LETTERS)):
+        tiny.save(tiny.random_model(num_hidden_layers=4 if name == "target" else 1), tmp_path / name, letters)
+    tiny.save(tiny.random_model(num_hidden_layers=6), tmp_path / "target", tiny.LETTERS)
     window.session.preferences.model_folders.append(str(tmp_path))
     window.session.setup.set(target=str(tmp_path / "target"))
     window.model_bar.fields["draft_model"].click()

@@ -70,9 +70,7 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         ),
         None,
         Action("connect", "Connect to a server…", dialogs.connect_server),
-        Action(
-            "disconnect", "Disconnect from the server", lambda: setup.set(server=""), (), lambda: setup.chosen.server
-        ),
+        Action("disconnect", "Disconnect from the server", session.connection.close, (), lambda: setup.chosen.server),
         Action("watch-chats", "Watch a client's chats…", dialogs.watch_chats, (), lambda: not session.relay.jobs.busy),
         Action("stop-watching", "Stop watching", session.relay.jobs.stop, (), lambda: session.relay.jobs.busy),
     ]
