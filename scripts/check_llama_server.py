@@ -3,6 +3,7 @@
     python -m scripts.check_llama_server PATH/TO/llama-server [--record tests/app/servers/streams]
 
 The target is SmolLM2 135M in Q8_0, converted here. The draft model is the same in Q4_0, so some guesses are wrong.
+It also checks that the server's own sampling flags alter no run, and that part of a character ends none.
 """
 
 import argparse
@@ -21,6 +22,7 @@ import gguf
 from draftscope.app.engine.request import Request
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LaunchedServer
+from draftscope.app.servers.llama_fields import completion_fields
 from draftscope.app.servers.messages import Listening, ReplyEnded
 from draftscope.app.servers.runs import server_run
 from draftscope.app.servers.watch import watch
@@ -35,6 +37,18 @@ EMOJI = "😀🎉 你好，世界 🚀龘 "  # noqa: RUF001
 DRAFTERS = {
     "model": ["--spec-type", "draft-simple", "--spec-draft-n-max", "2", "--spec-draft-p-min", "0"],
     "ngram": ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "2"],
+}
+OWN_SAMPLING = {
+    "--presence-penalty": "1.5",
+    "--frequency-penalty": "1",
+    "--repeat-last-n": "2",
+    "--dry-multiplier": "2",
+    "--xtc-probability": "1",
+    "--typical": "0.2",
+    "--top-nsigma": "0.5",
+    "--dynatemp-range": "2",
+    "--mirostat": "2",
+    "--logit-bias": "100+30",
 }
 _FINAL_FIELDS = ["content", "tokens", "stop", "stop_type", "truncated", "model", "timings"]
 
@@ -102,6 +116,31 @@ def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bo
     return agreed and 0 < rejected < drafted
 
 
+def sampled_replies(server: LaunchedServer, tokens: int) -> list[str]:
+    greedy = Settings(server=server.url, prompt="Name five trees.", max_new_tokens=tokens, repetition_penalty=1.2)
+    runs = [greedy, greedy.with_values({"temperature": 0.8, "top_p": 0.9})]
+    return [Trace.of(server_run(Request(settings), Monitor(), server.api_key)).text for settings in runs]
+
+
+def continue_inside_character(server: LaunchedServer) -> None:
+    """Asks as `tune` does of a draft model. Raises if the server fails on the lone byte."""
+    text = json.loads(post(f"{server.url}/tokenize", server.api_key, {"content": EMOJI * 3 + EMOJI[0]}))["tokens"]
+    body = {"prompt": text[:-1], "n_predict": 1, "temperature": 0} | completion_fields(Settings(), len(text))
+    post(f"{server.url}/completion", server.api_key, body)
+
+
+def check_sampling(binary: Path, common: list[str], tokens: int) -> bool:
+    replies = []
+    for flags in ([], [word for flag in OWN_SAMPLING.items() for word in flag]):
+        with LaunchedServer(binary, [*common, *flags]) as server:
+            server.wait_until_ready(Monitor())
+            replies.append(sampled_replies(server, tokens))
+            continue_inside_character(server)
+    same = replies[0] == replies[1]
+    print("replies with the server's own sampling flags:", "the same" if same else f"DIFFER {replies}")
+    return same
+
+
 def record(server: LaunchedServer, drafter: str, folder: Path) -> None:
     """Saves the streams that the tests replay."""
     details = {"timings_per_token": True, "stream": True, "temperature": 0}
@@ -143,6 +182,8 @@ def main() -> int:
                     record(server, drafter, options.record)
                 else:
                     agreed &= check(server, drafter, options.tokens, Path(name))
+        if not options.record:
+            agreed &= check_sampling(options.binary, common, options.tokens)
     return 0 if agreed else 1
 
 

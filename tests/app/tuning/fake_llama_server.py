@@ -71,6 +71,9 @@ class Handler(BaseHTTPRequestHandler):
         fresh = max(1, len(prompt) - len(os.path.commonprefix([prompt, list(Handler.cached) if reuses else []])))  # noqa: RUF071
         Handler.cached, tokens = prompt, list(range(prompt[-1] + 1, prompt[-1] + 1 + length))
         wrong = IS_DRAFT and tokens[0] % 6 == 0
+        inside = "grammar" not in body and tokens[-1] % 5 == 0 and SETUP.get("emoji")  # it ends inside a character
+        if SETUP.get("emoji") and tokens[0] % 5 == 1 and "epsilon" not in body.get("chat_parser", ""):
+            return self.answer({"error": {"message": "Failed to parse input at pos 0"}}, 500)  # as build 9222 does
         odds = [{"logprob": math.log(chance)} for chance in ((0.55, 0.45) if wrong else (0.95, 0.05))]
         # A busy machine: the seed, which counts the turns, picks how much longer a speculative reply takes.
         delays = SETUP.get("delays", [1]) if SPECULATES else [1]
@@ -83,12 +86,12 @@ class Handler(BaseHTTPRequestHandler):
             {
                 "tokens": [0] if wrong else tokens,
                 "timings": timings | ({"draft_n": length} if SPECULATES else {}),
-                "completion_probabilities": [{"top_logprobs": odds}],
+                "completion_probabilities": [] if inside else [{"top_logprobs": odds}],
             }
         )
 
-    def answer(self, content):
-        self.send_response(200)
+    def answer(self, content, status=200):
+        self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(content).encode())
 

@@ -62,6 +62,29 @@ def test_a_sliding_window_models_width_is_timed_as_one_pass(files, set_up_server
     assert survey.upkeep.in_passes(16) == pytest.approx(2.5)
 
 
+def test_a_character_of_several_tokens_changes_no_result(tune):
+    plain, emoji = (json.loads(tune("draft", "--json", emoji=emoji)) for emoji in (False, True))
+    assert (emoji["speed_up"], emoji["best"]) == (SPEED_UP, plain["best"])
+
+
+def test_a_guess_that_ends_inside_a_character_has_its_confidence(files, set_up_server):
+    settings = Settings(target=str(files / "target.gguf"), draft_model=str(files / "draft.gguf"))
+    request = TuneRequest(settings, [Prompt("Hi")], llama_server=str(files), find_drafts=False)
+    chains = []
+    for emoji in (False, True):
+        set_up_server(emoji=emoji)
+        with closing(LlamaTestbed(request, Monitor())) as testbed:
+            [[survey]] = testbed.survey(testbed.open()[0], [Sample([2], [3, 4, 5, 6, 7])])
+        chains.append(survey.chains)
+    assert chains[0] == chains[1]
+
+
+def test_the_users_sampling_flags_alter_no_request(tune, tmp_path):
+    tune("draft", "--llama-args=--presence-penalty 1.5")
+    bodies = [json.loads(line)["body"] for line in (tmp_path / "completions.jsonl").read_text().splitlines()]
+    assert {(body["presence_penalty"], *body["samplers"]) for body in bodies} == {(0, "penalties", "temperature")}
+
+
 def padded_draft(folder, padding):
     letters = [*tiny.LETTERS, "<end>", *(f"<pad{number}>" for number in range(padding - 1))]
     return tiny_gguf.write(tiny.random_model(vocab_size=64 + padding), folder / "draft.gguf", letters=letters)
