@@ -63,12 +63,11 @@ class Vocabulary(ABC):
         """Each token as the tokenizer spells it."""
 
     def encode_prompt(self, settings: Settings) -> EncodedPrompt:
-        conversation = settings.conversation
         if settings.raw or self.template is None:
-            ids = self.encode_whole("\n\n".join(conversation.texts), templated=False)
+            ids = self.encode_whole(settings.raw_prompt, templated=False)
             return EncodedPrompt(ids, None, () if settings.raw else (NO_TEMPLATE_NOTE,))
         asked = settings.thinking_switch
-        text, thinking, notes = self.template.render(conversation, asked)
+        text, thinking, notes = self.template.render(settings.conversation, asked)
         if asked not in (None, thinking):
             notes += (f"Thinking wasn't switched {settings.thinking}, since the chat template has no switch for it.",)
         return EncodedPrompt(self.encode_whole(text, templated=True), thinking, notes)

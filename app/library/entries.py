@@ -67,7 +67,8 @@ def _shortened(text: str) -> str:
 
 def run_name(header: Header) -> str:
     turn = f"Turn {header.chat.turn}: " if header.chat and header.chat.turn > 1 else ""
-    return header.title or turn + _shortened(header.settings.prompt)
+    settings = header.settings
+    return header.title or turn + _shortened(settings.prompt or settings.raw_prompt)  # a client may send no question
 
 
 def run_models(header: Header) -> str:

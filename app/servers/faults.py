@@ -73,7 +73,7 @@ def _said_in(body: bytes) -> str:
     with suppress(RecursionError):
         said = complaint_in(error_in(body)).encode(errors="replace").decode()  # JSON can hold half a surrogate pair
         if not (said.startswith("<") or "\N{REPLACEMENT CHARACTER}" in said):  # a page, or no text at all
-            return said
+            return said.rpartition("Jinja Exception: ")[2]  # llama-server puts the template's source first
     return ""
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.kind import ServerKind, ServerRequest
+from draftscope.app.settings.effects import labels_of
 from draftscope.app.settings.messages import Conversation
 from draftscope.app.settings.schema import DECLARED, Settings
 from draftscope.app.templates.template import Rendered
@@ -52,7 +53,7 @@ def _changed(settings: Settings) -> list[str]:
 
 def _bodies(path: str, settings: Settings, kind: ServerKind, probes: Body) -> list[Body]:
     chat = chat_fields(settings.target, settings.conversation, settings.thinking_switch)
-    asked: Body = {"model": chat["model"], "prompt": settings.prompt} if settings.raw else chat
+    asked: Body = {"model": chat["model"], "prompt": settings.raw_prompt} if settings.raw else chat
     asked |= {"stream": True, "max_tokens": settings.max_new_tokens} | _openai_sampling(settings)
     standard = {name: value for name, value in asked.items() if name != _TEMPLATE_FIELD}
     asked |= _further_sampling(settings, (name for name in _changed(settings) if name in _FURTHER_SAMPLING))
@@ -65,11 +66,6 @@ def _bodies(path: str, settings: Settings, kind: ServerKind, probes: Body) -> li
     return [body for place, body in enumerate(bodies) if body not in bodies[:place]]
 
 
-def _labels(names: Sequence[str]) -> str:
-    *leading, last = (DECLARED[name].label.lower() for name in names)
-    return f"{', '.join(leading)} and {last}" if leading else last
-
-
 def _setting_notes(body: Body, settings: Settings, honoured: Sequence[str]) -> tuple[str, ...]:
     keys = {name: keys[0] for name, keys in _FURTHER_SAMPLING.items()} | {"thinking": _TEMPLATE_FIELD}
     changed = _changed(settings)
@@ -80,11 +76,11 @@ def _setting_notes(body: Body, settings: Settings, honoured: Sequence[str]) -> t
     left = [name for name in unsent if name not in changed]
     notes = []
     if dropped:
-        notes.append(f"The server refused a request with {_labels(dropped)}, so the run went without.")
+        notes.append(f"The server refused a request with {labels_of(dropped)}, so the run went without.")
     if doubtful:
-        notes.append(f"This server isn't known to honour {_labels(doubtful)}, which it may have ignored.")
+        notes.append(f"This server isn't known to honour {labels_of(doubtful)}, which it may have ignored.")
     if left:
-        notes.append(f"The server refused a fuller request, so any default of its own for {_labels(left)} applied.")
+        notes.append(f"The server refused a fuller request, so any default of its own for {labels_of(left)} applied.")
     return tuple(notes)
 
 

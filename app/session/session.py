@@ -40,8 +40,9 @@ from draftscope.app.session.speaker import Speaker
 from draftscope.app.session.step_capture import StepCapture
 from draftscope.app.settings.preferences import load_preferences
 from draftscope.app.settings.presets import default_preset
+from draftscope.app.settings.prompts.archives import is_chat_export
 from draftscope.app.storage.privacy import make_private
-from draftscope.app.trace.conversation import conversation_at
+from draftscope.app.trace.conversation import begins_as_trace, conversation_at
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.rounds import TokenRef
 from draftscope.app.trace.trace import Trace
@@ -244,6 +245,8 @@ class Session:
             )
             self.setup.set(server="", target=str(path))
             self.notices.offer(f"{path.name} is now the target.", "Use it as the draft model instead", draft)
+        elif is_chat_export(path) or (suffix == ".jsonl" and not begins_as_trace(path)):
+            self.open_conversation(path)
         elif suffix == ".zip" or path.is_dir() or (suffix == ".json" and is_lesson_file(path)):
             self.open_lesson(path)
         elif suffix == ".json":

@@ -103,7 +103,8 @@ class Setup:
         self.set(**Settings(prompt=prompt).chat_values)
 
     def take_conversation(self, conversation: Prompt) -> None:
-        self.set(**conversation.applied_to(self.chosen).chat_values, raw=False)
+        taken = conversation.applied_to(replace(self.chosen, raw=False))  # a trace says whether it was raw
+        self.set(**taken.chat_values, raw=taken.raw, thinking=taken.thinking)
         self.prompt_wanted.emit()
 
     def take_pasted(self, text: str) -> bool:

@@ -289,6 +289,11 @@ class Settings(Struct, frozen=True, kw_only=True):
         return Conversation((*system, *earlier, Message("user", self.prompt), *self.after_prompt), self.tools)
 
     @property
+    def raw_prompt(self) -> str:
+        """What a model without a chat template continues."""
+        return "\n\n".join(self.conversation.texts)
+
+    @property
     def has_context(self) -> bool:
         """Whether the model gets more than the prompt."""
         return bool(self.system or self.history or self.after_prompt or self.tools)

@@ -138,7 +138,7 @@ class OwnTestbed(Testbed):
     def sample(self, settings: Settings) -> Sample:
         trace = Trace.of(self._run(settings, None))
         assert trace.prefill is not None
-        self.notes += [note for note in self._target().encode_prompt(settings).notes if note not in self.notes]
+        self.notes += [note for note in trace.header.target.notes if note not in self.notes]
         return Sample(trace.header.prompt_ids, trace.tokens, trace.prefill.seconds, trace.totals[-1].seconds)
 
     @torch.inference_mode()

@@ -18,6 +18,7 @@ from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import Card, button, column, combo, holder, label, literal, plain_tip, row
 from draftscope.widgets.controls.fields import Field, field_for
 from draftscope.widgets.panels.model_picker import ModelPicker
+from draftscope.widgets.panels.server import ConnectDialog
 
 _HEADINGS: dict[Section, str] = {
     "models": "Models",
@@ -32,16 +33,21 @@ _LONGEST_NAME = 44
 
 
 def _model_field(setting: Setting, session: Session) -> Field:
-    picker = button("", lambda: ModelPicker(picker, session, setting).open())
+    def server() -> str:
+        return session.setup.chosen.server if setting is _TARGET else ""
+
+    def choose() -> None:
+        (ConnectDialog(picker, session) if server() else ModelPicker(picker, session, setting)).open()
+
+    picker = button("", choose)
     picker.setAccessibleName(setting.label)
 
     def show(name: str) -> None:
-        server = session.setup.chosen.server if setting is _TARGET else ""
-        server = server and public_address(server)
-        text = server or short_name(name) or "Choose a model"
+        address = server() and public_address(server())
+        text = " at ".join(filter(None, [short_name(name), address])) or "Choose a model"
         half = _LONGEST_NAME // 2
         picker.setText(literal(text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}") + "  ▾")
-        picker.setToolTip(plain_tip(f"{server or name}\n{setting.help}"))
+        picker.setToolTip(plain_tip(f"{name}\n{address or setting.help}".strip()))
 
     return Field(picker, show)
 

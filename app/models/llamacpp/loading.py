@@ -112,6 +112,11 @@ def _stop_tokens(stops: Sequence[str], tokens: Tokens) -> tuple[set[int], list[s
     return {added[stop] for stop in stops if stop in added}, notes if others else []
 
 
+def _idle_notes(spec: ModelSpec) -> list[str]:
+    notes = [f"The kernels `{spec.kernels}` don't apply to a GGUF file."] if spec.kernels != "auto" else []
+    return notes + (["A GGUF draft model isn't quantized further."] if spec.int8 else [])
+
+
 def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor: Monitor) -> LlamaModel:
     name = spec.name
     files = model.files
@@ -146,7 +151,7 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor
     kernel = f"llama.cpp {files.header.quantization}".strip()
     experts = files.header.of_architecture("expert_count")
     stops, stop_notes = _stop_tokens(model.stops, tokens)
-    notes = (*model.notes, *stop_notes)
+    notes = (*model.notes, *stop_notes, *_idle_notes(spec))
     info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin, notes, experts)
     return LlamaModel(spec, vocabulary, info, tokens.ends | stops, process, files, shape, threads, where, no_trees)
 

@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from draftscope.app.errors import BadInputError
@@ -11,6 +12,12 @@ from draftscope.app.storage.files import MEGABYTE, read_text
 # ChatGPT's and Claude's, then llama.cpp's. macOS adds hidden twins when it packs a folder.
 _CHAT_FILE = re.compile(r"(.*/)?(conversations(-\d+)?\.json|[^./][^/]*_conv_[^/]*\.jsonl)")
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others unpack without a limit
+
+
+def is_chat_export(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile, OSError, ValueError, NotImplementedError), zipfile.ZipFile(path) as archive:
+        return any(map(_CHAT_FILE.fullmatch, archive.namelist()))
+    return False
 
 
 def _unpacked(path: Path, limit: int, what: str) -> list[str]:

@@ -173,3 +173,17 @@ def test_a_setting_that_a_greedy_run_has_no_use_for_is_named_once(server):
     server.serves(CHAT)
     [note] = run(server, top_k=5).header.target.notes
     assert "greedy, so top-k had no effect" in note
+
+
+def test_a_raw_run_sends_the_same_text_that_a_model_here_gets(server):
+    server.serves(CHAT)
+    server.routes["/v1/completions"] = server.routes[CHAT_PATH]
+    run(server, raw=True, system="Be brief.")
+    assert sent_to(server, "/v1/completions")[0]["prompt"] == "Be brief.\n\nHi"
+
+
+def test_a_templates_refusal_isnt_crowded_out_by_its_source(llama):
+    refusal = 500, {"error": {"message": f"While executing {'x' * 400} Error: Jinja Exception: Roles must alternate"}}
+    llama.routes["/apply-template"] = lambda body: refusal if len(body["messages"]) > 1 else {"prompt": "Hi"}
+    with pytest.raises(DraftscopeError, match="Roles must alternate"):
+        run(llama, **AGENT)

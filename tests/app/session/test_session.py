@@ -46,7 +46,7 @@ def test_save_drop_and_recent_files(session, tmp_path):
     for name in ("a & b.jsonl", "bad.jsonl"):
         session.open_dropped(tmp_path / name)
     assert (len(session.runs.open), session.preferences.recent) == (2, [str(tmp_path / "a & b.jsonl")])
-    assert "isn't a Draftscope trace" in message(session)
+    assert "bad.jsonl: line 1: it isn't valid JSON" in message(session)
 
 
 def test_any_two_runs_race(session):

@@ -115,7 +115,7 @@ def test_a_dropped_file_opens_and_a_bad_one_is_explained(window, tmp_path):
     window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, Qt.MouseButton.LeftButton, keys))
     assert window.session.playback.trace.header.title == TITLES["tree"]
     assert window.banner.isVisible()
-    assert "isn't a Draftscope trace" in window.banner.message.text()
+    assert "bad.jsonl: line 1: it isn't valid JSON" in window.banner.message.text()
 
 
 def test_the_panes_sizes_and_the_theme_come_back(open_window):

@@ -90,7 +90,7 @@ async def _grammar_note(client: Client, last: Chunk) -> str:
 
 async def completion_request(client: Client, settings: Settings) -> ServerRequest | None:
     """A request to /completion, which gives ids, and where no chat parser holds tokens back."""
-    rendered: Rendered | None = Rendered(settings.prompt)
+    rendered: Rendered | None = Rendered(settings.raw_prompt)
     if not settings.raw:
         rendered = await rendered_by_server(partial(_apply_template, client), settings)
     if not (rendered and (prompt := await _tokens(client, settings.target, rendered.text))):

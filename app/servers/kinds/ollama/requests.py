@@ -124,7 +124,7 @@ async def native_request(client: Client, settings: Settings) -> ServerRequest | 
     notes = _notes(settings, details, version)
     if settings.raw:
         # Its parser would take the marks of reasoning out of the text.
-        body |= {"prompt": settings.prompt, "raw": True, "think": False}
+        body |= {"prompt": settings.raw_prompt, "raw": True, "think": False}
     else:
         body |= _chat_fields(settings.conversation) | ({} if thinking is None else {"think": thinking})
         notes += unswitched_notes(settings, thinking)

@@ -51,3 +51,9 @@ def test_an_unknown_name_is_refused(with_template):
 def test_a_file_without_a_template_says_so(with_template):
     model, settings = with_template(None)
     assert model.encode_prompt(settings) == ([7, 8], None, (NO_TEMPLATE_NOTE,))
+
+
+def test_settings_that_a_file_has_no_use_for_are_named(engine, files):
+    header = tiny.run(engine, replace(files, kernels="stock", draft_int8=True, max_new_tokens=2)).header
+    assert "The kernels `stock` don't apply to a GGUF file." in header.target.notes
+    assert "A GGUF draft model isn't quantized further." in header.drafter.notes
