@@ -16,7 +16,7 @@ from draftscope.app.lessons.lesson import Lesson, Step
 from draftscope.app.lessons.withholding import shared_run, without_places
 from draftscope.app.library.recordings import TITLES
 from draftscope.app.results import bundled_result
-from draftscope.app.settings.messages import Message
+from draftscope.app.settings.messages import Message, Tool
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Pieces
 from draftscope.app.trace.file import encode, parse, save_trace
@@ -74,6 +74,14 @@ def test_a_zip_holds_no_earlier_message_in_words_or_ids_and_no_path(zipped, reco
     assert trace.text_of(trace.header.prompt_ids[slot] for slot in own_prompt(trace)) == trace.header.settings.prompt
     assert (trace.header.target.name, trace.header.drafter.name) == ("big", "MTP head for big")
     assert summarize(trace)["prompt_ids"] is None
+
+
+def test_a_shared_run_holds_no_tool_or_result_however_short(recording):
+    trace = recording("sky")
+    settings = replace(trace.header.settings, after_prompt=(Message("tool", "ninety"),), tools=(Tool("Nightjar"),))
+    header = replace(trace.header, settings=settings, prompt_ids=[*trace.header.prompt_ids, 900_004])
+    held = encode(shared_run(Trace.of([header, Pieces(SECRET_IDS), *trace.events[1:]]))).decode()
+    assert [secret for secret in ("ninety", "Nightjar", "900004") if secret in held] == []
 
 
 def test_the_author_can_include_the_rest(zipped, recording):
