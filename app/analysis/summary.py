@@ -157,7 +157,7 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "drafter_kernel": header.drafter.kernel or None,
         "cut_short": trace.cut_short,
         "thinking": header.thinking,
-        "notes": [*header.target.notes, *header.drafter.notes],
+        "notes": list(header.notes),
     }
     if trace.end and trace.end.totals:
         summary["engine_totals"] = asdict(trace.end.totals)

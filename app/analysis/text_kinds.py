@@ -69,7 +69,7 @@ def _context(trace: Trace) -> str:
     header = trace.header
     if "prompt" in header.lacks:
         return "\n".join(header.settings.conversation.texts)
-    return b"".join(trace.pieces.get(token, b"") for token in header.prompt_ids).decode(errors="replace")
+    return trace.spelled(header.prompt_ids)
 
 
 def _lead_in(context: str, raw: bool) -> str:

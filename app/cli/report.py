@@ -110,7 +110,7 @@ def print_summary(trace: Trace) -> None:
         rows["note"] = f"Guessing stopped: {reason}."
     if trace.end and trace.end.message and not trace.cut_short:
         rows["note"] = trace.end.message
-    remarks = [*header.target.notes, *header.drafter.notes]
+    remarks = list(header.notes)
     if merged := sum(round_.drafted.merged for round_ in trace.rounds):
         remarks.append(f"{counted(merged, 'round')} arrived merged, so only their sums are known.")
     for name, value in [*rows.items(), *(("note", remark) for remark in remarks)]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from draftscope.app.decoding.protocols import Target
 from draftscope.app.errors import BadInputError
+from draftscope.app.settings.effects import unswitched_notes
 from draftscope.app.settings.schema import Settings
 from draftscope.app.templates.template import ChatTemplate
 from draftscope.app.trace.events import ModelInfo
@@ -66,10 +67,8 @@ class Vocabulary(ABC):
         if settings.raw or self.template is None:
             ids = self.encode_whole(settings.raw_prompt, templated=False)
             return EncodedPrompt(ids, None, () if settings.raw else (NO_TEMPLATE_NOTE,))
-        asked = settings.thinking_switch
-        text, thinking, notes = self.template.render(settings.conversation, asked)
-        if asked not in (None, thinking):
-            notes += (f"Thinking wasn't switched {settings.thinking}, since the chat template has no switch for it.",)
+        text, thinking, notes = self.template.render(settings.conversation, settings.thinking_switch)
+        notes += unswitched_notes(settings, thinking)
         return EncodedPrompt(self.encode_whole(text, templated=True), thinking, notes)
 
     def difference(self, other: "Vocabulary") -> str | None:

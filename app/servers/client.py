@@ -54,11 +54,11 @@ def new_session(**options: Any) -> aiohttp.ClientSession:
     )
 
 
-async def read_body(response: aiohttp.ClientResponse, limit: int = sse.MAX_EVENT_BYTES) -> bytes:
+async def read_body(response: aiohttp.ClientResponse) -> bytes:
     body = bytearray()
     async for data in response.content.iter_any():
         body += data
-        if len(body) > limit:
+        if len(body) > sse.MAX_EVENT_BYTES:
             raise ProtocolError("an endless answer")
     return bytes(body)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.client import Client
+from draftscope.app.settings.prompts.json_values import as_text, field_at
 
 State = Literal["loaded", "loading", "unloaded"]
 
@@ -30,13 +31,6 @@ class _Listing(Struct):
     data: list[Any] | None = None
 
 
-def field_at(value: Any, *keys: str) -> Any:
-    """A nested field, or None. Every server adds its own to an entry, in any shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def strings_in(value: Any) -> tuple[str, ...]:
     return tuple(each for each in value if each and isinstance(each, str)) if isinstance(value, list) else ()
 
@@ -46,10 +40,9 @@ def _count(value: Any, limit: int) -> int:
 
 
 def _model_in(entry: Body) -> ListedModel:
-    owner = entry.get("owned_by")
     return ListedModel(
         entry["id"],
-        owner if isinstance(owner, str) else "",
+        as_text(entry.get("owned_by")),
         strings_in(entry.get("aliases")),
         vocabulary_size=_count(field_at(entry, "meta", "n_vocab"), 2**30) or 1,
         parameters=_count(field_at(entry, "meta", "n_params"), 2**53),

@@ -11,6 +11,7 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.servers.chunks import Body, text_in
 from draftscope.app.settings.messages import INSTRUCTING_ROLES, Conversation
 from draftscope.app.settings.prompts import Prompt, chat_as_sent
+from draftscope.app.settings.prompts.json_values import field_at
 from draftscope.app.settings.schema import DECLARED, MAX_NEW_TOKENS, Settings
 from draftscope.app.trace.events import Detail
 
@@ -62,14 +63,13 @@ def _with_chat(settings: Settings, chat: Conversation) -> Settings:
 
 def _thinking_in(body: Body) -> str:
     """The switch, as llama-server, vLLM, Ollama, OpenAI or Anthropic take it."""
-
-    def inner(name: str, key: str) -> Any:
-        return body[name].get(key) if isinstance(body.get(name), dict) else None
-
-    if "none" in (body.get("reasoning_effort"), inner("reasoning", "effort")):
+    if "none" in (body.get("reasoning_effort"), field_at(body, "reasoning", "effort")):
         return "off"
-    switches = inner("chat_template_kwargs", "enable_thinking"), inner("chat_template_kwargs", "thinking")
-    for switch in (*switches, body.get("think"), inner("thinking", "type")):
+    switches = (
+        field_at(body, "chat_template_kwargs", "enable_thinking"),
+        field_at(body, "chat_template_kwargs", "thinking"),
+    )
+    for switch in (*switches, body.get("think"), field_at(body, "thinking", "type")):
         if switch is True or switch in _THINKING_ON:
             return "on"
         if switch is False or switch == "disabled":

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from draftscope.app.servers.chunks import Body, Chunk, text_in
+from draftscope.app.settings.prompts.json_values import as_text
 
 _CALL_TYPES = ("tool_use", "function_call", "custom_tool_call")
 _ARGUMENT_EVENTS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
@@ -56,10 +57,6 @@ def _objects(value: Any) -> list[Body]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
 
 
-def _string(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
 def _index(value: Any) -> int | None:
     return value if isinstance(value, int) else None
 
@@ -68,18 +65,18 @@ def _call(index: Any, call_id: Any, function: Body, repeats: bool = False) -> Ca
     arguments = function.get("arguments") or function.get("input") or ""
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, ensure_ascii=False)
-    return CallPart(_index(index), _string(call_id), _string(function.get("name")), arguments, repeats)
+    return CallPart(_index(index), as_text(call_id), as_text(function.get("name")), arguments, repeats)
 
 
 def _in_blocks(blocks: Any, index: Any = None) -> Iterator[Part]:
     """The parts of a content, which is a text or has typed blocks. An item of /v1/responses is such a block."""
-    yield Content(_string(blocks))
+    yield Content(as_text(blocks))
     for block in _objects(blocks):
         kind = block.get("type")
         if kind in _CALL_TYPES:
             yield _call(index, block.get("call_id") or block.get("id"), block)
         elif kind == "input_json_delta":
-            yield CallPart(_index(index), arguments=_string(block.get("partial_json")))
+            yield CallPart(_index(index), arguments=as_text(block.get("partial_json")))
         elif kind in ("thinking", "thinking_delta", "reasoning"):
             yield Reasoning(text_in(block) or text_in(block.get("summary")))
         else:
@@ -98,24 +95,24 @@ def _in_message(message: Body, whole: bool) -> Iterator[Part]:
 
 def _in_response_event(kind: str, fields: _Fields) -> Iterator[Part]:
     if kind.startswith("response.reasoning"):
-        yield Reasoning(_string(fields.delta))
+        yield Reasoning(as_text(fields.delta))
     elif kind in _ARGUMENT_EVENTS:
-        yield CallPart(_index(fields.output_index), arguments=_string(fields.delta))
+        yield CallPart(_index(fields.output_index), arguments=as_text(fields.delta))
     else:
-        yield Content(_string(fields.delta))
+        yield Content(as_text(fields.delta))
     for item in _objects(fields.item):
         if item.get("type") in _CALL_TYPES:
             yield _call(fields.output_index, item.get("call_id"), item, repeats=kind.endswith(".done"))
 
 
 def _all_parts(fields: _Fields) -> Iterator[Part]:
-    kind = _string(fields.type)
+    kind = as_text(fields.type)
     if kind.startswith("response."):
         yield from _in_response_event(kind, fields)
         return
     for choice in _objects(fields.choices):
         if not choice.get("index"):  # only the first answer is recorded
-            yield Content(_string(choice.get("text")))
+            yield Content(as_text(choice.get("text")))
             for delta in _objects(choice.get("delta")):
                 yield from _in_message(delta, whole=False)
             for message in _objects(choice.get("message")):

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace
-
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.kind import ServerKind, ServerRequest
 from draftscope.app.settings.effects import labels_of
@@ -20,15 +18,9 @@ _FURTHER_SAMPLING = {
 }
 
 
-def without_developer(conversation: Conversation) -> Conversation:
-    """The conversation with a developer's messages as system messages, since many templates drop that role."""
-    messages = (replace(each, role="system") if each.role == "developer" else each for each in conversation.messages)
-    return replace(conversation, messages=tuple(messages))
-
-
 def chat_fields(model: str, conversation: Conversation, thinking: bool | None) -> Body:
     switch = {} if thinking is None else {_TEMPLATE_FIELD: {"enable_thinking": thinking}}
-    return {"model": model or "default"} | without_developer(conversation).as_openai() | switch
+    return {"model": model or "default"} | conversation.without_developer().as_openai() | switch
 
 
 def sampling_fields(settings: Settings) -> Body:

@@ -8,6 +8,7 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.faults import RefusedError, ServerError, StalledError
 from draftscope.app.servers.run_requests import chat_fields
+from draftscope.app.settings.effects import unswitched_notes
 from draftscope.app.settings.messages import Conversation, Message
 from draftscope.app.settings.schema import Settings
 from draftscope.app.templates.inspection import inspected
@@ -15,12 +16,6 @@ from draftscope.app.templates.template import Rendered
 
 RenderChat = Callable[[Body], Coroutine[Any, Any, str]]  # a chat request's prompt
 _SIMPLEST = Conversation((Message("user", "Hello"),))
-
-
-def unswitched_notes(settings: Settings, thinking: bool | None) -> tuple[str, ...]:
-    if settings.thinking_switch in (None, thinking):
-        return ()
-    return (f"Thinking wasn't switched {settings.thinking}, since the chat template has no such switch.",)
 
 
 async def _renders_at_all(render: RenderChat, settings: Settings) -> bool:

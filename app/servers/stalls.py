@@ -11,6 +11,7 @@ from draftscope.app.servers.chunks import Chunk
 from draftscope.app.servers.faults import ServerError, stalled
 from draftscope.app.servers.loading_notes import LoadingNotes
 from draftscope.app.servers.sse import PING_NAMES
+from draftscope.app.settings.prompts.json_values import field_at
 
 _LOADING_FACTOR = 10  # of stalls; after that, notes on a model's loading are keep-alives like any other
 _IDLE_EVENTS = (*PING_NAMES, "response.in_progress", "response.queued")
@@ -26,7 +27,7 @@ class _Fields(Struct):
 
 
 def _count(part: Any, name: str) -> int:
-    count = part.get(name) if isinstance(part, dict) else None
+    count = field_at(part, name)
     return count if isinstance(count, int) else 0
 
 

@@ -1,7 +1,7 @@
 """A chat is a row of runs, each of which has the turns before it as its history."""
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from draftscope.app.settings.messages import Message
 from draftscope.app.templates.reasoning import open_thought, split_reply
@@ -15,13 +15,9 @@ def reply_of(trace: Trace) -> Message:
     """A run's output as the assistant's message, with its reasoning and tool calls apart from its answer."""
     if trace.end and trace.end.reply:
         return trace.end.reply
-
-    def spelled(tokens: Iterable[int]) -> str:
-        return b"".join(trace.pieces.get(token, b"") for token in tokens).decode(errors="replace")
-
-    opened = "" if "prompt" in trace.lacks else open_thought(spelled(trace.header.prompt_ids[-_PROMPT_END:]))
-    special = [spelled([token]) for token in trace.special]
-    return split_reply(opened + spelled(trace.tokens), special) or Message("assistant", trace.text)
+    opened = "" if "prompt" in trace.lacks else open_thought(trace.spelled(trace.header.prompt_ids[-_PROMPT_END:]))
+    special = [trace.spelled([token]) for token in trace.special]
+    return split_reply(opened + trace.spelled(trace.tokens), special) or Message("assistant", trace.text)
 
 
 def conversation(trace: Trace) -> tuple[Message, ...]:

@@ -92,7 +92,7 @@ class Runner:
 
     def _tell_notes(self, trace: Trace) -> None:
         """Says them all at once, since each notice replaces the one before."""
-        if notes := [*self._warnings, *trace.header.target.notes, *trace.header.drafter.notes]:
+        if notes := [*self._warnings, *trace.header.notes]:
             self._notices.tell(" ".join(notes))
 
     @property

@@ -21,3 +21,10 @@ def idle_setting_notes(settings: Settings) -> tuple[str, ...]:
     if settings.replaces_system:
         notes.append("The system message that was set replaced the conversation's own.")
     return tuple(notes)
+
+
+def unswitched_notes(settings: Settings, thinking: bool | None) -> tuple[str, ...]:
+    """A note if thinking isn't as it was asked for."""
+    if settings.thinking_switch in (None, thinking):
+        return ()
+    return (f"Thinking wasn't switched {settings.thinking}, since the chat template has no switch for it.",)

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 INSTRUCTING_ROLES = ("system", "developer")
 
@@ -70,6 +71,11 @@ class Conversation(Struct, frozen=True):
     def texts(self) -> list[str]:
         described = (text for tool in self.tools for text in (tool.name, tool.description, tool.parameters))
         return [*described, *(text for message in self.messages for text in message.texts)]
+
+    def without_developer(self) -> "Conversation":
+        """A copy with a developer's messages as system messages, since many templates drop that role."""
+        messages = (replace(each, role="system") if each.role == "developer" else each for each in self.messages)
+        return replace(self, messages=tuple(messages))
 
     def as_openai(self) -> dict[str, Any]:
         """The `messages` and `tools` of a chat completion request."""

@@ -108,9 +108,9 @@ class _Program:
         return _MARK in text and repr({"word": _MARK}) not in text
 
     def _turns(self, conversation: Conversation) -> list[Turn]:
-        turns = [self.dialect.message(message).as_openai() for message in conversation.messages]
         if not self.dialect.has_developer_role:
-            turns = [turn | {"role": "system"} if turn["role"] == "developer" else turn for turn in turns]
+            conversation = conversation.without_developer()
+        turns = [self.dialect.message(message).as_openai() for message in conversation.messages]
         if any(turn["role"] == "system" for turn in turns) and not self._takes_system:
             turns = _without_system(turns)
         if any("tool_calls" in turn for turn in turns) and self._takes_parsed_arguments:

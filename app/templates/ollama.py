@@ -23,13 +23,12 @@ def _merged(messages: Sequence[Message]) -> list[Message]:
     """Joins neighbours of one role, except the results of tools."""
     merged: list[Message] = []
     for message in messages:
-        role = "system" if message.role in INSTRUCTING_ROLES else message.role
-        if merged and merged[-1].role == role != "tool":
+        if merged and merged[-1].role == message.role != "tool":
             last = merged.pop()
             calls = last.tool_calls + message.tool_calls
             merged.append(replace(last, content=f"{last.content}\n\n{message.content}", tool_calls=calls))
         else:
-            merged.append(replace(message, role=role))
+            merged.append(message)
     return merged
 
 
@@ -74,7 +73,7 @@ def _prompt(tree: Tree, conversation: Conversation, thinking: bool | None) -> st
     if thinking is None and "Thinking" in tree.fields:  # by this Ollama knows a model that thinks
         thinking = True
     interpreter = Interpreter(FUNCTIONS)
-    messages = _merged(conversation.messages)
+    messages = _merged(conversation.without_developer().messages)
     data: dict[str, Any] = {
         "Think": bool(thinking),
         "ThinkLevel": "medium" if thinking else "",

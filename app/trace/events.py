@@ -97,6 +97,10 @@ class Header(Tagged, frozen=True):
     withheld: Count = 0
     thinking: bool | None = None  # None if the model has no such switch, or a server doesn't tell
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.target.notes, *self.drafter.notes)
+
 
 class Pieces(Tagged, frozen=True):
     """The bytes of tokens that the next events mention: as text, or as numbers where they aren't valid UTF-8."""

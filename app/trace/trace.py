@@ -216,8 +216,11 @@ class Trace:
         return round_.verified.outputs[row] if round_.verified else None
 
     def text_of(self, tokens: Iterable[int]) -> str:
-        pieces = (self.pieces.get(token, b"") for token in tokens if token not in self.special)
-        return b"".join(pieces).decode(errors="replace")
+        return self.spelled(token for token in tokens if token not in self.special)
+
+    def spelled(self, tokens: Iterable[int]) -> str:
+        """Their text, with the special tokens."""
+        return b"".join(self.pieces.get(token, b"") for token in tokens).decode(errors="replace")
 
     @property
     def text(self) -> str:

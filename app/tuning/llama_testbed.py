@@ -189,11 +189,11 @@ class LlamaTestbed(Testbed):
         native_request = SERVERS["llama-server"].native_request
         assert native_request is not None
         settings, notes = self._model.prompted(settings)
-        self.notes += [note for note in notes if note not in self.notes]
+        self._note_once(notes)
         native = self._call(lambda client: native_request(client, settings))
         if native is None:
             raise BadInputError("llama-server couldn't apply the chat template to it.")
-        self.notes += [note for note in native.notes if note not in self.notes]
+        self._note_once(native.notes)
         done = self._complete(native.body | self._model.stopping | {"cache_prompt": False})
         return [piece.id or 0 for piece in native.prompt], done
 

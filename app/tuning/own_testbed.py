@@ -138,7 +138,7 @@ class OwnTestbed(Testbed):
     def sample(self, settings: Settings) -> Sample:
         trace = Trace.of(self._run(settings, None))
         assert trace.prefill is not None
-        self.notes += [note for note in trace.header.target.notes if note not in self.notes]
+        self._note_once(trace.header.target.notes)
         return Sample(trace.header.prompt_ids, trace.tokens, trace.prefill.seconds, trace.totals[-1].seconds)
 
     @torch.inference_mode()

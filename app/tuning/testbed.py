@@ -42,6 +42,10 @@ class Testbed(ABC):
         self.notes: list[str] = []
         self.unsurveyed: list[DraftSource] = []  # drafters that only a real run can judge
 
+    def _note_once(self, notes: Sequence[str]) -> None:
+        """For notes that come again with each run."""
+        self.notes += [note for note in notes if note not in self.notes]
+
     @abstractmethod
     def open(self) -> list[DraftSource]:
         """Loads the target. Gives the drafters to survey, the quickest first."""

@@ -61,7 +61,7 @@ def check_writes_text(files: ModelFiles) -> None:
     architecture = files.header.architecture
     if what := _COMPANIONS.get(header.text("general.type")) or _COMPANIONS.get(architecture):
         raise BadInputError(f"{header.path} is {what}, not a language model. Choose the model that it belongs to.")
-    if header.fields.get(f"{architecture}.attention.causal") is False or header.number(f"{architecture}.pooling_type"):
+    if header.fields.get(f"{architecture}.attention.causal") is False or header.of_architecture("pooling_type"):
         raise BadInputError(f"{header.path} ({architecture}) is an embedding model, which writes no text.")
     if not files.shapes:
         raise BadInputError(f"{header.path} holds no weights.")

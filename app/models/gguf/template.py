@@ -27,7 +27,7 @@ class NamedTemplate(ChatTemplate):
     def _text(self, conversation: Conversation, thinking: bool | None) -> str:
         if any(message.role == "tool" or message.tool_calls for message in conversation.messages):
             raise BadInputError(f"The chat template of {self._model}, {self._name[:40]!r}, can't hold tool calls.")
-        turns = [("system" if each.role == "developer" else each.role, each.content) for each in conversation.messages]
+        turns = [(each.role, each.content) for each in conversation.without_developer().messages]
         text = self._apply(self._name, turns)
         if text is None:
             raise BadInputError(
@@ -41,7 +41,7 @@ class NamedTemplate(ChatTemplate):
 
 
 def _source(header: GgufHeader) -> str:
-    layers = header.number(f"{header.architecture}.block_count")
+    layers = header.of_architecture("block_count")
     # Mistral Small 3.1 was published without one, and llama.cpp knows it by these two facts.
     is_mistral_small = header.text("tokenizer.ggml.pre") == "tekken" and layers == _MISTRAL_SMALL_LAYERS
     return header.text(_KEY) or ("mistral-v7-tekken" if is_mistral_small else header.text(f"{_KEY}.tool_use"))

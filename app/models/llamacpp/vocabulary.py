@@ -49,7 +49,7 @@ class GgufVocabulary(Vocabulary):
         files: ModelFiles,
         tokens: Tokens,
         process: LlamaProcess,
-        template: Callable[[ChatTemplate | None], ChatTemplate | None] = lambda own: own,
+        template: Callable[[ChatTemplate | None], ChatTemplate | None],
     ) -> None:
         """`template` is given the file's own, and chooses the one to use."""
         self.name = name

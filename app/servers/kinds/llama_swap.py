@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from draftscope.app.servers.client import Client
 from draftscope.app.servers.kind import ServerKind
-from draftscope.app.servers.listing import ListedModel, State, field_at, strings_in
+from draftscope.app.servers.listing import ListedModel, State, strings_in
 from draftscope.app.servers.patience import wait_for_load
+from draftscope.app.settings.prompts.json_values import field_at
 
 _OWNER = "llama-swap"
 _STATES: dict[str, State] = {"ready": "loaded", "starting": "loading"}

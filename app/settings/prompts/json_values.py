@@ -63,6 +63,13 @@ def as_objects(value: Any) -> list[Object]:
     return [each for each in items if isinstance(each, dict)]
 
 
+def field_at(value: Any, *keys: str) -> Any:
+    """A nested field, or None."""
+    for key in keys:
+        value = as_object(value).get(key)
+    return value
+
+
 def first_of(fields: Object, *names: str) -> Any:
     """The first of these fields that isn't null."""
     return next((fields[name] for name in names if fields.get(name) is not None), None)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from draftscope.app.servers.client import Client
-from draftscope.app.servers.listing import ListedModel, State, field_at, strings_in
+from draftscope.app.servers.listing import ListedModel, State, strings_in
 from draftscope.app.servers.patience import wait_for_load
+from draftscope.app.settings.prompts.json_values import field_at
 
 # One that sleeps keeps its place, and wakes on a request.
 _STATES: dict[str, State] = {"loaded": "loaded", "loading": "loading", "sleeping": "loading"}

@@ -14,8 +14,7 @@ from draftscope.app.servers.kinds.ollama.lines import Counts, as_openai
 from draftscope.app.servers.kinds.ollama.models import Details, details_of, loaded_contexts, version_of
 from draftscope.app.servers.llama_fields import penalty_window
 from draftscope.app.servers.ndjson import NdjsonClient
-from draftscope.app.servers.run_requests import without_developer
-from draftscope.app.servers.server_template import unswitched_notes
+from draftscope.app.settings.effects import unswitched_notes
 from draftscope.app.settings.messages import Conversation, Message, ToolCall
 from draftscope.app.settings.schema import Settings
 
@@ -44,7 +43,7 @@ def _message(message: Message, called: dict[str, str]) -> Body:
 def _chat_fields(conversation: Conversation) -> Body:
     called: dict[str, str] = {}  # by id, which an agent may use again in a later turn
     messages = []
-    for message in without_developer(conversation).messages:
+    for message in conversation.without_developer().messages:
         called |= {call.id: call.name for call in message.tool_calls}
         messages.append(_message(message, called))
     return conversation.as_openai() | {"messages": messages}
