@@ -3,6 +3,7 @@
     python -m scripts.check_templates LLAMA_SERVER LLAMA_CPP/models/templates
 
 Each chat is rendered with thinking on and off. The exit status is 1 if a prompt differs or too many are refused.
+A prompt that differs only by a message that llama-server loses is listed, and doesn't fail.
 """
 
 import argparse
