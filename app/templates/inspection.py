@@ -59,5 +59,6 @@ def inspected(render: Render, conversation: Conversation, thinking: bool | None)
     """The prompt, with whether it has the model think, and a note on what it lacks."""
     text = render(conversation, thinking)
     left_out = _left_out(render, conversation, thinking)
-    notes = (f"The model saw only part of the chat. Its template left out {', '.join(left_out)}.",) if left_out else ()
+    nouns = ", ".join([*left_out[:-2], " and ".join(left_out[-2:])])
+    notes = (f"The model saw only part of the chat. Its template left out {nouns}.",) if left_out else ()
     return Rendered(text, _thinking(render, conversation, thinking, text), notes)

@@ -97,7 +97,7 @@ def test_a_run_says_what_the_servers_template_has_no_place_for(llama):
     llama.routes["/apply-template"] = lambda body: {"prompt": " ".join(each["content"] for each in body["messages"])}
     trace = run(llama, thinking="on", **AGENT)
     assert trace.header.thinking is None
-    assert "left out the tools, a tool call" in notes_of(trace) and "wasn't switched on" in notes_of(trace)
+    assert "left out the tools and a tool call." in notes_of(trace) and "wasn't switched on" in notes_of(trace)
 
 
 def test_llama_server_tokenizes_the_whole_conversation(llama):

@@ -74,7 +74,7 @@ def test_a_template_that_takes_only_parts_gets_parts():
 def test_what_a_template_leaves_out_is_named():
     source = "{% for m in messages if m.role != 'tool' %}{{ m.content }}{% endfor %}"
     [note] = render(source, *CALLED, tools=TOOLS).notes
-    assert "left out the tools, a tool call, a tool's result." in note
+    assert "left out the tools, a tool call and a tool's result." in note
     late = "{% for m in messages if m.role != 'system' %}{{ m.content }}{% endfor %}"
     assert "left out a system message." in render(late, QUESTION, Message("developer", "late")).notes[0]
 
