@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from draftscope.app.settings.schema import DECLARED, SAMPLING_FIELDS, Settings
 
 
+def joined_with_and(nouns: Sequence[str]) -> str:
+    *leading, last = nouns
+    return f"{', '.join(leading)} and {last}" if leading else last
+
+
 def labels_of(names: Sequence[str]) -> str:
     """These settings, for a sentence."""
-    *leading, last = (DECLARED[name].label.lower() for name in names)
-    return f"{', '.join(leading)} and {last}" if leading else last
+    return joined_with_and([DECLARED[name].label.lower() for name in names])
 
 
 def idle_setting_notes(settings: Settings) -> tuple[str, ...]:

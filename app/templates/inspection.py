@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from draftscope.app.errors import BadInputError
+from draftscope.app.settings.effects import joined_with_and
 from draftscope.app.settings.messages import INSTRUCTING_ROLES, Conversation, Message
 from draftscope.app.templates.reasoning import open_thought
 from draftscope.app.templates.template import Rendered
@@ -58,7 +59,7 @@ def _left_out(render: Render, conversation: Conversation, thinking: bool | None)
 def inspected(render: Render, conversation: Conversation, thinking: bool | None) -> Rendered:
     """The prompt, with whether it has the model think, and a note on what it lacks."""
     text = render(conversation, thinking)
-    left_out = _left_out(render, conversation, thinking)
-    nouns = ", ".join([*left_out[:-2], " and ".join(left_out[-2:])])
-    notes = (f"The model saw only part of the chat. Its template left out {nouns}.",) if left_out else ()
+    notes: tuple[str, ...] = ()
+    if left_out := _left_out(render, conversation, thinking):
+        notes = (f"The model saw only part of the chat. Its template left out {joined_with_and(left_out)}.",)
     return Rendered(text, _thinking(render, conversation, thinking, text), notes)
