@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from draftscope.app.kernels.blocks import Blocks
 from draftscope.app.kernels.rows import Rows
 
 Linear = Callable[[Tensor], Tensor]
@@ -24,12 +26,12 @@ class Kernel:
     label: str
     pack: Callable[[Tensor, Tensor | None], Linear]
     bytes_per_weight: int | None = 4  # None if weights stay as they are stored
-    pack_parts: Callable[[Sequence[Rows], Tensor | None], Linear] | None = None  # without joining them first
+    pack_parts: Callable[[Sequence[Rows[Tensor]], Tensor | None], Linear] | None = None  # without joining them first
     takes: Callable[[Tensor], bool] = lambda weight: True
 
 
 def _compiled_kernel(label: str, int8: bool) -> Kernel:
-    def pack_parts(parts: Sequence[Rows], bias: Tensor | None) -> Linear:
+    def pack_parts(parts: Sequence[Rows[Tensor]], bias: Tensor | None) -> Linear:
         from draftscope.app.kernels.compiled.matrix import Matrix
 
         return Matrix(parts, bias, int8)
@@ -37,7 +39,7 @@ def _compiled_kernel(label: str, int8: bool) -> Kernel:
     return Kernel(label, lambda weight, bias: pack_parts([Rows(weight)], bias), 1 if int8 else None, pack_parts)
 
 
-def _pack_amx(parts: Sequence[Rows], bias: Tensor | None) -> Linear:
+def _pack_amx(parts: Sequence[Rows[Tensor]], bias: Tensor | None) -> Linear:
     from draftscope.app.kernels.compiled.matrix import AmxMatrix
 
     return AmxMatrix(parts, bias)
@@ -106,13 +108,20 @@ class Packer:
         self.graphs = graphs  # whether the lean pass should run as CUDA graphs
         self._packed: list[tuple[Kernel, int]] = []
 
-    def __call__(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
+    def __call__(self, weight: Tensor | Blocks, bias: Tensor | None = None) -> Linear:
+        if isinstance(weight, Blocks):
+            return self.fused([Rows(weight)], bias)
         kernel = next(each for each in self.kernels if each.takes(weight))
         self._packed.append((kernel, weight.numel() * (kernel.bytes_per_weight or weight.itemsize)))
         return kernel.pack(weight.detach(), None if bias is None else self.place(bias))
 
-    def fused(self, parts: Sequence[Rows], bias: Tensor | None = None) -> Linear:
-        """One product for several matrices that share their input."""
+    def fused(self, parts: Sequence[Rows[Any]], bias: Tensor | None = None) -> Linear:
+        """One product for several matrices that share their input. Only the compiled kernels take `Blocks`."""
+        if any(isinstance(part.weight, Blocks) for part in parts):
+            from draftscope.app.kernels.compiled.block_matrix import pack_as_stored
+
+            self._packed.append((COMPILED, sum(part.weight.nbytes for part in parts)))
+            return pack_as_stored(parts, bias)
         kernel = next(
             each for each in self.kernels if each.pack_parts is None or all(each.takes(part.weight) for part in parts)
         )

@@ -1,15 +1,19 @@
 """A part of a matrix that is yet to be packed."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
+from draftscope.app.kernels.blocks import Blocks
 
-class Rows(NamedTuple):
+Weight = TypeVar("Weight", bound=Tensor | Blocks, covariant=True)
+
+
+class Rows(NamedTuple, Generic[Weight]):
     """Some of a matrix's rows, as a checkpoint stores them, and the order in which they are wanted."""
 
-    weight: Tensor
+    weight: Weight
     order: Tensor | None = None
 
     @property

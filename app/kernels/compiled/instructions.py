@@ -24,6 +24,16 @@ def emit_prefetch(builder: Any, pointer: Any) -> None:
     call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
 
 
+def opaque(builder: Any, value: Any) -> Any:
+    """Keeps an address in a register of its own. LLVM would derive each row's from the last, again and again."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+
+
+def pinned(builder: Any, vector: Any) -> Any:
+    """Makes an x86 vector be computed here. LLVM would put off a chain of integer sums, and spill its terms."""
+    return builder.asm(ir.FunctionType(vector.type, [vector.type]), "", "=x,0", [vector], side_effect=True)
+
+
 def first_element(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
 

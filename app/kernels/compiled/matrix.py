@@ -1,7 +1,9 @@
 """Weights rearranged into panels, and their product with float32 rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +32,7 @@ def _quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
     return integers, scales[:, 0]
 
 
-def _panels(parts: Sequence[Rows], extra_rows: int, in_pairs: bool) -> Array:
+def _panels(parts: Sequence[Rows[Tensor]], extra_rows: int, in_pairs: bool) -> Array:
     """The rows, packed into panels. `in_pairs` keeps the weights for two neighbouring inputs together, as one word."""
     dtype, row_bytes = parts[0].weight.dtype, parts[0].weight[0].nbytes
     zeros = np.zeros(row_bytes, np.uint8)
@@ -44,49 +46,40 @@ def _panels(parts: Sequence[Rows], extra_rows: int, in_pairs: bool) -> Array:
     return panels if in_pairs else panels.view(_TILE_TYPES[dtype])
 
 
-class Matrix:
-    """A matrix packed into panels. Its weights keep their value, unless they are quantized to int8."""
+def padded_biases(bias: Tensor | None, outputs: int, columns: int) -> Array:
+    biases = torch.zeros(outputs) if bias is None else bias.detach().float().reshape(outputs)
+    return pad(biases, (0, columns - outputs)).numpy()
 
-    _in_pairs = False
 
-    def __init__(self, parts: Sequence[Rows], bias: Tensor | None, int8: bool = False) -> None:
+class PackedMatrix(ABC):
+    """A matrix whose product is made of compiled steps."""
+
+    _extra_inputs = 0
+
+    def __init__(self, parts: Sequence[Rows[Any]], panel: int) -> None:
         self.outputs, self.inputs = sum(len(part.weight) for part in parts), parts[0].weight.shape[1]
         if any(part.weight.shape[1:] != (self.inputs,) for part in parts):  # the compiled loops check no bounds
             raise RuntimeError("The parts of a matrix differ in their number of inputs.")
-        extra_outputs, self._extra_inputs = -self.outputs % PANEL, -self.inputs % (2 * UNROLL if int8 else UNROLL)
-        self.padded, self._int8 = bool(extra_outputs or self._extra_inputs), int8
-        dtype = parts[0].weight.dtype
-        if not dtype.is_floating_point or dtype not in _TILE_TYPES or any(p.weight.dtype != dtype for p in parts):
-            dtype = torch.float32
-        ready, scales = [], []
-        for part in parts:
-            weight = part.weight.detach().to("cpu", dtype)
-            weight = pad(weight, (0, self._extra_inputs)) if self._extra_inputs else weight.contiguous()
-            weight, scale = _quantized(weight) if int8 else (weight, torch.ones(len(weight)))
-            ready.append(part._replace(weight=weight.contiguous()))
-            scales.append(scale[part.indices])
-        biases = torch.zeros(self.outputs) if bias is None else bias.detach().float().reshape(self.outputs)
-        self._scales, self._biases = (pad(each, (0, extra_outputs)).numpy() for each in (torch.cat(scales), biases))
-        self.packed = _panels(ready, extra_outputs, self._in_pairs)
+        self.columns: int = self.outputs + -self.outputs % panel  # that its product writes
 
     @property
+    def padded(self) -> bool:
+        return bool(self.columns > self.outputs or self._extra_inputs)
+
+    @property
+    @abstractmethod
     def spare_columns(self) -> int:
         """The workspace columns needed for the inputs in the form that the product reads."""
-        return self.inputs + self._extra_inputs
 
-    def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
-        row_scale = -1
-        if self._int8:
-            integers = Columns(spare.start, spare.start + self.packed.shape[1] + 1)
-            plan.add(quantize, Quantization(source, integers))
-            source, row_scale = integers, integers.stop - 1
-        product = Product(self.packed, self._scales, self._biases, source.start, row_scale, target.start, int(adds))
-        plan.add(multiply, product, panels=self.packed)
+    @abstractmethod
+    def add_steps(
+        self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False
+    ) -> None: ...
 
     @cached_property
     def _alone(self) -> tuple[KernelPlan, Columns, Columns]:
         plan, inputs = KernelPlan(), self.inputs + self._extra_inputs
-        source, spare, target = (plan.columns(count) for count in (inputs, self.spare_columns, len(self._scales)))
+        source, spare, target = (plan.columns(count) for count in (inputs, self.spare_columns, self.columns))
         self.add_steps(plan, source, target, spare)
         return plan, source, Columns(target.start, target.start + self.outputs)
 
@@ -103,10 +96,48 @@ class Matrix:
         return torch.from_numpy(out.reshape(*x.shape[:-1], self.outputs))
 
 
+class Matrix(PackedMatrix):
+    """A matrix packed into panels. Its weights keep their value, unless they are quantized to int8."""
+
+    _in_pairs = False
+
+    def __init__(self, parts: Sequence[Rows[Tensor]], bias: Tensor | None, int8: bool = False) -> None:
+        super().__init__(parts, PANEL)
+        extra_outputs = self.columns - self.outputs
+        self._extra_inputs = -self.inputs % (2 * UNROLL if int8 else UNROLL)
+        self._int8 = int8
+        dtype = parts[0].weight.dtype
+        if not dtype.is_floating_point or dtype not in _TILE_TYPES or any(p.weight.dtype != dtype for p in parts):
+            dtype = torch.float32
+        ready, scales = [], []
+        for part in parts:
+            weight = part.weight.detach().to("cpu", dtype)
+            weight = pad(weight, (0, self._extra_inputs)) if self._extra_inputs else weight.contiguous()
+            weight, scale = _quantized(weight) if int8 else (weight, torch.ones(len(weight)))
+            ready.append(part._replace(weight=weight.contiguous()))
+            scales.append(scale[part.indices])
+        self._scales = pad(torch.cat(scales), (0, extra_outputs)).numpy()
+        self._biases = padded_biases(bias, self.outputs, self.columns)
+        self._panels = _panels(ready, extra_outputs, self._in_pairs)
+
+    @property
+    def spare_columns(self) -> int:
+        return self.inputs + self._extra_inputs
+
+    def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
+        row_scale = -1
+        if self._int8:
+            integers = Columns(spare.start, spare.start + self._panels.shape[1] + 1)
+            plan.add(quantize, Quantization(source, integers))
+            source, row_scale = integers, integers.stop - 1
+        product = Product(self._panels, self._scales, self._biases, source.start, row_scale, target.start, int(adds))
+        plan.add(multiply, product, panels=self._panels)
+
+
 class AmxMatrix(Matrix):
     _in_pairs = True
 
-    def __init__(self, parts: Sequence[Rows], bias: Tensor | None) -> None:
+    def __init__(self, parts: Sequence[Rows[Tensor]], bias: Tensor | None) -> None:
         if not amx.usable():
             raise RuntimeError("This machine has no AMX.")
         if any(weight.dtype != torch.bfloat16 or weight.shape[1] % amx.STEP_INPUTS for weight, _ in parts):
@@ -119,5 +150,5 @@ class AmxMatrix(Matrix):
 
     def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
         plan.add(amx.split, amx.Split(source, spare))
-        product = Product(self.packed, self._scales, self._biases, spare.start, -1, target.start, int(adds))
-        plan.add(amx.multiply_terms, product, panels=self.packed)
+        product = Product(self._panels, self._scales, self._biases, spare.start, -1, target.start, int(adds))
+        plan.add(amx.multiply_terms, product, panels=self._panels)

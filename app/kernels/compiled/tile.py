@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from draftscope.app.kernels.compiled.dots import pairwise_products
 from draftscope.app.kernels.compiled.instructions import (
     BYTES,
     FEATURES,
@@ -24,7 +25,9 @@ from draftscope.app.kernels.compiled.instructions import (
     call,
     emit_prefetch,
     first_element,
+    opaque,
 )
+from draftscope.app.kernels.compiled.vectors import SHORT, Vectors
 
 
 class Geometry(NamedTuple):
@@ -44,17 +47,10 @@ FLOAT32, BFLOAT16, FLOAT16, INT8 = types.float32, types.uint16, types.int16, typ
 
 # Without F16C, LLVM would widen float16 by calling a helper that numba doesn't link, and the process would crash.
 _WIDENS_FLOAT16 = "+f16c" in FEATURES or platform.machine().lower() in ("arm64", "aarch64")
-_PAIRWISE_PRODUCTS = {16: "llvm.x86.avx512.pmaddw.d.512", 8: "llvm.x86.avx2.pmadd.wd"} if "+avx2" in FEATURES else {}
-_SHORT = ir.IntType(16)
 
 
 def _vector_at(builder: Any, pointer: Any, index: int, element: Any, lanes: int) -> Any:
     return builder.gep(builder.bitcast(pointer, ir.VectorType(element, lanes).as_pointer()), [INT(index)])
-
-
-def _opaque(builder: Any, value: Any) -> Any:
-    """Keeps a value in a register of its own. LLVM would derive each row's address from the last, again and again."""
-    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
 
 
 def _float16_from_bits(builder: Any, halves: Any, lanes: int) -> Any:
@@ -72,7 +68,7 @@ def _float16_from_bits(builder: Any, halves: Any, lanes: int) -> Any:
     return builder.bitcast(builder.or_(unsigned, builder.shl(builder.and_(bits, each(0x8000)), each(16))), floats)
 
 
-def _widen(builder: Any, pointer: Any, kind: Any, lanes: int) -> list[Any]:
+def widen(builder: Any, pointer: Any, kind: Any, lanes: int) -> list[Any]:
     """The weights for one word of input, as two vectors."""
     floats, ints = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes)
 
@@ -84,9 +80,9 @@ def _widen(builder: Any, pointer: Any, kind: Any, lanes: int) -> list[Any]:
         halves = [builder.shl(pairs, ints([16] * lanes)), builder.and_(pairs, ints([-65536] * lanes))]
         return [builder.bitcast(half, floats) for half in halves]
     if kind == INT8:
-        return [builder.sext(half, ir.VectorType(_SHORT, 2 * lanes)) for half in load(ir.IntType(8), 2 * lanes)]
+        return [builder.sext(half, ir.VectorType(SHORT, 2 * lanes)) for half in load(ir.IntType(8), 2 * lanes)]
     if kind == FLOAT16 and not _WIDENS_FLOAT16:
-        return [_float16_from_bits(builder, half, lanes) for half in load(_SHORT)]
+        return [_float16_from_bits(builder, half, lanes) for half in load(SHORT)]
     return [builder.fpext(half, floats) for half in load(ir.HalfType())] if kind == FLOAT16 else load(ir.FloatType())
 
 
@@ -94,11 +90,8 @@ def _multiply_add(builder: Any, weights: Any, words: Any, sums: Any) -> Any:
     lanes, inputs = sums.type.count, builder.bitcast(words, weights.type)
     if sums.type.element != INT:
         return call(builder, f"llvm.fmuladd.v{lanes}f32", sums.type, weights, inputs, sums)
-    if lanes in _PAIRWISE_PRODUCTS:  # with VNNI, LLVM makes one instruction of this and the addition
-        return builder.add(sums, call(builder, _PAIRWISE_PRODUCTS[lanes], sums.type, weights, inputs))
-    products = builder.mul(*(builder.sext(each, ir.VectorType(INT, 2 * lanes)) for each in (weights, inputs)))
-    pairs = (builder.shuffle_vector(products, products, sums.type([*range(odd, 2 * lanes, 2)])) for odd in (0, 1))
-    return builder.add(sums, builder.add(*pairs))
+    # With VNNI, LLVM makes one instruction of these.
+    return builder.add(sums, pairwise_products(Vectors(builder, lanes), weights, inputs))
 
 
 class _Arguments(NamedTuple):
@@ -118,7 +111,7 @@ def _emit_tile(builder: Any, rows: int, kind: Any, lanes: int, given: _Arguments
     floats, ints, long = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(INT, lanes), given.words.type
     word_bytes = 2 * lanes * (4 if kind == FLOAT32 else 2)
     panel, words = builder.bitcast(given.weights, BYTES), builder.bitcast(given.x, INT.as_pointer())
-    inputs = [_opaque(builder, builder.gep(words, [builder.mul(given.x_stride, long(row))])) for row in range(rows)]
+    inputs = [opaque(builder, builder.gep(words, [builder.mul(given.x_stride, long(row))])) for row in range(rows)]
     out_rows = [builder.gep(given.out, [builder.mul(given.out_stride, long(row))]) for row in range(rows)]
     outs = [_vector_at(builder, out, half, ir.FloatType(), lanes) for out in out_rows for half in range(2)]
 
@@ -133,7 +126,7 @@ def _emit_tile(builder: Any, rows: int, kind: Any, lanes: int, given: _Arguments
         for step in range(UNROLL):
             builder.fence("acq_rel", "singlethread")  # no instruction: it stops early loads, which would spill
             index = builder.add(builder.mul(loop.index, long(UNROLL)), long(step))
-            weights = _widen(builder, builder.gep(panel, [builder.mul(index, long(word_bytes))]), kind, lanes)
+            weights = widen(builder, builder.gep(panel, [builder.mul(index, long(word_bytes))]), kind, lanes)
             for row, row_input in enumerate(inputs):
                 word = builder.insert_element(ints(None), builder.load(builder.gep(row_input, [index])), INT(0))
                 word = builder.shuffle_vector(word, word, ints([0] * lanes))

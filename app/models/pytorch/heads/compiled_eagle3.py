@@ -7,7 +7,7 @@ from torch import Tensor
 
 from draftscope.app.kernels.compiled.attention import Pass
 from draftscope.app.kernels.compiled.elementwise import Gate, Norm, gate, normalize
-from draftscope.app.kernels.compiled.matrix import Matrix
+from draftscope.app.kernels.compiled.matrix import PackedMatrix
 from draftscope.app.kernels.compiled.plan import Columns
 from draftscope.app.models.pytorch.heads.eagle3_layer import LayerWeights
 from draftscope.app.models.pytorch.layers.compiled_stack import CompiledStack, PlannedStack
@@ -24,7 +24,7 @@ class CompiledLayer(PlannedStack):
         super().__init__(weights.blocks, weights.frequencies)
         [block] = weights.blocks
         plan = self._plan
-        qkv, out, up, down = cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
+        qkv, out, up, down = cast(list[PackedMatrix], [block.qkv, block.out, block.gate_up, block.down])
         width = block.shape.width
         inner = down.inputs
         joined, self._output, gate_up, gated = (plan.columns(n) for n in (2 * width, 2 * width, 2 * inner, inner))

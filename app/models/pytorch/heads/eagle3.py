@@ -17,7 +17,7 @@ _CHUNK_TOKENS = 256  # bounds the memory that a long prefill takes
 
 
 def _build_layer(weights: LayerWeights) -> Layer:
-    if hasattr(weights.blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
+    if hasattr(weights.blocks[0].qkv, "add_steps"):  # so that other kernels never import the compiler
         from draftscope.app.models.pytorch.heads.compiled_eagle3 import CompiledLayer
 
         if CompiledLayer.suits(weights):

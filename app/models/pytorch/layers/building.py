@@ -13,7 +13,7 @@ from draftscope.app.models.pytorch.layers.stack import Stack, TorchStack
 def build_stack(blocks: Sequence[Block], frequencies: Tensor, graphs: bool = False) -> Stack:
     if graphs:
         return GraphedStack(blocks, frequencies)
-    if hasattr(blocks[0].qkv, "packed"):  # so that other kernels never import the compiler
+    if hasattr(blocks[0].qkv, "add_steps"):  # so that other kernels never import the compiler
         from draftscope.app.models.pytorch.layers.compiled_stack import CompiledStack
 
         if all(map(CompiledStack.suits, blocks)):

@@ -11,10 +11,9 @@ from torch.nn.functional import silu
 
 from draftscope.app.kernels.compiled.attention import PANEL, Attention, Pass, add_attention
 from draftscope.app.kernels.compiled.elementwise import Gate, Norm, gate, normalize
-from draftscope.app.kernels.compiled.matrix import Matrix
+from draftscope.app.kernels.compiled.matrix import PackedMatrix
 from draftscope.app.kernels.compiled.memory import Array
 from draftscope.app.kernels.compiled.plan import Columns, KernelPlan
-from draftscope.app.kernels.compiled.product import PANEL as OUTPUT_PANEL
 from draftscope.app.kernels.linear import Linear
 from draftscope.app.models.pytorch.layers.block import Block
 from draftscope.app.models.pytorch.layers.panel_cache import PanelCache
@@ -24,8 +23,8 @@ from draftscope.app.models.pytorch.network import KVCache, Taps, TreeLayout
 _ROTATION_ROWS = 256
 
 
-def _matrices(block: Block) -> list[Matrix]:
-    return cast(list[Matrix], [block.qkv, block.out, block.gate_up, block.down])
+def _matrices(block: Block) -> list[PackedMatrix]:
+    return cast(list[PackedMatrix], [block.qkv, block.out, block.gate_up, block.down])
 
 
 class PlannedStack:
@@ -99,19 +98,19 @@ class CompiledStack(PlannedStack):
 
     @staticmethod
     def suits(block: Block) -> bool:
-        whole_panels = all(isinstance(matrix, Matrix) and not matrix.padded for matrix in _matrices(block))
+        whole_panels = all(isinstance(matrix, PackedMatrix) and not matrix.padded for matrix in _matrices(block))
         return whole_panels and block.shape.head_size % PANEL == 0
 
     def add_output(self, norm: Tensor, output: Linear) -> bool:
         plan = self._plan
         shape = self._blocks[0].shape
-        if not (isinstance(output, Matrix) and output.inputs == shape.width and norm.shape == (shape.width,)):
+        if not (isinstance(output, PackedMatrix) and output.inputs == shape.width and norm.shape == (shape.width,)):
             return False
         if output.spare_columns > self._spare.stop - self._spare.start:
             self._spare = plan.columns(output.spare_columns)
         plan.add(normalize, Norm(norm.numpy(), float(shape.epsilon), self._x, self._normed))
         self._starts.append(len(plan))
-        start = plan.columns(len(output.packed) * OUTPUT_PANEL).start
+        start = plan.columns(output.columns).start
         self._logits = Columns(start, start + output.outputs)
         output.add_steps(plan, self._normed, self._logits, self._spare)
         self._starts.append(len(plan))
