@@ -57,10 +57,11 @@ class PackedMatrix(ABC):
     _extra_inputs = 0
 
     def __init__(self, parts: Sequence[Rows[Any]], panel: int) -> None:
-        self.outputs, self.inputs = sum(len(part.weight) for part in parts), parts[0].weight.shape[1]
+        self.outputs = sum(len(part.weight) for part in parts)
+        self.inputs: int = parts[0].weight.shape[1]
         if any(part.weight.shape[1:] != (self.inputs,) for part in parts):  # the compiled loops check no bounds
             raise RuntimeError("The parts of a matrix differ in their number of inputs.")
-        self.columns: int = self.outputs + -self.outputs % panel  # that its product writes
+        self.columns = self.outputs + -self.outputs % panel  # that its product writes
 
     @property
     def padded(self) -> bool:
