@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import gguf
+import numpy as np
 import torch
 
 from draftscope.app.settings.schema import Settings
@@ -18,7 +19,23 @@ TEMPLATE = (
 MAMBA = {"state_size": 8, "time_step_rank": 4, "intermediate_size": "default", "tie_word_embeddings": False}
 GEMMA = {"sliding_window": 8, "query_pre_attn_scalar": 16, "tie_word_embeddings": True}
 
-_ARCHITECTURES = {"llama": "llama", "qwen3_5_text": "qwen35", "gemma2": "gemma2", "mamba": "mamba"}
+WIDE = {"hidden_size": 256, "intermediate_size": 256, "head_dim": 64, "num_attention_heads": 4}  # for K types
+_LLAMA3_ROPE = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 32}
+_LINEAR_ROPE = {"rope_parameters": {"rope_type": "linear", "rope_theta": 500.0, "factor": 4.0}}
+# Those of the back end `draftscope`, each with its model type, its config and how it is written.
+FAMILIES = {
+    "biases, tied": ("llama", {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True}, {}),
+    "llama 3": ("llama", {"rope_parameters": {"rope_type": "llama3", "rope_theta": 1e4, **_LLAMA3_ROPE}}, {}),
+    "linear scaling": ("llama", _LINEAR_ROPE, {"fields": {"llama.rope.scaling.factor": 4.0}}),
+    "no scaling": ("llama", {}, {"fields": {"llama.rope.scaling.factor": 4.0, "llama.rope.scaling.type": "none"}}),
+    "mistral3, split": ("mistral", {"sliding_window": None}, {"architecture": "mistral3", "split_max_tensors": 8}),
+    "qwen2": ("qwen2", {}, {}),
+    "qwen3": ("qwen3", {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32}, {}),
+}
+
+_ARCHITECTURES = {"mistral": "llama", "qwen3_5_text": "qwen35"}  # the others keep their names
+# Where a block's 16-bit scales are, and what they must be for random bytes to give weights around 0 with a spread of 1.
+_K_SCALES = {"Q4_K": (0, [1 / 250, 7.5 / 250]), "Q6_K": (208, [1 / 1370])}
 _MTP_NAMES = {
     "mtp.fc.weight": "eh_proj",
     "mtp.pre_fc_norm_embedding.weight": "enorm",
@@ -43,8 +60,8 @@ def _describe(writer, config, architecture, mtp):
         writer.add_head_count_kv(config.num_key_value_heads)
         writer.add_key_length(config.head_dim)
         writer.add_value_length(config.head_dim)
-        writer.add_rope_freq_base(1e4)
-        writer.add_rope_dimension_count(16)
+        writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+        writer.add_rope_dimension_count(16 if architecture == "qwen35" else config.head_dim)
     if architecture == "gemma2":
         writer.add_sliding_window(config.sliding_window)
     if architecture == "qwen35":
@@ -74,8 +91,8 @@ def _add_tokenizer(writer, letters, template):
 
 
 def _converted(name, tensor, config, architecture):
-    if architecture == "llama" and name.endswith(("q_proj.weight", "k_proj.weight")):  # it rotates neighbours
-        return tensor.view(-1, 2, config.head_dim // 2, tensor.shape[1]).transpose(1, 2).reshape(tensor.shape)
+    if architecture == "llama" and name.split(".")[-2] in ("q_proj", "k_proj"):  # it rotates neighbours
+        return tensor.view(-1, 2, config.head_dim // 2, *tensor.shape[1:]).transpose(1, 2).reshape(tensor.shape)
     if name.endswith("A_log"):
         return -tensor.exp()
     if "conv1d.weight" in name:
@@ -91,27 +108,89 @@ def _finish(writer):
     writer.close()
 
 
-def write(model, path, mtp=None, letters=tiny.LETTERS, template=None, architecture=None, trunk=True, **writer_options):
+def _stored(values, kind, random):
+    """The `gguf` package can't quantize to a K type, so those get random weights with the same spread."""
+    if kind not in _K_SCALES:
+        return gguf.quantize(values, gguf.GGMLQuantizationType[kind])
+    size = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[kind]][1]
+    blocks = random.integers(0, 256, (len(values), values.shape[1] // 256, size), np.uint8)
+    start, scales = _K_SCALES[kind]
+    blocks[..., start : start + 2 * len(scales)] = (values.std() * np.array(scales)).astype(np.float16).view(np.uint8)
+    blocks[~values.any(1)] = 0
+    return blocks.reshape(len(values), -1)
+
+
+def write(
+    model,
+    path,
+    mtp=None,
+    letters=tiny.LETTERS,
+    template=None,
+    architecture=None,
+    trunk=True,
+    types=lambda name: "F32",
+    fields=None,
+    extras=None,
+    **writer_options,
+):
     """`mtp` holds a head's tensors by Qwen3.5's names. `architecture` is what the file then claims to be.
 
-    Without its `trunk`, it is a separate MTP head.
+    Without its `trunk`, it is a separate MTP head. `types` gives each matrix's type by its name in the file.
+    `fields` are further keys, and `extras` further tensors or other ones in their place.
     """
-    config, family = model.config, _ARCHITECTURES[model.config.model_type]
+    config, family = model.config, _ARCHITECTURES.get(model.config.model_type, model.config.model_type)
     writer = gguf.GGUFWriter(path, architecture or family, **writer_options)
     _describe(writer, config, family, bool(mtp))
     _add_tokenizer(writer, letters, template)
+    for key, value in (fields or {}).items():
+        writer.kv_data[0].pop(key, None)
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     tensors = {name: tensor.detach() for name, tensor in model.named_parameters()}
     tensors = {name: tensor for name, tensor in tensors.items() if trunk or ".layers." not in name}
     extra = config.num_hidden_layers
     tensors |= {name.replace("mtp.layers.0.", f"model.layers.{extra}."): each for name, each in (mtp or {}).items()}
     kind = next(kind for kind, name in gguf.MODEL_ARCH_NAMES.items() if name == family)
     names = gguf.get_tensor_name_map(kind, config.num_hidden_layers + 1)
+    converted = {}
     for name, tensor in tensors.items():
         theirs = names.get_name(name.replace("dt_bias", "dt_proj.bias"), try_suffixes=(".weight", ".bias"))
         theirs = theirs or f"blk.{extra}.nextn.{_MTP_NAMES[name]}.weight"
-        writer.add_tensor(theirs, _converted(name, tensor, config, family).contiguous().numpy())
+        converted[theirs] = _converted(name, tensor, config, family)
+    random = np.random.default_rng(0)
+    for name, tensor in (converted | (extras or {})).items():
+        stored_as = types(name) if tensor.dim() == 2 else "F32"
+        data = _stored(tensor.contiguous().numpy(), stored_as, random)
+        writer.add_tensor(name, data, raw_dtype=gguf.GGMLQuantizationType[stored_as])
     _finish(writer)
     return str(path)
+
+
+@torch.no_grad()
+def read_into(model, path):
+    """Gives the model the file's weights, as the `gguf` package dequantizes them."""
+    config, family = model.config, _ARCHITECTURES.get(model.config.model_type, model.config.model_type)
+    stored = {each.name: gguf.dequantize(each.data, each.tensor_type) for each in gguf.GGUFReader(path).tensors}
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config.num_hidden_layers)
+    for name, parameter in model.named_parameters():
+        places = _converted(name, torch.arange(parameter.numel()).view(parameter.shape), config, family)
+        parameter.view(-1)[places] = torch.tensor(stored[names.get_name(name, try_suffixes=(".weight", ".bias"))])
+    return model
+
+
+def in_four_bits(name):
+    """Types as in a Q4_K_M file, where the parts of one product differ."""
+    return "Q6_K" if name.startswith(("token_embd", "blk.0.attn_v", "blk.1.ffn_down")) else "Q4_K"
+
+
+def write_family(case, folder):
+    """The file and the original for one of `FAMILIES`."""
+    kind, options, written = FAMILIES[case]
+    model = endless_model(kind, **options)
+    if model.config.rope_parameters["rope_type"] == "llama3":
+        plain = 1e4 ** -(torch.arange(0, 16, 2) / 16)
+        written = written | {"extras": {"rope_freqs.weight": plain / model.model.rotary_emb.inv_freq}}
+    write(model, folder / "model.gguf", **written)
+    return str(min(folder.glob("model*.gguf"))), model
 
 
 @torch.no_grad()

@@ -46,7 +46,7 @@ class ProgressLine:
             return
         self._activity = activity
         self._shown_at = now
-        message = " ".join(harmless(progress.message).split())
+        message = " ".join(harmless(progress.with_outlook).split())
         if self._terminal:
             self._draw(message, progress.fraction)
         else:

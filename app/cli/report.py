@@ -14,6 +14,7 @@ from draftscope.app.analysis.run_notes import notes_of
 from draftscope.app.analysis.summary import sameness, summarize
 from draftscope.app.analysis.token_labels import token_of
 from draftscope.app.drafters.registry import kind_named
+from draftscope.app.experiments.kernel_offer import offer_in_words
 from draftscope.app.exports.palette import legend_of
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import ModelInfo
@@ -74,7 +75,7 @@ class TokenPrinter:
             print("  ".join(self._styled(legend[fate], fate) for fate in _STYLES))
 
 
-def _described(model: ModelInfo) -> str:
+def described(model: ModelInfo) -> str:
     return f"{model.name} ({model.kernel})" if model.kernel else model.name
 
 
@@ -117,8 +118,8 @@ def print_summary(trace: Trace) -> None:
     header = trace.header
     k = f", k = {header.settings.k}" if header.settings.speculates and not header.settings.server else ""
     rows = {
-        "target": _described(header.target),
-        "drafter": ", ".join([_described(header.drafter) + k, *drafting_details(header)]),
+        "target": described(header.target),
+        "drafter": ", ".join([described(header.drafter) + k, *drafting_details(header)]),
         **({} if header.thinking is None else {"thinking": "on" if header.thinking else "off"}),
         "output": _output(trace),
         "guesses": _guesses(trace),
@@ -136,6 +137,8 @@ def print_summary(trace: Trace) -> None:
     remarks = notes_of(trace)
     if merged := sum(round_.drafted.merged for round_ in trace.rounds):
         remarks.append(f"{counted(merged, 'round')} arrived merged, so only their sums are known.")
+    if offer := offer_in_words(trace):
+        remarks.append(offer)
     for name, value in [*rows.items(), *(("note", remark) for remark in remarks)]:
         print(f"{name:8} {harmless(value)}")
 

@@ -7,17 +7,31 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.spacing import with_intended_space
 from draftscope.app.errors import BadInputError
+from draftscope.app.models.registry import BACKENDS, backends_for
 from draftscope.app.rules.registry import RULES
+from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import CHAT_FIELDS, DEFAULT_RULE, MAX_K, SAMPLING_FIELDS, Settings
-from draftscope.app.trace.events import Event, OwnRule, Parent
+from draftscope.app.trace.events import Event, Header, OwnRule, Parent
 from draftscope.app.trace.trace import Trace
 
 
+def as_made(header: Header) -> Settings:
+    """A run's settings with the back end that it was made on, since `auto` goes by what is installed at the time."""
+    settings = header.settings
+    if settings.server or settings.backend in BACKENDS:
+        return settings
+    able = [backend.name for backend in backends_for(settings.target.strip())]
+    named = [name for name in able if header.target.kernel.startswith(name)]
+    # Draftscope's own kernels are named by what they are, and its back end comes last.
+    return replace(settings, backend=(named or able)[-1] if len(able) > 1 else AUTO)
+
+
 def branch_settings(parent: Settings, chosen: Settings) -> Settings:
-    """The parent's target, prompt, sampling and rule. The drafter and any rule file come from the user alone."""
+    """The parent's target, back end, prompt, sampling and rule. The drafter and any rule file are the user's alone."""
     inherited: tuple[str, ...] = (
         "target",
         "server",
+        "backend",
         "system",
         "raw",
         "thinking",

@@ -13,6 +13,7 @@ from draftscope.app.drafters.kind import Weights
 from draftscope.app.engine.assembly import Decoder, Loaded, assemble
 from draftscope.app.engine.branch import Branch
 from draftscope.app.engine.chat import RunCaches
+from draftscope.app.engine.first_run import compile_for
 from draftscope.app.engine.plain_run import PlainRun
 from draftscope.app.engine.plan import Plan, resolve
 from draftscope.app.engine.prerequisites import check_before_download
@@ -47,8 +48,10 @@ class Engine:
         return Trace.of(self.run(request, monitor))
 
     def _load_model(self, role: Role, spec: ModelSpec, plan: Plan, monitor: Monitor) -> Model:
-        if not self.models.holds(role, spec) and not is_local(spec.name):
-            check_before_download(plan, monitor)
+        if not self.models.holds(role, spec):
+            if not is_local(spec.name):
+                check_before_download(plan, monitor)
+            compile_for(plan.settings, monitor)
         return self.models.load(role, spec, monitor)
 
     def load_target(self, plan: Plan, monitor: Monitor) -> Model:
@@ -196,7 +199,8 @@ def _header(request: Request, loaded: Loaded, prompt: EncodedPrompt, own_rule: O
     plan = loaded.plan
     target = loaded.target
     drafter = loaded.weights.info if loaded.weights else ModelInfo(plan.drafter.label)
-    notes = (*prompt.notes, *idle_setting_notes(plan.settings), *target.info.notes)
+    backend_notes = dict.fromkeys(filter(None, (plan.target_note, plan.draft_note)))
+    notes = (*backend_notes, *prompt.notes, *idle_setting_notes(plan.settings), *target.info.notes)
     header = Header(
         *new_signature(),
         machine=target.machine,

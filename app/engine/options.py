@@ -7,7 +7,7 @@ from pathlib import Path
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import DRAFTERS, kind_named
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.registry import BACKENDS, backends_compete
+from draftscope.app.models.registry import BACKENDS
 from draftscope.app.rules.registry import RULES
 from draftscope.app.rules.rule import Mechanism, Rule
 from draftscope.app.settings.declaration import AUTO, Setting
@@ -48,8 +48,7 @@ def users_files(settings: Settings) -> dict[Setting, Path]:
 
 def _offers_choice(setting: Setting, settings: Settings) -> bool:
     """Whether a setting is worth a field. A list of one is not, unless something else has been chosen."""
-    is_single = not backends_compete() if setting.name == "backend" else len(setting.choices) == 1
-    return not is_single or settings.value(setting) != setting.default
+    return len(setting.choices) != 1 or settings.value(setting) != setting.default
 
 
 def takes_effect(setting: Setting, settings: Settings) -> bool:

@@ -9,7 +9,7 @@ from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.options import check_options, models_of, rule_in_effect
 from draftscope.app.models.backend import Backend, HeadSpec
-from draftscope.app.models.registry import BACKENDS, backend_for, backends_for, format_of, is_local
+from draftscope.app.models.registry import Choice, backend_of, backends_for, choose_backend, format_of, is_local
 from draftscope.app.progress import Downloads, Monitor
 from draftscope.app.rules.registry import RULES
 from draftscope.app.rules.rule import Rule
@@ -29,11 +29,14 @@ class Plan:
     rule: Rule
     draft: ModelSpec | None = None
     head: HeadSpec | None = None
+    # Why a model isn't on the back end that was wanted for it
+    target_note: str = ""
+    draft_note: str = ""
 
     @property
     def backend(self) -> Backend:
         """The target's, which also runs its head."""
-        return BACKENDS[self.target.backend]
+        return backend_of(self.target)
 
     @property
     def models(self) -> list[ModelSpec]:
@@ -42,7 +45,7 @@ class Plan:
     def without_guesses(self) -> "Plan":
         """Plain decoding of the same text."""
         settings = _in_effect(self.settings.without_guesses())
-        return Plan(settings, self.target, DRAFTERS[NO_DRAFTER], RULES[settings.rule])
+        return Plan(settings, self.target, DRAFTERS[NO_DRAFTER], RULES[settings.rule], target_note=self.target_note)
 
     @property
     def names(self) -> list[str]:
@@ -69,30 +72,25 @@ def _in_effect(settings: Settings) -> Settings:
     return settings.with_values({setting.name: setting.default for setting in idle})
 
 
-def _target_spec(settings: Settings) -> ModelSpec:
-    name = settings.target.strip()
-    return ModelSpec(name, settings.device, settings.kernels, backend=backend_for(name, settings.backend).name)
-
-
-def _draft_spec(name: str, settings: Settings) -> ModelSpec:
-    """How to load a draft model. It may be in another format than its target, which the chosen back end needn't run."""
+def _draft_backend(name: str, settings: Settings, monitor: Monitor) -> Choice:
+    """A draft model may be in another format than its target, which the chosen back end needn't run."""
     runs_it = any(backend.name == settings.backend for backend in backends_for(name))
-    backend = backend_for(name, settings.backend if runs_it else AUTO)
-    return ModelSpec(name, settings.device, settings.kernels, settings.draft_int8, backend.name)
+    return choose_backend(name, settings.backend if runs_it else AUTO, settings.device, monitor)
 
 
 def resolve(settings: Settings, monitor: Monitor) -> Plan:
-    """The plan for these settings. It loads nothing, but may fetch the draft model's config and tokenizer."""
+    """The plan for these settings. It loads nothing, but may fetch a draft model's small files and GGUF headers."""
     check_options(settings)
-    target = _target_spec(settings)
+    name = settings.target.strip()
+    backend, note = choose_backend(name, settings.backend, settings.device, monitor)
+    target = ModelSpec(name, settings.device, settings.kernels, backend=backend.name)
     kind = _drafter(settings, monitor)
     settings = _in_effect(replace(settings, drafter=kind.name))
     weights = settings.value(kind.chosen_by).strip() if kind.chosen_by else ""
-    return Plan(
-        settings,
-        target,
-        kind,
-        RULES[settings.rule],
-        draft=_draft_spec(weights, settings) if kind.weights == "model" else None,
-        head=HeadSpec(kind.name, weights, settings.draft_int8) if kind.weights == "head" else None,
-    )
+    head = HeadSpec(kind.name, weights, settings.draft_int8) if kind.weights == "head" else None
+    draft = None
+    draft_note = ""
+    if kind.weights == "model":
+        draft_backend, draft_note = _draft_backend(weights, settings, monitor)
+        draft = ModelSpec(weights, settings.device, settings.kernels, settings.draft_int8, draft_backend.name)
+    return Plan(settings, target, kind, RULES[settings.rule], draft, head, note, draft_note)

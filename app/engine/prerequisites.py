@@ -1,24 +1,44 @@
 """What has to be fetched or installed before a plan can run, so that the user can be asked first."""
 
+from dataclasses import dataclass
+
 from draftscope.app.engine.plan import Plan
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Software
 from draftscope.app.models.format import LocalModel
 from draftscope.app.models.matching import fits_in_memory, mismatch
-from draftscope.app.models.registry import BACKENDS, backend_for, format_of, is_local
+from draftscope.app.models.registry import backend_for, backend_of, format_of, is_local
 from draftscope.app.progress import Monitor
 
 _SPARE_BYTES = 1_000_000_000  # a load that nobody has asked for mustn't crowd out other programs
 
 
+@dataclass(frozen=True)
+class _Needed:
+    """Software, with the reason why a model needs it, if the user didn't choose it."""
+
+    software: Software
+    note: str
+
+    def problem(self) -> str | None:
+        problem = self.software.problem()
+        return f"{self.note} {problem}".lstrip() if problem else None
+
+    def can_install(self) -> bool:
+        return self.software.can_install()
+
+    def install(self, monitor: Monitor) -> None:
+        self.software.install(monitor)
+
+
 def missing_software(plan: Plan) -> Software | None:
     """What to install. First it refuses a model on this machine that the install wouldn't help."""
     for model in plan.models:
-        backend = BACKENDS[model.backend]
+        backend = backend_of(model)
         if backend.software and backend.software.problem():
             if is_local(model.name):
                 backend.check(model.name, model is plan.draft, 0, Monitor())
-            return backend.software
+            return _Needed(backend.software, plan.draft_note if model is plan.draft else plan.target_note)
     return None
 
 
@@ -41,7 +61,7 @@ def _screen(plan: Plan, sizes: dict[str, int], monitor: Monitor) -> None:
     if plan.head:
         plan.backend.head_loader(plan.drafter, target).check(plan.head, target, monitor)
     for draft in drafts:
-        backend = BACKENDS[plan.draft.backend] if plan.draft else backend_for(draft)
+        backend = backend_of(plan.draft) if plan.draft else backend_for(draft)
         backend.check(draft, True, sizes.get(draft, 0), monitor)
         if reason := mismatch(target, draft):
             raise BadInputError(f"{draft} can't draft for {target}. {reason}")

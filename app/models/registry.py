@@ -1,16 +1,22 @@
 """The back ends that there are, and the formats that they run."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
+from draftscope.app.analysis.labels import short_name
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend
 from draftscope.app.models.format import Format, LocalModel
 from draftscope.app.models.hub.format import SAFETENSORS
+from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import AUTO
 
-# Each of these modules of `app.models` declares a BACKEND. With `auto`, the first that runs a model's format gets it.
+# Each of these modules of `app.models` declares a BACKEND.
+# With `auto`, a model goes to the first that runs its format and is installed.
 _MODULES = (
     "llamacpp.declaration",
     "pytorch.declaration",
@@ -21,9 +27,18 @@ BACKENDS: dict[str, Backend] = {
 }
 
 
+class Choice(NamedTuple):
+    backend: Backend
+    note: str = ""  # why it isn't the one that was wanted
+
+
+def _declarations() -> list[Backend]:
+    return [each for backend in BACKENDS.values() for each in (backend, *backend.variants)]
+
+
 def _formats() -> list[Format]:
     """The back ends' formats. Safetensors come last, since they open any name."""
-    formats = dict.fromkeys(each for backend in BACKENDS.values() for each in backend.formats)
+    formats = dict.fromkeys(each for backend in _declarations() for each in backend.formats)
     return sorted(formats, key=lambda each: each is SAFETENSORS)
 
 
@@ -34,22 +49,46 @@ def format_of(name: str) -> Format:
 def backends_for(name: str) -> list[Backend]:
     """The back ends that run this model's format."""
     stored_as = format_of(name)
-    return [backend for backend in BACKENDS.values() if stored_as in backend.formats]
+    return [backend for backend in _declarations() if stored_as in backend.formats]
+
+
+def backend_of(spec: ModelSpec) -> Backend:
+    return BACKENDS[spec.backend].for_model(spec.name)
+
+
+def _wanted(name: str, choice: str, able: list[Backend]) -> Backend:
+    if choice == AUTO:
+        return next((backend for backend in able if backend.is_installed), able[0])
+    for backend in able:
+        if backend.name == choice:
+            return backend
+    raise BadInputError(
+        f"The back end {choice} doesn't run {format_of(name).label} models such as {name}. "
+        f"Choose {' or '.join([AUTO, *(backend.name for backend in able)])}."
+    )
+
+
+def choose_backend(name: str, choice: str = AUTO, device: str = AUTO, monitor: Monitor | None = None) -> Choice:
+    """The wanted back end, or another if that can't run the model exactly. With a monitor, it may fetch a header."""
+    able = backends_for(name)
+    wanted = _wanted(name, choice, able)
+    other = next((backend for backend in able if backend is not wanted), None)
+    if other is None:
+        return Choice(wanted)
+    reason = None
+    if wanted.cpu_only and device not in (AUTO, "cpu"):
+        reason = f"the device is {device}, and Draftscope's kernels are for CPUs"
+    else:
+        with suppress(BadInputError):  # no back end would run it, and checking or loading it says why
+            reason = wanted.unsupported_reason(name, monitor)
+    if reason is None:
+        return Choice(wanted)
+    return Choice(other, f"{short_name(name)} needs the back end {other.name}, because {reason}.")
 
 
 def backend_for(name: str, choice: str = AUTO) -> Backend:
-    able = backends_for(name)
-    if choice != AUTO and BACKENDS[choice] not in able:
-        raise BadInputError(
-            f"The back end {choice} doesn't run {format_of(name).label} models such as {name}. "
-            f"Choose {' or '.join([AUTO, *(backend.name for backend in able)])}."
-        )
-    return able[0] if choice == AUTO else BACKENDS[choice]
-
-
-def backends_compete() -> bool:
-    """Whether any format has more than one back end."""
-    return sum(len(backend.formats) for backend in BACKENDS.values()) > len(_formats())
+    """As far as that can be told without the hub."""
+    return choose_backend(name, choice).backend
 
 
 def is_local(name: str) -> bool:

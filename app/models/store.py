@@ -6,7 +6,7 @@ from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.drafters.kind import Weights
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.models.backend import HeadSpec
-from draftscope.app.models.registry import BACKENDS
+from draftscope.app.models.registry import BACKENDS, backend_of
 from draftscope.app.progress import Monitor
 
 Role = Literal["target", "draft"]
@@ -32,7 +32,7 @@ class ModelStore:
         if not self.holds(role, spec):
             if role in self._models:
                 self._unload(role)  # first, so that both are never in memory together
-            self._models[role] = BACKENDS[spec.backend].load(spec, monitor)
+            self._models[role] = backend_of(spec).load(spec, monitor)
         model = self._models[role]
         model.stop_on(monitor.cancelled)
         return model
@@ -41,7 +41,7 @@ class ModelStore:
         """Loads a head for the loaded target, unless it is loaded already."""
         if spec.kind not in self._heads or self._heads[spec.kind][0] != spec:
             self._heads.pop(spec.kind, None)
-            loader = BACKENDS[self.target.spec.backend].head_loader(DRAFTERS[spec.kind], self.target.name)
+            loader = backend_of(self.target.spec).head_loader(DRAFTERS[spec.kind], self.target.name)
             self._heads[spec.kind] = (spec, loader.load(spec, self.target, monitor))
         return self._heads[spec.kind][1]
 

@@ -7,7 +7,7 @@ from draftscope.app.drafters.registry import kind_named
 from draftscope.app.models.folders import folders_around
 from draftscope.app.models.format import LocalModel
 from draftscope.app.models.matching import bundled_for, fits_in_memory, mismatch, too_slow_reason, unsupported_reason
-from draftscope.app.models.registry import local_models
+from draftscope.app.models.registry import format_of, local_models
 from draftscope.app.settings.presets import catalogue
 
 
@@ -51,4 +51,4 @@ def model_choices(folders: Sequence[str], drafting_for: str = "") -> Iterator[Mo
     )
     for name in dict.fromkeys(filter(None, names)):
         if name not in [model.name for model in local]:
-            yield ModelChoice(name, "safetensors", None, "Not downloaded yet")
+            yield ModelChoice(name, format_of(name).label.lower(), None, "Not downloaded yet")

@@ -9,7 +9,7 @@ from psygnal import Signal
 
 from draftscope.app.analysis.run_notes import notes_of, trusts_users_q
 from draftscope.app.drafters.registry import DRAFTERS
-from draftscope.app.engine.branch import Branch, branch_settings
+from draftscope.app.engine.branch import Branch, as_made, branch_settings
 from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
@@ -239,8 +239,10 @@ class Runner:
 
     def regenerate(self) -> None:
         trace = self._playback.trace
-        recorded = trace.header.settings
+        recorded = as_made(trace.header)
         settings = self._setup.settings
+        if (settings.server, settings.target.strip()) == (recorded.server, recorded.target.strip()):
+            settings = replace(settings, backend=recorded.backend)
         seed = settings.seed if settings.greedy else (recorded.seed + 1) % (MAX_SEED + 1)
         self.start(replace(settings, **recorded.chat_values, system=self._system_for(trace), seed=seed))
 
@@ -256,7 +258,7 @@ class Runner:
 
         Only the user chooses a file to run or a draft model.
         """
-        recorded = self._playback.trace.header.settings
+        recorded = as_made(self._playback.trace.header)
         settings = branch_settings(recorded, self._setup.settings)
         if recorded.drafter in DRAFTERS and not DRAFTERS[recorded.drafter].runs_user_code:
             settings = replace(settings, **{name: getattr(recorded, name) for name in _DRAFTING})

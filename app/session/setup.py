@@ -24,6 +24,7 @@ _FROM_PRESET = (
     "draft_p_min",
     "branches",
     "thinking",
+    "backend",
 )
 
 

@@ -57,5 +57,6 @@ def default_preset() -> Preset:
 def bundled_draft_for(target: str) -> str:
     """A draft model known to share this target's tokenizer, or an empty string."""
     family = target.replace("\\", "/").rstrip("/").rpartition("/")[2].partition("-")[0]
-    drafts = (preset.settings.draft_model for preset in catalogue().presets)
+    presets = sorted(catalogue().presets, key=lambda preset: preset.settings.target != target)
+    drafts = (preset.settings.draft_model for preset in presets)
     return next((draft for draft in drafts if f"/{family}-" in draft), "")

@@ -252,7 +252,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = 0
     backend: Annotated[
         str,
-        Setting("Back end", "What runs the models. With auto, their format decides.", section="machine"),
+        Setting(
+            "Back end",
+            "What runs a GGUF file. draftscope: its own CPU kernels, made for checking guesses, or llama.cpp for a "
+            "file that they can't run. auto: llama.cpp if it is installed, and otherwise draftscope.",
+            section="machine",
+        ),
     ] = AUTO
     device: Annotated[
         str,
@@ -262,8 +267,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         str,
         Setting(
             "Kernels",
-            "auto: the fastest exact ones here. portable: none that is x86 only. stock: transformers' own pass. "
-            "graphs: auto with CUDA graphs, which are untested on a real GPU.",
+            "For safetensors models. auto: the fastest exact ones here. portable: none that is x86 only. "
+            "stock: transformers' own pass. graphs: auto with CUDA graphs, which are untested on a real GPU.",
             section="machine",
             choices=("auto", "portable", "stock", "graphs"),
         ),

@@ -9,6 +9,7 @@ from draftscope.app.kernels.linear import Packer
 from draftscope.app.models.pytorch.devices import free_memory
 from draftscope.app.models.pytorch.loading import TorchModel
 from draftscope.app.models.pytorch.networks.lean import LeanNetwork
+from draftscope.app.models.pytorch.networks.lean_checkpoint import CheckpointWeights
 from draftscope.app.progress import Monitor
 
 _MIN_WIDTH = 256  # below this, converting costs more than it saves
@@ -34,6 +35,6 @@ def for_wide_batches(target: TorchModel, monitor: Monitor) -> TorchModel:
     if not (suits and allowed and free_memory(target.device) > 2 * target.checkpoint.parameters):
         return target
     pack = Packer([BATCH_INT8], target.device, target.dtype)
-    network = LeanNetwork(target.name, target.config, target.checkpoint, pack, monitor)
+    network = LeanNetwork(target.name, CheckpointWeights(target.config, target.checkpoint), pack, monitor)
     network.logit_bias = target.network.logit_bias
     return replace(target, network=network)

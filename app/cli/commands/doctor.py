@@ -11,8 +11,8 @@ from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_setting_flags
 from draftscope.app.cli.qt_libraries import library_problem, window_problem
-from draftscope.app.errors import BadInputError
-from draftscope.app.models.registry import BACKENDS, backend_for, local_models
+from draftscope.app.models.registry import BACKENDS, backend_for, backends_for, choose_backend, local_models
+from draftscope.app.progress import Monitor
 from draftscope.app.settings.presets import default_preset
 from draftscope.app.settings.schema import DECLARED
 from draftscope.app.storage.log import log_path
@@ -29,17 +29,28 @@ def _version(package: str) -> str:
         return "not installed"
 
 
+def _backend_rows(target: str, monitor: Monitor) -> dict[str, str]:
+    """Which back ends run a model that has no device check, from its header."""
+    chosen = choose_backend(target, monitor=monitor).backend
+    chosen.check(target, False, 0, monitor)
+    lines = [f"{chosen.name}, with `auto`"]
+    for other in (each for each in backends_for(target) if each is not chosen):
+        reason = other.unsupported_reason(target, monitor)
+        lines.append(f"not {other.name}, because {reason}" if reason else f"{other.name}, with --backend {other.name}")
+    return {"target's back end": "\n".join(lines)}
+
+
 def doctor(options: Namespace) -> None:
     chosen = [backend_for(options.target)] if options.target else BACKENDS.values()
     device_checks = [backend.check_device for backend in chosen if backend.check_device]
-    if options.target and not device_checks:
-        raise BadInputError("The device check is for safetensors models. A GGUF file is checked when it is loaded.")
     if options.reprobe:
         forget_all()
     packages = ("torch", "transformers", "numba", "triton", "PySide6-Essentials", "pyqtgraph")
     rows = {"draftscope": VERSION, "python": f"{platform.python_version()} on {platform.platform()}"}
     rows |= {package: _version(package) for package in packages}
     with monitored(ProgressLine()) as monitor:
+        if options.target and not device_checks:
+            rows |= _backend_rows(options.target, monitor)
         for backend in BACKENDS.values():
             rows |= backend.report(monitor)
         for check_device in device_checks:

@@ -7,11 +7,14 @@ from statistics import fmean
 
 import msgspec
 
+from draftscope.app.analysis.kernel_comparison import report_lines
+from draftscope.app.analysis.kernel_names import measured_on
 from draftscope.app.analysis.labels import chance, harmless, one_line, percent
 from draftscope.app.analysis.rule_comparison import distortion_words, gain_words, lead_words
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.cli.options import add_messages_option, add_model_options, add_prompts_option, settings_from
+from draftscope.app.cli.report import described
 from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.bench import bench as measure
@@ -78,17 +81,20 @@ def _print_comparison(comparison: Comparison) -> None:
 
 
 def _print_result(result: Result) -> None:
-    print(harmless(f"{result.question} {result.target} on {result.machine}\n"))
+    print(harmless(f"{result.question} {result.target} on {measured_on(result.machine, result.kernel)}\n"))
     if result.comparison:
         _print_comparison(result.comparison)
     else:
         _print_series(result)
+    if result.kernels:
+        print("", *map(harmless, report_lines(result.kernels)), sep="\n")
     print(f"\n{harmless(result.conclusion)}{'' if result.complete else ' (Stopped early.)'}")
 
 
 def lab(options: Namespace) -> None:
     check_range("samples", options.samples, 100, 1_000_000)
     request = msgspec.structs.replace(_request(options), samples=options.samples, accept_all=options.accept_all)
+    EXPERIMENTS[options.experiment].settings_for(request)  # a wrong target is refused before torch is imported
     result = None
     try:
         with monitored(ProgressLine()) as monitor:
@@ -106,7 +112,7 @@ def lab(options: Namespace) -> None:
 def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
     judge = header.own_rule.name if header.own_rule else f"the rule `{header.settings.rule}`"
     rule = "" if header.settings.rule == DEFAULT_RULE else f", judged by {judge}"
-    models = f"{header.target.name} ({header.target.kernel}), drafted by {header.drafter.name}"
+    models = f"{described(header.target)}, drafted by {described(header.drafter)}"
     print(harmless(f"{models}{rule}, on {header.machine}\n"))
     table = [["kind", "prompt", "plain tok/s", "speculative tok/s", "speed-up", "accepted", "same"]]
     for row in rows:
@@ -115,6 +121,8 @@ def _print_bench(rows: Sequence[BenchRow], header: Header) -> None:
         table.append([row.kind, prompt, *speeds, percent(row.acceptance_rate), row.verdict])
     _print_table(table)
     print(f"\nMean speed-up: {fmean(row.speed_up for row in rows):.2f}")
+    for note in header.notes:
+        print(harmless(f"Note: {note}"))
 
 
 def bench(options: Namespace) -> None:
@@ -155,7 +163,8 @@ def _add_options(parser: ArgumentParser) -> None:
         type=int,
         default=3,
         metavar="N",
-        help="How often bench times a prompt, lab width its widest passes, and lab rules guesses at each place.",
+        help="How often bench times a prompt, lab width and lab kernels their widest passes, "
+        "and lab rules guesses at each place.",
     )
 
 

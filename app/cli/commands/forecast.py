@@ -143,6 +143,7 @@ def _as_json(found: Forecast, notes: list[str]) -> dict[str, Any]:
         "target": _model_json(costs.target.shape),
         "drafter": _model_json(costs.drafter.shape) if costs.drafter else None,
         "hardware": costs.machine,
+        "kernel": costs.kernel or None,
         "memory": {
             "target_bytes": round(found.memory.target),
             "drafter_bytes": round(found.memory.drafter),

@@ -17,6 +17,7 @@ from draftscope.app.cli.options import (
     warn_of_idle_flags,
 )
 from draftscope.app.cli.report import TokenPrinter, print_json, print_summary
+from draftscope.app.engine.ahead import helped
 from draftscope.app.engine.request import Request
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import check_range
@@ -91,7 +92,7 @@ def run(options: Namespace) -> None:
     if settings.server and options.baseline:
         notices.warning("A request can't switch a server's speculation off, so there is no baseline.")
     line = ProgressLine()
-    with monitored(line) as monitor:
+    with monitored(line) as stoppable, helped(settings, stoppable) as monitor:
         monitor.report("Starting")
         decode = _decoder(settings)
         for seed in range(settings.seed, settings.seed + options.samples):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.gguf.header import GgufHeader, read_header
+from draftscope.app.models.gguf.tensors import StoredTensor
 
 _PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _COMPANIONS = {
@@ -45,6 +46,10 @@ class ModelFiles:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: shape for part in self.parts for name, shape in part.shapes.items()}
+
+    @property
+    def tensors(self) -> dict[str, StoredTensor]:
+        return {name: tensor for part in self.parts for name, tensor in part.tensors.items()}
 
     def parameters(self, prefix: str = "") -> int:
         return sum(math.prod(shape) for name, shape in self.shapes.items() if name.startswith(prefix))

@@ -1,19 +1,20 @@
 """The header of a GGUF file.
 
-The picker needs it before llama.cpp is installed, and the `gguf` package takes seconds over a file's tokens.
+The picker and the plan need it before anything is installed, and the `gguf` package takes seconds over a file's tokens.
 """
 
 import mmap
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from draftscope.app.errors import BadInputError
+from draftscope.app.models.gguf.tensors import TYPE_NAMES, StoredTensor
 
 MAGIC = b"GGUF"
 
@@ -25,6 +26,7 @@ _LENGTH = struct.Struct("<Q")
 _MAX_ITEMS = 1 << 22  # of any list; the largest vocabularies have a tenth of that
 _MAX_STRING_BYTES = 1 << 26
 _MAX_DIMENSIONS = 4
+_ALIGNMENT = 32
 _MAX_STREAMED_BYTES = 1 << 25  # the largest tokenizers take half of that
 _DAMAGE = (struct.error, ValueError, KeyError, OverflowError)
 # llama.cpp's `llama_ftype`, in order; a dash stands for one that it has dropped.
@@ -93,6 +95,8 @@ class GgufHeader:
     shapes: dict[str, tuple[int, ...]]  # of its tensors, each with the length of a row first
     sizes: dict[str, int]  # of its tensors, in bytes with their padding
     held: bytes = b""  # the file's beginning, if the file isn't on this machine
+    tensors: dict[str, StoredTensor] = field(default_factory=dict)
+    data: range = range(0)  # the bytes of the file that are left for its tensors
 
     def text(self, key: str) -> str:
         value = self.fields.get(key)
@@ -117,16 +121,32 @@ class GgufHeader:
         with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             yield data
 
+    def strings(self, key: str) -> list[bytes]:
+        """A list of strings as they are stored, or nothing if the field is no such list."""
+        array = self.fields.get(key)
+        if not isinstance(array, _Array) or array.kind != _STRING:
+            return []
+        found = []
+        end = array.offset
+        with self._data() as data:
+            try:
+                for _ in range(array.length):
+                    start = end + _LENGTH.size
+                    end = start + _LENGTH.unpack_from(data, end)[0]
+                    found.append(data[start:end])
+            except (struct.error, OverflowError) as error:
+                raise cut_short(str(self.path)) from error
+        return found
+
     def items(self, key: str) -> list[Any]:
         array = self.fields.get(key)
         if not isinstance(array, _Array):
             return []
+        if array.kind == _STRING:
+            return [each.decode(errors="replace") for each in self.strings(key)]
         with self._data() as data:
-            reader = _Reader(data, array.offset)
             try:
-                if array.kind == _STRING:
-                    return [reader.string() for _ in range(array.length)]
-                return list(reader.numbers(_SCALARS[array.kind], array.length))
+                return list(_Reader(data, array.offset).numbers(_SCALARS[array.kind], array.length))
             except (struct.error, ValueError) as error:
                 raise cut_short(str(self.path)) from error
 
@@ -139,28 +159,51 @@ class GgufHeader:
         known = "general.file_type" in self.fields
         return _QUANTIZATIONS.get(self.number("general.file_type"), "") if known else ""
 
+    def check_whole(self) -> None:
+        """Refuses a file whose tensors don't follow one another to within its end. Their types must be countable."""
+        position = end = self.data.start
+        for tensor in self.tensors.values():
+            if tensor.start != position or not tensor.has_whole_blocks:
+                raise cut_short(str(self.path))
+            end = position + tensor.bytes
+            position = _aligned(end, self.fields)
+        if self.tensors and end > self.data.stop:
+            raise cut_short(str(self.path))
+
+
+def _aligned(offset: int, fields: dict[str, Any]) -> int:
+    alignment = fields.get("general.alignment", _ALIGNMENT)
+    if not isinstance(alignment, int) or alignment.bit_count() != 1 or alignment < 0:
+        raise ValueError("the alignment is no power of two")
+    return offset + -offset % alignment
+
 
 def _parse(path: Path, data: mmap.mmap | bytes, size: int) -> GgufHeader:
     reader = _Reader(data, len(MAGIC))
     [version] = reader.numbers("I")
     if version not in _VERSIONS:
-        raise BadInputError(f"{path} is in version {version} of GGUF, and llama.cpp reads 2 and 3. Convert it again.")
+        raise BadInputError(f"{path} is in version {version} of GGUF, and only 2 and 3 can be read. Convert it again.")
     tensor_count = reader.count()
     field_count = reader.count()
     fields = {reader.string(): reader.value() for _ in range(field_count)}
     shapes = {}
+    types = {}
     starts = {}
     for _ in range(tensor_count):
         name = reader.string()
         shapes[name] = reader.numbers("Q", reader.count("I", _MAX_DIMENSIONS))
-        reader.numbers("I")
+        [number] = reader.numbers("I")
+        types[name] = TYPE_NAMES.get(number, str(number))
         [starts[name]] = reader.numbers("Q")
-    end = size - reader.offset
-    if max(starts.values(), default=-1) >= end:  # a cut within the last tensor is left for llama.cpp to find
+    first = _aligned(reader.offset, fields)
+    end = size - first
+    if max(starts.values(), default=-1) >= end:  # a cut within the last tensor is left for the back end to find
         raise cut_short(str(path))
     ends = dict(pairwise([*sorted(starts.values()), end]))
     sizes = {name: ends[start] - start for name, start in starts.items()}
-    return GgufHeader(path, fields, shapes, sizes, data if isinstance(data, bytes) else b"")
+    tensors = {name: StoredTensor(path, types[name], shapes[name], first + start) for name, start in starts.items()}
+    held = data if isinstance(data, bytes) else b""
+    return GgufHeader(path, fields, shapes, sizes, held, tensors, range(first, size))
 
 
 def _check_magic(path: Path, start: bytes) -> None:

@@ -10,6 +10,7 @@ from draftscope.app.models.gguf.header import read_header
 from draftscope.app.models.gguf.heads import check_is_no_head
 from draftscope.app.models.gguf.ollama_layouts import layout_notes, ollama_only_reason
 from draftscope.app.models.gguf.ollama_manifest import OllamaModel, served_by_ollama
+from draftscope.app.progress import Downloads, Monitor
 from draftscope.app.templates.template import ChatTemplate
 
 
@@ -42,9 +43,8 @@ def _check_adapter(name: str, path: Path, files: ModelFiles) -> None:
         raise BadInputError(f"Can't apply the adapter of {name}: {path} isn't a LoRA for {files.header.architecture}.")
 
 
-def open_model(name: str, path: Path) -> GgufModel:
+def _opened(name: str, files: ModelFiles) -> GgufModel:
     ollama = names.ollama_model(name)
-    files = open_files(path)
     check_is_no_head(files)
     check_writes_text(files)
     if reason := ollama_only_reason(files):
@@ -61,7 +61,18 @@ def open_model(name: str, path: Path) -> GgufModel:
     return GgufModel(files, ollama, tuple(notes))
 
 
+def open_model(name: str, path: Path) -> GgufModel:
+    return _opened(name, open_files(path))
+
+
 def open_local(name: str) -> GgufModel | None:
     """None if it would have to be downloaded."""
     path = names.local_path(name)
     return open_model(name, path) if path else None
+
+
+def open_header(name: str, monitor: Monitor) -> GgufModel | None:
+    """Like `open_local`, but streams the header of a file on the hub, unless the monitor allows no network."""
+    if monitor.downloads is Downloads.NONE:
+        return open_local(name)
+    return _opened(name, names.headers(name, monitor))

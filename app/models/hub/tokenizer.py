@@ -24,7 +24,7 @@ def _byte_level_alphabet() -> dict[str, int]:
     return {chr(byte): byte for byte in printable} | {chr(256 + index): byte for index, byte in enumerate(others)}
 
 
-_ALPHABET = _byte_level_alphabet()
+ALPHABET = _byte_level_alphabet()
 
 
 def _no_tokenizer(name: str) -> BadInputError:
@@ -49,8 +49,8 @@ def is_byte_level(backend: Any) -> bool:
 def spelt_bytes(spelling: str, byte_level: bool, added: bool) -> bytes:
     """The bytes that an entry of a vocabulary stands for."""
     if byte_level:
-        if not added and all(letter in _ALPHABET for letter in spelling):
-            return bytes(_ALPHABET[letter] for letter in spelling)
+        if not added and all(letter in ALPHABET for letter in spelling):
+            return bytes(ALPHABET[letter] for letter in spelling)
         return spelling.encode()
     if byte := _BYTE_TOKEN.fullmatch(spelling):
         return bytes([int(byte[1], 16)])

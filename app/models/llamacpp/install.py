@@ -48,11 +48,11 @@ def _is_clone() -> bool:
 
 
 def problem() -> str | None:
-    """What stands between the user and a GGUF file, if anything does."""
+    """What stands between the user and this back end, if anything does."""
     installed = _installed_version()
     if installed == VERSION:
         return None
-    need = f"GGUF files need {PACKAGE} {VERSION}" + (f" in place of {installed}" if installed else "")
+    need = f"llama.cpp needs the package {PACKAGE} {VERSION}" + (f" in place of {installed}" if installed else "")
     command = 'pip install ".[gguf]"' if _is_clone() else 'pip install "draftscope[gguf]"'
     if not _has_compiler():
         return (

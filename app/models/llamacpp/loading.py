@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,20 +10,20 @@ import psutil
 import torch
 
 from draftscope.app.decoding.model import Model, ModelSpec
-from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.errors import BadInputError
 from draftscope.app.models.gguf.files import ModelFiles
+from draftscope.app.models.gguf.loading import UNLIMITED_CONTEXT, check_memory, idle_notes
 from draftscope.app.models.gguf.names import fetch
 from draftscope.app.models.gguf.opening import GgufModel, open_local, open_model
 from draftscope.app.models.llamacpp import install, selfcheck
 from draftscope.app.models.llamacpp.cached_model import RemoteCache
-from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading, Tokens
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading
 from draftscope.app.models.llamacpp.process import LlamaProcess
-from draftscope.app.models.llamacpp.vocabulary import GgufVocabulary
+from draftscope.app.models.llamacpp.vocabulary import process_vocabulary
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.measurements import Timings, processor_name, remembered
 from draftscope.app.trace.events import ModelInfo
 
-_UNLIMITED_CONTEXT = 1 << 30
 _SMALLEST_MARGIN = 0.0625  # the KV cache has 16 bits whatever the weights have, and a longer text rounds more
 
 
@@ -44,7 +44,7 @@ class LlamaModel(Model):
 
     @property
     def context(self) -> int:
-        return self.shape.context if self.shape.context > 0 else _UNLIMITED_CONTEXT
+        return self.shape.context if self.shape.context > 0 else UNLIMITED_CONTEXT
 
     @property
     def tree_unsupported_reason(self) -> str | None:
@@ -75,15 +75,6 @@ class LlamaModel(Model):
         self.process.close()
 
 
-def _check_memory(name: str, files: ModelFiles) -> None:
-    free = psutil.virtual_memory().available
-    if files.bytes > free:
-        raise DraftscopeError(
-            f"{name} needs about {files.bytes / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-            "Choose a smaller quantization, or close other programs."
-        )
-
-
 def _checked(
     name: str, files: ModelFiles, shape: LlamaShape, subject: str, run_check: Callable[[], Timings]
 ) -> tuple[str | None, float]:
@@ -104,19 +95,6 @@ def _checked(
     return no_trees, max(_SMALLEST_MARGIN, float(f"{found['margin']:.2g}"))
 
 
-def _stop_tokens(stops: Sequence[str], tokens: Tokens) -> tuple[set[int], list[str]]:
-    """The tokens that are stop strings, and a note on the other strings, since only a token ends a run."""
-    added = {tokens.pieces[token].decode(errors="replace"): token for token in tokens.added}
-    others = ", ".join(repr(stop[:40]) for stop in stops if stop not in added)
-    notes = [f"Its stop strings in Ollama end a reply only if they are special tokens, and these aren't: {others}."]
-    return {added[stop] for stop in stops if stop in added}, notes if others else []
-
-
-def _idle_notes(spec: ModelSpec) -> list[str]:
-    notes = [f"The kernels `{spec.kernels}` don't apply to a GGUF file."] if spec.kernels != "auto" else []
-    return notes + (["A GGUF draft model isn't quantized further."] if spec.int8 else [])
-
-
 def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor: Monitor) -> LlamaModel:
     name = spec.name
     files = model.files
@@ -126,7 +104,7 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor
     if spec.device not in ("auto", "cpu") and not on_gpu:
         raise BadInputError(f"The installed llama.cpp finds no {spec.device} device here. Choose auto or cpu.")
     if not on_gpu:
-        _check_memory(name, files)
+        check_memory(name, files.bytes)
     # Linux gives a copy huge pages, which makes a pass faster. A mapped file is kinder where memory is short.
     copied = sys.platform == "linux" and not on_gpu and 2 * files.bytes < psutil.virtual_memory().available
     how = Loading(on_gpu, files.mtp_parameters > 0, copied, adapters=model.adapters)
@@ -134,8 +112,7 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor
     shape: LlamaShape = process.call(WEIGHTS, "shape")
     if not shape.causal:
         raise BadInputError(f"{name} ({files.header.architecture}) isn't a causal language model.")
-    tokens: Tokens = process.call(WEIGHTS, "tokens")
-    vocabulary = GgufVocabulary(name, files, tokens, process, model.chat_template)
+    vocabulary, ends, stop_notes = process_vocabulary(name, model, process)
     device = "a GPU" if on_gpu else f"{threads} cores of {processor_name()}"
     where = f"{device}, llama-cpp-python {build.version}"
 
@@ -150,10 +127,9 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor
     no_trees, margin = _checked(name, files, shape, subject, run_check)
     kernel = f"llama.cpp {files.header.quantization}".strip()
     experts = files.header.of_architecture("expert_count")
-    stops, stop_notes = _stop_tokens(model.stops, tokens)
-    notes = (*model.notes, *stop_notes, *_idle_notes(spec))
+    notes = (*model.notes, *stop_notes, *idle_notes(spec))
     info = ModelInfo(name, kernel, shape.bytes, shape.layers, shape.parameters, margin, notes, experts)
-    return LlamaModel(spec, vocabulary, info, tokens.ends | stops, process, files, shape, threads, where, no_trees)
+    return LlamaModel(spec, vocabulary, info, ends, process, files, shape, threads, where, no_trees)
 
 
 def load_model(spec: ModelSpec, monitor: Monitor) -> LlamaModel:

@@ -30,16 +30,6 @@ class Loading:
 
 
 @dataclass(frozen=True)
-class Tokens:
-    pieces: list[bytes]
-    special: set[int]
-    added: set[int]
-    ends: frozenset[int]
-    first: int  # the token that begins a text, or -1
-    last: int  # the token that ends one, or -1
-
-
-@dataclass(frozen=True)
 class LlamaShape:
     layers: int
     mtp_layers: int

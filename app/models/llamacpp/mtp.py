@@ -1,6 +1,6 @@
 """The MTP layer inside a GGUF file, which llama.cpp runs in a context of its own."""
 
-from draftscope.app.errors import BadInputError
+from draftscope.app.models.gguf.screening import no_mtp_layers
 from draftscope.app.models.llamacpp.cached_model import RemoteCache
 from draftscope.app.models.llamacpp.loading import LlamaModel
 from draftscope.app.trace.events import ModelInfo
@@ -14,10 +14,7 @@ class FileHead:
     def __init__(self, target: LlamaModel) -> None:
         parameters = target.files.mtp_parameters
         if not (parameters and target.shape.mtp_layers):
-            raise BadInputError(
-                f"{target.name} has no MTP layers. Choose a GGUF file that was converted with them, "
-                "or another drafter, such as a draft model or `lookup`."
-            )
+            raise no_mtp_layers(target.name)
         self._target = target
         memory = target.shape.bytes * parameters // max(1, target.shape.parameters)
         self.info = ModelInfo(f"{target.name}'s own MTP head", target.info.kernel, memory, 1, parameters)

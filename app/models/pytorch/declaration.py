@@ -1,4 +1,4 @@
-"""The back end that runs safetensors models in torch, on Draftscope's own kernels where it can."""
+"""The back end that runs models in this process, on Draftscope's own kernels where it can."""
 
 from draftscope.app.decoding.model import Model, ModelSpec
 from draftscope.app.drafters.dflash import DFLASH
@@ -10,6 +10,8 @@ from draftscope.app.models.backend import Backend, HeadLoader, HeadSpec, Report
 from draftscope.app.models.hub.format import SAFETENSORS
 from draftscope.app.models.hub.layout import learned_kind_in
 from draftscope.app.models.learned.config import check_not_quantized, read_learned_config
+from draftscope.app.models.pytorch.first_steps import first_steps
+from draftscope.app.models.pytorch.gguf.declaration import FOR_GGUF
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import DECLARED
 
@@ -85,4 +87,6 @@ BACKEND = Backend(
     report=_report,
     check_device=_check_device,
     release_memory=_release_memory,
+    first_steps=first_steps,
+    variants=(FOR_GGUF,),
 )

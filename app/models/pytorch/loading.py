@@ -1,27 +1,27 @@
 """Loads a causal model onto a device, on the fastest forward pass that is exact for it."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
-from draftscope.app.decoding.model import Model, ModelSpec
+from draftscope.app.decoding.model import ModelSpec
 from draftscope.app.kernels.linear import COMPILED_INT8, Packer
 from draftscope.app.models.hub import download as hub
 from draftscope.app.models.hub.tokenizer import HubVocabulary, quieten_transformers
 from draftscope.app.models.pytorch import tokenizer_cache
-from draftscope.app.models.pytorch.cached_model import CachedBatch, CachedModel
 from draftscope.app.models.pytorch.checkpoint import Checkpoint
 from draftscope.app.models.pytorch.config import choose_dtype, context_length, expert_count, read_config
 from draftscope.app.models.pytorch.device_check.fallback import TooLargeError, build_with_fallbacks
-from draftscope.app.models.pytorch.devices import choose_device, free_memory, machine_description, release_freed_memory
+from draftscope.app.models.pytorch.devices import choose_device, free_memory, release_freed_memory
 from draftscope.app.models.pytorch.generation import read_generation
 from draftscope.app.models.pytorch.layers import fused
 from draftscope.app.models.pytorch.network import Network
-from draftscope.app.models.pytorch.networks import lean
+from draftscope.app.models.pytorch.network_model import NetworkModel
+from draftscope.app.models.pytorch.networks import lean_checkpoint
+from draftscope.app.models.pytorch.networks.lean import LeanNetwork
 from draftscope.app.models.pytorch.probe import choose_kernels
 from draftscope.app.models.pytorch.screening import check_model
 from draftscope.app.models.pytorch.source import Built, ModelSource
@@ -31,44 +31,18 @@ from draftscope.app.trace.events import ModelInfo
 
 
 @dataclass(frozen=True)
-class TorchModel(Model):
-    """A model that runs in torch, in this process."""
+class TorchModel(NetworkModel):
+    """A safetensors model."""
 
-    network: Network
     checkpoint: Checkpoint
     config: Any
-    device: torch.device
     dtype: torch.dtype
     kernels: str  # those of the spec, unless they failed on this device
     all_int8: bool = False  # every matrix is on the compiled 8-bit kernel
 
     @property
-    def vocabulary_size(self) -> int:
-        return self.network.vocabulary_size
-
-    @property
-    def tree_unsupported_reason(self) -> str | None:
-        return self.network.tree_unsupported_reason
-
-    @property
     def has_cheap_rows(self) -> bool:
         return self.all_int8
-
-    @property
-    def machine(self) -> str:
-        return machine_description(self.device)
-
-    def new_cache(
-        self, rollback: int, between_chunks: Callable[[], None] = lambda: None, taps: tuple[int, ...] = ()
-    ) -> CachedModel:
-        return CachedModel(self.network, rollback, between_chunks, taps)
-
-    @property
-    def takes_batches(self) -> bool:
-        return True
-
-    def new_batch(self, users: int, rollback: int, between_chunks: Callable[[], None] = lambda: None) -> CachedBatch:
-        return CachedBatch(self.network, users, rollback, between_chunks)
 
     @property
     def context(self) -> int:
@@ -108,7 +82,7 @@ def open_source(name: str, monitor: Monitor, lean_on_cpu: bool = False, int8: bo
     config = read_config(name, folder)
     checkpoint = Checkpoint(folder)
     vocabulary = HubVocabulary(name, folder, config.whole)
-    if lean_on_cpu and lean.supports(config.whole, checkpoint):
+    if lean_on_cpu and lean_checkpoint.supports(config.whole, checkpoint):
         tokenizer_cache.remember(folder, stamp, config, vocabulary)
     return ModelSource(name, config, checkpoint, vocabulary)
 
@@ -120,10 +94,10 @@ def build_network(source: ModelSource, device: torch.device, kernels: str, int8:
     pack = choose_kernels(kernels, device, dtype, int8, monitor)
     monitor.report(f"Loading {name}")  # in place of a probe's last countdown
     network: Network
-    if kernels != "stock" and lean.supports(config.whole, checkpoint):
+    if kernels != "stock" and lean_checkpoint.supports(config.whole, checkpoint):
         size = pack.kernels[0].bytes_per_weight
         _check_memory(name, checkpoint.parameters * size if size else checkpoint.stored_bytes, device)
-        network = lean.LeanNetwork(name, config.text, checkpoint, pack, monitor)
+        network = LeanNetwork(name, lean_checkpoint.CheckpointWeights(config.text, checkpoint), pack, monitor)
         graphs = (" graphs" if fused.unsupported_reason(device) else " fused graphs") if pack.graphs else ""
     else:
         from draftscope.app.models.pytorch.networks.stock import (
@@ -164,9 +138,9 @@ def load_model(spec: ModelSpec, monitor: Monitor) -> TorchModel:
         info,
         generation.end_tokens,
         network,
+        pack.device,
         checkpoint,
         config.text,
-        pack.device,
         pack.dtype,
         kernels,
         all_int8=pack.used == {COMPILED_INT8},

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from draftscope.app.analysis.race import run_title
-from draftscope.app.engine.options import SETTINGS, applies
+from draftscope.app.engine.options import SETTINGS
 from draftscope.app.engine.plan import resolve
 from draftscope.app.errors import BadInputError
 from draftscope.app.library.entries import run_models
@@ -42,17 +42,10 @@ def test_a_draft_model_that_the_drafter_does_not_use_is_not_looked_for(pair):
 
 
 def test_each_model_gets_a_back_end_that_runs_its_format(pair):
-    for choice in ("auto", "llama.cpp"):
-        plan = plan_of(pair, target="model.gguf", backend=choice)
-        assert [model.backend for model in plan.models] == ["llama.cpp", "draftscope"]
+    plan = plan_of(pair, target="model.gguf", backend="llama.cpp")
+    assert [model.backend for model in plan.models] == ["llama.cpp", "draftscope"]
     with pytest.raises(BadInputError, match=r"llama\.cpp doesn't run safetensors models.*Choose auto or draftscope"):
         plan_of(pair, backend="llama.cpp")
-
-
-def test_a_choice_of_one_has_no_field_unless_another_was_made(pair):
-    sampled = replace(pair, temperature=1.0)
-    assert not applies(SETTINGS["backend"], sampled)
-    assert applies(SETTINGS["backend"], replace(sampled, backend="llama.cpp"))
 
 
 def test_a_rule_judges_only_sampled_guesses_and_says_if_it_changes_the_output(engine, pair, monkeypatch):

@@ -232,12 +232,13 @@ def installed(monkeypatch):
 def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session, tmp_path, installed):
     from tests import tiny_gguf
 
-    tiny_gguf.write_header(tmp_path / "model.gguf", "llama")  # only llama.cpp can tell that it is no model
+    tiny_gguf.write_header(tmp_path / "model.gguf", "gemma2")  # only llama.cpp can tell that it is no model
     session.setup.set(drafter="lookup")
     session.open_dropped(tmp_path / "model.gguf")
     session.run()
     finish(session)
     assert ("minutes" in message(session), session.notices.current.offer) == (True, "Install")
+    assert message(session).startswith("model.gguf needs the back end llama.cpp, because its family, `gemma2`")
     session.notices.accept()
     finish(session)
     assert installed
@@ -250,7 +251,7 @@ def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each
     )
     monkeypatch.setattr("draftscope.app.session.runner.run_work", lambda *_: iter(started.append(1) or ()))
     started, asked = [], []
-    session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup")
+    session.setup.set(target="someone/tiny-GGUF:Q8_0", drafter="lookup", backend="llama.cpp")
     session.run()
     while finish(session) and session.notices.current and len(asked) < 4:
         asked.append(session.notices.current.offer)

@@ -8,10 +8,11 @@ from typing import Any
 
 import llama_cpp
 
+from draftscope.app.models.gguf.tokenizer.tokens import Tokens
 from draftscope.app.models.llamacpp.child import log
 from draftscope.app.models.llamacpp.child.cache import SequenceCache
 from draftscope.app.models.llamacpp.child.context import LlamaContext
-from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading, Tokens
+from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading
 
 llama: Any = llama_cpp  # its annotations don't tell a null from a pointer
 

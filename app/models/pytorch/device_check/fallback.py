@@ -12,7 +12,7 @@ from draftscope.app.models.pytorch.config import choose_dtype
 from draftscope.app.models.pytorch.device_check.comparison import ReferenceLogits, tolerance
 from draftscope.app.models.pytorch.device_check.verdicts import CheckResult, verdict_entry
 from draftscope.app.models.pytorch.devices import device_name, release_freed_memory, try_device
-from draftscope.app.models.pytorch.networks import lean
+from draftscope.app.models.pytorch.networks import lean_checkpoint
 from draftscope.app.models.pytorch.source import Built, ModelSource
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.cache import CacheEntry
@@ -36,7 +36,7 @@ def failure(error: Exception) -> str:
 
 def ways_to_run(source: ModelSource, kernels: str) -> list[str]:
     """Choices of kernels, fastest first."""
-    has_own_pass = kernels != "stock" and lean.supports(source.config.whole, source.checkpoint)
+    has_own_pass = kernels != "stock" and lean_checkpoint.supports(source.config.whole, source.checkpoint)
     return [kernels, "stock"] if has_own_pass else [kernels]
 
 

@@ -1,5 +1,8 @@
+from contextlib import closing
+
 import pytest
 import safetensors.torch
+import torch
 from msgspec.structs import replace
 
 from draftscope.app.engine.engine import Engine
@@ -41,6 +44,22 @@ def test_recurrent_and_sliding_window_models_roll_back_exactly(engine, tmp_path,
         trace = run(engine, turn, chat=Chat("a", 2))
         assert trace.tokens == run(engine, replace(turn, drafter="none")).tokens
         assert reused in (None, trace.prefill.reused)
+
+
+@pytest.mark.parametrize("case", tiny_gguf.FAMILIES)
+def test_both_back_ends_read_a_family_alike(tmp_path, case):
+    require_llama_cpp()
+    import llama_cpp  # in this process, since one for each case would take seconds
+
+    path, _ = tiny_gguf.write_family(case, tmp_path)
+    ids = list(range(40))
+    with closing(llama_cpp.Llama(path, n_ctx=64, n_threads=1, logits_all=True, verbose=False)) as theirs:
+        theirs.eval(ids)
+        expected = torch.tensor(theirs.scores[: len(ids)])
+    ours = tiny.load_target(Engine(), Settings(target=path, backend="draftscope"))
+    assert ours.info.kernel == "compiled F32"
+    logits = ours.new_cache(0).forward(ids, range(-1, len(ids) - 1))[0]
+    assert torch.allclose(logits, expected, atol=0.02)  # its KV cache has 16 bits
 
 
 def test_a_model_whose_rejected_tokens_stay_is_refused_by_name(llama, files, tmp_path, monkeypatch):

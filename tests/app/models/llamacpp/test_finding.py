@@ -16,7 +16,7 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.models.format import LocalModel
 from draftscope.app.models.gguf import names
 from draftscope.app.models.matching import fits_in_memory, mismatch
-from draftscope.app.models.registry import backend_for, is_local, local_models
+from draftscope.app.models.registry import format_of, is_local, local_models
 from draftscope.app.progress import Monitor
 from draftscope.app.session.model_choices import model_choices
 from draftscope.app.storage.paths import RESOURCES
@@ -56,7 +56,7 @@ def test_every_program_s_folder_is_searched(user, files, originals, llama):
     assert found[str(split)].bytes == sum(part.stat().st_size for part in own.glob("split*"))
     for name, model in found.items():
         assert is_local(name)
-        assert (backend_for(name).name == "llama.cpp") == (model.format == "gguf")
+        assert format_of(name).label.lower() == model.format
     assert [names.fetch(name, Monitor()) for name in ("owner/Tiny-GGUF:f32", "tiny:1b", str(blob))] == [
         in_hub,
         blob,

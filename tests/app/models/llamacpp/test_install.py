@@ -28,9 +28,9 @@ def test_the_tested_version_is_the_one_that_is_installed():
     assert f"{install.PACKAGE}=={install.VERSION}" in installer.pip_arguments("gguf")
 
 
-def test_a_gguf_file_without_the_extra_says_what_it_takes(missing, files):
+def test_choosing_it_without_the_extra_says_what_it_takes(missing, files):
     with pytest.raises(BadInputError, match=r"\[gguf\].*8 minutes"):
-        run(Engine(), files)
+        run(Engine(), files.with_values({"backend": "llama.cpp"}))
 
 
 def test_a_missing_compiler_comes_first(monkeypatch):

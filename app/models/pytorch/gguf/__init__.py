@@ -1,0 +1,1 @@
+"""GGUF files on the lean forward pass and the compiled kernels."""
