@@ -47,10 +47,19 @@ def _source(header: GgufHeader) -> str:
     return header.text(_KEY) or ("mistral-v7-tekken" if is_mistral_small else header.text(f"{_KEY}.tool_use"))
 
 
-def file_template(name: str, header: GgufHeader, tokens: Mapping[str, str], apply: ApplyNamed) -> ChatTemplate | None:
+def template_name(header: GgufHeader) -> str:
+    """The name that stands in place of a template, if one does."""
     source = _source(header)
-    if not source.strip():
-        return None
+    return "" if is_jinja(source) else source.strip()
+
+
+def file_template(
+    name: str, header: GgufHeader, tokens: Mapping[str, str], apply: ApplyNamed | None
+) -> ChatTemplate | None:
+    if named := template_name(header):
+        assert apply, "a back end without llama.cpp refuses such a file"
+        return NamedTemplate(name, named, apply)
+    source = _source(header)
     if not is_jinja(source):
-        return NamedTemplate(name, source.strip(), apply)
+        return None
     return JinjaTemplate(name, source, tokens, header.text(f"{_KEY}.tool_use"), thinks_by_default=True)
