@@ -16,7 +16,7 @@ from draftscope.app.engine.chat import RunCaches
 from draftscope.app.engine.first_run import compile_for
 from draftscope.app.engine.plain_run import PlainRun
 from draftscope.app.engine.plan import Plan, resolve
-from draftscope.app.engine.prerequisites import check_before_download
+from draftscope.app.engine.prerequisites import check_before_download, check_software
 from draftscope.app.engine.request import Request
 from draftscope.app.errors import BadInputError, Cancelled, describe
 from draftscope.app.measuring.costs import measure_widths
@@ -49,7 +49,9 @@ class Engine:
 
     def _load_model(self, role: Role, spec: ModelSpec, plan: Plan, monitor: Monitor) -> Model:
         if not self.models.holds(role, spec):
-            if not is_local(spec.name):
+            if is_local(spec.name):
+                check_software(plan)
+            else:
                 check_before_download(plan, monitor)
             compile_for(plan.settings, monitor)
         return self.models.load(role, spec, monitor)

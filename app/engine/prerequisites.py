@@ -67,10 +67,14 @@ def _screen(plan: Plan, sizes: dict[str, int], monitor: Monitor) -> None:
             raise BadInputError(f"{draft} can't draft for {target}. {reason}")
 
 
-def check_before_download(plan: Plan, monitor: Monitor) -> None:
-    """Refuses a plan that couldn't run, before a load that asks nobody first."""
+def check_software(plan: Plan) -> None:
     if software := missing_software(plan):
         raise BadInputError(software.problem())
+
+
+def check_before_download(plan: Plan, monitor: Monitor) -> None:
+    """Refuses a plan that couldn't run, before a load that asks nobody first."""
+    check_software(plan)
     missing_downloads(plan, monitor)
 
 

@@ -14,8 +14,8 @@ from draftscope.app.errors import BadInputError
 from draftscope.app.models.gguf.files import ModelFiles
 from draftscope.app.models.gguf.loading import UNLIMITED_CONTEXT, check_memory, idle_notes
 from draftscope.app.models.gguf.names import fetch
-from draftscope.app.models.gguf.opening import GgufModel, open_local, open_model
-from draftscope.app.models.llamacpp import install, selfcheck
+from draftscope.app.models.gguf.opening import GgufModel, open_model
+from draftscope.app.models.llamacpp import selfcheck
 from draftscope.app.models.llamacpp.cached_model import RemoteCache
 from draftscope.app.models.llamacpp.messages import WEIGHTS, Build, LlamaShape, Loading
 from draftscope.app.models.llamacpp.process import LlamaProcess
@@ -133,10 +133,7 @@ def _load_into(process: LlamaProcess, spec: ModelSpec, model: GgufModel, monitor
 
 
 def load_model(spec: ModelSpec, monitor: Monitor) -> LlamaModel:
-    model = open_local(spec.name)  # first, so that nobody compiles llama.cpp for a file that it can't load
-    if problem := install.problem():
-        raise BadInputError(problem)
-    model = model or open_model(spec.name, fetch(spec.name, monitor))
+    model = open_model(spec.name, fetch(spec.name, monitor))
     monitor.report(f"Loading {spec.name}")
     process = LlamaProcess(spec.name)
     process.cancelled = monitor.cancelled
