@@ -21,7 +21,7 @@ def _open_window(trace: Path | None) -> None:
     gc.disable()  # the window collects on its own thread, and its imports are faster without
     from draftscope.widgets.shell.application import run_window
 
-    run_window(trace)
+    run_window(trace, head_start=True)
 
 
 def _pictures() -> "Renderer":

@@ -64,6 +64,20 @@ class Stage(Enum):
     DECODING = auto()  # a single run, which an experiment of many runs doesn't show
     WAITING = auto()  # for another job or program
     RESTARTING = auto()
+    DOWNLOADING = auto()
+    COMPILING = auto()
+    PROBING = auto()
+    LOADING = auto()
+    TIMING = auto()
+
+
+STEP_NAMES = {
+    Stage.DOWNLOADING: "downloading",
+    Stage.COMPILING: "compiling",
+    Stage.PROBING: "probing",
+    Stage.LOADING: "loading",
+    Stage.TIMING: "timing",
+}
 
 
 @dataclass(frozen=True)
@@ -74,10 +88,19 @@ class Progress:
     fraction: float | None = None
     detail: str = ""
     stage: Stage = Stage.WORKING
+    steps: tuple[Stage, ...] = ()  # those that a first run has left, in order, with this one
 
     @property
     def message(self) -> str:
         return f"{self.activity}: {self.detail}" if self.detail else self.activity
+
+    @property
+    def with_outlook(self) -> str:
+        """The message, and what a first run will do after this."""
+        later = ", ".join(STEP_NAMES[step] for step in self.steps if step is not self.stage)
+        if later:
+            return f"{self.message} (first run; still to come: {later})"
+        return f"{self.message} (first run only)" if self.steps else self.message
 
 
 class Downloads(IntEnum):

@@ -2,6 +2,7 @@
 
 python -m scripts.bench_window launch | start | playback | live | speed-up
 python -m scripts.bench_window first-token SECONDS_OF_TYPING     (one of the timings that `start` repeats)
+python -m scripts.bench_window first [--tour SECONDS ...] [--repeats N] [the model options of `draftscope run`]
 """
 
 import json
@@ -11,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from argparse import SUPPRESS, ArgumentParser
+from collections import Counter
 from itertools import cycle, pairwise
 from pathlib import Path
 
@@ -20,11 +23,14 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from draftscope.app.cli.options import add_model_options, settings_from
 from draftscope.app.library.recordings import recording_path
+from draftscope.app.progress import STEP_NAMES
 from draftscope.app.session.layout import CODE
 from draftscope.app.session.playback import PACES, REAL_TIME
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import End, Pieces
 from draftscope.app.trace.file import load_trace, save_trace
@@ -37,6 +43,8 @@ _SHOWCASE_FLAGS = ["--preset", "showcase", "--max-new-tokens", "96", "--json"]
 _REPEATS = 5
 _TYPING_S = 30
 _KEY_S = 0.2
+_TOUR_S = 60
+_TOUR_STEP_S = 12
 _EXIT_ON_FIRST_PAINT = """
 import os, main
 from draftscope.widgets.panels.stage.text_widget import TextWidget
@@ -143,6 +151,59 @@ def quick_start() -> None:
         )
 
 
+def _first_run(settings: Settings, tour_s: int) -> dict[str, float]:
+    """The seconds from Run to the first token, by step. The prompt isn't touched, so no model is loaded before Run."""
+    window = open_window()
+    session = window.session
+    session.setup.replace_all(settings)
+    session.head_start.set_enabled(True)
+    if tour_s:
+        session.lesson.start_tour()
+        for waited in range(0, tour_s, _TOUR_STEP_S):
+            wait(seconds=min(_TOUR_STEP_S, tour_s - waited))
+            session.lesson.turn(1)
+        session.lesson.finish()
+    seconds: Counter[str] = Counter()
+    began = time.perf_counter()
+    session.run()
+    while session.runner.awaited:
+        progress = session.jobs.progress
+        is_named = progress.stage in STEP_NAMES and progress.activity != "Starting torch"
+        step = STEP_NAMES[progress.stage] if is_named else progress.activity.split()[0].lower()
+        wait()
+        seconds[step] += time.perf_counter() - began - seconds.total()
+    assert session.runner.live is not None, session.notices.current
+    assert session.runner.live.tokens
+    for jobs in session.all_jobs:
+        jobs.shut_down(10)
+    return {"in all": seconds.total(), **seconds}
+
+
+def first(arguments: list[str]) -> None:
+    """Times the very first run, each time in a new process with empty caches. The weights have to be on disk."""
+    parser = ArgumentParser("bench_window first")
+    parser.add_argument("--tour", type=int, nargs="+", default=[0, _TOUR_S], help="Seconds in the tour before Run.")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--here", action="store_true", help=SUPPRESS)
+    add_model_options(parser)
+    options = parser.parse_args(arguments)
+    if options.here:
+        print(json.dumps(_first_run(settings_from(options, prompt=_SHOWCASE.prompt), options.tour[0])), flush=True)
+        return
+
+    def measured(tour_s: int) -> dict[str, float]:
+        command = [sys.executable, "-m", "scripts.bench_window", "first", *arguments, "--here", "--tour", str(tour_s)]
+        with tempfile.TemporaryDirectory() as home:
+            variables = os.environ | {"DRAFTSCOPE_HOME": home, "NUMBA_CACHE_DIR": str(Path(home, "compiled"))}
+            return dict(json.loads(subprocess.run(command, env=variables, check=True, stdout=subprocess.PIPE).stdout))
+
+    for tour_s in options.tour:
+        runs = sorted((measured(tour_s) for _ in range(options.repeats)), key=lambda run: run["in all"])
+        totals = ", ".join(f"{run['in all']:.1f}" for run in runs)
+        steps = ", ".join(f"{step} {seconds:.1f}" for step, seconds in runs[len(runs) // 2].items())
+        print(f"after {tour_s} s in the tour: {totals} s. The median run: {steps}", flush=True)
+
+
 def _long_trace(tokens: int) -> Trace:
     """The story recording's rounds, over and over. It only gives the views a load, and is never shown as a run."""
     source = load_trace(recording_path("story"))
@@ -241,5 +302,7 @@ if __name__ == "__main__":
     benchmarks = {"launch": launch, "start": quick_start, "playback": playback, "live": live, "speed-up": speed_up}
     if sys.argv[1] == "first-token":
         first_token(sys.argv[2])
+    elif sys.argv[1] == "first":
+        first(sys.argv[2:])
     else:
         benchmarks[sys.argv[1]]()

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from msgspec import structs
 
@@ -15,8 +14,8 @@ from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.kind import RunContext
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.measuring.passes import filler, pass_timer
-from draftscope.app.measuring.widths import isotonic, time_widths, trimmed_mean
-from draftscope.app.progress import Monitor
+from draftscope.app.measuring.widths import isotonic, order_of_passes, time_widths, trimmed_mean
+from draftscope.app.progress import Monitor, Stage
 from draftscope.app.settings.schema import Settings
 from draftscope.app.storage.measurements import Timings, remembered
 
@@ -28,7 +27,11 @@ _STEPS = 4  # of the drafter, when it is timed
 _ROWS = 3
 _JUDGING_COST = 0.005  # in passes: each row also has to be judged and recorded, so no guess is ever quite free
 _LEAST_ROW_COST = 0.03  # in guesses
-_MESSAGE = "Measuring what a guess costs here (first run only)"
+_ENOUGH_S = 3.5  # of timing, where width is cheap
+_TELLING_WIDTH = 4
+_CHEAP = 1.4  # in passes: up to here, guessing gains too much for an error in a timing to turn it into a loss
+_TIMING_WIDTHS = "Timing the target's passes"
+_TIMING_GUESSES = "Timing the drafter's guesses"
 
 
 class _Steps(FixedDepth):
@@ -45,6 +48,8 @@ class _Steps(FixedDepth):
 def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     """The drafter's fields of `Costs`, from copies that take turns: with one step, several, and several branches."""
     target = run.target
+    monitor = run.monitor or Monitor()
+    monitor.report(_TIMING_GUESSES, 0.0, stage=Stage.TIMING)
     kind = DRAFTERS[run.settings.drafter]
     variants = [(1, run.settings), (_STEPS, run.settings)]
     if branching:
@@ -53,7 +58,8 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     text = filler(target, min(_CONTEXT, target.context // 4) + _ROUNDS)  # repeats would invite a drafter to copy
     cached = target.new_cache(0, taps=run.taps)
     tokens = text[:-_ROUNDS]
-    hidden = cached.prefill(tokens[:-1])[1]
+    # A draft model reads none of the target's states, and their prefill would take as long as all the rest.
+    hidden = cached.prefill(tokens[-2:-1] if isinstance(run.weights, Model) else tokens[:-1])[1]
     readings = []
     for drafter in drafters:
         start = time.perf_counter()
@@ -62,7 +68,8 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     samples: list[list[float]] = [[] for _ in drafters]
     passes = []
     depth = 1
-    for token in text[-_ROUNDS:]:
+    for done, token in enumerate(text[-_ROUNDS:], 1):
+        monitor.report(_TIMING_GUESSES, done / (_ROUNDS + 1), stage=Stage.TIMING)
         for drafter, (steps, _), seconds in zip(drafters, variants, samples, strict=True):
             start = time.perf_counter()
             guesses = drafter.propose(tokens, Budget(_Steps(steps), AUTO_MAX_K, ()))
@@ -88,8 +95,21 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
 
 
 def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> Timings:
-    report = partial(monitor.report, _MESSAGE)
-    *_, costs = time_widths(pass_timer(target, max(widths)), widths, report, fit=isotonic)
+    """Where width is cheap and passes are slow, it ends early, though not before the first sweep does."""
+    start = time.perf_counter()
+    sweep = len(list(order_of_passes(widths, repeats=1)))
+    early = 0.0  # how far it is towards that end
+
+    def report(done: float) -> None:
+        monitor.report(_TIMING_WIDTHS, max(done, early), stage=Stage.TIMING)
+
+    report(0.0)
+    for passes, costs in enumerate(time_widths(pass_timer(target, max(widths)), widths, report, fit=isotonic), 1):
+        early = min((time.perf_counter() - start) / _ENOUGH_S, passes / sweep)
+        if costs.in_passes(_TELLING_WIDTH) > _CHEAP or max(widths) in _FAR_WIDTHS:
+            early = 0.0
+        if early >= 1:
+            break
     return {str(width): cost for width, cost in costs.relative.items()}
 
 

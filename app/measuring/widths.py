@@ -44,7 +44,7 @@ def isotonic(samples: Samples) -> WidthCosts:
     return WidthCosts({width: trimmed_mean(seconds) for widths, seconds in pools for width in widths})
 
 
-def _order_of_passes(widths: Sequence[int], repeats: int) -> Iterator[int]:
+def order_of_passes(widths: Sequence[int], repeats: int) -> Iterator[int]:
     """Sweeps, so that the machine's drift falls on all widths alike. The single pass, the unit, comes most often."""
     narrow = [width for width in widths if width <= _NARROW]
     narrowest = [width for width in widths if 1 < width <= _NARROWEST]
@@ -69,7 +69,7 @@ def time_widths(
     `widths` are timed in their order, which starts with 1. `report` is told the share that is done.
     """
     deadline = time.monotonic() + seconds
-    order = list(_order_of_passes(widths, repeats))
+    order = list(order_of_passes(widths, repeats))
     samples: dict[int, list[float]] = {}
     time_pass(min(2, max(widths)))  # the first pass pays for setting things up
     for done, width in enumerate(order):

@@ -23,6 +23,7 @@ from draftscope.app.session.class_prompt import ClassPrompt
 from draftscope.app.session.comparison import Comparison
 from draftscope.app.session.connection import Connection
 from draftscope.app.session.exercising import Exercising
+from draftscope.app.session.head_start import HeadStart
 from draftscope.app.session.installation import Installation
 from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.lab import Lab
@@ -84,6 +85,7 @@ class Session:
         self.relay = Watching(self.runs, playback, layout, notices)
         self.installation = Installation(self.jobs, notices)
         self.preloader = Preloader(self.setup, self.jobs, playback, self._may_preload)
+        self.head_start = HeadStart(self.setup, self.jobs, notices, self._may_work_ahead)
         self.looks = Looks(preferences)
         self.marked_text = ""  # what has been dragged over in the text
         self._inspected: TokenRef | None = None
@@ -97,6 +99,8 @@ class Session:
         self.runner.starting.connect(self._clear_stage)
         playback.state_changed.connect(self._inspect_selection)
         self.jobs.changed.connect(self._follow_jobs)
+        for signal in (self.changed, self.installation.changed):
+            signal.connect(self.head_start.consider)
         parts = (notices, layout, self.setup, self.jobs, self.runs, self.runner, self.lab, self.library, self.lesson)
         others = (playback.state_changed, playback.grown, self.library.selection_changed, self.relay.jobs.changed)
         teaching = (self.editor, self.speaker, self.class_prompt, self.exercise)
@@ -116,11 +120,17 @@ class Session:
 
     @property
     def all_jobs(self) -> tuple[Jobs, ...]:
-        return self.jobs, self.relay.jobs, self.installation.jobs, self.exercise.jobs, self.lab.forecasting.jobs
+        parts = (self, self.relay, self.installation, self.exercise, self.lab.forecasting, self.head_start)
+        return tuple(part.jobs for part in parts)
 
     def _may_preload(self) -> bool:
         """Whether models may load now. Not while the relay times a server, which may be on this machine."""
         return self.installation.state == "ready" and not self.relay.jobs.busy
+
+    def _may_work_ahead(self) -> bool:
+        """Whether a child may compile now. Unlike this process, it can import torch before a restart."""
+        installed = self.installation.state in ("ready", "needs a restart")
+        return installed and not (self.relay.jobs.busy or self.lab.forecasting.jobs.busy)
 
     def _clear_stage(self) -> None:
         self.show_page("watch")
@@ -209,6 +219,7 @@ class Session:
 
     def close(self) -> None:
         self.runner.set_away(True)  # so that a file which was saved just now starts nothing
+        self.head_start.set_enabled(False)
         self.preloader.enabled = False
         self.preloader.stop()
         for jobs in self.all_jobs:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from draftscope.app.storage.cache import DiskCache, forget_entries
+from draftscope.app.storage.cache import CacheEntry, DiskCache, forget_entries
 from draftscope.app.storage.paths import cache_folder
 
 Timings = dict[str, float]
@@ -21,7 +21,11 @@ Timings = dict[str, float]
 under_way = threading.Event()  # so that the window can hold still meanwhile
 
 _BUSY_SHARE = 0.2
+_STIRRING_SHARE = 0.05  # that is enough to disturb a process of low priority
+_PATIENCE_WINDOWS = 300
+_ATTEMPTS = 4
 _BUSY_STATES = ("user", "nice", "system", "irq", "softirq", "steal")
+_FEWEST_CORES = 2.5  # that the share is taken of
 _GLANCE_S = 0.2
 _WINDOW_S = 1.0  # an average over a whole measurement would hide a burst
 
@@ -63,7 +67,7 @@ def _others_seconds(cores: list[int]) -> float:
     return float(sum(getattr(each, state, 0.0) for each in times for state in _BUSY_STATES)) - _own_seconds()
 
 
-def _busy_meter() -> Callable[[], bool]:
+def _busy_meter(share: float = _BUSY_SHARE) -> Callable[[], bool]:
     """Gives a function, to be called once, that tells whether other programs were busy in any second since."""
     cores = _usable_cores()
     ended = threading.Event()
@@ -77,7 +81,7 @@ def _busy_meter() -> Callable[[], bool]:
         ended.set()
         sampler.join()
         samples.append((time.perf_counter(), _others_seconds(cores)))
-        limit = max(0.5, _BUSY_SHARE * len(cores))
+        limit = share * max(_FEWEST_CORES, len(cores))
         return any(
             after - before > limit * max(_GLANCE_S, end - start) for (start, before), (end, after) in pairwise(samples)
         )
@@ -87,10 +91,15 @@ def _busy_meter() -> Callable[[], bool]:
     return was_busy
 
 
-def _busy_now() -> bool:
-    was_busy = _busy_meter()
-    time.sleep(_GLANCE_S)
+def _busy_now(share: float = _BUSY_SHARE, seconds: float = _GLANCE_S) -> bool:
+    was_busy = _busy_meter(share)
+    time.sleep(seconds)
     return was_busy()
+
+
+def _entry(subject: str, machine: str) -> CacheEntry[Timings]:
+    key = (subject, processor_name(), os.cpu_count())
+    return DiskCache(measurements_folder(), Timings).entry((key, machine))
 
 
 def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float = math.inf) -> Timings:
@@ -98,10 +107,8 @@ def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float
 
     Timings taken on a busy machine can rank things wrongly, so they serve only until it is quiet. So do old ones.
     """
-    stored = DiskCache(measurements_folder(), Timings)
-    key = (subject, processor_name(), os.cpu_count())
-    quiet = stored.entry((key, "quiet"))
-    busy = stored.entry((key, "busy"))
+    quiet = _entry(subject, "quiet")
+    busy = _entry(subject, "busy")
     trusted = quiet.read()
     if trusted and quiet.age_in_days() <= trusted_days:
         return trusted
@@ -119,6 +126,30 @@ def remembered(subject: str, measure: Callable[[], Timings], trusted_days: float
     return trusted if trusted and disturbed else timings
 
 
+def remember_when_quiet(subject: str, measure: Callable[[], Timings]) -> bool:
+    """Takes timings ahead for `remembered`, at a low priority. Says whether they are there now.
+
+    It waits until next to nothing else runs, the app's own window included, and drops any that something disturbed.
+    """
+    entry = _entry(subject, "quiet")
+    attempts = 0
+    for _ in range(_PATIENCE_WINDOWS):
+        if entry.read() or attempts == _ATTEMPTS:
+            break
+        if not _busy_now(_STIRRING_SHARE, _WINDOW_S):
+            attempts += 1
+            was_busy = _busy_meter(_STIRRING_SHARE)
+            timings = measure()
+            if not was_busy():
+                entry.write(timings)
+    return bool(entry.read())
+
+
 def forget_all() -> None:
     """Forgets the timings, and the device check's verdicts, which are kept with them."""
     forget_entries(measurements_folder())
+
+
+def taken(what: object) -> CacheEntry[bool]:
+    """A note that some timings are there, for whoever can't name their subject without loading a model."""
+    return DiskCache(measurements_folder(), bool).entry((what, processor_name(), os.cpu_count()))

@@ -88,6 +88,8 @@ def style_sheet(theme: Theme) -> str:
     QLabel#verdict[failed="true"] {{ color: {c.vermilion}; font-weight: bold; }}
     QLabel#heading {{ font-weight: bold; font-size: {unit}px; }}
     QLabel#prose {{ font-size: {round(unit * 1.15)}px; }}
+    QLabel#step {{ color: {c.muted}; font-size: {round(unit * 1.15)}px; }}
+    QLabel#step[present="true"] {{ color: {c.blue}; font-weight: bold; }}
     QLabel#display {{ font-weight: bold; font-size: {round(unit * 1.7)}px; }}
 
     QPushButton, QToolButton, QComboBox, QAbstractSpinBox, QLineEdit, QPlainTextEdit, QTextBrowser {{

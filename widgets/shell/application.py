@@ -55,7 +55,8 @@ def new_application() -> QApplication:
     return application
 
 
-def run_window(trace: Path | None) -> None:
+def run_window(trace: Path | None, head_start: bool = False) -> None:
+    """With `head_start`, a child process prepares for a first run."""
     gc.freeze()  # the modules are here to stay, and a collection that walked them would hold up the first frames
     application = new_application()
     window = MainWindow()
@@ -77,6 +78,7 @@ def run_window(trace: Path | None) -> None:
     if trace:
         session.runs.open_file(trace)
     resume(session)
+    session.head_start.set_enabled(head_start)
     status = application.exec()
     window.sync()  # after Ctrl-C, which doesn't close it
     session.exercise.try_to_save()

@@ -18,17 +18,18 @@ from draftscope.app.kernels.linear import (
     Packer,
     stock_kernel,
 )
+from draftscope.app.models.pytorch.first_steps import PROBED
 from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
 from draftscope.app.models.pytorch.layers.building import build_stack
 from draftscope.app.models.pytorch.layers.stack import Stack
-from draftscope.app.progress import Monitor
-from draftscope.app.storage.measurements import Timings, remembered
+from draftscope.app.progress import Monitor, Stage
+from draftscope.app.storage.measurements import Timings, remember_when_quiet, remembered, taken
 
 _CANDIDATES = (STOCK, AMX, COMPILED, FBGEMM, ONEDNN, PORTABLE)
 _SHAPE = BlockShape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)
-_LAYERS = 5  # together, more weights than a processor's cache holds
+_LAYERS = 2  # together, more weights than most processors' caches hold
 _WIDTHS = (1, 5)
-_ROUNDS = 4
+_ROUNDS = 3
 _REPEATS = 2
 _TRUSTED_DAYS = 30  # so that a disturbance which nothing detected doesn't decide for good
 _MESSAGE = "Finding this machine's fastest kernel"
@@ -57,6 +58,10 @@ def _time_stack(stack: Stack, x: Tensor) -> float:
 @torch.inference_mode()
 def _time_kernels(monitor: Monitor) -> Timings:
     """Times each kernel that matches stock torch. Some are private operators or need a compiler, and so may not."""
+
+    def report(done: int) -> None:
+        monitor.report(_MESSAGE, done / (len(_CANDIDATES) + _ROUNDS), stage=Stage.PROBING)
+
     generator = torch.Generator().manual_seed(0)
     sizes = ((2048, 1024), (1024, 1024), (6144, 1024), (1024, 3072))
     weights = [(torch.randn(size, generator=generator) / 50).bfloat16() for size in sizes]
@@ -64,7 +69,7 @@ def _time_kernels(monitor: Monitor) -> Timings:
     outputs = {}
     stacks = {}
     for index, kernel in enumerate(_CANDIDATES):
-        monitor.report(_MESSAGE, index / (len(_CANDIDATES) + _ROUNDS))
+        report(index)
         try:
             stack = _random_stack(kernel, weights)
             outputs[kernel] = stack.run(x.clone(), stack.new_cache(), None)
@@ -75,15 +80,26 @@ def _time_kernels(monitor: Monitor) -> Timings:
     # The kernels take turns, so that another program's burst of work can't fall on one of them alone.
     timings = dict.fromkeys(stacks, math.inf)
     for index in range(len(_CANDIDATES), len(_CANDIDATES) + _ROUNDS):
-        monitor.report(_MESSAGE, index / (len(_CANDIDATES) + _ROUNDS))
+        report(index)
         for label, stack in stacks.items():
             timings[label] = min(timings[label], _time_stack(stack, x))
     return timings
 
 
+def _subject() -> str:
+    return f"kernel probe on torch {torch.__version__} with {torch.get_num_threads()} threads"
+
+
 def kernel_timings(monitor: Monitor) -> Timings:
-    subject = f"kernel probe on torch {torch.__version__} with {torch.get_num_threads()} threads"
-    return remembered(subject, lambda: _time_kernels(monitor), _TRUSTED_DAYS)
+    timings = remembered(_subject(), lambda: _time_kernels(monitor), _TRUSTED_DAYS)
+    taken(PROBED).write(True)
+    return timings
+
+
+def probe_when_quiet(monitor: Monitor) -> None:
+    """The probe for a process of low priority, which may have to do without."""
+    if remember_when_quiet(_subject(), lambda: _time_kernels(monitor)):
+        taken(PROBED).write(True)
 
 
 def ranked_kernels(monitor: Monitor) -> list[Kernel]:

@@ -3,19 +3,17 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
+from draftscope.app.engine.first_run import followed
 from draftscope.app.engine.shared import WAITING_FOR_STOPPED, SharedEngine
 from draftscope.app.errors import Cancelled
 from draftscope.app.progress import Downloads, Monitor, Progress
 from draftscope.app.session.jobs.job import Job, JobContext, Result
 from draftscope.app.session.jobs.preparing import Consent, prepare, prepare_unasked
-
-if TYPE_CHECKING:
-    from draftscope.app.engine.engine import Engine
 
 _PATIENCE_S = 3.0
 _POLL_S = 0.05
@@ -62,18 +60,21 @@ class JobThread(threading.Thread, Generic[Result]):
         with ExitStack() as held:
             try:
                 self._wait_for_earlier(monitor)
-                self._work(monitor, cache(lambda: held.enter_context(self._engine.borrowed(monitor))))
+                self._work(monitor, held)
             except Cancelled:
                 pass
             except Exception as error:
                 self._error = error
         self._earlier = ()
 
-    def _work(self, monitor: Monitor, engine: Callable[[], "Engine"]) -> None:
+    def _work(self, monitor: Monitor, held: ExitStack) -> None:
         job = self.job
         plan = None
         if job.needs:
             plan = prepare_unasked(job.needs, monitor) if job.background else prepare(job.needs, self.consent, monitor)
+            if job.needs.software:
+                monitor = held.enter_context(followed(plan.settings, monitor))
+        engine = cache(lambda: held.enter_context(self._engine.borrowed(monitor)))
         for result in job.work(JobContext(monitor, engine, plan)):
             self._results.put(result)
             if self.superseded.is_set():
