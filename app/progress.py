@@ -118,6 +118,7 @@ class Monitor:
     listener: Callable[[Progress], None] = lambda progress: None
     cancelled: threading.Event = field(default_factory=threading.Event)
     downloads: Downloads = Downloads.WEIGHTS
+    hurried: threading.Event = field(default_factory=threading.Event)  # set once a user waits for a first token
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled.is_set():

@@ -44,7 +44,8 @@ def work_ahead(settings: Settings, monitor: Monitor) -> None:
 
 @contextmanager
 def helped(settings: Settings, monitor: Monitor) -> Iterator[Monitor]:
-    """`followed`, with a helper that compiles beside the run, and while it downloads."""
+    """The monitor for a run that a user waits for. A helper compiles beside the run, and while it downloads."""
+    monitor.hurried.set()
     helpers = Monitor()
 
     def work() -> None:

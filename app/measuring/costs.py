@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
@@ -27,7 +28,7 @@ _STEPS = 4  # of the drafter, when it is timed
 _ROWS = 3
 _JUDGING_COST = 0.005  # in passes: each row also has to be judged and recorded, so no guess is ever quite free
 _LEAST_ROW_COST = 0.03  # in guesses
-_ENOUGH_S = 3.5  # of timing, where width is cheap
+_ROUGH_S = 3.0
 _TELLING_WIDTH = 4
 _CHEAP = 1.4  # in passes: up to here, guessing gains too much for an error in a timing to turn it into a loss
 _TIMING_WIDTHS = "Timing the target's passes"
@@ -94,20 +95,28 @@ def _drafting_costs(run: RunContext, branching: bool) -> Timings:
     }
 
 
-def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor) -> Timings:
-    """Where width is cheap and passes are slow, it ends early, though not before the first sweep does."""
+class _HurryError(Exception):
+    """Someone is waiting for a first token, and fewer passes will do."""
+
+
+def _relative_widths(target: Model, widths: Sequence[int], monitor: Monitor, rough: bool = False) -> Timings:
+    """A `rough` timing ends early where width is cheap, though not before its first sweep does."""
+    may_hurry = not rough and max(widths) not in _FAR_WIDTHS
+    if may_hurry and monitor.hurried.is_set():
+        raise _HurryError
     start = time.perf_counter()
     sweep = len(list(order_of_passes(widths, repeats=1)))
-    early = 0.0  # how far it is towards that end
+    early = 0.0  # how far it is towards the early end
 
     def report(done: float) -> None:
         monitor.report(_TIMING_WIDTHS, max(done, early), stage=Stage.TIMING)
 
     report(0.0)
     for passes, costs in enumerate(time_widths(pass_timer(target, max(widths)), widths, report, fit=isotonic), 1):
-        early = min((time.perf_counter() - start) / _ENOUGH_S, passes / sweep)
-        if costs.in_passes(_TELLING_WIDTH) > _CHEAP or max(widths) in _FAR_WIDTHS:
-            early = 0.0
+        is_cheap = costs.in_passes(_TELLING_WIDTH) <= _CHEAP
+        if is_cheap and may_hurry and monitor.hurried.is_set():
+            raise _HurryError
+        early = min((time.perf_counter() - start) / _ROUGH_S, passes / sweep) if rough and is_cheap else 0.0
         if early >= 1:
             break
     return {str(width): cost for width, cost in costs.relative.items()}
@@ -118,9 +127,17 @@ def _subject(target: Model) -> str:
 
 
 def measure_widths(target: Model, monitor: Monitor, far: bool = False) -> WidthCosts:
-    """The target's curve in single passes. It is timed once on each machine, and remembered."""
+    """The target's curve in single passes. It is timed once on each machine, and remembered.
+
+    Until a job has had the time for that, those in a hurry share a rough timing.
+    """
     widths = [width for width in (*_WIDTHS, *(_FAR_WIDTHS if far else ())) if width <= target.context // 4] or [1]
-    costs = remembered(f"widths {widths} of {_subject(target)}", lambda: _relative_widths(target, widths, monitor))
+    subject = f"widths {widths} of {_subject(target)}"
+    measure = partial(_relative_widths, target, widths, monitor)
+    try:
+        costs = remembered(subject, measure)
+    except _HurryError:
+        costs = remembered(f"rough {subject}", partial(measure, rough=True))
     return WidthCosts({int(width): round(cost, 4) for width, cost in costs.items()})
 
 

@@ -40,4 +40,5 @@ def run_work(request: Request, api_key: str, context: JobContext) -> Iterator[Ev
         from draftscope.app.servers.runs import server_run
 
         return _kept(server_run(request, context.monitor, api_key))
+    context.monitor.hurried.set()
     return _kept(context.engine().run(request, context.monitor, context.plan))

@@ -77,6 +77,7 @@ class Jobs:
         previous = self._current
         if previous and previous.job.background and _same_target(previous.job, job):
             previous.superseded.set()
+            previous.hurried.set()
         else:
             self._cancel()
         self._finish()

@@ -32,6 +32,7 @@ class JobThread(threading.Thread, Generic[Result]):
         self._error: Exception | None = None
         self.cancelled = threading.Event()
         self.superseded = threading.Event()  # it is to end with its next result
+        self.hurried = threading.Event()
         self._engine = engine
         self._earlier = earlier
         self._results = queue.SimpleQueue[Result]()
@@ -55,7 +56,7 @@ class JobThread(threading.Thread, Generic[Result]):
         return Downloads.WEIGHTS if Consent.DOWNLOAD in self.consent else Downloads.SMALL_FILES
 
     def run(self) -> None:
-        monitor = Monitor(self._report, self.cancelled, self._downloads)
+        monitor = Monitor(self._report, self.cancelled, self._downloads, self.hurried)
         # The engine goes back only once the exception is gone, whose frames hold what a stopped load has allocated.
         with ExitStack() as held:
             try:

@@ -1,5 +1,6 @@
 """The measurement of costs, on a made-up machine whose clock moves by what each call is said to cost."""
 
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from draftscope.app.drafters.neural import NeuralDrafter
 from draftscope.app.measuring import costs, passes
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.schema import Settings
+from draftscope.app.storage import measurements
 
 WIDTHS = {1: 1.0, 2: 1.7, 3: 2.5, 4: 2.6, 5: 3.4, 9: 6.0}
 
@@ -70,3 +72,43 @@ def test_a_drafters_first_step_its_further_ones_and_its_branches_are_told_apart(
     monkeypatch.setitem(costs.DRAFTERS, "model", kind)
     measured = costs._drafting_costs(RunContext(Settings(branches=0), machine(clock), None), branching=True)
     assert measured == pytest.approx({"guess": step, "opening": first - step, "extra_row": row, "reading": 0.02})
+
+
+@pytest.fixture
+def timed(clock, monkeypatch, tmp_path):
+    """Asks for a slow target's curve, and tells which passes that took."""
+    monkeypatch.setenv("DRAFTSCOPE_HOME", str(tmp_path))
+    monkeypatch.setattr(measurements, "_others_seconds", lambda cores: 0.0)
+    target = SimpleNamespace(info="slow", machine="made up", context=256)
+
+    def ask(slope, hurried_after=math.inf, far=False):
+        made, monitor = [], Monitor()
+
+        def time_pass(width):
+            made.append(width)
+            clock.now += 1
+            if len(made) >= hurried_after:
+                monitor.hurried.set()
+            return 1 + slope * (width - 1)
+
+        if not hurried_after:
+            monitor.hurried.set()
+        monkeypatch.setattr(costs, "pass_timer", lambda *_: time_pass)
+        assert costs.measure_widths(target, monitor, far).at(16) == pytest.approx(1 + 15 * slope)
+        return made
+
+    return ask
+
+
+def test_a_waiting_user_gets_one_sweep_until_a_job_has_had_time_for_all(timed):
+    rough = timed(0.05, hurried_after=0)
+    assert (set(rough), rough.count(16)) == ({*range(1, 14), 16}, 1)
+    assert timed(0.05, hurried_after=0) == []
+    assert len(timed(0.05, hurried_after=7)) == 7
+    assert timed(0.06).count(16) == 3
+    assert timed(0.06, hurried_after=0) == []
+
+
+@pytest.mark.parametrize(("slope", "after", "far"), [(0.4, 0, False), (0.4, 7, False), (0.05, 0, True)])
+def test_no_hurry_shortens_the_timing_where_width_is_expensive_or_the_curve_was_asked_for(timed, slope, after, far):
+    assert timed(slope, after, far).count(16) == 3

@@ -139,7 +139,7 @@ def test_stopped_probes_give_their_memory_back(jobs, tmp_path, monkeypatch):
 
     for _ in range(3):
         outcome(jobs, stopped_probe)
-        assert psutil.Process().memory_info().rss < in_use[-1] - 400e6  # its two stacks take 500 MB
+        assert psutil.Process().memory_info().rss < in_use[-1] - 160e6  # its two stacks take 200 MB
 
 
 def test_a_run_that_follows_a_stuck_preload_can_be_stopped(jobs, gate, pair):

@@ -73,3 +73,19 @@ def test_an_old_measurement_is_taken_again_only_if_it_expires(machine, tmp_path)
     os.utime(next(tmp_path.rglob("*.entry")), (0, 0))
     assert remembered("subject", lambda: {"a": 1.0}) == {"a": 1.5}
     assert remembered("subject", lambda: {"a": 1.0}, trusted_days=30) == {"a": 1.0}
+
+
+@pytest.mark.parametrize(("disturbed", "kept"), [(0, 0), (2, 2), (99, None)])
+def test_a_timing_taken_ahead_is_dropped_if_even_the_window_drew_meanwhile(machine, monkeypatch, disturbed, kept):
+    attempts = iter(range(99))
+
+    def measure():
+        attempt = next(attempts)
+        machine.now += 1
+        machine.cores[0].user += 0.25 * (attempt < disturbed)  # too little for an ordinary timing to mind
+        return {"attempt": attempt}
+
+    monkeypatch.setattr(measurements, "_WINDOW_S", 60)
+    assert measurements.remember_when_quiet("subject", measure) == (kept is not None)
+    monkeypatch.setattr(measurements, "_busy_now", lambda: True)
+    assert remembered("subject", lambda: {"attempt": -1}) == {"attempt": -1 if kept is None else kept}
