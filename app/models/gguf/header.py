@@ -197,7 +197,7 @@ def _parse(path: Path, data: mmap.mmap | bytes, size: int) -> GgufHeader:
         [starts[name]] = reader.numbers("Q")
     first = _aligned(reader.offset, fields)
     end = size - first
-    if max(starts.values(), default=-1) >= end:  # a cut within the last tensor is left for the back end to find
+    if starts and max(starts.values()) >= end:  # a cut within the last tensor is left for the back end to find
         raise cut_short(str(path))
     ends = dict(pairwise([*sorted(starts.values()), end]))
     sizes = {name: ends[start] - start for name, start in starts.items()}

@@ -15,9 +15,10 @@ from transformers import AutoConfig
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.models.gguf import names
 from draftscope.app.models.llamacpp import install
+from draftscope.app.models.registry import is_local
 from draftscope.app.progress import Monitor
 from draftscope.app.storage.paths import RESOURCES
-from tests import tiny
+from tests import tiny, tiny_gguf
 from tests.hub import local_hub
 from tests.tiny_heads import Eagle3
 
@@ -40,7 +41,7 @@ def settings(pair):
 
 
 def weights_sent(hub):
-    return [name for name in hub.sent if name.endswith((".safetensors", ".bin", ".gguf"))]
+    return [name for name in hub.sent if name.endswith((".safetensors", ".bin"))]
 
 
 def changing(file="config.json", **changes):
@@ -145,10 +146,11 @@ def test_a_head_that_does_not_fit_is_refused(hub, engine, pair, settings, fields
 )
 def test_a_drafter_that_cannot_serve_spares_the_targets_download(hub, engine, settings, monkeypatch, values, message):
     monkeypatch.setattr(install, "problem", lambda: None)
-    (hub.folder / "target/model.gguf").write_bytes(b"GGUF")
+    tiny_gguf.write_header(hub.folder / "target/model.gguf", "llama")
     tiny.random_model().save_pretrained(hub.folder / "sharded", max_shard_size="20KB")
     tiny.letter_tokenizer().save_pretrained(hub.folder / "sharded")
     assert_refused_in_time(hub, engine, replace(settings, **values), message)
+    assert not is_local("owner/target:model.gguf")  # only its header was read
 
 
 def test_a_target_that_lists_mtp_tensors_is_let_through(hub, settings):

@@ -183,7 +183,7 @@ def test_ollama_s_own_layout_is_refused_before_any_install(
     message = f"own layout.*{cause}.*--server http://localhost:11434 --target own:4b"
     for settings in (replace(files, target=name), replace(files, draft_model=name)):
         with pytest.raises(BadInputError, match=message):
-            prepare(Needs(settings), Consent.NOTHING, Monitor())
+            prepare(Needs(replace(settings, backend="llama.cpp")), Consent.NOTHING, Monitor())
         with pytest.raises(BadInputError, match=message):
             run(Engine(), settings)
     assert [choice.usable for choice in model_choices([]) if choice.name == name] == [False]
