@@ -1,5 +1,6 @@
 """Opens a GGUF file's vocabulary without llama.cpp, or says why only llama.cpp can."""
 
+import weakref
 from functools import lru_cache
 
 from draftscope.app.errors import BadInputError
@@ -13,6 +14,8 @@ from draftscope.app.models.gguf.tokenizer.pieces import tokens_of
 from draftscope.app.models.gguf.tokenizer.roles import UnsupportedError
 from draftscope.app.models.gguf.tokenizer.tokens import Tokens
 
+_reasons: dict[int, str | None] = {}  # by the id of a header, which has no hash, for as long as it lives
+
 
 def _description(header: GgufHeader) -> Description:
     if name := template_name(header):
@@ -20,12 +23,20 @@ def _description(header: GgufHeader) -> Description:
     return describe(header)
 
 
-def unsupported_reason(header: GgufHeader) -> str | None:
+def _find_reason(header: GgufHeader) -> str | None:
     try:
         _description(header)
     except UnsupportedError as error:
         return str(error)
     return None
+
+
+def unsupported_reason(header: GgufHeader) -> str | None:
+    """Reads the tokens once for a header, since every choice of a back end asks."""
+    if id(header) not in _reasons:
+        _reasons[id(header)] = _find_reason(header)
+        weakref.finalize(header, _reasons.pop, id(header), None)
+    return _reasons[id(header)]
 
 
 @lru_cache(maxsize=1)  # a draft model usually has its target's
