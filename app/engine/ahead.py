@@ -1,5 +1,6 @@
 """Takes a first run's steps ahead, in a child process of low priority. Needs no torch."""
 
+import gc
 import sys
 import threading
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ class Helper:
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = replace(monitor, downloads=Downloads.NONE)
+        gc.disable()  # it would walk the libraries again and again while they are imported
         with suppress(psutil.Error, OSError):
             # Windows starves its lowest class, and a run may come to wait for a kernel that this is compiling.
             psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else _LOWEST_NICENESS)

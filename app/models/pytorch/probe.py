@@ -31,6 +31,7 @@ _LAYERS = 2  # together, more weights than most processors' caches hold
 _WIDTHS = (1, 5)
 _ROUNDS = 3
 _REPEATS = 2
+_HOPELESS = 3  # times the fastest kernel's time
 _TRUSTED_DAYS = 30  # so that a disturbance which nothing detected doesn't decide for good
 _MESSAGE = "Finding this machine's fastest kernel"
 
@@ -83,6 +84,8 @@ def _time_kernels(monitor: Monitor) -> Timings:
         report(index)
         for label, stack in stacks.items():
             timings[label] = min(timings[label], _time_stack(stack, x))
+        limit = _HOPELESS * min(timings.values())
+        stacks = {label: stack for label, stack in stacks.items() if timings[label] <= limit}
     return timings
 
 
