@@ -10,7 +10,7 @@ _TYPES = """
     IQ2_S IQ4_XS I8 I16 I32 I64 F64 IQ1_M BF16 - - - TQ1_0 TQ2_0 - - - MXFP4 NVFP4 Q1_0 Q2_0 F8_E4M3
 """
 TYPE_NAMES = {number: name for number, name in enumerate(_TYPES.split()) if name != "-"}
-# The weights and the bytes of a block, for the types that Draftscope reads itself. A plan is made without numpy.
+# The weights and the bytes of a block, for the types that Draftscope reads itself. A plan imports no `gguf`.
 BLOCK_SIZES = {
     "F32": (1, 4),
     "F16": (1, 2),

@@ -245,6 +245,21 @@ def test_a_gguf_file_without_the_extra_says_what_is_needed_and_offers_it(session
     assert "model.gguf" in message(session)
 
 
+def test_a_gguf_file_runs_without_the_extra_and_is_regenerated_on_the_same_kernels(session, tmp_path, installed):
+    from draftscope.app.models.llamacpp import install
+    from tests import tiny_gguf
+
+    target = tiny_gguf.write(tiny_gguf.endless_model(), tmp_path / "model.gguf")
+    session.setup.set(target=target, drafter="lookup", prompt="abc", max_new_tokens=4, k=2, device="cpu")
+    session.run()
+    first = finish(session).header
+    installed.append(install.VERSION)
+    session.runner.regenerate()
+    second = finish(session).header
+    assert first.run_id != second.run_id
+    assert first.target.kernel == second.target.kernel == "compiled F32"
+
+
 def test_a_first_gguf_run_from_the_hub_asks_to_install_and_to_download_once_each(session, installed, monkeypatch):
     monkeypatch.setattr(
         "draftscope.app.engine.prerequisites.missing_downloads", lambda plan, monitor: {plan.names[0]: 10**6}

@@ -138,6 +138,13 @@ def test_a_copy_of_the_tokenizer_works_without_the_model(engine, files):
     assert tokenizer.decode([0, 1, tiny.END], skip_special_tokens=True) == "ab"
 
 
+def test_a_run_says_why_it_is_not_on_the_chosen_back_end(engine, files, monkeypatch):
+    monkeypatch.setattr("draftscope.app.models.pytorch.gguf.architecture._FAMILIES", ())
+    header = run(engine, replace(files, backend="draftscope", drafter="lookup")).header
+    assert header.target.kernel == "llama.cpp F32"
+    assert header.notes[0].startswith("target.gguf needs the back end llama.cpp, because its family")
+
+
 def test_mtp_says_what_is_missing(engine, files):
     with pytest.raises(BadInputError, match="has no MTP layers"):
         run(engine, replace(files, drafter="mtp"))
