@@ -81,6 +81,46 @@ class Comparison(Struct, frozen=True, kw_only=True):
     worst: Distortion | None = None
 
 
+_Speed = Annotated[float, Meta(ge=0, le=1e12)]  # tokens a second
+
+
+class TextPair(Struct, frozen=True, kw_only=True):
+    """One prompt's greedy reply, without guesses and with them."""
+
+    plain: str
+    speculative: str
+    tokens: int  # of the plain reply
+    parts_at: int | None = None  # the first token that differs, from 0
+    near_tie: bool = False  # rounding explains that
+
+
+class KernelRuns(Struct, frozen=True, kw_only=True):
+    """Plain and speculative decoding in turns, on one back end."""
+
+    kernel: str
+    software: str  # with its version
+    plain: _Speed
+    speculative: _Speed
+    prompts: int
+    changed: int  # those whose reply wasn't the plain one
+    texts: TextPair
+
+    @property
+    def speed_up(self) -> float:
+        return self.speculative / self.plain if self.plain else 0.0
+
+
+class KernelComparison(Struct, frozen=True, kw_only=True):
+    """One file and one drafter on two kernels. The curves of a pass's cost are the result's series."""
+
+    drafter: str
+    k: int  # 0 if it was automatic
+    width: Annotated[int, Meta(ge=1, le=1000)]  # of the pass that is pointed out
+    prompt: str = ""  # the start of the one whose replies are kept
+    runs: Annotated[list[KernelRuns], Meta(max_length=2)] = []
+    plain_parts_at: int | None = None  # the first token in which the kernels' plain replies differ from each other
+
+
 class Result(Struct, frozen=True, kw_only=True):
     """What an experiment has measured, with all that it takes to chart it."""
 
@@ -88,6 +128,7 @@ class Result(Struct, frozen=True, kw_only=True):
     question: str = ""
     target: str = ""
     machine: str = ""
+    kernel: str = ""  # the label of the target's kernels, where a series doesn't name others
     x_label: str
     y_label: str
     series: list[Series]
@@ -99,11 +140,16 @@ class Result(Struct, frozen=True, kw_only=True):
     of_speed_ups: bool = False  # its chart has a line at plain speed
     log_axes: bool = False
     comparison: Comparison | UnsetType = UNSET  # drawn in place of the chart
+    kernels: KernelComparison | UnsetType = UNSET  # likewise
     details: dict[str, Any] | UnsetType = UNSET  # in the library: the whole of a result that is more than its chart
 
     @property
     def groups(self) -> list[str]:
         return list(dict.fromkeys(each.group for each in self.series if each.group))
+
+    @property
+    def has_own_picture(self) -> bool:
+        return bool(self.comparison or self.kernels)
 
 
 class BenchRow(Struct, frozen=True):

@@ -44,15 +44,6 @@ RECORDINGS = {
     "sky-blind": replace(SKY, drafter="blind", max_new_tokens=24),
     "spelling": replace(SKY, prompt=EDIT, drafter="lookup"),
     "losing": replace(SKY, prompt=STORY, draft_model=preset_named("light").settings.target, draft_int8=False, k=12),
-    # The files are as llama.cpp's own tools convert and quantize them, in the working folder.
-    "four-bits": replace(
-        SKY,
-        target="SmolLM2-1.7B-Instruct-Q4_K_M.gguf",
-        draft_model="SmolLM2-135M-Instruct-Q8_0.gguf",
-        draft_int8=False,
-        k=3,
-        branches=1,
-    ),
     "sky-mtp": replace(preset_named("mtp").settings, prompt=EXPLAIN, k=1, max_new_tokens=64),
 }
 

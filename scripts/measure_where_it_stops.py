@@ -1,12 +1,16 @@
 """Makes the bundled results that the lesson "When it stops paying" shows. Run nothing else meanwhile.
 
-python -m scripts.measure_where_it_stops temperature experts users four-bits
+python -m scripts.measure_where_it_stops temperature experts users kernels --folder DIR
 
-The last two only chart the timings that `scripts.check_forecast` has kept.
+`users` only charts the timings that `scripts.check_forecast` has kept. For `kernels`, the folder has the two GGUF
+files, as llama.cpp's own tools convert and quantize them.
 """
 
-import sys
+import argparse
+from collections import deque
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from statistics import fmean
 
 import msgspec
@@ -15,13 +19,17 @@ from msgspec.structs import replace
 from draftscope.app.analysis.forecast.measured import measured_cases
 from draftscope.app.analysis.forecast.temperature import HIT_RATES
 from draftscope.app.analysis.labels import counted
+from draftscope.app.cli.console import ProgressLine, monitored
 from draftscope.app.engine.engine import Engine
 from draftscope.app.experiments.interleaving import run_interleaved, share
+from draftscope.app.experiments.registry import EXPERIMENTS
+from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library.recordings import recording_path
 from draftscope.app.progress import Monitor
 from draftscope.app.results import BUNDLED_RESULTS, Result, Series
 from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts
+from draftscope.app.settings.schema import Settings
 from draftscope.app.storage.files import write_atomically
 from draftscope.app.storage.measurements import processor_name
 from draftscope.app.trace.file import load_trace
@@ -31,6 +39,8 @@ TEMPERATURES = (0.0, 0.5, 1.0, 1.5)
 RULES = {"rejection": "guesses drawn, with rejection sampling", "argmax": "the drafter's likeliest token as the guess"}
 MIXTURE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 PASS_WIDTHS = (1, 2, 4, 8, 16)
+GGUF_TARGET = "SmolLM2-1.7B-Instruct-Q4_K_M.gguf"
+GGUF_DRAFT = "SmolLM2-135M-Instruct-Q8_0.gguf"
 
 
 def _speed_up(traces: list[Trace]) -> float:
@@ -72,6 +82,7 @@ def temperature() -> Result:
         question="What does the temperature do?",
         target=base.target,
         machine=traces[0].header.machine,
+        kernel=traces[0].header.target.kernel,
         x_label="temperature",
         y_label="measured speed-up",
         series=series,
@@ -126,22 +137,20 @@ def experts() -> Result:
     )
 
 
-def _server_result(experiment: str, question: str, quantizations: dict[str, str]) -> Result:
+def users() -> Result:
     short = min(case.context for case in measured_cases())
-    series = []
-    for quantization, name in quantizations.items():
-        cases = [case for case in measured_cases() if (case.quantization, case.context) == (quantization, short)]
-        places = list(map(float, range(len(cases))))
-        series.append(Series(name, places, [round(case.speed_up, 2) for case in cases], style="bars"))
+    cases = [case for case in measured_cases() if (case.quantization, case.context) == ("F16", short)]
+    places = list(map(float, range(len(cases))))
     costs = cases[0].scenario.costs
     return Result(
-        experiment=experiment,
-        question=question,
+        experiment="users",
+        question="What do more users do?",
         target=costs.target.shape.name,
         machine=costs.machine,
+        kernel="llama.cpp F16",
         x_label="",
         y_label="measured speed-up",
-        series=series,
+        series=[Series("16-bit weights", places, [round(case.speed_up, 2) for case in cases], style="bars")],
         categories=[counted(case.users, "user") for case in cases],
         conclusion=f"{cases[0].k} guesses a round, after a context of about {short} tokens. Medians of three.",
         of_speed_ups=True,
@@ -149,22 +158,34 @@ def _server_result(experiment: str, question: str, quantizations: dict[str, str]
     )
 
 
-RESULTS: dict[str, Callable[[], Result]] = {
-    "temperature": temperature,
-    "experts": experts,
-    "users": lambda: _server_result("users", "What do more users do?", {"F16": "16-bit weights"}),
-    "four-bits": lambda: _server_result(
-        "four-bits", "What do four bits do?", {"F16": "16-bit weights", "Q4_K_M": "four-bit weights (Q4_K_M)"}
-    ),
-}
+def kernels(folder: Path) -> Result:
+    """The lab's experiment with three guesses a round, on the first benchmark prompt of each kind."""
+    models = {"target": str(folder / GGUF_TARGET), "drafter": "model", "draft_model": str(folder / GGUF_DRAFT)}
+    settings = Settings(k=3, max_new_tokens=BENCHMARK_TOKENS).with_values(models)
+    firsts = {prompt.kind: prompt for prompt in reversed(benchmark_prompts())}
+    # The lessons' own question comes first, since the texts on show are the first that changed.
+    request = ExperimentRequest(settings, [firsts.pop("explain"), *firsts.values()])
+    with monitored(ProgressLine()) as monitor:
+        [result] = deque(EXPERIMENTS["kernels"].run(Engine(), request, monitor), maxlen=1)
+    return replace(result, target=GGUF_TARGET)
 
 
-def main(names: list[str]) -> None:
-    for name in names:
-        result = RESULTS[name]()
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Makes the results of the lesson “When it stops paying”.")
+    parser.add_argument("names", nargs="+", choices=("temperature", "experts", "users", "kernels"))
+    parser.add_argument("--folder", type=Path, default=Path(), help=f"has {GGUF_TARGET} and {GGUF_DRAFT}")
+    options = parser.parse_args()
+    makers: dict[str, Callable[[], Result]] = {
+        "temperature": temperature,
+        "experts": experts,
+        "users": users,
+        "kernels": partial(kernels, options.folder),
+    }
+    for name in options.names:
+        result = makers[name]()
         write_atomically(BUNDLED_RESULTS / f"{name}.json", msgspec.json.encode(result) + b"\n")
-        print(name, *(f"{each.name}: {each.y}" for each in result.series), sep="\n  ", flush=True)
+        print(name, *(f"{each.name}: {each.y}" for each in result.series), result.conclusion, sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

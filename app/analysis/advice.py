@@ -5,16 +5,19 @@ from collections.abc import Callable
 from draftscope.app.analysis import diagnosis
 from draftscope.app.analysis.diagnosis import Diagnosis, break_even_words, diagnose, duration, loss_words
 from draftscope.app.analysis.forecast.from_run import run_shape
+from draftscope.app.analysis.kernel_names import is_gguf, on_a_cpu, on_kernels, on_llama_cpp, run_kernel
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.pass_cost import FREE_COST
 from draftscope.app.analysis.plain_run import is_plain, plain_caption
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.scope import of_judged, own_scope_words
+from draftscope.app.analysis.summary import split_of
 from draftscope.app.analysis.theory import SMALLEST_GAIN, Formula, linear_pass_costs
-from draftscope.app.drafters.kind import LLAMA_CPP
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import DECLARED, MAX_K, OWN_RULE
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.trace import Trace
 
 _WORTHWHILE = 1.05  # a gain that advice may promise
 _QUANTIZED_BITS = 10  # for each weight, with the scales
@@ -96,7 +99,7 @@ def _cheaper_guesses(found: Diagnosis) -> str | None:
     if not kind.weights or not (found.seconds_of(diagnosis.DRAFTING) or found.seconds_of(diagnosis.BLOCKS)):
         return None
     int8 = DECLARED["draft_int8"]
-    if int8 in kind.settings and not found.settings.draft_int8 and LLAMA_CPP not in found.header.drafter.kernel:
+    if int8 in kind.settings and not found.settings.draft_int8 and not is_gguf(found.header.drafter):
         return f"Turn on “{int8.label}”, which makes guesses cheaper."
     if found.block_size:
         return "Fewer guesses wouldn't make a block cheaper. Try a smaller drafter, such as a head or lookup."
@@ -106,7 +109,7 @@ def _cheaper_guesses(found: Diagnosis) -> str | None:
 
 
 def _has_slow_kernels(found: Diagnosis) -> bool:
-    return found.settings.kernels in ("portable", "stock") and LLAMA_CPP not in found.header.target.kernel
+    return found.settings.kernels in ("portable", "stock") and not is_gguf(found.header.target)
 
 
 def _width_causes(found: Diagnosis) -> list[str]:
@@ -116,20 +119,33 @@ def _width_causes(found: Diagnosis) -> list[str]:
     if target.experts:
         causes.append("more tokens read more experts")
     if 0 < 8 * target.memory_bytes <= _QUANTIZED_BITS * target.parameters:
-        causes.append("the weights are quantized")
+        is_their_doing = on_llama_cpp(target) and on_a_cpu(found.header)
+        causes.append("they are slow at wide quantized passes" if is_their_doing else "the weights are quantized")
     shape = run_shape(target, found.header.vocabulary_size)
     if shape and shape.attention_operations(found.context) >= _LONG_CONTEXT * shape.token_operations:
         causes.append(f"each guess attends to {found.context:,} tokens")
     return causes
 
 
+def _loses_to_width(found: Diagnosis) -> bool:
+    formula = found.formula
+    return formula.pass_cost > FREE_COST and _helps(found, formula._replace(pass_costs=linear_pass_costs(0)))
+
+
+def _is_width_costlier(formula: Formula) -> bool:
+    """Whether checking a round's guesses costs more than making them."""
+    return formula.pass_cost - 1 > formula.guesses * formula.guess_cost + formula.block_cost
+
+
 def _cheaper_pass(found: Diagnosis) -> str | None:
     formula = found.formula
-    if formula.pass_cost <= FREE_COST or not _helps(found, formula._replace(pass_costs=linear_pass_costs(0))):
+    if not _loses_to_width(found):
         return None
     if _has_slow_kernels(found):
         return f"Set {DECLARED['kernels'].label} to auto, which makes a wide pass cheaper."
     cost = f"A pass over {formula.guesses + 1} tokens costs {formula.pass_cost:.1f} plain ones"
+    if is_gguf(found.header.target):  # which other kernels can run too
+        cost = on_kernels(cost, run_kernel(found.header))
     if causes := _width_causes(found):
         cost += f", probably because {' and '.join(causes)}"
     step = _fewer_guesses(found) or _more_guesses(found) or _stop_guessing(found)
@@ -171,12 +187,10 @@ def _stop_guessing(found: Diagnosis) -> str | None:
 
 def _remedies(found: Diagnosis) -> tuple[Remedy, ...]:
     """Those for the main loss, then those for whatever else stands in the way."""
-    formula = found.formula
     if found.loses_little:
         return (_more_guesses, _better_drafter)
     for_misses: tuple[Remedy, ...] = (_smaller_tree, _fewer_guesses, _better_drafter, _cheaper_guesses, _cheaper_pass)
-    is_width_costlier = formula.pass_cost - 1 > formula.guesses * formula.guess_cost + formula.block_cost
-    if is_width_costlier and (_has_slow_kernels(found) or _width_causes(found)):
+    if _is_width_costlier(found.formula) and (_has_slow_kernels(found) or _width_causes(found)):
         for_misses = (_cheaper_pass, *for_misses)  # it is what makes a miss expensive
     by_loss: dict[str, tuple[Remedy, ...]] = {
         diagnosis.REJECTED_GUESSES: for_misses,
@@ -196,6 +210,23 @@ def advice(found: Diagnosis) -> str:
     remedies = (_more_rounds_with_guesses, *_remedies(found), _stop_guessing)
     remedy = next(filter(None, (each(found) for each in remedies)), "By the formula, no single change gains much.")
     return remedy if found.pays else f"Guessing doesn't pay here. {remedy}"
+
+
+def blame_on_kernels(trace: Trace) -> str:
+    """What a finished run suffered that the same file may not on Draftscope's kernels, if anything."""
+    header = trace.header
+    if not (on_llama_cpp(header.target) and on_a_cpu(header) and trace.baseline):
+        return ""
+    if kind_named(header.settings.drafter).runs_user_code:  # a trace mustn't choose a file to run
+        return ""
+    found = diagnose(last_frame(trace))
+    split = split_of(trace)
+    faults = []
+    if found and _loses_to_width(found) and (_is_width_costlier(found.formula) or not found.pays):
+        faults.append("the cost of a wide pass")
+    if split and header.settings.greedy and not split.overruled:
+        faults.append("the changed text")
+    return f"llama.cpp's kernels are the likely cause of {' and of '.join(faults)}." if faults else ""
 
 
 def diagnosis_caption(scene: Scene) -> str:

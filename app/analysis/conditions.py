@@ -15,6 +15,7 @@ from draftscope.app.analysis.forecast.quantizations import quantized
 from draftscope.app.analysis.forecast.roofline import modelled_costs
 from draftscope.app.analysis.forecast.scenario import USUAL_CONTEXT, Forecast, Scenario
 from draftscope.app.analysis.forecast.shapes import Shape, bundled_shapes, usual_drafter
+from draftscope.app.analysis.kernel_names import measured_on
 from draftscope.app.analysis.plain_run import makes_guesses
 from draftscope.app.analysis.run_formula import block_size, has_costs, run_formula
 from draftscope.app.analysis.scene import Scene
@@ -207,4 +208,6 @@ def setting_words(outlook: Outlook) -> list[str]:
     machine = f"llama-server, {costs.machine}" if costs.basis == "engine" else costs.machine
     machine += ", as an example" if outlook.stands_in else ""
     drafted = f", drafted by {costs.drafter.shape.name}," if costs.drafter else ""
-    return [f"{target.label}{drafted} on {machine}", f"{target.label} on {machine}", f"On {machine}", target.label]
+    where = measured_on(machine, costs.kernel)
+    with_models = [f"{target.label}{drafted} on {where}", f"{target.label} on {where}"]
+    return [*with_models, f"On {where}", f"On {machine}", target.label]

@@ -1,11 +1,12 @@
 """Runs on one clock, which starts at each run's first token."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from draftscope.app.analysis.contrast import contrasted
 from draftscope.app.analysis.fidelity import CHANGES_OUTPUT, warning_of
+from draftscope.app.analysis.kernel_names import hardware_in, kernels_in_words, owner_of, run_kernel
 from draftscope.app.analysis.labels import (
     counted,
     milliseconds,
@@ -111,11 +112,23 @@ def plain_lane(trace: Trace) -> Racer | None:
     return Racer(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *pass_ends], facts, pass_ends)
 
 
+def _differ_in_kernels(left: Racer, right: Racer) -> bool:
+    one, other = (owner_of(run_kernel(lane.trace.header)) for lane in (left, right))
+    return bool(one and other) and one != other
+
+
+def _named_by_kernels(lane: Racer) -> Racer:
+    return replace(lane, title=f"{owner_of(run_kernel(lane.trace.header))}: {lane.title}")
+
+
 def racers_of(trace: Trace, against: Trace | None = None) -> tuple[Racer, Racer] | None:
     """A run and its rival, which by default is its own plain run. None if there is no rival."""
     plain = plain_lane(trace) if against in (None, trace) else None
     rival = plain or (lane_of(against) if against else None)
-    return (lane_of(trace), rival) if rival else None
+    if rival is None:
+        return None
+    own = lane_of(trace)
+    return (_named_by_kernels(own), _named_by_kernels(rival)) if _differ_in_kernels(own, rival) else (own, rival)
 
 
 def comparable_by_token(left: Racer, right: Racer) -> bool:
@@ -144,5 +157,8 @@ def comparison(left: Racer, right: Racer) -> str:
         verdict = f"All {len(left.tokens):,} tokens are the same." if len(left.tokens) != 1 else "The same token."
     else:
         verdict = f"The same for {counted(min(len(left.tokens), len(right.tokens)), 'token')}, where one of them stops."
-    same_machine = left.trace.header.machine == right.trace.header.machine
+    if _differ_in_kernels(left, right):
+        ours, theirs = (kernels_in_words(run_kernel(lane.trace.header)) for lane in (left, right))
+        verdict += f" One ran on {ours}, and the other on {theirs}."
+    same_machine = hardware_in(left.trace.header.machine) == hardware_in(right.trace.header.machine)
     return verdict if same_machine else f"{verdict} They were timed on different machines."

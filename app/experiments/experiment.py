@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from draftscope.app.decoding.model import Model
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.choosing import with_drafter
 from draftscope.app.engine.plan import Plan, resolve
@@ -68,6 +69,10 @@ class ExperimentContext:
         return fitting
 
 
+def _origin(target: Model) -> dict[str, str]:
+    return {"machine": target.machine, "kernel": target.info.kernel}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     """An experiment's entry in the registry."""
@@ -91,7 +96,8 @@ class Experiment:
         blank = Result(
             experiment=self.name, question=self.question, x_label=self.x_label, y_label=self.y_label, series=[]
         )
-        machine = ""  # asked for late, so that the experiment can refuse its plan before a load
+        origin: dict[str, str] = {}  # asked for late, so that the experiment can refuse its plan before a load
         for result in self.measure(ExperimentContext(engine, request, plan, monitor), blank):
-            machine = machine or engine.load_target(plan, monitor).machine
-            yield replace(result, target=plan.target.name, machine=machine)
+            if not (origin or result.machine):  # one that runs on several back ends tells its own
+                origin = _origin(engine.load_target(plan, monitor))
+            yield replace(result, target=plan.target.name, **origin)

@@ -12,6 +12,7 @@ _MODULES = (
     "drafters",
     "lossless",
     "rules",
+    "kernels",
 )
 
 EXPERIMENTS: dict[str, Experiment] = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from draftscope.app.analysis.five_ways import bundled_measurement
+from draftscope.app.analysis.kernel_names import measured_on
 from draftscope.app.analysis.labels import short_name
 from draftscope.app.analysis.race import racers_of, run_title
 from draftscope.app.analysis.scene import Scene
@@ -20,8 +21,8 @@ from draftscope.app.trace.trace import Trace
 DEFAULT_VIEWS = ("text", "numbers", "machine")
 
 
-def _measured_on(target: str, machine: str) -> str:
-    return one_line(" on ".join(filter(None, (short_name(target), without_places(machine)))))
+def _origin(target: str, machine: str, kernel: str) -> str:
+    return one_line(" on ".join(filter(None, (short_name(target), measured_on(without_places(machine), kernel)))))
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ class ResultSubject:
 
     @property
     def subtitle(self) -> str:
-        return _measured_on(self.result.target, self.result.machine) + ("" if self.result.complete else ", incomplete")
+        result = self.result
+        return _origin(result.target, result.machine, result.kernel) + ("" if result.complete else ", incomplete")
 
     @property
     def stem(self) -> str:
@@ -119,13 +121,14 @@ class BenchSubject:
     rows: Sequence[BenchRow]
     target: str = ""
     machine: str = ""
+    kernel: str = ""
 
     suffixes: ClassVar = (".png", ".svg", ".csv")
     title: ClassVar = "Benchmark"
 
     @property
     def subtitle(self) -> str:
-        return _measured_on(self.target, self.machine)
+        return _origin(self.target, self.machine, self.kernel)
 
     @property
     def stem(self) -> str:

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from draftscope.app.analysis.kernel_comparison import cost_at
+from draftscope.app.analysis.kernel_names import owner_of
 from draftscope.app.analysis.labels import harmless
 from draftscope.app.analysis.run_notes import is_lossless
 from draftscope.app.analysis.verdicts import trial_of
 from draftscope.app.exports.subjects import BenchSubject, ResultSubject, RunSubject, Subject
-from draftscope.app.results import BenchRow, Result
+from draftscope.app.results import BenchRow, KernelComparison, KernelRuns, Result, Series
 from draftscope.app.trace.events import UNKNOWN_TOKEN, Output
 from draftscope.app.trace.rounds import Fate, Round
 from draftscope.app.trace.trace import Trace
@@ -30,6 +32,10 @@ _BENCH_COLUMNS = (
         for end in ("", "_min", "_max")
     ),
     *("acceptance_rate", "tokens_per_round", "same_output"),
+)
+_KERNEL_COLUMNS = (
+    *("kernel", "plain_tokens_per_s", "speculative_tokens_per_s", "speed_up", "prompts", "changed_prompts"),
+    *("prompt", "plain_text", "speculative_text"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
@@ -117,7 +123,26 @@ def is_token_table(path: Path) -> bool:
         return file.readline(1000).startswith(",".join(_FIRST_TOKEN_COLUMNS))
 
 
+def _kernels_table(curves: Sequence[Series], comparison: KernelComparison) -> bytes:
+    """A row for each kernel, which starts with its curve."""
+    widths = sorted({round(x) for curve in curves for x in curve.x})
+    by_owner = {owner_of(runs.kernel): runs for runs in comparison.runs}
+
+    def cells(runs: KernelRuns | None) -> _Row:
+        if runs is None:
+            return (None,) * len(_KERNEL_COLUMNS)
+        figures = (runs.plain, runs.speculative, runs.speed_up, runs.prompts, runs.changed)
+        return runs.kernel, *figures, comparison.prompt, runs.texts.plain, runs.texts.speculative
+
+    rows = (
+        (each.name, *(cost_at(each, width) for width in widths), *cells(by_owner.get(each.name))) for each in curves
+    )
+    return csv_table(("series", *(f"cost_of_{width}" for width in widths), *_KERNEL_COLUMNS), rows)
+
+
 def result_table(result: Result) -> bytes:
+    if result.kernels:
+        return _kernels_table(result.series, result.kernels)
     names = {float(place): name for place, name in enumerate(result.categories)}
     rows = (
         (series.name, names.get(x, x), y, *(ends[place] if ends else None for ends in (series.low, series.high)))

@@ -2,6 +2,7 @@
 
 import re
 
+from draftscope.app.analysis.kernel_names import on_kernels, run_kernel
 from draftscope.app.analysis.labels import harmless, short_name
 from draftscope.app.trace.trace import Trace
 
@@ -15,8 +16,10 @@ def models_of(trace: Trace) -> str:
     target = short_name(header.target.name)
     drafter = short_name(header.drafter.name.partition(" for ")[0])  # a head's name repeats its target's
     if not header.settings.speculates:
-        return one_line(f"{target}, plain decoding" if not header.settings.server else target)
-    return one_line(f"{target}, guessed by {drafter}" if drafter else target)
+        models = target if header.settings.server else f"{target}, plain decoding"
+    else:
+        models = f"{target}, guessed by {drafter}" if drafter else target
+    return one_line(on_kernels(models, run_kernel(header)))
 
 
 def file_stem(*words: str) -> str:

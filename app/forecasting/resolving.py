@@ -10,6 +10,7 @@ from draftscope.app.analysis.forecast.hit_rate import HitRate
 from draftscope.app.analysis.forecast.roofline import modelled_costs
 from draftscope.app.analysis.forecast.scenario import MOST_CONTEXT, USUAL_CONTEXT, Scenario
 from draftscope.app.analysis.forecast.temperature import at_temperature
+from draftscope.app.analysis.kernel_names import is_gguf, on_llama_cpp
 from draftscope.app.analysis.run_formula import run_formula
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
@@ -156,7 +157,13 @@ def _costs(request: ForecastRequest, users: int, context: int, notes: list[str],
 
         return engine_costs(request, context, notes, monitor)
     if request.frame and not (request.hardware or _names_models(request)):
-        if costs := run_costs(request.frame, run_shapes(request.frame.trace.header, monitor)):
+        header = request.frame.trace.header
+        if costs := run_costs(request.frame, run_shapes(header, monitor)):
+            if is_gguf(header.target) and not on_llama_cpp(header.target):
+                notes.append(
+                    "This doesn't hold for llama-server, Ollama or LM Studio, whose kernels have other costs. "
+                    "For them, forecast a run with --backend llama.cpp, or give --llama-server."
+                )
             return costs
         notes.append("The run didn't time its costs against plain decoding, so they are modelled for this machine.")
     return _modelled(request, users, context, notes, monitor)

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from draftscope.app.analysis.arrivals import length_in_words
+from draftscope.app.analysis.kernel_names import on_kernels, run_kernel
 from draftscope.app.analysis.labels import counted, number, percent, short_name
 from draftscope.app.analysis.rule_words import drafting_details
 from draftscope.app.drafters.registry import kind_named
@@ -15,7 +16,7 @@ from draftscope.app.trace.events import Header
 from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.trace import Trace
 
-ENTRY_VERSION = 2  # older entries are described again, and keep their marks
+ENTRY_VERSION = 3  # older entries are described again, and keep their marks
 
 _NAME_CHARACTERS = 60
 _PROMPT_CHARACTERS = 2000
@@ -29,6 +30,7 @@ class Benchmark(Struct, frozen=True):
     machine: str
     rows: list[BenchRow]
     runs: list[str]  # the id of each row's run
+    kernel: str = ""  # the target's
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -76,7 +78,7 @@ def run_models(header: Header) -> str:
     settings = header.settings
     target = short_name(header.target.name)
     if not settings.speculates:
-        return f"{target}, plain"
+        return f"{on_kernels(target, run_kernel(header))}, plain"
     if settings.server:
         return f"{target}, on your server"
     kind = kind_named(settings.drafter)
@@ -86,7 +88,7 @@ def run_models(header: Header) -> str:
     details += ["tree"] if settings.branches > 1 else []
     details += [] if settings.greedy else ["sampled"]
     details += [f"from round {header.parent.rounds + 1}"] if header.parent else []
-    return ", ".join([f"{target} + {drafter}", *details])
+    return ", ".join([on_kernels(f"{target} + {drafter}", run_kernel(header)), *details])
 
 
 def describe_header(header: Header) -> Entry:
@@ -114,7 +116,8 @@ def describe_run(trace: Trace) -> Entry:
 
 def describe_result(result: Result) -> Entry:
     name = result.question + ("" if result.complete else " (incomplete)")
-    return Entry(kind="result", name=f"Lab: {name}", models=short_name(result.target), results=result.conclusion)
+    models = on_kernels(short_name(result.target), result.kernel)
+    return Entry(kind="result", name=f"Lab: {name}", models=models, results=result.conclusion)
 
 
 def describe_benchmark(benchmark: Benchmark) -> Entry:
@@ -124,6 +127,6 @@ def describe_benchmark(benchmark: Benchmark) -> Entry:
         kind="benchmark",
         name=f"Benchmark of {counted(len(rows), 'prompt')}",
         prompt=" ".join(row.prompt for row in rows)[:_PROMPT_CHARACTERS],
-        models=f"{short_name(benchmark.target)} + {short_name(benchmark.drafter)}",
+        models=on_kernels(f"{short_name(benchmark.target)} + {short_name(benchmark.drafter)}", benchmark.kernel),
         results=f"{number(mean, 2, '×')} on average",
     )

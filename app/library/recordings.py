@@ -20,7 +20,6 @@ TITLES = {
     "ways-mtp": "Five ways: an MTP head",
     "ways-eagle3": "Five ways: an EAGLE-3 head",
     "losing": "A drafter that loses",
-    "four-bits": "Four-bit weights, on llama.cpp",
     "code": "Code, easy to guess",
     "story": "A story, hard to guess",
     "sampling": "Sampling",

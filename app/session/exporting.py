@@ -18,7 +18,8 @@ def exportable(session: Session) -> list[Subject]:
     elif page == "lab" and lab.result:
         subjects.append(ResultSubject(lab.result, lab.group))
     elif page == "lab" and lab.topic == BENCH and lab.benchmark:
-        subjects.append(BenchSubject(lab.benchmark.rows, lab.benchmark.target, lab.benchmark.machine))
+        benchmark = lab.benchmark
+        subjects.append(BenchSubject(benchmark.rows, benchmark.target, benchmark.machine, benchmark.kernel))
     shown = tuple(session.layout.shown)
     subjects.append(RunSubject(scene, shown) if shown else RunSubject(scene))
     if page != "compare" and scene.frame.trace.baseline:

@@ -13,8 +13,10 @@ from psygnal import Signal
 
 from draftscope.app.engine.options import check_options
 from draftscope.app.errors import BadInputError, DraftscopeError
+from draftscope.app.experiments import kernels
 from draftscope.app.experiments.bench import bench
 from draftscope.app.experiments.experiment import Experiment, ExperimentContext
+from draftscope.app.experiments.kernel_offer import offered_request
 from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import BENCHMARK_TOKENS, ExperimentRequest
 from draftscope.app.library import store
@@ -117,6 +119,7 @@ class Lab:
         self.tuning_choices = TuningChoices()
         self._group = ""
         self._measured: dict[str, Result] = {}
+        self._offered: tuple[str, ExperimentRequest | None] = ("", None)  # for the run with this id
 
     def show(self, topic: str) -> None:
         """Goes to a topic. A stored name may be of one that this version lacks, and then the present one stays."""
@@ -254,8 +257,20 @@ class Lab:
         shortened = replace(settings, max_new_tokens=min(settings.max_new_tokens, BENCHMARK_TOKENS))
         return ExperimentRequest(shortened, self.prompts, accept_all=self._accepts_all)
 
-    def _start_experiment(self, experiment: Experiment) -> None:
-        request = self._request(self._checked(self._setup.settings))
+    def kernels_request(self, trace: Trace) -> ExperimentRequest | None:
+        """A finished run as the experiment `kernels`, if that is worth offering. Its files are read only once."""
+        if self._offered[0] != trace.header.run_id:
+            self._offered = (trace.header.run_id, offered_request(trace))
+        return self._offered[1]
+
+    def compare_kernels(self, trace: Trace) -> None:
+        self.show(kernels.EXPERIMENT.name)
+        with self._notices.reporting():
+            if request := self.kernels_request(trace):
+                self._start_experiment(kernels.EXPERIMENT, request)
+
+    def _start_experiment(self, experiment: Experiment, given: ExperimentRequest | None = None) -> None:
+        request = given or self._request(self._checked(self._setup.settings))
 
         def work(context: JobContext) -> Iterator[Result]:
             return experiment.run(context.engine(), request, context.monitor, context.plan)
@@ -281,7 +296,8 @@ class Lab:
                 store.add_run(trace)
             rows.append(row)
             runs.append(header.run_id)
-            self.benchmark = Benchmark(header.target.name, header.drafter.name, header.machine, [*rows], [*runs])
+            models = (header.target.name, header.drafter.name)
+            self.benchmark = Benchmark(*models, header.machine, [*rows], [*runs], header.target.kernel)
             return self.benchmark
 
         self._start(partial(_bench_work, request), add_row, Needs(request.settings))

@@ -47,8 +47,8 @@ class TuningChoices:
 
 
 def as_result(tuning: TuneResult) -> Result:
-    """The chart to keep and to export, with the verdict and the flags as its conclusion."""
-    flags = [f"{each.engine}: {each.text}" for each in tuning.flags if tuning.pays and each.text]
+    """The chart to keep and to export, with the verdict and the flags that were measured as its conclusion."""
+    flags = [f"{each.engine}: {each.text}" for each in tuning.flags if tuning.pays and each.measured]
     return replace(chart_of(tuning), conclusion=" ".join([tuning.verdict, *flags[:1]]))
 
 

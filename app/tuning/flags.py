@@ -9,15 +9,16 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from draftscope.app.analysis.kernel_names import DRAFTSCOPE, is_gguf, kernels_in_words, on_llama_cpp
 from draftscope.app.analysis.labels import counted
 from draftscope.app.drafters.kind import LLAMA_CPP, LM_STUDIO, VLLM
 from draftscope.app.models.gguf import names
 from draftscope.app.settings.declaration import Setting
 from draftscope.app.settings.schema import DECLARED, NO_DRAFTER, Settings
+from draftscope.app.trace.events import ModelInfo
 from draftscope.app.tuning.llama_flags import MAX_VOCABULARY_DIFFERENCE, NEWEST, Dialect
 from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource, Flags
 
-_DRAFTSCOPE = "Draftscope"
 _PLACEHOLDER_FILE = "DRAFT.gguf"
 _PLAIN = "Leave speculation off."
 _MTP_LAYER = "The target's GGUF file must hold the MTP layer."
@@ -160,6 +161,30 @@ def for_lm_studio(choice: DraftConfig | None, traits: Traits = _USUAL) -> Flags:
     return Flags(LM_STUDIO, (config,), config, False, " ".join(remarks))
 
 
+def kernels_caveat(target: ModelInfo) -> str:
+    """What a verdict from Draftscope's decoder has to add, unless the passes were llama.cpp's."""
+    if on_llama_cpp(target):
+        return ""
+    how = "again with --backend llama.cpp or --llama-server" if is_gguf(target) else "a GGUF file with --llama-server"
+    return (
+        f"This was measured on {kernels_in_words(target.kernel)}, and says little of llama-server, Ollama or "
+        f"LM Studio, where a wide pass has another cost. For them, tune {how}."
+    )
+
+
+def from_other_kernels(flags: Flags, target: ModelInfo) -> Flags:
+    """Another engine's flags, with what they were timed on. A GGUF file gets none, since it can be timed there."""
+    if on_llama_cpp(target) or not flags.text:
+        return flags
+    if flags.engine == VLLM:
+        caveat = f"This was measured on {kernels_in_words(target.kernel)}, and may not hold on vLLM's."
+    else:
+        caveat = kernels_caveat(target)
+    if is_gguf(target):
+        return _flags(flags.engine, [], False, caveat)
+    return replace(flags, remark=f"{flags.remark} {caveat}".strip())
+
+
 def _own_flag(setting: Setting, settings: Settings) -> list[str]:
     value = settings.value(setting)
     if isinstance(value, bool):
@@ -167,10 +192,13 @@ def _own_flag(setting: Setting, settings: Settings) -> list[str]:
     return [f"--{setting.option}", str(value)]
 
 
-def for_draftscope(choice: DraftConfig | None, settings: Settings) -> Flags:
-    """The flags of `draftscope run` for exactly what was timed, to follow those for the target and its sampling."""
+def for_draftscope(choice: DraftConfig | None, settings: Settings, backend: str = "") -> Flags:
+    """The flags of `draftscope run` for exactly what was timed, to follow those for the target and its sampling.
+
+    `backend` is the one that was timed, if another could run the target too.
+    """
     if choice is None:
-        return _flags(_DRAFTSCOPE, ["--drafter", NO_DRAFTER], True)
+        return _flags(DRAFTSCOPE, ["--drafter", NO_DRAFTER], True)
     timed = choice.applied_to(settings)
     kind = choice.source.kind
     given = [each for each in kind.settings if timed.value(each) != each.default and each.applies(timed)]
@@ -185,4 +213,6 @@ def for_draftscope(choice: DraftConfig | None, settings: Settings) -> Flags:
     ]
     if timed.draft_p_min:
         arguments += _own_flag(DECLARED["draft_p_min"], timed)
-    return _flags(_DRAFTSCOPE, arguments, True)
+    if backend:
+        arguments += [f"--{DECLARED['backend'].option}", backend]
+    return _flags(DRAFTSCOPE, arguments, True)

@@ -10,6 +10,7 @@ import torch
 from msgspec.structs import replace
 
 from draftscope.app import VERSION
+from draftscope.app.analysis.kernel_names import is_gguf, kernels_in_words
 from draftscope.app.analysis.width_costs import WidthCosts
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.decoding.model import Model
@@ -75,9 +76,12 @@ class OwnTestbed(Testbed):
         self._sampled = not request.greedy
         self._traits: dict[DraftSource, Traits] = {}  # noted while the weights are loaded
         self.takes_thresholds = not self._sampled  # keeping back a drawn guess would change what is sampled
-        self.engine = f"Draftscope {VERSION}"
-        self.machine = self._target().machine
-        self.name = f"Draftscope on {self.machine}"
+        target = self._target()
+        kernels = kernels_in_words(target.info.kernel)
+        self.engine = f"Draftscope {VERSION}, on {kernels}"
+        self.machine = target.machine
+        self.name = f"{kernels} on {self.machine}"
+        self.caveat = flags.kernels_caveat(target.info) if is_gguf(target.info) else ""
 
     def _target(self) -> Model:
         return self._engine.load_target(resolve(self._settings.without_guesses(), self._monitor), self._monitor)
@@ -234,7 +238,9 @@ class OwnTestbed(Testbed):
         theirs = _with_match(choice, samples, widths) if choice and choice.source.drafter == LOOKUP else choice
         traits = self._traits[choice.source] if choice else Traits()
         others = [engine(theirs, traits) for engine in (flags.for_llama_cpp, flags.for_vllm, flags.for_lm_studio)]
-        return [*others, flags.for_draftscope(choice, self._settings)]
+        target = self._target()
+        own = flags.for_draftscope(choice, self._settings, target.spec.backend if is_gguf(target.info) else "")
+        return [*(flags.from_other_kernels(each, target.info) for each in others), own]
 
 
 def _timed(trace: Trace) -> TimedRun:

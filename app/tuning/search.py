@@ -275,11 +275,12 @@ class _Search:
         outcome = Outcome.DOESNT_PAY if is_own_draft else leader.measured.outcome
         pays = outcome is Outcome.PAYS
         raced = [each.case for turn in self._race.turns[leader.choice] for each in turn]
+        found = verdict.full_verdict(result, outcome, self._surveys, self._widths, not request.find_drafts)
         return replace(
             result,
             pays=pays,
             conclusive=outcome is not Outcome.CANT_TELL,
-            verdict=verdict.full_verdict(result, outcome, self._surveys, self._widths, not request.find_drafts),
+            verdict=f"{found} {self._testbed.caveat}".strip(),
             notes=[
                 result.conditions.in_words,
                 *request.sampling_notes,

@@ -47,6 +47,7 @@ class Testbed(ABC):
     arguments: tuple[str, ...] = ()  # the engine's flags, apart from the models and the speculation
     start_seconds = 0.0  # what each real run costs before its prefill
     takes_thresholds = True
+    caveat = ""  # for the verdict, if it may not hold on the engine that usually runs such a target
 
     def __init__(self) -> None:
         self.notes: list[str] = []

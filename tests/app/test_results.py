@@ -10,7 +10,7 @@ def test_an_older_result_gets_the_fields_that_its_names_stood_for():
     assert [name for name, each in results.items() if each.accepts_all] == ["lossless-broken"]
     assert [name for name, each in results.items() if each.log_axes] == ["width"]
     of_speed_ups = {name for name, each in results.items() if each.of_speed_ups}
-    assert of_speed_ups == {"sweep", "drafters", "users", "four-bits", "temperature"}
+    assert of_speed_ups == {"sweep", "drafters", "users", "temperature"}
     older = migrated_result(replace(results["lossless-broken"], question="", accepts_all=False))
     assert (older.accepts_all, older.question) == (True, "Is the output really unchanged? (accepting every guess)")
     assert results["depth"].groups == ["Draft model", "MTP head", "Lookup"]

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF, Qt
 from draftscope.app.analysis import diagnosis
 from draftscope.app.analysis.advice import diagnosis_caption, diagnosis_description
 from draftscope.app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
+from draftscope.app.analysis.kernel_names import on_kernels, run_kernel
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.misses import NEAR_MEANS, latest_misses
 from draftscope.app.analysis.plain_run import guesses_or_replays, is_plain, lookup_on_show, why_empty
@@ -20,7 +21,7 @@ from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.layout import columns, rows
 from draftscope.widgets.drawing.xy_plot import SMALL, swatch, swatch_width
 from draftscope.widgets.views.plain_diagnosis import paint_plain_diagnosis
-from draftscope.widgets.views.view import View
+from draftscope.widgets.views.view import KERNELS_OFFER, View
 
 # In type sizes: what the account needs to have the misses beside it, or else below it.
 _BESIDE_WIDTH = 46
@@ -165,7 +166,8 @@ def _paint_account(canvas: Canvas, rect: QRectF, found: Diagnosis, frame: Frame)
     scope = own_scope_words(frame)
     tokens = counted(found.totals.emitted, "token") + (" after the first" if frame.trace.first_choice else "")
     name = f"speed-up {WITH_NOISE}" if is_noisy(frame) else "speed-up"
-    options = (f"{name}, {scope} ({tokens})", f"{name}, {scope}", name)
+    whose = on_kernels(name, run_kernel(found.header))
+    options = (f"{whose}, {scope} ({tokens})", f"{whose}, {scope}", f"{name}, {scope}", name)
     canvas.text(words, first_fitting(canvas, options, words.width(), 1.0))
     _paint_times(canvas, times, found)
     for part, cell in cells.items():
@@ -254,6 +256,7 @@ VIEWS = [
         new_painter=lambda: paint_diagnosis,
         caption=diagnosis_caption,
         describe=diagnosis_description,
+        controls=(KERNELS_OFFER,),
         facts=diagnosis.FACTS,
         counts_on_context=lookup_on_show,
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
+from draftscope.app.analysis.advice import blame_on_kernels
 from draftscope.app.analysis.narration import narrate
 from draftscope.app.analysis.scene import Scene, Values
 from draftscope.app.analysis.view_info import ViewInfo
@@ -98,6 +99,19 @@ class TextInput(Control):
     submit: Callable[[Scene, str], Values]
     # With a model loaded, the text is also run as a guess in the current round, if this says that it has to be.
     needs_model: Callable[[Scene, str], bool] = lambda scene, text: False
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelsOffer(Control):
+    """A button that repeats the run on show as the lab's experiment `kernels`. Only the window has it."""
+
+
+KERNELS_OFFER = KernelsOffer(
+    name="compare_kernels",
+    label="Is it llama.cpp? Try the same file on Draftscope's kernels",
+    help="Runs these files and this prompt on both kernels, in the Lab, and compares their speed-ups and their texts.",
+    shown=lambda scene: bool(blame_on_kernels(scene.frame.trace)),
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,7 @@ class Costs(NamedTuple):
     guess_seconds: float = 0.0  # for each guess of each user, besides the drafter's passes
     block: int = 0  # the tokens in the drafter's one pass, if that makes all of a round's guesses
     rereads: bool = False  # the engine also gives every verified token to the drafter, in a pass of its own
+    kernel: str = ""  # the label of those that a run's passes were timed on
 
     def drafting_seconds(self, users: int, k: int, context: int) -> float:
         """A round's guessing. The users' guesses at one depth share a pass."""

@@ -9,11 +9,11 @@ from draftscope.app.analysis.forecast.costs import Costs
 from draftscope.app.analysis.forecast.hit_rate import HitRate
 from draftscope.app.analysis.forecast.shapes import Attention, Shape, bundled_shapes
 from draftscope.app.analysis.forecast.timed import PassTimings, TimedPasses
+from draftscope.app.analysis.kernel_names import on_a_cpu, on_llama_cpp, run_kernel
 from draftscope.app.analysis.labels import short_name
 from draftscope.app.analysis.pass_cost import curve_of, processor_of
 from draftscope.app.analysis.run_formula import has_costs, run_formula
 from draftscope.app.analysis.scope import own_totals
-from draftscope.app.drafters.kind import LLAMA_CPP
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.events import Header, ModelInfo
 
@@ -68,9 +68,9 @@ def run_shape(info: ModelInfo, vocabulary: int, shapes: Mapping[str, Shape] = {}
 
 
 def _attention_rate(header: Header) -> float:
-    if " cores of " not in header.machine:
+    if not on_a_cpu(header):
         return 1.0
-    return _LLAMA_CPP_ATTENTION_RATE if LLAMA_CPP in header.target.kernel else _OWN_ATTENTION_RATE
+    return _LLAMA_CPP_ATTENTION_RATE if on_llama_cpp(header.target) else _OWN_ATTENTION_RATE
 
 
 def run_costs(frame: Frame, shapes: Mapping[str, Shape] = {}) -> Costs | None:
@@ -93,7 +93,8 @@ def run_costs(frame: Frame, shapes: Mapping[str, Shape] = {}) -> Costs | None:
         )
 
     passes = TimedPasses(timings(target, plain))
-    costs = Costs(passes, None, processor_of(frame.trace), "run", guess_seconds=formula.guess_cost * plain)
+    guess_s = formula.guess_cost * plain
+    costs = Costs(passes, None, processor_of(frame.trace), "run", guess_seconds=guess_s, kernel=run_kernel(header))
     drafter = run_shape(header.drafter, header.vocabulary_size, shapes)
     # A drafter's passes aren't timed by width, so they follow the target's curve.
     if drafter and formula.block_cost:

@@ -1,7 +1,7 @@
 """A forecast in short sentences, for the command, the page and the captions. None of them reads like a measurement."""
 
-from draftscope.app.analysis.forecast.costs import Basis
 from draftscope.app.analysis.forecast.scenario import SEARCHED_GUESSES, Forecast, Limit
+from draftscope.app.analysis.kernel_names import on_kernels
 from draftscope.app.analysis.labels import counted, one_line, percent
 from draftscope.app.analysis.theory import SMALLEST_GAIN
 
@@ -13,7 +13,6 @@ _LIMITS: dict[Limit, str] = {
     "experts": "the experts: each further token in a pass makes it read more of them",
     "memory": "memory: the weights and the KV caches don't fit",
 }
-_TIMED: dict[Basis, str] = {"engine": "on llama-server", "run": "in this run"}
 
 
 def size(count: float) -> str:
@@ -76,11 +75,10 @@ def basis(f: Forecast) -> str:
         return "The costs are modelled from the hardware's stated peaks. Nothing was timed."
     if costs.basis == "rates":
         return "The costs are modelled from the machine's measured rates. No model was timed."
+    where = "on llama-server" if costs.basis == "engine" else on_kernels("in this run", costs.kernel)
     if f.measured:
-        return f"The costs were timed {_TIMED[costs.basis]}, and the speed-up is worked out from them."
-    return (
-        f"The costs are modelled: these passes are wider, or later in a text, than those timed {_TIMED[costs.basis]}."
-    )
+        return f"The costs were timed {where}, and the speed-up is worked out from them."
+    return f"The costs are modelled: these passes are wider, or later in a text, than those timed {where}."
 
 
 def limit(f: Forecast) -> str:

@@ -56,7 +56,7 @@ CASES = {
         (lambda: run((0, 0, 0), 0.5, k="auto"), "no single change"),
         (lambda: run(POOR, 0.04, server="mine"), "Have the server make fewer guesses"),
         (lambda: run((0, 0, 0), 0.5, server="mine"), "Switch the server's speculation off"),
-        (lambda: run(POOR, 0.0, 0.3, Q4), "because the weights are quantized"),
+        (lambda: run(POOR, 0.0, 0.3, Q4), "on llama.cpp's kernels, probably because the weights are quantized"),
         (tree, "Lower Tree nodes"),
     ],
     diagnosis.DRAFTING: [
@@ -71,7 +71,10 @@ CASES = {
         (lambda: as_dflash(run(PERFECT, 0.1, k="auto", draft_int8=True)), "wouldn't make a block cheaper"),
     ],
     diagnosis.WIDENING: [
-        (lambda: run(PERFECT, 0.1, 0.5, Q4), "costs 5.0 plain ones, probably because the weights are quant"),
+        (
+            lambda: run(PERFECT, 0.1, 0.5, Q4),
+            "costs 5.0 plain ones on llama.cpp's kernels, probably because the weights are quant",
+        ),
         (lambda: run(PERFECT, 0.1, 0.5, Q4, kernels="stock"), "quantized. Set Guesses to auto"),
         (lambda: run(PERFECT, 0.0, 0.3, F16 | {"experts": 32}), "because more tokens read more experts."),
         (lambda: run(PERFECT, 0.0, 0.3, F16 | {"prompt": 8000}), "because each guess attends to 8,007 tokens."),
@@ -117,7 +120,6 @@ def test_too_many_guesses_for_the_pass_are_lowered():
         ("accepted more often", ["sky", "sky-blind", "story"]),
         ("A cheaper drafter", ["light", "ways-model"]),
         ("Lower Tree nodes", ["tree"]),
-        ("the weights are quantized", ["four-bits"]),
     ],
 )
 def test_the_recordings_advice_agrees_with_the_formula(recording, expected, names):

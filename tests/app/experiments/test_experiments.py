@@ -59,7 +59,7 @@ def test_an_experiment_makes_its_guesses_whatever_threshold_is_set(engine, asked
     assert thresholds == {0}
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "kernels"])  # which needs a GGUF file
 def test_an_experiment_fills_in_as_it_goes_and_has_a_bundled_result(engine, asked, name):
     *partial, final = results(name, engine, asked)
     assert partial[0].series != final.series
@@ -71,6 +71,7 @@ def test_an_experiment_fills_in_as_it_goes_and_has_a_bundled_result(engine, aske
         assert result.conclusion.endswith(".")
         assert all(len(series.x) == len(series.y) for series in result.series)
     bundled = bundled_result(name)
+    assert final.kernel == tiny.load_target(engine, asked.settings).info.kernel
     assert (final.of_speed_ups, final.log_axes) == (bundled.of_speed_ups, bundled.log_axes)
     assert set(final.groups) == set(bundled.groups)
 

@@ -108,10 +108,11 @@ def test_a_sliders_value_reaches_the_picture_and_is_written_under_it(recording, 
 
 
 def test_the_title_names_the_models(recording):
-    assert "SmolLM2-1.7B, guessed by SmolLM2-135M" in words(run(recording(), 4))
-    assert "SmolLM2-1.7B, guessed by SmolLM2-135M" not in words(run(recording(), 4), titled=False)
-    assert models_of(recording("mtp")) == "SmolLM2-360M, guessed by MTP head"
-    assert models_of(recording("plain")) == "SmolLM2-1.7B, plain decoding"
+    title = "SmolLM2-1.7B, guessed by SmolLM2-135M on Draftscope's kernels"
+    assert title in words(run(recording(), 4))
+    assert title not in words(run(recording(), 4), titled=False)
+    assert models_of(recording("mtp")) == "SmolLM2-360M, guessed by MTP head on Draftscope's kernels"
+    assert models_of(recording("plain")) == "SmolLM2-1.7B, plain decoding on Draftscope's kernels"
 
 
 def test_five_ways_alone_is_titled_with_the_target_that_it_measured(recording):

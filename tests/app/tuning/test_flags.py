@@ -122,6 +122,12 @@ def test_a_head_that_we_trained_is_offered_to_no_other_engine(engine, pair, head
     assert "Draftscope's format" in given["vLLM"].remark
 
 
+def test_flags_from_our_kernels_say_so_and_where_to_measure_the_other_engine(engine, pair):
+    given = flags_after_a_race(engine, pair, DraftSource("lookup"))
+    assert given["llama.cpp"].arguments and "tune a GGUF file with --llama-server" in given["llama.cpp"].remark
+    assert "may not hold on vLLM's" in given["vLLM"].remark
+
+
 def test_a_models_own_mtp_layer_is_offered_to_every_engine():
     own = DraftConfig(DraftSource("mtp"), 3, 0.5)
     assert "draft-mtp" in flags.for_llama_cpp(own).arguments

@@ -4,6 +4,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QCheckBox, QListWidget, QStackedWidget, QWidget
 
+from draftscope.app.analysis.kernel_names import measured_on
 from draftscope.app.analysis.labels import harmless, short_name
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.session.lab import TRAIN, WILL_IT_PAY
@@ -18,8 +19,7 @@ from draftscope.widgets.panels.lab.pay.page import PayPage
 from draftscope.widgets.panels.lab.running import JobProgress, PromptChoice
 from draftscope.widgets.panels.lab.train_page import TrainPage
 from draftscope.widgets.panels.stage.view_widget import ViewWidget
-from draftscope.widgets.views.lab import POINTED_RULE
-from draftscope.widgets.views.rule_comparison import paint_comparison
+from draftscope.widgets.views.lab import paint_own_picture
 
 
 class LabPage(Card):
@@ -41,7 +41,7 @@ class LabPage(Card):
         self.provenance = label(role="note", wrap=True)
         self.conclusion = label(role="prose", wrap=True)
         self.chart = ResultChart()
-        self.comparison = ViewWidget("The rules side by side", self._paint_comparison, session.playback, appearance)
+        self.comparison = ViewWidget("The comparison", self._paint_comparison, session.playback, appearance)
         self.pay = PayPage(session, actions, appearance)
         self.train = TrainPage(session, actions)
         self.unmeasured = label("Nothing is measured yet. Press Run to measure it on your models.", "prose", wrap=True)
@@ -77,8 +77,8 @@ class LabPage(Card):
             self._lab.show(self._lab.entries[item.text()])
 
     def _paint_comparison(self, canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-        if (result := self._lab.result) and result.comparison:
-            paint_comparison(canvas, rect, result.comparison, POINTED_RULE.value(scene) if self._lab.presented else "")
+        if result := self._lab.result:
+            paint_own_picture(canvas, rect, result, scene if self._lab.presented else None)
 
     def _follow_theme(self) -> None:
         theme = self._appearance.theme
@@ -101,7 +101,7 @@ class LabPage(Card):
                 return self.train
         if result is None:
             return self.unmeasured
-        return self.comparison if result.comparison else self.chart
+        return self.comparison if result.has_own_picture else self.chart
 
     def _follow(self) -> None:
         lab = self._lab
@@ -131,7 +131,8 @@ class LabPage(Card):
         self.group.setVisible(bool(lab.groups))
         if result and charted:
             origin = "Bundled result" if own is None else "Your result" if own.complete else "Your result, incomplete"
-            self.provenance.setText(f"{origin}: {short_name(result.target)} on {result.machine}.")
+            where = measured_on(result.machine, result.kernel)
+            self.provenance.setText(f"{origin}: {short_name(result.target)} on {where}.")
             self.conclusion.setText(result.conclusion)
             self.chart.show_result(result, lab.group)
             self.comparison.setAccessibleDescription(harmless(result.conclusion))

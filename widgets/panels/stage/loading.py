@@ -10,6 +10,7 @@ from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.session import Session
 from draftscope.widgets.controls.actions import ActionSet
 from draftscope.widgets.controls.basic import Card, column, holder, label, row
+from draftscope.widgets.panels.first_run_steps import FirstRunSteps
 
 _PROMPT_CHARACTERS = 200
 
@@ -33,7 +34,8 @@ class LoadingCard(Card):
         for each in (self.models, self.prompt, self.status):
             each.setAlignment(Qt.AlignmentFlag.AlignCenter)
         buttons = row(None, actions.button("stop"), actions.button("tour", "Take the tour meanwhile"), None)
-        middle = column(None, self.models, self.prompt, self.bar, self.status, buttons, None)
+        self.steps = FirstRunSteps(session.jobs)
+        middle = column(None, self.models, self.prompt, self.bar, self.status, self.steps, buttons, None)
         middle.setSpacing(18)
         layout = row(None, holder(middle), None)
         for index, share in enumerate((1, 3, 1)):

@@ -20,6 +20,7 @@ from draftscope.widgets.views.view import (
     CAPTION_HEIGHT,
     Button,
     Control,
+    KernelsOffer,
     Selector,
     Slider,
     TextInput,
@@ -155,7 +156,18 @@ def _entry(control: TextInput, session: Session) -> tuple[QWidget, Show]:
     return holder(row(edit, button("Check", submit, primary=True), grow=edit)), lambda scene: None
 
 
+def _kernels_offer(control: KernelsOffer, session: Session) -> tuple[QWidget, Show]:
+    def accept() -> None:
+        trace = session.playback.trace
+        session.show_page("lab")
+        session.lab.compare_kernels(trace)
+
+    return button(control.label, accept), lambda scene: None
+
+
 def _control(control: Control, session: Session, appearance: Appearance) -> tuple[QWidget, Show]:
+    if isinstance(control, KernelsOffer):
+        return _kernels_offer(control, session)
     if isinstance(control, TextInput):
         return _entry(control, session)
     if isinstance(control, Slider):
@@ -190,7 +202,7 @@ class ViewPane(QWidget):
         self._followed: Scene | None = None
         for signal in (session.playback.changed, session.playback.state_changed):
             signal.connect(self._follow)
-        for signal in (session.layout.changed, session.lesson.changed, appearance.changed):
+        for signal in (session.layout.changed, session.lesson.changed, session.runner.changed, appearance.changed):
             signal.connect(self._follow_afresh)
         appearance.changed.connect(self._fit)
         self._fit()
@@ -208,6 +220,8 @@ class ViewPane(QWidget):
 
     def _offers(self, control: Control) -> bool:
         """A lesson's step that names one control for its picture has that one alone, as on the students' page."""
+        if isinstance(control, KernelsOffer) and not self._session.lab.kernels_request(self._playback.trace):
+            return False  # only the session can tell whether its files are here, and whether we run them
         slide = self._session.lesson.slide if self._session.lesson_has_stage else None
         if slide is None or self.view.name not in slide.step.views or not slide.step.control:
             return True

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis import pass_cost
+from draftscope.app.analysis.kernel_names import run_kernel
 from draftscope.app.analysis.pass_cost import ALL, ASPECT, CHART, READING, SAVING, TOKENS
 from draftscope.app.analysis.scene import Scene
 from draftscope.widgets.drawing.canvas import Canvas
@@ -60,7 +61,7 @@ def paint_pass_cost(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
             paint_stream(canvas, stream, scene, count)
         paint_bars(canvas, bars, curve, count)
         if chart is not None:
-            paint_chart(canvas, chart, curve, count, pass_cost.processor_of(trace))
+            paint_chart(canvas, chart, curve, count, pass_cost.processor_of(trace), run_kernel(trace.header))
 
 
 VIEWS = [

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF
 
 from draftscope.app.analysis import pass_cost
+from draftscope.app.analysis.kernel_names import on_kernels
 from draftscope.app.analysis.labels import counted
 from draftscope.app.analysis.pass_cost import TOKENS, CostCurve, times
 from draftscope.widgets.drawing.canvas import Canvas
@@ -15,7 +16,7 @@ _HEADROOM = 1.2  # above the highest dot, for the knee's words
 _LABEL_SPOTS = (0.7, 0.85, 0.6, 0.95, 0.5, 0.3)  # along a line
 
 
-def paint_chart(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int, processor: str) -> None:
+def paint_chart(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int, processor: str, kernel: str) -> None:
     colours = canvas.colours
     unit = canvas.unit
     widest = max(count, curve.free_width, min(_LEAST_AXIS, 2 * curve.widest + 2))
@@ -24,9 +25,10 @@ def paint_chart(canvas: Canvas, rect: QRectF, curve: CostCurve, count: int, proc
     arithmetic = curve.arithmetic(end) or 0.0
     key, body = rows(rect, 1.4 * unit, 0)
     dot(canvas, QPointF(key.left() + 0.5 * unit, key.center().y()), 0.28 * unit, colours.text)
-    title = f"Time of a pass, {curve.source}"
+    title = f"{on_kernels('Time of a pass', kernel)}, {curve.source}"
     words = key.adjusted(1.1 * unit, 0, 0, 0)
-    canvas.text(words, title if canvas.width(title, SMALL) < words.width() else curve.source, SMALL)
+    titles = (title, f"{on_kernels('A pass', kernel)}, {curve.source}", f"Time of a pass, {curve.source}")
+    canvas.text(words, first_fitting(canvas, titles, words.width(), SMALL) or curve.source, SMALL)
     plot = Plot(canvas, body, widest, _HEADROOM * max(2.0, arithmetic, *shown.values()))
     area = plot.area
     at = plot.at

@@ -1,8 +1,10 @@
 """Same output: the text matched against the plain run's, or what a sampled rule writes in the long run."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QRectF
 
-from draftscope.app.analysis.matching import can_match, is_matched, match_caption
+from draftscope.app.analysis.matching import can_match, is_matched, match_at, match_caption
 from draftscope.app.analysis.overlap import (
     CORRECTION_FROM,
     DRAGGED,
@@ -22,11 +24,15 @@ from draftscope.app.trace.trace import Trace
 from draftscope.widgets.drawing.canvas import Canvas, Paint
 from draftscope.widgets.views.same_output import sampled, wording
 from draftscope.widgets.views.same_output.greedy import MatchPainter
-from draftscope.widgets.views.view import Button, Selector, Slider, View
+from draftscope.widgets.views.view import KERNELS_OFFER, Button, Selector, Slider, View
 
 
 def _is_matched(scene: Scene) -> bool:
     return is_matched(scene.frame.trace)
+
+
+def _has_parted(scene: Scene) -> bool:
+    return _is_matched(scene) and match_at(scene.frame).split is not None
 
 
 def _suits(trace: Trace) -> bool:
@@ -105,6 +111,7 @@ VIEWS = [
                 press=lambda scene: {DRAWS: 0, SKILL: 0, DRAGGED: "", CORRECTION_FROM: ""},
                 shown=_has_odds,
             ),
+            replace(KERNELS_OFFER, shown=lambda scene: KERNELS_OFFER.shown(scene) and _has_parted(scene)),
         ),
     )
 ]

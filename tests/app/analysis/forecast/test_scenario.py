@@ -17,6 +17,7 @@ from draftscope.app.analysis.forecast.timed import EngineTimings, PassTimings, t
 from draftscope.app.analysis.run_formula import run_formula
 from draftscope.app.results import bundled_result
 from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.trace import Trace
 
 SHAPES = bundled_shapes()
 # Round numbers, to work a forecast out by hand: a pass is free up to 4 tokens, and then takes 25 ms a token.
@@ -71,7 +72,7 @@ def test_passes_timed_as_prompts_are_charged_for_scoring_every_token():
     assert as_prompts.target.time(1, 32, 0).seconds == pytest.approx(0.1 + 0.7 / (1 - unscored))
 
 
-@pytest.mark.parametrize("name", ["sky", "losing", "mtp", "spelling", "four-bits"])
+@pytest.mark.parametrize("name", ["sky", "losing", "mtp", "spelling"])
 def test_at_a_runs_own_conditions_the_forecast_is_its_formula(recording, name):
     frame = last_frame(recording(name))
     formula = run_formula(frame)
@@ -83,12 +84,16 @@ def test_at_a_runs_own_conditions_the_forecast_is_its_formula(recording, name):
 
 
 def test_guesses_share_a_long_context_on_our_kernels_and_not_on_llama_cpps(recording):
-    def four_tokens_over_one(name):
-        passes = run_costs(last_frame(recording(name))).target
+    def four_tokens_over_one(kernel):
+        header, *rest = recording("sky").events
+        trace = Trace.of([replace(header, target=replace(header.target, kernel=kernel)), *rest])
+        costs = run_costs(last_frame(trace))
+        assert costs.kernel == kernel
+        passes = costs.target
         one, four = (passes.time(1, tokens, 2000).seconds - passes.time(1, tokens, 0).seconds for tokens in (1, 4))
         return four / one
 
-    assert four_tokens_over_one("sky") < 2 < 3 < four_tokens_over_one("four-bits")
+    assert four_tokens_over_one("compiled F16") < 2 < 3 < four_tokens_over_one("llama.cpp F16")
 
 
 def test_a_run_without_guesses_has_neither_a_hit_rate_nor_costs(recording):
@@ -162,5 +167,4 @@ def test_the_range_from_timed_passes_holds_what_the_real_server_did():
 
 def test_the_lessons_charts_are_of_those_timings():
     timed = [round(case.speed_up, 2) for case in measured_cases() if case.context == 200]
-    assert [y for series in bundled_result("four-bits").series for y in series.y] == timed
     assert bundled_result("users").series[0].y == timed[:3]

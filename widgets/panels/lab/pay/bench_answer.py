@@ -5,6 +5,7 @@ from statistics import fmean
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
+from draftscope.app.analysis.kernel_names import measured_on
 from draftscope.app.analysis.labels import counted, harmless, percent, short_name
 from draftscope.app.library.entries import Benchmark
 from draftscope.app.results import BenchRow
@@ -57,7 +58,8 @@ class BenchAnswer(QWidget):
         self._benchmark = benchmark
         models = f"{short_name(benchmark.target)}, guessed by {short_name(benchmark.drafter)}"
         mean = fmean([each.speed_up for each in benchmark.rows] or [0])
-        self.card.basis.setText(f"Measured for one user: {models}, on {benchmark.machine}.")
+        where = measured_on(benchmark.machine, benchmark.kernel)
+        self.card.basis.setText(f"Measured for one user: {models}, on {where}.")
         self.card.headline.setText(f"The mean speed-up is {mean:.2f}, over {counted(len(benchmark.rows), 'prompt')}.")
         self.table.setSortingEnabled(False)  # or a row would move while it is being filled
         self.table.setRowCount(0)

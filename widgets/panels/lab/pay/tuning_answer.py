@@ -55,6 +55,8 @@ class _FlagsToCopy(QWidget):
         self.engine.clear()
         for flags in result.flags if result.pays else ():
             self.engine.addItem(f"{flags.engine} ({'measured' if flags.measured else 'not measured there'})", flags)
+            if flags.measured:
+                self.engine.setCurrentIndex(self.engine.count() - 1)
         self.setVisible(self.engine.count() > 0)
 
     def _show_flags(self) -> None:
