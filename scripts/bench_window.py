@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from argparse import SUPPRESS, ArgumentParser
-from collections import Counter
 from itertools import cycle, pairwise
 from pathlib import Path
 
@@ -163,7 +162,7 @@ def _first_run(settings: Settings, tour_s: int) -> dict[str, float]:
             wait(seconds=min(_TOUR_STEP_S, tour_s - waited))
             session.lesson.turn(1)
         session.lesson.finish()
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = {}
     began = time.perf_counter()
     session.run()
     while session.runner.awaited:
@@ -171,12 +170,12 @@ def _first_run(settings: Settings, tour_s: int) -> dict[str, float]:
         is_named = progress.stage in STEP_NAMES and progress.activity != "Starting torch"
         step = STEP_NAMES[progress.stage] if is_named else progress.activity.split()[0].lower()
         wait()
-        seconds[step] += time.perf_counter() - began - seconds.total()
+        seconds[step] = seconds.get(step, 0.0) + time.perf_counter() - began - sum(seconds.values())
     assert session.runner.live is not None, session.notices.current
     assert session.runner.live.tokens
     for jobs in session.all_jobs:
         jobs.shut_down(10)
-    return {"in all": seconds.total(), **seconds}
+    return {"in all": sum(seconds.values()), **seconds}
 
 
 def first(arguments: list[str]) -> None:

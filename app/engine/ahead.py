@@ -17,7 +17,10 @@ from draftscope.app.settings.schema import Settings
 
 NEED_THE_MACHINE = (Stage.PROBING, Stage.LOADING, Stage.TIMING, Stage.DECODING)  # a helper gives way to these
 
-_LOWEST_NICENESS = 19
+if sys.platform == "win32":  # it starves its lowest class, and a run may wait for a kernel that the helper compiles
+    _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS
+else:
+    _LOW_PRIORITY = 19
 
 
 class Helper:
@@ -27,8 +30,7 @@ class Helper:
         self._monitor = replace(monitor, downloads=Downloads.NONE)
         gc.disable()  # it would walk the libraries again and again while they are imported
         with suppress(psutil.Error, OSError):
-            # Windows starves its lowest class, and a run may come to wait for a kernel that this is compiling.
-            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else _LOWEST_NICENESS)
+            psutil.Process().nice(_LOW_PRIORITY)
 
     def take_steps(self, settings: Settings) -> None:
         for step in steps_ahead(settings).values():

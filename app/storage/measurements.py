@@ -18,6 +18,8 @@ from draftscope.app.storage.paths import cache_folder
 
 Timings = dict[str, float]
 
+PROBED = "kernel probe"  # for `taken`
+
 under_way = threading.Event()  # so that the window can hold still meanwhile
 
 _BUSY_SHARE = 0.2
@@ -91,9 +93,9 @@ def _busy_meter(share: float = _BUSY_SHARE) -> Callable[[], bool]:
     return was_busy
 
 
-def _busy_now(share: float = _BUSY_SHARE, seconds: float = _GLANCE_S) -> bool:
-    was_busy = _busy_meter(share)
-    time.sleep(seconds)
+def _busy_now() -> bool:
+    was_busy = _busy_meter()
+    time.sleep(_GLANCE_S)
     return was_busy()
 
 
@@ -136,7 +138,9 @@ def remember_when_quiet(subject: str, measure: Callable[[], Timings]) -> bool:
     for _ in range(_PATIENCE_WINDOWS):
         if entry.read() or attempts == _ATTEMPTS:
             break
-        if not _busy_now(_STIRRING_SHARE, _WINDOW_S):
+        was_busy = _busy_meter(_STIRRING_SHARE)
+        time.sleep(_WINDOW_S)
+        if not was_busy():
             attempts += 1
             was_busy = _busy_meter(_STIRRING_SHARE)
             timings = measure()

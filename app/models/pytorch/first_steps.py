@@ -21,8 +21,6 @@ from draftscope.app.settings.schema import Settings
 from draftscope.app.storage import measurements
 from draftscope.app.storage.cache import CacheEntry, DiskCache
 
-PROBED = "kernel probe"
-
 _USUAL_TYPE = "BF16"  # of a checkpoint, and of the probe
 _CONFIG_TYPES = {"float16": "F16", "float32": "F32"}
 _QUANTIZATION = re.compile(r"Q[456]_K|Q[458]_0|B?F16|F32")
@@ -90,7 +88,7 @@ def _compile(settings: Settings, names: Sequence[str], types: Sequence[str], mon
 
         compile_kernels(types, monitor)
     else:
-        measurements.taken(PROBED).write(True)  # nor is there anything to probe
+        measurements.taken(measurements.PROBED).write(True)  # nor is there anything to probe
     for kind in types:
         _compiled(kind).write(True)
 
@@ -101,7 +99,7 @@ def _probe(settings: Settings, names: Sequence[str], monitor: Monitor) -> None:
     if _on_cpu(settings, names):
         probe_when_quiet(monitor)
     else:
-        measurements.taken(PROBED).write(True)
+        measurements.taken(measurements.PROBED).write(True)
 
 
 def first_steps(settings: Settings, names: Sequence[str]) -> dict[Stage, Callable[[Monitor], None]]:
@@ -109,6 +107,6 @@ def first_steps(settings: Settings, names: Sequence[str]) -> dict[Stage, Callabl
     steps: dict[Stage, Callable[[Monitor], None]] = {}
     if types := [kind for kind in weight_types(settings, names) if not _compiled(kind).read()]:
         steps[Stage.COMPILING] = partial(_compile, settings, names, types)
-    if _probes(settings, names) and not measurements.taken(PROBED).read():
+    if _probes(settings, names) and not measurements.taken(measurements.PROBED).read():
         steps[Stage.PROBING] = partial(_probe, settings, names)
     return {Stage.LOADING: partial(_read_tokenizers, names), **steps} if steps else {}

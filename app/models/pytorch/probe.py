@@ -18,12 +18,11 @@ from draftscope.app.kernels.linear import (
     Packer,
     stock_kernel,
 )
-from draftscope.app.models.pytorch.first_steps import PROBED
 from draftscope.app.models.pytorch.layers.block import Block, BlockShape, rotary_frequencies
 from draftscope.app.models.pytorch.layers.building import build_stack
 from draftscope.app.models.pytorch.layers.stack import Stack
 from draftscope.app.progress import Monitor, Stage
-from draftscope.app.storage.measurements import Timings, remember_when_quiet, remembered, taken
+from draftscope.app.storage.measurements import PROBED, Timings, remember_when_quiet, remembered, taken
 
 _CANDIDATES = (STOCK, AMX, COMPILED, FBGEMM, ONEDNN, PORTABLE)
 _SHAPE = BlockShape(width=1024, heads=16, kv_heads=8, head_size=64, epsilon=1e-5)

@@ -1,6 +1,6 @@
 """Compiles the kernels for some types of weights before any model is loaded, by running a tiny layer of each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -56,7 +56,7 @@ def compile_kernels(types: Sequence[str], monitor: Monitor) -> None:
     report(0.0)
     steps = cfuncs_of(lambda: [_tiny_stack(kind) for kind in types])
     # A product brings in the threads' loop, which is slow to compile, and so mustn't be left until last.
-    left = [partial(_multiply, types[0]), *steps, partial(_run_layer, types[0])]
+    left: list[Callable[[], object]] = [partial(_multiply, types[0]), *steps, partial(_run_layer, types[0])]
     count = len(left)
     while left:
         report(1 - (len(left) - 0.5) / count)

@@ -11,6 +11,7 @@ from draftscope.app.kernels.compiled import cache
 from draftscope.app.models.pytorch import first_steps, rehearsal
 from draftscope.app.progress import STEP_NAMES, Monitor, Stage
 from draftscope.app.settings.presets import preset_named
+from draftscope.app.storage import measurements
 from tests import tiny, tiny_gguf
 
 
@@ -42,9 +43,7 @@ def test_a_presets_steps_are_known_before_its_download(empty_caches, monkeypatch
 def test_the_rehearsal_asks_for_every_step_that_a_model_does(engine, pair, tmp_path, monkeypatch):
     monkeypatch.setattr("draftscope.app.engine.engine.compile_for", lambda *_: None)
     monkeypatch.setattr("draftscope.app.models.pytorch.probe.ranked_kernels", lambda monitor: [rehearsal.COMPILED])
-    in_gguf = tiny_gguf.write_pair(
-        tiny.random_model(**tiny_gguf.WIDE), tmp_path, types=tiny_gguf.in_four_bits
-    )
+    in_gguf = tiny_gguf.write_pair(tiny.random_model(**tiny_gguf.WIDE), tmp_path, types=tiny_gguf.in_four_bits)
     checkpoints = pair.with_values({"device": "cpu", "kernels": "auto", "draft_int8": True})
     for settings in (checkpoints, in_gguf.with_values({"backend": "draftscope"})):
         types = first_steps.weight_types(settings, first_run.models_of(settings))
@@ -85,9 +84,9 @@ def test_a_first_run_names_the_steps_left_and_never_loads_while_it_compiles(empt
         heard = []
         with first_run.followed(settings, Monitor(heard.append)) as monitor:
             first_run.compile_for(settings, monitor)
-            if not first_steps.measurements.taken(first_steps.PROBED).read():
+            if not measurements.taken(measurements.PROBED).read():
                 monitor.report("B", stage=Stage.PROBING)
-                first_steps.measurements.taken(first_steps.PROBED).write(True)
+                measurements.taken(measurements.PROBED).write(True)
             monitor.report("Loading")
             if heard[0].activity == "A":
                 with compiling.announced():

@@ -1,4 +1,3 @@
-import sys
 import threading
 import time
 
@@ -85,9 +84,8 @@ def test_its_child_has_a_low_priority_and_ends_with_it_and_warm_caches_start_non
     assert not children
 
     session.setup.set(kernels="auto")
-    lowered = psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 19
     until(session, lambda: children)
     child = psutil.Process(children[0].pid)
-    until(session, lambda: lowered in [each.nice() for each in (child, *child.children())])  # Windows has a launcher
+    until(session, lambda: ahead._LOW_PRIORITY in [each.nice() for each in (child, *child.children())])
     session.close()
     until(session, lambda: not children[0].alive)
