@@ -1,11 +1,13 @@
 """No quantity has two values on a screen, in any bundled recording and at any cursor.
 
-A screen here holds every view at once, which is more than a window can.
+A screen here holds every view at once, which is more than a window can. It is read in full at the end of each round,
+and at the first cursor of each kind. At the others, only the machine has new figures, so it is read beside the tiles.
 """
 
 import html
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 import pytest
 
@@ -19,6 +21,7 @@ from draftscope.app.library.recordings import TITLES
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.rounds import Phase
 from draftscope.widgets.drawing.charts import AcceptanceChart, ThroughputChart
+from draftscope.widgets.drawing.text_flow import TextFlow
 from draftscope.widgets.views import headline
 from draftscope.widgets.views.registry import VIEWS
 from tests.widgets.views.figures_on_screen import (
@@ -103,10 +106,11 @@ class Screen:
         ]
         return Pane(claims, set(), [])
 
+    def read_views(self, names, scene):
+        return [self.read(name, scene) for name in names if VIEWS[name].suits(scene.frame.trace)]
+
     def read_all(self, scene):
-        trace = scene.frame.trace
-        panes = [self.read(name, scene) for name in PAINTED if VIEWS[name].suits(trace)]
-        return [*panes, self.read_charts(scene.frame), self.read_facts(scene)]
+        return [*self.read_views(PAINTED, scene), self.read_charts(scene.frame), self.read_facts(scene)]
 
 
 def cursors(trace):
@@ -117,9 +121,27 @@ def cursors(trace):
             return
 
 
+def kind_of(frame):
+    """All that sets a cursor apart from those of other rounds, but for its figures."""
+    verdicts = tuple(verdict.accepted for verdict in frame.landed_verdicts)
+    return min(frame.round_index, 1), frame.at_end, frame.phase, frame.guess_number, frame.shown_guesses, verdicts
+
+
+def screens(trace, screen):
+    """Each cursor, with the panes that are read there."""
+    seen = set()
+    for frame in cursors(trace):
+        scene, kind = Scene(frame), kind_of(frame)
+        in_full = frame.phase == Phase.COMMIT or kind not in seen
+        seen.add(kind)
+        yield frame, screen.read_all(scene) if in_full else screen.read_views(("machine", "numbers"), scene)
+
+
 def faults_of(trace, screen):
     """The contradictions at each cursor that has any."""
-    found = ((frame, contradictions(screen.read_all(Scene(frame)))) for frame in cursors(trace))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TextFlow, "_resumed", lambda *_: [])  # the model's own text is slow to lay out, and isn't read
+        found = [(frame, contradictions(panes)) for frame, panes in screens(trace, screen)]
     return {(frame.step, frame.guess_number): faults for frame, faults in found if faults}
 
 
@@ -194,6 +216,17 @@ def test_each_quantity_is_found_in_two_places(recording, screen):
     only_checked_against_others = {"time", "plain time", "plain pass time"}
     assert [name for name in places if len(places[name]) < 2 - (name in only_checked_against_others)] == []
     assert sum(pane.scopes == {"so far: rounds 1 to 10"} for pane in panes) >= 5
+
+
+def test_reading_in_full_at_every_cursor_would_find_no_more_figures(recording, screen):
+    def figures(panes):
+        return {(claim.quantity, claim.value) for pane in panes for claim in pane.claims}
+
+    trace = recording("spelling")
+    first_rounds = takewhile(lambda each: each[0].round_index < 4, screens(trace, screen))
+    read = [(frame, figures(panes)) for frame, panes in first_rounds]
+    in_full = [figures(screen.read_all(Scene(frame))) for frame, _ in read]
+    assert set().union(*in_full) == set().union(*(found for _, found in read))
 
 
 def kinds(faults):
