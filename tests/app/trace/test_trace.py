@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from draftscope.app.analysis.summary import split_of
 from draftscope.app.library.recordings import TITLES, recording_path
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.file import load_trace
@@ -104,7 +103,4 @@ def test_every_recorded_verdict_follows_from_the_file_alone(name):
             judged += 1
     trace = load_trace(recording_path(name))
     assert judged == trace.totals[-1].accepted + trace.totals[-1].rejected
-    if name == "four-bits":  # it was recorded to show this
-        assert split_of(trace).near_tie
-    else:
-        assert last_frame(trace).same_as_plain is (True if header["settings"]["temperature"] == 0 else None)
+    assert last_frame(trace).same_as_plain is (True if header["settings"]["temperature"] == 0 else None)
