@@ -68,7 +68,8 @@ def test_every_name_that_is_offered_can_be_filled(sky):
     bars = scene_facts(Scene(Frame(sky, 5), result=bundled_result("temperature")), VIEWS.values())
     assert [bars[f"bar_{place}"] for place in (1, 2, 7, 8)] == ["2.24", "2.24", "1.83", "1.35"]
     busy = facts(sky, 5, hardware="rtx-4090", model="Qwen3-30B-A3B", bits="Q4_K_M", users=200)
-    unfilled = set(FACT_HELP) - {*scene_facts(scene, VIEWS.values()), *sampled, *busy, *bars}
+    kernels = scene_facts(Scene(Frame(sky, 5), result=bundled_result("kernels")), VIEWS.values())
+    unfilled = set(FACT_HELP) - {*scene_facts(scene, VIEWS.values()), *sampled, *busy, *bars, *kernels}
     of_other_runs = ("thinking_", "code_", "copied_", "hit_rate_", "survival_")
     assert [name for name in unfilled if not name.removeprefix("other_").startswith(of_other_runs)] == []
 
