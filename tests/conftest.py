@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import threading
@@ -22,6 +23,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports leave a million objects that are here to stay, and every full garbage collection would walk them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In parallel, one process has the keyboard's focus, and one the memory for real weights."""
@@ -37,6 +49,14 @@ def session_home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
     os.environ["DRAFTSCOPE_HOME"] = str(folder)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quiet_machine():
+    """No core seems busy. Beside another worker no timing would be trusted, and each load would wait for a lull."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("psutil.cpu_times", lambda percpu: [])
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
