@@ -35,10 +35,22 @@ def _colour(canvas: Canvas, owner: str) -> str:
     return canvas.colours.amber if owner == LLAMA_CPP else canvas.colours.blue
 
 
+def _paint_key(canvas: Canvas, rect: QRectF, curves: Sequence[Series], width: int) -> None:
+    """Names the curves, with their costs at the width that is pointed out."""
+    labels = [f"{each.name} {number(words.cost_at(each, width), 1, '×')}" for each in curves]
+    widths = [canvas.width(label, bold=True) + 0.8 * canvas.unit for label in labels]
+    *cells, rest = columns(rect, *widths, 0)
+    for cell, label, curve in zip(cells, labels, curves, strict=True):
+        canvas.text(cell, label, colour=_colour(canvas, curve.name), bold=True)
+    place = first_fitting(canvas, (f"at {counted(width, 'token')}", f"at {width}"), rest.width(), 1.0)
+    canvas.text(rest, place, colour=canvas.colours.muted)
+
+
 def _paint_curves(canvas: Canvas, rect: QRectF, curves: Sequence[Series], width: int) -> None:
     unit = canvas.unit
-    title, body = rows(rect, 1.4 * unit, 0)
+    title, key, body = rows(rect, 1.4 * unit, 1.3 * unit, 0)
     canvas.text(title, "The cost of a pass, in single passes", bold=True)
+    _paint_key(canvas, key, curves, width)
     lines = {each.name: list(zip(each.x, each.y, strict=False)) for each in curves}
     points = [point for line in lines.values() for point in line]
     widest = max([width, *(x for x, _ in points)])
@@ -52,10 +64,6 @@ def _paint_curves(canvas: Canvas, rect: QRectF, curves: Sequence[Series], width:
         for x, y in line:
             spot = plot.draw_dot(plot.at(x, y), 0.42 if x == width else 0.24, _colour(canvas, owner))
             canvas.tips.append((spot, f"{owner}, {counted(round(x), 'token')}: {y:.2f} single passes"))
-    for curve in curves:
-        if cost := words.cost_at(curve, width):
-            label = f"{curve.name} ×{number(cost)}"
-            plot.label(plot.at(width, cost), label, _colour(canvas, curve.name), bold=True, reach=3)
 
 
 def _paint_speeds(canvas: Canvas, rect: QRectF, sides: Sequence[KernelRuns]) -> None:
@@ -93,7 +101,7 @@ def _paint_speed(canvas: Canvas, rect: QRectF, curves: Sequence[Series], compari
     _paint_curves(canvas, left, curves, comparison.width)
     _paint_speeds(canvas, right, comparison.runs)
     guesses = f"Measured with {words.guesses_words(comparison)}."
-    notes = (f"{guesses} {words.BINDING}.", f"Measured. {words.BINDING}.", "Measured.")
+    notes = (f"{guesses} {words.BINDING}.", f"Measured one after the other. {words.BINDING}.", "Measured.")
     canvas.text(foot, first_fitting(canvas, notes, foot.width(), SMALL), SMALL, canvas.colours.muted)
 
 
@@ -108,12 +116,13 @@ def _lead_in(canvas: Canvas, text: str, width: float) -> str:
 def _paint_text(canvas: Canvas, rect: QRectF, text: str, letter: int, parts: bool) -> None:
     """One line of a text, around this letter. If it `parts` there, the rest is marked."""
     before = _lead_in(canvas, text[:letter], _LEAD_IN * rect.width())
-    shared, rest = columns(rect, canvas.width(before) + 0.01, 0)
+    shared, rest = columns(rect, canvas.width(before) + (0.4 * canvas.unit if parts else 0.01), 0)
     canvas.text(shared, before)
     after = shortened(canvas, one_line(text[letter : letter + _MOST_LETTERS]), rest.width(), 1.0)
     if parts:
         colour = canvas.colours.vermilion
-        marked = QRectF(rest.left() - 2, rest.top() + 1, canvas.width(after) + 4, rest.height() - 2)
+        marked = QRectF(rest.left(), rest.top() + 1, canvas.width(after), rest.height() - 2)
+        marked.adjust(-0.3 * canvas.unit, 0, 2, 0)
         canvas.block(marked, canvas.tint(colour, 0.16))
         canvas.block(QRectF(marked.left() - 1, rest.top(), 0.12 * canvas.unit, rest.height()), colour)
     canvas.text(rest, after)
@@ -145,7 +154,7 @@ def _paint_pair(canvas: Canvas, rect: QRectF, runs: KernelRuns, letter: int) -> 
 def _paint_texts(canvas: Canvas, rect: QRectF, comparison: KernelComparison) -> None:
     if not comparison.runs:
         return
-    line = min(1.8 * canvas.unit, rect.height() / 8.6)
+    line = min(2.1 * canvas.unit, rect.height() / 8.6)
     title, _, first, _, second, _, foot = rows(rect, line, 0.1 * line, 3 * line, 0.4 * line, 3 * line, 0.1 * line, line)
     question = shortened(canvas, f"Greedy replies to “{one_line(comparison.prompt)}”", title.width(), 1.0, True)
     canvas.text(title, question, bold=True)
