@@ -105,7 +105,9 @@ def sentences(trace):
 
 
 def claims(pattern, texts):
-    return {found[0] for text in texts if (found := re.search(f".{{0,50}}({pattern}).{{0,30}}", text, re.I))}
+    """Each text's first match, with the words around it."""
+    matches = (re.search(pattern, text, re.I) for text in set(texts))
+    return {found.string[max(0, found.start() - 50) : found.end() + 30] for found in matches if found}
 
 
 def judged(trace, wanted):
