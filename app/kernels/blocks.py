@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from gguf import GGMLQuantizationType, dequantize, quant_shape_from_byte_shape
+from gguf import GGMLQuantizationType, quant_shape_from_byte_shape, quants
 from torch import Tensor
-
-BLOCK_TYPE_NAMES = ("Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q8_0")  # that the compiled kernels multiply
 
 
 @dataclass(frozen=True)
@@ -31,4 +29,4 @@ class Blocks:
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         """These rows, in float32."""
-        return torch.from_numpy(dequantize(self.data[rows.numpy()], GGMLQuantizationType[self.type]))
+        return torch.from_numpy(getattr(quants, self.type).dequantize_rows(self.data[rows.numpy()]))

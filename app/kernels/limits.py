@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +13,19 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from draftscope.app.kernels.compiled import amx
+from draftscope.app.kernels.compiled.dots import FASTEST
 from draftscope.app.kernels.compiled.instructions import INT, LINE_BYTES, call, prefetch
 from draftscope.app.kernels.compiled.memory import Array, allocate
 from draftscope.app.kernels.compiled.threads import LAUNCH, thread_count
 from draftscope.app.kernels.compiled.tile import WIDEST
+from draftscope.app.kernels.compiled.vectors import Vectors
 
 _SWEPT_BYTES = 512 << 20
 _PREFETCH_BYTES = 8192
 _SUMS = 12  # enough independent ones to hide the latency
 _STEPS = 2_000_000
 _LANES = WIDEST.lanes
+_BYTES = 4 * FASTEST.lanes
 _SIDE = 4096  # of the matrices that a GPU multiplies
 _QUEUED = 8  # operations for one timing on a GPU, so that waiting for the end counts for little
 
@@ -51,6 +54,29 @@ def _multiply_adds(typing: Any, factor: Any) -> Any:
         return result
 
     return types.float32(types.float32), generate
+
+
+@intrinsic
+def _byte_products(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = Vectors(builder, FASTEST.lanes)
+        dot, inputs = FASTEST(vectors), vectors.broadcast(values[0])
+        sums = [cgutils.alloca_once_value(builder, vectors.each(index)) for index in range(_SUMS)]
+        with cgutils.for_range(builder, INT(_STEPS)):
+            # The weights change at every step, or LLVM would multiply them only once.
+            for total, other in zip(sums, [*sums[1:], sums[0]], strict=True):
+                builder.store(dot.add(builder.load(total), builder.load(other), inputs), total)
+        return builder.extract_element(reduce(builder.xor, map(builder.load, sums)), INT(0))
+
+    return types.int32(types.int32), generate
+
+
+@njit(parallel=True, nogil=True)
+def _calculate_in_bytes(factors: Array) -> int:
+    words = factors.view(np.int32)
+    for thread in prange(len(words)):
+        words[thread] = _byte_products(words[thread])
+    return _BYTES * _SUMS * _STEPS * len(words)
 
 
 @njit(parallel=True, nogil=True)
@@ -84,9 +110,9 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def cpu_meter(with_amx: bool = False) -> Callable[[], Rates]:
-    """A function that takes one sample of the CPU's rates, in float32 or on its matrix unit."""
-    calculate = _calculate_with_amx if with_amx else _calculate
+def cpu_meter(with_amx: bool = False, in_bytes: bool = False) -> Callable[[], Rates]:
+    """A function that takes one sample of the CPU's rates, in float32, on its matrix unit, or in bytes."""
+    calculate = _calculate_with_amx if with_amx else _calculate_in_bytes if in_bytes else _calculate
     lines = allocate(_SWEPT_BYTES).view(np.int64).reshape(-1, LINE_BYTES // 8)
     lines.fill(1)
 

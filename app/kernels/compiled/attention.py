@@ -6,7 +6,7 @@ import numpy as np
 
 from draftscope.app.kernels.compiled.cache import cached_njit, helper
 from draftscope.app.kernels.compiled.elementwise import LOWEST_EXPONENT, exp, inverse_rms
-from draftscope.app.kernels.compiled.instructions import larger
+from draftscope.app.kernels.compiled.instructions import largest
 from draftscope.app.kernels.compiled.memory import Array
 from draftscope.app.kernels.compiled.plan import Columns, KernelPlan, share
 from draftscope.app.kernels.compiled.tile import NARROW, UNROLL, tile_for
@@ -17,6 +17,7 @@ _tile = tile_for(NARROW)  # narrow, so that any head size in sixteens fits
 _F = np.float32
 _PACE = UNROLL * PANEL * 4
 _PREFETCH_BYTES = 2048
+_UNIT = 2.0**30  # the largest weight, as an integer
 _FEW_TILES = 4  # up to here, the thread that stores a head's keys also reads them
 
 
@@ -66,52 +67,50 @@ def _store(step: Attention, this: Pass, sequence: int, kv_head: int) -> None:
 
 
 @helper
-def _softmax(scores: Array, seen: int, visible: Array, scale: Any) -> None:
+def _exponentiate(scores: Array, seen: int, visible: Array, scale: Any) -> Any:
+    """Softmax without its division. Gives the total. The loops span whole panels, so that none has a scalar end."""
     for slot in range(len(visible)):
         scores[slot] = scores[slot] if visible[slot] else _F(-np.inf)
-    peak = _F(-np.inf)
-    for slot in range(seen):
-        peak = larger(peak, scores[slot])
-    for slot in range(seen):
-        exponent = (scores[slot] - peak) * scale
-        weight = exp(exponent)
-        scores[slot] = weight if exponent > _F(LOWEST_EXPONENT / 2) else _F(0)
-    total = _F(0)
-    for slot in range(seen):  # in order, so that a tree's hidden slots change no bit
-        total += scores[slot]
-    for slot in range(seen):
-        scores[slot] /= total
     for slot in range(seen, len(scores)):
-        scores[slot] = 0
+        scores[slot] = _F(-np.inf)
+    peak = largest(scores)
+    total = np.int64(0)  # an integer, so that neither the order of its terms nor a tree's hidden slots change a bit
+    for slot in range(len(scores)):
+        exponent = (scores[slot] - peak) * scale
+        weight = exp(exponent) if exponent > _F(LOWEST_EXPONENT / 2) else _F(0)
+        scores[slot] = weight
+        total += np.int32(weight * _F(_UNIT) + _F(0.5))
+    return _F(total) / _F(_UNIT)
 
 
 @helper
-def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int, ahead: int) -> None:
+def _attend(step: Attention, this: Pass, sequence: int, kv_head: int, first: int, ahead: int, scratch: Array) -> None:
     """Computes attention for up to six queries that share one head's keys."""
     (tokens, size), group = this.rotation.shape, step.group
     keys, values = this.keys[step.layer, sequence, kv_head], this.values[step.layer, sequence, kv_head]
-    rows = min(MAX_ROWS, tokens * group - first)
+    rows, stride = min(MAX_ROWS, tokens * group - first), scratch.shape[1]
     slots = ((this.cached + (first + rows - 1) // group) // PANEL + 1) * PANEL
-    queries, scores = np.empty((rows, size), np.float32), np.empty((rows, slots), np.float32)
     for row in range(rows):
         token, head = (first + row) // group, kv_head * group + (first + row) % group
         query = this.workspace[sequence * tokens + token, step.source.start + head * size :]
         for index in range(size):
-            queries[row, index] = query[index]
-        _rotate(queries[row], this.rotation[token], step, head)
+            scratch[row, index] = query[index]
+        _rotate(scratch[row, :size], this.rotation[token], step, head)
     for slot in range(0, slots, PANEL):
-        _tile(keys[slot // PANEL], queries, size, rows, size, scores[0, slot:], slots, False, ahead, _PACE)
+        _tile(keys[slot // PANEL], scratch, stride, rows, size, scratch[0, size + slot :], stride, False, ahead, _PACE)
     for row in range(rows):
         token = (first + row) // group
         seen = this.cached + token + 1
-        _softmax(scores[row], seen, this.visible[token, :seen], _F(size**-0.5))
+        scores = scratch[row, size : size + slots]
+        scratch[row, stride - 1] = _exponentiate(scores, seen, this.visible[token, :seen], _F(size**-0.5))
     for at in range(0, size, PANEL):
-        _tile(values[at // PANEL], scores, slots, rows, slots, queries[0, at:], size, False, ahead, _PACE)
+        _tile(values[at // PANEL], scratch[0, size:], stride, rows, slots, scratch[0, at:], stride, False, ahead, _PACE)
     for row in range(rows):
         token, head = (first + row) // group, kv_head * group + (first + row) % group
         attended = this.workspace[sequence * tokens + token, step.target.start + head * size :]
+        inverse = _F(1) / scratch[row, stride - 1]
         for index in range(size):
-            attended[index] = queries[row, index]
+            attended[index] = scratch[row, index] * inverse
 
 
 def attend(arguments: Any, context: Any, first: int, last: int) -> None:
@@ -119,6 +118,9 @@ def attend(arguments: Any, context: Any, first: int, last: int) -> None:
     batch, kv_heads = this.keys.shape[1:3]
     tiles = -(-len(this.rotation) * step.group // MAX_ROWS)
     start, end = share(batch * kv_heads * tiles, first, last)
+    tokens, size = this.rotation.shape
+    # A row has a query, which its result replaces, then the scores, and their total at its end.
+    scratch = np.empty((MAX_ROWS, size + ((this.cached + tokens) // PANEL + 2) * PANEL), np.float32)
     for unit in range(start, end):
         sequence, kv_head, tile = unit // (kv_heads * tiles), unit // tiles % kv_heads, unit % tiles
         if not step.stores:
@@ -131,7 +133,7 @@ def attend(arguments: Any, context: Any, first: int, last: int) -> None:
         # One head is too short a run for memory to get going, so the next is fetched meanwhile.
         ahead = this.keys.strides[2] if unit + tiles < end else _PREFETCH_BYTES
         for each in own:
-            _attend(step, this, sequence, kv_head, each * MAX_ROWS, ahead)
+            _attend(step, this, sequence, kv_head, each * MAX_ROWS, ahead, scratch)
 
 
 def _empty(dimensions: int, dtype: type = np.float32) -> Array:

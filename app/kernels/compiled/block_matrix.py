@@ -10,52 +10,60 @@ from torch import Tensor
 from draftscope.app.kernels.blocks import Blocks
 from draftscope.app.kernels.compiled.block_inputs import input_bytes
 from draftscope.app.kernels.compiled.block_product import (
-    PANEL,
     BlockProduct,
     multiply_blocks,
     panel_dtype,
     quantize_blocks,
 )
-from draftscope.app.kernels.compiled.block_types import BLOCK_TYPES
+from draftscope.app.kernels.compiled.block_types import BlockType, block_type
+from draftscope.app.kernels.compiled.dots import FASTEST, Dot
 from draftscope.app.kernels.compiled.matrix import Matrix, PackedMatrix, padded_biases
-from draftscope.app.kernels.compiled.memory import allocate
+from draftscope.app.kernels.compiled.memory import Array, allocate
 from draftscope.app.kernels.compiled.plan import Columns, KernelPlan
 from draftscope.app.kernels.rows import Rows
 
 _ARRANGED_AT_ONCE = 256 << 10  # bytes, so that they stay in cache
 
 
+def _panels(parts: Sequence[Rows[Blocks]], kind: BlockType, dot: type[Dot]) -> Array:
+    """The rows as [panels, blocks]. Rows of zeros fill the last panel."""
+    owners = np.repeat(np.arange(len(parts)), [len(part.weight) for part in parts])
+    indices = np.concatenate([part.indices.numpy() for part in parts])
+    height = 2 * dot.lanes
+    blocks = parts[0].weight.shape[1] // kind.inputs
+    dtype = panel_dtype(kind, dot)
+    panels = allocate(-(-len(indices) // height) * blocks * dtype.itemsize).view(dtype).reshape(-1, blocks)
+    count = max(1, _ARRANGED_AT_ONCE // panels[0].nbytes)
+    for first in range(0, len(panels), count):
+        some = panels[first : first + count]
+        wanted = slice(first * height, (first + count) * height)
+        pieces = [part.weight.data[indices[wanted][owners[wanted] == place]] for place, part in enumerate(parts)]
+        padding = np.zeros((len(some) * height - len(indices[wanted]), pieces[0].shape[1]), np.uint8)
+        stored = np.concatenate([*pieces, padding]).reshape(len(some), height, blocks, -1)
+        for field, values in zip((kind.name, dot.__name__), kind.arranged(stored), strict=True):
+            some[field] = np.moveaxis(values, 1, -1)
+    return panels
+
+
 class BlockMatrix(PackedMatrix):
     """A matrix of one quantized type. Its weights keep their bits, and its inputs are rounded to bytes."""
 
-    def __init__(self, parts: Sequence[Rows[Blocks]], bias: Tensor | None) -> None:
-        super().__init__(parts, PANEL)
-        self._kind = kind = BLOCK_TYPES[parts[0].weight.type]
+    def __init__(self, parts: Sequence[Rows[Blocks]], bias: Tensor | None, dot: type[Dot] = FASTEST) -> None:
+        super().__init__(parts, 2 * dot.lanes)
+        self._kind = block_type(parts[0].weight.type, dot)
+        self._dot = dot
         self._biases = padded_biases(bias, self.outputs, self.columns)
-        blocks, dtype = self.inputs // kind.inputs, panel_dtype(kind)
-        self._panels = allocate(self.columns // PANEL * blocks * dtype.itemsize).view(dtype).reshape(-1, blocks)
-        owners = np.repeat(np.arange(len(parts)), [len(part.weight) for part in parts])
-        indices = np.concatenate([part.indices.numpy() for part in parts])
-        count = max(1, _ARRANGED_AT_ONCE // self._panels[0].nbytes)
-        for first in range(0, len(self._panels), count):
-            panels = self._panels[first : first + count]
-            wanted = slice(first * PANEL, (first + count) * PANEL)
-            pieces = [part.weight.data[indices[wanted][owners[wanted] == place]] for place, part in enumerate(parts)]
-            padding = np.zeros((len(panels) * PANEL - len(indices[wanted]), pieces[0].shape[1]), np.uint8)
-            stored = np.concatenate([*pieces, padding]).reshape(len(panels), PANEL, blocks, -1)
-            floats, words = kind.arranged(stored)
-            panels[kind.name], panels["words"] = np.moveaxis(floats, 1, -1), np.moveaxis(words, 1, -1)
+        self._panels = _panels(parts, self._kind, dot)
 
     @property
     def spare_columns(self) -> int:
         return self.inputs // self._kind.inputs * input_bytes(self._kind) // 4
 
     def add_steps(self, plan: KernelPlan, source: Columns, target: Columns, spare: Columns, adds: bool = False) -> None:
-        panels = self._panels
-        columns = (source.start, spare.start, target.start)
-        step = BlockProduct(panels, self._kind.sections, self._biases, *columns, int(adds))
+        sizes = (2 * self._dot.lanes, self._dot.rows, self._kind.sections, 4 * self.spare_columns)
+        step = BlockProduct(self._panels, *sizes, self._biases, source.start, spare.start, target.start, int(adds))
         plan.add(quantize_blocks, step)
-        plan.add(multiply_blocks, step, panels=panels)
+        plan.add(multiply_blocks, step, panels=self._panels)
 
 
 class JoinedMatrix(PackedMatrix):

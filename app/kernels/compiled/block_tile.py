@@ -5,7 +5,6 @@ lanes. Weights are unpacked once and used for every token of the tile. Within a 
 blocks are added in their order, so a wide pass gives results bit-identical to those of single passes.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 from numba.core import cgutils
@@ -77,7 +76,7 @@ class _Tile:
     def _input(self, inputs: Any, offset: int, kind: Any = INT) -> Any:
         return self._vectors.broadcast(self._vectors.load(inputs, offset, kind))
 
-    def _run(self, block: Any, inputs: list[Any], section: Any, run: int) -> dict[tuple[int, int], Any]:
+    def _run(self, block: Any, inputs: list[Any], section: Any, run: int, ahead: Any) -> dict[tuple[int, int], Any]:
         """Each row's and half's sum of products."""
         kind, vectors, dot = self._kind, self._vectors, self._dot
         section_inputs = kind.inputs // kind.sections
@@ -89,6 +88,7 @@ class _Tile:
         add = dot.add_signed if kind.signed else dot.add
         for index in range(run * kind.run // 4, (run + 1) * kind.run // 4):
             self._builder.fence("acq_rel", "singlethread")  # no instruction: it stops early loads, which would spill
+            self._prefetch(ahead, index)
             weights = [kind.weights(vectors, self._words(block, half, section), section, index) for half in _HALVES]
             for row, own_inputs in enumerate(inputs):
                 x = self._input(self._on(own_inputs, section, section_inputs), 4 * index)
@@ -96,29 +96,41 @@ class _Tile:
                     sums[row, half] = add(sums[row, half], weights[half], x)
         return sums
 
-    def _prefetch(self, ahead: Any) -> None:
-        for offset in range(0, block_bytes(self._kind, self._dot.lanes) // self._kind.sections, LINE_BYTES):
-            emit_prefetch(self._builder, self._vectors.at(ahead, offset, BYTE))
+    def _prefetch(self, ahead: Any, index: int) -> None:
+        """A section's share of lines, spread over its words. A burst would hold up the loads behind it."""
+        kind = self._kind
+        offsets = range(0, block_bytes(kind, self._dot.lanes) // kind.sections, LINE_BYTES)
+        words = kind.inputs // kind.sections // 4
+        for offset in offsets[index * len(offsets) // words : (index + 1) * len(offsets) // words]:
+            emit_prefetch(self._builder, self._vectors.at(ahead, offset, BYTE), once=True)
 
     def _scaled_sums(self, block: Any, inputs: list[Any], ahead: Any, pace: Any) -> None:
         """Leaves in `_sums` the sums of a block whose runs have integer scales."""
         builder, kind, vectors = self._builder, self._kind, self._vectors
         for half in _HALVES:
-            for run, (word, byte) in enumerate(kind.scales(vectors, self._words(block, half))):
-                vectors.store(self._dot.scale(word, byte), self._scales, self._place(run, half))
+            for run, scale in enumerate(kind.scales(vectors, self._words(block, half))):
+                vectors.store(self._dot.scale(scale), self._scales, self._place(run, half))
         for cell in self._cells:
             vectors.store(vectors.words(None), self._sums, self._place(*cell))
         runs = kind.inputs // kind.sections // kind.run
         with cgutils.for_range(builder, pace.type(kind.sections)) as loop:
-            self._prefetch(builder.gep(ahead, [builder.mul(loop.index, pace)]))
+            coming = builder.gep(ahead, [builder.mul(loop.index, pace)])
             section = builder.trunc(loop.index, INT)
             scales = self._on(self._scales, section, self._place(runs, 0))
             for run in range(runs):
-                for (row, half), total in self._run(block, inputs, section, run).items():
+                for (row, half), total in self._run(block, inputs, section, run, coming).items():
                     scaled = self._dot.widened(total, vectors.load(scales, self._place(run, half), vectors.words))
                     so_far = vectors.load(self._sums, self._place(row, half), vectors.words)
                     vectors.store(builder.add(so_far, scaled), self._sums, self._place(row, half))
         builder.fence("acq_rel", "singlethread")
+
+    def _minimum_pairs(self, block: Any, half: int) -> list[Any]:
+        """The minimums in 16 bits: each word's even bytes, and then its odd ones."""
+        vectors = self._vectors
+        words = self._kind.minimums(vectors, self._words(block, half))
+        return [
+            self._builder.and_(vectors.shifted(each, by), vectors.each(0x00FF00FF)) for each in words for by in (0, 8)
+        ]
 
     def _minimums(self, pairs: list[Any], inputs: Any) -> Any:
         """The sum of each minimum times the sum of its inputs."""
@@ -126,7 +138,7 @@ class _Tile:
         for place, pair in enumerate(pairs):
             sums = self._input(inputs, self._kind.inputs + 4 + 4 * place)
             total = self._builder.add(total, pairwise_products(self._vectors, pair, sums))
-        return total
+        return self._builder.sitofp(total, self._vectors.floats)
 
     def _block(self, block: Any, inputs: list[Any], ahead: Any, pace: Any) -> None:
         builder, kind, vectors = self._builder, self._kind, self._vectors
@@ -134,27 +146,24 @@ class _Tile:
         if kind.sections > 1:
             self._scaled_sums(block, inputs, ahead, pace)
         else:
-            self._prefetch(ahead)
-            sums = self._run(block, inputs, INT(0), 0)
+            sums = self._run(block, inputs, INT(0), 0, ahead)
+        pairs = [self._minimum_pairs(block, half) for half in _HALVES]
         floats = (vectors.at(block, place * self._vector_bytes, BYTE) for place in range(kind.floats))
         scales, *of_minimums = (widen(builder, each, FLOAT16, vectors.lanes) for each in floats)
-        as_floats = partial(builder.sitofp, typ=vectors.floats)
-        for half in _HALVES:
-            words = kind.minimums(vectors, self._words(block, half))
-            pairs = [builder.and_(vectors.shifted(w, by), vectors.each(0x00FF00FF)) for w in words for by in (0, 8)]
-            for row, own_inputs in enumerate(inputs):
+        for row, own_inputs in enumerate(inputs):
+            taken_off = [self._minimums(own, own_inputs) for own in pairs if own]
+            input_scale = self._input(own_inputs, kind.inputs, FLOAT)
+            for half in _HALVES:
                 place = self._place(row, half)
                 if sums is None:
                     total = vectors.load(self._sums, place, vectors.words)
                 else:
                     total = sums[row, half] if kind.signed else self._dot.widened(sums[row, half])
-                value = builder.fmul(as_floats(total), scales[half])
-                if pairs:
-                    taken_off = as_floats(self._minimums(pairs, own_inputs))
-                    value = vectors.multiply_add(builder.fneg(of_minimums[0][half]), taken_off, value)
+                value = builder.fmul(builder.sitofp(total, vectors.floats), scales[half])
+                if taken_off:
+                    value = vectors.multiply_add(builder.fneg(of_minimums[0][half]), taken_off[half], value)
                 so_far = vectors.load(self._totals, place, vectors.floats)
-                scale = self._input(own_inputs, kind.inputs, FLOAT)
-                vectors.store(vectors.multiply_add(value, scale, so_far), self._totals, place)
+                vectors.store(vectors.multiply_add(value, input_scale, so_far), self._totals, place)
 
     def emit(self, given: TileArguments) -> None:
         builder, kind, vectors = self._builder, self._kind, self._vectors
@@ -162,6 +171,10 @@ class _Tile:
             builder.inttoptr(each, BYTES) for each in (given.weights, given.x, given.out, given.biases, given.ahead)
         )
         rows = [builder.mul(given.stride, given.stride.type(row)) for row in range(self._rows)]
+        for offset in range(0, 2 * self._vector_bytes, LINE_BYTES):  # another core's cache may have these lines
+            emit_prefetch(builder, vectors.at(biases, offset, BYTE))
+            for row in rows:
+                emit_prefetch(builder, vectors.at(builder.gep(out, [row]), offset, BYTE), to_write=True)
         for cell in self._cells:
             vectors.store(vectors.floats(None), self._totals, self._place(*cell))
         with cgutils.for_range(builder, given.blocks) as loop:

@@ -2,27 +2,40 @@
 
 A block becomes a few float16 scales and a list of 32-bit words. Bits are only moved, so a block keeps its size and
 every weight its value. The tile goes through a block in sections, and through a section in runs, whose products
-share a scale and are summed as integers. It asks for four weights at a time, as the bytes of a word.
+are summed as integers before their scale is applied. It asks for four weights at a time, as the bytes of a word.
+
+The paired types are for sums in a lane's two 16-bit halves. Each half takes weights with a scale of their own, so a run
+is twice as long. Its sums then fit unless most inputs are near their block's largest, and `largest_sum` sees to that.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from draftscope.app.kernels.compiled.dots import Dot, Scale
+from draftscope.app.kernels.compiled.folding import FIVE_BITS, SIX_BITS, each_byte
 from draftscope.app.kernels.compiled.memory import Array
-from draftscope.app.kernels.compiled.vectors import EACH_BYTE, Vectors
+from draftscope.app.kernels.compiled.vectors import Vectors
 
 # Loads a block's word for each lane. It is given the word's place in the first section, and the words in a section.
 Words = Callable[[int, int], Any]
+
+_LARGEST_HALF = 32767
 
 
 def _words(blocks: Array, start: int, stop: int | None = None) -> Array:
     return blocks[..., start:stop].view("<u4")
 
 
-def _bytes(mask: int) -> Any:
-    return np.uint32(mask * EACH_BYTE)
+def _by_word(words: Array) -> Array:
+    """[..., words] as [words, blocks], so that numpy works on long rows."""
+    return np.ascontiguousarray(words.reshape(-1, words.shape[-1]).T)
+
+
+def _in_pairs(run: int) -> tuple[int, ...]:
+    """Two inputs from the run's first half, two from its second, and so on."""
+    return tuple(first + half + place for first in range(0, run // 2, 2) for half in (0, run // 2) for place in (0, 1))
 
 
 class BlockType:
@@ -32,13 +45,19 @@ class BlockType:
     run = 32  # its inputs
     sections = 1
     words: int
-    floats = 1  # the scale, and then that of the minimums
+    has_minimums = False  # and a second float16, which scales them
     offset = 0  # a weight is its unsigned integer less this
     signed = False
+    input_order: Sequence[int] = range(32)  # in which the tile wants each so many inputs
+    largest_sum = 0  # of the sizes of half a run's quantized inputs, if it is limited
 
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    @property
+    def floats(self) -> int:
+        return 2 if self.has_minimums else 1
 
     def arranged(self, blocks: Array) -> tuple[Array, Array]:
         """The float16s and the words of blocks [..., bytes]."""
@@ -48,8 +67,8 @@ class BlockType:
         """The section's weights for the inputs from 4 * index on."""
         raise NotImplementedError
 
-    def scales(self, vectors: Vectors, word: Words) -> list[tuple[Any, int]]:
-        """Each run's integer scale, as a word and the place of a byte in it."""
+    def scales(self, vectors: Vectors, word: Words) -> list[Scale]:
+        """Each run's integer scale."""
         return []
 
     def minimums(self, vectors: Vectors, word: Words) -> list[Any]:
@@ -57,36 +76,32 @@ class BlockType:
         return []
 
 
-class Q4_0(BlockType):  # noqa: N801
+class Q4Zero(BlockType):
     words = 4
     offset = 8
 
     def weights(self, vectors: Vectors, word: Words, section: Any, index: int) -> Any:
-        return vectors.bits(word(self.words - 4 + index % 4, 0), index // 4 * 4, 0x0F)
+        return vectors.bits(word(index % 4, 0), index // 4 * 4, 0x0F)
 
 
-class Q5_0(Q4_0):  # noqa: N801
-    """Its first word has the fifth bits, each moved into the byte of its weight."""
-
+class Q5Zero(BlockType):
     words = 5
     offset = 16
 
     def arranged(self, blocks: Array) -> tuple[Array, Array]:
-        floats, words = super().arranged(blocks)
-        words = words.copy()
-        fifths = np.zeros_like(words[..., 0])
+        floats, stored = super().arranged(blocks)
+        fifths, *nibbles = _by_word(stored)
+        weights = []
         for index in range(8):
-            four = words[..., 0] >> 4 * index & 0x0F
-            fifths |= (four * np.uint32(0x00204081) & _bytes(1)) << index  # the product has a copy every 7 bits
-        words[..., 0] = fifths
-        return floats, words
+            spread = (fifths >> 4 * index & 0x0F) * np.uint32(0x00204081)  # a copy of the four bits every 7 places
+            weights.append(nibbles[index % 4] >> index // 4 * 4 & each_byte(0x0F) | (spread & each_byte(1)) << 4)
+        return floats, np.stack(FIVE_BITS.folded(weights)).T.reshape(stored.shape)
 
     def weights(self, vectors: Vectors, word: Words, section: Any, index: int) -> Any:
-        low = super().weights(vectors, word, section, index)
-        return vectors.builder.or_(low, vectors.bits(word(0, 0), index - 4, 0x10))
+        return FIVE_BITS.unfolded(vectors, lambda place: word(place, 0), index)
 
 
-class Q8_0(BlockType):  # noqa: N801
+class Q8Zero(BlockType):
     words = 8
     signed = True
 
@@ -94,13 +109,13 @@ class Q8_0(BlockType):  # noqa: N801
         return word(index, 0)
 
 
-class Q4_K(BlockType):  # noqa: N801
+class Q4K(BlockType):
     """256 weights. The first three words hold a scale and a minimum of six bits for every 32."""
 
     inputs = 256
     sections = 4
     words = 35
-    floats = 2
+    has_minimums = True
 
     def weights(self, vectors: Vectors, word: Words, section: Any, index: int) -> Any:
         return vectors.bits(word(self.words - 32 + index % 8, 8), index // 8 * 4, 0x0F)
@@ -110,14 +125,32 @@ class Q4_K(BlockType):  # noqa: N801
         later = vectors.builder.or_(vectors.bits(word(2, 0), 4 * which, 0x0F), vectors.bits(first, 2, 0x30))
         return [vectors.bits(first, 0, 0x3F), later]
 
-    def scales(self, vectors: Vectors, word: Words) -> list[tuple[Any, int]]:
-        return [(each, place // 32) for each in self._six_bits(vectors, word, 0) for place in range(0, 128, self.run)]
+    def scales(self, vectors: Vectors, word: Words) -> list[Scale]:
+        spans = [(first // 32, (first + self.run - 1) // 32) for first in range(0, 128, self.run)]
+        return [Scale(each, *span) for each in self._six_bits(vectors, word, 0) for span in spans]
 
     def minimums(self, vectors: Vectors, word: Words) -> list[Any]:
         return self._six_bits(vectors, word, 1)
 
 
-class Q5_K(Q4_K):  # noqa: N801
+class PairedQ4K(Q4K):
+    run = 64
+    input_order = _in_pairs(run)
+    largest_sum = _LARGEST_HALF // 15
+
+    def arranged(self, blocks: Array) -> tuple[Array, Array]:
+        floats, stored = super().arranged(blocks)
+        # The high nibbles of a word's first two bytes change places with the low nibbles of the other two.
+        differences = (stored >> 4 ^ stored >> 16) & np.uint32(0x0F0F)
+        words = stored ^ differences * np.uint32(0x10010)
+        words[..., :3] = stored[..., :3]
+        return floats, words
+
+    def weights(self, vectors: Vectors, word: Words, section: Any, index: int) -> Any:
+        return vectors.bits(word(3 + index // 2, 8), index % 2 * 4, 0x0F)
+
+
+class Q5K(Q4K):
     """Eight words after the scales hold the fifth bits."""
 
     run = 16  # any more would overflow 16 bits
@@ -129,12 +162,8 @@ class Q5_K(Q4_K):  # noqa: N801
         return builder.or_(super().weights(vectors, word, section, index), vectors.bits(fifths, index // 8 - 4, 0x10))
 
 
-class Q6_K(BlockType):  # noqa: N801
-    """256 weights. The first four words hold a signed scale for every 16, and each such run then takes three words.
-
-    Their bytes' low six bits are twelve weights. The top bits are chosen so that the three words, shifted and
-    combined by exclusive or, give the other four. That takes half the instructions that the file's own order would.
-    """
+class Q6K(BlockType):
+    """256 weights. The first four words hold a signed scale for every 16."""
 
     inputs = 256
     run = 16
@@ -142,37 +171,45 @@ class Q6_K(BlockType):  # noqa: N801
     words = 52
     offset = 32
 
-    _SHIFTS = (6, 4, 2)
+    def _in_order(self, weights: Array) -> Array:
+        """The words of weights [sections, 8, blocks], in the order of the inputs."""
+        return weights
 
     def arranged(self, blocks: Array) -> tuple[Array, Array]:
-        outer = blocks.shape[:-1]
-        # Words come first and blocks last, so that numpy works on long rows.
-        stored = np.ascontiguousarray(_words(blocks, 0, 208).reshape(-1, self.words).T)
+        stored = _by_word(_words(blocks, 0, 208))
         low = stored[:32].reshape(2, 2, 8, -1)
         high = stored[32:48].reshape(2, 8, -1)
         quarters = [
-            low[:, part % 2] >> part // 2 * 4 & _bytes(0x0F) | (high >> 2 * part & _bytes(0x03)) << 4
+            low[:, part % 2] >> part // 2 * 4 & each_byte(0x0F) | (high >> 2 * part & each_byte(0x03)) << 4
             for part in range(4)
         ]
-        runs = np.stack(quarters, 1).reshape(16, 4, -1)
-        missing = runs[:, 3].copy()
-        for place, shift in enumerate(self._SHIFTS):
-            missing ^= runs[:, place] >> shift
-        words = np.empty_like(stored)
-        words[:4] = stored[48:]
-        for place, shift in enumerate(self._SHIFTS):
-            words[4 + place :: 3] = runs[:, place] | missing << shift & _bytes(0xC0)
-        return blocks[..., 208:].view("<i2"), words.T.reshape(*outer, self.words)
+        weights = self._in_order(np.stack(quarters, 1).reshape(8, 8, -1)).reshape(16, 4, -1)
+        folded = np.stack(SIX_BITS.folded(list(weights.swapaxes(0, 1))), 1).reshape(48, -1)
+        words = np.concatenate([stored[48:], folded])
+        return blocks[..., 208:].view("<i2"), words.T.reshape(*blocks.shape[:-1], -1)
 
     def weights(self, vectors: Vectors, word: Words, section: Any, index: int) -> Any:
-        first = 4 + index // 4 * 3
-        if index % 4 < 3:
-            return vectors.bits(word(first + index % 4, 6), 0, 0x3F)
-        one, two, three = (vectors.shifted(word(first + place, 6), shift) for place, shift in enumerate(self._SHIFTS))
-        return vectors.bits(vectors.builder.xor(vectors.builder.xor(one, two), three), 0, 0x3F)
+        return SIX_BITS.unfolded(vectors, lambda place: word(4 + index // 4 * 3 + place, 6), index % 4)
 
-    def scales(self, vectors: Vectors, word: Words) -> list[tuple[Any, int]]:
-        return [(each, byte) for each in (word(place, 0) for place in range(4)) for byte in range(4)]
+    def scales(self, vectors: Vectors, word: Words) -> list[Scale]:
+        spans = [(first // 16, (first + self.run - 1) // 16) for first in range(0, 64, self.run)]
+        return [Scale(word(place, 0), *span) for place in range(4) for span in spans]
 
 
-BLOCK_TYPES = {kind.name: kind for kind in (Q4_0(), Q5_0(), Q8_0(), Q4_K(), Q5_K(), Q6_K())}
+class PairedQ6K(Q6K):
+    run = 32
+    input_order = _in_pairs(run)
+    largest_sum = _LARGEST_HALF // 32
+
+    def _in_order(self, weights: Array) -> Array:
+        first, second = weights[:, :4], weights[:, 4:]
+        return np.stack([first & 0xFFFF | second << 16, first >> 16 | second & np.uint32(0xFFFF0000)], 2)
+
+
+_STORED = {"Q4_0": Q4Zero(), "Q5_0": Q5Zero(), "Q8_0": Q8Zero(), "Q4_K": Q4K(), "Q5_K": Q5K(), "Q6_K": Q6K()}
+_PAIRED = {"Q4_K": PairedQ4K(), "Q6_K": PairedQ6K()}
+BLOCK_TYPES = {kind.name: kind for kind in (*_STORED.values(), *_PAIRED.values())}
+
+
+def block_type(stored: str, dot: type[Dot]) -> BlockType:
+    return _PAIRED[stored] if dot.parts == 2 and stored in _PAIRED else _STORED[stored]

@@ -1,20 +1,29 @@
 """The ways to multiply bytes, a lane's four weights by four inputs. All are exact, so all give the same integers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from draftscope.app.kernels.compiled.instructions import FEATURES, INT, call, pinned
 from draftscope.app.kernels.compiled.vectors import Vectors
 
-_PAIRWISE_PRODUCTS = {16: "llvm.x86.avx512.pmaddw.d.512", 8: "llvm.x86.avx2.pmadd.wd"} if "+avx2" in FEATURES else {}
-_SIGN_BITS = 0x80
+_PAIRWISE_PRODUCTS = {16: ("+avx512bw", "llvm.x86.avx512.pmaddw.d.512"), 8: ("+avx2", "llvm.x86.avx2.pmadd.wd")}
+_SIGN_BITS = 0x80808080
 
 
 def pairwise_products(vectors: Vectors, one: Any, other: Any) -> Any:
     """Multiplies 16-bit integers, and adds each lane's two products."""
-    if vectors.lanes not in _PAIRWISE_PRODUCTS:
+    feature, instruction = _PAIRWISE_PRODUCTS[vectors.lanes]
+    if feature not in FEATURES:
         return vectors.sums_of(2, one, other)
     shorts = (vectors.builder.bitcast(each, vectors.shorts) for each in (one, other))
-    return call(vectors.builder, _PAIRWISE_PRODUCTS[vectors.lanes], vectors.words, *shorts)
+    return call(vectors.builder, instruction, vectors.words, *shorts)
+
+
+class Scale(NamedTuple):
+    """Signed bytes in a vector of words: the places of those for a lane's two halves, which mostly are the same."""
+
+    words: Any
+    low: int
+    high: int
 
 
 class Dot:
@@ -34,11 +43,11 @@ class Dot:
 
     def add_signed(self, total: Any, weights: Any, inputs: Any) -> Any:
         """The same for weights of eight bits. The total is always one of 32."""
-        return self.add(total, self.builder.xor(weights, self.vectors.each(_SIGN_BITS * 0x01010101)), inputs)
+        return self.add(total, self.builder.xor(weights, self.vectors.each(_SIGN_BITS)), inputs)
 
-    def scale(self, scales: Any, byte: int) -> Any:
-        """One signed byte of each lane, as `widened` takes it."""
-        return self.builder.ashr(self.vectors.shifted(scales, 8 * byte - 24), self.vectors.each(24))
+    def scale(self, scale: Scale) -> Any:
+        """The scale as `widened` takes it."""
+        return self.builder.ashr(self.vectors.shifted(scale.words, 8 * scale.low - 24), self.vectors.each(24))
 
     def widened(self, total: Any, scale: Any = None) -> Any:
         """What `add` has summed, in 32 bits and times the scale."""
@@ -48,13 +57,15 @@ class Dot:
 class Vnni(Dot):
     """x86's one instruction for the portable way's arithmetic."""
 
-    lanes = 16 if "+avx512vnni" in FEATURES else 8
-    rows = 10 if "+avx512vnni" in FEATURES else 6
-
     def add(self, total: Any, weights: Any, inputs: Any) -> Any:
         vectors = self.vectors
         operands = (self.builder.bitcast(each, vectors.bytes) for each in (weights, inputs))
         return call(self.builder, f"llvm.x86.avx512.vpdpbusd.{32 * vectors.lanes}", vectors.words, total, *operands)
+
+
+class WideVnni(Vnni):
+    lanes = 16
+    rows = 10
 
 
 class Avx2(Dot):
@@ -85,10 +96,12 @@ class Avx2(Dot):
         )
         return pinned(builder, builder.add(total, self.widened(self._pairs(sizes, moved))))
 
-    def scale(self, scales: Any, byte: int) -> Any:
+    def scale(self, scale: Scale) -> Any:
         vectors = self.vectors
-        order = [place // 4 * 4 + byte for place in range(vectors.bytes.count)]
-        copies = vectors.shuffled(self.builder.bitcast(scales, vectors.bytes), order)
+        order = [
+            4 * lane + byte for lane in range(self.lanes) for byte in (scale.low, scale.low, scale.high, scale.high)
+        ]
+        copies = vectors.shuffled(self.builder.bitcast(scale.words, vectors.bytes), order)
         halves = self.builder.ashr(self.builder.bitcast(copies, vectors.shorts), vectors.shorts([8] * 2 * self.lanes))
         return self.builder.bitcast(halves, vectors.words)
 
@@ -118,12 +131,6 @@ class Neon(Dot):
         return self.add(total, weights, inputs)
 
 
-def fastest_dot(features: set[str]) -> type[Dot]:
-    if features & {"+avx512vnni", "+avxvnni"}:
-        return Vnni
-    if "+avx2" in features:
-        return Avx2
-    return Neon if "+dotprod" in features else Dot
-
-
-DOT = fastest_dot(FEATURES)
+_BY_FEATURE = {"+avx512vnni": WideVnni, "+avxvnni": Vnni, "+avx2": Avx2, "+dotprod": Neon}
+DOTS = {dot.__name__: dot for dot in (Dot, *_BY_FEATURE.values())}
+FASTEST = next((dot for feature, dot in _BY_FEATURE.items() if feature in FEATURES), Dot)

@@ -31,7 +31,7 @@ def _inverse_rms(row: Array, epsilon: float) -> Any:
     return _F(1 / np.sqrt(total / len(row) + epsilon))
 
 
-exp, inverse_rms = helper(_exp, forceinline=True), helper(_inverse_rms, fastmath={"reassoc"})
+exp, inverse_rms = helper(_exp, forceinline=True, fastmath={"contract"}), helper(_inverse_rms, fastmath={"reassoc"})
 
 
 class Norm(NamedTuple):

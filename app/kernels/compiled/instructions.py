@@ -19,9 +19,13 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def emit_prefetch(builder: Any, pointer: Any) -> None:
-    """Emits a prefetch into the processor's second level of cache. Any address is safe."""
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
+def emit_prefetch(builder: Any, pointer: Any, once: bool = False, to_write: bool = False) -> None:
+    """Emits a prefetch into the processor's second level of cache. Any address is safe.
+
+    On AMD's processors, what is read only `once` passes the caches by, so that Python still finds its own there.
+    """
+    locality = 0 if once and "+sse4a" in FEATURES else 2
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(int(to_write)), INT(locality), INT(1))
 
 
 def opaque(builder: Any, value: Any) -> Any:
@@ -82,6 +86,25 @@ def larger(typing: Any, one: Any, other: Any) -> Any:
         return call(builder, "llvm.maximum.f32", ir.FloatType(), *values)
 
     return types.float32(types.float32, types.float32), generate
+
+
+@intrinsic
+def largest(typing: Any, floats: Any) -> Any:
+    """The largest of a multiple of 16 floats. A NaN may be passed over."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(floats)(context, builder, values[0])
+        kind = ir.VectorType(ir.FloatType(), 16)
+        vectors = builder.bitcast(array.data, kind.as_pointer())
+        peaks = cgutils.alloca_once_value(builder, kind([-float("inf")] * kind.count))
+        with cgutils.for_range(builder, builder.udiv(array.nitems, array.nitems.type(kind.count))) as loop:
+            own, so_far = builder.load(builder.gep(vectors, [loop.index]), align=4), builder.load(peaks)
+            builder.store(builder.select(builder.fcmp_ordered(">", own, so_far), own, so_far), peaks)
+        peak = call(builder, "llvm.vector.reduce.fmax.v16f32", ir.FloatType(), builder.load(peaks))
+        peak.fastmath.add("nnan")
+        return peak
+
+    return types.float32(floats), generate
 
 
 @intrinsic

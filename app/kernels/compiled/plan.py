@@ -34,11 +34,11 @@ from draftscope.app.kernels.compiled.threads import LAUNCH, thread_count
 _WHOLE = 1 << 30
 _LINE = LINE_BYTES // 4
 _MOST_ROW_TASKS = 8  # for few rows most are empty, and each still takes a turn
-_LEAST_TASK_BYTES = 128 << 10
+_LEAST_TASK_BYTES = 32 << 10
 _PREFETCHED_LINES = 1024
 _SPINS_BEFORE_YIELDING = 200_000  # by then, the awaited thread may be waiting for this core
 _KEPT_WORKSPACE_BYTES = 64 << 20
-_FUNCTION, _ARGUMENTS, _FIRST, _LAST, _AFTER, _WEIGHTS = range(6)
+_FUNCTION, _ARGUMENTS, _FIRST, _LAST, _AFTER, _WEIGHTS, _NEXT_FUNCTION, _NEXT_ARGUMENTS = range(8)
 
 if sys.platform == "win32":
     _yield_core = ctypes.windll.kernel32.SwitchToThread
@@ -82,6 +82,8 @@ def _work(tasks: Array, end: int, counters: Array, context: int, yield_core: int
                 call_address(yield_core, ())
             spins += 1
         call_address(task[_FUNCTION], (task[_ARGUMENTS], context, task[_FIRST], task[_LAST]))
+        if task[_NEXT_FUNCTION]:
+            call_address(task[_NEXT_FUNCTION], (task[_NEXT_ARGUMENTS], context, task[_FIRST], task[_LAST]))
         fetch_and_increment(done)
         index = fetch_and_increment(taken)
 
@@ -121,6 +123,20 @@ class _Step(NamedTuple):
     panels: Array | None
     tasks_per_thread: int
 
+    @property
+    def by_rows(self) -> bool:
+        return self.panels is None and not self.tasks_per_thread
+
+
+def _parts(step: _Step, threads: int) -> Iterator[tuple[int, int, int]]:
+    """Where each task's share of the step begins and ends, and the address of its weights."""
+    panels = step.panels
+    count = step.tasks_per_thread * threads or min(threads, _MOST_ROW_TASKS)
+    cuts: Sequence[int] = range(count + 1) if panels is None else _shrinking_cuts(panels, threads)
+    weights, size = (0, 0) if panels is None else (panels.ctypes.data, panels.strides[0])
+    for first, last in pairwise(cuts):
+        yield -(-first * _WHOLE // cuts[-1]), -(-last * _WHOLE // cuts[-1]), weights + first * size
+
 
 class KernelPlan:
     """The compiled steps of a pass, and the workspace that they share."""
@@ -150,7 +166,9 @@ class KernelPlan:
     ) -> None:
         """Adds a step.
 
-        `context` is an example of what the step reads. The work is cut by `panels`, or else into equal parts.
+        `context` is an example of what the step reads. The work is cut by `panels`, into so many equal parts for
+        each thread, or else by rows. Of two steps by rows, the second runs along with the first, while the row is in
+        that thread's cache.
         """
         pointers = (types.CPointer(typeof(each)) for each in (arguments, context))
         address = cached_cfunc(function, *pointers, types.int64, types.int64).address
@@ -158,16 +176,19 @@ class KernelPlan:
 
     def _cut(self, threads: int) -> tuple[Array, list[int]]:
         """The tasks, and where each step's begin."""
-        tasks: list[tuple[int, ...]] = []
+        tasks: list[list[int]] = []
         starts = [0]
-        for function, _, words, panels, per_thread in self._steps:
-            parts = per_thread * threads or min(threads, _MOST_ROW_TASKS)
-            cuts: Sequence[int] = range(parts + 1) if panels is None else _shrinking_cuts(panels, threads)
-            weights, size = (0, 0) if panels is None else (panels.ctypes.data, panels.strides[0])
-            arguments = words.ctypes.data
-            for first, last in pairwise(cuts):
-                fractions = (-(-cut * _WHOLE // cuts[-1]) for cut in (first, last))
-                tasks.append((function, arguments, *fractions, starts[-1], weights + first * size))
+        open_tasks: list[list[int]] = []  # those of the last step, if the next can run along with it
+        for step in self._steps:
+            call = [step.function, step.words.ctypes.data]
+            if step.by_rows and open_tasks:
+                for task in open_tasks:
+                    task[_NEXT_FUNCTION:] = call
+                open_tasks = []
+            else:
+                own = [[*call, *span, starts[-1], weights, 0, 0] for *span, weights in _parts(step, threads)]
+                tasks += own
+                open_tasks = own if step.by_rows else []
             starts.append(len(tasks))
         return np.array(tasks, np.int64), starts
 

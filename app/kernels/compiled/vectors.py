@@ -53,6 +53,12 @@ class Vectors:
     def multiply_add(self, one: Any, other: Any, total: Any) -> Any:
         return call(self.builder, f"llvm.fmuladd.v{self.lanes}f32", self.floats, one, other, total)
 
+    def total(self, floats: Any) -> Any:
+        """The sum of all lanes, by halves."""
+        while (half := floats.type.count // 2) > 0:
+            floats = self.builder.fadd(*(self.shuffled(floats, [*range(at, at + half)]) for at in (0, half)))
+        return self.builder.extract_element(floats, INT(0))
+
     def sums_of(self, count: int, one: Any, other: Any, signed: bool = True) -> Any:
         """Multiplies small integers, and adds each lane's `count` products. Only `one` may be unsigned."""
         builder = self.builder
