@@ -1,6 +1,6 @@
 """How far passes and rounds are from the limits that memory bandwidth and arithmetic set.
 
-    python -m scripts.bench_limits [--preset NAME]
+    python -m scripts.bench_limits [--preset NAME] [--target MODEL --draft-model MODEL]
 
 A pass can take no less than reading its weights once, nor than one multiply-add for each weight and token. The
 limits are measured between the passes, because a shared machine's speed drifts.
@@ -11,7 +11,6 @@ from functools import partial
 from statistics import fmean, median
 
 import torch
-from msgspec.structs import replace
 
 from draftscope.app.decoding.nodes import Node, guessed_before
 from draftscope.app.engine.engine import Engine
@@ -21,12 +20,12 @@ from draftscope.app.experiments.request import BENCHMARK_TOKENS
 from draftscope.app.kernels.limits import Rates, cpu_meter, seconds_of
 from draftscope.app.kernels.linear import AMX
 from draftscope.app.progress import Monitor
-from draftscope.app.settings.presets import preset_named
 from draftscope.app.settings.prompts import benchmark_prompts
 from draftscope.app.trace.events import Committed, ModelInfo
 from draftscope.app.trace.trace import Trace
+from scripts.model_options import add_model_options, chosen_settings
 
-_WIDTHS = (1, 4, 6, 8, 10, 16)
+_WIDTHS = (1, 2, 3, 4, 5, 6, 8, 16)
 _CONTEXT = 128
 
 
@@ -34,7 +33,7 @@ class HardwareLimits:
     """The machine's limits of reading and arithmetic: the medians of all samples since the last `clear`."""
 
     def __init__(self, kernel: str) -> None:
-        self._meter = cpu_meter(with_amx=kernel == AMX.label)
+        self._meter = cpu_meter(with_amx=kernel == AMX.label, in_bytes=kernel.startswith("compiled Q"))
         self._samples: list[Rates] = []
 
     def clear(self) -> None:
@@ -45,7 +44,7 @@ class HardwareLimits:
 
     @property
     def rates(self) -> tuple[float, float]:
-        """Bytes and floating-point operations a second."""
+        """Bytes and operations a second."""
         return median(each[0] for each in self._samples), median(each[1] for each in self._samples)
 
     def floors(self, model: ModelInfo, width: int) -> tuple[float, float]:
@@ -64,7 +63,11 @@ def time_passes(engine: Engine, limits: HardwareLimits, repeats: int) -> None:
             limits.sample()
             own.append(seconds_of(partial(cached.forward, range(width), range(-1, width - 1))))
             cached.commit([])
-    print("Memory gives {:.1f} GB/s, and arithmetic {:.0f} GFLOPS.\n".format(*(rate / 1e9 for rate in limits.rates)))
+    print(
+        "Memory gives {:.1f} GB/s, and arithmetic {:.0f} billion operations a second.\n".format(
+            *(rate / 1e9 for rate in limits.rates)
+        )
+    )
     print(
         "| tokens | a pass, ms | in single passes | memory's limit | arithmetic's | over the limit |\n"
         + "|---" * 6
@@ -74,7 +77,7 @@ def time_passes(engine: Engine, limits: HardwareLimits, repeats: int) -> None:
         took = median(own)
         memory, arithmetic = limits.floors(target.info, width)
         print(
-            f"| {width} | {1000 * took:.0f} | {took / median(seconds[1]):.2f} | {1000 * memory:.0f} "
+            f"| {width} | {1000 * took:.1f} | {took / median(seconds[1]):.2f} | {1000 * memory:.0f} "
             f"| {1000 * arithmetic:.0f} | {took / max(memory, arithmetic):.2f} |"
         )
 
@@ -101,11 +104,11 @@ def time_rounds(engine: Engine, limits: HardwareLimits, request: Request, name: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--preset", default="showcase")
+    add_model_options(parser)
     parser.add_argument("--repeats", type=int, default=7, help="of each width")
     parser.add_argument("--tokens", type=int, default=BENCHMARK_TOKENS)
     options = parser.parse_args()
-    settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
+    settings = chosen_settings(options)
     engine = Engine()
     engine.load_target(resolve(settings, Monitor()), Monitor())
     limits = HardwareLimits(engine.models.target.info.kernel)

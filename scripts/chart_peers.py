@@ -21,7 +21,7 @@ from scripts.peer_timings import OURS, PeerTiming, medians, read_timings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PLAIN = "Draftscope, plain"
-BEST = "llama.cpp, the best for each kind"
+BEST = "llama-server, its best setting for each kind"
 
 Table = dict[str, dict[str, float]]  # by the row's name and the kind of prompt
 
@@ -47,7 +47,7 @@ def _draw(speeds: Table, path: Path) -> None:
     page = Page((1100, 440), Theme(unit=17))
     chart = ResultChart()
     kinds = list(speeds[OURS])
-    names = [name for name in (OURS, BEST, "transformers, assisted", PLAIN) if set(speeds.get(name, ())) == set(kinds)]
+    names = (OURS, PLAIN, BEST)
     places = list(range(len(kinds)))
     series = [Series(name, list(places), [speeds[name][kind] for kind in kinds], style="bars") for name in names]
     chart.set_theme(page.theme)
@@ -75,15 +75,16 @@ def main() -> None:
     _print("reading, tokens a second", _by_kind(timings, "reading"), 1)
     _print("speed-up over plain", _by_kind(gains, ""), 2)
     print(f"\nThe output was the plain output in {sum(verdicts)} of {len(verdicts)} runs compared.")
-    speeds = _by_kind([*timings, *plain], "writing")
-    if llama := {name: row for name, row in speeds.items() if name.startswith("llama.cpp")}:
-        ours = speeds[OURS]
-        best = {kind: max(row.get(kind, 0) for row in llama.values()) for kind in ours}
-        speeds[BEST] = llama[BEST] = {kind: speed for kind, speed in best.items() if speed}
-        _print("writing, tokens a second", speeds, 1)
-        ratios = {name: {kind: ours[kind] / speed for kind, speed in row.items()} for name, row in llama.items()}
-        _print("Draftscope's speed over", ratios, 2)
-        _draw(speeds, options.chart)
+    for part in ("writing", "held-out"):
+        speeds = _by_kind([*timings, *plain], part)
+        if llama := {name: row for name, row in speeds.items() if name.startswith("llama-server")}:
+            ours = speeds[OURS]
+            speeds[BEST] = llama[BEST] = {kind: max(row.get(kind, 0) for row in llama.values()) for kind in ours}
+            _print(f"{part}, tokens a second", speeds, 1)
+            ratios = {name: {kind: ours[kind] / speed for kind, speed in row.items()} for name, row in llama.items()}
+            _print("Draftscope's speed over", ratios, 2)
+            if part == "writing":
+                _draw(speeds, options.chart)
 
 
 if __name__ == "__main__":

@@ -1,43 +1,41 @@
-"""Draftscope's speed-up, and its speed beside llama.cpp and transformers. Run nothing else meanwhile.
+"""Draftscope's speed-up, and its speed beside llama-server on the same GGUF files. Run nothing else meanwhile.
 
-    python -m scripts.peers --llama-server PATH --target-gguf 'NAME-{}.gguf' --draft-gguf PATH --out docs/peers.jsonl
+    python -m scripts.peers --llama-server PATH --target FILE --draft-model FILE --out docs/peers.jsonl
 
-`{}` stands for F16, Q8_0 and Q4_K_M. A timing that the file already has isn't taken again, so a stopped run goes on.
+A timing that the file already has isn't taken again, so a stopped run goes on.
 
-screening     every llama.cpp setting, briefly and once
-writing       Draftscope and the screening's winners, in turns on each benchmark prompt
-reading       a long prompt, by Draftscope and by llama.cpp in F16
-held-out      Draftscope on prompts that nothing was tuned on
-transformers  only if named: once a prompt, in its fastest dtype
+screening  every setting of llama-server, briefly and once
+writing    Draftscope and the screening's winners, in turns on each benchmark prompt
+reading    a long prompt, by Draftscope and by plain llama-server
+held-out   the same as writing, on prompts that nothing was tuned on
 """
 
 import argparse
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
 import msgspec
-import torch
 from msgspec.structs import replace
 
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import resolve
 from draftscope.app.engine.request import Request
 from draftscope.app.experiments.request import BENCHMARK_TOKENS
-from draftscope.app.models.hub import download as hub
-from draftscope.app.models.hub.tokenizer import HubVocabulary
+from draftscope.app.models.gguf.format import GGUF
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LaunchedServer
-from draftscope.app.settings.presets import preset_named
-from draftscope.app.settings.prompts import Prompt, benchmark_prompts, read_prompts
+from draftscope.app.settings.prompts import Prompt, benchmark_prompts
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Prefill
-from scripts import peer_engines as peers
+from scripts import peer_server as peers
+from scripts.model_options import add_model_options, chosen_settings, held_out_prompts
 from scripts.peer_timings import OURS, PeerTiming, medians, read_timings
 
-PARTS = ("screening", "writing", "reading", "held-out", "transformers")
+PARTS = ("screening", "writing", "reading", "held-out")
 
 _BRIEF_TOKENS = 40  # for screening, and for plain decoding, whose speed is the same for any text
 # The kinds of prompt that are screened, and those for which each picks a setting.
@@ -65,14 +63,13 @@ class PeerBenchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self._engine = Engine()
-        self._settings = replace(preset_named(options.preset).settings, max_new_tokens=options.tokens, device="cpu")
+        self._settings = chosen_settings(options)
         self._brief = min(options.tokens, _BRIEF_TOKENS)
-        self._llama = peers.llama_settings(options.target_gguf, options.draft_gguf)
+        plan = resolve(self._settings, Monitor())
+        self._vocabulary = self._engine.load(plan, Monitor()).target.vocabulary
+        target, draft = (Path(str(GGUF.location(name))) for name in plan.names)
+        self._llama = peers.llama_settings(str(target), [draft, *options.other_drafts])
         self._prompts = benchmark_prompts()[: options.prompts]
-
-    @cached_property
-    def _vocabulary(self) -> HubVocabulary:
-        return HubVocabulary(self._settings.target, hub.fetch(self._settings.target, Monitor()))
 
     def _ids(self, prompt: Prompt) -> list[int]:
         return self._vocabulary.encode_prompt(prompt.applied_to(self._settings)).ids
@@ -122,7 +119,8 @@ class PeerBenchmark:
                         PeerTiming("screening", name, prompt.kind, place, 0, 0), partial(self._theirs, servers, prompt)
                     )
 
-    def _in_turns(self, part: str, prompts: list[Prompt], rivals: dict[str, set[str]]) -> None:
+    def _in_turns(self, part: str, prompts: list[Prompt]) -> None:
+        rivals = finalists(read_timings(self._options.out))
         with ExitStack() as stack:
             servers = self._servers(stack)
             for repeat in range(self._options.repeats):
@@ -134,11 +132,11 @@ class PeerBenchmark:
 
     def writing(self) -> None:
         self.screening()
-        self._in_turns("writing", self._prompts, finalists(read_timings(self._options.out)))
+        self._in_turns("writing", self._prompts)
 
     def held_out(self) -> None:
-        prompts = read_prompts(Path(__file__).with_name("held-out-prompts.json"))
-        self._in_turns("held-out", prompts[: self._options.prompts], {})
+        self.screening()
+        self._in_turns("held-out", held_out_prompts()[: self._options.prompts])
 
     def reading(self) -> None:
         """Times the prefill of a long prompt. Our time includes the draft model's."""
@@ -158,36 +156,17 @@ class PeerBenchmark:
         with ExitStack() as stack:
             servers = self._servers(stack)
             for repeat in range(self._options.repeats):
-                for name, measure in ((OURS, ours), ("llama.cpp F16, plain", theirs)):
+                for name, measure in ((OURS, ours), ("llama-server, plain", theirs)):
                     self._take(PeerTiming("reading", name, f"{len(ids)} tokens", 0, repeat, 0), measure)
-
-    def _with_transformers(self, mode: str, dtype: torch.dtype) -> None:
-        model = peers.load_transformers(self._settings.target, dtype)
-        assisted = mode == "assisted"
-        assistant = peers.load_transformers(self._settings.draft_model, dtype) if assisted else None
-        tokens = self._options.tokens if assisted else self._brief
-
-        def measure(prompt: Prompt, blank: PeerTiming) -> PeerTiming:
-            return replace(blank, tokens_per_s=peers.transformers_speed(model, assistant, self._ids(prompt), tokens))
-
-        for place, prompt in enumerate(self._prompts):
-            blank = PeerTiming("writing", f"transformers, {mode}", prompt.kind, place, 0, 0, note=str(dtype))
-            self._take(blank, partial(measure, prompt))
-
-    def transformers(self) -> None:
-        self._engine.models.close()
-        dtypes = peers.fastest_dtypes(self._settings.target, self._settings.draft_model, self._ids(self._prompts[0]))
-        for mode, dtype in dtypes.items():
-            self._with_transformers(mode, dtype)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for option in ("--llama-server", "--draft-gguf", "--out"):
+    for option in ("--llama-server", "--out"):
         parser.add_argument(option, type=Path, required=True)
-    parser.add_argument("--target-gguf", required=True)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1])
-    parser.add_argument("--preset", default="showcase")
+    add_model_options(parser)
+    parser.add_argument("--other-drafts", type=Path, nargs="+", default=[], help="that llama-server may also choose")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     for option, default in (
         ("--repeats", 3),
         ("--tokens", BENCHMARK_TOKENS),

@@ -25,6 +25,8 @@ _NOT_INSTALLED = (
 )
 _SELDOM_IMPORTED = re.compile(r"/(tests?|testing/_internal|onnx|pip|transformers/models/(?!auto|llama)\w+)/")
 _TESTS = [
+    "tests/app/kernels/test_blocks.py",
+    "tests/app/models/pytorch/test_gguf.py",
     "tests/app/models/pytorch/test_vector_code.py",
     "tests/app/models/pytorch/test_kernels.py",
     "tests/app/decoding/test_loop.py",
@@ -76,7 +78,7 @@ def main(arguments: list[str]) -> int:
     set_up()
     environment = os.environ | {
         "NUMBA_CPU_NAME": _PROCESSOR,  # LLVM reads /proc/cpuinfo, which describes the real processor
-        "NUMBA_CPU_FEATURES": "+neon",
+        "NUMBA_CPU_FEATURES": "+neon,+dotprod",
         "NUMBA_CACHE_DIR": str(_PREFIX / "compiled"),
     }
     emulator = [_QEMU, "-cpu", _PROCESSOR, "-L", _C_LIBRARY, "-E", f"LD_LIBRARY_PATH={_PYTHON / 'lib'}"]

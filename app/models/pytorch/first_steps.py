@@ -23,6 +23,8 @@ from draftscope.app.storage.cache import CacheEntry, DiskCache
 
 _USUAL_TYPE = "BF16"  # of a checkpoint, and of the probe
 _CONFIG_TYPES = {"float16": "F16", "float32": "F32"}
+# Some matrices get more bits, and those that aren't a multiple of 256 wide, as in small models, get blocks of 32.
+_ALSO_USED = {"Q4_K": ("Q6_K", "Q5_0", "Q8_0"), "Q5_K": ("Q6_K",), "Q4_0": ("Q6_K",), "Q5_0": ("Q6_K",)}
 _QUANTIZATION = re.compile(r"Q[456]_K|Q[458]_0|B?F16|F32")
 
 
@@ -39,7 +41,7 @@ def _gguf_types(name: str) -> set[str]:
     if model := open_local(name):
         return {each.type for each in model.files.tensors.values() if len(each.shape) == 2} & set(BLOCK_SIZES)
     main = [*_QUANTIZATION.findall(name.upper()), "Q4_K"][0]
-    return {main, "Q6_K"} if main[1] in "45" else {main}
+    return {main, *_ALSO_USED.get(main, ())}
 
 
 def weight_types(settings: Settings, names: Sequence[str]) -> list[str]:

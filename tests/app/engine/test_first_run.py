@@ -29,7 +29,7 @@ def empty_caches(tmp_path, monkeypatch):
         ("showcase", {"drafter": "lookup"}, ["BF16"], True),
         ("showcase", {"kernels": "portable"}, [], False),
         ("showcase", {"device": "cuda"}, [], False),
-        ("four-bit", {}, ["Q4_K", "Q6_K", "Q8_0"], False),
+        ("four-bit", {}, ["Q4_K", "Q5_0", "Q6_K", "Q8_0"], False),
     ],
 )
 def test_a_presets_steps_are_known_before_its_download(empty_caches, monkeypatch, preset, changes, types, probes):

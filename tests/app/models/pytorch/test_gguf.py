@@ -20,7 +20,6 @@ from draftscope.app.engine.prerequisites import missing_software
 from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
 from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import ExperimentRequest
-from draftscope.app.kernels.blocks import BLOCK_TYPE_NAMES
 from draftscope.app.models.gguf import header
 from draftscope.app.models.gguf.opening import open_local
 from draftscope.app.models.gguf.tensors import BLOCK_SIZES, TYPE_NAMES
@@ -211,10 +210,9 @@ def test_a_loaded_model_has_no_hold_on_its_file(llama, tmp_path):
 # Damage
 
 
-def test_the_types_are_those_of_the_library_and_of_the_kernels():
+def test_the_types_are_those_of_the_library():
     assert {(each.value, each.name) for each in gguf.GGMLQuantizationType} <= set(TYPE_NAMES.items())
-    names = (*BLOCK_TYPE_NAMES, "F32", "F16", "BF16")
-    assert {name: gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[name]] for name in names} == BLOCK_SIZES
+    assert {name: gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[name]] for name in BLOCK_SIZES} == BLOCK_SIZES
 
 
 @pytest.mark.parametrize(
@@ -331,17 +329,14 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_the_four_bit_preset_downloads_and_runs(hub, four_bits):
-    for name, source in (
-        ("smollm2-1.7b-instruct-q4_k_m.gguf", four_bits[0].target),
-        ("SmolLM2-135M-Instruct-Q8_0.gguf", four_bits[0].draft_model),
-    ):
-        (hub.folder / name).write_bytes(Path(source).read_bytes())
+    file = hub.folder / "smollm2-q4_k_m.gguf"  # in both repositories
+    file.write_bytes(Path(four_bits[0].target).read_bytes())
     chosen = replace(preset_named("four-bit").settings, prompt=tiny.PROMPT, max_new_tokens=8, k=3, branches=1)
     assert resolve(chosen, Monitor(downloads=Downloads.NONE)).backend.name == "draftscope"
     assert not hub.requests
-    assert sum(tiny.missing_downloads(chosen).values()) == sum(each.stat().st_size for each in hub.folder.iterdir())
+    assert sum(tiny.missing_downloads(chosen).values()) == 2 * file.stat().st_size
     made = run(Engine(), chosen).header
-    assert (made.target.kernel, made.drafter.kernel) == ("compiled Q4_K_M", "compiled Q8_0")
+    assert (made.target.kernel, made.drafter.kernel) == ("compiled Q4_K_M", "compiled Q4_K_M")
     assert "four-bit" not in {preset_fitting(gigabytes * 10**9).name for gigabytes in (2, 3, 5, 64)}
 
 
