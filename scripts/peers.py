@@ -45,13 +45,14 @@ _SCREENED = {"code": ("code", "maths"), "edit": ("edit",), "story": ("explain", 
 def finalists(timings: list[PeerTiming]) -> dict[str, set[str]]:
     """The settings that pass the screening, and the kinds of prompt that they get.
 
-    The best setting overall and the best plain one get every kind of prompt, and a kind's own winner gets that.
+    The best setting of each way to decode gets every kind of prompt, and a kind's own winner gets that.
     """
     screened = {
         name: {kind: speed for (kind, _), speed in own.items()} for name, own in medians(timings, "screening").items()
     }
     means = {name: fmean(speeds.values()) for name, speeds in screened.items()}
-    best = (max(names, key=means.__getitem__) for names in (means, [name for name in means if name.endswith("plain")]))
+    ways = ([name for name in means if way in name] for way in ("plain", "n-gram", "draft"))
+    best = (max(names, key=means.__getitem__) for names in ways)
     chosen = {name: {kind for kinds in _SCREENED.values() for kind in kinds} for name in best}
     for kind, kinds in _SCREENED.items():
         _, winner = max((speeds.get(kind, means[name]), name) for name, speeds in screened.items())
