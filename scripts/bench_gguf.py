@@ -196,7 +196,9 @@ def main() -> None:
 
     first_of_kind = {prompt.kind: prompt for prompt in reversed(benchmark_prompts())}
     prompts = [first_of_kind[kind] for kind in options.kinds or sorted(first_of_kind)] * options.repeats
-    settings = Settings(target=options.target, draft_model=options.draft_model, max_new_tokens=options.tokens)
+    settings = Settings(
+        target=options.target, draft_model=options.draft_model, backend="llama.cpp", max_new_tokens=options.tokens
+    )
     with ExitStack() as stack, options.out.open("a") as out:
         contenders = _contenders(options, stack)
         race(

@@ -4,7 +4,7 @@
     python -m scripts.check_quantized same-output --target FILE --draft-model FILE
 
 closeness    the KL divergence of each back end from transformers in float32, on the file's dequantized weights.
-             The text is from Python's language reference, as `help()` has it.
+             The text is from Python's language reference, as `help()` has it. It needs `pip install accelerate`.
 same-output  speculative against plain output on twenty prompts, and the most memory that this took
 """
 
@@ -30,7 +30,8 @@ from draftscope.app.trace.metrics import first_difference
 from scripts.model_options import add_model_options, chosen_settings, held_out_prompts
 
 _TOPICS = ("execmodel", "objects", "exceptions", "import")
-_POSITIONS = 500  # of each
+_POSITIONS = 2000
+_WINDOW = 500
 _WIDTH = 50
 _ALLOWED = 1.2  # times llama.cpp's divergence
 
@@ -58,7 +59,8 @@ def closeness(settings: Settings) -> bool:
     rows = {}
     for backend in ("draftscope", "llama.cpp"):
         model = engine.load_target(resolve(replace(settings.without_guesses(), backend=backend), Monitor()), Monitor())
-        texts = [model.vocabulary.encode(" ".join(topics[name].split()))[:_POSITIONS] for name in _TOPICS]
+        tokens = model.vocabulary.encode(" ".join(word for name in _TOPICS for word in topics[name].split()))
+        texts = [tokens[start : start + _WINDOW] for start in range(0, _POSITIONS, _WINDOW)]
         rows[model.info.kernel] = torch.cat([_log_probabilities(model, text) for text in texts])
     engine.models.close()
     path = GGUF.location(settings.target)
