@@ -134,7 +134,7 @@ def _copy_checkout() -> None:
 def set_up() -> None:
     require(["wine", _COMPILER, "xvfb-run"], _DEBIAN_PACKAGES)
     _PREFIX.mkdir(parents=True, exist_ok=True)
-    requirements = [*pins(without=_NOT_INSTALLED), "setuptools", "pip"]
+    requirements = [*pins(without=_NOT_INSTALLED), "setuptools", "pip", "cffi", "pycparser"]  # for trio on Windows
     once(_PREFIX / "windows.done", "10", _create_windows)
     once(_PREFIX / "python.done", _PYTHON_VERSION, _create_python)
     libraries = partial(install, requirements, _LIBRARIES, _PYTHON_VERSION, ["win_amd64"])

@@ -8,6 +8,8 @@ from torch import Tensor
 from draftscope.app.kernels.compiled.attention import PANEL, move
 from draftscope.app.models.pytorch.layers.block import BlockShape
 
+_SPARE_TOKENS = 288  # a reply of 256 and a round's guesses, since growing holds the old entries and the new at once
+
 
 class PanelCache:
     def __init__(self, layers: int, shape: BlockShape) -> None:
@@ -25,7 +27,7 @@ class PanelCache:
         self.length += count
         keys, values = self.keys, self.values
         if self.length > values.shape[4]:
-            spare = max(256 // keys.shape[1], PANEL, self.length // 4)
+            spare = max(_SPARE_TOKENS // keys.shape[1], PANEL, self.length // 4)
             self._allocate(keys.shape[:3], (self.length + spare) // PANEL * PANEL)
             self.keys[:, :, :, : keys.shape[3]] = keys
             self.values[..., : values.shape[4], :] = values
