@@ -20,7 +20,8 @@ def show(window, recording, round_index):
 
 def point_at(widget, thing):
     rect = min((rect for rect, each in widget.things if each is thing), key=lambda rect: rect.width())
-    QTest.mouseMove(widget, rect.center().toPoint())
+    window = widget.window()  # for a widget, Qt would move the screen's one pointer, and the event could come late
+    QTest.mouseMove(window.windowHandle(), widget.mapTo(window, rect.center().toPoint()))
     QApplication.processEvents()
 
 

@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
 from draftscope.app.library import store
-from draftscope.app.library.entries import Entry
+from draftscope.app.library.entries import ENTRY_VERSION, Entry
 from draftscope.app.library.index import listed
 from draftscope.app.library.recordings import recording_path
 from draftscope.widgets.panels.clear_watched import ClearWatchedDialog
@@ -47,7 +47,7 @@ def test_keys_search_rename_pin_and_open(window, open_page, recording, press, qt
 
 
 def test_a_search_with_all_selected_touches_only_the_rows_in_sight(window, open_page, press, qtbot, monkeypatch):
-    entries = [Entry(id=str(number), name=f"run {number}", version=2) for number in range(2000)]
+    entries = [Entry(id=str(number), name=f"run {number}", version=ENTRY_VERSION) for number in range(2000)]
     monkeypatch.setattr("draftscope.app.library.index.listed", lambda: iter(entries))
     page, calls = open_page(), []
     press("Ctrl+A")
