@@ -44,7 +44,7 @@ def poll_until(session, condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline, session.notices.current
         time.sleep(0.005)
-        for jobs in (session.jobs, session.relay.jobs, session.exercise.jobs):
+        for jobs in session.all_jobs:
             jobs.poll()
 
 

@@ -1,8 +1,5 @@
 """The experiment `kernels`, as it is offered for a run whose loss or changed text may be llama.cpp's doing."""
 
-import os
-import shlex
-import subprocess
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -13,6 +10,7 @@ from draftscope.app.engine.options import check_options, without_rule_file
 from draftscope.app.errors import BadInputError
 from draftscope.app.experiments.kernels import EXPERIMENT, unsupported_reason
 from draftscope.app.experiments.request import ExperimentRequest
+from draftscope.app.processes.command_line import command_line
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.prompts import Prompt
 from draftscope.app.trace.trace import Trace
@@ -42,5 +40,5 @@ def offer_in_words(trace: Trace) -> str:
         words += [f"--{kind.chosen_by.option}", settings.value(kind.chosen_by)]
     if settings.k != AUTO:
         words += ["-k", str(settings.k)]
-    command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    command = command_line(words)
     return f"{blame_on_kernels(trace)} To test that, run the same file on Draftscope's kernels too: {command}"

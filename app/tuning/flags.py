@@ -1,9 +1,6 @@
 """A choice as what to give each engine."""
 
 import json
-import os
-import shlex
-import subprocess
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -13,6 +10,7 @@ from draftscope.app.analysis.kernel_names import DRAFTSCOPE, is_gguf, kernels_in
 from draftscope.app.analysis.labels import counted
 from draftscope.app.drafters.kind import LLAMA_CPP, LM_STUDIO, VLLM
 from draftscope.app.models.gguf import names
+from draftscope.app.processes.command_line import command_line
 from draftscope.app.settings.declaration import Setting
 from draftscope.app.settings.schema import DECLARED, NO_DRAFTER, Settings
 from draftscope.app.trace.events import ModelInfo
@@ -39,8 +37,7 @@ _USUAL = Traits()
 
 
 def _flags(engine: str, arguments: Sequence[str], measured: bool, remark: str = "") -> Flags:
-    text = subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
-    return Flags(engine, tuple(arguments), text, measured, remark)
+    return Flags(engine, tuple(arguments), command_line(arguments), measured, remark)
 
 
 def _lacks(engine: str, choice: DraftConfig) -> Flags:

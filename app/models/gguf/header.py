@@ -38,6 +38,10 @@ _FILE_TYPES = """
 _QUANTIZATIONS = {number: name for number, name in enumerate(_FILE_TYPES.split()) if name != "-"}
 
 
+class UnsupportedError(Exception):
+    """Holds a clause that says why only llama.cpp can run a file."""
+
+
 def cut_short(name: str) -> BadInputError:
     return BadInputError(f"{name} is damaged or cut short. Download or convert it again.")
 

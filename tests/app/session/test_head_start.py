@@ -1,5 +1,4 @@
 import threading
-import time
 
 import psutil
 import pytest
@@ -9,15 +8,7 @@ from draftscope.app.progress import Stage
 from draftscope.app.session import head_start
 from draftscope.app.session.jobs.job import Job, Needs
 from draftscope.app.session.jobs.jobs import JobState
-
-
-def until(session, condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-        for jobs in session.all_jobs:
-            jobs.poll()
+from tests.sessions import poll_until
 
 
 @pytest.fixture
@@ -46,10 +37,10 @@ def test_it_starts_only_when_enabled_and_installed_and_follows_the_choice(sessio
     session.head_start.set_enabled(True)
     assert not is_working(session)
     session.installation._set("ready")
-    until(session, lambda: prepared)
+    poll_until(session, lambda: prepared)
     session.setup.set(prompt="other", k=3)
     session.setup.set(target=pair.draft_model)
-    until(session, lambda: len(prepared) == 2)
+    poll_until(session, lambda: len(prepared) == 2)
     assert (prepared, session.jobs.busy) == ([pair.target, pair.draft_model], False)
     session.close()
     assert not is_working(session)
@@ -66,10 +57,10 @@ def test_it_goes_on_while_a_run_compiles_and_ends_before_anything_is_timed(sessi
 
     session.head_start.set_enabled(True)
     session.jobs.start(Job(run, needs=Needs(session.setup.settings)))
-    until(session, lambda: session.jobs.progress.stage is Stage.COMPILING and prepared)
+    poll_until(session, lambda: session.jobs.progress.stage is Stage.COMPILING and prepared)
     assert is_working(session)
     go_on.set()
-    until(session, lambda: session.jobs.progress.stage is Stage.PROBING)
+    poll_until(session, lambda: session.jobs.progress.stage is Stage.PROBING)
     assert (is_working(session), prepared) == (False, [pair.target])
 
 
@@ -80,12 +71,12 @@ def test_its_child_has_a_low_priority_and_ends_with_it_and_warm_caches_start_non
     monkeypatch.setattr(ahead, "PythonProcess", lambda service: children.append(start(service)) or children[-1])
     session.setup.replace_all(pair.with_values({"device": "cpu", "kernels": "portable"}))
     session.head_start.set_enabled(True)
-    until(session, lambda: not is_working(session))
+    poll_until(session, lambda: not is_working(session))
     assert not children
 
     session.setup.set(kernels="auto")
-    until(session, lambda: children)
+    poll_until(session, lambda: children)
     child = psutil.Process(children[0].pid)
-    until(session, lambda: ahead._LOW_PRIORITY in [each.nice() for each in (child, *child.children())])
+    poll_until(session, lambda: ahead._LOW_PRIORITY in [each.nice() for each in (child, *child.children())])
     session.close()
-    until(session, lambda: not children[0].alive)
+    poll_until(session, lambda: not children[0].alive)

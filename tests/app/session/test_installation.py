@@ -1,11 +1,10 @@
 import threading
-import time
 
 import pytest
 
 from draftscope.app.installing import environment, running
 from draftscope.app.session import installation
-from tests.sessions import finish, message
+from tests.sessions import finish, message, poll_until
 
 
 @pytest.fixture
@@ -27,15 +26,6 @@ def pip(monkeypatch):
     monkeypatch.setattr(installation, "_WAIT_S", 0.005)
     yield Pip
     Pip.ends.set()
-
-
-def poll_until(session, condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-        for jobs in session.all_jobs:
-            jobs.poll()
 
 
 def test_run_waits_for_the_install_and_then_starts_by_itself(session, pair, pip):

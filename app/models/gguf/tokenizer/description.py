@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from draftscope.app.models.gguf.header import GgufHeader
+from draftscope.app.models.gguf.header import GgufHeader, UnsupportedError
 from draftscope.app.models.gguf.tokenizer.pre_tokenizers import PRE_TOKENIZERS, PreTokenizer
-from draftscope.app.models.gguf.tokenizer.roles import Kind, UnsupportedError, assign_roles
+from draftscope.app.models.gguf.tokenizer.roles import Kind, assign_roles
 
 _PREFIX = "tokenizer.ggml."
 _ROLES = ("bos", "eos", "eot", "eom", "fim_pre", "fim_suf", "fim_mid", "fim_pad", "fim_rep", "fim_sep")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from enum import IntEnum
 
+from draftscope.app.models.gguf.header import UnsupportedError
+
 
 class Kind(IntEnum):
     """GGUF's token types."""
@@ -13,10 +15,6 @@ class Kind(IntEnum):
     USER_DEFINED = 4
     UNUSED = 5
     BYTE = 6
-
-
-class UnsupportedError(Exception):
-    """The vocabulary can't be shown to give llama.cpp's results. The message is a clause about the file."""
 
 
 _ENDS = """

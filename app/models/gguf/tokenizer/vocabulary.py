@@ -4,14 +4,13 @@ import weakref
 from functools import lru_cache
 
 from draftscope.app.errors import BadInputError
-from draftscope.app.models.gguf.header import GgufHeader
+from draftscope.app.models.gguf.header import GgufHeader, UnsupportedError
 from draftscope.app.models.gguf.opening import GgufModel
 from draftscope.app.models.gguf.template import template_name
 from draftscope.app.models.gguf.tokenizer.common import Opened, opened
 from draftscope.app.models.gguf.tokenizer.description import Description, describe
 from draftscope.app.models.gguf.tokenizer.encoder import Encoder
 from draftscope.app.models.gguf.tokenizer.pieces import tokens_of
-from draftscope.app.models.gguf.tokenizer.roles import UnsupportedError
 from draftscope.app.models.gguf.tokenizer.tokens import Tokens
 
 _reasons: dict[int, str | None] = {}  # by the id of a header, which has no hash, for as long as it lives

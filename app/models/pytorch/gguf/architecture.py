@@ -9,7 +9,7 @@ from itertools import groupby
 
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.gguf.files import ModelFiles
-from draftscope.app.models.gguf.header import GgufHeader
+from draftscope.app.models.gguf.header import GgufHeader, UnsupportedError
 from draftscope.app.models.gguf.opening import GgufModel
 from draftscope.app.models.gguf.tensors import BLOCK_SIZES, StoredTensor
 
@@ -57,10 +57,6 @@ _HEAD_MULTIPLE = 16
 _OUTPUT_MULTIPLE = 32
 
 Shapes = dict[str, tuple[int, ...]]
-
-
-class UnsupportedError(Exception):
-    """Holds a clause that says why only llama.cpp can run a file."""
 
 
 @dataclass(frozen=True)

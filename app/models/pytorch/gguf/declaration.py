@@ -7,11 +7,12 @@ from draftscope.app.drafters.mtp import MTP
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.backend import Backend, HeadLoader, HeadSpec
 from draftscope.app.models.gguf.format import GGUF
+from draftscope.app.models.gguf.header import UnsupportedError
 from draftscope.app.models.gguf.names import fetch
 from draftscope.app.models.gguf.opening import GgufModel, open_header, open_model
 from draftscope.app.models.gguf.screening import check_mtp_head, check_size, no_mtp_layers
 from draftscope.app.models.pytorch.first_steps import first_steps
-from draftscope.app.models.pytorch.gguf.architecture import UnsupportedError, read_architecture
+from draftscope.app.models.pytorch.gguf.architecture import read_architecture
 from draftscope.app.progress import Monitor
 
 

@@ -21,10 +21,11 @@ from draftscope.app.errors import BadInputError, Cancelled, DraftscopeError
 from draftscope.app.experiments.registry import EXPERIMENTS
 from draftscope.app.experiments.request import ExperimentRequest
 from draftscope.app.models.gguf import header
+from draftscope.app.models.gguf.header import UnsupportedError
 from draftscope.app.models.gguf.opening import open_local
 from draftscope.app.models.gguf.tensors import BLOCK_SIZES, TYPE_NAMES
 from draftscope.app.models.llamacpp import install
-from draftscope.app.models.pytorch.gguf.architecture import UnsupportedError, read_architecture
+from draftscope.app.models.pytorch.gguf.architecture import read_architecture
 from draftscope.app.models.pytorch.layers.compiled_stack import CompiledStack
 from draftscope.app.models.registry import BACKENDS
 from draftscope.app.progress import Downloads, Monitor
