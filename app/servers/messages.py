@@ -40,7 +40,7 @@ class ReplyTotals:
             counted_replies=0 if figures.tokens is None else 1,
             tokens=figures.tokens or 0,
             told_replies=0 if figures.guessing is None else 1,
-            drafted=guessing.drafted,
+            drafted=guessing.drafted or 0,
             accepted=guessing.accepted,
             rounds=guessing.rounds,
             emitted=guessing.emitted,

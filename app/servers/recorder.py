@@ -36,6 +36,7 @@ class Subject:
     unset: tuple[Detail, ...] = ()  # settings that the request left to the server
     notes: tuple[str, ...] = ()  # about the run, such as a setting that this server ignores
     thinking: bool | None = None  # None if the request left it to the server
+    label: str = ""
 
 
 class ReplyRecorder:
@@ -143,6 +144,7 @@ class ReplyRecorder:
             chat=subject.chat,
             lacks=self._lacks,
             thinking=subject.thinking,
+            label=subject.label,
         )
         return [header, *introduced]
 

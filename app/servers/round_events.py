@@ -61,7 +61,7 @@ class RoundWriter:
         guesses = [Guess(token, index - 1) for index, token in enumerate(guessed)]
         return [
             *written,
-            events.Drafted(SERVER_DRAFTER, guesses, 0, _NO_CACHES, merged=round_.merged),
+            events.Drafted(SERVER_DRAFTER, guesses, 0, _NO_CACHES, merged=round_.merged, inferred=round_.inferred),
             events.Verified(outputs, seconds, _NO_CACHES),
             events.Judged([Verdict(index, index < round_.accepted, None) for index in range(judged)], choice, 0),
             events.Committed(0, _NO_CACHES),

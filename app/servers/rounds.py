@@ -20,6 +20,7 @@ class ServerRound:
     accepted: int = 0
     merged: bool = False  # it arrived as one with its neighbours, so only their sums are known
     counted: int = 1  # tokens in the last of `tokens`, where that is a whole chunk
+    inferred: bool = False  # from arrival times, so `drafted` has only the accepted guesses
 
 
 class ReplyStart(NamedTuple):

@@ -78,6 +78,13 @@ class Chat(Record, frozen=True):
     turn: Count  # from 1
 
 
+class Replayed(Record, frozen=True):
+    """The run whose text a replay forced through a drafter. The guesses are the replay's, and not that run's."""
+
+    run_id: str
+    on_server: bool = False
+
+
 class OwnRule(Record, frozen=True):
     """The user's code that judged a run: a rule file, or a whole loop that was recorded."""
 
@@ -110,6 +117,8 @@ class Header(Tagged, frozen=True):
     withheld: Count = 0
     thinking: bool | None = None  # None if the model has no such switch, or a server doesn't tell
     own_rule: OwnRule | None = None  # if the settings' rule is `custom`
+    label: str = ""  # the user's name for the way in which a watched server was set up
+    replayed: Replayed | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -210,6 +219,15 @@ class Prefill(Tagged, frozen=True):
     reused: Count = 0  # tokens of the prompt that were still in the KV cache from the turn before
 
 
+class Recalled(Record, frozen=True):
+    """The place in another run's text from which a lookup copied a round's guesses."""
+
+    run_id: str
+    name: str  # as the library has it
+    part: Literal["prompt", "reply"]
+    before: str = ""  # the text there, up to the first guess
+
+
 class Drafted(Tagged, frozen=True):
     """A round's first event: the drafter's guesses."""
 
@@ -220,6 +238,8 @@ class Drafted(Tagged, frozen=True):
     note: str = ""
     merged: bool = False  # several of a server's rounds that arrived as one
     printed: str = ""  # by a user's drafter
+    inferred: bool = False  # from arrival times, so it has only the guesses that were accepted
+    recalled: Recalled | None = None
 
 
 class Verified(Tagged, frozen=True):
@@ -267,6 +287,7 @@ class End(Tagged, frozen=True):
     message: str = ""
     totals: EngineTotals | None = None
     reply: Message | None = None  # where a server told the text's reasoning or tool calls apart
+    users: Amount | None = None  # the relay's requests that were open while it was written, on average and with itself
 
 
 class Paired(Tagged, frozen=True):

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.events import EngineTotals
-from draftscope.app.trace.metrics import ratio
+from draftscope.app.trace.metrics import Totals, ratio
 from draftscope.app.trace.trace import Trace
 
 
 class Guessing(NamedTuple):
-    drafted: int
+    drafted: int | None  # None if only arrival times show the rounds
     accepted: int
     rounds: int  # 0 where their number isn't known
     emitted: int  # by those rounds
@@ -83,6 +83,13 @@ def _told_guessing(told: EngineTotals) -> Guessing | None:
     return Guessing(told.drafted, told.accepted, told.rounds, emitted=told.tokens - 1)
 
 
+def _inferred_guessing(totals: Totals, told: Guessing | None) -> Guessing:
+    """Each round has one token of the target's own, so the rest were guessed. The server's own counts come first."""
+    if told:
+        return Guessing(told.drafted, told.accepted, totals.rounds, totals.counted_tokens)
+    return Guessing(None, max(0, totals.counted_tokens - totals.rounds), totals.rounds, totals.counted_tokens)
+
+
 def figures_at(frame: Frame) -> Figures:
     lacks = frame.trace.lacks
     totals = frame.judged_totals
@@ -94,6 +101,8 @@ def figures_at(frame: Frame) -> Figures:
     if "guesses" in lacks:
         guessing = _told_guessing(told)
         of_whole_run = guessing is not None
+    if frame.trace.rounds_inferred:
+        guessing = _inferred_guessing(totals, guessing)
     if "times" in lacks or "token counts" in lacks:
         timing = Timing(told.timed_tokens, told.seconds) if told.timed_tokens and told.seconds else None
         of_whole_run = of_whole_run or timing is not None

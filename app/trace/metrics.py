@@ -61,11 +61,14 @@ class Totals(NamedTuple):
     def plus(self, round_: Round, timed: bool = True) -> "Totals":
         drafted, verified, judged, committed = round_
         assert verified and judged and committed
-        depths = round_.depths
-        accepted = len(round_.path)
-        emitted = accepted + (judged.choice is not None)
-        counted = accepted + (judged.choice.tokens if judged.choice else 0)
-        reached = depths[judged.verdicts[-1].guess] if judged.verdicts else 0
+        kept = len(round_.path)
+        emitted = kept + (judged.choice is not None)
+        counted = kept + (judged.choice.tokens if judged.choice else 0)
+        # An inferred round has lost its rejected guesses, so its others would make every rate 100%.
+        depths = [] if drafted.inferred else round_.depths
+        verdicts = [] if drafted.inferred else judged.verdicts
+        accepted = 0 if drafted.inferred else kept
+        reached = depths[verdicts[-1].guess] if verdicts else 0
         deepest = max(depths, default=0)
         known = 1 if drafted.merged else len(depths)
         rest = judged.seconds + committed.seconds
@@ -74,7 +77,7 @@ class Totals(NamedTuple):
             self.emitted + emitted,
             self.drafted + len(depths),
             self.accepted + accepted,
-            self.rejected + len(judged.verdicts) - accepted,
+            self.rejected + len(verdicts) - accepted,
             self.elapsed_s + drafted.seconds + verified.seconds + rest,
             self.timed_tokens + (counted if timed else 0),
             self.draft_s + (drafted.seconds if timed else 0),

@@ -50,6 +50,7 @@ class Trace:
         self.plain_is_stand_in = False
         self.widths: events.Widths | None = None
         self.cut_short = False
+        self.rounds_inferred = False  # from a server's arrival times
         self.steps = 1  # the positions that a cursor can take
 
     @classmethod
@@ -136,6 +137,7 @@ class Trace:
             _require(guess.q or not guess.drawn, "a drawn guess has no probability")
             _check_odds(guess.odds)
         self.rounds.append(Round(event))
+        self.rounds_inferred |= event.inferred
         self.steps += 1
 
     def _add_verified(self, event: events.Verified) -> None:

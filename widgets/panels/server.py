@@ -1,18 +1,16 @@
-"""Connecting to the user's own engine, and the strip that shows while its chats are watched."""
+"""Connecting to the user's own engine."""
 
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QFrame, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
-from draftscope.app.analysis.labels import counted, harmless
-from draftscope.app.servers.messages import DEFAULT_PORT
+from draftscope.app.analysis.labels import harmless
 from draftscope.app.session.connection import ServerOffer, find_offer
 from draftscope.app.session.jobs.job import Job
 from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.session import Session
-from draftscope.widgets.controls.actions import ActionSet
-from draftscope.widgets.controls.basic import button, column, combo, holder, label, row
+from draftscope.widgets.controls.basic import button, combo, holder, label, row
 from draftscope.widgets.controls.dialog import FormDialog
 
 _USUAL_SERVER = "http://localhost:8080"
@@ -20,7 +18,7 @@ _LOADED_ONE = {"": "Whichever is loaded"}
 _POLL_MS = 60
 
 
-def _server_fields(session: Session) -> tuple[QLineEdit, QLineEdit]:
+def server_fields(session: Session) -> tuple[QLineEdit, QLineEdit]:
     key = QLineEdit(session.setup.api_key, placeholderText="if it asks for one; never stored")
     key.setEchoMode(QLineEdit.EchoMode.Password)
     return QLineEdit(session.setup.chosen.server or _USUAL_SERVER), key
@@ -34,7 +32,7 @@ class ConnectDialog(FormDialog):
         self._offer: ServerOffer | None = None
         self._asking: object = None  # the work whose answer is awaited
         self._connecting = False
-        self.address, self.key = _server_fields(session)
+        self.address, self.key = server_fields(session)
         self.model = combo("Model", {})
         self.model.setPlaceholderText("Choose a model")
         self.refresh = button("List models", self._ask)
@@ -110,51 +108,3 @@ class ConnectDialog(FormDialog):
             if self._connecting:
                 self.accept()
         self._connecting = False
-
-
-class RelayDialog(FormDialog):
-    def __init__(self, parent: QWidget, session: Session) -> None:
-        self.address, self.key = _server_fields(session)
-        self.port = QSpinBox(minimum=0, maximum=65535, value=DEFAULT_PORT)
-        self.port.setSpecialValueText("any free one")
-        intro = (
-            "Point a chat client or a coding agent at this port in place of your server. "
-            "Each reply then appears here as it is written, and every chat is saved in the library."
-        )
-        entries: dict[str, QWidget] = {"Your server": self.address, "API key": self.key, "Port to listen on": self.port}
-        super().__init__(parent, "Watch chats", intro, entries, "Start")
-        self.accepted.connect(
-            lambda: session.relay.start(self.address.text().strip(), self.port.value(), self.key.text())
-        )
-
-
-class RelayBar(QFrame):
-    def __init__(self, session: Session, actions: ActionSet) -> None:
-        super().__init__()
-        self._relay = session.relay
-        self.setObjectName("banner")
-        self.where = label(role="note", wrap=True)
-        self.totals = label(wrap=True)
-        self.where.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        layout = row(column(self.where, self.totals), actions.button("stop-watching"), margin=6)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
-        self._relay.changed.connect(self._follow)
-        self.hide()
-
-    def _follow(self) -> None:
-        listening = self._relay.listening
-        totals = self._relay.totals
-        self.setVisible(listening is not None)
-        self.where.setText(listening.in_words if listening else "")
-        self.totals.setVisible(totals is not None)
-        if totals:
-            kinds = "; ".join(
-                f"{kind} {tally.tokens_per_round:.2f}"
-                for kind, tally in totals.by_kind.items()
-                if tally.drafted and tally.tokens_per_round
-            )
-            by_kind = f" Tokens a round by kind: {kinds}." if kinds else ""
-            self.totals.setText(
-                f"{counted(totals.overall.replies, 'reply', 'replies')}: {totals.overall.in_words}.{by_kind}"
-            )

@@ -15,7 +15,8 @@ from draftscope.app.trace.file import SUFFIX
 from draftscope.widgets.controls.actions import Entry
 from draftscope.widgets.controls.style import Appearance
 from draftscope.widgets.panels.clear_watched import ClearWatchedDialog
-from draftscope.widgets.panels.server import ConnectDialog, RelayDialog
+from draftscope.widgets.panels.relay import RelayDialog
+from draftscope.widgets.panels.server import ConnectDialog
 from draftscope.widgets.panels.what_if import WhatIfDialog
 from draftscope.widgets.shell.help_windows import ListWindow, glossary_items, key_items
 from draftscope.widgets.shell.lesson_dialogs import StartLessonDialog

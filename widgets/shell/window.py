@@ -23,7 +23,7 @@ from draftscope.widgets.panels.lesson_bar import LessonBar
 from draftscope.widgets.panels.lesson_editor.panel import LessonEditorPanel
 from draftscope.widgets.panels.library_page import LibraryPage
 from draftscope.widgets.panels.prompt_bar import PromptBar
-from draftscope.widgets.panels.server import RelayBar
+from draftscope.widgets.panels.relay import RelayBar
 from draftscope.widgets.panels.setup import ModelBar, SettingsDrawer
 from draftscope.widgets.panels.stage.stage import StagePanel
 from draftscope.widgets.panels.transport import Transport
