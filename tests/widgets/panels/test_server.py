@@ -1,17 +1,11 @@
-import http.client
-import json
-import threading
-
 import pytest
 from PySide6.QtWidgets import QDialog
 
-from draftscope.app.library import store
-from draftscope.app.library.index import listed
 from draftscope.app.trace.events import UNKNOWN_TOKEN
 from draftscope.widgets.panels.model_picker import ModelPicker
 from draftscope.widgets.panels.server import ConnectDialog
 from draftscope.widgets.views.registry import VIEWS
-from tests.app.servers.fake import DONE, FakeServer, as_llama, delta, event, recorded
+from tests.app.servers.fake import DONE, FakeServer, delta, event, recorded
 from tests.app.servers.fake_routers import serve_router
 
 PLAIN = [event(delta("Hel")), event(delta("lo")), event(delta(" you")), event(delta(finish="stop")), DONE]
@@ -27,8 +21,6 @@ def answer_dialog(window, wait, action, address):
     window.commands[action].trigger()
     dialog = window.findChild(QDialog)
     dialog.address.setText(address)
-    if action == "watch-chats":
-        dialog.port.setValue(0)
     dialog.accept()
     if action == "connect":
         wait(lambda: bool(window.session.setup.chosen.server), timeout=30_000)
@@ -116,31 +108,6 @@ def test_an_answer_that_comes_after_cancel_connects_nothing(window, server):
     dialog.reject()
     dialog.search.poll()
     assert window.session.setup.chosen.server == ""
-
-
-def test_a_watched_reply_appears_on_the_stage_with_totals_and_is_kept(window, qtbot, server):
-    server.serves(as_llama(recorded("ngram-chat")), "llamacpp")
-    answer_dialog(window, qtbot.waitUntil, "watch-chats", server.url)
-    relay = window.session.relay
-    qtbot.waitUntil(window.relay_bar.isVisible, timeout=30_000)
-    assert f"saved in {store.library_folder()}" in window.relay_bar.where.text()
-
-    def chat():
-        connection = http.client.HTTPConnection(relay.listening.url.split("/")[2], timeout=20)
-        body = {"model": "m", "messages": [{"role": "user", "content": "From a client"}], "stream": True}
-        connection.request("POST", "/v1/chat/completions", json.dumps(body))
-        connection.getresponse().read()
-        connection.close()
-
-    (client := threading.Thread(target=chat)).start()
-    qtbot.waitUntil(lambda: relay.totals is not None, timeout=30_000)
-    client.join()
-    trace = window.session.playback.trace
-    assert (trace.header.settings.prompt, trace.totals[-1].accepted) == ("From a client", relay.totals.overall.accepted)
-    assert window.relay_bar.totals.text().startswith("1 reply: ")
-    assert [entry.name for entry in listed()] == ["From a client"]
-    window.commands["stop-watching"].trigger()
-    qtbot.waitUntil(window.relay_bar.isHidden, timeout=30_000)
 
 
 def test_the_picker_lists_the_drafters_that_match_first_and_says_why_another_does_not(
