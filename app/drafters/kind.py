@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.nodes import TreeShape
 from draftscope.app.decoding.protocols import Drafter, Target
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.progress import Monitor
 from draftscope.app.settings.declaration import Setting
 from draftscope.app.settings.schema import MAX_K, Settings
@@ -49,6 +50,7 @@ class RunContext:
     plain_text: Sequence[int] = ()  # the prompt and the plain output, for a drafter that reads the future
     new_cache: Callable[[Model], Target] = lambda model: model.new_cache(MAX_K)
     monitor: Monitor | None = None  # for a drafter that can wait long enough to need stopping
+    memory: Memory = ()  # earlier runs, for a drafter that remembers
 
     @property
     def taps(self) -> tuple[int, ...]:
@@ -100,6 +102,7 @@ class DrafterKind:
     one_pass: bool = False  # a round's guesses are all made at once
     reference: bool = False  # a floor, a ceiling or no guessing: never a drafter to recommend
     runs_user_code: bool = False
+    remembers: bool = False  # it also reads earlier runs. Measurements give it none, so they leave it out
 
     @property
     def indefinite(self) -> str:
