@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from draftscope.app.decoding.depth import Budget
 from draftscope.app.decoding.nodes import Node
-from draftscope.app.trace.events import ModelInfo
+from draftscope.app.trace.events import ModelInfo, Recalled
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,6 +65,8 @@ class Drafter:
     """What guesses the next tokens. `tokens` is always everything committed so far, the prompt included."""
 
     name = ""  # as the trace records it; the registry fills it in
+    notes: tuple[str, ...] = ()  # for the trace's header
+    recalled: Recalled | None = None  # the other run that the latest guesses were copied from
 
     @property
     def cache_length(self) -> int | None:

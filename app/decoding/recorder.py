@@ -67,8 +67,11 @@ class Recorder:
                 for index, chance in zip(group, chances, strict=True):
                     guesses[index] = replace(guesses[index], q=chance, drawn=nodes[index].drawn, odds=odds)
         drafter = self._drafter
+        printed = drafter.take_printed()
         return self._emit(
-            events.Drafted(drafter.name, guesses, self._lap(), self._caches(), note, printed=drafter.take_printed())
+            events.Drafted(
+                drafter.name, guesses, self._lap(), self._caches(), note, printed=printed, recalled=drafter.recalled
+            )
         )
 
     def verified(self, nodes: Sequence[Node], p: Distributions) -> Iterator[Event]:

@@ -12,6 +12,7 @@ from draftscope.app.decoding.model import Model
 from draftscope.app.decoding.protocols import Drafter, Target
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.kind import RunContext, Weights
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.drafters.typed import TypedDrafter
 from draftscope.app.engine.plan import Plan
 from draftscope.app.engine.threads import on_one_thread
@@ -85,6 +86,7 @@ def assemble(
     sampler: Sampler | None = None,
     plain_text: Sequence[int] = (),
     typed: Sequence[int] = (),
+    memory: Memory = (),
 ) -> Decoder:
     """Builds a run's decoder. By default it has empty KV caches and its own seeded draws.
 
@@ -100,6 +102,7 @@ def assemble(
     context = RunContext(plan.settings, loaded.target, sampler, loaded.weights, plain_text, monitor=monitor)
     depth = _depth(loaded, context, monitor)
     cache = opened("target", loaded.target, max(len(typed), depth.k), context.taps)
-    drafter = plan.drafter.new_drafter(replace(context, new_cache=lambda draft: opened("draft", draft, MAX_K, ())))
+    own = replace(context, memory=memory, new_cache=lambda draft: opened("draft", draft, MAX_K, ()))
+    drafter = plan.drafter.new_drafter(own)
     judging = plan.rule.build(plan.settings, monitor)
     return Decoder(loaded, cache, TypedDrafter(typed, drafter) if typed else drafter, sampler, depth, judging)

@@ -27,7 +27,7 @@ from draftscope.app.settings.effects import idle_setting_notes
 from draftscope.app.settings.presets import bundled_draft_for
 from draftscope.app.settings.schema import MAX_K, Settings, check_prompt
 from draftscope.app.trace import events
-from draftscope.app.trace.events import Event, Header, ModelInfo, OwnRule
+from draftscope.app.trace.events import Event, Header, ModelInfo
 from draftscope.app.trace.headers import new_signature
 from draftscope.app.trace.metrics import baseline_of
 from draftscope.app.trace.pieces import TokenTable
@@ -98,7 +98,7 @@ class Engine:
         prompt = encoded.ids
         loaded = self.load(plan, monitor)
         self._warm_up(loaded, monitor)
-        decoder = self._assemble(loaded, prompt, branch, caches, monitor)
+        decoder = self._assemble(loaded, prompt, request, caches, monitor)
         stream = _decode(decoder, prompt, branch)
         races = request.baseline and (settings.speculates or branch is not None)
         plain = _plain_run(loaded, prompt, caches, monitor) if races else None
@@ -107,7 +107,7 @@ class Engine:
             widths = events.Widths(measure_widths(target, monitor, request.widths).relative)
 
         table = TokenTable(target.vocabulary.piece, target.vocabulary.special)
-        trace = Trace(_header(request, loaded, encoded, decoder.judging.own_rule))
+        trace = Trace(_header(request, decoder, encoded))
         yield trace.header
 
         def recorded(event: Event) -> Iterator[Event]:
@@ -144,14 +144,16 @@ class Engine:
             yield from recorded(plain.baseline() if plain else baseline_of(trace.events))
 
     def _assemble(
-        self, loaded: Loaded, prompt: list[int], branch: Branch | None, caches: RunCaches, monitor: Monitor
+        self, loaded: Loaded, prompt: list[int], request: Request, caches: RunCaches, monitor: Monitor
     ) -> Decoder:
         """Sets everything up at once, so that a refusal comes before any event."""
+        branch = request.branch
         typed = loaded.target.vocabulary.encode(branch.guess) if branch else []
         if len(typed) > MAX_K:
             raise BadInputError(f"The guess has {len(typed)} tokens, and the limit is {MAX_K}.")
         future = self._plain_output(loaded, prompt, caches, monitor) if loaded.plan.drafter.reads == "future" else []
-        decoder = assemble(loaded, monitor, open_cache=caches.open, plain_text=[*prompt, *future], typed=typed)
+        text = [*prompt, *future]
+        decoder = assemble(loaded, monitor, open_cache=caches.open, plain_text=text, typed=typed, memory=request.memory)
         if branch:
             branch.check_rule(loaded.plan.rule.name, decoder.judging.own_rule)
         return decoder
@@ -197,10 +199,11 @@ def _plain_run(loaded: Loaded, prompt: list[int], caches: RunCaches, monitor: Mo
     return PlainRun(decoder.decode(prompt, loaded.limits(prompt)))
 
 
-def _header(request: Request, loaded: Loaded, prompt: EncodedPrompt, own_rule: OwnRule | None) -> Header:
+def _header(request: Request, decoder: Decoder, prompt: EncodedPrompt) -> Header:
+    loaded = decoder.loaded
     plan = loaded.plan
     target = loaded.target
-    drafter = loaded.weights.info if loaded.weights else ModelInfo(plan.drafter.label)
+    drafter = loaded.weights.info if loaded.weights else ModelInfo(plan.drafter.label, notes=decoder.drafter.notes)
     backend_notes = dict.fromkeys(filter(None, (plan.target_note, plan.draft_note)))
     notes = (*backend_notes, *prompt.notes, *idle_setting_notes(plan.settings), *target.info.notes)
     header = Header(
@@ -215,6 +218,6 @@ def _header(request: Request, loaded: Loaded, prompt: EncodedPrompt, own_rule: O
         title=request.title,
         chat=request.chat,
         thinking=prompt.thinking,
-        own_rule=own_rule,
+        own_rule=decoder.judging.own_rule,
     )
     return structs.replace(header, drafter=structs.replace(drafter, notes=(*drafter.notes, *fidelity_notes(header))))

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass
 
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.engine.branch import Branch
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Chat
@@ -19,3 +20,4 @@ class Request:
     title: str = ""
     chat: Chat | None = None
     widths: bool = False  # measure the cost of wide passes, even if automatic k doesn't need it
+    memory: Memory = ()  # earlier runs, for a drafter that remembers
