@@ -35,6 +35,8 @@ Detail = Literal[
     "temperature",
     "seed",
 ]
+# What a stream's arrival times showed, where its server tells no rounds. docs/file-formats.md has the meanings.
+Arrivals = Literal["rounds", "singly", "buffered", "uneven", "gathered", "too few"]
 # What the check made of a user's rule. `sampled`: it found no bias, but couldn't walk every branch.
 Checked = Literal["exact", "sampled", "failed", "unchecked"]
 
@@ -288,6 +290,7 @@ class End(Tagged, frozen=True):
     totals: EngineTotals | None = None
     reply: Message | None = None  # where a server told the text's reasoning or tool calls apart
     users: Amount | None = None  # the relay's requests that were open while it was written, on average and with itself
+    arrivals: Arrivals | None = None
 
 
 class Paired(Tagged, frozen=True):

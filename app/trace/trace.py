@@ -189,6 +189,11 @@ class Trace:
         return len(self.totals) - 1
 
     @property
+    def arrived_singly(self) -> bool:
+        """Whether a server that tells no rounds sent every token alone, so that no guess can have been accepted."""
+        return self.end is not None and self.end.arrivals == "singly"
+
+    @property
     def first_choice(self) -> events.Choice | None:
         """The token that the prefill gave, if it gave one."""
         return self.prefill.choice if self.prefill else None
