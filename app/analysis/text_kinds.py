@@ -7,6 +7,7 @@ token count for that token, which is what ended the round. So the kinds add up t
 import codecs
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -25,6 +26,7 @@ Kind = Literal["thinking", "prose", "code", "copied"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 COPIED_WORDS = 6  # so many words or marks in a row that the context has too
 NOUNS: dict[Kind, str] = {"thinking": "thinking", "prose": "prose", "code": "code", "copied": "copied text"}
+TOOL_CALL = "tool call"  # a kind of whole replies only
 
 _FEW_GUESSES = 10
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*$.*?(?:^[ \t]*\1|\Z)", re.S | re.M)
@@ -77,12 +79,9 @@ def _lead_in(context: str, raw: bool) -> str:
     return context if raw else open_thought(context)
 
 
-def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> list[Kind]:
-    """The kind of each token. Copying goes before thinking, and thinking before code."""
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    lead_in = _lead_in(context, raw)
-    parts = [decoder.decode(piece) for piece in pieces]
-    text = "".join([lead_in, *parts])
+def _letter_kinds(lead_in: str, output: str, context: str) -> list[Kind]:
+    """The kind of each letter of both, and of their end. Copying goes before thinking, and thinking before code."""
+    text = lead_in + output
     letters: list[Kind] = ["prose"] * (len(text) + 1)
 
     def mark(kind: Kind, start: int, end: int) -> None:
@@ -97,12 +96,34 @@ def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> l
     for first, run in enumerate(_runs_of_words([word.group() for word in words])):
         if run in known:
             mark("copied", words[first].start(), words[first + COPIED_WORDS - 1].end())
+    return letters
+
+
+def classify(pieces: Sequence[bytes], context: str = "", raw: bool = False) -> list[Kind]:
+    """The kind of each token."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    lead_in = _lead_in(context, raw)
+    parts = [decoder.decode(piece) for piece in pieces]
+    letters = _letter_kinds(lead_in, "".join(parts), context)
     # A token goes by its first letter that isn't blank, since its leading space lies before any span.
     starts = pairwise(accumulate(map(len, parts), initial=len(lead_in)))
     return [
         letters[end - len(part.lstrip()) if part.strip() else start]
         for part, (start, end) in zip(parts, starts, strict=True)
     ]
+
+
+def main_kind(trace: Trace) -> str:
+    """The kind of a whole reply: a tool call if it makes one, or else the kind of most of its letters."""
+    reply = trace.end.reply if trace.end else None
+    if reply and reply.tool_calls:
+        return TOOL_CALL
+    context = _context(trace)
+    lead_in = _lead_in(context, trace.header.settings.raw)
+    output = reply.content if reply else trace.text
+    counts = Counter(_letter_kinds(lead_in, output, context)[len(lead_in) :])
+    counts["thinking"] += len(reply.reasoning) if reply else 0  # a server sends it without its marks
+    return counts.most_common(1)[0][0]
 
 
 class KindBreakdown(NamedTuple):
