@@ -43,6 +43,8 @@ def last_stretch(frame: Frame) -> Stretch | None:
     else:
         seconds = [1 / speed] * len(tokens) if speed else []
         source = "at the average of the plain passes that were timed" if is_paired else "at the plain run's average"
+        if trace.lent_plain and not baseline:
+            source = "at a plain speed that was timed apart"
     return Stretch(rounds, range(first, last), after.elapsed_s - before.elapsed_s, tokens, seconds, source)
 
 

@@ -14,6 +14,7 @@ from draftscope.app.analysis.run_notes import notes_of
 from draftscope.app.analysis.summary import sameness, summarize
 from draftscope.app.analysis.token_labels import token_of
 from draftscope.app.drafters.registry import kind_named
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.experiments.kernel_offer import offer_in_words
 from draftscope.app.exports.palette import legend_of
 from draftscope.app.trace.cursor import last_frame
@@ -113,7 +114,7 @@ def _why_guessing_stopped(trace: Trace) -> str:
     return last[-1].note if all(not each.guesses and each.note == last[-1].note for each in last) else ""
 
 
-def print_summary(trace: Trace) -> None:
+def print_summary(trace: Trace, memory: Memory = ()) -> None:
     frame = last_frame(trace)
     header = trace.header
     k = f", k = {header.settings.k}" if header.settings.speculates and not header.settings.server else ""

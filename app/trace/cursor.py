@@ -193,7 +193,10 @@ class Frame:
 
     @property
     def speed_up(self) -> float | None:
-        return ratio(self.judged_totals.tokens_per_s, self.plain_speed)
+        if self.trace.lacks.isdisjoint({"times", "token counts"}):
+            return ratio(self.judged_totals.tokens_per_s, self.plain_speed)
+        told = self.trace.end.totals if self.trace.end else None  # only the engine's totals give a speed
+        return ratio(ratio(told.timed_tokens, told.seconds), self.plain_speed) if told else None
 
     @property
     def plain_token_count(self) -> int | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from draftscope.app.errors import BadInputError
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Detail, Event, Header, Output
+from draftscope.app.trace.lent_plain import LentPlain
 from draftscope.app.trace.metrics import Totals, plain_tokens_per_s, ratio
 from draftscope.app.trace.rounds import Round, TokenRef
 
@@ -48,6 +49,7 @@ class Trace:
         self.baseline: events.Baseline | None = None
         self.paired_s = [0.0]  # the time of the first 0, 1, 2... paired passes
         self.plain_is_stand_in = False
+        self.lent_plain: LentPlain | None = None  # set by the window; no event holds it
         self.widths: events.Widths | None = None
         self.cut_short = False
         self.rounds_inferred = False  # from a server's arrival times
@@ -214,7 +216,9 @@ class Trace:
         """Tokens a second: of the passes paired with these rounds, else of a plain run that was timed apart."""
         if passes := min(len(self.paired_s) - 1, max(1, rounds - self.inherited_rounds)):
             return ratio(passes, self.paired_s[passes])
-        return plain_tokens_per_s(self.baseline) if self.baseline else None
+        if self.baseline:
+            return plain_tokens_per_s(self.baseline)
+        return self.lent_plain.tokens_per_s if self.lent_plain else None
 
     def locate(self, position: int) -> TokenRef:
         """The committed token at this position of the output."""
