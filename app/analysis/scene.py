@@ -6,6 +6,7 @@ from typing import Literal
 
 from draftscope.app.analysis.race import Racer
 from draftscope.app.analysis.things import Thing
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.results import Result
 from draftscope.app.trace.cursor import Frame, step_of
 from draftscope.app.trace.rounds import Phase, TokenRef
@@ -26,6 +27,7 @@ class Scene:
     show_template: bool = False
     values: Values = field(default_factory=dict)  # what was set on the views' controls; another run starts afresh
     earlier_turns: tuple[Trace, ...] = ()  # of the same chat
+    memory: Memory = ()  # the runs before this one that a lookup could have drawn on
     hurried: bool = False  # a live run is being followed in real time, so finer motion may be left out
     against: Trace | None = None  # another run, to compare this one with
     racers: tuple[Racer, Racer] | None = None

@@ -1,5 +1,6 @@
 """What the library knows of each thing that it keeps, without opening it."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -7,16 +8,18 @@ from msgspec.structs import replace
 
 from draftscope.app.analysis.arrivals import length_in_words
 from draftscope.app.analysis.kernel_names import on_kernels, run_kernel
-from draftscope.app.analysis.labels import counted, number, percent, short_name
+from draftscope.app.analysis.labelled import MAX_LABEL, LabelledReply, labelled_reply
+from draftscope.app.analysis.labels import counted, number, one_line, percent, short_name
 from draftscope.app.analysis.rule_words import drafting_details
 from draftscope.app.drafters.registry import kind_named
+from draftscope.app.library.reply_speeds import ReplySpeed, speed_in_header, speed_of
 from draftscope.app.results import BenchRow, Result
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import Header
 from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.trace import Trace
 
-ENTRY_VERSION = 3  # older entries are described again, and keep their marks
+ENTRY_VERSION = 4  # older entries are described again, and keep their marks
 
 _NAME_CHARACTERS = 60
 _PROMPT_CHARACTERS = 2000
@@ -44,6 +47,11 @@ class Entry(Struct, frozen=True, kw_only=True):
     created: str = ""  # ISO 8601
     results: str = ""
     chat: str = ""
+    turn: int = 0
+    label: str = ""
+    reply: LabelledReply | None = None  # if it has a label
+    speed: ReplySpeed | None = None  # if a server wrote it
+    has_speed_up: bool = False  # of its own, in `results`
     pinned: bool = False
     renamed: bool = False
     size: int = -1  # of the file when it was described, since a run may have grown
@@ -63,6 +71,15 @@ class Entry(Struct, frozen=True, kw_only=True):
         return " ".join((self.name, self.prompt, self.models, self.results, self.created)).casefold()
 
 
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """Pinned ones first, and then the newest. A chat's turns stand together and in order, where its latest would."""
+    groups: dict[tuple[bool, str | int], list[Entry]] = {}
+    newest_first = sorted(entries, key=lambda entry: (entry.pinned, entry.created, entry.modified), reverse=True)
+    for place, entry in enumerate(newest_first):
+        groups.setdefault((entry.pinned, entry.chat or place), []).append(entry)
+    return [entry for turns in groups.values() for entry in sorted(turns[::-1], key=lambda entry: entry.turn)]
+
+
 def _shortened(text: str) -> str:
     words = " ".join(text[: 4 * _NAME_CHARACTERS].split())
     return words if len(words) <= _NAME_CHARACTERS else words[:_NAME_CHARACTERS].rsplit(" ", 1)[0] + "…"
@@ -80,7 +97,8 @@ def run_models(header: Header) -> str:
     if not settings.speculates:
         return f"{on_kernels(target, run_kernel(header))}, plain"
     if settings.server:
-        return f"{target}, on your server"
+        label = f"“{one_line(header.label[:MAX_LABEL])}”: " if header.label else ""
+        return f"{label}{target}, on your server"
     kind = kind_named(settings.drafter)
     drafter = short_name(header.drafter.name) if kind.reads == "tokens" else kind.noun
     details = [counted(settings.k, "guess", "guesses") if isinstance(settings.k, int) else "automatic guesses"]
@@ -99,6 +117,9 @@ def describe_header(header: Header) -> Entry:
         models=run_models(header),
         created=header.created,
         chat=header.chat.id if header.chat else "",
+        turn=header.chat.turn if header.chat else 0,
+        label=header.label[:MAX_LABEL],
+        speed=speed_in_header(header),
     )
 
 
@@ -106,12 +127,22 @@ def describe_run(trace: Trace) -> Entry:
     speed_up = last_frame(trace).speed_up
     figures = run_figures(trace)
     results = [] if speed_up is None else [number(speed_up, 2, "×")]
+    if trace.header.settings.server and figures.tokens_per_s:
+        results.append(f"{number(figures.tokens_per_s)} tokens/s")
+    if trace.rounds_inferred:
+        results.append(f"{number(figures.tokens_per_round)} tokens a round (inferred)")
     if figures.drafted:
         results.append(f"{percent(figures.acceptance_rate)} accepted")
     results.append(length_in_words(trace))
     if trace.end is None or trace.end.stop in ("cancelled", "error"):
         results.append("unfinished")
-    return replace(describe_header(trace.header), results=", ".join(results))
+    return replace(
+        describe_header(trace.header),
+        results=", ".join(results),
+        reply=labelled_reply(trace),
+        speed=speed_of(trace),
+        has_speed_up=speed_up is not None,
+    )
 
 
 def describe_result(result: Result) -> Entry:

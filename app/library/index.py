@@ -26,6 +26,7 @@ from draftscope.app.library.entries import (
 from draftscope.app.results import Result
 from draftscope.app.storage.files import write_atomically
 from draftscope.app.trace.file import load_header, loading
+from draftscope.app.trace.trace import Trace
 
 _KINDS = {suffix: kind for kind, suffix in store.SUFFIXES.items()}
 _decoder = msgspec.json.Decoder(Entry)
@@ -64,20 +65,27 @@ def _listed(entry_id: str, kind: Kind) -> Entry:
     entry = replace(stored or Entry(created=written), id=entry_id, kind=kind, modified=facts.st_mtime)
     if entry.size != facts.st_size:
         entry = replace(entry, size=facts.st_size, version=0)
-    if stored is None and kind == "run":
+    if not entry.is_described and kind == "run":
         with suppress(DraftscopeError):  # describing it says what is wrong
-            return _in_place_of(entry, describe_header(load_header(path)))
+            return _in_place_of(entry, replace(describe_header(load_header(path)), results=entry.results))
     return entry
 
 
+def entry_of(entry_id: str, kind: Kind = "run") -> Entry | None:
+    """None if it is being written, or has gone. No more than a run's first line is read for this."""
+    with suppress(OSError):  # another window may have deleted it
+        if not store.is_being_written(entry_id):
+            return _listed(entry_id, kind)
+    return None
+
+
 def listed(watched_only: bool = False) -> Iterator[Entry]:
-    """Everything but runs that are being written. No more than a run's first line is read for this."""
+    """Everything but runs that are being written."""
     for name in store.file_names():
         entry_id, suffix = os.path.splitext(name)  # noqa: PTH122
-        if suffix in _KINDS and (store.is_watched(entry_id) or not watched_only):
-            with suppress(OSError):  # another window may have deleted it
-                if not store.is_being_written(entry_id):
-                    yield _listed(entry_id, _KINDS[suffix])
+        is_wanted = suffix in _KINDS and (store.is_watched(entry_id) or not watched_only)
+        if is_wanted and (entry := entry_of(entry_id, _KINDS[suffix])):
+            yield entry
 
 
 def describing(entry: Entry) -> Generator[None, None, Entry]:
@@ -92,6 +100,16 @@ def describing(entry: Entry) -> Generator[None, None, Entry]:
     except DraftscopeError as error:
         # Not stored, since the cause may pass.
         return _in_place_of(entry, Entry(kind=entry.kind, name="Damaged", results=str(error)))
+    return _store_described(entry, description)
+
+
+def describe_written(entry_id: str, trace: Trace) -> None:
+    """Stores the entry of a run that was just written, so that its file needn't be read for it."""
+    if entry := entry_of(entry_id):
+        _store_described(entry, describe_run(trace))
+
+
+def _store_described(entry: Entry, description: Entry) -> Entry:
     described = _in_place_of(_with_stored_marks(entry), replace(description, version=ENTRY_VERSION))
     with suppress(DraftscopeError):  # it is then only described again
         if store.path_of(entry.id, store.SUFFIXES[entry.kind]).exists():

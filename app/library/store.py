@@ -55,6 +55,10 @@ def file_names() -> list[str]:
     return []
 
 
+def run_ids() -> list[str]:
+    return [name.removesuffix(SUFFIX) for name in file_names() if name.endswith(SUFFIX)]
+
+
 def is_being_written(entry_id: str) -> bool:
     if not path_of(entry_id, _OPEN).exists():
         return False

@@ -26,28 +26,39 @@ def conversation(trace: Trace) -> tuple[Message, ...]:
     return (*settings.history, Message("user", settings.prompt), *settings.after_prompt, reply_of(trace))
 
 
+def _gist(message: Message) -> tuple[str, str, list[str]]:
+    """What is left of a message that a client has sent back. Clients drop reasoning, trim, and rewrite calls."""
+    thinks = message.role == "assistant" and split_reply(message.content, [])
+    return message.role, (thinks or message).content.strip(), [call.name for call in message.tool_calls]
+
+
 def _leads_to(trace: Trace, history: Sequence[Message]) -> bool:
-    earlier = trace.header.settings.history
-    if len(earlier) >= len(history) or history[len(earlier)].content != trace.header.settings.prompt:
+    settings = trace.header.settings
+    place = len(settings.history)
+    if place >= len(history) or history[place].content.strip() != settings.prompt.strip():
         return False
     said = conversation(trace)
-    return said == tuple(history[: len(said)])
+    return len(said) <= len(history) and all(
+        ours == theirs or _gist(ours) == _gist(theirs) for ours, theirs in zip(said, history, strict=False)
+    )
 
 
-def turns_of(history: Sequence[Message], runs: Sequence[Trace]) -> tuple[Trace, ...]:
-    """The runs that wrote the answers in this history. Of equal ones, the latest."""
-    by_turn = {len(run.header.settings.history): run for run in runs if _leads_to(run, history)}
+def turns_of(history: Sequence[Message], runs: Sequence[Trace], label: str = "") -> tuple[Trace, ...]:
+    """The runs that wrote the answers in this history: of an agent's turn its last, and of equal ones the latest."""
+    leading = [run for run in runs if _leads_to(run, history)]
+    leading.sort(key=lambda run: (len(run.header.settings.after_prompt), run.header.label == label))
+    by_turn = {len(run.header.settings.history): run for run in leading}
     return tuple(by_turn[length] for length in sorted(by_turn))
 
 
 def earlier_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
-    return turns_of(trace.header.settings.history, runs)
+    return turns_of(trace.header.settings.history, runs, trace.header.label)
 
 
 def all_turns(trace: Trace, runs: Sequence[Trace]) -> tuple[Trace, ...]:
     """The runs of a run's chat, the later ones too, along the latest way in which the chat went on."""
-    later = (run for run in reversed(runs) if _leads_to(trace, run.header.settings.history))
-    last = next(later, trace)
+    alike = (run for run in reversed(runs) if run.header.label == trace.header.label)
+    last = next((run for run in alike if _leads_to(trace, run.header.settings.history)), trace)
     # The run itself needn't be among `runs`: it may be a lesson's copy, or have been closed.
     by_turn = {len(turn.header.settings.history): turn for turn in (*earlier_turns(last, runs), last, trace)}
     return tuple(by_turn[length] for length in sorted(by_turn))

@@ -6,16 +6,18 @@ from typing import Any
 
 from psygnal import Signal
 
-from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.labels import counted, number
+from draftscope.app.analysis.plain_source import lent_words
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.library import index, store, upkeep
-from draftscope.app.library.entries import Entry
+from draftscope.app.library.entries import Entry, in_order
 from draftscope.app.session.chores import Chores
 from draftscope.app.session.comparison import Comparison
 from draftscope.app.session.lab import Lab
 from draftscope.app.session.layout import Layout
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.runs import Runs
+from draftscope.app.trace.lent_plain import LentPlain
 
 _MAX_NAME = 200
 _SHOW_EVERY_S = 0.5
@@ -37,7 +39,8 @@ class Library:
         self._layout = layout
         self._chores = chores
         self._notices = notices
-        self.entries: list[Entry] = []  # pinned ones first, and then the newest
+        self._speeds = runs.lending.speeds
+        self.entries: list[Entry] = []
         self.found: list[Entry] = []
         self.selected: list[Entry] = []
         self.query = ""
@@ -49,13 +52,29 @@ class Library:
 
     def _note(self, entry: Entry) -> None:
         self._known[entry.kind, entry.id] = (entry, entry.searched_text)
+        self._speeds.note(entry)
 
     def _forget(self, entry: Entry) -> None:
         self._known.pop((entry.kind, entry.id), None)
+        self._speeds.forget(entry.id)
+
+    def _plain_for(self, entry: Entry) -> LentPlain | None:
+        return self._speeds.lend(entry.speed) if entry.speed and not entry.has_speed_up else None
+
+    def results_of(self, entry: Entry) -> str:
+        """With any speed-up that rests on another entry. It isn't stored, since that one may come later, or go."""
+        plain = self._plain_for(entry)
+        if not (plain and entry.speed):
+            return entry.results
+        how = "by its own passes" if plain.source == "own passes" else "timed apart"
+        return f"{number(entry.speed.tokens_per_s / plain.tokens_per_s, 2, '×')} ({how}), {entry.results}"
+
+    def plain_source_of(self, entry: Entry) -> str:
+        plain = self._plain_for(entry)
+        return lent_words(plain)[0] if plain else ""
 
     def _show(self) -> None:
-        entries = (entry for entry, _ in self._known.values())
-        self.entries = sorted(entries, key=lambda entry: (entry.pinned, entry.created, entry.modified), reverse=True)
+        self.entries = in_order(entry for entry, _ in self._known.values())
         self.search(self.query)
         self._shown_at = time.monotonic()
 
@@ -83,8 +102,8 @@ class Library:
             gone.discard((entry.kind, entry.id))
             self._note(entry)
             yield
-        for key in gone:
-            self._known.pop(key, None)
+        for key in gone & self._known.keys():
+            self._forget(self._known[key][0])
         undescribed = sum(not entry.is_described for entry, _ in self._known.values())
         self.listing = False
         self.unread = undescribed

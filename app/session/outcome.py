@@ -1,6 +1,7 @@
 """When the user's own run has ended: how it went, in a sentence, and the offer to say why."""
 
 from draftscope.app.analysis.labels import number, percent
+from draftscope.app.analysis.plain_source import lent_plain, speculated
 from draftscope.app.session.layout import Layout
 from draftscope.app.session.notices import Notice, Notices
 from draftscope.app.session.playback import Playback
@@ -11,17 +12,34 @@ from draftscope.app.trace.trace import Trace
 DIAGNOSIS = "why"
 
 
+def _plain_words(trace: Trace) -> str:
+    plain = lent_plain(trace)
+    if plain is None:
+        return "plain decoding"
+    return "its passes without guesses" if plain.source == "own passes" else "plain decoding, which was timed apart"
+
+
+def _guessing_words(trace: Trace) -> str:
+    figures = run_figures(trace)
+    if figures.drafted:
+        return f", with {percent(figures.acceptance_rate)} of its guesses accepted"
+    if trace.rounds_inferred:
+        return f", with {number(figures.tokens_per_round)} tokens a round (inferred)"
+    if figures.drafted is None:
+        return ", and every token arrived alone" if trace.arrived_singly else ""
+    return ", with no guesses"
+
+
 def outcome_sentence(trace: Trace) -> str:
     figures = run_figures(trace)
-    speed_up = last_frame(trace).speed_up if figures.drafted else None
+    speed_up = last_frame(trace).speed_up if speculated(trace) else None
     if speed_up is not None:
-        speed = f"went at {number(speed_up, 2, '×')} the speed of plain decoding"
+        speed = f"went at {number(speed_up, 2, '×')} the speed of {_plain_words(trace)}"
     elif figures.tokens_per_s is not None:
         speed = f"wrote {number(figures.tokens_per_s)} tokens a second"
     else:
         speed = "has finished"
-    guessing = f"{percent(figures.acceptance_rate)} of its guesses accepted" if figures.drafted else "no guesses"
-    return f"Your whole run {speed}, with {guessing}."
+    return f"Your whole run {speed}{_guessing_words(trace)}."
 
 
 class Outcome:
@@ -47,6 +65,12 @@ class Outcome:
             notice = Notice(outcome_sentence(trace), offer=view.title, accept=self._open, is_quiet=True)
             self._offered = (trace, notice)
             self._notices.show(notice)
+
+    def renew(self, trace: Trace) -> None:
+        """Words a standing offer afresh, since the run's figures have changed."""
+        if self._offered and self._offered[0] is trace and self._notices.current is self._offered[1]:
+            self.withdraw()
+            self.offer(trace)
 
     def withdraw(self) -> None:
         offered = self._offered

@@ -10,6 +10,7 @@ from psygnal import Signal
 from draftscope.app.analysis.pacing import lines_seconds, motion_seconds, real_seconds, rest_seconds
 from draftscope.app.analysis.scene import Scene, Values
 from draftscope.app.analysis.things import Thing
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.trace.cursor import LINES, Frame, step_of
 from draftscope.app.trace.rounds import Phase, TokenRef
 from draftscope.app.trace.trace import Trace
@@ -116,10 +117,18 @@ class Playback:
         self.changed.emit()
         self.state_changed.emit()
 
-    def open(self, trace: Trace, step: int = 0, play: bool = False, earlier_turns: tuple[Trace, ...] = ()) -> None:
+    def open(
+        self,
+        trace: Trace,
+        step: int = 0,
+        play: bool = False,
+        earlier_turns: tuple[Trace, ...] = (),
+        memory: Memory = (),
+    ) -> None:
         values = self.scene.values if trace is self.trace else {}
         frame = Frame(trace, Frame(trace, 0).to_step(step))
-        self.show(replace(self.scene, frame=frame, selection=None, values=values, earlier_turns=earlier_turns), play)
+        scene = replace(self.scene, frame=frame, selection=None, values=values)
+        self.show(replace(scene, earlier_turns=earlier_turns, memory=memory), play)
 
     def destination(self, where: Callable[[Frame], int | Frame]) -> Frame:
         place = where(self.frame)

@@ -7,13 +7,16 @@ from pathlib import Path
 from psygnal import Signal
 
 from draftscope.app.analysis.race import run_title
+from draftscope.app.drafters.remembered import Memory
 from draftscope.app.errors import DraftscopeError
 from draftscope.app.library import index, store
 from draftscope.app.library.entries import run_name
 from draftscope.app.library.recordings import TITLES, recording_path
+from draftscope.app.library.remembering import memory_of
 from draftscope.app.session.chat import earlier_turns
 from draftscope.app.session.chores import Chores
 from draftscope.app.session.layout import Layout
+from draftscope.app.session.lending import Lending
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.outcome import Outcome
 from draftscope.app.session.playback import Playback
@@ -38,6 +41,8 @@ class Runs:
         self.unsaved: list[Trace] = []  # runs that the library couldn't take, until the user saves or closes them
         self._followed: tuple[Trace, int] | None = None  # the run on show, and how far it had grown
         self.outcome = Outcome(playback, layout, notices)
+        self.lending = Lending(self.sources, chores)
+        self.lending.lent.connect(self._follow_lending)
         for signal in (playback.state_changed, playback.grown):
             signal.connect(self._follow_playback, priority=1)  # before the actions ask what is on offer
 
@@ -45,7 +50,13 @@ class Runs:
         trace = self._playback.trace
         if (trace, len(trace.events)) != self._followed:
             self._followed = (trace, len(trace.events))
+            self.lending.lend_to(trace)
             self._layout.follow(trace)
+
+    def _follow_lending(self, trace: Trace) -> None:
+        if trace is self._playback.trace:
+            self._playback.changed.emit()
+            self.outcome.renew(trace)
 
     @property
     def open(self) -> list[Trace]:
@@ -55,18 +66,26 @@ class Runs:
         source = self.sources.get(trace)
         return source is None or source in map(recording_path, TITLES)
 
+    def memory(self, before: Trace | None = None) -> Memory:
+        """The user's open runs, for a lookup to draw on."""
+        return memory_of((run for run in self.open if not self.is_recording(run)), before.header if before else None)
+
     def title(self, trace: Trace) -> str:
         return trace.header.title or f"{run_name(trace.header)} ({run_title(trace)})"
 
     def add(self, trace: Trace, source: Path) -> None:
         self.sources[trace] = source
+        if trace.end:  # a watched reply, which may be the plain one that the run on show lacks
+            self.lending.lend_to(self._playback.trace)
         self.changed.emit()
 
     def show(self, trace: Trace, step: int | None = None, play: bool = False) -> None:
         """Shows a run, by default at its end."""
         self.showing.emit()
         self._layout.set(page="watch")
-        self._playback.open(trace, trace.steps - 1 if step is None else step, play, earlier_turns(trace, self.open))
+        self._followed = None  # the library may have changed since it was last shown
+        step = trace.steps - 1 if step is None else step
+        self._playback.open(trace, step, play, earlier_turns(trace, self.open), self.memory(trace))
         self.changed.emit()
 
     def load(self, path: Path) -> Trace:

@@ -51,7 +51,7 @@ def test_every_entry_is_listed_with_its_name_and_pin(session):
         assert {each: getattr(now[each], field) for each in then} == {each: then[each][field] for each in then}
     assert [entry.name for entry in session.library.entries if entry.pinned] == ["My drop-off", "My first"]
     [watched] = [entry for entry in now.values() if store.is_watched(entry.id)]
-    assert (watched.name, watched.results) == ("From a client", "28% accepted, 15 tokens")
+    assert (watched.name, watched.results.partition(" tokens/s, ")[2]) == ("From a client", "28% accepted, 15 tokens")
 
 
 @pytest.mark.parametrize("path", sorted(set(LIBRARY.glob("*.jsonl")) - {LIBRARY / f"{KILLED}.jsonl"}), ids=label)

@@ -8,12 +8,15 @@ from draftscope.app.errors import DraftscopeError, describe
 from draftscope.app.exports.export import write_export
 from draftscope.app.progress import Monitor
 from draftscope.app.trace.events import Event
+from draftscope.app.trace.lent_plain import LentPlain
 from draftscope.app.trace.trace import Trace
 from draftscope.widgets.exports.render import QtRenderer
 
 
-def decoded_trace(lines: bytes) -> Trace:
-    return Trace.of(msgspec.json.Decoder(Event).decode_lines(lines))
+def decoded_trace(lines: bytes, lent_plain: LentPlain | None) -> Trace:
+    trace = Trace.of(msgspec.json.Decoder(Event).decode_lines(lines))
+    trace.lent_plain = lent_plain
+    return trace
 
 
 class ExportService:

@@ -31,7 +31,7 @@ _POLL_MS = 30
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """Pickles a trace in its own encoding, which for a long one is many times faster than its events."""
-        return (decoded_trace, (encode(value),)) if isinstance(value, Trace) else NotImplemented
+        return (decoded_trace, (encode(value), value.lent_plain)) if isinstance(value, Trace) else NotImplemented
 
 
 def _write(pickled_export: bytes, path: Path, context: JobContext) -> list[Path]:

@@ -18,7 +18,9 @@ class LibraryPage(Card):
         super().__init__()
         self._library = library = session.library
         self._retention = session.retention
-        self.search = QLineEdit(placeholderText="Search names, prompts, models and results", clearButtonEnabled=True)
+        self.search = QLineEdit(
+            placeholderText="Search names, prompts, models, labels and results", clearButtonEnabled=True
+        )
         self.search.setAccessibleName("Search the library")
         self.search.textChanged.connect(library.search)
         self.table = LibraryTable(library, appearance)
@@ -44,7 +46,9 @@ class LibraryPage(Card):
         library = self._library
         selected = self._library.selected
         if len(selected) == 1:
-            text = " ".join(f"{selected[0].prompt[:300]}  ·  {selected[0].results}".strip(" ·").split())
+            [entry] = selected
+            parts = (entry.prompt[:300], library.results_of(entry), library.plain_source_of(entry))
+            text = " ".join(" · ".join(filter(None, parts)).split())
         elif selected:
             text = f"{len(selected):,} selected."
         elif library.query.strip():

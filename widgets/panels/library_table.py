@@ -23,6 +23,7 @@ from draftscope.widgets.controls.style import Appearance, icon
 
 _COLUMNS = ("Name", "Models", "Date", "Results")
 _NAME = 0
+_MODELS = 1
 _DATE = 2
 _ICONS = {"run": "message-text-outline", "result": "flask-outline", "benchmark": "timer-outline"}
 _DATE_FORMAT = "%d %b %Y, %H:%M"
@@ -38,18 +39,19 @@ def _local_time(created: str) -> str:
     return ""
 
 
-def _cell(entry: Entry, column: int) -> str:
-    if column == _DATE:
-        return _local_time(entry.created)
-    return harmless((entry.name, entry.models, "", entry.results)[column])
-
-
 class _Model(QAbstractTableModel):
     def __init__(self, table: QTableView, library: Library, appearance: Appearance) -> None:
         super().__init__(table)
         self._library = library
         self._appearance = appearance
         self.entries: list[Entry] = []
+
+    def _cell(self, entry: Entry, column: int) -> str:
+        if column == _DATE:
+            return _local_time(entry.created)
+        if column == _NAME:
+            return harmless(entry.name)
+        return harmless(entry.models if column == _MODELS else self._library.results_of(entry))
 
     def rowCount(self, parent: _Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.entries)
@@ -65,7 +67,7 @@ class _Model(QAbstractTableModel):
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
         if role in (_Role.DisplayRole, _Role.EditRole):
-            return _cell(self.entries[index.row()], index.column())
+            return self._cell(self.entries[index.row()], index.column())
         if role == _Role.DecorationRole and index.column() == _NAME:
             entry = self.entries[index.row()]
             colours = self._appearance.theme.colours
@@ -73,12 +75,12 @@ class _Model(QAbstractTableModel):
         if role == _Role.ToolTipRole:
             entry = self.entries[index.row()]
             column = index.column()
-            return plain_tip(entry.prompt[:500] if column == _NAME and entry.prompt else _cell(entry, column))
+            return plain_tip(entry.prompt[:500] if column == _NAME and entry.prompt else self._cell(entry, column))
         return None
 
     def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
         entry = self.entries[index.row()]
-        if value != _cell(entry, _NAME):
+        if value != self._cell(entry, _NAME):
             self._library.rename(entry, str(value))
         return True
 

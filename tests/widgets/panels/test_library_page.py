@@ -53,7 +53,7 @@ def test_a_search_with_all_selected_touches_only_the_rows_in_sight(window, open_
     press("Ctrl+A")
     monkeypatch.setattr(Entry, "__eq__", lambda one, other: calls.append(one) or one is other)
     monkeypatch.setattr(
-        "draftscope.widgets.panels.library_table._cell", lambda entry, column: calls.append(entry) or ""
+        "draftscope.widgets.panels.library_table._Model._cell", lambda _, entry, column: calls.append(entry) or ""
     )
     qtbot.keyClicks(page.search, "1")
     window.grab()

@@ -199,7 +199,7 @@ class ViewPane(QWidget):
         layout = column(self.picture, strip, self.caption, grow=self.picture)
         layout.setSpacing(2)
         self.setLayout(layout)
-        self._followed: Scene | None = None
+        self._followed: tuple[Scene, float | None] | None = None
         for signal in (session.playback.changed, session.playback.state_changed):
             signal.connect(self._follow)
         for signal in (session.layout.changed, session.lesson.changed, session.runner.changed, appearance.changed):
@@ -245,9 +245,9 @@ class ViewPane(QWidget):
         if not self.isVisible():
             return
         scene = playback.still_scene if playback.moving or playback.in_real_time else self._scene(playback)
-        if scene == self._followed:
+        if (state := (scene, scene.frame.plain_speed)) == self._followed:
             return
-        self._followed = scene
+        self._followed = state
         usable = not self.view.lacking(scene.frame.trace)
         for control, widget, show in self._controls:
             widget.setVisible(usable and control.shown(scene) and self._offers(control))
