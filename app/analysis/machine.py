@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from draftscope.app.analysis.labels import counted
-from draftscope.app.analysis.recent_text import text_at
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.settings.schema import NO_DRAFTER
@@ -90,17 +89,6 @@ def size_facts(info: ModelInfo) -> list[tuple[str, ...]]:
 
 def layers_and_weights(info: ModelInfo) -> list[str]:
     return [wordings[0] for wordings in size_facts(info)]
-
-
-def copied_passage(frame: Frame, before: int = 3) -> tuple[str, str] | None:
-    """What led up to the place that this round's guesses were copied from, and what was copied."""
-    if not (frame.round and frame.round.guesses) or (start := frame.round.guesses[0].source) is None:
-        return None
-    trace = frame.trace
-    known = len(trace.header.prompt_ids) + trace.tokens_after(frame.round_index)
-    lead = "".join(text_at(trace, position) for position in range(max(0, start - before), start))
-    end = min(known, start + len(frame.round.guesses))
-    return lead, "".join(text_at(trace, position) for position in range(start, end))
 
 
 @dataclass(frozen=True)

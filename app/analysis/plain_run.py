@@ -1,16 +1,19 @@
 """What a run without guesses can tell about guessing. It is counted from the text, and none of it is a timing."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from draftscope.app.analysis.counted_text import CountedText
 from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.analysis.no_guesses import server_made_no_guesses, why_no_guesses
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.drafters.lookup import LookupDrafter
-from draftscope.app.trace.cursor import Frame
+from draftscope.app.drafters.memory import MemoryDrafter
+from draftscope.app.drafters.remembered import Memory
+from draftscope.app.trace.cursor import Frame, last_frame
 from draftscope.app.trace.figures import engine_totals
 from draftscope.app.trace.metrics import DepthCounts, first_difference
 from draftscope.app.trace.trace import Trace
@@ -42,13 +45,18 @@ class Replay(NamedTuple):
 class _Replayer:
     """A lookup's replay of a text. It goes on from where it was, since a live run is asked after every token."""
 
-    def __init__(self, prompt: Sequence[int]) -> None:
-        self._lookup = LookupDrafter()
-        self._text = list(prompt)
-        self._start = len(prompt)
+    def __init__(self, trace: Trace, memory: Memory) -> None:
+        self._counted = counted_text = CountedText(trace)
+        passages = [counted_text.passage(run) for run in memory]
+        self._lookup = MemoryDrafter(passages, lambda token: b"") if passages else LookupDrafter()
+        self._text = list(counted_text.prompt)
+        self._start = len(self._text)
+        self._reply: list[int] = []
         self.states = [Replay()]
 
-    def catch_up(self, tokens: Sequence[int]) -> None:
+    def catch_up(self, length: int) -> None:
+        tokens = self._reply
+        tokens += self._counted.reply(len(tokens), length)
         while (done := self.states[-1].tokens + 1) < len(tokens):
             self._text += tokens[len(self._text) - self._start : done]
             budget = Budget(FixedDepth(REPLAYED_GUESSES), REPLAYED_GUESSES, ())
@@ -60,14 +68,16 @@ class _Replayer:
             self.states.append(self.states[-1].plus(len(guesses), accepted))
 
 
-_replayers: WeakKeyDictionary[Trace, _Replayer] = WeakKeyDictionary()
+_replayers: WeakKeyDictionary[Trace, dict[Memory, _Replayer]] = WeakKeyDictionary()
 
 
 def is_plain(frame: Frame) -> bool:
     """Whether the run has written tokens without guessing, and tells enough for a replay."""
-    header = frame.trace.header
+    trace = frame.trace
     totals = frame.judged_totals
-    return not (header.settings.speculates or header.lacks or totals.drafted) and totals.rounds > 0
+    if server_made_no_guesses(trace):
+        return "tokens" not in trace.lacks and totals.rounds > 0
+    return not (trace.header.settings.speculates or trace.header.lacks or totals.drafted) and totals.rounds > 0
 
 
 def guesses_in_rounds(trace: Trace) -> bool:
@@ -87,21 +97,29 @@ def guesses_or_replays(trace: Trace) -> bool:
 def why_empty(frame: Frame) -> str:
     """The hint for a picture of guesses, while there are none."""
     header = frame.trace.header
+    if server_made_no_guesses(frame.trace):
+        return " ".join(why_no_guesses(frame.trace))
     if frame.at_end or (header.lacks and not header.settings.speculates):
         return "This run makes no guesses."
     return f"This starts with the first {'guesses' if header.settings.speculates else 'pass after the prompt'}."
 
 
-def replayed_lookup(frame: Frame) -> Replay:
+def replayed_lookup(frame: Frame, memory: Memory = ()) -> Replay:
     """What a lookup would have guessed on the text so far. Tokens after its last whole round take one more pass."""
     trace = frame.trace
     tokens = frame.judged_totals.emitted
-    if trace not in _replayers:
-        _replayers[trace] = _Replayer(trace.header.prompt_ids)
-    replayer = _replayers[trace]
-    replayer.catch_up(trace.tokens[: tokens + 1])
+    replayers = _replayers.setdefault(trace, {})
+    if memory not in replayers:
+        replayers[memory] = _Replayer(trace, memory)
+    replayer = replayers[memory]
+    replayer.catch_up(tokens + 1)
     replay = replayer.states[bisect_right(replayer.states, tokens, key=lambda each: each.tokens) - 1]
     return replay._replace(tokens=tokens, rounds=replay.rounds + (replay.tokens < tokens))
+
+
+def replayed_memory(frame: Frame, memory: Memory) -> Replay | None:
+    """The same for a lookup that also remembers these runs, once the run has ended."""
+    return replayed_lookup(frame, memory) if memory and frame.trace.end else None
 
 
 def lookup_on_show(scene: Scene) -> Replay | None:
@@ -131,12 +149,35 @@ def replayed_likely(frame: Frame) -> Replay:
     return replay
 
 
-def plain_caption(frame: Frame) -> str:
+def _saved(replay: Replay) -> str:
+    return percent(1 - replay.rounds / replay.tokens) if replay.rounds < replay.tokens else "none"
+
+
+def _lookup_gain(frame: Frame, memory: Memory, scope: str = "") -> str:
     replay = replayed_lookup(frame)
-    saved = replay.rounds < replay.tokens
-    share = f"{percent(1 - replay.rounds / replay.tokens)} of the" if saved else "none of the"
     lookup = "A lookup without the earlier messages" if frame.trace.header.withheld else "A lookup"
-    return (
-        f"Without guesses, every token takes a whole pass. {lookup} would have saved {share} "
-        f"{counted(replay.tokens, 'pass', 'passes')} so far. Choose a drafter and run again to time it."
-    )
+    about = "about " if "prompt" in frame.trace.lacks and replay.rounds < replay.tokens else ""
+    gain = f"{lookup} would have saved {about}{_saved(replay)} of the {counted(replay.tokens, 'pass', 'passes')}{scope}"
+    if remembering := replayed_memory(frame, memory):
+        return f"{gain}, and {_saved(remembering)} with a memory of {counted(len(memory), 'earlier run')}."
+    return f"{gain}."
+
+
+def plain_caption(scene: Scene | Frame) -> str:
+    scene = scene if isinstance(scene, Scene) else Scene(scene)
+    gain = _lookup_gain(scene.frame, scene.memory, " so far")
+    if scene.frame.trace.header.settings.server:
+        return f"{why_no_guesses(scene.frame.trace)[0]} {gain}"
+    return f"Without guesses, every token takes a whole pass. {gain} Choose a drafter and run again to time it."
+
+
+def no_guess_remarks(trace: Trace, memory: Memory = ()) -> list[str]:
+    """For a server's reply without guesses: why, and what a lookup would have won."""
+    if not server_made_no_guesses(trace):
+        return []
+    why = " ".join(why_no_guesses(trace))
+    frame = last_frame(trace)
+    if not is_plain(frame):
+        return [why, "The reply's tokens aren't known, so a lookup's gain can't be counted."]
+    how = f"That is counted on this text with {REPLAYED_GUESSES} guesses a round, and isn't a speed-up."
+    return [why, f"{_lookup_gain(frame, memory)} {how}"]

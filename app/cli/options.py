@@ -102,6 +102,8 @@ def settings_from(options: Namespace, **defaults: object) -> Settings:
             defaults.setdefault("drafter", kind.name)
             if kind.weights:
                 defaults["draft_int8"] = False  # a user's own drafter is left as it is unless they ask
+        if kind.remembers and getattr(options, "remember", None) and "server" not in given:
+            defaults.setdefault("drafter", kind.name)
     if "drafter" in given and "draft_model" not in given:
         base = with_drafter(base.with_values({"target": given.get("target", base.target)}), given["drafter"])
     settings = base.with_values(defaults | _rule_chosen_by(given) | given)

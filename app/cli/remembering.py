@@ -1,7 +1,7 @@
 """`--remember`: the traces that a lookup with a memory draws on, and the samples that join them."""
 
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from draftscope.app.drafters.registry import kind_named
@@ -26,17 +26,18 @@ def add_remember_option(parser: ArgumentParser) -> None:
     )
 
 
-def _traces_at(path: Path) -> Iterator[Trace]:
+def _traces_at(path: Path | Trace) -> Iterable[Trace]:
+    if isinstance(path, Trace):
+        return [path]
     if not path.is_dir():
-        yield load_trace(path)
-        return
+        return [load_trace(path)]
     files = sorted(filter(header_at, path.iterdir()), key=lambda file: file.stat().st_mtime_ns)
     if not files:
         raise BadInputError(f"There is no trace in {path} to remember.")
-    yield from map(load_trace, files)
+    return map(load_trace, files)
 
 
-def memory_from(paths: Sequence[Path] | None, settings: Settings, before: Header | None = None) -> Memory:
+def memory_from(paths: Sequence[Path | Trace] | None, settings: Settings, before: Header | None = None) -> Memory:
     """What `--remember` names. A server's run takes it too, to tell what a lookup would have won."""
     if paths and not (settings.server or kind_named(settings.drafter).remembers):
         notices.warning(f"--remember had no effect, because the drafter `{settings.drafter}` has no memory.")

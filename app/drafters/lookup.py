@@ -7,6 +7,7 @@ from draftscope.app.decoding.depth import Budget
 from draftscope.app.decoding.nodes import Node
 from draftscope.app.decoding.protocols import Drafter
 from draftscope.app.drafters.kind import LLAMA_CPP, VLLM, DrafterKind, Sketch
+from draftscope.app.drafters.matches import Match, MatchIndex
 
 # By the length of the match. A starting point only: automatic k corrects it from the verdicts.
 _CONFIDENCES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.85)
@@ -14,27 +15,24 @@ _CONFIDENCES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.85)
 
 class LookupDrafter(Drafter):
     def __init__(self) -> None:
-        self._after: dict[tuple[int, ...], int] = {}  # a run of tokens -> the position after its latest use
-        self._indexed = 1
+        self._index = MatchIndex()
 
     def propose(self, tokens: Sequence[int], budget: Budget) -> list[Node]:
-        longest = len(_CONFIDENCES)
-        for position in range(self._indexed, len(tokens)):
-            for length in range(1, min(longest, position) + 1):
-                self._after[tuple(tokens[position - length : position])] = position
-        self._indexed = len(tokens)
-        for length in range(min(longest, len(tokens)), 0, -1):
-            if source := self._after.get(tuple(tokens[-length:])):
-                return budget.take(_copied(tokens, source, length))
+        self._index.extend(tokens[len(self._index.text) :])
+        if match := self._index.match(tokens):
+            return budget.take(_copied(tokens, match))
         budget.note = "the last token hasn't occurred before, so there was nothing to copy"
         return []
 
 
-def _copied(tokens: Sequence[int], source: int, matched: int) -> Iterator[Node]:
+def confidence_after(matched: int) -> float:
+    return _CONFIDENCES[min(matched, len(_CONFIDENCES)) - 1]
+
+
+def _copied(tokens: Sequence[int], match: Match) -> Iterator[Node]:
     for depth in count():
-        position = source + depth % (len(tokens) - source)  # a copy that reaches the end repeats itself
-        confidence = _CONFIDENCES[min(matched + depth, len(_CONFIDENCES)) - 1]
-        yield Node(tokens[position], depth - 1, confidence, source=position)
+        position = match.source + depth % (len(tokens) - match.source)  # a copy that reaches the end repeats itself
+        yield Node(tokens[position], depth - 1, confidence_after(match.length + depth), source=position)
 
 
 DRAFTER = DrafterKind(

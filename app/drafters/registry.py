@@ -15,6 +15,7 @@ _MODULES = (
     "eagle3",
     "dflash",
     "lookup",
+    "memory",
     "oracle",
     "blind",
     "custom",

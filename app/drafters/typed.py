@@ -19,6 +19,7 @@ class TypedDrafter(Drafter):
     def __init__(self, guess: Sequence[int], successor: Drafter) -> None:
         self._guess = guess
         self._successor = successor
+        self.notes = successor.notes
 
     @property
     def cache_length(self) -> int | None:
@@ -32,7 +33,9 @@ class TypedDrafter(Drafter):
         self._guess = ()
         self.name = TYPED.name if guess else self._successor.name
         if not guess:
-            return self._successor.propose(tokens, budget)
+            nodes = self._successor.propose(tokens, budget)
+            self.recalled = self._successor.recalled
+            return nodes
         return [Node(token, depth - 1, 0.5) for depth, token in enumerate(guess[: budget.room])]
 
     def take_printed(self) -> str:

@@ -13,7 +13,9 @@ from draftscope.app.trace.cursor import Frame
 MOST_K = 64  # as far as llama.cpp's ngram-mod guesses
 MOST_TEMPERATURE = 100
 
-FORECAST_DRAFTERS = {name: kind for name, kind in DRAFTERS.items() if not (kind.reference or kind.runs_user_code)}
+FORECAST_DRAFTERS = {
+    name: kind for name, kind in DRAFTERS.items() if not (kind.reference or kind.runs_user_code or kind.remembers)
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from draftscope.app.results import Result
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
 from draftscope.app.trace.events import Event, Header, Pieces
+from draftscope.app.trace.rounds import Round
 from draftscope.app.trace.trace import Trace
 
 _WITHHELD_TOKEN = 2**31 - 1
@@ -118,8 +119,42 @@ def _pieces(trace: Trace, tokens: set[int]) -> Pieces:
     return Pieces(pieces, tuple(sorted(tokens & trace.special)))
 
 
+def _hiding(output: events.Output, token: int) -> events.Output:
+    return replace(output, tokens=[_WITHHELD_TOKEN if each == token else each for each in output.tokens])
+
+
+def _unrecalled(round_: Round) -> Iterator[tuple[Event, Event]]:
+    """Stand-ins for the events of a round that copied from another run. Accepted guesses are this run's own text."""
+    drafted = round_.drafted
+    if drafted.recalled is None:
+        return
+    kept = len(round_.path)
+    guesses = drafted.guesses[:kept] + [replace(guess, token=_WITHHELD_TOKEN) for guess in drafted.guesses[kept:]]
+    yield drafted, replace(drafted, guesses=guesses, recalled=events.Recalled("", "", drafted.recalled.part))
+    if round_.verified and kept < len(guesses):
+        outputs = round_.verified.outputs
+        # What the target expects after a hidden guess gives that guess away.
+        later = [events.Output([_WITHHELD_TOKEN], each.p[:1], each.entropy) for each in outputs[kept + 1 :]]
+        missed = _hiding(outputs[kept], drafted.guesses[kept].token)
+        yield round_.verified, replace(round_.verified, outputs=[*outputs[:kept], missed, *later])
+
+
+def _of_events(header: Header, trace: Trace, rest: list[Event]) -> Trace:
+    return Trace.of([header, _pieces(trace, {*header.prompt_ids, *_tokens_in(rest)}), *rest])
+
+
+def without_other_runs(trace: Trace) -> Trace:
+    """The run without the names and the text of the runs that its lookup remembered."""
+    stand_ins = {id(event): stand_in for round_ in trace.rounds for event, stand_in in _unrecalled(round_)}
+    if not stand_ins:
+        return trace
+    rest = [stand_ins.get(id(event), event) for event in trace.events[1:] if not isinstance(event, Pieces)]
+    return _of_events(trace.header, trace, rest)
+
+
 def shared_run(trace: Trace, with_context: bool = False) -> Trace:
     """A copy without paths, addresses, system message, tools and other turns. `with_context` keeps their tokens."""
+    trace = without_other_runs(trace)
     before = trace.header
     prompt_ids, withheld = (before.prompt_ids, before.withheld) if with_context else _prompt(trace)
     header: Header = replace(
@@ -133,7 +168,7 @@ def shared_run(trace: Trace, with_context: bool = False) -> Trace:
         own_rule=_own_rule(before),
     )
     rest = [_event(event, withheld > 0) for event in trace.events[1:] if not isinstance(event, Pieces)]
-    return Trace.of([header, _pieces(trace, {*prompt_ids, *_tokens_in(rest)}), *rest])
+    return _of_events(header, trace, rest)
 
 
 def shared_result(result: Result) -> Result:

@@ -10,9 +10,10 @@ from typing import Any
 
 from draftscope.app.checking.functions import kind_of
 from draftscope.app.cli.options import settings_from
+from draftscope.app.cli.remembering import memory_from
 from draftscope.app.engine.options import SETTINGS
 from draftscope.app.errors import BadInputError
-from draftscope.app.scripting.runs import as_path
+from draftscope.app.scripting.runs import Run, as_path, trace_of
 from draftscope.app.scripting.sources import file_text
 from draftscope.app.settings.declaration import AUTO, Setting
 from draftscope.app.settings.prompts import Prompt, read_prompt_file
@@ -51,6 +52,9 @@ def _value(name: str, value: Any) -> Any:
         return _setting_value(SETTINGS[name], value)
     if name in _OWN:
         return _typed(name, value, _OWN[name])
+    if name == "remember":
+        runs = value if isinstance(value, list | tuple) else [value]
+        return [trace_of(run) if isinstance(run, Run) else as_path(run, name) for run in runs]
     return value if name == "messages" and isinstance(value, list | dict) else as_path(value, name)
 
 
@@ -79,13 +83,15 @@ def _with_files(given: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def options_from(arguments: dict[str, Any], folder: Path) -> Namespace:
     """As if the command line had been parsed. None stands for an option that isn't given. Files go into `folder`."""
-    known = [*SETTINGS, *_OWN, *_PATHS, "messages"]
+    known = [*SETTINGS, *_OWN, *_PATHS, "messages", "remember"]
     for name in arguments:
         _check_name(name, known)
     given = _with_files({name: value for name, value in arguments.items() if value is not None}, folder)
     if sum(name in given for name in _PROMPTS) != 1:
         raise BadInputError("run() needs exactly one of a prompt, `prompt_file` and `messages`.")
-    return Namespace(**dict.fromkeys(known) | {name: _value(name, value) for name, value in given.items()})
+    options = Namespace(**dict.fromkeys(known) | {name: _value(name, value) for name, value in given.items()})
+    options.memory = memory_from(options.remember, settings_from(options)) if options.remember else ()
+    return options
 
 
 def _conversation(messages: object) -> Prompt:

@@ -75,6 +75,10 @@ class Run:
         return run_cell(self._trace)
 
 
+def trace_of(run: Run) -> Trace:
+    return run._trace
+
+
 def _whole_letters(text: str) -> str:
     """A token may hold part of a character. pandas refuses the surrogates that stand for such bytes."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from draftscope.app.analysis.ngram_mod import NGRAM_MOD, NGRAM_MOD_FEWEST
 from draftscope.app.drafters.kind import LLAMA_CPP
 from draftscope.app.drafters.registry import DRAFTERS, kind_named
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.launch import server_environment
-from draftscope.app.tuning.results import LOOKUP, MODEL, NGRAM_MOD, NGRAM_MOD_FEWEST, DraftConfig
+from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig
 
 MAX_VOCABULARY_DIFFERENCE = 128  # between a draft model and its target, in tokens
 

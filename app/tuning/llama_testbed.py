@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from draftscope.app.analysis.ngram_mod import NGRAM_MOD
 from draftscope.app.analysis.width_costs import WidthCosts
+from draftscope.app.drafters.kind import LLAMA_CPP
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.progress import Monitor
@@ -26,7 +28,7 @@ from draftscope.app.tuning.llama_models import LlamaTarget, gguf_file, source_in
 from draftscope.app.tuning.llama_requests import call, complete_all
 from draftscope.app.tuning.llama_surveys import draft_model_surveys, head_survey
 from draftscope.app.tuning.llama_users import Reply, prefilled, stream_all, while_all_decode
-from draftscope.app.tuning.results import LOOKUP, MODEL, NGRAM_MOD, DraftConfig, DraftSource, Flags, TuneRequest
+from draftscope.app.tuning.results import LOOKUP, MODEL, DraftConfig, DraftSource, Flags, TuneRequest
 from draftscope.app.tuning.simulation import (
     HEAD_DEPTH,
     MATCH_LENGTHS,
@@ -79,7 +81,9 @@ class LlamaTestbed(Testbed):
                     raise BadInputError(f"{name} can't draft for {self._request.settings.target}. {reason}")
             elif is_given or source.drafter == MODEL or self._starts_with(source):
                 sources.append(source)
-        sources = [each for each in sources if self._request.only_drafter in ("", each.drafter)]
+        if only := self._request.only_drafter:
+            variant = DRAFTERS[only].engine_names.get(LLAMA_CPP)
+            sources = [each for each in sources if each.drafter == only or each.variant == variant]
         self.notes += [f"This llama-server can't use {each.name}." for each in sources if not self._takes(each)]
         sources = list(filter(self._takes, sources))
         if self._sampled and (

@@ -102,7 +102,8 @@ class OwnTestbed(Testbed):
 
     @torch.inference_mode()
     def open(self) -> list[DraftSource]:
-        kinds = [kind for kind in DRAFTERS.values() if not kind.reference and kind.name not in (MODEL, LOOKUP)]
+        measurable = (kind for kind in DRAFTERS.values() if not (kind.reference or kind.remembers))
+        kinds = [kind for kind in measurable if kind.name not in (MODEL, LOOKUP)]
         drafts = [self._source(name) for name in draft_models(self._request)]
         only = self._request.only_drafter
         if drafts and not self._request.find_drafts:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from draftscope.app.analysis.ngram_mod import NGRAM_MOD
 from draftscope.app.errors import BadInputError
 from draftscope.app.tuning import speed_ups
 from draftscope.app.tuning.pace import GOOD_REPLY, LONGEST_REPLY, SHORTEST_REPLY, Pace
-from draftscope.app.tuning.results import FEWEST_TURNS, NGRAM_MOD, DraftConfig, Outcome
+from draftscope.app.tuning.results import FEWEST_TURNS, DraftConfig, Outcome
 from draftscope.app.tuning.speed_ups import Raced, Turn
 from draftscope.app.tuning.testbed import Pair, Testbed
 from draftscope.app.tuning.time_budget import TimeBudget

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
+from draftscope.app.analysis.ngram_mod import NGRAM_MOD, NGRAM_MOD_MOST
 from draftscope.app.analysis.theory import SMALLEST_GAIN
 from draftscope.app.analysis.width_costs import WidthCosts
-from draftscope.app.tuning.results import LOOKUP, NGRAM_MOD, NGRAM_MOD_MOST, DraftConfig, Drafters, DraftSource, Trial
+from draftscope.app.tuning.results import LOOKUP, DraftConfig, Drafters, DraftSource, Trial
 from draftscope.app.tuning.simulation import GUESS_COUNTS, MAX_DRAFTED, THRESHOLDS, Survey, predicted_speed_up
 
 _UNSURVEYED_K = 3

@@ -66,6 +66,11 @@ def check_request(request: TuneRequest) -> None:
         )
     if request.only_drafter and DRAFTERS[request.only_drafter].reference:
         raise BadInputError(f"`{request.only_drafter}` is only a reference, so there is nothing to tune.")
+    if request.only_drafter and DRAFTERS[request.only_drafter].remembers and not request.llama_server:
+        raise BadInputError(
+            f"Every timed run starts with an empty memory, so `{request.only_drafter}` would guess as `{LOOKUP}` does. "
+            "Tune that, or give --llama-server to time its ngram-mod."
+        )
     check_options(request.timed_settings.without_guesses())
     if not request.prompts:
         raise BadInputError("There are no prompts to tune on.")

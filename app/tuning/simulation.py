@@ -12,16 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from draftscope.app.analysis.ngram_mod import NGRAM_MOD, NGRAM_MOD_MATCH, ngram_mod_guesses
 from draftscope.app.analysis.width_costs import WidthCosts
-from draftscope.app.tuning.results import (
-    LOOKUP,
-    NGRAM_MOD,
-    NGRAM_MOD_FEWEST,
-    NGRAM_MOD_MATCH,
-    NGRAM_MOD_MOST,
-    DraftConfig,
-    DraftSource,
-)
+from draftscope.app.tuning.results import LOOKUP, DraftConfig, DraftSource
 
 # Kernels work in tiles of 4 tokens, and a pass has one token more than it has guesses.
 GUESS_COUNTS = (1, 2, 3, 4, 5, 6, 7, 11, 15, 23, 31)
@@ -30,7 +23,6 @@ WIDTHS = (1, 2, 4, 3, 5, 8, 6, 7, 9, 12, 16, 13, 24, 32)  # the most telling fir
 THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 MATCH_LENGTHS = (2, 3, 4, 6, 8, 12)
 HEAD_DEPTH = 7  # the most guesses that are tried with a head that makes them one by one
-_NGRAM_MOD_LAG = 32  # it adds a reply's n-grams once it is so many tokens behind
 
 
 class Sample(NamedTuple):
@@ -106,35 +98,15 @@ def ngram_survey(samples: Sequence[Sample], match: int) -> Survey:
     return Survey(DraftSource(LOOKUP), surveyed, match=match)
 
 
-def _followed(table: dict[tuple[int, ...], int], last: Sequence[int]) -> list[int]:
-    text = list(last)
-    while len(text) < len(last) + NGRAM_MOD_MOST and (key := tuple(text[-len(last) :])) in table:
-        text.append(table[key])
-    return text[len(last) :]
-
-
 def ngram_mod_survey(samples: Sequence[Sample]) -> Survey:
-    """llama.cpp's ngram-mod: it follows a table of long n-grams, and guesses far or not at all.
-
-    Each sample starts with an empty table, as each run of the race does.
-    """
-    match = NGRAM_MOD_MATCH
+    """llama.cpp's ngram-mod. Each sample starts with an empty table, as each run of the race does."""
     surveyed = []
     for prompt, output, *_ in samples:
-        text = [*prompt, *output]
-        table = {tuple(prompt[start : start + match]): prompt[start + match] for start in range(len(prompt) - match)}
-        added = max(0, len(prompt) - match)
         chains = [Chain((), 0)]
-        for place in range(len(prompt) + 1, len(text)):
-            if added + _NGRAM_MOD_LAG < place - 1:
-                starts = range(added, place - 1 - match)
-                table |= {tuple(text[start : start + match]): text[start + match] for start in starts}
-                added = starts.stop
-            copy = _followed(table, text[max(0, place - match) : place])
-            copy = copy if len(copy) >= NGRAM_MOD_FEWEST else []
-            chains.append(Chain([1.0] * len(copy), right_guesses(copy, text[place : place + len(copy)])))
+        for place, copy in enumerate(ngram_mod_guesses(prompt, output), 1):
+            chains.append(Chain([1.0] * len(copy), right_guesses(copy, output[place : place + len(copy)])))
         surveyed.append(chains)
-    return Survey(DraftSource(LOOKUP, variant=NGRAM_MOD), surveyed, match=match)
+    return Survey(DraftSource(LOOKUP, variant=NGRAM_MOD), surveyed, match=NGRAM_MOD_MATCH)
 
 
 def _rounds(choice: DraftConfig, survey: Survey, lookup: Survey | None) -> Iterator[tuple[int, int, int]]:

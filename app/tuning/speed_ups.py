@@ -1,16 +1,14 @@
 """From a candidate's real runs to speed-ups with their intervals: of decoding, by kind of prompt, and whole."""
 
-import math
 from collections.abc import Callable, Sequence
-from statistics import fmean, pvariance
+from statistics import fmean
 from typing import NamedTuple
 
+from draftscope.app.analysis.intervals import paired_speed_up
 from draftscope.app.tuning.conditions import Lengths, Span
 from draftscope.app.tuning.results import KindVerdict, MeasuredSpeedUp, WholeRequest, WorkedOut
 from draftscope.app.tuning.testbed import Pair, TimedRun
 from draftscope.app.tuning.workload import Case
-
-_STUDENT = {1: 6.314, 2: 2.920}  # by the degrees of freedom, for 90%
 
 
 class Raced(NamedTuple):
@@ -29,24 +27,13 @@ Turn = Sequence[Raced]
 Times = tuple[float, float]  # plain, and speculative
 
 
-def _student(freedom: int) -> float:
-    return _STUDENT.get(freedom) or 1.645 + 1.52 / freedom + 1.42 / freedom**2 + 1.14 / freedom**3
-
-
 def ratio_interval(times: Sequence[Times]) -> tuple[float, float, float]:
-    """The ratio of the summed times, and its 90% interval.
-
-    That is Student's, around the logarithm, with the jackknife's error. A bootstrap of a few turns can't reach beyond
-    them, and is far too sure.
-    """
-    plain, speculative = map(sum, zip(*times, strict=True))
-    ratio = plain / speculative
+    """The ratio of the summed times, and its 90% interval."""
     if len(times) < 2:
+        ratio = times[0][0] / times[0][1]
         return ratio, ratio, ratio
-    without_each = [math.log((plain - one) / (speculative - other)) for one, other in times]
-    freedom = len(times) - 1
-    factor = math.exp(_student(freedom) * math.sqrt(freedom * pvariance(without_each)))
-    return ratio, ratio / factor, ratio * factor
+    plain, speculative = ([(1.0, seconds) for seconds in side] for side in zip(*times, strict=True))
+    return paired_speed_up(plain, speculative, confidence=0.9)
 
 
 def _measured(turns: Sequence[Turn], times_of: Callable[[Raced], Times]) -> MeasuredSpeedUp:

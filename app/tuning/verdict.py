@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from draftscope.app.analysis.labels import counted, percent
+from draftscope.app.analysis.ngram_mod import NGRAM_MOD
 from draftscope.app.analysis.theory import SMALLEST_GAIN
 from draftscope.app.analysis.width_costs import WidthCosts
 from draftscope.app.tuning.drafts import is_same_model
 from draftscope.app.tuning.results import (
     FEWEST_TURNS,
     LOOKUP,
-    NGRAM_MOD,
     DraftSource,
     KindVerdict,
     MeasuredSpeedUp,

@@ -13,6 +13,7 @@ from draftscope.app.exports.subjects import LessonSubject, RaceSubject, ResultSu
 from draftscope.app.exports.titles import one_line
 from draftscope.app.lessons.ending import end_slide, further_lessons
 from draftscope.app.lessons.lesson import CHOICE_LETTERS, Lesson, Slide
+from draftscope.app.lessons.sharing import for_students
 from draftscope.app.progress import Monitor
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
 from draftscope.widgets.drawing.layout import columns, rows
@@ -48,8 +49,9 @@ def source_of(slide: Slide) -> str:
 
 
 def checked_slides(lessons: Sequence[Lesson]) -> Iterator[tuple[Lesson, int, Slide]]:
-    for lesson in lessons:
-        lesson.check_views(VIEWS)
+    for whole in lessons:
+        whole.check_views(VIEWS)
+        lesson = for_students(whole)
         yield from ((lesson, index, lesson.slide(index, VIEWS)) for index in range(len(lesson.steps)))
 
 

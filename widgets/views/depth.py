@@ -74,10 +74,10 @@ def _paint_bars(canvas: Canvas, rect: QRectF, counts: Sequence[DepthCounts]) -> 
 def _paint_replays(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
     left, _, right = columns(rect, rect.width() * 0.48, 0, rect.width() * 0.48)
     likely = f"wherever the target gives {percent(LIKELY)} or more"
-    for area, replay, names in (
-        (left, replayed_lookup(frame), ("A lookup, replayed on this text",)),
-        (right, replayed_likely(frame), (f"Modelled: right {likely}", "Modelled: right on likely tokens")),
-    ):
+    lookup = (replayed_lookup(frame), ("A lookup, replayed on this text",))
+    modelled = (replayed_likely(frame), (f"Modelled: right {likely}", "Modelled: right on likely tokens"))
+    parts = [(rect, lookup)] if "probabilities" in frame.trace.lacks else [(left, lookup), (right, modelled)]
+    for area, (replay, names) in parts:
         heading, bars = rows(area, 1.6 * canvas.unit, 0)
         canvas.text(heading, first_fitting(canvas, names, area.width(), 1.0, True), align=CENTRE, bold=True)
         _paint_bars(canvas, bars, replay.by_depth)
@@ -101,10 +101,10 @@ def paint_depth(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
 def _caption(scene: Scene) -> str:
     counts = scene.frame.judged_totals.by_depth
     if is_plain(scene.frame):
-        return (
-            "This run makes no guesses. The bars count on its text what a lookup would get right, "
-            f"and a drafter that knows each token which the target gives {percent(LIKELY)} or more."
-        )
+        lookup = "This run makes no guesses. The bars count on its text what a lookup would get right"
+        if "probabilities" in scene.frame.trace.lacks:
+            return f"{lookup}."
+        return f"{lookup}, and a drafter that knows each token which the target gives {percent(LIKELY)} or more."
     if not counts:
         return ""
     first = f"A round's first guess is accepted {percent(counts[0].of_drafted)} of the time."

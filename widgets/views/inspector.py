@@ -6,6 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF, Qt
 
 from draftscope.app.analysis.candidates import candidate_labels
+from draftscope.app.analysis.copying import Copy, copied_guess
 from draftscope.app.analysis.explanation import Explanation, TokenOdds, byte_note, decisive_token, explain
 from draftscope.app.analysis.fidelity import mechanism_of
 from draftscope.app.analysis.labels import visible, with_bytes
@@ -25,6 +26,7 @@ EXACT = "exact-figures"
 
 _TOP_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
 _PRINTED_SHARE = 0.27  # the most of the height
+_LEAD_LETTERS = 60
 _ROLES = {  # each in full, and in short
     Fate.PLAIN: ("the target's own", "the target's"),
     Fate.CORRECTION: ("the target's own: correction", "correction"),
@@ -88,7 +90,9 @@ def describe_inspection(scene: Scene) -> str:
     for label, row in zip(_labels(scene, ref, found), found.candidates, strict=True):
         figures = (f"{each.thing} = {text}" for each in _COLUMNS if (text := _figure(found, row, each, True)))
         lines.append(f"{label}: {', '.join(figures)}")
-    return "\n".join(filter(None, [*lines, found.rule, found.exact, printed]))
+    copy = copied_guess(scene.frame.trace, ref)
+    source = copy and f"Copied from {copy.places[0]}: …{copy.lead}{copy.text}"
+    return "\n".join(filter(None, [*lines, found.rule, found.exact, source, printed]))
 
 
 def _figure(found: Explanation, row: TokenOdds, column: _Column, exact: bool) -> str:
@@ -170,6 +174,26 @@ def _paint_printed(canvas: Canvas, rect: QRectF, printed: str) -> QRectF:
     return above
 
 
+def _paint_copy(canvas: Canvas, rect: QRectF, copy: Copy) -> QRectF:
+    """Draws the guess where it was copied from, along the bottom, and gives the room that is left."""
+    size = SMALLEST_TYPE
+    line = 1.3 * size * canvas.unit
+    above, _, box = rows(rect, 0, 0.2 * canvas.unit, 2.2 * line)
+    canvas.box(box, canvas.tint(canvas.colours.purple, 0.1))
+    title, passage = rows(box.adjusted(0.3 * canvas.unit, 0.1 * line, -0.3 * canvas.unit, 0), line, line)
+    titles = [f"Copied from {place}" for place in copy.places]
+    canvas.text(title, first_fitting(canvas, titles, title.width(), size, True), size, canvas.colours.purple, bold=True)
+    width = min(passage.width() / 2, canvas.width(copy.text, size, mono=True) + 2)
+    leads = (f"…{copy.lead[start:]}" for start in range(max(0, len(copy.lead) - _LEAD_LETTERS), len(copy.lead)))
+    lead = next((each for each in leads if canvas.width(each, size, mono=True) + width + 2 < passage.width()), "…")
+    before, guess, _ = columns(passage, canvas.width(lead, size, mono=True) + 1, width, 0)
+    canvas.text(before, lead, size, canvas.colours.muted, mono=True)
+    canvas.box(guess, canvas.tint(canvas.colours.purple, 0.3))
+    canvas.text(guess, copy.text, size, mono=True)
+    canvas.tips.append((box, f"{titles[0]}: …{copy.lead}{copy.text}"))
+    return above
+
+
 def _paint_title(canvas: Canvas, rect: QRectF, label: str, fate: Fate, roles: tuple[str, ...]) -> None:
     unit = canvas.unit
     room = rect.width() - canvas.width(roles[-1], 1.1, bold=True) - 0.8 * unit
@@ -186,6 +210,8 @@ def _paint_inspection(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         invitation = "Click any token to see why it was accepted or rejected."
         canvas.hint(rect, invitation if canvas.interactive else "There is no token to inspect yet.")
         return
+    if copy := copied_guess(scene.frame.trace, ref):
+        rect = _paint_copy(canvas, rect, copy)
     found = explain(scene.frame, ref)
     sentence = found.exact if _is_exact(scene) and found.exact else found.rule
     if note := _bytes(scene, ref, found):

@@ -2,11 +2,13 @@
 
 import math
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QRectF, Qt
 
 from draftscope.app.analysis.diagnosis import duration
 from draftscope.app.analysis.labels import counted, milliseconds, percent
-from draftscope.app.analysis.plain_run import REPLAYED_GUESSES, SURENESS, replayed_lookup, sureness
+from draftscope.app.analysis.no_guesses import why_no_guesses
+from draftscope.app.analysis.plain_run import REPLAYED_GUESSES, SURENESS, replayed_lookup, replayed_memory, sureness
+from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.scope import short_scope
 from draftscope.app.trace.cursor import Frame
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
@@ -29,28 +31,47 @@ def _paint_passes(canvas: Canvas, rect: QRectF, name: str, passes: int, most: in
     canvas.text(count, counted(passes, "pass", "passes"), bold=True)
 
 
-def _paint_account(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
-    unit = canvas.unit
+def _paint_headline(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
     totals = frame.judged_totals
-    title, body, note = rows(rect, 2.2 * unit, 0, 1.2 * unit)
-    figure = milliseconds(totals.elapsed_s / totals.rounds)
-    number, words = columns(title, canvas.width(figure, 1.5, bold=True) + 0.5 * unit, 0)
+    if not totals.elapsed_s:
+        canvas.text(rect, "A pass for every token", bold=True)
+        return
+    figure = milliseconds(totals.elapsed_s / totals.emitted)
+    number, words = columns(rect, canvas.width(figure, 1.5, bold=True) + 0.5 * canvas.unit, 0)
     canvas.text(number, figure, 1.5, canvas.colours.blue, bold=True)
     canvas.text(words, "a pass, and a pass for every token")
-    lanes = (
-        (
-            f"{short_scope(frame).capitalize()}: {counted(totals.emitted, 'token')} in {duration(totals.elapsed_s)}",
-            totals.rounds,
-            0.6,
-        ),
+
+
+def _paint_account(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    frame = scene.frame
+    totals = frame.judged_totals
+    title, body, note = rows(rect, 2.2 * canvas.unit, 0, 1.2 * canvas.unit)
+    _paint_headline(canvas, title, frame)
+    took = f" in {duration(totals.elapsed_s)}" if totals.elapsed_s else ""
+    lanes = [
+        (f"{short_scope(frame).capitalize()}: {counted(totals.emitted, 'token')}{took}", totals.emitted, 0.6),
         (f"With a lookup guessing {REPLAYED_GUESSES} ahead", replayed_lookup(frame).rounds, 0.3),
-        (f"With {REPLAYED_GUESSES} guesses, always accepted", math.ceil(totals.emitted / (REPLAYED_GUESSES + 1)), 0.3),
-    )
+    ]
+    if remembering := replayed_memory(frame, scene.memory):
+        lanes.append(
+            (f"The same, with a memory of {counted(len(scene.memory), 'earlier run')}", remembering.rounds, 0.3)
+        )
+    ceiling = math.ceil(totals.emitted / (REPLAYED_GUESSES + 1))
+    lanes.append((f"With {REPLAYED_GUESSES} guesses, always accepted", ceiling, 0.3))
     for row, (name, passes, strength) in zip(
         rows(body, *[body.height() / len(lanes)] * len(lanes)), lanes, strict=True
     ):
-        _paint_passes(canvas, row, name, passes, totals.rounds, strength)
-    canvas.text(note, "The last two are counted on this text, and not timed.", SMALL, canvas.colours.muted)
+        _paint_passes(canvas, row, name, passes, totals.emitted, strength)
+    words = f"The last {'three' if remembering else 'two'} are counted on this text, and not timed."
+    options = (f"{words} The prompt's tokens are estimated.", words) if "prompt" in frame.trace.lacks else (words,)
+    canvas.text(note, first_fitting(canvas, options, note.width(), SMALL) or words, SMALL, canvas.colours.muted)
+
+
+def _paint_reason(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    title, body = rows(rect, 2.2 * canvas.unit, 0)
+    canvas.text(title, "Why no guesses?", bold=True)
+    known, cause = why_no_guesses(frame.trace)
+    canvas.paragraph(body, f"{known}\n\n{cause}", align=Qt.AlignmentFlag.AlignTop)
 
 
 def _paint_sureness(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
@@ -78,11 +99,12 @@ def _paint_sureness(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
         canvas.tips.append((lane, f"{counted(counts[name], 'token')}. The surer the target, the easier to guess."))
 
 
-def paint_plain_diagnosis(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+def paint_plain_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene | Frame) -> None:
+    scene = scene if isinstance(scene, Scene) else Scene(scene)
     with enlarged(canvas, rect, 52, 17):
         if rect.height() > 0.7 * rect.width():
             account, _, side = rows(rect, 0.55 * rect.height(), canvas.unit, 0)
         else:
             account, _, side = columns(rect, 0, 0.03 * rect.width(), max(14 * canvas.unit, 0.31 * rect.width()))
-        _paint_account(canvas, account, frame)
-        _paint_sureness(canvas, side, frame)
+        _paint_account(canvas, account, scene)
+        (_paint_reason if scene.frame.trace.header.settings.server else _paint_sureness)(canvas, side, scene.frame)

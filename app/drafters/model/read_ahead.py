@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from draftscope.app.decoding.protocols import Target
+from draftscope.app.drafters.matches import LONGEST_MATCH, MatchIndex
 
 _PRIOR_CHANCES = (0.2, 0.4, 0.5, 0.6, 0.7, 0.8)  # that a copied token is asked for, by the length of the match
-_LONGEST_MATCH = len(_PRIOR_CHANCES)
 _LEARNING_RATE = 0.1
 _ROW_COST = 0.16  # in passes of the draft model
 _MOST_ROWS = 8
@@ -36,13 +36,13 @@ class ReadAhead:
 
     def __init__(self, model: Target) -> None:
         self._model = model
-        self._text: list[int] = []
-        self._after: dict[tuple[int, ...], int] = {}  # a run of tokens -> the position after its latest use
+        self._index = MatchIndex()
+        self._text = self._index.text
         self._chances = [0.0, *_PRIOR_CHANCES]
         self._begin()
 
     def _begin(self) -> None:
-        self._root = _Row(-1, tuple(self._text[-_LONGEST_MATCH:]))
+        self._root = _Row(-1, tuple(self._text[-LONGEST_MATCH:]))
         self._rows: list[_Row] = []
         self._parents: list[int] = []
         self._asked: list[_Row] = []
@@ -52,25 +52,18 @@ class ReadAhead:
         """The KV cache's length, without the tokens that nobody has asked for."""
         return len(self._text) + len(self._asked)
 
-    def _remember(self, tokens: Sequence[int]) -> None:
-        text = self._text
-        for token in tokens:
-            for length in range(1, min(_LONGEST_MATCH, len(text)) + 1):
-                self._after[tuple(text[-length:])] = len(text)
-            text.append(token)
-
     def _add(self, parent: _Row, token: int, match: int = 0) -> _Row:
-        row = parent.children[token] = _Row(len(self._rows), (*parent.latest, token)[-_LONGEST_MATCH:], match=match)
+        row = parent.children[token] = _Row(len(self._rows), (*parent.latest, token)[-LONGEST_MATCH:], match=match)
         self._rows.append(row)
         self._parents.append(parent.place)
         return row
 
     def _expected(self, latest: tuple[int, ...], room: int) -> list[tuple[int, int]]:
         """The tokens worth reading after these, each with the length of its match."""
-        match = next((length for length in range(len(latest), 0, -1) if latest[-length:] in self._after), 0)
-        if not match:
+        found = self._index.match(latest)
+        if found is None:
             return []
-        source = self._after[latest[-match:]]
+        source, match = found
         chance = 1.0
         expected = []
         for token in self._text[source : source + max(0, room)]:
@@ -78,7 +71,7 @@ class ReadAhead:
             if chance < _ROW_COST:
                 break
             expected.append((token, match))
-            match = min(match + 1, _LONGEST_MATCH)
+            match = min(match + 1, LONGEST_MATCH)
         return expected
 
     def _pass(self, first: int, tip: _Row, expected: Sequence[tuple[int, int]]) -> None:
@@ -93,8 +86,8 @@ class ReadAhead:
         if self._rows:
             self.commit([])
         catches_up = bool(self._text) and len(tokens) <= _MOST_CATCHING_UP
-        self._remember(tokens)
-        expected = self._expected(tuple(self._text[-_LONGEST_MATCH:]), _MOST_ROWS - len(tokens)) if catches_up else []
+        self._index.extend(tokens)
+        expected = self._expected(tuple(self._text[-LONGEST_MATCH:]), _MOST_ROWS - len(tokens)) if catches_up else []
         if not expected:
             self._begin()
             return self._model.prefill(tokens)[0], _NO_STATES
@@ -124,5 +117,5 @@ class ReadAhead:
         for match, prior in enumerate(_PRIOR_CHANCES, 1):  # or a length that once fell too low is never tried again
             self._chances[match] += _LEARNING_RATE**2 * (prior - self._chances[match])
         self._model.commit([*range(self._root.place + 1), *(row.place for row in kept)])
-        self._remember([row.latest[-1] for row in kept])
+        self._index.extend([row.latest[-1] for row in kept])
         self._begin()

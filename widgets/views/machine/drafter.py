@@ -5,9 +5,9 @@ import math
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
+from draftscope.app.analysis.copying import copied_passage
 from draftscope.app.analysis.labels import harmless, short_name
 from draftscope.app.analysis.machine import (
-    copied_passage,
     drafter_of,
     layers_and_weights,
     memory_size,
@@ -37,8 +37,9 @@ def _flash(plan: MachineLayout) -> float:
 
 
 def _title(canvas: Canvas, plan: MachineLayout) -> Line:
-    noun = drafter_of(plan.frame).noun
-    return (noun[:1].upper() + noun[1:], "Drafter"), mix(1.15, 1.4, plan.roomy), canvas.colours.text, True
+    kind = drafter_of(plan.frame)
+    names = (kind.noun[:1].upper() + kind.noun[1:], "Lookup" if kind.remembers else "Drafter")
+    return names, mix(1.15, 1.4, plan.roomy), canvas.colours.text, True
 
 
 def _size_line(canvas: Canvas, plan: MachineLayout) -> Line:
@@ -161,13 +162,22 @@ def _paint_passage(canvas: Canvas, plan: MachineLayout, card: QRectF) -> None:
         idle = "nothing to copy" if plan.frame.round and not plan.frame.round.guesses else "the text so far"
         canvas.paragraph(inner, idle, size, canvas.colours.muted, CENTRE)
         return
-    lead, copied = passage
+    places, lead, copied = passage
     letters = max(4, int(inner.width() / canvas.width("m", size, mono=True)) - 1)
     upper, lower = rows(inner, inner.height() / 2, 0)
     canvas.text(upper, "…" + lead[-letters:], size, canvas.colours.muted, mono=True)
     canvas.box(lower.adjusted(-2, 1, 2, -1), canvas.tint(canvas.colours.purple, 0.3))
     canvas.text(lower, copied if len(copied) <= letters + 1 else copied[:letters] + "…", size, mono=True)
-    canvas.tips.append((card, f"Earlier in the text: {lead}{copied}"))
+    canvas.tips.append((card, f"From {places[0]}: {lead}{copied}"))
+
+
+def _source_note(canvas: Canvas, plan: MachineLayout, room: QRectF) -> str:
+    """Names the other run, as fully as fits under the title."""
+    passage = copied_passage(plan.frame)
+    notes = [f"copies from {place}" for place in passage.places] if passage else [""]
+    height = room.height() - 1.28 * _title(canvas, plan)[1] * canvas.unit
+    fitting = (note for note in notes if canvas.paragraph_height(note, room.width(), plan.note_size) <= height)
+    return next(fitting, notes[-1])
 
 
 def _paint_card(canvas: Canvas, plan: MachineLayout) -> None:
@@ -179,11 +189,13 @@ def _paint_card(canvas: Canvas, plan: MachineLayout) -> None:
     canvas.box(card, canvas.tint(colours.purple, 0.1 + round(0.2 * _flash(plan), 2)))
     note = _NOTES.get(plan.shape) or ("typed by you" if kind is TYPED else harmless(kind.label))
     if plan.shape == "text":
-        note = "reads the text so far" if kind.runs_user_code else "copies what came next the last time"
         x = card.left() + 0.5 * unit
-        if plan.text.left() < x:
+        recalls = plan.frame.round is not None and plan.frame.round.drafted.recalled is not None
+        if plan.text.left() < x and not recalls:
             canvas.arrow(QPointF(x, card.top()), QPointF(x, plan.text.bottom() + 3), colours.purple, 0.14)
             room.setLeft(x + 0.8 * unit)
+        note = "reads the text so far" if kind.runs_user_code else "copies what came next the last time"
+        note = _source_note(canvas, plan, room) if recalls else note
         _paint_passage(canvas, plan, card)
     elif plan.shape == "nothing":
         _paint_die(canvas, plan, card)
