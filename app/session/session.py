@@ -82,7 +82,7 @@ class Session:
         self.class_prompt = ClassPrompt(self.lesson, playback, layout, self.runner, self.jobs, notices)
         self.exercise = Exercising(self.setup, self.jobs, self.runner, self.runs, playback, layout, notices)
         self.connection = Connection(self.setup, notices)
-        self.relay = Watching(self.runs, playback, layout, notices)
+        self.relay = Watching(self.runs, playback, layout, notices, self.chores)
         self.installation = Installation(self.jobs, notices)
         self.preloader = Preloader(self.setup, self.jobs, playback, self._may_preload)
         self.head_start = HeadStart(self.setup, self.jobs, notices, self._may_work_ahead)

@@ -84,4 +84,5 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         Action("disconnect", "Disconnect from the server", session.connection.close, (), lambda: setup.chosen.server),
         Action("watch-chats", "Watch a client's chats…", dialogs.watch_chats, (), lambda: not session.relay.jobs.busy),
         Action("stop-watching", "Stop watching", session.relay.jobs.stop, (), lambda: session.relay.jobs.busy),
+        Action("compare-labels", "Compare labels…", dialogs.compare_labels),
     ]
