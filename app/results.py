@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from draftscope.app.storage.paths import RESOURCES
 
 BUNDLED_RESULTS = RESOURCES / "lab"
+MOST_RANKED = 12
 
 
 class Series(Struct, frozen=True, omit_defaults=True):
@@ -81,6 +82,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     worst: Distortion | None = None
 
 
+_Count = Annotated[int, Meta(ge=0, le=2**53)]
 _Speed = Annotated[float, Meta(ge=0, le=1e12)]  # tokens a second
 
 
@@ -121,6 +123,31 @@ class KernelComparison(Struct, frozen=True, kw_only=True):
     plain_parts_at: int | None = None  # the first token in which the kernels' plain replies differ from each other
 
 
+class RankedDrafter(Struct, frozen=True, kw_only=True):
+    """How one drafter did on a text. What a server doesn't tell of its own is None."""
+
+    name: str
+    remark: str  # how it was set
+    is_original: bool = False  # the run that wrote the text, and no replay
+    drafted: _Count | None
+    accepted: _Count
+    rounds: _Count | None
+    emitted: _Count  # by those rounds
+
+    @property
+    def tokens_per_round(self) -> float | None:
+        return self.emitted / self.rounds if self.rounds else None
+
+    @property
+    def acceptance_rate(self) -> float | None:
+        return self.accepted / self.drafted if self.drafted else None
+
+    @property
+    def passes_saved(self) -> int | None:
+        """Of the target, against plain decoding's one for each token."""
+        return None if self.rounds is None else self.emitted - self.rounds
+
+
 class Result(Struct, frozen=True, kw_only=True):
     """What an experiment has measured, with all that it takes to chart it."""
 
@@ -141,6 +168,9 @@ class Result(Struct, frozen=True, kw_only=True):
     log_axes: bool = False
     comparison: Comparison | UnsetType = UNSET  # drawn in place of the chart
     kernels: KernelComparison | UnsetType = UNSET  # likewise
+    ranking: Annotated[list[RankedDrafter], Meta(max_length=MOST_RANKED)] | UnsetType = (
+        UNSET  # likewise; the best first
+    )
     details: dict[str, Any] | UnsetType = UNSET  # in the library: the whole of a result that is more than its chart
 
     @property
@@ -149,7 +179,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def has_own_picture(self) -> bool:
-        return bool(self.comparison or self.kernels)
+        return bool(self.comparison or self.kernels or self.ranking)
 
 
 class BenchRow(Struct, frozen=True):

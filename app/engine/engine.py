@@ -7,7 +7,7 @@ from msgspec import structs
 
 from draftscope.app.analysis.fidelity import fidelity_notes
 from draftscope.app.decoding.limits import Limits
-from draftscope.app.decoding.model import EncodedPrompt, Model, ModelSpec
+from draftscope.app.decoding.model import EncodedPrompt, Model, ModelSpec, Vocabulary
 from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.kind import Weights
 from draftscope.app.engine.assembly import Decoder, Loaded, assemble
@@ -59,13 +59,17 @@ class Engine:
     def load_target(self, plan: Plan, monitor: Monitor) -> Model:
         return self._load_model("target", plan.target, plan, monitor)
 
+    def load_draft(self, plan: Plan, monitor: Monitor) -> Model:
+        assert plan.draft
+        return self._load_model("draft", plan.draft, plan, monitor)
+
     def load(self, plan: Plan, monitor: Monitor) -> Loaded:
         """Refuses a drafter that doesn't fit its target."""
         target = self.load_target(plan, monitor)
         weights: Weights | None = None
         if plan.draft:
-            weights = self._load_model("draft", plan.draft, plan, monitor)
-            _check_same_tokens(target, weights)
+            weights = self.load_draft(plan, monitor)
+            check_same_tokens(target.vocabulary, weights.vocabulary)
         elif plan.head:
             weights = self.models.load_head(plan.head, monitor)
         loaded = Loaded(plan, target, weights)
@@ -179,8 +183,8 @@ class Engine:
             self._warm = target.spec
 
 
-def _check_same_tokens(target: Model, draft: Model) -> None:
-    if difference := target.vocabulary.difference(draft.vocabulary):
+def check_same_tokens(target: Vocabulary, draft: Vocabulary) -> None:
+    if difference := target.difference(draft):
         fitting = bundled_draft_for(target.name)
         advice = f"{fitting} fits this target." if fitting else "Choose a draft of the same family, or `lookup`."
         raise BadInputError(f"{target.name} and {draft.name} have different tokenizers: {difference}. {advice}")

@@ -44,7 +44,7 @@ class Plan:
 
     def without_guesses(self) -> "Plan":
         """Plain decoding of the same text."""
-        settings = _in_effect(self.settings.without_guesses())
+        settings = in_effect(self.settings.without_guesses())
         return Plan(settings, self.target, DRAFTERS[NO_DRAFTER], RULES[settings.rule], target_note=self.target_note)
 
     @property
@@ -53,7 +53,7 @@ class Plan:
         return models_of(self.settings)
 
 
-def _drafter(settings: Settings, monitor: Monitor) -> DrafterKind:
+def drafter_kind(settings: Settings, monitor: Monitor) -> DrafterKind:
     """The drafter's kind. One setting names a draft model or a learned drafter, and only its config tells which."""
     kind = DRAFTERS[settings.drafter]
     name = settings.draft_model.strip()
@@ -65,7 +65,7 @@ def _drafter(settings: Settings, monitor: Monitor) -> DrafterKind:
     return kind
 
 
-def _in_effect(settings: Settings) -> Settings:
+def in_effect(settings: Settings) -> Settings:
     """The settings with the rule in effect, and without what has no bearing on how guesses are kept."""
     settings = replace(settings, rule=rule_in_effect(settings).name)
     idle = (DECLARED[name] for name in _ONLY_IN_EFFECT if not DECLARED[name].applies(settings))
@@ -84,8 +84,8 @@ def resolve(settings: Settings, monitor: Monitor) -> Plan:
     name = settings.target.strip()
     backend, note = choose_backend(name, settings.backend, settings.device, monitor)
     target = ModelSpec(name, settings.device, settings.kernels, backend=backend.name)
-    kind = _drafter(settings, monitor)
-    settings = _in_effect(replace(settings, drafter=kind.name))
+    kind = drafter_kind(settings, monitor)
+    settings = in_effect(replace(settings, drafter=kind.name))
     weights = settings.value(kind.chosen_by).strip() if kind.chosen_by else ""
     head = HeadSpec(kind.name, weights, settings.draft_int8) if kind.weights == "head" else None
     draft = None

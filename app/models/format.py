@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from draftscope.app.analysis.forecast.shapes import Shape
+from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.drafters.kind import DrafterKind
+from draftscope.app.errors import BadInputError
 from draftscope.app.progress import Monitor
 
 
@@ -77,6 +79,10 @@ class Format(ABC):
 
     @abstractmethod
     def models_in(self, folder: Path) -> list[LocalModel]: ...
+
+    def tokenizer(self, name: str, monitor: Monitor) -> tuple[Vocabulary, frozenset[int]]:
+        """Its vocabulary and the tokens that end a reply, without its weights. May fetch small files or a header."""
+        raise BadInputError(f"The tokenizer of {name} can't be read without loading it.")
 
     def identity(self, model: LocalModel) -> str:
         """What is the same for a model that was found in two places."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from draftscope.app.analysis.forecast.shapes import Shape
 from draftscope.app.analysis.labels import short_name
+from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.format import Format, LocalModel, Spelling
@@ -13,7 +14,7 @@ from draftscope.app.models.gguf import finding, names
 from draftscope.app.models.gguf.files import check_writes_text
 from draftscope.app.models.gguf.header import read_header
 from draftscope.app.models.gguf.heads import head_kind
-from draftscope.app.models.gguf.opening import open_local
+from draftscope.app.models.gguf.opening import open_header, open_local
 from draftscope.app.models.gguf.shape import gguf_shape, model_name
 from draftscope.app.progress import Monitor
 
@@ -60,6 +61,14 @@ class Gguf(Format):
         check_writes_text(files)
         is_named = names.is_gguf_name(files.header.path.name)  # Ollama's files have only a digest
         return gguf_shape(model_name(files.header) if is_named else short_name(name), files)
+
+    def tokenizer(self, name: str, monitor: Monitor) -> tuple[Vocabulary, frozenset[int]]:
+        from draftscope.app.models.gguf.tokenizer.vocabulary import open_vocabulary  # slow to import
+
+        if (model := open_header(name, monitor)) is None:
+            raise BadInputError(f"{name} isn't on this machine.")
+        vocabulary, end_tokens, _ = open_vocabulary(name, model)
+        return vocabulary, end_tokens
 
     def identity(self, model: LocalModel) -> str:
         """Ollama's models share their weights' file, and differ by their other layers."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from draftscope.app.analysis.forecast.shapes import Shape
 from draftscope.app.analysis.labels import short_name
+from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.drafters.registry import kind_of_config
 from draftscope.app.errors import BadInputError
@@ -86,6 +87,15 @@ class Safetensors(Format):
 
             fields = read_config(download.config_file(name, monitor))
         return kind_of_config(fields) or config_shape(short_name(name), fields)
+
+    def tokenizer(self, name: str, monitor: Monitor) -> tuple[Vocabulary, frozenset[int]]:
+        from draftscope.app.models.hub import download
+        from draftscope.app.models.hub.tokenizer import HubVocabulary, quieten_transformers
+
+        folder = download.preview(name, monitor).folder
+        quieten_transformers()
+        vocabulary = HubVocabulary(name, folder)
+        return vocabulary, frozenset(vocabulary.end_tokens)
 
     def spelling(self, location: Path) -> Spelling | None:
         path = next(filter(Path.is_file, (location / "tokenizer.json", location / "vocab.json")), None)
