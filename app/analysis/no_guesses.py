@@ -68,7 +68,7 @@ def _of_spec_default(trace: Trace) -> str:
 def why_no_guesses(trace: Trace) -> tuple[str, str]:
     """What is known of such a reply, and what can be said of the cause."""
     if trace not in _reasons:
-        known = "The server told of no guesses."
+        known = "The server counted no guesses."
         cause = "Its speculation is off, or its drafter found nothing to guess."
         if not _told_none(trace):
             known = "The tokens arrived one by one, so no guess was accepted."

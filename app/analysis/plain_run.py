@@ -9,6 +9,7 @@ from draftscope.app.analysis.counted_text import CountedText
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.no_guesses import server_made_no_guesses, why_no_guesses
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.analysis.scope import counts_whole_run
 from draftscope.app.decoding.depth import Budget, FixedDepth
 from draftscope.app.drafters.lookup import LookupDrafter
 from draftscope.app.drafters.memory import MemoryDrafter
@@ -163,9 +164,8 @@ def _lookup_gain(frame: Frame, memory: Memory, scope: str = "") -> str:
     return f"{gain}."
 
 
-def plain_caption(scene: Scene | Frame) -> str:
-    scene = scene if isinstance(scene, Scene) else Scene(scene)
-    gain = _lookup_gain(scene.frame, scene.memory, " so far")
+def plain_caption(scene: Scene) -> str:
+    gain = _lookup_gain(scene.frame, scene.memory, "" if counts_whole_run(scene.frame) else " so far")
     if scene.frame.trace.header.settings.server:
         return f"{why_no_guesses(scene.frame.trace)[0]} {gain}"
     return f"Without guesses, every token takes a whole pass. {gain} Choose a drafter and run again to time it."

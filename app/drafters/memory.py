@@ -85,13 +85,12 @@ class MemoryDrafter(LookupDrafter):
 
 def _in_tokens_of(target: Model, run: Remembered, part: Sequence[int] | str) -> Sequence[int]:
     """A run's own ids if they mean the same to the target, and otherwise its text as the target would cut it."""
-    size = target.vocabulary_size
     vocabulary = target.vocabulary
     if not isinstance(part, str):
         part = part[-MOST_TOKENS:]
-        if all(token < size and vocabulary.piece(token) == run.pieces[token] for token in set(part)):
+        if all(token < target.vocabulary_size and vocabulary.piece(token) == run.pieces[token] for token in set(part)):
             return part
-    return [token for token in vocabulary.encode(run.text_of(part)) if token < size]
+    return [token for token in vocabulary.encode(run.text_of(part)) if token < target.vocabulary_size]
 
 
 def _note(runs: int, tokens: int) -> str:

@@ -71,7 +71,8 @@ def _paint_reason(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
     title, body = rows(rect, 2.2 * canvas.unit, 0)
     canvas.text(title, "Why no guesses?", bold=True)
     known, cause = why_no_guesses(frame.trace)
-    canvas.paragraph(body, f"{known}\n\n{cause}", align=Qt.AlignmentFlag.AlignTop)
+    unbroken = cause.replace("-", "\N{NON-BREAKING HYPHEN}")  # so that a flag stays on one line
+    canvas.paragraph(body, f"{known}\n\n{unbroken}", 1.1, align=Qt.AlignmentFlag.AlignTop)
 
 
 def _paint_sureness(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
@@ -99,8 +100,7 @@ def _paint_sureness(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
         canvas.tips.append((lane, f"{counted(counts[name], 'token')}. The surer the target, the easier to guess."))
 
 
-def paint_plain_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene | Frame) -> None:
-    scene = scene if isinstance(scene, Scene) else Scene(scene)
+def paint_plain_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     with enlarged(canvas, rect, 52, 17):
         if rect.height() > 0.7 * rect.width():
             account, _, side = rows(rect, 0.55 * rect.height(), canvas.unit, 0)

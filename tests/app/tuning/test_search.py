@@ -62,6 +62,7 @@ def test_our_own_decoder_races_the_leaders_to_the_same_text(engine, pair, monkey
         ({"users": 4}, "one user. Give --llama-server.*forecast --users 4"),
         ({"prompts": []}, "no prompts"),
         ({"only_drafter": "oracle"}, "only a reference"),
+        ({"only_drafter": "memory"}, "starts with an empty memory"),
         ({"llama_server": "/no/such/llama-server"}, "no llama-server program"),
         ({"llama_server": sys.executable}, "isn't a llama-server"),
         ({"settings": Settings(server="localhost:1")}, "can't change its drafter"),

@@ -1,0 +1,25 @@
+import pytest
+
+from draftscope.app.lessons.withholding import without_other_runs
+from draftscope.app.trace.cursor import last_frame
+from draftscope.app.trace.rounds import Phase
+from tests.app.analysis.test_no_guesses import WORDS, watched
+from tests.app.lessons.test_recalled import recalling
+from tests.widgets.views.reading import at, read
+
+
+pytestmark = pytest.mark.usefixtures("qapp")
+
+
+@pytest.mark.parametrize("view", ["machine", "inspector"])
+def test_the_other_run_is_named_unless_it_is_withheld(view):
+    trace = recalling()
+    assert "Payroll" in " ".join(read(view, at(trace, 0, Phase.DRAFT)).texts)
+    assert "an earlier run" in " ".join(read(view, at(without_other_runs(trace), 0, Phase.DRAFT)).texts)
+
+
+def test_a_servers_reply_without_guesses_has_a_reason_and_a_lookups_passes():
+    picture = read("why", last_frame(watched("".join(WORDS), WORDS[:41])))
+    assert picture.faults() == []
+    assert "probably off" in " ".join(picture.texts)
+    assert "8 passes" in " ".join(picture.texts)
