@@ -29,6 +29,8 @@ from scripts.driving import open_window, wait
 _LIMIT_MS = 200
 _AGENT_HISTORY = (Message("user", "def parse(line):\n    return line.split()\n" * 4000),)
 _AGENT_PROMPT = "Fix the failing test in the parser, and explain why it failed. " * 40
+_SERVER = "http://127.0.0.1:8080"
+_PLAIN_EVENTS = (b'{"event":"paired"', b'{"event":"baseline"')  # without them, a reply borrows its plain speed
 _TURNS = 10
 
 
@@ -42,7 +44,9 @@ def _fill(count: int) -> None:
         name = f"{number:012x}"
         header = replace(header, run_id=name, title="", created=created.isoformat(timespec="seconds"))
         if number % 5 < 2:
-            header = replace(header, settings=replace(header.settings, prompt=_AGENT_PROMPT, history=_AGENT_HISTORY))
+            asked = {"prompt": f"{number}. {_AGENT_PROMPT}", "history": _AGENT_HISTORY, "server": _SERVER}
+            header = replace(header, settings=replace(header.settings, **asked), label="agent")
+            rest = b"".join(line for line in rest.splitlines(keepends=True) if not line.startswith(_PLAIN_EVENTS))
             name = f"{created:%Y-%m-%d-%H%M%S}-{number:04}-{name}"
         else:
             header = replace(header, chat=Chat(str(number // _TURNS), 1))
@@ -93,6 +97,8 @@ def main(count: int) -> int:
     search("afterwards")
     turn = next(entry for entry in library.entries if entry.chat)
     measure("opening a turn of a chat", partial(library.open, turn))
+    reply = next(entry for entry in library.entries if library.plain_source_of(entry))
+    measure("opening a reply that borrows its plain speed", partial(library.open, reply))
     measure("opening Runs again", window.commands["page-runs"].trigger)
     measure("clearing watched replies older than 30 days", partial(library.clear_watched, 30))
     page.table.selectAll()

@@ -3,23 +3,24 @@
 from collections.abc import Callable
 
 from draftscope.app.analysis import diagnosis
-from draftscope.app.analysis.diagnosis import Diagnosis, break_even_words, diagnose, duration, loss_words
+from draftscope.app.analysis.diagnosis import Diagnosis, break_even_words, diagnose, doubt_words, duration, loss_words
 from draftscope.app.analysis.forecast.from_run import run_shape
 from draftscope.app.analysis.kernel_names import is_gguf, on_a_cpu, on_kernels, on_llama_cpp, run_kernel
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.pass_cost import FREE_COST
 from draftscope.app.analysis.plain_run import is_plain, plain_caption
+from draftscope.app.analysis.plain_source import how_to_get_plain, source_sentence, speculated
+from draftscope.app.analysis.round_diagnosis import diagnose_rounds, round_caption, round_description
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.scope import of_judged, own_scope_words
 from draftscope.app.analysis.summary import split_of
-from draftscope.app.analysis.theory import SMALLEST_GAIN, Formula, linear_pass_costs
+from draftscope.app.analysis.theory import SMALLEST_GAIN, WORTHWHILE, Formula, linear_pass_costs
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import DECLARED, MAX_K, OWN_RULE
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.trace import Trace
 
-_WORTHWHILE = 1.05  # a gain that advice may promise
 _QUANTIZED_BITS = 10  # for each weight, with the scales
 _LONG_CONTEXT = 0.2  # where attention is this share of a token's arithmetic, or more
 _MOST_ROUNDS = 0.75
@@ -30,7 +31,7 @@ Remedy = Callable[[Diagnosis], str | None]
 
 
 def _helps(found: Diagnosis, changed: Formula) -> bool:
-    return changed.speed_up > _WORTHWHILE * found.formula.speed_up and changed.speed_up >= SMALLEST_GAIN
+    return changed.speed_up > WORTHWHILE * found.formula.speed_up and changed.speed_up >= SMALLEST_GAIN
 
 
 def _has_fixed_guesses(found: Diagnosis) -> bool:
@@ -206,7 +207,7 @@ def _remedies(found: Diagnosis) -> tuple[Remedy, ...]:
 def advice(found: Diagnosis) -> str:
     """What to change, with controls named by their labels. It never asks for what is set already."""
     if found.doubtful:
-        return "The rounds were quicker than plain passes, so the machine's speed changed between them. Run it again."
+        return doubt_words(found.plain_is_lent)
     remedies = (_more_rounds_with_guesses, *_remedies(found), _stop_guessing)
     remedy = next(filter(None, (each(found) for each in remedies)), "By the formula, no single change gains much.")
     return remedy if found.pays else f"Guessing doesn't pay here. {remedy}"
@@ -230,20 +231,27 @@ def blame_on_kernels(trace: Trace) -> str:
 
 
 def diagnosis_caption(scene: Scene) -> str:
+    if is_plain(scene.frame):
+        return plain_caption(scene)
+    if by_rounds := diagnose_rounds(scene.frame):
+        return round_caption(by_rounds)
     found = diagnose(scene.frame)
-    if found is None:
-        return plain_caption(scene.frame) if is_plain(scene.frame) else ""
-    return f"{loss_words(found)} {advice(found)}"
+    return f"{loss_words(found)} {advice(found)}" if found else ""
 
 
 def diagnosis_description(scene: Scene) -> str:
+    trace = scene.frame.trace
     found = diagnose(scene.frame)
+    if not is_plain(scene.frame) and (by_rounds := diagnose_rounds(scene.frame)):
+        return round_description(by_rounds)
+    if found is None and trace.header.settings.server and speculated(trace):
+        return how_to_get_plain(trace)
     if found is None:
         return diagnosis_caption(scene) or "No round with guesses has been timed against plain decoding."
     parts = ", ".join(f"{part.name} {part.percent}%" for part in found.parts)
     return (
         f"{own_scope_words(scene.frame).capitalize()}, {counted(found.totals.emitted, 'token')} took "
         f"{duration(found.totals.seconds)}, against {duration(found.plain_s)} for plain decoding: {parts}. "
-        f"Hit rate {percent(found.hit_rate)}, {of_judged(scene.frame.trace, found.totals)}; "
-        f"{break_even_words(found.break_even)}. {diagnosis_caption(scene)}"
-    )
+        f"Hit rate {percent(found.hit_rate)}, {of_judged(trace, found.totals)}; "
+        f"{break_even_words(found.break_even)}. {diagnosis_caption(scene)} {source_sentence(trace)}"
+    ).rstrip()

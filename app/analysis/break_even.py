@@ -124,7 +124,8 @@ def losing_point() -> RunPoint | None:
 def _caption_without_cost(scene: Scene) -> str:
     formula = formula_of(scene)
     if examples_in(scene) & {HIT_RATE, GUESSES}:
-        return "This run gives no hit rate and no cost of a guess, so the formula's values are only examples."
+        own = " “Why this speed?” has the run's own break-even." if scene.frame.trace.rounds_inferred else ""
+        return f"This run gives no hit rate and no cost of a guess, so the formula's values are only examples.{own}"
     return (
         "What a guess costs wasn't measured, so the curve is for guesses that cost nothing. "
         f"In the formula, guessing pays if a guess costs less than {percent(formula.break_even_cost)} of a plain pass."
@@ -145,6 +146,8 @@ def _caveat(scene: Scene, formula: Formula) -> str:
         return f"This drafter's block holds only {counted(formula.most_guesses, 'guess', 'guesses')}."
     if examples_in(scene):
         return "Values that this run hasn't measured are examples."
+    if formula.guess_cost >= MOST_GUESS_COST and not scene.is_set(GUESS_COST):
+        return "This run's guesses cost more than the slider can show, so the formula is too hopeful."
     best = formula.best_guesses
     if best > formula.guesses and pass_cost(scene.frame.trace, best + 1).source != "measured":
         return "But no pass of that width was timed, and it may cost more."

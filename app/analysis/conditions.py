@@ -17,7 +17,7 @@ from draftscope.app.analysis.forecast.scenario import USUAL_CONTEXT, Forecast, S
 from draftscope.app.analysis.forecast.shapes import Shape, bundled_shapes, usual_drafter
 from draftscope.app.analysis.kernel_names import measured_on
 from draftscope.app.analysis.plain_run import makes_guesses
-from draftscope.app.analysis.run_formula import block_size, has_costs, run_formula
+from draftscope.app.analysis.run_formula import block_size, has_costs, has_own_costs, run_formula
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.scope import WITH_NOISE, is_noisy, own_totals, short_scope
 from draftscope.app.analysis.speed_map import CONTEXT_STOPS, USER_STOPS, Dot, forecast_of
@@ -60,7 +60,7 @@ def _run_target(trace: Trace) -> Shape | None:
 
 def has_own_machine(scene: Scene) -> bool:
     """Whether the run timed its passes, and tells enough of its model to carry them over to other conditions."""
-    return has_costs(_frame(scene)) and _run_target(scene.frame.trace) is not None
+    return has_own_costs(_frame(scene)) and _run_target(scene.frame.trace) is not None
 
 
 def machines(scene: Scene) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from draftscope.app.analysis.labels import milliseconds, number, percent
+from draftscope.app.analysis.plain_source import lent_plain
 from draftscope.app.analysis.run_formula import block_size, has_costs, run_formula
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.scope import own_totals
@@ -26,9 +27,12 @@ BLOCKS = "drafting the blocks"  # which costs the same however many of a block's
 ACCEPTED_GUESSES = "accepted guesses"  # both of those, where a server doesn't time them apart
 REJECTED_GUESSES = "rejected guesses"  # with those that were thrown away after them
 OVERHEAD = "judge and commit"
+GUESSING = "guessing"  # all but the passes, where the guesses aren't known
+WHOLE_TIME = "the reply"  # where the rounds aren't known either
+
+TIMING_NOISE = 0.1
 
 _SMALL_LOSS = 5  # percent of the time
-_TIMING_NOISE = 0.1
 
 
 class Part(NamedTuple):
@@ -48,6 +52,7 @@ class Diagnosis(NamedTuple):
     header: Header
     context: int  # tokens, in the middle of the run
     block_size: int = 0  # if one pass of the drafter makes all of a round's guesses
+    plain_is_lent: bool = False
 
     @property
     def settings(self) -> Settings:
@@ -85,7 +90,7 @@ class Diagnosis(NamedTuple):
     @property
     def doubtful(self) -> bool:
         """Whether rounds were quicker than plain passes, which means that the machine's speed changed."""
-        return self.speed_up * (1 - _TIMING_NOISE) > self.totals.emitted / self.totals.rounds
+        return self.speed_up * (1 - TIMING_NOISE) > self.totals.emitted / self.totals.rounds
 
     def seconds_of(self, name: str) -> float:
         return sum(part.seconds for part in self.parts if part.name == name)
@@ -96,6 +101,10 @@ def _whole_percents(amounts: Sequence[float]) -> list[int]:
     by_remainder = sorted(range(len(exact)), key=lambda index: exact[index] % 1, reverse=True)
     rounded_up = by_remainder[: 100 - sum(map(int, exact))]
     return [int(share) + 1 if index in rounded_up else int(share) for index, share in enumerate(exact)]
+
+
+def parts_of(seconds: dict[str, float]) -> tuple[Part, ...]:
+    return tuple(map(Part, seconds, seconds.values(), _whole_percents(list(seconds.values()))))
 
 
 def _split_time(totals: Totals, pass_s: float, by_phase: bool, in_blocks: bool) -> tuple[Part, ...]:
@@ -116,7 +125,7 @@ def _split_time(totals: Totals, pass_s: float, by_phase: bool, in_blocks: bool) 
     seconds[REJECTED_GUESSES] = guessing_s * (1 - accepted)
     if by_phase or totals.other_s:
         seconds[OVERHEAD] = totals.other_s
-    return tuple(map(Part, seconds, seconds.values(), _whole_percents(list(seconds.values()))))
+    return parts_of(seconds)
 
 
 def diagnose(frame: Frame) -> Diagnosis | None:
@@ -130,7 +139,9 @@ def diagnose(frame: Frame) -> Diagnosis | None:
     block = block_size(frame.trace)
     parts = _split_time(totals, 1 / speed, "phase times" not in header.lacks, block > 0)
     context = len(header.prompt_ids) + frame.judged_totals.emitted // 2
-    return Diagnosis(totals, totals.timed_tokens / speed, parts, speed_up, run_formula(frame), header, context, block)
+    plain_s = totals.timed_tokens / speed
+    is_lent = lent_plain(frame.trace) is not None
+    return Diagnosis(totals, plain_s, parts, speed_up, run_formula(frame), header, context, block, is_lent)
 
 
 def duration(seconds: float) -> str:
@@ -143,6 +154,12 @@ def break_even_words(hit_rate: float | None) -> str:
     if hit_rate == 0:
         return "a round costs no more than a plain pass"
     return "breaks even below 1%" if hit_rate < 0.01 else f"breaks even at {percent(hit_rate)}"
+
+
+def doubt_words(plain_is_lent: bool) -> str:
+    """For rounds that were quicker than plain passes."""
+    again = "Time a plain reply again." if plain_is_lent else "Run it again."
+    return f"The rounds were quicker than plain passes, so the machine's speed changed between them. {again}"
 
 
 def loss_words(found: Diagnosis) -> str:

@@ -8,6 +8,8 @@ from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.lent_plain import LentPlain
 from draftscope.app.trace.trace import Trace
 
+RACING_ENGINES = ("Ollama", "mlx-lm")  # where a request can switch speculation off
+
 
 def speculated(trace: Trace) -> bool:
     """Whether the run's rounds, its engine's totals or its arrival times show guesses."""
@@ -80,5 +82,7 @@ def how_to_get_plain(trace: Trace) -> str:
         return "Weighing the guesses needs this reply's speed, which the server doesn't tell."
     if trace.plain_speed:
         return "This starts with the first round that was timed."
-    again = "send the same prompt with the server's speculation off. The library then pairs the two runs"
-    return f"There is no plain speed to weigh the guesses against. To get one, {again}."
+    how = "send the same prompt with the server's speculation off. The library then pairs the two runs"
+    if (engine := trace.header.target.kernel) in RACING_ENGINES:
+        how = f"connect to {engine}, and run this prompt with “Race plain decoding” on. Or {how}"
+    return f"There is no plain speed to weigh the guesses against. To get one, {how}."

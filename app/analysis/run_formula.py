@@ -75,6 +75,11 @@ def has_costs(frame: Frame) -> bool:
     return bool(frame.plain_speed and totals.drafted and totals.tokens_per_s) and "times" not in frame.trace.lacks
 
 
+def has_own_costs(frame: Frame) -> bool:
+    """Whether its costs can be carried over to other conditions. A server doesn't tell what a wide pass costs."""
+    return has_costs(frame) and not frame.trace.header.settings.server
+
+
 def _with_costs(formula: Formula, frame: Frame, totals: Totals) -> Formula:
     """The formula with the costs that make its round as long as the run's.
 

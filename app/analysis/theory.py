@@ -11,6 +11,7 @@ MOST_GUESSES = 50
 MOST_GUESS_COST = 1.5
 MOST_BLOCK_COST = 3.0
 SMALLEST_GAIN = 1.03  # a smaller speed-up is within the noise of a quiet machine
+WORTHWHILE = 1.05  # a gain that advice may promise
 
 
 def tokens_per_round(hit_rate: float, k: float) -> float:

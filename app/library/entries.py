@@ -76,8 +76,8 @@ def in_order(entries: Iterable[Entry]) -> list[Entry]:
     groups: dict[tuple[bool, str | int], list[Entry]] = {}
     newest_first = sorted(entries, key=lambda entry: (entry.pinned, entry.created, entry.modified), reverse=True)
     for place, entry in enumerate(newest_first):
-        groups.setdefault((entry.pinned, entry.chat or place), []).append(entry)
-    return [entry for turns in groups.values() for entry in sorted(turns[::-1], key=lambda entry: entry.turn)]
+        groups.setdefault((entry.pinned, entry.chat or place), []).insert(0, entry)
+    return [entry for turns in groups.values() for entry in sorted(turns, key=lambda entry: entry.turn)]
 
 
 def _shortened(text: str) -> str:
@@ -130,7 +130,7 @@ def describe_run(trace: Trace) -> Entry:
     if trace.header.settings.server and figures.tokens_per_s:
         results.append(f"{number(figures.tokens_per_s)} tokens/s")
     if trace.rounds_inferred:
-        results.append(f"{number(figures.tokens_per_round)} tokens a round (inferred)")
+        results.append(f"inferred {number(figures.tokens_per_round)} tokens a round")
     if figures.drafted:
         results.append(f"{percent(figures.acceptance_rate)} accepted")
     results.append(length_in_words(trace))

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from draftscope.app.analysis.diagnosis import TIMING_NOISE
 from draftscope.app.analysis.own_passes import own_plain_speed
 from draftscope.app.analysis.plain_source import speculated
 from draftscope.app.trace.events import Header
@@ -130,12 +131,13 @@ def plain_for(run: ReplySpeed, replies: Iterable[ReplySpeed]) -> LentPlain | Non
         return nsmallest(count, candidates, key=lambda each: (abs(each.created - run.created), each.tokens_per_s))
 
     enough = min(_FEWEST_TOKENS, run.tokens)
-    for same in nearest(
-        1, (each for each in lenders if each.conversation == run.conversation and each.tokens >= enough)
-    ):
-        return LentPlain(same.tokens_per_s, "same prompt", 1, same.created, same.label)
-    if run.own_plain:
-        return run.own_plain
+    same = nearest(1, (each for each in lenders if each.conversation == run.conversation and each.tokens >= enough))
+    own = run.own_plain
+    # A reply that was slower than the run's own passes had a busier machine.
+    if same and not (own and same[0].tokens_per_s < (1 - TIMING_NOISE) * own.tokens_per_s):
+        return LentPlain(same[0].tokens_per_s, "same prompt", 1, same[0].created, same[0].label)
+    if own:
+        return own
     similar = (each for each in lenders if _within(each.context, run.context, _CONTEXT_FACTOR, _CONTEXT_SLACK))
     if others := nearest(_MOST_REPLIES, (each for each in similar if each.tokens >= _FEWEST_TOKENS)):
         return LentPlain(median(each.tokens_per_s for each in others), "other replies", len(others))

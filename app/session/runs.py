@@ -105,7 +105,9 @@ class Runs:
             if entry.chat == chat:
                 turns.append(entry)
             yield
-        for entry in sorted(turns, key=lambda entry: (entry.created, entry.modified)):
+        turns.sort(key=lambda entry: (entry.created, entry.modified))
+        # A watched agent may take hundreds of steps in a turn, and only the last is shown for it.
+        for entry in {entry.turn if store.is_watched(entry.id) else entry.id: entry for entry in turns}.values():
             path = store.run_path(entry.id)
             with suppress(DraftscopeError):  # one damaged turn doesn't keep the others shut
                 if path not in self.sources.values():

@@ -28,7 +28,7 @@ class LibraryPage(Card):
         self.usage = ElidedLabel("aside")
         names = ("library-open", "library-compare", "library-rename", "library-pin", "library-delete")
         top = row(self.search, *map(actions.button, names), grow=self.search)
-        bottom = row(self.usage, actions.button("library-clear"), grow=self.usage)
+        bottom = row(self.usage, *map(actions.button, ("compare-labels", "library-clear")), grow=self.usage)
         self.setLayout(column(top, self.table, self.details, bottom, grow=self.table, margin=10))
         self.setFocusProxy(self.table)
         library.changed.connect(self._follow)

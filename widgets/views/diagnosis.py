@@ -6,133 +6,41 @@ from PySide6.QtCore import QRectF, Qt
 
 from draftscope.app.analysis import diagnosis
 from draftscope.app.analysis.advice import diagnosis_caption, diagnosis_description
-from draftscope.app.analysis.diagnosis import CAVEAT, Diagnosis, Part, duration
+from draftscope.app.analysis.diagnosis import CAVEAT, Diagnosis
 from draftscope.app.analysis.kernel_names import on_kernels, run_kernel
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.misses import NEAR_MEANS, latest_misses
+from draftscope.app.analysis.no_guesses import server_made_no_guesses
 from draftscope.app.analysis.plain_run import guesses_or_replays, is_plain, lookup_on_show, why_empty
+from draftscope.app.analysis.plain_source import how_to_get_plain, source_words
+from draftscope.app.analysis.round_diagnosis import diagnose_rounds, has_round_diagnosis, round_sizes
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.scope import WITH_NOISE, is_noisy, of_judged, own_scope_words
+from draftscope.app.analysis.scope import WITH_NOISE, headline_frame, is_noisy, of_judged, own_scope_words
 from draftscope.app.analysis.token_labels import token_of
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas
-from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.layout import columns, rows
-from draftscope.widgets.drawing.xy_plot import SMALL, swatch, swatch_width
+from draftscope.widgets.drawing.xy_plot import SMALL
+from draftscope.widgets.views import time_account as account
 from draftscope.widgets.views.plain_diagnosis import paint_plain_diagnosis
+from draftscope.widgets.views.round_diagnosis import paint_round_account, paint_round_sizes
 from draftscope.widgets.views.view import KERNELS_OFFER, View
 
 # In type sizes: what the account needs to have the misses beside it, or else below it.
 _BESIDE_WIDTH = 46
 _ABOVE_HEIGHT = 26
-_MEANINGS = {
-    diagnosis.PASSES: "One plain pass of the target for each round: what even free guesses would need.",
-    diagnosis.DRAFTING: "The drafter's time for the guesses that were accepted.",
-    diagnosis.BLOCKS: "The drafter's one pass a round, which takes as long however many guesses are used.",
-    diagnosis.WIDENING: "What the passes took beyond plain ones, for the guesses that were accepted.",
-    diagnosis.ACCEPTED_GUESSES: "Drafting and verifying the guesses that were accepted.",
-    diagnosis.REJECTED_GUESSES: "Drafting and verifying the rejected guesses, and those thrown away after them.",
-    diagnosis.OVERHEAD: "Judging the guesses, committing the tokens and rolling back.",
-}
-
-
-def _colour(canvas: Canvas, part: str) -> str:
-    colours = canvas.colours
-    return {
-        diagnosis.PASSES: colours.blue,
-        diagnosis.WIDENING: colours.green,
-        diagnosis.REJECTED_GUESSES: colours.vermilion,
-        diagnosis.OVERHEAD: colours.amber,
-    }.get(part, colours.purple)
-
-
-def _paint_passes(canvas: Canvas, bar: QRectF, count: int, note: str) -> None:
-    """Notches a bar into its passes, where they are wide enough to see, and counts them."""
-    pitch = bar.width() / count
-    notch = max(0.0, (bar.height() - 1.2 * canvas.unit) / 2)
-    for index in range(1, count if pitch >= 4 else 0):
-        for top in (bar.top(), bar.bottom() - notch):
-            canvas.block(QRectF(round(bar.left() + index * pitch), top, 1, notch), canvas.colours.panel)
-    passes = counted(count, "pass", "passes")
-    labels = (f"{passes}, {note}", passes, f"{count:,}")
-    label = first_fitting(canvas, labels, bar.width() - 4, 0.95)
-    canvas.text(bar, label, 0.95, align=CENTRE)
-
-
-def _paint_times(canvas: Canvas, rect: QRectF, found: Diagnosis) -> None:
-    colours = canvas.colours
-    unit = canvas.unit
-    scale = (rect.width() - 9 * unit) / max(found.plain_s, found.totals.seconds)
-    plain, ours = (row.adjusted(0, 0.12 * unit, 0, -0.12 * unit) for row in rows(rect, rect.height() / 2, 0))
-    left = rect.left() + 4.6 * unit
-    for row, name, seconds in ((plain, "Plain", found.plain_s), (ours, "This run", found.totals.seconds)):
-        canvas.text(row, name, bold=True)
-        canvas.text(row.adjusted(5 * unit + seconds * scale, 0, 0, 0), duration(seconds), bold=True)
-    bar = QRectF(left, plain.top(), found.plain_s * scale, plain.height())
-    canvas.block(bar, canvas.tint(colours.blue, 0.25))
-    _paint_passes(canvas, bar, found.totals.emitted, "one a token")
-    for part in found.parts:
-        bar = QRectF(left, ours.top(), part.seconds * scale, ours.height())
-        canvas.block(bar, canvas.tint(_colour(canvas, part.name), 0.55))
-        if part.name == diagnosis.PASSES:
-            _paint_passes(canvas, bar, found.totals.rounds, "one a round")
-        elif canvas.width(f"{part.percent}%", 0.95) + 0.3 * unit < bar.width():
-            canvas.text(bar, f"{part.percent}%", 0.95, align=CENTRE)
-        canvas.tips.append((bar, f"{duration(part.seconds)}. {_MEANINGS[part.name]}"))
-        left = bar.right()
-
-
-def _key_cells(canvas: Canvas, width: float, found: Diagnosis) -> dict[Part, QRectF]:
-    """The key's cells, from its own corner, wrapped into lines. Losses too small to see are left out."""
-    unit = canvas.unit
-    cells = {}
-    x = 0.0
-    y = 0.0
-    for part in found.parts:
-        if not (part.percent or part.name == diagnosis.REJECTED_GUESSES):
-            continue
-        size = swatch_width(canvas, f"{part.name} {part.percent}%", 0.95, part == found.main_loss)
-        if x and x + size > width:
-            x, y = 0.0, y + 1.35 * unit
-        cells[part] = QRectF(x, y, size, 1.35 * unit)
-        x += size + 0.9 * unit
-    return cells
 
 
 def _paint_gauge(canvas: Canvas, rect: QRectF, found: Diagnosis, frame: Frame) -> None:
-    """Draws hit rates from 0 to 100%: those that lose at this run's costs, those that win, and the run's own."""
-    colours = canvas.colours
-    unit = canvas.unit
-    above, bar, below = rows(rect, 1.5 * unit, 0, 1.4 * unit)
+    """Its scale is of hit rates, from 0 to 100%."""
     even = 1.0 if found.break_even is None else round(found.break_even, 2)
-    x, mark = (bar.left() + share * bar.width() for share in (even, found.hit_rate))
-    zones = (
-        (QRectF(bar.left(), bar.top(), x - bar.left(), bar.height()), "slower", colours.vermilion),
-        (QRectF(x, bar.top(), bar.right() - x, bar.height()), "faster", colours.green),
-    )
-    for zone, name, colour in zones:
-        canvas.block(zone, canvas.tint(colour, 0.25))
-        if zone.left() < mark < zone.right():  # the name takes the roomier side of the mark
-            (zone.setRight if mark > zone.center().x() else zone.setLeft)(mark)
-        label = first_fitting(canvas, (f"{name} than plain", name), zone.width(), 1)
-        canvas.text(zone, label, SMALL, align=CENTRE)
-    canvas.block(
-        QRectF(mark - 0.11 * unit, bar.top() - 0.2 * unit, 0.22 * unit, bar.height() + 0.2 * unit), colours.text
-    )
-
-    def centred(row: QRectF, options: tuple[str, ...], middle: float, size: float, bold: bool) -> None:
-        text = first_fitting(canvas, options, row.width() - 2, size, bold)
-        width = canvas.width(text, size, bold) + 2
-        left = max(row.left(), min(middle - width / 2, row.right() - width))
-        canvas.text(QRectF(left, row.top(), width, row.height()), text, size, bold=bold)
-
     hit_rate = f"hit rate {percent(found.hit_rate)}"
-    counts = of_judged(frame.trace, found.totals)
-    centred(above.translated(0, -0.1 * unit), (f"{hit_rate}: {counts}", hit_rate), mark, 1.0, True)
+    own_words = (f"{hit_rate}: {of_judged(frame.trace, found.totals)}", hit_rate)
     words = diagnosis.break_even_words(found.break_even)
     doubted = () if found.bears_out_formula else (f"{words} (modelled, and not borne out here)",)
-    centred(below, (*doubted, f"{words} (modelled)", words), x, SMALL, False)
+    account.paint_gauge(canvas, rect, found.hit_rate, own_words, even, (*doubted, f"{words} (modelled)", words))
     best = f"At a hit rate of 100% the formula gives ×{found.ceiling:.2f}."
     canvas.tips.append((rect, f"The hit rate is measured. The rest is modelled, at this run's costs. {best} {CAVEAT}"))
 
@@ -151,32 +59,20 @@ def _unjudged(found: Diagnosis) -> tuple[str, ...]:
 
 
 def _paint_account(canvas: Canvas, rect: QRectF, found: Diagnosis, frame: Frame) -> None:
-    colours = canvas.colours
     unit = canvas.unit
-    cells = _key_cells(canvas, rect.width(), found)
-    key_height = max(cell.bottom() for cell in cells.values())
-    spare = max(0.0, rect.height() - key_height - 6.2 * unit)
-    title, times, _, key, _, gauge, note = rows(
-        rect, 1.8 * unit + 0.08 * spare, 0.56 * spare, 0.04 * spare, key_height, 0.1 * spare, 0, 1.3 * unit
-    )
-    figure = f"×{found.speed_up:.2f}"
-    size = min(2.2, title.height() / unit * 0.68)
-    number, words = columns(title, canvas.width(figure, size, bold=True) + 0.5 * unit, 0)
-    canvas.text(number, figure, size, colours.green if found.pays else colours.vermilion, bold=True)
+    notes = [words for words in (_unjudged(found), source_words(frame.trace)) if words]
+    cells = account.key_cells(canvas, rect.width(), found.parts, found.main_loss)
+    title, times, key, gauge, below = account.account_rows(rect, unit, cells, len(notes))
     scope = own_scope_words(frame)
     tokens = counted(found.totals.emitted, "token") + (" after the first" if frame.trace.first_choice else "")
     name = f"speed-up {WITH_NOISE}" if is_noisy(frame) else "speed-up"
     whose = on_kernels(name, run_kernel(found.header))
-    options = (f"{whose}, {scope} ({tokens})", f"{whose}, {scope}", f"{name}, {scope}", name)
-    canvas.text(words, first_fitting(canvas, options, words.width(), 1.0))
-    _paint_times(canvas, times, found)
-    for part, cell in cells.items():
-        cell.translate(key.topLeft())
-        fill = canvas.tint(_colour(canvas, part.name), 0.55)
-        swatch(canvas, cell, fill, f"{part.name} {part.percent}%", 0.95, part == found.main_loss)
-        canvas.tips.append((cell, _MEANINGS[part.name]))
+    captions = (f"{whose}, {scope} ({tokens})", f"{whose}, {scope}", f"{name}, {scope}", name)
+    account.paint_speed_up(canvas, title, found.speed_up, captions)
+    account.paint_times(canvas, times, found.plain_s, found.parts, found.totals.emitted, found.totals.rounds)
+    account.paint_key(canvas, key, cells, found.main_loss)
     _paint_gauge(canvas, gauge, found, frame)
-    canvas.text(note, first_fitting(canvas, _unjudged(found), note.width(), SMALL), SMALL, colours.muted)
+    account.paint_notes(canvas, below, notes)
 
 
 def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
@@ -222,31 +118,61 @@ def _paint_misses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
             canvas.tips.append((verdict, NEAR_MEANS))
 
 
-def paint_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+def _halves(canvas: Canvas, rect: QRectF, has_account: bool) -> tuple[QRectF, QRectF | None]:
+    """The places of the account and of its details, if there is room for those."""
     unit = canvas.unit
-    found = diagnosis.diagnose(scene.frame)
-    if is_plain(scene.frame):
-        paint_plain_diagnosis(canvas, rect, scene.frame)
-        return
-    if not scene.frame.judged_totals.drafted:
-        canvas.hint(rect, why_empty(scene.frame))
-        return
-    if rect.width() > _BESIDE_WIDTH * unit or not found:
-        account, _, misses = columns(rect, 0, 0.03 * rect.width(), max(14 * unit, 0.31 * rect.width()))
+    if rect.width() > _BESIDE_WIDTH * unit or not has_account:
+        main, _, details = columns(rect, 0, 0.03 * rect.width(), max(14 * unit, 0.31 * rect.width()))
     elif rect.height() > _ABOVE_HEIGHT * unit:
-        account, _, misses = rows(rect, 0, unit, 0.35 * rect.height())
+        main, _, details = rows(rect, 0, unit, 0.35 * rect.height())
     else:
-        _paint_account(canvas, rect, found, scene.frame)
-        return
+        return rect, None
+    return main, details
+
+
+def _paint_by_rounds(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
+    found = diagnose_rounds(frame)
+    sizes = round_sizes(headline_frame(frame))
+    main, details = _halves(canvas, rect, found is not None) if sizes else (rect, None)
     if found:
-        _paint_account(canvas, account, found, scene.frame)
+        paint_round_account(canvas, main, found)
     else:
-        canvas.hint(account, "Weighing the guesses needs this run's own times, and a measured plain speed.")
-    _paint_misses(canvas, misses, scene)
+        canvas.hint(main, how_to_get_plain(frame.trace))
+    if details:
+        paint_round_sizes(canvas, details, sizes)
+
+
+def _paint_by_guesses(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    found = diagnosis.diagnose(scene.frame)
+    main, details = _halves(canvas, rect, found is not None)
+    if found:
+        _paint_account(canvas, main, found, scene.frame)
+    else:
+        canvas.hint(main, how_to_get_plain(scene.frame.trace))
+    if details:
+        _paint_misses(canvas, details, scene)
+
+
+def paint_diagnosis(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
+    frame = scene.frame
+    if is_plain(frame):
+        paint_plain_diagnosis(canvas, rect, scene)
+    elif has_round_diagnosis(frame.trace):
+        _paint_by_rounds(canvas, rect, frame)
+    elif frame.judged_totals.drafted:
+        _paint_by_guesses(canvas, rect, scene)
+    else:
+        canvas.hint(rect, why_empty(frame))
+
+
+class _DiagnosisView(View):
+    def lacking(self, trace: Trace) -> str:
+        """It can do without the guesses, if the server made none, or something else shows them."""
+        return "" if has_round_diagnosis(trace) or server_made_no_guesses(trace) else super().lacking(trace)
 
 
 VIEWS = [
-    View(
+    _DiagnosisView(
         name="why",
         title="Why this speed?",
         help="Where the time went, and what to change.",

@@ -12,7 +12,7 @@ from draftscope.app.analysis.forecast.timed import PassTimings, TimedPasses
 from draftscope.app.analysis.kernel_names import on_a_cpu, on_llama_cpp, run_kernel
 from draftscope.app.analysis.labels import short_name
 from draftscope.app.analysis.pass_cost import curve_of, processor_of
-from draftscope.app.analysis.run_formula import has_costs, run_formula
+from draftscope.app.analysis.run_formula import has_own_costs, run_formula
 from draftscope.app.analysis.scope import own_totals
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.events import Header, ModelInfo
@@ -77,7 +77,7 @@ def run_costs(frame: Frame, shapes: Mapping[str, Shape] = {}) -> Costs | None:
     """Costs that give the run's own formula for one user at its context. None if it didn't measure them."""
     header = frame.trace.header
     target = run_shape(header.target, header.vocabulary_size, shapes)
-    if target is None or not has_costs(frame) or not frame.plain_speed:
+    if target is None or not has_own_costs(frame) or not frame.plain_speed:
         return None
     plain = 1 / frame.plain_speed
     formula = run_formula(frame)

@@ -8,6 +8,7 @@ from draftscope.app.analysis import break_even
 from draftscope.app.analysis.break_even import HIT_RATE, RunPoint
 from draftscope.app.analysis.diagnosis import break_even_words
 from draftscope.app.analysis.labels import counted, harmless, percent
+from draftscope.app.analysis.plain_source import source_captions
 from draftscope.app.analysis.run_formula import run_formula
 from draftscope.app.analysis.scene import Scene, Values
 from draftscope.app.analysis.scope import SO_FAR, WITH_NOISE, counts_whole_run, is_noisy, own_scope_words
@@ -55,7 +56,8 @@ def _name_own_run(canvas: Canvas, rect: QRectF, scene: Scene, own: RunPoint, for
     unit = canvas.unit
     spot, words = columns(rect, 1.7 * unit, 0)
     dot(canvas, QPointF(spot.left() + 0.65 * unit, spot.center().y()), 0.36 * unit, canvas.colours.text)
-    figure = f"×{own.speed_up:.2f} {WITH_NOISE if is_noisy(scene.frame) else 'measured'}"
+    how = (WITH_NOISE,) if is_noisy(scene.frame) else source_captions(scene.frame.trace) or ("measured",)
+    figure = f"×{own.speed_up:.2f} {how[-1]}"
     brief = "this run" if counts_whole_run(scene.frame) else f"this run {SO_FAR}"
     guesses = run_formula(scene.frame).guesses
     whose = "this run" if guesses == formula.guesses else f"this run, with k = {guesses}"
