@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from draftscope.app.analysis.intervals import Timed
 from draftscope.app.analysis.labels import one_line
+from draftscope.app.analysis.plain_source import speculated
 from draftscope.app.analysis.text_kinds import main_kind
 from draftscope.app.errors import BadInputError
-from draftscope.app.trace.figures import Figures, run_figures
+from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.trace import Trace
 
 MAX_LABEL = 40  # characters
@@ -28,7 +29,7 @@ class LabelledReply(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: str
     users: float = 1.0
     finished: bool = True
-    speculated: bool | None = None  # None if nothing shows whether it did
+    speculated: bool = False  # as far as anything shows
     tokens: Timed | None = None
     characters: Timed | None = None
 
@@ -46,10 +47,6 @@ def label_of(trace: Trace) -> str:
     return one_line(trace.header.label[:MAX_LABEL])
 
 
-def _speculated(figures: Figures) -> bool | None:
-    return bool(figures.drafted or figures.accepted) if figures.guessing else None
-
-
 def _timed_characters(trace: Trace) -> Timed | None:
     """Those after the first chunk, as with tokens."""
     if "times" in trace.lacks:
@@ -57,10 +54,10 @@ def _timed_characters(trace: Trace) -> Timed | None:
     return len(trace.text_of(trace.tokens[1:])), trace.totals[-1].seconds
 
 
-def _if_believable(timed: Timed | None, text: str) -> Timed | None:
-    if timed is None or not timed[0]:
+def _if_believable(timed: Timed | None, trace: Trace) -> Timed | None:
+    if timed is None or not timed[0] or (trace.end and trace.end.arrivals == "buffered"):
         return None
-    return timed if timed[1] >= max(_SHORTEST_SECONDS, len(text) / _MOST_CHARACTERS_PER_S) else None
+    return timed if timed[1] >= max(_SHORTEST_SECONDS, len(trace.text) / _MOST_CHARACTERS_PER_S) else None
 
 
 def labelled_reply(trace: Trace) -> LabelledReply | None:
@@ -69,8 +66,7 @@ def labelled_reply(trace: Trace) -> LabelledReply | None:
     end = trace.end
     if not (header.label and header.settings.server and end) or header.replayed:
         return None
-    figures = run_figures(trace)
-    timing = figures.timing
+    timing = run_figures(trace).timing
     return LabelledReply(
         run_id=header.run_id,
         label=label_of(trace),
@@ -80,7 +76,7 @@ def labelled_reply(trace: Trace) -> LabelledReply | None:
         kind=main_kind(trace),
         users=max(1.0, end.users or 1.0),
         finished=end.stop not in ("cancelled", "error"),
-        speculated=_speculated(figures),
-        tokens=_if_believable(timing and (timing.tokens, timing.seconds), trace.text),
-        characters=_if_believable(_timed_characters(trace), trace.text),
+        speculated=speculated(trace),
+        tokens=_if_believable(timing and (timing.tokens, timing.seconds), trace),
+        characters=_if_believable(_timed_characters(trace), trace),
     )

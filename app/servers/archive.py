@@ -4,19 +4,28 @@ import itertools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
+from draftscope.app.analysis.labelled import labelled_reply
+from draftscope.app.analysis.text_kinds import main_kind
 from draftscope.app.errors import DraftscopeError
+from draftscope.app.library import index, store
 from draftscope.app.servers import sse
-from draftscope.app.servers.chunks import parse_chunk
+from draftscope.app.servers.chat_turns import ChatTurns
+from draftscope.app.servers.chunks import Chunk, parse_chunk
 from draftscope.app.servers.faults import cut_off
 from draftscope.app.servers.messages import Remark, ReplyEnded, ReplyEvent, ReplyTotals, WatchMessage, WatchTotals
+from draftscope.app.servers.overlap import Overlap, Span
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.trace.events import End, Event, Header, Stop
-from draftscope.app.trace.figures import run_figures
-from draftscope.app.trace.file import SUFFIX, Journal
+from draftscope.app.trace.file import SUFFIX, Journal, load_trace
 from draftscope.app.trace.trace import Trace
+
+_RECALLED_REPLIES = 20
 
 
 class Archive:
@@ -25,19 +34,51 @@ class Archive:
         self.put = put
         self.thread = ThreadPoolExecutor(1, "recording")
         self.numbers = itertools.count(1)
-        self._by_kind: dict[str, ReplyTotals] = {}
+        self.overlap = Overlap()
+        self.chats = ChatTurns()
+        self._by_label: dict[str, dict[str, ReplyTotals]] = {}
+        self.thread.submit(self._recall_chats)
 
-    def add(self, ended: ReplyEnded) -> None:
-        self._by_kind[ended.kind] = self._by_kind.get(ended.kind, ReplyTotals()) + ended.tally
-        self.put(ended)
-        self.put(WatchTotals(sum(self._by_kind.values(), ReplyTotals()), dict(self._by_kind)))
+    def _recall_chats(self) -> None:
+        """So that a chat goes on across a restart, as when its user gives another label."""
+        watched = sorted(path for path in self.folder.glob(f"*{SUFFIX}") if store.is_watched(path.stem))
+        for path in watched[-_RECALLED_REPLIES:]:
+            with suppress(DraftscopeError):
+                self.chats.remember(load_trace(path))
+
+    def note_request(self, span: Span) -> None:
+        self.thread.submit(self.overlap.open, span)
+
+    def note_end(self, span: Span, at: float) -> None:
+        self.thread.submit(self.overlap.close, span, at)
+
+    def note_new_server(self) -> None:
+        self.thread.submit(self.overlap.forget_server)
+
+    def add(self, number: int, trace: Trace, path: Path | None) -> None:
+        end = trace.end
+        assert end is not None
+        self.chats.remember(trace)
+        if path and self.folder == store.library_folder().absolute():
+            index.describe_written(path.stem, trace)
+        kind = main_kind(trace)
+        tally = ReplyTotals.of(trace)
+        label = trace.header.label
+        by_kind = self._by_label.setdefault(label, {})
+        by_kind[kind] = by_kind.get(kind, ReplyTotals()) + tally
+        self.put(ReplyEnded(number, kind, end.stop, tally, path, end.users or 1.0, labelled_reply(trace)))
+        self.put(WatchTotals(sum(by_kind.values(), ReplyTotals()), dict(by_kind), label))
 
 
 class Recording:
     """One reply. Its public methods return at once, and never raise."""
 
-    def __init__(self, archive: Archive, subject: Callable[[], Subject], in_words: Callable[[Exception], str]) -> None:
+    def __init__(
+        self, archive: Archive, span: Span, subject: Callable[[], Subject], in_words: Callable[[Exception], str]
+    ) -> None:
         self._archive = archive
+        self._span = span
+        self._latest = span.sent  # when its last token so far came
         self._in_words = in_words
         self._number = 0
         self._trace: Trace | None = None
@@ -62,7 +103,9 @@ class Recording:
 
     def _start(self, subject: Callable[[], Subject]) -> None:
         try:
-            self._recorder = ReplyRecorder(subject())
+            asked = subject()
+            chat = self._archive.chats.chat_of(asked.settings, asked.label)
+            self._recorder = ReplyRecorder(replace(asked, chat=chat))
         except Exception as error:
             self._archive.put(Remark(f"A reply isn't being recorded. {self._in_words(error)}"))
 
@@ -70,9 +113,26 @@ class Recording:
         try:
             if self._recorder and (data := payload()):
                 self._saw_done = data == sse.DONE
-                self._publish([] if self._saw_done else self._recorder.feed(parse_chunk(data, arrived)))
+                if not self._saw_done:
+                    self._take(parse_chunk(data, arrived), self._recorder)
         except Exception as error:
             self._close("error", self._in_words(error))
+
+    def _take(self, chunk: Chunk, recorder: ReplyRecorder) -> None:
+        self._publish(recorder.feed(chunk))
+        if chunk.text or chunk.stop:
+            self._latest = self._span.sent + chunk.arrived
+        if recorder.started and not chunk.stop and self._span.streamed:
+            self._archive.overlap.begin(self._span, self._span.sent + chunk.arrived)
+        if chunk.stop:
+            self._archive.overlap.finish(self._span, self._latest)
+
+    def _with_users(self, end: End) -> End:
+        overlap = self._archive.overlap
+        told_seconds = (end.totals.seconds if end.totals else None) or 0.0
+        overlap.begin(self._span, max(self._span.sent, self._latest - told_seconds))  # if it came all at once
+        overlap.finish(self._span, self._latest)
+        return msgspec.structs.replace(end, users=overlap.users(self._span))
 
     def _end(self, fault: Exception | None, cancelled: bool) -> None:
         if self._recorder and (self._recorder.stop or self._saw_done):  # clients hang up as soon as they have it all
@@ -92,12 +152,10 @@ class Recording:
         try:
             with self._files:
                 if recorder.started or stop is None:
-                    self._publish(recorder.finish(stop, message))
+                    last = recorder.finish(stop, message)
+                    self._publish([self._with_users(event) if isinstance(event, End) else event for event in last])
             if self._trace and self._trace.end:
-                path = self._journal.path if self._journal else None
-                kind = "tool call" if recorder.calls_tool else "code" if "```" in self._trace.text else "prose"
-                tally = ReplyTotals.of(run_figures(self._trace))
-                self._archive.add(ReplyEnded(self._number, kind, self._trace.end.stop, tally, path))
+                self._archive.add(self._number, self._trace, self._journal.path if self._journal else None)
         except Exception as error:
             self._archive.put(Remark(f"A reply wasn't recorded to its end. {self._in_words(error)}"))
             if self._trace and not self._trace.end:

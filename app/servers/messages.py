@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from draftscope.app.analysis.labelled import LabelledReply
 from draftscope.app.analysis.labels import counted, number, percent
 from draftscope.app.library.store import library_folder
 from draftscope.app.trace.events import Event, Stop
-from draftscope.app.trace.figures import Figures, Guessing, Timing
+from draftscope.app.trace.figures import Guessing, Timing, run_figures
 from draftscope.app.trace.metrics import ratio
+from draftscope.app.trace.trace import Trace
 
 DEFAULT_PORT = 8484
 
@@ -25,23 +27,31 @@ class ReplyTotals:
     tokens: int = 0
     told_replies: int = 0  # whose guesses are known
     drafted: int = 0
-    accepted: int = 0
+    accepted: int = 0  # of those
+    inferred_replies: int = 0  # whose rounds come from arrival times
+    only_accepted: int = 0  # guesses in replies whose rejected ones aren't known
+    round_replies: int = 0  # whose rounds are known
     rounds: int = 0
     emitted: int = 0  # by those rounds
     timed_tokens: int = 0
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, figures: Figures) -> "ReplyTotals":
-        guessing = figures.guessing or Guessing(0, 0, 0, 0)
+    def of(cls, trace: Trace) -> "ReplyTotals":
+        figures = run_figures(trace)
+        guessing = figures.guessing or Guessing(None, 0, 0, 0)
+        told = guessing.drafted is not None
         timing = figures.timing if figures.timing and figures.tokens_per_s is not None else Timing(0, 0.0)
         return cls(
             replies=1,
             counted_replies=0 if figures.tokens is None else 1,
             tokens=figures.tokens or 0,
-            told_replies=0 if figures.guessing is None else 1,
+            told_replies=1 if told else 0,
             drafted=guessing.drafted or 0,
-            accepted=guessing.accepted,
+            accepted=guessing.accepted if told else 0,
+            inferred_replies=1 if trace.rounds_inferred else 0,
+            only_accepted=0 if told else guessing.accepted,
+            round_replies=1 if guessing.rounds else 0,
             rounds=guessing.rounds,
             emitted=guessing.emitted,
             timed_tokens=timing.tokens,
@@ -64,17 +74,36 @@ class ReplyTotals:
         return ratio(self.timed_tokens, self.seconds)
 
     @property
+    def guessed(self) -> bool:
+        return bool(self.drafted or self.only_accepted)
+
+    @property
     def in_words(self) -> str:
-        parts = [self._length]
-        if self.drafted:
-            parts.append(f"{self.accepted:,} of {self.drafted:,} guesses accepted ({percent(self.acceptance_rate)})")
-        else:
-            parts.append("no guesses" if self.told_replies else "guesses not told")
-        if self.drafted and self.tokens_per_round:
-            parts.append(f"{number(self.tokens_per_round, 2)} tokens a round")
+        parts = [self._length, self._guesses]
+        if self.guessed and self.tokens_per_round:
+            parts.append(f"{number(self.tokens_per_round, 2)} tokens a round{self._basis_of_rounds}")
         if self.tokens_per_s:
             parts.append(f"{number(self.tokens_per_s)} tokens/s")
         return ", ".join(parts)
+
+    @property
+    def _guesses(self) -> str:
+        if self.drafted:
+            told = f"{self.accepted:,} of {self.drafted:,} guesses accepted ({percent(self.acceptance_rate)})"
+            return f"{told} and {self.only_accepted:,} more in inferred rounds" if self.only_accepted else told
+        if self.only_accepted:
+            return f"{counted(self.only_accepted, 'guess', 'guesses')} accepted"
+        return "no guesses" if self.told_replies else "guesses not told"
+
+    @property
+    def _basis_of_rounds(self) -> str:
+        """Where only the replies with accepted guesses show rounds, the figure mustn't pass for that of all."""
+        remarks = []
+        if self.inferred_replies:
+            remarks.append("inferred" if self.inferred_replies >= self.round_replies else "partly inferred")
+        if self.round_replies < self.replies:
+            remarks.append(f"in {self.round_replies:,} of {self.replies:,} replies")
+        return f" ({', '.join(remarks)})" if remarks else ""
 
     @property
     def _length(self) -> str:
@@ -106,18 +135,21 @@ class ReplyEvent:
 @dataclass(frozen=True)
 class ReplyEnded:
     reply: int
-    kind: str  # prose, code or tool call
+    kind: str  # of most of its text
     stop: Stop
     tally: ReplyTotals
     path: Path | None  # None if it couldn't be saved
+    users: float = 1.0
+    labelled: LabelledReply | None = None
 
 
 @dataclass(frozen=True)
 class WatchTotals:
-    """The totals of all replies so far. They follow each ReplyEnded."""
+    """The totals of the replies so far under one label. They follow each ReplyEnded."""
 
     overall: ReplyTotals
     by_kind: dict[str, ReplyTotals]
+    label: str = ""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
@@ -31,10 +31,11 @@ from draftscope.app.servers.faults import (
 )
 from draftscope.app.servers.messages import Remark
 from draftscope.app.servers.origin_check import Allowed, is_same_origin
+from draftscope.app.servers.overlap import Span
 from draftscope.app.servers.recorder import Subject
 from draftscope.app.servers.relay_request import generating_body, settings_in, unset_in
 from draftscope.app.servers.stalls import StallTimer
-from draftscope.app.servers.upstream import Upstream, ask_upstream
+from draftscope.app.servers.upstream import Upstream, UpstreamKeeper
 from draftscope.app.storage.files import MEGABYTE
 
 MAX_BODY_BYTES = 256 * MEGABYTE
@@ -60,18 +61,25 @@ def _error_event(path: str, message: str) -> bytes:
 
 
 class Relay:
-    def __init__(self, address: Address, allowed: Allowed, session: aiohttp.ClientSession, archive: Archive) -> None:
+    def __init__(
+        self,
+        address: Address,
+        allowed: Allowed,
+        session: aiohttp.ClientSession,
+        archive: Archive,
+        label: Callable[[], str],
+    ) -> None:
         self.address = address
         self._allowed = allowed
         self.session = session
         self.archive = archive
         self.stall_seconds = stall_seconds()
-        self.upstream: Upstream | None = None
+        self.label = label
+        self.upstream = UpstreamKeeper(archive.note_new_server)
 
-    async def identify(self, authorization: str = "") -> None:
-        """Asks the server what it is. This is done again after every fault, since another may take its address."""
+    async def identify(self, label: str, authorization: str = "") -> None:
         client = Client(replace(self.address, authorization=authorization or self.address.authorization), self.session)
-        self.upstream = await ask_upstream(client)
+        await self.upstream.refresh(client, label)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if reason := self._allowed.refusal(request.headers):
@@ -99,7 +107,8 @@ class _Exchange:
         self._has_key = bool(keys)
         self._upstream = Upstream()  # its own, since another request's fault clears the relay's
         self._extras = Extras()
-        self._sent = 0.0
+        self._label = relay.label()
+        self._span: Span | None = None  # while a model is asked to write
         self._answer: web.StreamResponse | None = None  # once its headers are out
         self._recording: Recording | None = None
         self._has_warned = False  # of the present stall
@@ -121,27 +130,45 @@ class _Exchange:
             patience = _GIVE_UP_FACTOR * self._relay.stall_seconds
             fault = error if isinstance(error, ServerError) else connection_fault(self._relay.address, error, patience)
             cancelled = False
-            self._relay.upstream = None
+            self._relay.upstream.forget()
             return await self._fail(self._in_words(fault))
         finally:
             if self._recording:
                 self._recording.end(fault, cancelled)
+            self._end_span()
+
+    def _end_span(self) -> None:
+        if self._span:
+            self._relay.archive.note_end(self._span, time.perf_counter())
+            self._relay.upstream.note_end()
+        self._span = None
+
+    async def _send_timed(self, data: bytes, body: Body) -> aiohttp.ClientResponse:
+        self._end_span()
+        self._span = Span(time.perf_counter(), bool(body.get("stream")))
+        self._relay.archive.note_request(self._span)
+        self._relay.upstream.note_request()
+        return await self._send(data, readable=True)
+
+    @property
+    def _elapsed(self) -> float:
+        assert self._span is not None
+        return time.perf_counter() - self._span.sent
 
     def _in_words(self, error: Exception) -> str:
         return in_words(self._relay.address, error, *self._keys)
 
     async def _ask(self, body: Body, data: bytes) -> aiohttp.ClientResponse:
-        if self._relay.upstream is None:
-            with suppress(ServerError):  # the request itself will show what is wrong
-                await self._relay.identify(self._request.headers.get("Authorization", ""))
-        self._upstream = self._relay.upstream or Upstream()
+        with suppress(ServerError):  # the request itself will show what is wrong
+            await self._relay.identify(self._label, self._request.headers.get("Authorization", ""))
+        self._upstream = self._relay.upstream.known or Upstream()
         for extras in extras_for(self._request.path, body, self._upstream.identity.kind):
-            response = await self._send(json.dumps(body | extras.fields).encode(), readable=True)
+            response = await self._send_timed(json.dumps(body | extras.fields).encode(), body)
             if response.status not in REFUSALS:
                 self._extras = extras
                 return response
             response.close()  # perhaps because of what we added
-        return await self._send(data, readable=True)
+        return await self._send_timed(data, body)
 
     async def _send(self, data: bytes, readable: bool) -> aiohttp.ClientResponse:
         request = self._request
@@ -153,7 +180,6 @@ class _Exchange:
         headers.update({"Accept-Encoding": "identity"} if readable else {})
         path = "/" + request.rel_url.raw_path.removeprefix("/")
         url = URL(address.url(path, request.rel_url.raw_query_string), encoded=True)
-        self._sent = time.perf_counter()
         async with asyncio.timeout(_GIVE_UP_FACTOR * self._relay.stall_seconds):
             return await self._relay.session.request(
                 request.method,
@@ -220,9 +246,11 @@ class _Exchange:
             return await self._pass_on_stream(response, self._record(body, streamed=True))
         data = await self._read_whole(response)
         if response.status == HTTPStatus.OK:
-            self._record(body, streamed=False).add_body(data, time.perf_counter() - self._sent)
+            self._record(body, streamed=False).add_body(data, self._elapsed)
             data = self._extras.taken_from(data) if self._extras.fields else data
         else:
+            if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR:  # as while it restarts
+                self._relay.upstream.forget()
             address = replace(self._relay.address, authorization="given") if self._has_key else self._relay.address
             self._relay.archive.put(Remark(str(status_fault(address, response.status, data, *self._keys))))
         return web.Response(status=response.status, body=data, headers=_without(response.headers, *_OF_THE_BODY))
@@ -232,7 +260,7 @@ class _Exchange:
         splitter = sse.EventSplitter()
         timer = StallTimer(self._relay.stall_seconds)
         while data := await self._read(response, timer):
-            arrived = time.perf_counter() - self._sent
+            arrived = self._elapsed
             events = splitter.feed(data)
             if splitter.overflows or splitter.holds_only_pings or response.content_type != sse.CONTENT_TYPE:
                 events.append(splitter.rest())
@@ -244,7 +272,7 @@ class _Exchange:
             for event in events:
                 self._notice(event, arrived, timer)
         rest = splitter.rest()
-        recording.add_rest(rest, response.content_type, time.perf_counter() - self._sent)
+        recording.add_rest(rest, response.content_type, self._elapsed)
         await self._write(self._extras.taken_from_event(rest) + self._extras.rest())
         return answer
 
@@ -265,9 +293,11 @@ class _Exchange:
         def subject() -> Subject:
             settings = settings_in(body, relay.address.public, defaults)
             unset = unset_in(body, defaults)
-            return Subject(settings, identity, streamed=streamed, unset=unset, thinking=settings.thinking_switch)
+            thinking = settings.thinking_switch
+            return Subject(settings, identity, streamed=streamed, unset=unset, thinking=thinking, label=self._label)
 
-        self._recording = Recording(relay.archive, subject, self._in_words)
+        assert self._span is not None
+        self._recording = Recording(relay.archive, self._span, subject, self._in_words)
         return self._recording
 
     async def _fail(self, message: str) -> web.StreamResponse:

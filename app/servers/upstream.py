@@ -1,8 +1,10 @@
 """What the relay knows of the server behind it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from time import monotonic
 
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.client import Client
@@ -10,6 +12,7 @@ from draftscope.app.servers.faults import ServerError, stalled
 from draftscope.app.servers.recognition import Identity, identify
 
 _PATIENCE_SECONDS = 3.0  # a client's request may be waiting
+_RESTART_SECONDS = 1.0  # the shortest pause in which a server may have been restarted
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,35 @@ async def ask_upstream(client: Client) -> Upstream:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 return Upstream(identity, await identity.kind.default_sampling(client))
     return Upstream(identity)
+
+
+class UpstreamKeeper:
+    """Asks again whenever another server may have taken the address: after a fault, a pause or a change of label."""
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self.known: Upstream | None = None
+        self._changed = changed
+        self._label = ""
+        self._open_requests = 0
+        self._last_heard = 0.0
+
+    async def refresh(self, client: Client, label: str) -> None:
+        paused = not self._open_requests and monotonic() - self._last_heard > _RESTART_SECONDS
+        if self.known and label == self._label and not paused:
+            return
+        upstream = await ask_upstream(client)
+        if (upstream, label) != (self.known, self._label):
+            self._changed()
+        self.known = upstream
+        self._label = label
+        self._last_heard = monotonic()
+
+    def forget(self) -> None:
+        self.known = None
+
+    def note_request(self) -> None:
+        self._open_requests += 1
+
+    def note_end(self) -> None:
+        self._open_requests -= 1
+        self._last_heard = monotonic()

@@ -37,10 +37,12 @@ def watch(
     api_key: str = "",
     origins: Iterable[str] = (),
     hosts: Iterable[str] = (),
+    label: Callable[[], str] = lambda: "",
 ) -> Generator[WatchMessage, None, None]:
     """Relays until the monitor is cancelled and every open reply has its End. Port 0 takes any free one.
 
-    `origins` and `hosts` are served beside desktop apps and the loopback address.
+    `origins` and `hosts` are served beside desktop apps and the loopback address. `label` is asked as each request
+    arrives, so it can change meanwhile.
     """
     address = parse_address(server, api_key)
     allowed = Allowed.of(origins, hosts)
@@ -55,16 +57,21 @@ def watch(
     except OSError as error:
         raise BadInputError(f"Can't save chats in {folder}: {error.strerror}.") from error
     with suppress(Cancelled):
-        yield from produced_by(partial(_serve, address, allowed, port, folder), monitor)
+        yield from produced_by(partial(_serve, address, allowed, port, folder, label), monitor)
 
 
 async def _serve(
-    address: Address, allowed: Allowed, port: int, folder: Path, put: Callable[[WatchMessage], None]
+    address: Address,
+    allowed: Allowed,
+    port: int,
+    folder: Path,
+    label: Callable[[], str],
+    put: Callable[[WatchMessage], None],
 ) -> None:
     archive = Archive(folder, put)
     with archive.thread:
         async with new_session() as session:
-            relay = Relay(address, allowed, session, archive)
+            relay = Relay(address, allowed, session, archive, label)
             application = web.Application(client_max_size=MAX_BODY_BYTES)
             application.router.add_route("*", "/{path:.*}", relay.handle)
             application.on_response_prepare.append(relay.grant_access)
@@ -80,7 +87,7 @@ async def _serve(
                 await _listen(runner, port)
                 put(Listening(f"http://{LOOPBACK}:{runner.addresses[0][1]}/v1", address.public, folder))
                 try:
-                    await relay.identify()
+                    await relay.identify(label())
                 except ServerError as error:
                     put(Remark(str(error)))
                 await asyncio.Event().wait()

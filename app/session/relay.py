@@ -4,8 +4,12 @@ from collections.abc import Iterator
 
 from psygnal import Signal
 
+from draftscope.app.analysis.label_comparison import LabelComparison, compare_labels
+from draftscope.app.analysis.labelled import LabelledReply, checked_label
+from draftscope.app.library.labelled_replies import reading_library
 from draftscope.app.library.store import run_path, writable_folder
 from draftscope.app.servers import messages as relayed
+from draftscope.app.session.chores import Chores
 from draftscope.app.session.jobs.job import Job, JobContext
 from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.layout import Layout
@@ -21,21 +25,63 @@ _OPEN_REPLIES = 20  # older ones are still in the library
 class Watching:
     changed = Signal()
 
-    def __init__(self, runs: Runs, playback: Playback, layout: Layout, notices: Notices) -> None:
+    def __init__(self, runs: Runs, playback: Playback, layout: Layout, notices: Notices, chores: Chores) -> None:
         self._runs = runs
         self._playback = playback
         self._layout = layout
         self._notices = notices
+        self._chores = chores
         self.jobs = Jobs(notices)  # its own, since it goes on beside other work
         self.listening: relayed.Listening | None = None
-        self.totals: relayed.WatchTotals | None = None
+        self.label = ""  # of the replies from now on
+        self.totals: relayed.WatchTotals | None = None  # they stay after watching stops
+        self.comparisons: list[LabelComparison] = []  # of the library's labels, once they have been read
+        self.reading_labels = False
         self._replies: dict[int, Trace] = {}
+        self._labelled: list[LabelledReply] = []
+        self._reading: Iterator[None] = iter(())
+
+    def set_label(self, text: str) -> None:
+        with self._notices.reporting():
+            self.label = checked_label(text)
+        if self.label and not self._labelled:
+            self.read_labels(can_wait=True)
+        self.changed.emit()
+
+    def read_labels(self, can_wait: bool = False) -> None:
+        """Reads the library anew, since replies may have been deleted, or watched by the command."""
+
+        def reading() -> Iterator[None]:
+            yield from reading_library(self._labelled)
+            self.reading_labels = False
+            self._compare()
+
+        self._chores.cancel(self._reading)
+        self._labelled = []
+        self._reading = reading()
+        self.reading_labels = True
+        self._chores.add(self._reading, can_wait)
+
+    def _compare(self) -> None:
+        if not self.reading_labels:
+            self.comparisons = compare_labels(self._labelled)
+            self.changed.emit()
+
+    @property
+    def latest_comparison(self) -> LabelComparison | None:
+        """That of the label whose totals are on show."""
+        label = self.totals.label if self.totals else ""
+        return next((each for each in self.comparisons if label in (each.baseline.label, each.other.label)), None)
+
+    def dismiss(self) -> None:
+        self.totals = None
+        self.changed.emit()
 
     def start(self, server: str, port: int, api_key: str = "") -> None:
         def work(context: JobContext) -> Iterator[object]:
             from draftscope.app.servers.watch import watch
 
-            return watch(server, port, writable_folder(), context.monitor, api_key)
+            return watch(server, port, writable_folder(), context.monitor, api_key, label=lambda: self.label)
 
         self.jobs.start(Job(work, self._receive, self._finish))
 
@@ -47,10 +93,11 @@ class Watching:
                 case relayed.ReplyEvent() if message.reply in self._replies:
                     self._replies[message.reply].append(message.event)
                     self._follow(self._replies[message.reply], message.event)
-                case relayed.ReplyEnded() if message.path and message.reply in self._replies:
-                    self._runs.add(self._replies[message.reply], message.path)
+                case relayed.ReplyEnded():
+                    self._keep(message)
                 case relayed.Listening():
                     self.listening = message
+                    self.totals = None
                     self.changed.emit()
                 case relayed.WatchTotals():
                     self.totals = message
@@ -59,6 +106,13 @@ class Watching:
                     self._notices.tell(message.text)
         if self._playback.trace in self._replies.values():
             self._playback.notice_growth()
+
+    def _keep(self, ended: relayed.ReplyEnded) -> None:
+        if ended.path and ended.reply in self._replies:
+            self._runs.add(self._replies[ended.reply], ended.path)
+        if ended.labelled:
+            self._labelled.append(ended.labelled)
+            self._compare()
 
     def _open(self, number: int, trace: Trace) -> None:
         self._replies[number] = trace
@@ -82,6 +136,5 @@ class Watching:
                 trace.append(End("cancelled", trace.text))
         self._playback.notice_growth()
         self.listening = None
-        self.totals = None
         self._replies = {}
         self.changed.emit()

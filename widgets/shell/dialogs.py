@@ -15,6 +15,7 @@ from draftscope.app.trace.file import SUFFIX
 from draftscope.widgets.controls.actions import Entry
 from draftscope.widgets.controls.style import Appearance
 from draftscope.widgets.panels.clear_watched import ClearWatchedDialog
+from draftscope.widgets.panels.labels import LabelsWindow
 from draftscope.widgets.panels.relay import RelayDialog
 from draftscope.widgets.panels.server import ConnectDialog
 from draftscope.widgets.panels.what_if import WhatIfDialog
@@ -112,6 +113,9 @@ class Dialogs:
 
     def watch_chats(self) -> None:
         RelayDialog(self.window, self._session).open()
+
+    def compare_labels(self) -> None:
+        LabelsWindow(self.window, self._session.relay).show()
 
     def copy(self, text: str) -> None:
         QApplication.clipboard().setText(text)

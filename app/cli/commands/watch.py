@@ -7,11 +7,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from draftscope.app.analysis.label_comparison import compare_labels, comparisons_of
+from draftscope.app.analysis.labelled import MAX_LABEL, checked_label
 from draftscope.app.analysis.labels import counted, harmless
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.tables import print_comparisons
 from draftscope.app.errors import DraftscopeError
-from draftscope.app.library import index, upkeep
+from draftscope.app.library import index, labelled_replies, upkeep
 from draftscope.app.library.retention import Retention
 from draftscope.app.library.usage import usage_in_words
 from draftscope.app.servers.messages import (
@@ -30,21 +33,24 @@ def _fields(tally: ReplyTotals) -> dict[str, Any]:
     told = tally.told_replies > 0
     return {
         "tokens": tally.tokens if tally.counted_replies else None,
-        "drafted": tally.drafted if told else None,
-        "accepted": tally.accepted if told else None,
+        "drafted": tally.drafted if told and not tally.only_accepted else None,
+        "accepted": tally.accepted + tally.only_accepted if told or tally.inferred_replies else None,
         "acceptance_rate": tally.acceptance_rate,
         "tokens_per_round": tally.tokens_per_round,
+        "rounds_inferred": tally.inferred_replies > 0,
         "tokens_per_s": tally.tokens_per_s,
     }
 
 
-def _print_reply(ended: ReplyEnded, as_json: bool) -> None:
+def _print_reply(ended: ReplyEnded, label: str, as_json: bool) -> None:
     if as_json:
         about = {"reply": ended.reply, "kind": ended.kind, "stop": ended.stop, "path": ended.path and str(ended.path)}
+        about |= {"label": label or None, "users": ended.users}
         print(json.dumps(about | _fields(ended.tally)), flush=True)
     else:
         unfinished = f", {ended.stop}" if ended.stop in ("cancelled", "error") else ""
-        print(f"Reply {ended.reply} ({ended.kind}{unfinished}): {ended.tally.in_words}", flush=True)
+        users = f", {ended.users:.1f} users" if round(ended.users, 1) > 1 else ""
+        print(f"Reply {ended.reply} ({ended.kind}{users}{unfinished}): {ended.tally.in_words}", flush=True)
 
 
 def _print_totals(totals: WatchTotals, as_json: bool) -> None:
@@ -55,6 +61,19 @@ def _print_totals(totals: WatchTotals, as_json: bool) -> None:
     print()
     for kind, tally in rows.items():
         print(f"{kind:10} {counted(tally.replies, 'reply', 'replies')}, {tally.in_words}")
+
+
+def _print_comparison(label: str, replies: list[ReplyEnded], out: Path | None, as_json: bool) -> None:
+    """Compares this label with the others in the same place."""
+    if out is None:
+        stored = labelled_replies.in_library()
+    else:
+        stored = labelled_replies.in_folder(out.expanduser().absolute(), {each.path for each in replies if each.path})
+    own = (each.labelled for each in replies if each.labelled)
+    comparisons = comparisons_of(label, compare_labels([*stored, *own]))
+    print_comparisons(comparisons, as_json)
+    if not comparisons:
+        print("To compare, change your server's setup and watch again with another --label.", file=sys.stderr)
 
 
 def _clear_expired(retention: Retention) -> None:
@@ -77,7 +96,9 @@ def _tend_library(retention: Retention) -> None:
 def watch(options: Namespace) -> None:
     from draftscope.app.servers import watch as watching
 
+    label = checked_label(options.label)
     totals = None
+    replies = []
     retention = Retention()
     if options.out is None:
         _tend_library(retention)
@@ -87,14 +108,16 @@ def watch(options: Namespace) -> None:
             folder = options.out or watched_folder()
             origins = options.allow_origin
             hosts = options.allow_host
-            for message in watching.watch(options.server, options.port, folder, monitor, "", origins, hosts):
+            messages = watching.watch(options.server, options.port, folder, monitor, "", origins, hosts, lambda: label)
+            for message in messages:
                 match message:
                     case Listening():
                         print(harmless(message.in_words), "Ctrl-C stops it.", sep="\n", file=sys.stderr, flush=True)
                     case Remark():
                         print(harmless(message.text), file=sys.stderr, flush=True)
                     case ReplyEnded():
-                        _print_reply(message, options.json)
+                        _print_reply(message, label, options.json)
+                        replies.append(message)
                         if options.out is None:
                             _clear_expired(retention)
                     case WatchTotals():
@@ -103,6 +126,8 @@ def watch(options: Namespace) -> None:
             signal.signal(signal.SIGTERM, previous)
     if totals:
         _print_totals(totals, options.json)
+    if totals and label:
+        _print_comparison(label, replies, options.out, options.json)
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -110,6 +135,8 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--server", required=True, metavar="URL", help="The server to relay to, such as http://127.0.0.1:8080.")
     add("--port", type=int, default=DEFAULT_PORT, metavar="N", help=f"The relay's own port. {DEFAULT_PORT} by default.")
     add("--out", type=Path, metavar="DIR", help="The folder that gets a trace of each reply.")
+    label = f"Names these replies, such as off, to compare them with others. Up to {MAX_LABEL} characters."
+    add("--label", default="", metavar="NAME", help=label)
     origin = "Also serve a page or browser extension of this origin, such as https://chat.example.com. May be repeated."
     add("--allow-origin", action="append", default=[], metavar="ORIGIN", help=origin)
     host = "Also answer under this name, such as host.docker.internal. May be repeated."

@@ -108,7 +108,7 @@ def test_the_command_takes_each_option_several_times(monkeypatch, tmp_path):
     monkeypatch.setattr("draftscope.app.servers.watch.watch", lambda *arguments: calls.append(arguments) or ())
     options = ["--allow-origin", "a://b", "--allow-host", "box", "--allow-origin", "c://d"]
     assert execute(["watch", "--server", "http://127.0.0.1:1", "--out", str(tmp_path), *options], None, None) == 0
-    assert calls[0][-2:] == (["a://b", "c://d"], ["box"])
+    assert calls[0][5:7] == (["a://b", "c://d"], ["box"])
 
 
 @pytest.mark.parametrize("origin", ["app://obsidian.md", "https://site.test"])

@@ -62,7 +62,7 @@ def test_the_relay_reports_what_the_stored_trace_gives(start, name):
     send(relay.url, body).read()
     ended = relay.next(ReplyEnded)
     printed, stored = _fields(ended.tally), summarize(load_trace(ended.path))
-    assert printed == {figure: stored.get(figure) for figure in FIGURES}
+    assert printed == {figure: stored.get(figure) for figure in FIGURES} | {"rounds_inferred": False}
     assert (printed["tokens"], printed["drafted"], printed["accepted"]) == counts
     results = describe_run(load_trace(ended.path)).results
     assert results.endswith(f"{counts[0]} tokens" if counts[0] else "tokens not counted")

@@ -114,7 +114,7 @@ def test_chunks_in_a_trace_of_format_2_are_not_counted_as_tokens():
 
 
 def test_totals_say_when_some_replies_were_not_counted():
-    counted, uncounted = (ReplyTotals.of(run_figures(KINDS[kind]())) for kind in ("counted chunks", "uncounted"))
+    counted, uncounted = (ReplyTotals.of(KINDS[kind]()) for kind in ("counted chunks", "uncounted"))
     assert uncounted.in_words == "tokens not counted, guesses not told"
     assert (counted + uncounted).in_words == "at least 41 tokens, guesses not told, 40.0 tokens/s"
 
