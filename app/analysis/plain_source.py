@@ -74,6 +74,8 @@ def source_captions(trace: Trace) -> tuple[str, ...]:
 
 def how_to_get_plain(trace: Trace) -> str:
     """The hint for a run with guesses and no speed-up."""
+    if trace.header.replayed:
+        return "A replay isn't timed, so it has no speed to explain."
     if not trace.header.settings.server:
         return "Weighing the guesses needs this run's own times, and a measured plain speed."
     if trace.end is None:
@@ -82,6 +84,8 @@ def how_to_get_plain(trace: Trace) -> str:
         return "Weighing the guesses needs this reply's speed, which the server doesn't tell."
     if trace.plain_speed:
         return "This starts with the first round that was timed."
+    if trace.end.arrivals == "buffered":
+        return "This reply was held back on its way, so its speed can't be weighed against a plain one."
     how = "send the same prompt with the server's speculation off. The library then pairs the two runs"
     if (engine := trace.header.target.kernel) in RACING_ENGINES:
         how = f"connect to {engine}, and run this prompt with “Race plain decoding” on. Or {how}"

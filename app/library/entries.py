@@ -48,6 +48,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     results: str = ""
     chat: str = ""
     turn: int = 0
+    replayed: str = ""  # the `run_id` of the run whose text it holds
     label: str = ""
     reply: LabelledReply | None = None  # if it has a label
     speed: ReplySpeed | None = None  # if a server wrote it
@@ -88,7 +89,8 @@ def _shortened(text: str) -> str:
 def run_name(header: Header) -> str:
     turn = f"Turn {header.chat.turn}: " if header.chat and header.chat.turn > 1 else ""
     settings = header.settings
-    return header.title or turn + _shortened(settings.prompt or settings.raw_prompt)  # a client may send no question
+    asked = _shortened(settings.prompt or settings.raw_prompt)  # a client may send no question
+    return header.title or f"{'Replay: ' if header.replayed else ''}{turn}{asked}"
 
 
 def run_models(header: Header) -> str:
@@ -106,6 +108,7 @@ def run_models(header: Header) -> str:
     details += ["tree"] if settings.branches > 1 else []
     details += [] if settings.greedy else ["sampled"]
     details += [f"from round {header.parent.rounds + 1}"] if header.parent else []
+    details += ["our guesses, not the server's"] if header.replayed and header.replayed.on_server else []
     return ", ".join([on_kernels(f"{target} + {drafter}", run_kernel(header)), *details])
 
 
@@ -118,6 +121,7 @@ def describe_header(header: Header) -> Entry:
         created=header.created,
         chat=header.chat.id if header.chat else "",
         turn=header.chat.turn if header.chat else 0,
+        replayed=header.replayed.run_id if header.replayed else "",
         label=header.label[:MAX_LABEL],
         speed=speed_in_header(header),
     )

@@ -69,6 +69,14 @@ def is_expired(entry: Entry, days: int) -> bool:
 
 
 def clearing_watched(days: int) -> Iterator[Entry | None]:
-    """Yields each entry that it deletes, and None for each that it keeps."""
+    """Yields each entry that it deletes, and None for each that it keeps. A reply takes its replays along."""
+    cleared = set()
     for entry in index.listed(watched_only=True):
-        yield entry if is_expired(entry, days) and index.delete(entry) else None
+        if is_expired(entry, days) and index.delete(entry):
+            cleared.add(entry.id.rpartition("-")[2])
+            yield entry
+        else:
+            yield None
+    for entry_id in store.run_ids() if cleared else ():
+        own = None if store.is_watched(entry_id) else index.entry_of(entry_id)
+        yield own if own and own.replayed in cleared and not own.is_marked and index.delete(own) else None

@@ -12,6 +12,7 @@ from draftscope.app.library import index, store
 from draftscope.app.library.recordings import recording_path
 from draftscope.app.library.usage import usage_in_words
 from draftscope.app.results import bundled_result
+from draftscope.app.trace.events import Replayed
 from draftscope.app.trace.file import encode, save_trace
 from draftscope.app.trace.trace import Trace
 from draftscope.app.tuning.results import DraftConfig, DraftSource, Flags, MeasuredSpeedUp, Trial, TuneResult
@@ -241,6 +242,16 @@ def test_watched_chats_are_sized_and_cleared_by_age_but_never_a_marked_one_or_th
     library.clear_watched(30)
     assert names(session) == ["pinned", "new", "mine", "own"]
     assert len(store.file_names()) == 8
+
+
+def test_a_cleared_reply_takes_its_replays_along(session, recording):
+    sky = recording("sky")
+    add_reply(sky, "old", 30)
+    for name, original in (("its", "abcdef012345"), ("another's", "fedcba")):
+        header = replace(sky.header, run_id=original[::-1], title=name, replayed=Replayed(original, on_server=True))
+        store.add_run(Trace.of([header, *sky.events[1:]]))
+    open_library(session).clear_watched(30)
+    assert names(session) == ["another's"]
 
 
 def test_a_standing_choice_clears_at_launch_until_another_window_takes_it_back(open_session, recording):
