@@ -50,7 +50,12 @@ class Racer:
     times: list[float]  # when each token was ready
     facts: dict[str, str]
     pass_ends: list[float]  # when each pass of the target ended; empty where a server doesn't tell
-    hit_rates: str = ""  # by depth, if it guessed
+    hit_rates: str = ""  # by depth, if it guessed and tells how that went
+    inferred: bool = False  # its guesses and passes, from a server's arrival times
+
+    @property
+    def guessed(self) -> bool:
+        return bool(self.hit_rates) or self.inferred
 
     def count_at(self, seconds: float) -> int:
         return bisect_right(self.times, seconds)
@@ -87,9 +92,12 @@ def lane_of(trace: Trace) -> Racer:
         "extra memory": "–" if lacks and not memory else f"{memory / 1e6:,.0f} MB",
     }
     hit_rates = " ".join(percent(depth.hit_rate) for depth in totals.by_depth[:5])
-    countable = "guesses" not in lacks and not any(round_.drafted.merged for round_ in trace.rounds)
+    shows_rounds = "guesses" not in lacks or trace.rounds_inferred
+    countable = shows_rounds and not any(round_.drafted.merged for round_ in trace.rounds)
     pass_ends = [each.elapsed_s for each in trace.totals[1:]] if countable else []
-    return Racer(trace, run_title(trace), list(trace.tokens), fates, times, facts, pass_ends, hit_rates)
+    return Racer(
+        trace, run_title(trace), list(trace.tokens), fates, times, facts, pass_ends, hit_rates, trace.rounds_inferred
+    )
 
 
 def plain_lane(trace: Trace) -> Racer | None:
@@ -109,7 +117,8 @@ def plain_lane(trace: Trace) -> Racer | None:
     title = f"Plain {short_name(trace.header.target.name)}"
     drift = ratio(plain_tokens_per_s(trace.baseline), trace.plain_speed) or 1.0
     pass_ends = [seconds * drift for seconds in accumulate(trace.baseline.seconds)]
-    return Racer(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *pass_ends], facts, pass_ends)
+    passes = [] if "tokens" in trace.lacks else pass_ends
+    return Racer(trace, title, tokens, [Fate.PLAIN] * len(tokens), [0.0, *pass_ends], facts, passes)
 
 
 def _differ_in_kernels(left: Racer, right: Racer) -> bool:
@@ -147,7 +156,7 @@ def _text_comparison(one: str, other: str) -> str:
 
 def comparison(left: Racer, right: Racer) -> str:
     position = first_difference(left.tokens, right.tokens)
-    if not comparable_by_token(left, right):
+    if not comparable_by_token(left, right) or "tokens" in left.trace.lacks:
         verdict = _text_comparison(*(lane.trace.text_of(lane.tokens) for lane in (left, right)))
     elif position is not None:
         tokens = [lane.tokens[position] for lane in (left, right)]

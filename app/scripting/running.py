@@ -58,7 +58,7 @@ def run(prompt: str | None = None, *, progress: bool = True, **options: Any) -> 
         events = []
         with _turn, watched(progress) as monitor, saving(parsed.out) as write:
             monitor.report("Starting")
-            for event in _events(Request(settings, bool(parsed.baseline)), monitor):
+            for event in _events(Request(settings, bool(parsed.baseline), memory=parsed.memory), monitor):
                 write(event)
                 events.append(event)
     return Run(Trace.of(events))

@@ -68,6 +68,7 @@ class Client:
         self.address = address
         self._session = session
         self._stall_seconds = stall_seconds()
+        self.asking_seconds = min(self._stall_seconds, 2 * CONNECT_SECONDS)  # for an answer that needs no model
 
     @asynccontextmanager
     async def _request(self, path: str, body: object, patience: float) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -86,9 +87,12 @@ class Client:
         except CONNECTION_FAULTS as error:
             raise connection_fault(self.address, error, patience) from None
 
-    async def fetch(self, path: str, shape: type[T], body: object, patience: float) -> T:
+    async def read(self, path: str, body: object, patience: float) -> bytes:
         async with self._request(path, body, patience) as response, asyncio.timeout(patience):
-            data = await read_body(response)
+            return await read_body(response)
+
+    async def fetch(self, path: str, shape: type[T], body: object, patience: float) -> T:
+        data = await self.read(path, body, patience)
         try:
             return msgspec.json.decode(data, type=shape)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -97,7 +101,7 @@ class Client:
     async def ask(self, path: str, shape: type[T], body: object = None) -> T | None:
         """The answer of an endpoint that may be missing: None if it is, or if it answers in another shape."""
         try:
-            return await self.fetch(path, shape, body, min(self._stall_seconds, 2 * CONNECT_SECONDS))
+            return await self.fetch(path, shape, body, self.asking_seconds)
         except RefusedError:
             return None
 

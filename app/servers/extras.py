@@ -74,9 +74,8 @@ class Extras:
                 changes.append(self._usage.remove_from(chunk))
             if not any(changes):
                 return data
-            if not any(field.keeps_empty_chunks for field in self._round_fields) and _is_empty(chunk):
-                return b""
-            return _encoded(chunk)
+            sent_anyway = any(field.keeps_empty_chunks or field.within in chunk for field in self._round_fields)
+            return b"" if not sent_anyway and _is_empty(chunk) else _encoded(chunk)
         except (ValueError, RecursionError, AttributeError, TypeError):
             return data
 

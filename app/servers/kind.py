@@ -9,6 +9,7 @@ from draftscope.app.servers.client import Client
 from draftscope.app.servers.listing import ListedModel
 from draftscope.app.servers.printed import Printed
 from draftscope.app.servers.rounds import ReplyStart, RoundReader, chunk_reader
+from draftscope.app.servers.switch import Switch
 from draftscope.app.servers.tallies import Reading
 from draftscope.app.servers.usage import UsageOptions
 from draftscope.app.settings.schema import Settings
@@ -37,6 +38,7 @@ class RoundField:
     # Takes its effect out of a chunk, for a client of the relay that didn't ask, and says whether there was one.
     remove: Callable[[Body], bool] = lambda chunk: False
     keeps_empty_chunks: bool = False  # a chunk with nothing left in it would have been sent anyway
+    within: str = ""  # the field of a chunk that holds its effect, perhaps beside what the client did ask for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,8 @@ class ServerKind:
     # A request to an endpoint of its own, which a run prefers. None where this build can't take one.
     native_request: Callable[[Client, Settings], Awaitable[ServerRequest | None]] | None = None
     default_sampling: Callable[[Client], Awaitable[Body]] | None = None  # by the names of our settings
+    # How a request switches this model's speculation off. Raises NoRaceError if the model has none.
+    switch: Callable[[Client, str], Awaitable[Switch]] | None = None
 
     # What to ask of other servers, since a proxy may hide this kind behind another name.
     probe: Body = field(default_factory=dict)  # added to the runs of every kind that takes probes

@@ -23,11 +23,15 @@ async def ask_patiently(client: Client, path: str, shape: type[T], body: object)
 
 
 async def wait_for_load(client: Client, path: str, body: object = None) -> None:
+    await answer_once_loaded(client, path, body)
+
+
+async def answer_once_loaded(client: Client, path: str, body: object) -> bytes:
     """Makes a request that is answered once its model is loaded. If it is refused, the run's own will say why."""
     seconds = _LOADING_FACTOR * stall_seconds()
     try:
-        await client.fetch(path, object, body, seconds)
+        return await client.read(path, body, seconds)
     except RefusedError:
-        return
+        return b""
     except StalledError:
         raise ServerError(f"The server hasn't loaded the model after {seconds:g} seconds. See its log.") from None

@@ -11,6 +11,7 @@ _MODULES = (
     "llama_server",
     "llama_swap",
     "lm_studio",
+    "mlx_lm",
     "ollama",
     "sglang",
     "vllm",

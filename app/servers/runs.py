@@ -20,22 +20,28 @@ from draftscope.app.servers.faults import ProtocolError, RefusedError, ServerErr
 from draftscope.app.servers.kind import ServerKind, ServerRequest
 from draftscope.app.servers.listing import ListedModel, listed_models
 from draftscope.app.servers.model_choice import ModelChoice, on_offer
+from draftscope.app.servers.racing import RaceListener, find_switch, race
 from draftscope.app.servers.recognition import Catalogue, Identity, read_catalogue
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.servers.registry import PROBES
 from draftscope.app.servers.round_events import SERVER_DRAFTER
 from draftscope.app.servers.run_requests import openai_requests
+from draftscope.app.servers.switch import NoRaceError, Switch
 from draftscope.app.settings.effects import idle_setting_notes
 from draftscope.app.settings.schema import Settings, check_prompt
 from draftscope.app.trace.events import End, Event
+from draftscope.app.trace.trace import Trace
 
 _Put = Callable[[Event | Progress], None]
+_CATCHING_UP = "Plain decoding is catching up"
 
 
-def server_run(request: Request, monitor: Monitor, api_key: str = "") -> Iterator[Event]:
+def server_run(
+    request: Request, monitor: Monitor, api_key: str = "", listener: RaceListener | None = None
+) -> Iterator[Event]:
     """The run's events. As with `Engine.run`, once the header is out they reach an End, even if it then raises.
 
-    A request can't switch a server's speculation off, so there is never a baseline.
+    A baseline follows the End, where a request can switch the server's speculation off.
     """
     settings = request.settings
     address = parse_address(settings.server, api_key)
@@ -44,7 +50,7 @@ def server_run(request: Request, monitor: Monitor, api_key: str = "") -> Iterato
     if request.branch:
         raise BadInputError("A server can't be given a guess to check. Load the model here to try your own.")
     monitor.report(f"Connecting to {address.public}")
-    with closing(produced_by(partial(_run, address, request), monitor)) as items:
+    with closing(produced_by(partial(_run, address, request, listener or RaceListener()), monitor)) as items:
         for item in items:
             if isinstance(item, Progress):
                 monitor.listener(item)
@@ -64,20 +70,22 @@ def server_catalogue(server: str, monitor: Monitor, api_key: str = "") -> Catalo
     return catalogue
 
 
-async def _run(address: Address, request: Request, put: _Put) -> None:
+async def _run(address: Address, request: Request, listener: RaceListener, put: _Put) -> None:
     async with new_session() as session:
         client = Client(address, session)
         catalogue = await read_catalogue(client)
         choice = catalogue.choose(request.settings.target.strip())
         try:
-            await _run_on(client, catalogue, choice, request, put)
+            await _run_on(client, catalogue, choice, request, listener, put)
         except RefusedError as error:
             if choice.model in catalogue.models or not catalogue.models:
                 raise
             raise RefusedError(f"{error} {on_offer(catalogue.models)}") from None
 
 
-async def _run_on(client: Client, catalogue: Catalogue, choice: ModelChoice, request: Request, put: _Put) -> None:
+async def _run_on(
+    client: Client, catalogue: Catalogue, choice: ModelChoice, request: Request, listener: RaceListener, put: _Put
+) -> None:
     settings = replace(request.settings, server=client.address.public, target=choice.name)
     identity = catalogue.identity(choice.model)
     waiting = Progress("Waiting for the server to prefill the prompt")
@@ -90,6 +98,12 @@ async def _run_on(client: Client, catalogue: Catalogue, choice: ModelChoice, req
         else:
             waiting = loading  # the run's own request makes it load
     attempts = await _attempts(client, identity.kind, settings)
+    notes = (*choice.notes, *idle_setting_notes(settings))
+    switch = None
+    try:
+        switch = await find_switch(client, identity.kind, choice.name, listener) if request.baseline else None
+    except NoRaceError as error:
+        notes += (str(error),)
     put(waiting)
     for attempt in attempts:
         subject = Subject(
@@ -98,15 +112,27 @@ async def _run_on(client: Client, catalogue: Catalogue, choice: ModelChoice, req
             attempt.prompt,
             title=request.title,
             chat=request.chat,
-            notes=(*choice.notes, *idle_setting_notes(settings), *attempt.notes),
+            notes=(*notes, *attempt.notes),
             thinking=attempt.thinking,
         )
         try:
-            await _record(client, attempt, subject, put)
-            return
+            events = await _record(client, attempt, subject, put)
+            break
         except RefusedError:  # a strict server refuses the fields that it doesn't know
             if attempt is attempts[-1]:
                 raise
+    if switch:
+        plain_run = partial(_plain_run, client, attempt, subject, switch, put)
+        await race(Trace.of(events), switch, plain_run, put, request.skip_baseline)
+
+
+async def _plain_run(client: Client, request: ServerRequest, subject: Subject, switch: Switch, put: _Put) -> Trace:
+    def report(item: Event | Progress) -> None:
+        if isinstance(item, Progress):
+            put(Progress(_CATCHING_UP, item.fraction))
+
+    put(Progress(_CATCHING_UP))
+    return Trace.of(await _record(client, request._replace(body=switch.off(request.body)), subject, report))
 
 
 async def _once_loaded(client: Client, catalogue: Catalogue, model: ListedModel) -> Identity:
@@ -125,8 +151,10 @@ def _with_note(event: Event, note: str) -> Event:
     return replace(event, message=f"{note} {event.message}".strip()) if isinstance(event, End) else event
 
 
-async def _record(client: Client, request: ServerRequest, subject: Subject, put: _Put) -> None:
+async def _record(client: Client, request: ServerRequest, subject: Subject, put: _Put) -> list[Event]:
+    """Puts each event as it comes, and gives them all."""
     recorder = ReplyRecorder(subject)
+    live = list[Event]()
     events = list[Event]()
     last = Chunk()
     try:
@@ -134,6 +162,7 @@ async def _record(client: Client, request: ServerRequest, subject: Subject, put:
             async for chunk in chunks:
                 last = chunk
                 for event in recorder.feed(chunk):
+                    live.append(event)
                     put(event)
                 if recorder.started:
                     share = recorder.received / subject.settings.max_new_tokens
@@ -152,3 +181,4 @@ async def _record(client: Client, request: ServerRequest, subject: Subject, put:
     finally:
         for event in events:
             put(event)
+    return [*live, *events]

@@ -11,6 +11,9 @@ from draftscope.app.session.notices import Notices
 from draftscope.app.session.setup import Setup
 from draftscope.app.settings.presets import default_preset
 
+_CAN_RACE = "If the model speculates, a run can be raced with speculation off."
+_CANNOT_RACE = "A request can't switch its speculation off: to compare, watch a client's chats under two labels."
+
 
 @dataclass(frozen=True)
 class ServerOffer:
@@ -34,14 +37,15 @@ def find_offer(address: str, api_key: str, context: JobContext) -> Iterator[Serv
     models = sorted((each for each in catalogue.models if each.generates), key=lambda each: each.state != "loaded")
     labels = {each.id: f"{each.id}  (loaded)" if each.state == "loaded" else each.id for each in models}
     remark = f"{catalogue.kind.name or 'The server'} lists {counted(len(models), 'model')}."
+    racing = _CAN_RACE if catalogue.kind.switch else _CANNOT_RACE
     try:
         catalogue.choose("")
     except BadInputError:
-        yield ServerOffer(f"{remark} Choose the one to run.", reached=True, models=labels)
+        yield ServerOffer(f"{remark} Choose the one to run. {racing}", reached=True, models=labels)
         return
     if len(models) > 1 and any(each.state == "unloaded" for each in models):
         remark += " To load another, it may unload the one in use."
-    yield ServerOffer(remark, reached=True, models=labels, has_default=True)
+    yield ServerOffer(f"{remark} {racing}", reached=True, models=labels, has_default=True)
 
 
 class Connection:

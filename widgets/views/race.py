@@ -11,7 +11,6 @@ from draftscope.app.analysis.race import Racer, comparable_by_token, comparison,
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.view_info import Facts, Shows
 from draftscope.app.exports.palette import legend_of
-from draftscope.app.trace.events import Header
 from draftscope.app.trace.metrics import first_difference
 from draftscope.app.trace.rounds import Fate, TokenRef
 from draftscope.widgets.drawing.canvas import CENTRE, RIGHT, Canvas, text_width
@@ -33,13 +32,18 @@ _KEY = (  # from long to short
     {Fate.ACCEPTED: "guessed ahead, and accepted", Fate.CORRECTION: "the model’s own"},
     {Fate.ACCEPTED: "guessed", Fate.CORRECTION: "the model’s own"},
 )
+_INFERRED_KEY = tuple(
+    _KEY[0] | {Fate.ACCEPTED: name} for name in ("guessed, to judge by arrival times", "guessed (inferred)")
+)
 
 
-def _paint_key(canvas: Canvas, rect: QRectF, header: Header) -> None:
+def _paint_key(canvas: Canvas, rect: QRectF, lane: Racer) -> None:
     def widths(key: dict[Fate, str]) -> list[float]:
         return [canvas.width(name, SMALL) + 1.2 * canvas.unit for name in key.values()]
 
-    key = next((each for each in _KEY if sum(widths(each)) <= rect.width()), _KEY[-1])
+    header = lane.trace.header
+    keys = _INFERRED_KEY if lane.inferred else _KEY
+    key = next((each for each in keys if sum(widths(each)) <= rect.width()), keys[-1])
     if is_users(header):
         key = key | {Fate.CORRECTION: legend_of(header)[Fate.CORRECTION]}
     for cell, (fate, name) in zip(columns(rect, *widths(key)), key.items(), strict=True):
@@ -54,7 +58,7 @@ class _Track:
         self.seconds = max(left.seconds, right.seconds)
         self.verdict = comparison(left, right)
         # A run against its own plain run is the race that a newcomer sees, and is told in the plainest words.
-        self._against_plain = left.trace is right.trace and bool(left.hit_rates) != bool(right.hit_rates)
+        self._against_plain = left.trace is right.trace and left.guessed != right.guessed
         self._split = first_difference(left.tokens, right.tokens) if comparable_by_token(left, right) else None
         self._layouts: dict[Racer, tuple[tuple[float, int], TextFlow]] = {}
         self._shown: dict[Racer, tuple[tuple[TextFlow, int], list[Line]]] = {}
@@ -115,7 +119,8 @@ class _Track:
         ]
         figures: list[tuple[str, tuple[str, ...]]] = [(value if done else "–", (name,)) for name, value in facts]
         if self._against_plain and lane.pass_ends:
-            figures.insert(0, (f"{lane.passes_at(clock):,}", ("passes of the model", "passes")))
+            captions = ("passes, inferred", "passes") if lane.inferred else ("passes of the model", "passes")
+            figures.insert(0, (f"{lane.passes_at(clock):,}", captions))
         return figures
 
     def _paint_figures(self, canvas: Canvas, rect: QRectF, lane: Racer, clock: float) -> None:
@@ -135,7 +140,7 @@ class _Track:
         name, state = columns(rect, 0, canvas.width(status, 1.15, bold=True) + 0.5 * canvas.unit)
         title = lane.title
         if self._against_plain:
-            titles = ("Speculative decoding", "Speculative") if lane.hit_rates else ("Plain decoding", "Plain")
+            titles = ("Speculative decoding", "Speculative") if lane.guessed else ("Plain decoding", "Plain")
             title = first_fitting(canvas, titles, name.width(), 1.15, True)
         if lane.hit_rates and warning_of(lane.trace.header):
             marked = title if CHANGES_OUTPUT in title else f"{title} ({CHANGES_OUTPUT})"
@@ -146,8 +151,8 @@ class _Track:
         canvas.text(state, status, 1.15, canvas.colours.green if done else canvas.colours.muted, RIGHT, bold=True)
 
     def _paint_note(self, canvas: Canvas, rect: QRectF, lane: Racer) -> None:
-        if self._against_plain and lane.hit_rates:
-            _paint_key(canvas, rect, lane.trace.header)
+        if self._against_plain and lane.guessed:
+            _paint_key(canvas, rect, lane)
             return
         notes: tuple[str, ...] = ()
         if self._against_plain:

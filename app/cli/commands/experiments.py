@@ -32,8 +32,8 @@ from draftscope.app.trace.events import Header
 def _request(options: Namespace) -> ExperimentRequest:
     if options.server:
         raise BadInputError(
-            f"`{options.command}` compares against plain decoding, and a request can't switch a server's speculation "
-            "off. Use `run --server`, or load the model here with --target."
+            f"`{options.command}` compares against plain decoding, with models on this machine. "
+            "Use `run --server` with --baseline, or load the model here with --target."
         )
     settings = settings_from(options, max_new_tokens=BENCHMARK_TOKENS)
     check_range("repeats", options.repeats, 1, 100)

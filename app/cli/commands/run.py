@@ -2,12 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
+from draftscope.app.cli.following import follow
 from draftscope.app.cli.options import (
     add_messages_option,
     add_model_options,
@@ -16,7 +18,8 @@ from draftscope.app.cli.options import (
     settings_from,
     warn_of_idle_flags,
 )
-from draftscope.app.cli.report import TokenPrinter, print_json, print_summary
+from draftscope.app.cli.remembering import add_remember_option, memory_from, with_sample
+from draftscope.app.cli.report import print_json, print_summary
 from draftscope.app.engine.ahead import helped
 from draftscope.app.engine.request import Request
 from draftscope.app.progress import Monitor
@@ -24,43 +27,11 @@ from draftscope.app.settings.declaration import check_range
 from draftscope.app.settings.presets import catalogue
 from draftscope.app.settings.prompts import read_prompt_file
 from draftscope.app.settings.schema import MAX_SEED, Settings, check_prompt
-from draftscope.app.storage.notices import notices
 from draftscope.app.trace import events
 from draftscope.app.trace.conversation import conversation_at
 from draftscope.app.trace.file import saving
-from draftscope.app.trace.rounds import Fate
-from draftscope.app.trace.trace import Trace
 
 _MAX_SAMPLES = 1_000_000
-
-
-def _show(
-    stream: Iterator[events.Event], write: Callable[[events.Event], None], line: ProgressLine, as_json: bool
-) -> None:
-    header = next(stream)
-    assert isinstance(header, events.Header)
-    write(header)
-    trace = Trace(header)
-    printer = TokenPrinter(trace)
-    try:
-        for event in stream:
-            write(event)
-            trace.append(event)
-            if as_json:
-                continue
-            if isinstance(event, events.Prefill) and event.choice:
-                line.clear()
-                line.muted = True
-                printer.token(event.choice.token, Fate.PLAIN)
-            elif isinstance(event, events.Committed):
-                printer.round(len(trace.rounds) - 1)
-            elif isinstance(event, events.End):
-                printer.finish()
-                line.muted = False
-    finally:
-        line.clear()
-        if trace.end:
-            (print_json if as_json else print_summary)(trace)
 
 
 def _settings(options: Namespace) -> Settings:
@@ -89,8 +60,7 @@ def run(options: Namespace) -> None:
     if options.out and (options.samples == 1 or not options.out.name):
         check_out(options.out, options)
     check_users_files(settings)
-    if settings.server and options.baseline:
-        notices.warning("A request can't switch a server's speculation off, so there is no baseline.")
+    memory = memory_from(options.remember, settings)
     line = ProgressLine()
     with monitored(line) as stoppable, helped(settings, stoppable) as monitor:
         monitor.report("Starting")
@@ -99,10 +69,11 @@ def run(options: Namespace) -> None:
             out = options.out
             if out and options.samples > 1:
                 out = out.with_stem(f"{out.stem}-{seed}")
+            request = Request(replace(settings, seed=seed), options.baseline, memory=memory)
+            report = print_json if options.json else partial(print_summary, memory=memory)
             with saving(out) as write:
-                _show(
-                    decode(Request(replace(settings, seed=seed), options.baseline), monitor), write, line, options.json
-                )
+                trace = follow(decode(request, monitor), write, line, not options.json, report)
+            memory = with_sample(memory, trace)
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -112,8 +83,13 @@ def _add_options(parser: ArgumentParser) -> None:
     prompt.add_argument("--prompt-file", type=Path, metavar="FILE")
     add_messages_option(prompt)
     add_model_options(parser)
+    add_remember_option(parser)
     add("--samples", type=int, default=1, metavar="N", help="N runs, with seeds S, S+1, ...")
-    add("--baseline", action="store_true", help="Race against plain decoding, and compare the output.")
+    add(
+        "--baseline",
+        action="store_true",
+        help="Race against plain decoding, and compare the output. A server may reload.",
+    )
     add("--out", type=Path, metavar="FILE", help="Save the trace; with --samples, FILE-SEED for each.")
 
 

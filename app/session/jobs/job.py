@@ -29,6 +29,7 @@ class JobContext:
     monitor: Monitor
     engine: Callable[[], "Engine"]  # the job keeps it from the first call on, which may import torch
     plan: Plan | None  # of its needs
+    may_reload: bool = False  # the user has agreed to that for a server's model
 
 
 @dataclass(frozen=True)

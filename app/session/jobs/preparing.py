@@ -16,6 +16,7 @@ class Consent(Flag):
     NOTHING = 0
     INSTALL = auto()
     DOWNLOAD = auto()
+    RELOAD = auto()  # of a server's model
 
 
 class ConsentNeededError(Exception):

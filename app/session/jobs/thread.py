@@ -76,7 +76,7 @@ class JobThread(threading.Thread, Generic[Result]):
             if job.needs.software:
                 monitor = held.enter_context(followed(plan.settings, monitor))
         engine = cache(lambda: held.enter_context(self._engine.borrowed(monitor)))
-        for result in job.work(JobContext(monitor, engine, plan)):
+        for result in job.work(JobContext(monitor, engine, plan, Consent.RELOAD in self.consent)):
             self._results.put(result)
             if self.superseded.is_set():
                 break

@@ -156,6 +156,24 @@ def sglang_reply(body):
     return chunked_reply(body, counts_as_it_goes=True)
 
 
+def speculating_sglang(body):
+    """What a request asks for beyond OpenAI's API comes in a chunk of its own, before the usage."""
+    events = sglang_reply(body)
+    counts = {"spec_num_correct_drafts": 30, "spec_num_proposed_drafts": 40, "spec_verify_ct": 10}
+    offered = {"spec_tokens_details": counts, "cached_tokens_details": {"device": 3}}
+    if asked := {name: value for name, value in offered.items() if body.get(f"return_{name}")}:
+        events.insert(len(PASSES) + 1, event({"choices": [], "sglext": asked}))
+    return events
+
+
+LM_STUDIO_STATS = {"total_draft_tokens_count": 45, "accepted_draft_tokens_count": 30, "ignored_draft_tokens_count": 5}
+
+
+def lm_studio_reply(body):
+    *chunks, last = parsed(chunked_reply(body))
+    return [*map(event, [*chunks, last | ({"stats": LM_STUDIO_STATS} if "usage" in last else {})]), DONE]
+
+
 def disguised_llama(events):
     """Like the real server, it puts its last timings into its last chunk, which is the usage if that is asked for."""
 

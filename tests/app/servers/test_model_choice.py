@@ -79,13 +79,13 @@ def test_a_router_loads_nothing_on_a_guess(server, state, target, words):
 
 def test_a_router_that_loads_is_waited_for_longer_than_any_stall(server, monkeypatch):
     serve_router(server, {"giant": "unloaded", "wren": "unloaded"}, aliases={"bird": "wren"})
-    fetch, waits, reports = Client.fetch, [], []
+    read, waits, reports = Client.read, [], []
 
-    async def watched(client, path, shape, body, patience):
+    async def watched(client, path, body, patience):
         waits.append((bool(body), patience))
-        return await fetch(client, path, shape, body, patience)
+        return await read(client, path, body, patience)
 
-    monkeypatch.setattr(Client, "fetch", watched)
+    monkeypatch.setattr(Client, "read", watched)
     trace = run(server, reports.append, target="bird")
     assert next(patience for names_model, patience in waits if names_model) == 1800
     assert reports[1].activity == "Waiting for the server to load bird"

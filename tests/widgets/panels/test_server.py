@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 from PySide6.QtWidgets import QDialog
 
@@ -7,6 +9,7 @@ from draftscope.widgets.panels.server import ConnectDialog
 from draftscope.widgets.views.registry import VIEWS
 from tests.app.servers.fake import DONE, FakeServer, delta, event, recorded
 from tests.app.servers.fake_routers import serve_router
+from tests.app.servers.fake_switches import arrive_at, serve_speculating_ollama
 
 PLAIN = [event(delta("Hel")), event(delta("lo")), event(delta(" you")), event(delta(finish="stop")), DONE]
 
@@ -49,6 +52,26 @@ def test_a_prompt_goes_to_the_server_and_every_view_draws_its_rounds_or_says_wha
             session.playback.select_neighbour(1)
             window.grab()
     assert "which the server doesn't tell" in VIEWS["caches"].lacking(trace)
+
+
+def test_a_race_that_reloads_the_model_is_only_offered(window, qtbot, finish, server, monkeypatch):
+    arrive_at(monkeypatch, count(1))
+    serve_speculating_ollama(server)
+    answer_dialog(window, qtbot.waitUntil, "connect", server.url)
+    session = window.session
+    session.setup.set_race(True)
+    window.commands["run"].trigger()
+    finish(window)
+    assert "reload wren:latest twice" in session.notices.current.text
+    assert (session.playback.trace.end.stop, session.playback.trace.baseline) == ("eos", None)
+    assert "/api/generate" not in [path for path, _, _ in server.requests]
+
+    session.notices.accept()
+    finish(window)
+    assert session.playback.trace.plain_speed == pytest.approx(7 / 3)
+    window.commands["race-plain"].trigger()
+    window.grab()
+    assert session.layout.now.page == "compare"
 
 
 def open_dialog(window, address=None):

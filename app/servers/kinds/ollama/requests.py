@@ -11,7 +11,13 @@ from draftscope.app.servers.client import Client
 from draftscope.app.servers.faults import ServerError
 from draftscope.app.servers.kind import ServerRequest
 from draftscope.app.servers.kinds.ollama.lines import Counts, as_openai
-from draftscope.app.servers.kinds.ollama.models import Details, details_of, loaded_contexts, version_of
+from draftscope.app.servers.kinds.ollama.models import (
+    RUNS_LLAMA_SERVER,
+    Details,
+    details_of,
+    loaded_context,
+    version_of,
+)
 from draftscope.app.servers.llama_fields import penalty_window
 from draftscope.app.servers.ndjson import NdjsonClient
 from draftscope.app.settings.effects import unswitched_notes
@@ -19,7 +25,6 @@ from draftscope.app.settings.messages import Conversation, Message, ToolCall
 from draftscope.app.settings.schema import Settings
 
 _TAKES_TRUNCATE = (0, 12, 6)
-_RUNS_LLAMA_SERVER = (0, 30)  # before, many families ran on an engine of its own
 _ALWAYS_THINKING = ("gptoss", "gpt-oss")
 
 
@@ -85,7 +90,7 @@ def _notes(settings: Settings, details: Details, version: tuple[int, ...] | None
     notes = []
     if version and version < _TAKES_TRUNCATE:
         notes.append("This Ollama cuts a prompt that is longer than its context, and doesn't tell.")
-    if version and version < _RUNS_LLAMA_SERVER and settings.repetition_penalty != 1:
+    if version and version < RUNS_LLAMA_SERVER and settings.repetition_penalty != 1:
         notes.append("Before 0.30, Ollama ignores the repeat penalty for Gemma 3, Qwen3, gpt-oss and other families.")
     if settings.temperature not in (0, 1) and (settings.top_p < 1 or settings.min_p > 0):
         notes.append("Ollama may apply top-p and min-p before the temperature, where our decoder applies them after.")
@@ -99,7 +104,7 @@ async def _overflow_note(model: str, client: Client, last: Chunk) -> str:
     """Ollama can be told to stop at the context's end, but newer versions reload the model for that."""
     context = 0
     with suppress(ServerError):  # the reply is whole without
-        context = (await loaded_contexts(client) or {}).get(model, 0)
+        context = await loaded_context(client, model)
     counts = last.read(Counts)
     if not context or counts.prompt_eval_count + (counts.eval_count or 0) <= context + 1:  # the last isn't read
         return ""
@@ -115,8 +120,8 @@ async def native_request(client: Client, settings: Settings) -> ServerRequest | 
     if details is None:
         return None
     version = await version_of(client)
-    context = (await loaded_contexts(client) or {}).get(settings.target, 0)
-    is_old = version is not None and version < _RUNS_LLAMA_SERVER
+    context = await loaded_context(client, settings.target)
+    is_old = version is not None and version < RUNS_LLAMA_SERVER
     options = _options(settings, context) | _context_option(context, details, is_old)
     body: Body = {"model": settings.target, "stream": True, "truncate": False, "options": options}
     thinking = _thinking(settings, details)

@@ -1,10 +1,11 @@
-"""SGLang, which counts the tokens of each chunk. It refuses to give their ids in a stream."""
+"""SGLang, which counts the tokens of each chunk, and the guesses of a whole reply. It streams no ids."""
 
 from collections.abc import Collection
 
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.kind import ServerKind
 from draftscope.app.servers.kinds.sglang.log import read_log
+from draftscope.app.servers.kinds.sglang.totals import DETAILS, read_totals
 from draftscope.app.servers.listing import all_loaded
 from draftscope.app.servers.usage import FINAL_USAGE, UsageOptions
 from draftscope.app.settings.schema import Settings
@@ -32,11 +33,14 @@ def _caveats(settings: Settings) -> list[str]:
 SERVER = ServerKind(
     name="SGLang",
     owners=("sglang",),
+    sent=lambda chunk: read_totals(chunk, None) is not None,
     describe_models=all_loaded,
+    round_fields=lambda path, body: [DETAILS] if path.rstrip("/").endswith("/completions") else [],
     usage=UsageOptions((FINAL_USAGE, _RUNNING_USAGE), remove=_remove_running_usage),
     run_bodies=lambda body: [body | {"top_k": body["top_k"] or _TOP_K_OFF}],
     honours=("top_k", "min_p", "repetition_penalty"),
     caveats=_caveats,
+    read_totals=read_totals,
     read_log=read_log,
     log_example="accept len",
 )

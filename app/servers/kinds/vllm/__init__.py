@@ -7,7 +7,7 @@ from draftscope.app.servers.kind import RoundField, ServerKind
 from draftscope.app.servers.kinds.vllm.chats import rendered, with_reasoning
 from draftscope.app.servers.kinds.vllm.log import read_log
 from draftscope.app.servers.kinds.vllm.rounds import VllmRoundReader
-from draftscope.app.servers.kinds.vllm.steps import read_totals, steps_in
+from draftscope.app.servers.kinds.vllm.steps import read_totals, sent
 from draftscope.app.servers.listing import all_loaded
 from draftscope.app.servers.usage import UsageOptions
 
@@ -49,7 +49,7 @@ def _run_bodies(fullest: Body) -> list[Body]:
 SERVER = ServerKind(
     name="vLLM",
     owners=("vllm",),
-    sent=lambda chunk: bool(steps_in(chunk) or chunk.ids),
+    sent=sent,
     describe_models=all_loaded,
     round_fields=_round_fields,
     usage=UsageOptions(remove=_remove_usage),
@@ -58,7 +58,7 @@ SERVER = ServerKind(
     rendered=rendered,
     probe={_IDS: True},
     takes_probes=True,
-    new_reader=lambda start: VllmRoundReader(),
+    new_reader=VllmRoundReader,
     read_totals=read_totals,
     rounds_advice=lambda streamed: "For rounds, start vLLM with --per-request-spec-decode-metrics detailed.",
     read_log=read_log,

@@ -1,28 +1,19 @@
-"""Rounds from vLLM's per-step counts. They come with the last chunk, so the whole reply is held until then."""
+"""Rounds from vLLM's per-step counts. They come with the last chunk, so the whole reply is held until then.
+
+Without them, it is read as any other stream is.
+"""
 
 from collections import deque
 from itertools import accumulate
 
-from draftscope.app.servers.chunks import Chunk, Piece
+from draftscope.app.servers.chunks import Chunk, tokens_in
 from draftscope.app.servers.faults import ProtocolError
 from draftscope.app.servers.kinds.vllm.steps import Steps, steps_in
-from draftscope.app.servers.rounds import NEVER_TOLD, ChunkReader, RoundReader, ServerRound
+from draftscope.app.servers.rounds import ReplyStart, RoundReader, ServerRound, chunk_reader
 from draftscope.app.trace.events import MAX_GUESSES
 
 _Step = tuple[int, int]  # drafted, accepted
 _PLAIN: _Step = (0, 0)
-
-
-def _tokens(chunk: Chunk) -> list[Piece]:
-    if len(chunk.pieces) == len(chunk.ids) > 0:
-        tokens = [Piece(text, token) for text, token in zip(chunk.pieces, chunk.ids, strict=True)]
-        ends_unseen = chunk.stop == "eos" and not chunk.text.encode().endswith(tokens[-1].text)
-        return [*tokens[:-1], tokens[-1]._replace(special=ends_unseen)]
-    if chunk.pieces and not chunk.ids:
-        return [Piece(text) for text in chunk.pieces]
-    if len(chunk.ids) > 1:
-        return [*(Piece(b"", token) for token in chunk.ids[:-1]), Piece(chunk.text.encode(), chunk.ids[-1])]
-    return [Piece(chunk.text.encode(), next(iter(chunk.ids), None))] if chunk.text or chunk.ids else []
 
 
 def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:
@@ -53,29 +44,16 @@ def _passes(steps: list[_Step], sizes: list[int]) -> list[tuple[_Step, bool]]:
     return passes
 
 
-def _token_by_token(chunks: list[Chunk]) -> list[ServerRound]:
-    """A round for each token, where the passes aren't told. A chunk's time goes with its last token."""
-    rounds: list[ServerRound] = []
-    before = chunks[0].arrived
-    for chunk in chunks:
-        *leading, last = _tokens(chunk)
-        rounds += [ServerRound([token], 0.0) for token in leading]
-        rounds.append(ServerRound([last], chunk.arrived - before))
-        before = chunk.arrived
-    return [ServerRound(rounds[0].tokens, chunks[0].arrived), *rounds[1:]]
-
-
 class VllmRoundReader(RoundReader):
-    def __init__(self) -> None:
+    def __init__(self, start: ReplyStart) -> None:
         super().__init__()
-        self.lacks = (*NEVER_TOLD, "guesses", "token ids")
+        self._start = start
         self._chunks: list[Chunk] = []
         self._steps: list[_Step] | None = None
         self._token_count = 0  # by the server's usage
 
     def feed(self, chunk: Chunk) -> list[ServerRound]:
-        if chunk.text or chunk.ids or chunk.pieces:
-            self._chunks.append(chunk)
+        self._chunks.append(chunk)
         if steps := steps_in(chunk):
             self._steps = _checked(steps)
         self._token_count = chunk.token_count or self._token_count
@@ -84,24 +62,22 @@ class VllmRoundReader(RoundReader):
     def finish(self) -> list[ServerRound]:
         chunks = self._chunks
         self._chunks = []
-        tokens = [token for chunk in chunks for token in _tokens(chunk)]
-        if not tokens:
-            return []
-        some_unsent = self._token_count > len(tokens) + 1  # the token that ends a reply may never be sent
-        if some_unsent or not all(chunk.ids or chunk.pieces for chunk in chunks):
-            reader = ChunkReader(counted=False)
-            self.lacks = reader.lacks
-            return [round_ for chunk in chunks for round_ in reader.feed(chunk)]
-        rounds = self._told_rounds(chunks, tokens)
-        self.lacks = NEVER_TOLD if rounds else (*NEVER_TOLD, "guesses")
-        if all(token.id is None for token in tokens):
-            self.lacks += ("token ids",)
-        return rounds or _token_by_token(chunks)
+        if rounds := self._told_rounds([chunk for chunk in chunks if chunk.text or chunk.ids or chunk.pieces]):
+            if not any(chunk.ids for chunk in chunks):
+                self.lacks += ("token ids",)
+            return rounds
+        reader = chunk_reader(self._start)
+        rounds = [*(round_ for chunk in chunks for round_ in reader.feed(chunk)), *reader.finish()]
+        self.lacks = reader.lacks
+        self.arrivals = reader.arrivals
+        return rounds
 
-    def _told_rounds(self, chunks: list[Chunk], tokens: list[Piece]) -> list[ServerRound]:
-        if self._steps is None:
+    def _told_rounds(self, chunks: list[Chunk]) -> list[ServerRound]:
+        tokens = [token for chunk in chunks for token in tokens_in(chunk)]
+        some_unsent = self._token_count > len(tokens) + 1  # the token that ends a reply may never be sent
+        if self._steps is None or not tokens or some_unsent or not all(chunk.ids or chunk.pieces for chunk in chunks):
             return []
-        sizes = [len(_tokens(chunk)) for chunk in chunks]
+        sizes = [len(tokens_in(chunk)) for chunk in chunks]
         arrivals = [chunk.arrived for chunk, size in zip(chunks, sizes, strict=True) for _ in range(size)]
         sizes[0] -= 1  # the prefill gave that one
         passes = _passes(self._steps, [size for size in sizes if size])
@@ -118,10 +94,10 @@ class VllmRoundReader(RoundReader):
 
 
 def _checked(steps: Steps) -> list[_Step] | None:
-    drafted = steps.per_step_drafted
+    drafted = steps.per_step_guesses
     accepted = steps.per_step_accepted
     if drafted is None or accepted is None:
-        return [] if steps.num_draft_tokens == 0 else None
+        return [] if steps.guesses == 0 else None
     pairs = list(zip(drafted, accepted, strict=False))
     if len(drafted) != len(accepted) or not all(hits <= guesses <= MAX_GUESSES for guesses, hits in pairs):
         raise ProtocolError("counts for each step that don't add up")

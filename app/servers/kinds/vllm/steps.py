@@ -7,12 +7,27 @@ from draftscope.app.trace.events import EngineTotals, Stop
 
 
 class Steps(Struct, frozen=True):
-    """vLLM's account of a whole reply. It leaves out passes that had no guesses."""
+    """vLLM's account of a whole reply. It leaves out passes that had no guesses.
+
+    It may give the target only the first of a pass's guesses. The others were never judged, so they don't count.
+    """
 
     num_draft_tokens: Count | None = None
     num_accepted_draft_tokens: Count | None = None
     per_step_drafted: list[Count] | None = None
     per_step_accepted: list[Count] | None = None
+    num_verified_draft_tokens: Count | None = None  # older versions verify all
+    per_step_verified: list[Count] | None = None
+
+    @property
+    def per_step_guesses(self) -> list[int] | None:
+        return self.per_step_drafted if self.per_step_verified is None else self.per_step_verified
+
+    @property
+    def guesses(self) -> int | None:
+        if self.per_step_guesses is not None:
+            return sum(self.per_step_guesses)
+        return self.num_draft_tokens if self.num_verified_draft_tokens is None else self.num_verified_draft_tokens
 
 
 class _Metrics(Struct):
@@ -21,6 +36,11 @@ class _Metrics(Struct):
 
 class _Fields(Struct):
     metrics: _Metrics | None = None
+    tokens: list[int] | None = None  # where llama-server's own route has its ids; vLLM's are in a choice
+
+
+def sent(chunk: Chunk) -> bool:
+    return steps_in(chunk) is not None or (bool(chunk.ids) and not chunk.read(_Fields).tokens)
 
 
 def steps_in(chunk: Chunk) -> Steps | None:
@@ -32,9 +52,9 @@ def read_totals(chunk: Chunk, stop: Stop | None) -> EngineTotals | None:
     steps = steps_in(chunk)
     if steps is None:
         return None
-    if steps.num_draft_tokens is None and steps.per_step_drafted is None:
+    if steps.guesses is None:
         return EngineTotals()
     return EngineTotals(
-        drafted=steps.num_draft_tokens or sum(steps.per_step_drafted or ()),
+        drafted=steps.guesses,
         accepted=steps.num_accepted_draft_tokens or sum(steps.per_step_accepted or ()),
     )
