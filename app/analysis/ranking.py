@@ -58,7 +58,7 @@ def cells_of(row: RankedDrafter) -> list[tuple[str, str]]:
     """For each column, a figure and what it is made of."""
     saved = row.passes_saved
     if row.drafted is None:
-        accepted = ("–", f"{row.accepted:,} of an unknown number")
+        accepted = ("–", f"{row.accepted:,} accepted")
     else:
         accepted = (percent(row.acceptance_rate), f"{row.accepted:,} of {row.drafted:,}")
     return [
@@ -108,7 +108,6 @@ def ranking_of(original: Trace, replays: Sequence[Trace], complete: bool = True)
         experiment=EXPERIMENT,
         question=f"Which drafter guesses this reply's {counted(len(replays[0].tokens), 'token')} best?",
         target=header.target.name,
-        machine="a replay of its text",
         x_label="",
         y_label="",
         series=[],

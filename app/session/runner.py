@@ -1,12 +1,13 @@
 """Starting runs, replies and branches, and following them live."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
 from psygnal import Signal
 
+from draftscope.app.analysis.differences import differences_in_words
 from draftscope.app.analysis.run_notes import notes_of, trusts_users_q
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.branch import Branch, as_made, branch_settings
@@ -15,7 +16,7 @@ from draftscope.app.engine.options import check_options
 from draftscope.app.engine.request import Request
 from draftscope.app.library import store
 from draftscope.app.session.chat import chat_for, conversation
-from draftscope.app.session.jobs.job import Job, Needs
+from draftscope.app.session.jobs.job import Job, JobContext, Needs
 from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.notices import Notices
 from draftscope.app.session.playback import Playback
@@ -29,6 +30,8 @@ from draftscope.app.trace import events
 from draftscope.app.trace.cursor import step_of
 from draftscope.app.trace.rounds import Phase, TokenRef
 from draftscope.app.trace.trace import Trace
+
+Work = Callable[[JobContext], Iterable[events.Event | NotKept]]
 
 _DRAFTING = ("drafter", "k", "branches", "draft_p_min")
 
@@ -65,6 +68,7 @@ class Runner:
         self._claim: Settings | Trace | None = None  # to the stage: a run that is loading, or one that has begun
         self._away = False
         self._warnings: list[str] = []  # of the latest run
+        self._in_place_of: Trace | None = None  # the answer that the latest run regenerates
         self._typed_systems: set[str] = set()  # the runs whose system message came from its field
         self._stopped = False  # the latest run, perhaps only in the plain run that follows its end
         self._rerun: Rerun | None = None  # of the latest run
@@ -102,7 +106,8 @@ class Runner:
 
     def _tell_notes(self, trace: Trace) -> None:
         """Says them all at once, since each notice replaces the one before."""
-        if notes := [*self._warnings, *notes_of(trace)]:
+        differences = differences_in_words(self._in_place_of, trace.header) if self._in_place_of else ""
+        if notes := [*self._warnings, *filter(None, [differences]), *notes_of(trace)]:
             self._notices.tell(" ".join(notes))
 
     @property
@@ -118,7 +123,30 @@ class Runner:
         branch: Branch | None = None,
         then: Callable[[Trace], None] | None = None,
         on_first_token: Callable[[], None] = lambda: None,
+        in_place_of: Trace | None = None,
     ) -> None:
+        """Starts a run. The user is told how it differs from the answer that it is `in_place_of`."""
+        with self._notices.reporting():
+            check_options(settings)
+            check_prompt(settings)
+            chat = None if settings.raw else chat_for(settings.history, self._runs.open)
+            memory = self._runs.memory(self._playback.trace if branch else None)
+            request = Request(settings, self._setup.race, self._skip, branch, chat=chat, memory=memory)
+            work = partial(run_work, request, self._setup.api_key)
+            needs = None if settings.server else Needs(settings)
+            self.start_work(settings, work, then, needs, branch is not None, on_first_token, in_place_of)
+
+    def start_work(
+        self,
+        settings: Settings,
+        work: Work,
+        then: Callable[[Trace], None] | None = None,
+        needs: Needs | None = None,
+        is_branch: bool = False,
+        on_first_token: Callable[[], None] = lambda: None,
+        in_place_of: Trace | None = None,
+    ) -> None:
+        """Follows any work that yields a run's events. The stage shows `settings` until they come."""
         is_typed = bool(settings.system) and settings.system == self._setup.chosen.system
 
         def begin() -> None:
@@ -126,10 +154,11 @@ class Runner:
             self._playback.set_playing(False)
             self._skip.clear()
             self._warnings.clear()
+            self._in_place_of = in_place_of
             self._stopped = False
             self._runs.outcome.withdraw()
             self._claim = settings
-            self.is_new_run = branch is None and then is None
+            self.is_new_run = not is_branch and then is None
             self._rerun = Rerun(settings, self._setup.chosen, self._playback.trace) if self.is_new_run else None
             self.changed.emit()
 
@@ -150,23 +179,17 @@ class Runner:
                 then(trace)
             elif self._away or trace is not self._playback.trace:
                 self.ended_unseen.emit(trace)
-            elif branch is None and not self._stopped:
+            elif not (is_branch or self._stopped):
                 self._runs.outcome.offer(trace)
 
-        with self._notices.reporting():
-            check_options(settings)
-            check_prompt(settings)
-            self._notices.dismiss()
-            chat = None if settings.raw else chat_for(settings.history, self._runs.open)
-            request = Request(settings, self._setup.race, self._skip, branch, chat=chat)
-            needs = None if settings.server else Needs(settings)
-            self._jobs.start(Job(partial(run_work, request, self._setup.api_key), receive, finish, begin, needs))
+        self._notices.dismiss()
+        self._jobs.start(Job(work, receive, finish, begin, needs))
 
     def _receive(self, messages: list[events.Event | NotKept]) -> None:
         for message in messages:
             if isinstance(message, events.Header):
                 self.live = Trace(message)
-                self.loaded_target = message.settings.target
+                self.loaded_target = self.loaded_target if message.replayed else message.settings.target
                 self._runs.add(self.live, store.run_path(message.run_id))
             elif isinstance(message, events.Event):
                 assert self.live is not None
@@ -237,21 +260,28 @@ class Runner:
         self._setup.set(**trace.header.settings.chat_values, system=self._system_for(trace))
         self._setup.prompt_wanted.emit()
 
+    def original_of(self, trace: Trace) -> Trace:
+        """The run that a replay was made of, if it is open, and otherwise the trace itself."""
+        replayed = trace.header.replayed
+        return next((run for run in self._runs.open if replayed and run.header.run_id == replayed.run_id), trace)
+
     def regenerate(self) -> None:
-        trace = self._playback.trace
+        trace = self.original_of(self._playback.trace)
         recorded = as_made(trace.header)
         settings = self._setup.settings
         if (settings.server, settings.target.strip()) == (recorded.server, recorded.target.strip()):
             settings = replace(settings, backend=recorded.backend)
         seed = settings.seed if settings.greedy else (recorded.seed + 1) % (MAX_SEED + 1)
-        self.start(replace(settings, **recorded.chat_values, system=self._system_for(trace), seed=seed))
+        settings = replace(settings, **recorded.chat_values, system=self._system_for(trace), seed=seed)
+        self.start(settings, in_place_of=trace)
 
     # What if
 
     def can_branch(self) -> bool:
         trace = self._playback.trace
         header = trace.header
-        return trace.first_choice is not None and not (header.settings.server or header.withheld or self._jobs.busy)
+        is_ours = not (header.settings.server or header.replayed or header.withheld)
+        return trace.first_choice is not None and is_ours and not self._jobs.busy
 
     def branch_settings(self) -> Settings:
         """The settings for a branch of the run on show, with its kind of drafter.

@@ -37,6 +37,7 @@ from draftscope.app.session.playback import Playback
 from draftscope.app.session.preloading import Preloader
 from draftscope.app.session.relay import Watching
 from draftscope.app.session.remembering import Remembering
+from draftscope.app.session.replaying import Replaying
 from draftscope.app.session.runner import Runner
 from draftscope.app.session.runs import Runs
 from draftscope.app.session.setup import Setup
@@ -73,6 +74,7 @@ class Session:
         self.runner = Runner(self.setup, self.jobs, self.runs, playback, notices)
         self.comparison = Comparison(self.runs, self.runner, layout)
         self.lab = Lab(self.setup, playback, self.jobs, notices)
+        self.replaying = Replaying(self.setup, self.jobs, self.runner, self.runs, playback, self.lab, layout, notices)
         self.library = Library(self.runs, self.comparison, self.lab, layout, self.chores, notices)
         self.retention = Retention()
         self.lesson = LessonPlayer(playback, layout, self.comparison, self.lab, notices)

@@ -1,6 +1,6 @@
 """Choosing a model: one that is already here, a file, a folder or a hub name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QHeaderView, QLineEdit, QTreeWidgetItem, QWidget
@@ -11,6 +11,7 @@ from draftscope.app.session.jobs.jobs import Jobs
 from draftscope.app.session.model_choices import ModelChoice, model_choices
 from draftscope.app.session.session import Session
 from draftscope.app.settings.declaration import Setting
+from draftscope.app.settings.schema import Settings
 from draftscope.widgets.controls.basic import button, column, label, plain_tip, row, table
 
 _COLUMNS = ("Model", "Format", "Size", "")
@@ -19,11 +20,21 @@ _POLL_MS = 60
 
 
 class ModelPicker(QDialog):
-    def __init__(self, parent: QWidget, session: Session, setting: Setting) -> None:
+    def __init__(
+        self,
+        parent: QWidget,
+        session: Session,
+        setting: Setting,
+        settings: Settings | None = None,
+        chosen: Callable[[str], None] | None = None,
+    ) -> None:
+        """It changes the next run's settings, unless it is given others, and whom to tell."""
         super().__init__(parent.window())
+        settings = settings or session.setup.chosen
         self._session = session
         self._setting = setting
-        self._target = "" if setting.name == "target" else session.setup.chosen.target
+        self._chosen = chosen
+        self._target = "" if setting.name == "target" else settings.target
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"Choose the {setting.label.lower()}")
         self.table = table("Models on this machine", _COLUMNS)
@@ -31,7 +42,7 @@ class ModelPicker(QDialog):
         self.table.header().setSectionResizeMode(3, QHeaderView.ResizeMode.Stretch)
         self.table.currentItemChanged.connect(self._pick)
         self.table.itemDoubleClicked.connect(self.accept)
-        self.name = QLineEdit(session.setup.chosen.value(setting), placeholderText=setting.placeholder)
+        self.name = QLineEdit(settings.value(setting), placeholderText=setting.placeholder)
         self.name.setAccessibleName(f"{setting.label}: a hub name, REPO:QUANT, a folder or a GGUF file")
         self.remark = label("Looking for models…", "note", wrap=True)
         choose = button("Choose", self.accept, primary=True)
@@ -108,5 +119,8 @@ class ModelPicker(QDialog):
             self._search()
 
     def _apply(self) -> None:
-        if name := self.name.text().strip():
+        name = self.name.text().strip()
+        if self._chosen:
+            self._chosen(name)
+        elif name:
             self._session.setup.set(server="", **{self._setting.name: name})

@@ -1,4 +1,4 @@
-"""A result of the lab: a chart, or the rules or the kernels side by side."""
+"""A result of the lab: a chart, or the rules, the kernels or replays side by side."""
 
 from PySide6.QtCore import QRectF
 
@@ -12,6 +12,7 @@ from draftscope.widgets.drawing.layout import rows
 from draftscope.widgets.drawing.result_chart import ResultChart
 from draftscope.widgets.views.charts import keep_off_screen, paint_chart
 from draftscope.widgets.views.kernel_comparison import ALL, SPEED, TEXTS, paint_kernels
+from draftscope.widgets.views.ranking import paint_ranking
 from draftscope.widgets.views.rule_comparison import paint_comparison
 from draftscope.widgets.views.view import Selector, View
 
@@ -42,6 +43,8 @@ def paint_own_picture(canvas: Canvas, rect: QRectF, result: Result, scene: Scene
     """Paints a result that has a picture in place of the chart, with the scene's choices if there is one."""
     if result.comparison:
         paint_comparison(canvas, rect, result.comparison, POINTED_RULE.value(scene) if scene else "")
+    elif result.ranking:
+        paint_ranking(canvas, rect, result.ranking)
     elif result.kernels:
         paint_kernels(canvas, rect, result.series, result.kernels, _KERNELS_ASPECT.value(scene) if scene else ALL)
 

@@ -22,7 +22,7 @@ _LARGEST_TYPE = 1.2
 _TOP = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
 
 
-def _two_lines(
+def two_lines(
     canvas: Canvas, rect: QRectF, main: str, below: str, size: float, colour: Colour | None = None, bold: bool = False
 ) -> None:
     """A line, with a quieter one under it if there is room."""
@@ -73,7 +73,7 @@ def _paint_table(canvas: Canvas, rect: QRectF, comparison: Comparison, pointed: 
         ("Distortion", "in total variation"),
     )
     for cell, (title, below) in zip(cells(heading), titles, strict=True):
-        _two_lines(canvas, cell, title, below, size, bold=True)
+        two_lines(canvas, cell, title, below, size, bold=True)
     most = max(1.0, *(row.tokens_per_round + row.margin for row in comparison.rows))
     for line, row in zip(lines, comparison.rows, strict=True):
         canvas.block(QRectF(line.left(), line.top(), line.width(), 1), canvas.colours.line)
@@ -81,10 +81,10 @@ def _paint_table(canvas: Canvas, rect: QRectF, comparison: Comparison, pointed: 
             canvas.block(line.adjusted(0, 1, 0, 0), canvas.tint(canvas.colours.amber, 0.16))
         name, gain, lead, distortion = cells(line)
         warning = None if row.lossless else _colour_of(canvas, row)
-        _two_lines(canvas, name, one_line(row.label), one_line(row.remark), size, warning)
+        two_lines(canvas, name, one_line(row.label), one_line(row.remark), size, warning)
         _paint_gain(canvas, gain, row, most, size)
         canvas.text(lead, lead_words(row, comparison.rows[0]), size)
-        _two_lines(canvas, distortion, *distortion_words(row), size, warning, bold=row.lossless is False)
+        two_lines(canvas, distortion, *distortion_words(row), size, warning, bold=row.lossless is False)
         canvas.tips.append((line, f"--rule {row.name}: {gain_words(row)} ± {row.margin:.2f} tokens a round (95%)"))
 
 
@@ -94,7 +94,7 @@ def _paint_place(canvas: Canvas, rect: QRectF, worst: Distortion, label: str, si
     before = f"“{' '.join(worst.before.split())}”"
     words = min(4 * unit, canvas.paragraph_height(before, rect.width(), size))
     heading, context, _, key, body = rows(rect, _HEADING * unit, words, 0.3 * unit, 1.5 * unit, 0)
-    _two_lines(
+    two_lines(
         canvas, heading, f"{label}, at its worst", f"{chance(worst.distance)} off, for the token after", size, bold=True
     )
     canvas.paragraph(context, before, size, align=_TOP)

@@ -13,7 +13,7 @@ from draftscope.app.engine.replay.own_tokens import read_alone
 from draftscope.app.engine.replay.reading import read_in
 from draftscope.app.engine.replay.request import ReplayRequest, target_of
 from draftscope.app.engine.replay.stand_in import StandIn
-from draftscope.app.engine.replay.text import KnownText, has_single_tokens, tells_ids, tells_prompt
+from draftscope.app.engine.replay.text import KnownText, has_blanks, has_single_tokens, tells_ids, tells_prompt
 from draftscope.app.errors import BadInputError
 from draftscope.app.models.registry import format_of
 from draftscope.app.progress import Monitor
@@ -43,7 +43,7 @@ def _text_without_weights(request: ReplayRequest, plan: Plan, monitor: Monitor) 
     original = request.original
     kind = plan.drafter
     only_copies = not (kind.runs_user_code or kind is BLIND)
-    if only_copies and _tells_all(request) and not kind.remembers:
+    if only_copies and _tells_all(request) and not (kind.remembers or has_blanks(original)):
         return read_alone(original)
     if tokenizer := _targets_tokenizer(request, monitor):
         return read_in(original, *tokenizer)

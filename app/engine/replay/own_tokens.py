@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 from draftscope.app.decoding.model import Vocabulary
 from draftscope.app.engine.replay.cutting import longest_first
-from draftscope.app.engine.replay.text import KnownText, ended_by_itself, tells_ids, tells_prompt
+from draftscope.app.engine.replay.text import KnownText, ended_by_itself, has_blanks, tells_ids, tells_prompt
 from draftscope.app.trace.events import Detail
 from draftscope.app.trace.ids import OWN_IDS
 from draftscope.app.trace.trace import Trace
 
 _WORD = re.compile(r"'(?:[sdmt]|ll|ve|re)| ?[^\W\d_]+| ?\d+| ?(?:[^\s\w]|_)+|\s+(?!\S)|\s+")
 _LONGEST_PIECE = 64
-_PROMPT_BY_WORDS = (
-    "Without the model's tokenizer, the prompt was cut at words and by the reply's own tokens. "
-    "Name the target for its exact tokens."
-)
+_PROMPT_BY_WORDS = "The prompt was cut at words, and by the reply's own tokens."
+_BLANKS = "Tokens that the server didn't send by themselves, such as parts of an emoji, all count as the same."
+_ADVICE = "For exact tokens, name the target."
 
 
 class OwnVocabulary(Vocabulary):
@@ -76,5 +75,7 @@ def read_alone(trace: Trace) -> KnownText:
             reply = [*reply, end] if vocabulary.piece(reply[-1]) else [*reply[:-1], end]
         ends = frozenset(vocabulary.special & {reply[-1]})
     lacks: tuple[Detail, ...] = () if tells_ids(trace) and told_prompt else ("token ids",)
-    notes = () if told_prompt else (_PROMPT_BY_WORDS,)
-    return KnownText(vocabulary, prompt, reply, ends, notes, lacks, vocabulary.stored_ids.__getitem__)
+    notes = [] if told_prompt else [_PROMPT_BY_WORDS]
+    notes += [_BLANKS] if has_blanks(trace) else []
+    notes += [_ADVICE] if notes else []
+    return KnownText(vocabulary, prompt, reply, ends, tuple(notes), lacks, vocabulary.stored_ids.__getitem__)

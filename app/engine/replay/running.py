@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 import torch
 from msgspec.structs import replace
 
+from draftscope.app.decoding.sampling import Sampler
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.engine.assembly import Decoder, assemble
 from draftscope.app.engine.engine import Engine
+from draftscope.app.engine.plan import Plan
 from draftscope.app.engine.replay.at_hand import drafters_at_hand
 from draftscope.app.engine.replay.loading import load_replay
 from draftscope.app.engine.replay.request import CHOICES, ReplayRequest, resolve_replay
@@ -26,10 +28,16 @@ from draftscope.app.trace.trace import Trace
 _NEVER_KNOWN: tuple[Detail, ...] = ("probabilities", "phase times", "times", "caches")
 _NO_CACHES = CacheLengths(0, None)
 _MOST_AT_HAND = 8
+_LLAMA_CANDIDATES = 10
+_LAST_ROUNDS = 4
 _PICKING_RULE = "argmax"  # what matching a sampled text comes to
 _SAMPLED = (
     "The text was sampled. Each guess is the drafter's likeliest token, and stands if the text has it, as in "
     "llama.cpp. An engine that draws its guesses can keep more."
+)
+_VARIES = (
+    "The server made fewer guesses in some rounds, as a lookup or a threshold does. "
+    "To follow a threshold, give it as the least confidence."
 )
 _BROKE_OFF = "The original broke off, so the replay ends there."
 
@@ -38,11 +46,28 @@ def _origin(header: Header) -> Replayed:
     return header.replayed or Replayed(header.run_id, on_server=bool(header.settings.server))
 
 
-def _notes(original: Trace, text: KnownText) -> tuple[str, ...]:
+def _sampler(original: Header, settings: Settings) -> Sampler:
+    """llama.cpp holds its threshold against a guess's share of the drafter's ten likeliest tokens."""
+    if settings.draft_p_min and _origin(original).on_server:
+        return Sampler(replace(settings, temperature=1.0, top_k=_LLAMA_CANDIDATES), picks_guesses=True)
+    return Sampler(settings)
+
+
+def _varies_guesses(original: Trace) -> bool:
+    """Whether a server's rounds had fewer guesses than they might have. The last ones may just have lacked room."""
+    told = (
+        round_ for round_ in original.rounds[:-_LAST_ROUNDS] if not (round_.drafted.merged or round_.drafted.inferred)
+    )
+    return bool(original.header.settings.server) and len({len(round_.guesses) for round_ in told}) > 1
+
+
+def _notes(original: Trace, text: KnownText, plan: Plan) -> tuple[str, ...]:
     whose = "the server's" if _origin(original.header).on_server else "those of the original run"
     notes = [f"This is a replay: these are our guesses, and not {whose}.", *text.notes]
     if not (original.header.settings.greedy or "temperature" in original.lacks):
         notes.append(_SAMPLED)
+    if plan.drafter.weights and not plan.settings.draft_p_min and _varies_guesses(original):
+        notes.append(_VARIES)
     if original.end is None or original.end.stop in ("cancelled", "error"):
         notes.append(_BROKE_OFF)
     return tuple(notes)
@@ -70,7 +95,7 @@ def _header(original: Trace, text: KnownText, decoder: Decoder) -> Header:
         *new_signature(),
         machine=loaded.models[-1].machine or "this machine",
         settings=_settings(recorded.settings, plan.settings),
-        target=replace(target, notes=(*_notes(original, text), *filter(None, [plan.draft_note]))),
+        target=replace(target, notes=(*_notes(original, text, plan), *filter(None, [plan.draft_note]))),
         drafter=drafter,
         vocabulary_size=max(recorded.vocabulary_size, stand_in.vocabulary_size),
         prompt_ids=list(map(text.stored_id, text.prompt)),
@@ -139,7 +164,8 @@ def replay(engine: Engine, request: ReplayRequest, monitor: Monitor) -> Iterator
     original = request.original
     plan = resolve_replay(request, monitor)
     text, loaded = load_replay(engine, request, plan, monitor)
-    decoder = assemble(loaded, monitor, plain_text=[*text.prompt, *text.reply], memory=request.memory)
+    sampler = _sampler(original.header, plan.settings)
+    decoder = assemble(loaded, monitor, sampler=sampler, plain_text=[*text.prompt, *text.reply], memory=request.memory)
     assert isinstance(decoder.cache, StandInCache)
     writer = _Writer(original, text, decoder.cache)
     yield _header(original, text, decoder)

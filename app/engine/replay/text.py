@@ -41,6 +41,11 @@ def tells_ids(trace: Trace) -> bool:
     return "token ids" not in trace.lacks and any(told_id(token) is not None for token in trace.tokens)
 
 
+def has_blanks(trace: Trace) -> bool:
+    """Whether a server counted tokens within the text that it never sent by themselves."""
+    return any(not trace.pieces[token] and token not in trace.special for token in trace.tokens[:-1])
+
+
 def ended_by_itself(trace: Trace) -> bool:
     return trace.end is not None and trace.end.stop == "eos"
 

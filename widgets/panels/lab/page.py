@@ -132,7 +132,9 @@ class LabPage(Card):
         if result and charted:
             origin = "Bundled result" if own is None else "Your result" if own.complete else "Your result, incomplete"
             where = measured_on(result.machine, result.kernel)
-            self.provenance.setText(f"{origin}: {short_name(result.target)} on {where}.")
+            target = short_name(result.target)
+            subject = f"replays of a text that {target} wrote" if result.ranking else f"{target} on {where}"
+            self.provenance.setText(f"{origin}: {subject}.")
             self.conclusion.setText(result.conclusion)
             self.chart.show_result(result, lab.group)
             self.comparison.setAccessibleDescription(harmless(result.conclusion))

@@ -2,6 +2,7 @@
 
 from draftscope.app.session.session import Session
 from draftscope.widgets.controls.actions import Action, Entry
+from draftscope.widgets.panels.replay import ReplayDialog
 from draftscope.widgets.shell.dialogs import Dialogs
 
 
@@ -25,6 +26,13 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
 
     def can_reply() -> bool:
         return can_chat() and bool(setup.chosen.prompt.strip())
+
+    def can_replay() -> bool:
+        return session.on_stage() and not session.exercise.on_page and session.replaying.can_start
+
+    def ask_for_drafter() -> None:
+        playback.set_playing(False)
+        ReplayDialog(dialogs.window, session).open()
 
     def can_edit_guess() -> bool:
         selection = playback.scene.selection
@@ -71,10 +79,26 @@ def run_menu(session: Session, dialogs: Dialogs) -> list[Entry]:
         ),
         None,
         Action("what-if", "What if…", dialogs.what_if, ("W",), lambda: session.on_stage() and runner.can_branch()),
+        Action(
+            "replay",
+            "Replay through a drafter…",
+            ask_for_drafter,
+            ("D",),
+            can_replay,
+            help="Forces this text through a drafter on this machine, and shows its guesses",
+        ),
+        Action(
+            "rank-drafters",
+            "Rank drafters on this text",
+            lambda: session.replaying.rank(),
+            ("Shift+D",),
+            can_replay,
+            help="Replays it through every drafter on this machine that fits. Nothing is downloaded",
+        ),
         Action("edit-guess", "Edit the selected guess", layout.guess_edit_wanted.emit, ("F2",), can_edit_guess),
         Action(
             "race-plain",
-            "Replay against plain",
+            "Race against plain",
             lambda: session.comparison.race_against_plain(playback.trace),
             ("R",),
             lambda: not session.exercise.on_page and (playback.trace.baseline or runner.can_branch()),
