@@ -5,9 +5,22 @@ from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.trace import Trace
 
 
+def shows_rounds(trace: Trace) -> bool:
+    """Whether the trace's rounds are the target's passes, told or inferred."""
+    return "guesses" not in trace.lacks or trace.rounds_inferred
+
+
+def is_known_round(trace: Trace, index: int) -> bool:
+    """Whether it is known which of this round's text the target wrote itself. -1 is the prefill."""
+    if not trace.rounds_inferred or index < 0:
+        return shows_rounds(trace)
+    round_ = trace.rounds[index]
+    return not round_.drafted.merged and (round_.judged and round_.judged.choice and round_.judged.choice.tokens) == 1
+
+
 def round_noun(trace: Trace) -> str:
     """What one of the trace's rounds stands for."""
-    if "guesses" not in trace.lacks:
+    if shows_rounds(trace):
         return "round"
     return "chunk" if "tokens" in trace.lacks else "token"
 
@@ -20,6 +33,10 @@ def token_noun(trace: Trace) -> str:
 def length_in_words(trace: Trace) -> str:
     tokens = run_figures(trace).tokens
     return "tokens not counted" if tokens is None else counted(tokens, "token")
+
+
+def rounds_in_words(trace: Trace) -> str:
+    return counted(trace.whole_rounds, "inferred round" if trace.rounds_inferred else "round")
 
 
 def timed_with(trace: Trace, index: int) -> range:

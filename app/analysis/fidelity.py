@@ -24,6 +24,11 @@ def rule_of(header: Header) -> Rule | None:
     return RULES.get(header.settings.rule)
 
 
+def rule_name(header: Header) -> str | None:
+    """For JSON and tables. A server doesn't tell its rule, and a replay's text was given."""
+    return None if header.settings.server or header.replayed else header.settings.rule
+
+
 def _judges(header: Header) -> bool:
     """Whether there can be guesses to judge. A branch of a plain run has a typed one."""
     return header.settings.speculates or header.parent is not None
@@ -92,4 +97,6 @@ def fidelity_notes(header: Header) -> tuple[str, ...]:
 
 def untold_by(header: Header) -> str:
     """Why a trace lacks something, to follow "which"."""
+    if header.replayed:
+        return "a replay doesn't have"
     return "the server doesn't tell" if header.settings.server else "this run didn't record"

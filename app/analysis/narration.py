@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from draftscope.app.analysis.arrivals import timed_with, token_noun, tokens_in
+from draftscope.app.analysis.arrivals import shows_rounds, timed_with, token_noun, tokens_in
 from draftscope.app.analysis.candidates import quoted_candidates
+from draftscope.app.analysis.copying import recalled_sentence
 from draftscope.app.analysis.fidelity import Fidelity, fidelity_of, is_users, judge_name, mechanism_of
 from draftscope.app.analysis.labels import counted, milliseconds, number, one_line
 from draftscope.app.analysis.odds import is_sampled
@@ -57,6 +58,8 @@ def _draft(frame: Frame, round_: Round) -> str:
     what = f"a tree of {count} tokens" if round_.is_tree else counted(count, "token")
     template = kind_named(drafted.drafter).narration.replace(" in {took}", _took(frame.trace, drafted.seconds))
     sentence = template.format(what=what, took="an unknown time", header=header)
+    if drafted.recalled:
+        sentence = recalled_sentence(drafted.recalled, what)
     return f"{sentence}; it stops because {note}." if note else f"{sentence}."
 
 
@@ -247,6 +250,22 @@ def _opaque(frame: Frame, round_: Round) -> str:
     return f"{_sent(frame.trace, frame.round_index)}. {caveat}"
 
 
+def _inferred(frame: Frame) -> str:
+    """A round that only its arrival shows. All of it arrived at once, so each phase tells all."""
+    trace = frame.trace
+    round_ = trace.rounds[frame.round_index]
+    if round_.committed is None:
+        return ""
+    if round_.drafted.merged:
+        return "This text may have been held up on its way, so its round can't be told."
+    tokens = tokens_in(trace, range(frame.round_index, frame.round_index + 1))
+    after = f" after {milliseconds(round_.seconds)}"
+    if tokens <= 1:
+        return f"One token arrives alone{after}: this pass accepted no guess, or was given none."
+    accepted = counted(tokens - 1, "accepted guess", "accepted guesses")
+    return f"{tokens} tokens arrive together{after}, so one pass gave them: {accepted} and the target's own token."
+
+
 def _ending(frame: Frame) -> str:
     trace = frame.trace
     assert trace.end is not None
@@ -255,7 +274,9 @@ def _ending(frame: Frame) -> str:
     sentence = f"{_ENDINGS[trace.end.stop]} {length}"
     if not trace.end.message and split_of(trace):
         return sameness(trace)  # it matters most, and fills both lines
-    countable = "guesses" not in trace.header.lacks and not any(round_.drafted.merged for round_ in trace.rounds)
+    if trace.header.replayed:
+        sentence = f"The replayed text ends after {length}"
+    countable = shows_rounds(trace) and not any(round_.drafted.merged for round_ in trace.rounds)
     if frame.totals.rounds and countable:
         sentence += f" in {counted(frame.totals.rounds, 'round')}"
     if frame.speed_up is not None and "times" not in trace.header.lacks:
@@ -286,6 +307,8 @@ def narrate(frame: Frame) -> str:
         return _ending(frame)
     if round_ is None:
         return _opening(frame)
+    if frame.trace.rounds_inferred:
+        return _inferred(frame)
     if round_.drafted.merged or ("guesses" in frame.trace.header.lacks and round_.drafted.drafter != NO_DRAFTER):
         return _opaque(frame, round_)
     if frame.phase == Phase.DRAFT:

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from draftscope.app.analysis.arrivals import is_known_round
 from draftscope.app.analysis.fidelity import is_users
 from draftscope.app.analysis.labels import NEWLINE, TAB, finished_letters, harmless
 from draftscope.app.analysis.token_labels import LONGEST_LABEL, token_at
@@ -76,9 +77,9 @@ def ends_text(trace: Trace, index: int) -> bool:
     return is_last and (trace.end.stop == "eos" if trace.end else round_.emitted[-1] in trace.special)
 
 
-def state_of(trace: Trace, fate: Fate) -> Fate:
+def state_of(trace: Trace, fate: Fate, round_index: int = -1) -> Fate:
     """How a token of the output looks. One that no guess led to is the target's own, unless a server didn't tell."""
-    return Fate.CORRECTION if fate is Fate.PLAIN and "guesses" not in trace.lacks else fate
+    return Fate.CORRECTION if fate is Fate.PLAIN and is_known_round(trace, round_index) else fate
 
 
 def _token(trace: Trace, position: int, fate: Fate, ref: TokenRef) -> TextToken:
@@ -101,5 +102,5 @@ def backwards(trace: Trace, count: int) -> Iterator[TextToken]:
     size = len(trace.header.prompt_ids)
     for position in reversed(range(count)):
         ref = trace.locate(position)
-        yield _token(trace, size + position, state_of(trace, fate_of(trace, ref)), ref)
+        yield _token(trace, size + position, state_of(trace, fate_of(trace, ref), ref.round), ref)
     yield from _prompt_backwards(trace)

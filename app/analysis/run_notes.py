@@ -1,6 +1,6 @@
 """What is to be said of a run: its header's notes, and what only its rounds can tell."""
 
-from draftscope.app.analysis.fidelity import Fidelity, fidelity_of, mechanism_of
+from draftscope.app.analysis.fidelity import Fidelity, fidelity_of, mechanism_of, rule_name
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.rules.rule import Mechanism
 from draftscope.app.trace.trace import Trace
@@ -25,7 +25,7 @@ def trusts_users_q(trace: Trace) -> bool:
 def is_lossless(trace: Trace) -> bool | None:
     """For JSON and tables; None if it isn't known. A server doesn't tell its rule."""
     fidelity = fidelity_of(trace.header)
-    if trace.header.settings.server or fidelity is Fidelity.UNKNOWN:
+    if rule_name(trace.header) is None or fidelity is Fidelity.UNKNOWN:
         return None
     if fidelity is Fidelity.CHANGED:
         return False

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec.structs import asdict
 
+from draftscope.app.analysis.arrivals import shows_rounds, token_noun, tokens_in
 from draftscope.app.analysis.candidates import quoted_candidates
 from draftscope.app.analysis.fidelity import (
     Fidelity,
@@ -13,6 +14,7 @@ from draftscope.app.analysis.fidelity import (
     is_users,
     judge_name,
     mechanism_of,
+    rule_name,
     warning_of,
 )
 from draftscope.app.analysis.run_notes import is_lossless, notes_of, trusts_users_q
@@ -29,7 +31,7 @@ from draftscope.app.trace.trace import Trace
 _NEAR_TIE_MARGINS = {"bfloat16": 0.5, "float16": 0.0625}
 _FLOAT32_NEAR_TIE_MARGIN = 1e-3
 _FIELDS_OF: dict[Detail, tuple[str, ...]] = {
-    "guesses": ("rounds", "rejected", "by_depth"),
+    "guesses": ("rejected", "by_depth"),
     "prompt": ("prompt_ids",),
     "seed": ("seed",),
 }
@@ -122,7 +124,7 @@ def why_unscored(header: Header) -> str:
 
 def split_in_words(trace: Trace, split: Divergence) -> str:
     ours, plain = quoted_candidates(trace, trace.locate(split.position), [split.token, split.plain_token])
-    place = f"the plain output at token {split.position + 1}: {ours} where plain has {plain}"
+    place = f"the plain output at {token_noun(trace)} {split.position + 1}: {ours} where plain has {plain}"
     limit = f"{split.limit:.2g}" if split.limit_measured else f"{split.limit:.2g} by rule of thumb"
     if split.near_tie:
         return f"Left {place}, a near-tie (margin {split.lead:.2g}). Rounding, up to {limit}, explains it."
@@ -138,6 +140,8 @@ def split_in_words(trace: Trace, split: Divergence) -> str:
 def sameness(trace: Trace) -> str:
     """The verdict on the output, in words."""
     header = trace.header
+    if header.replayed:
+        return "A replay: its text was given, so there is nothing to compare."
     same = last_frame(trace).same_as_plain
     split = split_of(trace)
     if same is None and mechanism_of(header) is Mechanism.UNKNOWN:
@@ -154,18 +158,35 @@ def sameness(trace: Trace) -> str:
         return f"Same as plain on this text. {check_in_words(header)}"
     if split:
         return split_in_words(trace, split)
-    return "Same as plain: yes." if same else "Differs from the plain output in length. This is a fault."
+    if same:
+        return "Same as plain: yes."
+    return f"Differs from the plain output in length.{'' if header.settings.server else ' This is a fault.'}"
 
 
 def _rule_fields(trace: Trace) -> dict[str, Any]:
     header = trace.header
     settings = header.settings
-    fields: dict[str, Any] = {"rule": None if settings.server else settings.rule, "lossless": is_lossless(trace)}
+    fields: dict[str, Any] = {"rule": rule_name(header), "lossless": is_lossless(trace)}
     if settings.rule == LENIENT_RULE:
         fields["lenience"] = settings.lenience
     if own := header.own_rule:
         fields["own_rule"] = {"name": own.name, "checked": own.checked, "finding": own.finding or None}
     return fields
+
+
+def _round_fields(trace: Trace, index: int) -> dict[str, Any]:
+    round_ = trace.rounds[index]
+    fields: dict[str, Any] = {
+        "drafted": [told_id(guess.token) for guess in round_.guesses],
+        "parents": [guess.parent for guess in round_.guesses],
+        "accepted": len(round_.path),
+        "emitted": list(map(told_id, round_.emitted)),
+    }
+    if trace.rounds_inferred:
+        tokens = tokens_in(trace, range(index, index + 1))
+        fields |= {"drafted": None, "parents": None, "accepted": max(0, tokens - 1), "tokens": tokens}
+        fields |= {"text": trace.text_of(round_.emitted), "seconds": round_.seconds}
+    return fields | ({"merged": True} if round_.drafted.merged else {})
 
 
 def summarize(trace: Trace) -> dict[str, Any]:
@@ -184,16 +205,7 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "tokens": figures.tokens,
         "text": trace.text,
         "stop": trace.end.stop if trace.end else None,
-        "rounds": [
-            {
-                "drafted": [told_id(guess.token) for guess in round_.guesses],
-                "parents": [guess.parent for guess in round_.guesses],
-                "accepted": len(round_.path),
-                "emitted": list(map(told_id, round_.emitted)),
-            }
-            | ({"merged": True} if round_.drafted.merged else {})
-            for round_ in trace.rounds[: trace.whole_rounds]
-        ],
+        "rounds": [_round_fields(trace, index) for index in range(trace.whole_rounds)],
         "drafted": figures.drafted,
         "accepted": figures.accepted,
         "rejected": totals.rejected,
@@ -211,13 +223,20 @@ def summarize(trace: Trace) -> dict[str, Any]:
         "drafter_kernel": header.drafter.kernel or None,
         "cut_short": trace.cut_short,
         "thinking": header.thinking,
-        "notes": notes_of(trace),
+        "notes": notes_of(trace) + ([trace.end.message] if trace.end and trace.end.arrivals else []),
     }
     if trace.end and trace.end.totals:
         summary["engine_totals"] = asdict(trace.end.totals)
+    if header.settings.server:
+        summary["rounds_inferred"] = trace.rounds_inferred
+        summary["arrivals"] = trace.end.arrivals if trace.end else None
+    if header.replayed:
+        summary["replayed"] = asdict(header.replayed)
     untold = [name for detail in header.lacks for name in _FIELDS_OF.get(detail, ())]
     if "token ids" in header.lacks and "guesses" in header.lacks:  # then even their number is in doubt
         untold.append("token_ids")
+    if not shows_rounds(trace):
+        untold.append("rounds")
     if header.withheld:
         untold.append("prompt_ids")
     lacks = [detail for detail in get_args(Detail) if detail in trace.lacks]

@@ -35,6 +35,12 @@ _OF_BLOCKS = {
 }
 _OF_LENIENCE = {Fate.ACCEPTED: "Accepted: a guess that passed the lenient test, which changes the output."}
 
+INFERRED_MEANINGS = {
+    Fate.DRAFTED: "Drafted: a guess that will be accepted. The others never leave the server.",
+    Fate.ACCEPTED: "Accepted: it arrived together with the token after it, so one pass gave both.",
+    Fate.CORRECTION: "The target's own: the last of the tokens that arrived together, or one that came alone.",
+}
+
 
 def fate_meaning(header: Header, fate: Fate) -> str:
     mechanism = mechanism_of(header)
@@ -49,6 +55,8 @@ def meaning(trace: Trace, word: Word) -> str:
     """A word's finer fate, for a tooltip. There is none for the prompt, or where a server didn't tell."""
     if word.fate in (Fate.PROMPT, Fate.PLAIN):
         return ""
+    if trace.rounds_inferred:
+        return INFERRED_MEANINGS.get(word.fate, INFERRED_MEANINGS[Fate.CORRECTION])
     return fate_meaning(trace.header, fate_of(trace, word.ref) if word.ref.kind == "output" else word.fate)
 
 
@@ -84,7 +92,7 @@ def prompt_words(trace: Trace, with_template: bool) -> list[Word]:
 def _word(trace: Trace, ref: TokenRef, token: int, fate: Fate, position: int | None) -> Word:
     if position is None:
         return Word(ref, token, fate, None, *token_of(trace, ref))
-    return Word(ref, token, state_of(trace, fate), position, trace.pieces[token])
+    return Word(ref, token, state_of(trace, fate, ref.round), position, trace.pieces[token])
 
 
 def prefill_words(trace: Trace) -> list[Word]:

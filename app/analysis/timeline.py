@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from draftscope.app.analysis.arrivals import timed_with, tokens_in
+from draftscope.app.analysis.arrivals import shows_rounds, timed_with, tokens_in
 from draftscope.app.analysis.labels import counted, milliseconds
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.view_info import Facts
@@ -54,7 +54,7 @@ def timeline_caption(scene: Scene) -> str:
         return ""
     trace = scene.frame.trace
     tokens = counted(tokens_in(trace, stretch.rounds), "token")
-    writer = "The server" if "guesses" in trace.lacks else counted(len(stretch.rounds), "round")
+    writer = counted(len(stretch.rounds), "round") if shows_rounds(trace) else "The server"
     ours = f"{writer} wrote {tokens} in {milliseconds(stretch.seconds)}."
     if not stretch.plain_seconds:
         return ours
@@ -70,7 +70,7 @@ def timeline_facts(scene: Scene) -> dict[str, str]:
         "timeline_tokens": str(tokens_in(scene.frame.trace, stretch.rounds)),
         "timeline_time": milliseconds(stretch.seconds),
     }
-    if "guesses" not in scene.frame.trace.lacks:
+    if shows_rounds(scene.frame.trace):
         facts["timeline_rounds"] = str(len(stretch.rounds))
     return facts | ({"timeline_plain_time": milliseconds(sum(stretch.plain_seconds))} if stretch.plain_seconds else {})
 

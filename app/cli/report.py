@@ -5,9 +5,10 @@ import json
 import os
 import sys
 
-from draftscope.app.analysis.arrivals import length_in_words
+from draftscope.app.analysis.arrivals import length_in_words, rounds_in_words, shows_rounds
 from draftscope.app.analysis.labels import counted, harmless, number, percent, visible
 from draftscope.app.analysis.paragraphs import can_part
+from draftscope.app.analysis.plain_run import no_guess_remarks
 from draftscope.app.analysis.recent_text import state_of
 from draftscope.app.analysis.rule_words import drafting_details
 from draftscope.app.analysis.run_notes import notes_of
@@ -16,7 +17,7 @@ from draftscope.app.analysis.token_labels import token_of
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.drafters.remembered import Memory
 from draftscope.app.experiments.kernel_offer import offer_in_words
-from draftscope.app.exports.palette import legend_of
+from draftscope.app.exports.palette import legend_of, states_in
 from draftscope.app.trace.cursor import last_frame
 from draftscope.app.trace.events import ModelInfo
 from draftscope.app.trace.figures import prefill_seconds, run_figures
@@ -48,13 +49,13 @@ class TokenPrinter:
         print(self._styled(self._rejected, Fate.REJECTED), end="")
         self._rejected = ""
 
-    def token(self, token: int, fate: Fate) -> None:
+    def token(self, token: int, fate: Fate, round_index: int = -1) -> None:
         mid_letter = bool(self._decoder.getstate()[0])
         text = "" if token in self._trace.special else self._decoder.decode(self._trace.pieces[token])
         if text and not mid_letter and can_part(self._recent, text):
             self._print_rejected()
         self._recent = (self._recent + text)[-_RECENT_LETTERS:]
-        own = fate is Fate.BONUS or state_of(self._trace, fate) is Fate.CORRECTION
+        own = fate is Fate.BONUS or state_of(self._trace, fate, round_index) is Fate.CORRECTION
         print(self._styled(harmless(text, self._recent), Fate.CORRECTION if own else fate), end="", flush=True)
 
     def round(self, index: int) -> None:
@@ -66,14 +67,15 @@ class TokenPrinter:
             if self._coloured and fate is Fate.CORRECTION:
                 ref = TokenRef(index, "guess", round_.rejected[-1])
                 self._rejected += visible(*token_of(self._trace, ref))
-            self.token(round_.judged.choice.token, fate)
+            self.token(round_.judged.choice.token, fate, index)
 
     def finish(self) -> None:
         self._print_rejected()
         print("\n")
         if self._coloured:
             legend = legend_of(self._trace.header)
-            print("  ".join(self._styled(legend[fate], fate) for fate in _STYLES))
+            fates = [fate for fate in _STYLES if fate in states_in(self._trace)]
+            print("  ".join(self._styled(legend[fate], fate) for fate in fates))
 
 
 def described(model: ModelInfo) -> str:
@@ -82,8 +84,8 @@ def described(model: ModelInfo) -> str:
 
 def _output(trace: Trace) -> str:
     length = length_in_words(trace)
-    if "guesses" not in trace.lacks:
-        length += f" in {counted(trace.whole_rounds, 'round')}"
+    if shows_rounds(trace):
+        length += f" in {rounds_in_words(trace)}"
     return f"{length}; stop: {trace.end and trace.end.stop}"
 
 
@@ -91,7 +93,10 @@ def _guesses(trace: Trace) -> str:
     figures = run_figures(trace)
     if figures.guessing is None:
         return "not told"
-    parts = [f"{figures.accepted:,} of {figures.drafted:,} accepted ({percent(figures.acceptance_rate)})"]
+    if figures.drafted is None:
+        parts = [f"{figures.accepted:,} accepted, of an unknown number"]
+    else:
+        parts = [f"{figures.accepted:,} of {figures.drafted:,} accepted ({percent(figures.acceptance_rate)})"]
     if "guesses" not in trace.lacks:
         parts.append(f"hit rate {percent(trace.totals[-1].hit_rate)}")
     if figures.tokens_per_round or "guesses" not in trace.lacks:
@@ -100,6 +105,8 @@ def _guesses(trace: Trace) -> str:
 
 
 def _speed(trace: Trace) -> str:
+    if trace.header.replayed:
+        return "not timed in a replay"
     speed = run_figures(trace).tokens_per_s
     prefill_s = prefill_seconds(trace)
     words = "not known" if speed is None and trace.lacks else f"{number(speed)} tokens/s"
@@ -135,9 +142,12 @@ def print_summary(trace: Trace, memory: Memory = ()) -> None:
         rows["note"] = f"Guessing stopped: {reason}."
     if trace.end and trace.end.message and not trace.cut_short:
         rows["note"] = trace.end.message
-    remarks = notes_of(trace)
+    remarks = [*notes_of(trace), *no_guess_remarks(trace, memory)]
     if merged := sum(round_.drafted.merged for round_ in trace.rounds):
-        remarks.append(f"{counted(merged, 'round')} arrived merged, so only their sums are known.")
+        if trace.rounds_inferred:
+            remarks.append(f"{counted(merged, 'chunk')} may have come late, so each counts as a round of its own.")
+        else:
+            remarks.append(f"{counted(merged, 'round')} arrived merged, so only their sums are known.")
     if offer := offer_in_words(trace):
         remarks.append(offer)
     for name, value in [*rows.items(), *(("note", remark) for remark in remarks)]:

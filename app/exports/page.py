@@ -134,7 +134,8 @@ def _step(frame: Frame) -> dict[str, Any]:
 def _notes(trace: Trace) -> list[str]:
     header = trace.header
     check = [check_in_words(header)] if mechanism_of(header) is Mechanism.UNKNOWN else []
-    return [*header.target.notes, *check, *([TRUSTED_Q] if trusts_users_q(trace) else [])]
+    inferred = [trace.end.message] if trace.rounds_inferred and trace.end else []
+    return [*header.target.notes, *inferred, *check, *([TRUSTED_Q] if trusts_users_q(trace) else [])]
 
 
 def replay_data(trace: Trace) -> dict[str, Any]:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from draftscope.app.analysis.fidelity import is_users
+from draftscope.app.analysis.plain_run import guesses_in_rounds
 from draftscope.app.analysis.things import Thing
 from draftscope.app.trace.events import Header
 from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 
 # The four states of a token, each by the fate that stands for it. The other fates are forms of these.
 LEGEND = {
@@ -19,6 +21,15 @@ LEGEND = {
 def legend_of(header: Header) -> dict[Fate, str]:
     """A user's code may write a token that the target wouldn't."""
     return LEGEND | {Fate.CORRECTION: "the rule’s own"} if is_users(header) else LEGEND
+
+
+def states_in(trace: Trace) -> list[Fate]:
+    """Those that this run's tokens can have."""
+    if trace.rounds_inferred:
+        return [fate for fate in LEGEND if fate is not Fate.REJECTED]
+    if "guesses" in trace.lacks:
+        return []
+    return list(LEGEND) if guesses_in_rounds(trace) else [Fate.CORRECTION]
 
 
 _COLOUR_NAMES = {

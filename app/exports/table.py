@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from draftscope.app.analysis.arrivals import shows_rounds
+from draftscope.app.analysis.fidelity import rule_name
 from draftscope.app.analysis.kernel_comparison import cost_at
 from draftscope.app.analysis.kernel_names import owner_of
 from draftscope.app.analysis.labels import harmless
@@ -69,11 +71,17 @@ def _tests(round_: Round) -> dict[int, tuple[float | None, float | None]]:
 def _token_cells(trace: Trace) -> Iterator[_Row]:
     lacks = trace.lacks
 
+    def fate_cell(fate: Fate) -> str | None:
+        """Arrival times don't tell a correction from a bonus."""
+        if "guesses" not in lacks:
+            return fate.value
+        return "accepted (inferred)" if fate is Fate.ACCEPTED else None
+
     def token_cells(token: int, fate: Fate) -> _Row:
         return (
             None if token == UNKNOWN_TOKEN or "token ids" in lacks else token,
             trace.pieces[token].decode(errors="surrogateescape"),
-            None if "guesses" in lacks else fate.value,
+            fate_cell(fate),
         )
 
     def odds_cells(output: Output, p: float | None, q: float | None, draw: float | None) -> _Row:
@@ -81,7 +89,7 @@ def _token_cells(trace: Trace) -> Iterator[_Row]:
 
     def place_cells(round_number: int, position: int | None) -> _Row:
         """The cells for the round and the position. Where a server's chunks stand in for them, neither is known."""
-        return None if "guesses" in lacks else round_number, None if "tokens" in lacks else position
+        return round_number if shows_rounds(trace) else None, None if "tokens" in lacks else position
 
     if (prefill := trace.prefill) and prefill.output and prefill.choice:
         odds = odds_cells(prefill.output, prefill.choice.p, None, prefill.choice.draw)
@@ -108,8 +116,7 @@ def _token_cells(trace: Trace) -> Iterator[_Row]:
 
 def token_records(trace: Trace) -> list[dict[str, Any]]:
     """A row for each token that was guessed or written, by the names of its columns."""
-    header = trace.header
-    rule = (None if header.settings.server else header.settings.rule, is_lossless(trace))
+    rule = (rule_name(trace.header), is_lossless(trace))
     return [dict(zip(_TOKEN_COLUMNS, (*cells, *rule), strict=True)) for cells in _token_cells(trace)]
 
 

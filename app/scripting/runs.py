@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from draftscope.app.analysis.arrivals import rounds_in_words, shows_rounds
 from draftscope.app.analysis.fidelity import warning_of
 from draftscope.app.analysis.labels import counted, percent
 from draftscope.app.analysis.summary import summarize
@@ -64,8 +65,8 @@ class Run:
         trace = self._trace
         figures = run_figures(trace)
         parts = [] if figures.tokens is None else [counted(figures.tokens, "token")]
-        if "guesses" not in trace.lacks:
-            parts.append(counted(trace.whole_rounds, "round"))
+        if shows_rounds(trace):
+            parts.append(rounds_in_words(trace))
         if figures.drafted:
             parts.append(f"{percent(figures.acceptance_rate)} of guesses accepted")
         warning = warning_of(trace.header)

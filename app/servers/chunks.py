@@ -1,5 +1,6 @@
 """What one chunk of a reply tells, whichever API it came by. A reply that isn't streamed is one chunk."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
@@ -19,6 +20,7 @@ _TEXT_KEYS = ("reasoning_content", "reasoning", "thinking", "content", "text", "
 _NESTED_KEYS = ("tool_calls", "function", "function_call")
 _LENGTH_REASONS = ("length", "limit", "max_tokens", "incomplete")
 _RESPONSE_ENDS = ("response.completed", "response.incomplete")
+_ONE_WORD = re.compile(r"\s*\S{0,16}\s*")
 
 
 class Piece(NamedTuple):
@@ -65,6 +67,7 @@ class _Wire(Struct):
     # /completion
     tokens: list[int] | None = None
     stop: Any = None
+    tokens_predicted: Count | None = None
     stop_type: str | None = None
     truncated: bool = False
     # /v1/messages and /v1/responses
@@ -97,6 +100,24 @@ class Chunk:
         if shape not in self._read:  # recognizing it, its totals and its rounds all ask
             self._read[shape] = _decoded(self.data, shape)
         return cast(T, self._read[shape])
+
+
+def may_be_one_token(text: str) -> bool:
+    return _ONE_WORD.fullmatch(text) is not None
+
+
+def tokens_in(chunk: Chunk) -> list[Piece]:
+    """A chunk's tokens, by its ids and log-probabilities. Without their texts, the last carries the chunk's."""
+    if len(chunk.pieces) == len(chunk.ids) > 0:
+        tokens = [Piece(text, token) for text, token in zip(chunk.pieces, chunk.ids, strict=True)]
+        last = tokens[-1].text
+        may_be_special = chunk.stop == "eos" or (not chunk.text and last.startswith((b"<", b"[")) and len(last) > 2)
+        return [*tokens[:-1], tokens[-1]._replace(special=may_be_special and not chunk.text.encode().endswith(last))]
+    if chunk.pieces and not chunk.ids:
+        return [Piece(text) for text in chunk.pieces]
+    if len(chunk.ids) > 1:
+        return [*(Piece(b"", token) for token in chunk.ids[:-1]), Piece(chunk.text.encode(), chunk.ids[-1])]
+    return [Piece(chunk.text.encode(), next(iter(chunk.ids), None))] if chunk.text or chunk.ids else []
 
 
 def _decoded(data: bytes, shape: type[T]) -> T:
@@ -136,6 +157,8 @@ def _stop_reason(wire: _Wire, choice: _Choice) -> str | None:
 
 
 def _token_count(wire: _Wire) -> int | None:
+    if wire.stop is True:
+        return wire.tokens_predicted
     usage = wire.response.usage if isinstance(wire.response, _Response) else wire.usage
     return (usage.completion_tokens or usage.output_tokens) if usage else None
 

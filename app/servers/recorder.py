@@ -79,9 +79,17 @@ class ReplyRecorder:
         recorded += self._record(self._reader.finish(), self._reader)
         if self._lacks is None:
             recorded += self._open(self._reader)
-        message = message or closing_remark(self._totals, self._lacks or (), self._streamed, self._rounds.accepted)
-        text = "".join(self._texts)
-        end = events.End(stop or self.stop or "eos", text, message, self._totals.totals(), self._message.message())
+        arrivals = self._reader.arrivals if self._streamed else None
+        self._totals.came_at_once = arrivals == "at once"
+        lacks = self._lacks or ()
+        end = events.End(
+            stop or self.stop or "eos",
+            "".join(self._texts),
+            message or closing_remark(self._totals, lacks, self._streamed, self._rounds.accepted, arrivals),
+            self._totals.totals(),
+            self._message.message(),
+            arrivals=arrivals,
+        )
         return [*recorded, end]
 
     def _feed(self, chunk: Chunk) -> list[Event]:
@@ -150,6 +158,7 @@ class ReplyRecorder:
 
     def _record(self, rounds: list[ServerRound], reader: RoundReader) -> list[Event]:
         recorded = self._open(reader) if rounds and self._lacks is None else []
+        self._totals.first_tokens += sum(round_.counted for round_ in rounds if round_.untimed)
         for round_ in rounds:
             recorded += self._rounds.write(round_, self._streamed, reader.reused)
         return recorded

@@ -128,3 +128,12 @@ def parts_in(chunk: Chunk) -> list[Part]:
     """The parts that hold anything, in the order in which they were written."""
     parts = _all_parts(chunk.read(_Fields))
     return [part for part in parts if (part.name or part.arguments if isinstance(part, CallPart) else part.text)]
+
+
+def _place(part: Part) -> tuple[type, int | None, bool]:
+    return (CallPart, part.index, bool(part.name)) if isinstance(part, CallPart) else (type(part), None, False)
+
+
+def begins_a_part(before: Chunk, chunk: Chunk) -> bool:
+    """Whether the chunk turns from reasoning to content, to a call, or from a call's name to its arguments."""
+    return [_place(part) for part in parts_in(before)[-1:]] != [_place(part) for part in parts_in(chunk)[:1]]

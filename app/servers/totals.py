@@ -1,14 +1,11 @@
 """What a server tells of a reply as a whole, gathered from its chunks."""
 
-import re
-
 from msgspec.structs import replace
 
-from draftscope.app.servers.chunks import Chunk
+from draftscope.app.servers.chunks import Chunk, may_be_one_token
 from draftscope.app.servers.kind import ServerKind
 from draftscope.app.trace.events import EngineTotals, Stop
 
-_ONE_WORD = re.compile(r"\s*\S{0,16}\s*")
 _MOST_ESTIMATED = 0.25  # of a reply; beyond it, a speed would rest on the estimate
 
 
@@ -24,6 +21,8 @@ class TotalsReader:
         self._last_arrived = 0.0
         self._chunks = 0  # with text
         self._characters = 0
+        self.first_tokens = 0  # that arrived together, in however many chunks
+        self.came_at_once = False
 
     def feed(self, chunk: Chunk, sender: ServerKind) -> None:
         if sender.read_totals(chunk, None) is not None:
@@ -68,11 +67,11 @@ class TotalsReader:
         first = self._first
         if first is None or self.told.seconds is not None or first.token_count or first.ids:
             return False
-        return (self.tokens or 0) > self._chunks + 1 and not _ONE_WORD.fullmatch(first.text)
+        return (self.tokens or 0) > self._chunks + 1 and not may_be_one_token(first.text)
 
     def _timing(self) -> tuple[int | None, float | None]:
         """The tokens and seconds from the first chunk's arrival to the last one's, so without the first's tokens."""
-        if self.tokens is None or self._first is None or self._chunks < 2:
+        if self.tokens is None or self._first is None or self._chunks < 2 or self.came_at_once:
             return None, None
         untimed = self._first.token_count or len(self._first.ids) or 1
         if self.estimates_first_chunk:
@@ -80,6 +79,7 @@ class TotalsReader:
             if share > _MOST_ESTIMATED:
                 return None, None
             untimed = max(1, round(share * self.tokens))
+        untimed = max(untimed, self.first_tokens)
         if untimed >= self.tokens:
             return None, None
         return self.tokens - untimed, round(self._last_arrived - self._first.arrived, 7)

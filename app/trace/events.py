@@ -36,7 +36,7 @@ Detail = Literal[
     "seed",
 ]
 # What a stream's arrival times showed, where its server tells no rounds. docs/file-formats.md has the meanings.
-Arrivals = Literal["rounds", "singly", "buffered", "uneven", "gathered", "too few"]
+Arrivals = Literal["rounds", "singly", "at once", "buffered", "uneven", "gathered", "too few"]
 # What the check made of a user's rule. `sampled`: it found no bias, but couldn't walk every branch.
 Checked = Literal["exact", "sampled", "failed", "unchecked"]
 
@@ -241,6 +241,7 @@ class Drafted(Tagged, frozen=True):
     merged: bool = False  # several of a server's rounds that arrived as one
     printed: str = ""  # by a user's drafter
     inferred: bool = False  # from arrival times, so it has only the guesses that were accepted
+    untimed: bool = False  # it arrived with a server's first token, so its time is in the prefill's
     recalled: Recalled | None = None
 
 
@@ -279,6 +280,7 @@ class EngineTotals(Record, frozen=True):
     timed_tokens: Count | None = None  # those written in `seconds`, which begin after the first
     seconds: Amount | None = None
     prefill_s: Amount | None = None
+    speculates: bool | None = None  # whether a drafter was switched on, even if it made no guess
 
 
 class End(Tagged, frozen=True):
@@ -313,6 +315,7 @@ class Baseline(Tagged, frozen=True):
     token_ids: Annotated[list[Token], Meta(min_length=1)]
     prefill_s: Amount
     seconds: list[Amount]  # for each token after the first
+    tokens_per_s: Amount | None = None  # of a server's plain run, whose tokens here may be whole chunks
 
 
 Event = Header | Pieces | Prefill | Drafted | Verified | Judged | Committed | End | Paired | Widths | Baseline

@@ -103,7 +103,9 @@ def figures_at(frame: Frame) -> Figures:
         of_whole_run = guessing is not None
     if frame.trace.rounds_inferred:
         guessing = _inferred_guessing(totals, guessing)
-    if "times" in lacks or "token counts" in lacks:
+    # A stream that has ids may still leave out the tokens that end inside a character.
+    some_unsent = "guesses" in lacks and (told.tokens or 0) > frame.trace.totals[-1].counted_tokens + 2
+    if "times" in lacks or "token counts" in lacks or (some_unsent and "tokens" not in lacks and told.seconds):
         timing = Timing(told.timed_tokens, told.seconds) if told.timed_tokens and told.seconds else None
         of_whole_run = of_whole_run or timing is not None
     return Figures(_tokens(frame), guessing, timing, of_whole_run)

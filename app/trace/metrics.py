@@ -158,7 +158,7 @@ def baseline_of(plain_run: Iterable[Event]) -> Baseline:
 
 
 def plain_tokens_per_s(baseline: Baseline) -> float | None:
-    return ratio(len(baseline.seconds), sum(baseline.seconds))
+    return baseline.tokens_per_s or ratio(len(baseline.seconds), sum(baseline.seconds))
 
 
 def shared_length(one: Sequence[object], other: Sequence[object]) -> int:

@@ -88,6 +88,8 @@ class Trace:
                 self.steps += 1
                 if self._has_a_chunk_a_token(event):
                     self.lacks -= _OF_CHUNKS
+                if event.arrivals == "at once":
+                    self.lacks |= {"times"}
             case events.Paired():
                 self.paired_s.append(self.paired_s[-1] + event.seconds)
                 self.plain_is_stand_in = event.stand_in
@@ -173,7 +175,8 @@ class Trace:
     def _add_committed(self, event: events.Committed) -> None:
         drafted, verified, judged, _ = self._open_round(3)
         round_ = self.rounds[-1] = Round(drafted, verified, judged, event)
-        self.totals.append(self.totals[-1].plus(round_, timed=self.whole_rounds >= self.inherited_rounds))
+        timed = self.whole_rounds >= self.inherited_rounds and not drafted.untimed
+        self.totals.append(self.totals[-1].plus(round_, timed))
         self.tokens += round_.emitted
         self.steps += 1
 

@@ -149,7 +149,17 @@ class AcceptanceChart(RoundsChart):
     def __init__(self) -> None:
         super().__init__("Acceptance by round")
 
+    def _show_lengths(self, frame: Frame) -> None:
+        """Inferred rounds have no rate, since their rejected guesses are unknown."""
+        lengths = self.plot_rounds(frame, "counted_tokens", "rounds", 1)
+        ticks = even_ticks(max([4, *lengths]), 4)
+        self.frame_axis("left", 0, max(ticks) * 1.12, ticks)
+        self.caption(("Tokens a round", self.theme.colours.text), ("inferred", self.theme.colours.muted))
+
     def show_frame(self, frame: Frame) -> None:
+        if frame.trace.rounds_inferred:
+            self._show_lengths(frame)
+            return
         self.plot_rounds(frame, "accepted", "drafted", 100)
         self.frame_axis("left", -6, 112, _PERCENT_TICKS)
         colours = self.theme.colours

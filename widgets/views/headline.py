@@ -6,6 +6,7 @@ from PySide6.QtCore import QRectF
 
 from draftscope.app.analysis.fidelity import Fidelity, check_in_words, fidelity_of, mechanism_of, warning_of
 from draftscope.app.analysis.labels import number, percent
+from draftscope.app.analysis.plain_source import source_captions, source_sentence
 from draftscope.app.analysis.run_notes import TRUSTED_Q, trusts_users_q
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.scope import WITH_NOISE, headline_frame, is_noisy, of_drafted, scope_words, short_scope
@@ -13,7 +14,7 @@ from draftscope.app.analysis.summary import divergence
 from draftscope.app.rules.rule import Mechanism
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.events import Header
-from draftscope.app.trace.figures import figures_at
+from draftscope.app.trace.figures import Figures, figures_at
 from draftscope.app.trace.trace import Trace
 from draftscope.widgets.drawing.canvas import CENTRE, LEFT, Canvas
 from draftscope.widgets.drawing.lanes import first_fitting
@@ -47,23 +48,43 @@ def _speed_up_details(frame: Frame) -> tuple[str, ...]:
         return ("not measured", "untimed") if untimed and (trace.end or trace.whole_rounds > 1) else ()
     if is_noisy(frame):
         return (WITH_NOISE, "noisy")
+    if captions := source_captions(trace):
+        return captions
     first = trace.inherited_rounds + 1
     return (f"from round {first:,}",) if first > 1 else ()
+
+
+def _acceptance(known: Figures) -> Figure:
+    guessing = known.guessing
+    if guessing and guessing.drafted is None:
+        return Figure(
+            f"{guessing.accepted:,}",
+            ("guesses accepted", "accepted"),
+            "Each token of a round but its last was a guess. Arrival times don't show how many more were rejected.",
+            ("rejected: unknown", "inferred"),
+        )
+    counts: tuple[str, ...] = ()
+    if guessing and guessing.drafted:
+        counts = (of_drafted(guessing.accepted, guessing.drafted), f"{guessing.accepted:,} of {guessing.drafted:,}")
+    return Figure(
+        percent(known.acceptance_rate),
+        ("accepted",),
+        "The acceptance rate: accepted guesses, of all that were drafted. "
+        "The hit rate leaves out those that got no verdict, because they followed a rejection.",
+        counts,
+    )
 
 
 def headline_figures(frame: Frame) -> list[Figure]:
     frame = headline_frame(frame)
     known = figures_at(frame)
-    guessing = known.guessing
-    counts: tuple[str, ...] = ()
-    if guessing and guessing.drafted:
-        counts = (of_drafted(guessing.accepted, guessing.drafted), f"{guessing.accepted:,} of {guessing.drafted:,}")
+    is_inferred = frame.trace.rounds_inferred
     return [
         Figure(
             number(frame.speed_up, 2, "×"),
             ("speed-up",),
             "How many times as fast as plain decoding, which was timed too, with the same model. "
-            "That of a few rounds is mostly luck.",
+            f"That of a few rounds is mostly luck. {source_sentence(frame.trace)}".strip(),
             _speed_up_details(frame),
         ),
         Figure(
@@ -75,14 +96,9 @@ def headline_figures(frame: Frame) -> list[Figure]:
             number(known.tokens_per_round),
             ("tokens a round", "a round"),
             "The acceptance length: tokens gained by each pass of the target. Plain decoding gains 1.",
+            ("inferred",) if is_inferred and known.tokens_per_round else (),
         ),
-        Figure(
-            percent(known.acceptance_rate),
-            ("accepted",),
-            "The acceptance rate: accepted guesses, of all that were drafted. "
-            "The hit rate leaves out those that got no verdict, because they followed a rejection.",
-            counts,
-        ),
+        _acceptance(known),
     ]
 
 
@@ -94,6 +110,10 @@ def _unchecked_badge(header: Header) -> str:
 def sameness_badge(frame: Frame) -> str:
     trace = frame.trace
     header = trace.header
+    if header.replayed:
+        return "replay: our guesses, not the server's" if header.replayed.on_server else "replay of another run's text"
+    if trace.rounds_inferred:
+        return "rounds inferred from timing"
     if header.settings.server:
         return "your server's totals" if figures_at(frame).of_whole_run else "as told by your server"
     if warning := warning_of(header):
@@ -117,6 +137,12 @@ def sameness_badge(frame: Frame) -> str:
 
 def _badge_tip(trace: Trace) -> str:
     header = trace.header
+    if header.replayed:
+        return "This text was written earlier, and forced through a drafter on this machine. Nothing was timed."
+    if trace.rounds_inferred:
+        return (
+            "Your server tells no rounds. Tokens that arrived together count as one, and rejected guesses don't show."
+        )
     if header.settings.server:
         return "The figures are your server's. It doesn't tell by which rule it judges."
     if mechanism_of(header) is Mechanism.UNKNOWN:

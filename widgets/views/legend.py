@@ -6,16 +6,16 @@ from PySide6.QtGui import QColor
 from draftscope.app.analysis.arrivals import round_noun
 from draftscope.app.analysis.fidelity import mechanism_of, warning_of
 from draftscope.app.analysis.labels import counted
-from draftscope.app.analysis.plain_run import guesses_in_rounds
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.analysis.text_words import fate_meaning
+from draftscope.app.analysis.text_words import INFERRED_MEANINGS, fate_meaning
 from draftscope.app.analysis.things import Thing
-from draftscope.app.exports.palette import LEGEND, legend_of
+from draftscope.app.exports.palette import legend_of, states_in
 from draftscope.app.rules.rule import Mechanism
 from draftscope.app.trace.cursor import Frame
-from draftscope.app.trace.events import Header
 from draftscope.app.trace.rounds import Fate
+from draftscope.app.trace.trace import Trace
 from draftscope.widgets.drawing.canvas import CENTRE, Canvas
+from draftscope.widgets.drawing.lanes import first_fitting
 from draftscope.widgets.drawing.layout import columns
 
 FULL_ENTROPY_BITS = 5
@@ -23,6 +23,7 @@ FULL_ENTROPY_BITS = 5
 _SIZE = 0.9
 _GAP = 0.4
 _SCALE_WIDTH = 32  # in type sizes, with its title
+_INFERRED = ("inferred from arrival times; rejected guesses don’t show", "inferred from arrival times", "inferred", "")
 _MEANINGS = {
     Fate.DRAFTED: "A guess that the target hasn't judged yet.",
     Fate.ACCEPTED: "A guess that passed the target's check. It stays in the text.",
@@ -78,34 +79,32 @@ def _race_words(frame: Frame) -> str:
     )
 
 
-def _states(frame: Frame) -> list[Fate]:
-    """Those that this run's tokens can have."""
-    trace = frame.trace
-    if "guesses" in trace.lacks:
-        return []
-    return list(LEGEND) if guesses_in_rounds(trace) else [Fate.CORRECTION]
-
-
 def _state_width(canvas: Canvas, name: str) -> float:
     return canvas.width(name, _SIZE) + 0.9 * canvas.unit
 
 
-def _tip(header: Header, fate: Fate) -> str:
+def _tip(trace: Trace, fate: Fate) -> str:
     """Under the usual rules it tells of the finer fates too."""
+    header = trace.header
+    if trace.rounds_inferred:
+        return INFERRED_MEANINGS[fate]
     if mechanism_of(header) in (Mechanism.UNKNOWN, Mechanism.BLOCK) or warning_of(header):
         finer = {Fate.REJECTED: [Fate.DISCARDED], Fate.CORRECTION: [Fate.BONUS, Fate.PLAIN]}.get(fate, [])
         return "\n".join(fate_meaning(header, each) for each in (fate, *finer))
     return _MEANINGS[fate]
 
 
-def _paint_states(canvas: Canvas, rect: QRectF, header: Header, states: list[Fate]) -> None:
+def _paint_states(canvas: Canvas, rect: QRectF, trace: Trace, states: list[Fate]) -> None:
     left = rect.left()
     for fate in states:
-        name = legend_of(header)[fate]
+        name = legend_of(trace.header)[fate]
         chip = QRectF(left, rect.top() + 1, _state_width(canvas, name), rect.height() - 2)
         canvas.chip(chip, name, fate, _SIZE, mono=False)
-        canvas.tips.append((chip, _tip(header, fate)))
+        canvas.tips.append((chip, _tip(trace, fate)))
         left = chip.right() + _GAP * canvas.unit
+    if trace.rounds_inferred:
+        rest = QRectF(left + _GAP * canvas.unit, rect.top(), rect.right() - left - _GAP * canvas.unit, rect.height())
+        canvas.text(rest, first_fitting(canvas, _INFERRED, rest.width(), _SIZE), _SIZE, canvas.colours.muted)
 
 
 def _paint_race(canvas: Canvas, rect: QRectF, frame: Frame, least_left: float) -> QRectF:
@@ -123,7 +122,7 @@ def _paint_race(canvas: Canvas, rect: QRectF, frame: Frame, least_left: float) -
 
 
 def paint_legend(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
-    states = _states(scene.frame)
+    states = states_in(scene.frame.trace)
     names = legend_of(scene.frame.trace.header)
     states_width = sum(_state_width(canvas, names[fate]) + _GAP * canvas.unit for fate in states)
     rect = _paint_race(
@@ -142,4 +141,4 @@ def paint_legend(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         meaning = ", so one stretch is one pass" if noun == "round" else ""
         canvas.text(rect, f"The colour changes with each {noun}{meaning}.", _SIZE, canvas.colours.muted)
     else:
-        _paint_states(canvas, rect, scene.frame.trace.header, states)
+        _paint_states(canvas, rect, scene.frame.trace, states)

@@ -119,7 +119,7 @@ def test_any_other_server_gives_tokens_and_times_even_if_it_is_strict(server):
     server.serves(lambda body: PLAIN if body.keys() <= known else (400, {"error": "unknown field"}))
     trace = run(f"{server.url}/v1/")
     assert (trace.text, trace.end.stop, rounds_of(trace)) == ("Hello", "eos", [(0, 0)])
-    assert "guesses" in trace.header.lacks and "no more" in trace.end.message
+    assert "guesses" in trace.header.lacks and "Can't tell the rounds" in trace.end.message
     summary = summarize(trace)
     assert {summary[name] for name in ("token_ids", "rounds", "drafted", "accepted", "tokens_per_round")} == {None}
 

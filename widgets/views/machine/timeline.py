@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QPointF, QRectF
 
-from draftscope.app.analysis.arrivals import timed_with, tokens_in
+from draftscope.app.analysis.arrivals import shows_rounds, timed_with, tokens_in
 from draftscope.app.analysis.labels import counted, milliseconds
 from draftscope.app.analysis.scene import Scene
 from draftscope.app.analysis.timeline import Stretch, last_stretch
@@ -28,11 +28,11 @@ def _paint_key(canvas: Canvas, rect: QRectF, trace: Trace, stretch: Stretch) -> 
     colours = canvas.colours
     kinds = {"draft": colours.purple, "verify": colours.blue, "judge and commit": colours.amber}
     if "phase times" in trace.header.lacks:
-        kinds = {"the wait for a chunk" if "guesses" in trace.lacks else "a whole round": colours.blue}
+        kinds = {"a whole round" if shows_rounds(trace) else "the wait for a chunk": colours.blue}
     title, *cells = columns(rect, 0, *(swatch_width(canvas, name) + 0.8 * canvas.unit for name in kinds))
     first, last = stretch.rounds.start + 1, stretch.rounds.stop
     span = f"rounds {first} to {last}" if last > first else f"round {last}"
-    _paint_heading(canvas, title, "This run", "as it arrived" if "guesses" in trace.lacks else span)
+    _paint_heading(canvas, title, "This run", span if shows_rounds(trace) else "as it arrived")
     for cell, (name, colour) in zip(cells, kinds.items(), strict=True):
         swatch(canvas, cell, canvas.tint(colour, PHASE_TINT), name)
 
@@ -59,7 +59,7 @@ def _paint_rounds(canvas: Canvas, lane: QRectF, scene: Scene, stretch: Stretch, 
         whole = QRectF(edges[-1], lane.top(), row.x - edges[-1], lane.height())
         canvas.mark(whole, TokenRef(index, "output", round_.final_row), scene.selection)
         took = milliseconds(round_.seconds)
-        canvas.tips.append((whole, took if "guesses" in trace.lacks else f"Round {index + 1}: {took}"))
+        canvas.tips.append((whole, f"Round {index + 1}: {took}" if shows_rounds(trace) else took))
         edges.append(row.x)
     _paint_total(canvas, lane, row.x, stretch.seconds)
     return edges

@@ -9,7 +9,6 @@ from draftscope.app.servers.kinds.llama_server.router import describe_models, lo
 from draftscope.app.servers.kinds.llama_server.timings import read_totals, timings_in
 from draftscope.app.servers.llama_fields import sampler_fields
 from draftscope.app.servers.rounds import ReplyStart, RoundReader, chunk_reader
-from draftscope.app.servers.usage import UsageOptions
 
 
 def _remove_timings(chunk: Body) -> bool:
@@ -35,7 +34,6 @@ SERVER = ServerKind(
     describe_models=describe_models,
     load=load,
     round_fields=lambda path, body: [_RUNNING_TIMINGS] if body.get("stream") else [],
-    usage=UsageOptions(in_relay=False),  # its timings count the tokens
     own_sampling=sampler_fields,
     honours=("top_k", "min_p", "repetition_penalty"),
     native_request=completion_request,

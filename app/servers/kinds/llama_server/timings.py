@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from draftscope.app.servers.chunks import Chunk, Count
 from draftscope.app.trace.events import EngineTotals, Stop
@@ -19,8 +19,13 @@ class Timings(Struct, frozen=True):
     draft_n_accepted: Count = 0
 
 
+class _Used(Struct):
+    drafters: str | None = field(default=None, name="speculative.types")
+
+
 class _Fields(Struct):
     timings: Timings | None = None
+    generation_settings: _Used | None = None
 
 
 def timings_in(chunk: Chunk) -> Timings | None:
@@ -39,7 +44,14 @@ def read_totals(chunk: Chunk, stop: Stop | None) -> EngineTotals | None:
         timed_tokens=max(0, timings.predicted_n - 1),
         seconds=round(timings.predicted_ms / 1000, 7),
         prefill_s=None if timings.prompt_ms is None else round(timings.prompt_ms / 1000, 7),
+        speculates=_speculates(chunk),
     )
+
+
+def _speculates(chunk: Chunk) -> bool | None:
+    """Only the last chunk of /completion tells."""
+    used = chunk.read(_Fields).generation_settings
+    return None if used is None or used.drafters is None else used.drafters != "none"
 
 
 def _round_count(timings: Timings, stop: Stop | None) -> int | None:

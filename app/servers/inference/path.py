@@ -1,0 +1,70 @@
+"""What a stream's bursts show of the way that it came: through a buffer, over a poor network, or straight."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from draftscope.app.servers.inference.bursts import Burst, lone_waits
+
+FEW = 0.1  # of the bursts or tokens
+
+_SHORTEST_TICK = 0.095  # seconds; below it, a GPU's rounds are as even as a timer
+_LOOSE_TICK = 0.015  # of a timer's wait
+_EXACT_TICK = 0.0025
+_ALIKE = 1.2  # the most by which passes of one kind differ
+_ENOUGH_LONE = 8
+
+
+def _sizes(bursts: Sequence[Burst]) -> list[int]:
+    """Without the first and the last, which the reply's start and end have cut."""
+    return [burst.tokens for burst in bursts[1:-1]]
+
+
+def _trickles(bursts: Sequence[Burst]) -> bool:
+    """A server writes token by token, where a buffer is flushed in one write."""
+    several = [burst for burst in bursts[1:] if len(burst.chunks) > 1]
+    return sum(burst.trickled for burst in several) > FEW * len(several)
+
+
+def _tick_noise(bursts: Sequence[Burst]) -> float:
+    """How unevenly the bursts come, as a share of their wait. Infinite where they can't be a timer's flushes."""
+    waits = [burst.wait for burst in bursts[1:-1]]
+    tick = median(waits)
+    if tick < _SHORTEST_TICK or all(len(burst.chunks) == 1 for burst in bursts[1:-1]):
+        return math.inf
+    return median(abs(wait - tick) for wait in waits) / tick
+
+
+def is_buffered(bursts: Sequence[Burst]) -> bool:
+    """Whether they are the flushes of a buffer that waits for some bytes, some chunks or a timer."""
+    lets_one_through = bursts[0].tokens == 1 or len(lone_waits(bursts)) >= 2  # the prefill's token comes alone
+    ticks = _tick_noise(bursts) <= (_EXACT_TICK if _trickles(bursts) else _LOOSE_TICK)
+    return not lets_one_through or ticks
+
+
+def is_punctual(bursts: Sequence[Burst]) -> bool:
+    """Whether most passes of one kind took alike, and few arrivals came much sooner. A poor network smears them."""
+    every = [burst.wait for burst in bursts[1:-1]]
+    lone = lone_waits(bursts)
+    waits = sorted(lone if len(lone) >= _ENOUGH_LONE else every)
+    alike, usual = max((bisect_right(waits, _ALIKE * wait) - index, wait) for index, wait in enumerate(waits))
+    if len(lone) < _ENOUGH_LONE:
+        usual = min(usual, median(lone or every))
+    early = sum(wait < usual / 2 for wait in every)
+    return 2 * alike >= len(waits) and 2 * early <= sum(size > 1 for size in _sizes(bursts))
+
+
+def leaves_no_doubt(bursts: Sequence[Burst]) -> bool:
+    """Whether no buffer gives such bursts. A quick timer lets lone tokens through, but spreads them evenly."""
+    sizes = _sizes(bursts)
+    is_irregular = max(sizes) > 2 or {(1, 1), (2, 2)} <= set(pairwise(sizes))
+    return _trickles(bursts) or (is_irregular and sizes.count(1) >= max(2, FEW * len(sizes)))
+
+
+def is_whole_rounds(bursts: Sequence[Burst]) -> bool:
+    """Whether they are rounds that keep a steady pace, because nearly every guess is accepted."""
+    sizes = _sizes(bursts)
+    are_whole = max(sizes) > 2 and sizes.count(max(sizes)) >= (1 - 2 * FEW) * len(sizes)
+    return are_whole and bursts[0].tokens == 1 and _trickles(bursts) and _tick_noise(bursts) > _LOOSE_TICK
