@@ -47,33 +47,44 @@ def longest_repeat(prompt: Sequence[int], reply: Sequence[int], most: int) -> in
     return bisect_left(range(1, most + 1), True, key=never_repeats)
 
 
-def _of_spec_default(trace: Trace) -> str:
+def _spec_default_obstacle(trace: Trace) -> str:
+    """What keeps ngram-mod from guessing on this text, if anything. It may know more from earlier requests."""
     text = CountedText(trace)
     reply = text.reply()
     repeat = longest_repeat(text.prompt, reply, NGRAM_MOD_MATCH)
     if repeat < NGRAM_MOD_MATCH:
         about = "about " if "prompt" in trace.lacks else ""
         return (
-            f"Speculation may be off. But --spec-default has to match {NGRAM_MOD_MATCH} tokens, "
+            f"--spec-default has to match {NGRAM_MOD_MATCH} tokens, "
             f"and this text's longest repeat has {about}{counted(repeat, 'token')}."
         )
     if any(ngram_mod_guesses(text.prompt, reply[:-1])):
-        return "This text repeats enough for --spec-default to guess, so speculation is probably off."
+        return ""
     return (
-        f"Speculation may be off. But --spec-default needs {NGRAM_MOD_FEWEST} tokens to copy after a match of "
-        f"{NGRAM_MOD_MATCH}, and this text's repeats offer fewer."
+        f"--spec-default needs {NGRAM_MOD_FEWEST} tokens to copy after a match of {NGRAM_MOD_MATCH}, "
+        "and this text's repeats offer fewer."
     )
+
+
+def _cause(trace: Trace) -> str:
+    is_on = engine_totals(trace).speculates
+    can_check = trace.header.target.kernel == _LLAMA_SERVER and "tokens" not in trace.lacks
+    obstacle = _spec_default_obstacle(trace) if can_check else None
+    if is_on:
+        return f"Its speculation is on. {obstacle or 'Its drafter found nothing to guess.'}"
+    if is_on is False:
+        otherwise = "--spec-default would have guessed on this text." if can_check else ""
+        return f"Its speculation is off. {obstacle or otherwise}".rstrip()
+    if obstacle:
+        return f"Speculation may be off. But {obstacle}"
+    if can_check:
+        return "This text repeats enough for --spec-default to guess, so speculation is probably off."
+    return f"Speculation is off, or the drafter found nothing {'to guess' if _told_none(trace) else 'right'}."
 
 
 def why_no_guesses(trace: Trace) -> tuple[str, str]:
     """What is known of such a reply, and what can be said of the cause."""
     if trace not in _reasons:
-        known = "The server counted no guesses."
-        cause = "Its speculation is off, or its drafter found nothing to guess."
-        if not _told_none(trace):
-            known = "The tokens arrived one by one, so no guess was accepted."
-            cause = "The server's speculation is off, or its drafter found nothing right."
-        if trace.header.target.kernel == _LLAMA_SERVER and "tokens" not in trace.lacks:
-            cause = _of_spec_default(trace)
-        _reasons[trace] = known, cause
+        singly = "The tokens arrived one by one, so no guess was accepted."
+        _reasons[trace] = "The server counted no guesses." if _told_none(trace) else singly, _cause(trace)
     return _reasons[trace]

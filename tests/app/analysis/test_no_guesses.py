@@ -43,6 +43,18 @@ def test_the_cause_goes_by_what_spec_default_needs(prompt, reply, why):
     assert why in no_guess_remarks(watched("".join(prompt), reply))[0]
 
 
+@pytest.mark.parametrize(
+    ("is_on", "prompt", "why"),
+    [
+        (True, WORDS[:7], "is on. --spec-default has to match 24"),
+        (True, WORDS, "is on. Its drafter found nothing"),
+        (False, WORDS, "is off. --spec-default would have guessed"),
+    ],
+)
+def test_the_servers_own_word_on_its_speculation_comes_first(is_on, prompt, why):
+    assert why in no_guess_remarks(watched("".join(prompt), WORDS, totals=e.EngineTotals(speculates=is_on)))[0]
+
+
 def test_no_more_is_said_than_is_known():
     assert no_guess_remarks(watched("a", WORDS, drafted=2)) == []
     assert no_guess_remarks(watched("a", WORDS, ("guesses",))) == []
