@@ -19,6 +19,7 @@ OTHER_PROGRAMS_FLAGS = {
     "convert_hf_to_gguf.py": {"--outfile", "--target-model-dir"},
     "llama-server": {
         "--ctx-checkpoints",
+        "--spec-default",
         "--spec-draft-n-max",
         "--spec-draft-p-min",
         "--spec-draft-sampling",
