@@ -27,8 +27,8 @@ def _remark(header: Header) -> str:
         return "no guesses"
     details = [counted(settings.k, "guess", "guesses") if isinstance(settings.k, int) else "automatic guesses"]
     details += ["tree"] if settings.branches > 1 else []
-    details += ["8 bits"] if settings.draft_int8 and kind_named(settings.drafter).weights else []
-    return ", ".join([*details, *drafting_details(header)])
+    size = [f"{header.drafter.memory_bytes / 1e6:,.0f} MB"] if header.drafter.memory_bytes else []
+    return ", ".join([*details, *drafting_details(header), *size])
 
 
 def row_of(trace: Trace) -> RankedDrafter | None:
@@ -71,17 +71,17 @@ def cells_of(row: RankedDrafter) -> list[tuple[str, str]]:
     ]
 
 
-def original_in_words(original: Trace) -> str:
-    """How the run that wrote the text did, to set beside a replay."""
-    row = row_of(original)
+def guessing_in_words(trace: Trace) -> str:
+    """How a run's guesses fared, to set a replay beside its original."""
+    row = row_of(trace)
     if row is None:
-        return "the server doesn't tell how its guesses fared"
+        return "its guesses aren't told"
     if row.drafted == 0:
         return "no guesses"
     of_drafted = "" if row.drafted is None else f" of {row.drafted:,}"
     parts = [f"{row.accepted:,}{of_drafted} accepted"]
     parts += [f"{number(row.tokens_per_round, 2)} tokens a round"] if row.rounds else []
-    return "; ".join(parts) + (", inferred from arrival times" if original.rounds_inferred else "")
+    return "; ".join(parts) + (", inferred from arrival times" if trace.rounds_inferred else "")
 
 
 def _conclusion(rows: Sequence[RankedDrafter], on_server: bool) -> str:

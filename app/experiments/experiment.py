@@ -62,7 +62,7 @@ class ExperimentContext:
         self.engine.load(self.plan, self.monitor)
         fitting = []
         for kind in DRAFTERS.values():
-            if not kind.reference:
+            if not (kind.reference or kind.remembers):
                 with suppress(BadInputError):
                     self.engine.load(resolve(self.chain_by(kind.name), self.monitor), self.monitor)
                     fitting.append(kind.name)

@@ -5,8 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from draftscope.app.analysis.labels import number
-from draftscope.app.analysis.ranking import original_in_words, ranking_of
+from draftscope.app.analysis.ranking import guessing_in_words, ranking_of
 from draftscope.app.analysis.run_notes import notes_of
 from draftscope.app.drafters.lookup import DRAFTER as LOOKUP
 from draftscope.app.engine.options import SETTINGS, applies
@@ -26,7 +25,6 @@ from draftscope.app.session.setup import Setup
 from draftscope.app.settings.presets import bundled_draft_for
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.events import Event
-from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.trace import Trace
 
 
@@ -121,11 +119,9 @@ class Replaying:
         if not (_is_whole(trace) and trace is self._playback.trace and self._layout.now.page == "watch"):
             return
         first, *notes = notes_of(trace)
-        figures = run_figures(trace)
-        outcome = f"{figures.accepted:,} of {figures.drafted:,} accepted; {number(figures.tokens_per_round, 2)} tokens a round"
+        outcome = f"Replay: {guessing_in_words(trace)}"
         if original.header.replayed is None:
-            whose = "Server" if original.header.settings.server else "Original"
-            outcome = f"Replay: {outcome}. {whose}: {original_in_words(original)}"
+            outcome += f". {'Server' if original.header.settings.server else 'Original'}: {guessing_in_words(original)}"
         self._notices.offer(" ".join([first, f"{outcome}.", *notes]), "Rank drafters", partial(self.rank, original))
 
     def rank(self, original: Trace | None = None) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from draftscope.app.analysis.labels import harmless
-from draftscope.app.analysis.ranking import COLUMNS, cells_of, original_in_words, ranking_of
+from draftscope.app.analysis.ranking import COLUMNS, cells_of, guessing_in_words, ranking_of
 from draftscope.app.analysis.summary import summarize
 from draftscope.app.cli.command import Command
 from draftscope.app.cli.console import ProgressLine, monitored
@@ -115,7 +115,7 @@ def _print_json(original: Trace, trace: Trace) -> None:
 def _print_replay(original: Trace, trace: Trace) -> None:
     print_summary(trace)
     if original.header.replayed is None:
-        print(f"{'server' if original.header.settings.server else 'original':8} {original_in_words(original)}")
+        print(f"{'server' if original.header.settings.server else 'original':8} {guessing_in_words(original)}")
 
 
 def _print_ranking(original: Trace, replays: list[Trace]) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from draftscope.app.analysis.labels import short_name
 from draftscope.app.drafters.model import DRAFTER as DRAFT_MODEL
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.replay.request import ReplayRequest, resolve_replay, target_of
@@ -19,11 +20,12 @@ from draftscope.app.settings.schema import Settings
 _LARGEST_BYTES = 1_500_000_000  # of a draft model, where the target isn't here to compare it with
 
 
-def _suits(model: LocalModel, target: str) -> bool:
+def _suits(model: LocalModel, target: str, target_parameters: int) -> bool:
     if not fits_in_memory(model):
         return False
     if not target:
-        return not model.drafter and model.bytes <= _LARGEST_BYTES
+        in_16_bits = 2 * target_parameters or _LARGEST_BYTES
+        return not model.drafter and model.bytes < min(in_16_bits, _LARGEST_BYTES)
     return not (mismatch(target, model.name) or too_slow_reason(target, model))
 
 
@@ -45,8 +47,10 @@ def drafters_at_hand(request: ReplayRequest, folders: Sequence[str], monitor: Mo
         if kind.reads == "text" and not kind.runs_user_code and (request.memory or not kind.remembers):
             yield replace(chosen, drafter=kind.name, branches=1)
     models = local_models([*folders, *folders_around(target), *folders_around(request.settings.draft_model)])
-    for model in sorted([*(bundled_for(target) if target else ()), *models], key=lambda model: model.bytes):
-        if _suits(model, target):
+    models += bundled_for(target) if target else []
+    distinct = {(short_name(model.name), model.bytes): model for model in models}  # one file may have been copied
+    for model in sorted(distinct.values(), key=lambda model: model.bytes):
+        if _suits(model, target, request.original.header.target.parameters):
             yield replace(chosen, drafter=model.drafter or DRAFT_MODEL.name, draft_model=model.name)
     for kind in DRAFTERS.values():
         settings = replace(chosen, drafter=kind.name)
