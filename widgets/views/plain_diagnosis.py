@@ -33,10 +33,10 @@ def _paint_passes(canvas: Canvas, rect: QRectF, name: str, passes: int, most: in
 
 def _paint_headline(canvas: Canvas, rect: QRectF, frame: Frame) -> None:
     totals = frame.judged_totals
-    if not totals.elapsed_s:
+    if not (totals.seconds and totals.timed_tokens):
         canvas.text(rect, "A pass for every token", bold=True)
         return
-    figure = milliseconds(totals.elapsed_s / totals.emitted)
+    figure = milliseconds(totals.seconds / totals.timed_tokens)
     number, words = columns(rect, canvas.width(figure, 1.5, bold=True) + 0.5 * canvas.unit, 0)
     canvas.text(number, figure, 1.5, canvas.colours.blue, bold=True)
     canvas.text(words, "a pass, and a pass for every token")
