@@ -45,6 +45,10 @@ class Setup(NamedTuple):
     label: str
     model: str
 
+    @classmethod
+    def of(cls, reply: LabelledReply) -> "Setup":
+        return cls(reply.label, reply.model)
+
 
 class Side(NamedTuple):
     """One label's part in a row."""
@@ -238,13 +242,14 @@ def _matches(setups: dict[Setup, list[LabelledReply]]) -> list[tuple[Setup, Setu
 def compare_labels(replies: Iterable[LabelledReply]) -> list[LabelComparison]:
     """Each label against its baseline, with the latest first. A reply that is given twice counts once."""
     in_order = sorted({reply.run_id: reply for reply in replies}.values(), key=lambda reply: reply.created)
-    setups = _grouped(in_order, lambda reply: Setup(reply.label, reply.model))
-    latest = {Setup(reply.label, reply.model): place for place, reply in enumerate(in_order)}
+    setups = _grouped(in_order, Setup.of)
+    latest = {Setup.of(reply): place for place, reply in enumerate(in_order)}
     matches = sorted(_matches(setups), key=lambda match: (-max(map(latest.__getitem__, match)), -latest[match[1]]))
     return [_compare(baseline, other, setups) for baseline, other in matches]
 
 
-def comparisons_of(label: str, comparisons: Sequence[LabelComparison]) -> list[LabelComparison]:
-    """Those that have this label, and the others against the same baselines."""
-    baselines = {each.baseline for each in comparisons if label in (each.baseline.label, each.other.label)}
-    return [each for each in comparisons if each.baseline in baselines]
+def comparisons_of(replies: Iterable[LabelledReply], among: Sequence[LabelComparison]) -> list[LabelComparison]:
+    """Those that have these replies' label and model, and the others against the same baselines."""
+    setups = set(map(Setup.of, replies))
+    baselines = {each.baseline for each in among if setups & {each.baseline, each.other}}
+    return [each for each in among if each.baseline in baselines]

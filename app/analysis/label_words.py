@@ -8,8 +8,6 @@ from draftscope.app.analysis.label_comparison import ALL_TEXT, FEWEST, LabelComp
 from draftscope.app.analysis.labels import counted, listed, number, short_name
 from draftscope.app.analysis.text_kinds import TOOL_CALL
 
-FIGURE_COLUMNS = range(1, 6)
-
 _MOST_NAMED = 3  # in a verdict, of the rows that tell nothing
 _REASONS: dict[Reason, str] = {
     "no guesses": "its replies showed no guesses",
@@ -66,7 +64,7 @@ def verdict(comparison: LabelComparison) -> str:
     if not any(map(_tells, comparison.rows)):
         return f"Can't tell whether {other} is faster than {baseline}: {_why_untold(comparison.rows)}."
     names_users = any(row.users.most > 1 for row in comparison.rows)
-    sentences = []
+    sentences: list[str] = []
     untold = []
     for users, group in groupby(comparison.rows, key=lambda row: row.users):
         rows = list(group)
@@ -133,6 +131,8 @@ def notes(comparison: LabelComparison) -> list[str]:
         sentences.append("A paired row has only the prompts that ran under both labels.")
     if any(row.prompts < FEWEST for row in measured):
         sentences.append("A row that repeats one or two prompts holds only for those.")
+    if measured:
+        sentences.append("The intervals don't cover a change in the machine's load between the labels.")
     if len(measured) < len(comparison.rows):
         sentences.append(f"An interval needs {FEWEST} replies under each label.")
     return list(filter(None, [*sentences, _left_out(comparison)]))

@@ -48,14 +48,15 @@ def label_of(trace: Trace) -> str:
 
 
 def _timed_characters(trace: Trace) -> Timed | None:
-    """Those after the first chunk, as with tokens."""
+    """Those that came after the first arrival, as with tokens."""
     if "times" in trace.lacks:
         return None
-    return len(trace.text_of(trace.tokens[1:])), trace.totals[-1].seconds
+    tokens = (token for round_ in trace.rounds if not round_.drafted.untimed for token in round_.emitted)
+    return len(trace.text_of(tokens)), trace.totals[-1].seconds
 
 
 def _if_believable(timed: Timed | None, trace: Trace) -> Timed | None:
-    if timed is None or not timed[0] or (trace.end and trace.end.arrivals == "buffered"):
+    if timed is None or not timed[0]:
         return None
     return timed if timed[1] >= max(_SHORTEST_SECONDS, len(trace.text) / _MOST_CHARACTERS_PER_S) else None
 

@@ -10,6 +10,7 @@ from draftscope.app.analysis.label_comparison import LabelComparison
 from draftscope.app.analysis.labels import harmless, one_line
 
 _PROSE_WIDTH = 100
+_COMPARED_FIGURES = range(1, 6)  # the columns from the users to the interval
 
 
 def _width(text: str) -> int:
@@ -39,6 +40,6 @@ def print_comparisons(comparisons: Sequence[LabelComparison], as_json: bool) -> 
         print(harmless(label_words.verdict(comparison)))
         if comparison.rows:
             print()
-            print_table(label_words.table(comparison), label_words.FIGURE_COLUMNS)
+            print_table(label_words.table(comparison), _COMPARED_FIGURES)
         print()
         print(textwrap.fill(harmless(" ".join(label_words.notes(comparison))), _PROSE_WIDTH))

@@ -6,9 +6,9 @@ calls, and how many old turns they keep. So only an answer and the question befo
 
 import json
 import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import TypeVar
 
 from draftscope.app.settings.messages import INSTRUCTING_ROLES, Message, ToolCall
 from draftscope.app.settings.schema import Settings
@@ -18,6 +18,10 @@ from draftscope.app.trace.trace import Trace
 
 _MOST_KEYS = 10_000
 _DISTINCT_CHARACTERS = 60  # a shorter answer, such as a greeting, may be in any chat
+_LATEST_ANSWERS = 20  # that are looked for, in a history of any length
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 def _squeezed(text: str) -> str:
@@ -45,7 +49,7 @@ def _questions(messages: Sequence[Message]) -> int:
     return sum(message.role == "user" for message in messages)
 
 
-def _answer_keys(earlier: Sequence[Message], answer: Message) -> list[Hashable]:
+def _answer_keys(earlier: Sequence[Message], answer: Message) -> list[int]:
     """What an answer is known by, the surest first. A client may add to a question only while it is the latest."""
     question = next((message.content for message in reversed(earlier) if message.role == "user"), "")
     text = _answer_text(answer)
@@ -53,20 +57,22 @@ def _answer_keys(earlier: Sequence[Message], answer: Message) -> list[Hashable]:
     return [hash((_squeezed(question), text)), *alone]
 
 
-def _request_key(messages: Sequence[Message]) -> Hashable:
-    return hash(tuple((message.role, _squeezed(message.content)) for message in messages)), "request"
+def _request_key(messages: Sequence[Message], label: str) -> int:
+    return hash((label, *((message.role, _squeezed(message.content)) for message in messages)))
 
 
-@dataclass
-class _Known:
-    chat: Chat
-    label: str
-    went_on: bool = False
+def _store(latest: dict[Key, Value], key: Key, value: Value) -> None:
+    latest.pop(key, None)
+    latest[key] = value
+    if len(latest) > _MOST_KEYS:
+        del latest[next(iter(latest))]
 
 
 class ChatTurns:
     def __init__(self) -> None:
-        self._known: dict[Hashable, _Known] = {}
+        self._by_answer: dict[int, Chat] = {}
+        self._by_request: dict[int, Chat] = {}
+        self._last_request: dict[str, int] = {}  # of each chat
 
     def chat_of(self, settings: Settings, label: str) -> Chat | None:
         """A request's chat. As in the window, a turn is a user's message with all the tool calls that follow it."""
@@ -74,35 +80,30 @@ class ChatTurns:
             return None
         messages = _spoken(settings)
         answers = [place for place, message in enumerate(messages) if message.role == "assistant"]
-        for place in reversed(answers):
-            if known := self._find(_answer_keys(messages[:place], messages[place])):
-                known.went_on = True
-                return Chat(known.chat.id, known.chat.turn + _questions(messages[place:]))
-        # The client may hold only a part of a reply that it stopped, or its user may have edited one.
-        if answers and (first := self._last_turn(messages[: answers[0]], label)):
-            first.went_on = True
-            return Chat(first.chat.id, _questions(messages))
-        if regenerated := self._last_turn(messages, label):
-            return regenerated.chat
-        return Chat(uuid.uuid4().hex[:12], _questions(messages))
+        for place in reversed(answers[-_LATEST_ANSWERS:]):
+            earlier = messages[:place]
+            # The client may hold only a part of an answer that it stopped, or its user may have edited it.
+            if chat := self._with_answer(earlier, messages[place]) or self._ending_with(earlier, label):
+                return Chat(chat.id, chat.turn + _questions(messages[place:]))
+        regenerated = self._ending_with(messages, label)
+        return regenerated or Chat(uuid.uuid4().hex[:12], _questions(messages))
 
     def remember(self, trace: Trace) -> None:
         header = trace.header
         if header.chat is None or trace.end is None:
             return
         messages = _spoken(header.settings)
-        known = _Known(header.chat, header.label)
-        answer = trace.end.reply or Message("assistant", trace.text)
-        for key in (*_answer_keys(messages, answer), _request_key(messages)):
-            self._known.pop(key, None)
-            self._known[key] = known
-        while len(self._known) > _MOST_KEYS:
-            del self._known[next(iter(self._known))]
+        for key in _answer_keys(messages, trace.end.reply or Message("assistant", trace.text)):
+            _store(self._by_answer, key, header.chat)
+        request = _request_key(messages, header.label)
+        _store(self._by_request, request, header.chat)
+        _store(self._last_request, header.chat.id, request)
 
-    def _find(self, keys: Sequence[Hashable]) -> _Known | None:
-        return next((self._known[key] for key in keys if key in self._known), None)
+    def _with_answer(self, earlier: Sequence[Message], answer: Message) -> Chat | None:
+        return next(filter(None, map(self._by_answer.get, _answer_keys(earlier, answer))), None)
 
-    def _last_turn(self, messages: Sequence[Message], label: str) -> _Known | None:
-        """The same request under the same label, unless its chat has gone on."""
-        known = self._known.get(_request_key(messages))
-        return known if known and known.label == label and not known.went_on else None
+    def _ending_with(self, messages: Sequence[Message], label: str) -> Chat | None:
+        """The chat whose latest request this was."""
+        request = _request_key(messages, label)
+        chat = self._by_request.get(request)
+        return chat if chat and self._last_request.get(chat.id) == request else None

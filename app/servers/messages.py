@@ -29,6 +29,7 @@ class ReplyTotals:
     drafted: int = 0
     accepted: int = 0  # of those
     inferred_replies: int = 0  # whose rounds come from arrival times
+    single_replies: int = 0  # whose tokens all arrived alone
     only_accepted: int = 0  # guesses in replies whose rejected ones aren't known
     round_replies: int = 0  # whose rounds are known
     rounds: int = 0
@@ -50,6 +51,7 @@ class ReplyTotals:
             drafted=guessing.drafted or 0,
             accepted=guessing.accepted if told else 0,
             inferred_replies=1 if trace.rounds_inferred else 0,
+            single_replies=1 if trace.arrived_singly else 0,
             only_accepted=0 if told else guessing.accepted,
             round_replies=1 if guessing.rounds else 0,
             rounds=guessing.rounds,
@@ -93,7 +95,9 @@ class ReplyTotals:
             return f"{told} and {self.only_accepted:,} more in inferred rounds" if self.only_accepted else told
         if self.only_accepted:
             return f"{counted(self.only_accepted, 'guess', 'guesses')} accepted"
-        return "no guesses" if self.told_replies else "guesses not told"
+        if self.told_replies:
+            return "no guesses"
+        return "no sign of guesses" if self.single_replies else "guesses not told"
 
     @property
     def _basis_of_rounds(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from psygnal import Signal
 
-from draftscope.app.analysis.label_comparison import LabelComparison, compare_labels
+from draftscope.app.analysis.label_comparison import LabelComparison, Setup, compare_labels
 from draftscope.app.analysis.labelled import LabelledReply, checked_label
 from draftscope.app.library.labelled_replies import reading_library
 from draftscope.app.library.store import run_path, writable_folder
@@ -39,6 +39,7 @@ class Watching:
         self.reading_labels = False
         self._replies: dict[int, Trace] = {}
         self._labelled: list[LabelledReply] = []
+        self._latest: Setup | None = None  # of the latest reply, if it has a label
         self._reading: Iterator[None] = iter(())
 
     def set_label(self, text: str) -> None:
@@ -69,9 +70,9 @@ class Watching:
 
     @property
     def latest_comparison(self) -> LabelComparison | None:
-        """That of the label whose totals are on show."""
-        label = self.totals.label if self.totals else ""
-        return next((each for each in self.comparisons if label in (each.baseline.label, each.other.label)), None)
+        """That of the replies whose totals are on show."""
+        own = (each for each in self.comparisons if self._latest in (each.baseline, each.other))
+        return next(own, None) if self.totals else None
 
     def dismiss(self) -> None:
         self.totals = None
@@ -110,6 +111,7 @@ class Watching:
     def _keep(self, ended: relayed.ReplyEnded) -> None:
         if ended.path and ended.reply in self._replies:
             self._runs.add(self._replies[ended.reply], ended.path)
+        self._latest = Setup.of(ended.labelled) if ended.labelled else None
         if ended.labelled:
             self._labelled.append(ended.labelled)
             self._compare()

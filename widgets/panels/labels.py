@@ -15,14 +15,10 @@ _HOW = (
     "Watch your chats under a label such as “off”. Then restart your server with another setup, give another label, "
     "and chat on. Sending the same prompts again gives the surest answer."
 )
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 def _item(cells: Sequence[str]) -> QTreeWidgetItem:
-    item = QTreeWidgetItem([one_line(cell) for cell in cells])
-    for place in label_words.FIGURE_COLUMNS:
-        item.setTextAlignment(place, _RIGHT)
-    return item
+    return QTreeWidgetItem([one_line(cell) for cell in cells])
 
 
 class LabelsWindow(QDialog):
@@ -47,7 +43,7 @@ class LabelsWindow(QDialog):
         layout.setStretchFactor(self.table, 1)
         layout.setSpacing(10)
         self.setLayout(layout)
-        self.resize(parent.width() * 4 // 5, parent.height() * 2 // 3)
+        self.resize(parent.width() * 2 // 3, parent.height() * 3 // 5)
         self.choice.activated.connect(self._choose)
         relay.changed.connect(self._follow)
         self.finished.connect(lambda: relay.changed.disconnect(self._follow))

@@ -66,14 +66,15 @@ class RelayBar(QFrame):
         self.where.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.totals = label(wrap=True)
         self.verdict = ElidedLabel("term")
-        self.label = _label_field("", "Label")
+        self.caption = label("Label", "aside")
+        self.label = _label_field("", "none")
         self.label.setFixedWidth(self.fontMetrics().averageCharWidth() * 22)
         self.label.editingFinished.connect(lambda: relay.set_label(self.label.text()))
         self.label.returnPressed.connect(self.label.clearFocus)
         self.compare = actions.button("compare-labels")
         self.stop = actions.button("stop-watching")
         self.dismiss = button("Dismiss", relay.dismiss)
-        top = row(self.where, self.label, self.compare, self.stop, self.dismiss, grow=self.where)
+        top = row(self.where, self.caption, self.label, self.compare, self.stop, self.dismiss, grow=self.where)
         layout = column(top, self.totals, self.verdict, margin=6)
         layout.setSpacing(2)
         self.setLayout(layout)
@@ -86,7 +87,7 @@ class RelayBar(QFrame):
         totals = relay.totals
         self.setVisible(bool(listening or totals))
         self.where.setText(listening.in_words if listening else "Watching has stopped. The replies are in the library.")
-        for control in (self.label, self.stop):
+        for control in (self.caption, self.label, self.stop):
             control.setVisible(listening is not None)
         self.dismiss.setVisible(listening is None)
         if not self.label.isModified() or not self.label.hasFocus():

@@ -63,14 +63,14 @@ def _print_totals(totals: WatchTotals, as_json: bool) -> None:
         print(f"{kind:10} {counted(tally.replies, 'reply', 'replies')}, {tally.in_words}")
 
 
-def _print_comparison(label: str, replies: list[ReplyEnded], out: Path | None, as_json: bool) -> None:
-    """Compares this label with the others in the same place."""
+def _print_comparison(replies: list[ReplyEnded], out: Path | None, as_json: bool) -> None:
+    """Compares these replies with those under other labels in the same place."""
     if out is None:
         stored = labelled_replies.in_library()
     else:
         stored = labelled_replies.in_folder(out.expanduser().absolute(), {each.path for each in replies if each.path})
-    own = (each.labelled for each in replies if each.labelled)
-    comparisons = comparisons_of(label, compare_labels([*stored, *own]))
+    own = [each.labelled for each in replies if each.labelled]
+    comparisons = comparisons_of(own, compare_labels([*stored, *own]))
     print_comparisons(comparisons, as_json)
     if not comparisons:
         print("To compare, change your server's setup and watch again with another --label.", file=sys.stderr)
@@ -127,7 +127,7 @@ def watch(options: Namespace) -> None:
     if totals:
         _print_totals(totals, options.json)
     if totals and label:
-        _print_comparison(label, replies, options.out, options.json)
+        _print_comparison(replies, options.out, options.json)
 
 
 def _add_options(parser: ArgumentParser) -> None:
