@@ -26,7 +26,7 @@ class Burst(NamedTuple):
     tokens: int
     wait: float  # from the last arrival of the burst before to its own last
     gathered: bool
-    trickled: bool  # its chunks came in several reads, as they do when a server writes them one by one
+    trickled: bool  # its chunks came in quick reads, as they do when a server writes them one by one
 
     @property
     def shares_chunks(self) -> bool:
@@ -49,7 +49,8 @@ def _cut_at(arrivals: Sequence[Arrival], starts: Sequence[int]) -> list[Burst]:
         wait = own[-1].at - arrivals[start - 1].at if start else 0.0
         tokens = max(1, sum(each.tokens for each in own))
         gathered = any(each.gathered for each in own)
-        bursts.append(Burst(range(start, stop), tokens, wait, gathered, trickled=own[-1].at > own[0].at))
+        trickled = any(0 < later.at - earlier.at < SHORTEST_PASS for earlier, later in pairwise(own))
+        bursts.append(Burst(range(start, stop), tokens, wait, gathered, trickled))
     return bursts
 
 

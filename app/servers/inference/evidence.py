@@ -22,10 +22,16 @@ _TWO_ROUNDS = 1.8  # times the usual round
 _NONE = Burst(range(0), 0, 0.0, gathered=False, trickled=False)
 
 
+def _lower_quartile(waits: Sequence[float]) -> float:
+    return sorted(waits)[len(waits) // 4]
+
+
 def _plain_pace(bursts: Sequence[Burst]) -> float:
     """The seconds a token, if this were plain decoding. Without lone tokens, the fewest that it could be."""
     if lone := lone_waits(bursts):
-        return median(lone[-_RECENT:])
+        usual = median(lone[-_RECENT:])
+        quick = _lower_quartile([burst.wait for burst in bursts[1:-1]])
+        return usual if usual * _CATCHING_UP < quick else quick  # a few lone tokens may all end long rounds
     smallest = min((burst.tokens for burst in bursts[1:-1]), default=0)
     return median([burst.wait for burst in bursts[1:-1] if burst.tokens == smallest] or [0.0]) / (smallest + 1)
 
@@ -50,7 +56,8 @@ class Evidence:
             return "buffered" if tokens > 4 * _FEWEST_BURSTS else "too few"
         if is_buffered(bursts):
             return "buffered"
-        if is_punctual(bursts) and (is_whole_rounds(bursts) or any(map(self._proves_rounds, bursts[1:], bursts[2:]))):
+        are_rounds = is_whole_rounds(bursts) or any(map(self._proves_rounds, bursts[1:], bursts[2:]))
+        if are_rounds and is_punctual(bursts, self._pace):
             return "rounds"
         if sum(burst.gathered for burst in bursts) > FEW * len(bursts):
             return "gathered"
@@ -68,12 +75,20 @@ class Evidence:
         return self._may_be_late(burst) or self._catches_up(following)
 
     def doubts(self, index: int) -> bool:
-        """Whether a burst among rounds may be several passes."""
+        """Whether a burst among rounds may be several passes, or part of one."""
         burst = self._bursts[index]
         if burst.gathered or burst.tokens == 1:
             return burst.gathered
+        if self._is_split(index) or self._is_split(index + 1):
+            return True
         may_be_held = burst.shares_chunks or self._catches_up(self._following(index))
         return index == 0 or (may_be_held and burst.wait > _TWO_ROUNDS * self._usual_round) or self.was_late(index)
+
+    def _is_split(self, index: int) -> bool:
+        """Whether this burst came too soon for a pass of its own. The last pass may be short, having no guesses."""
+        if not (self._lone and 0 < index < len(self._bursts) - 1):
+            return False
+        return self._bursts[index].wait < min(self._pace, _lower_quartile(self._lone)) / 3
 
     def _following(self, index: int) -> Burst:
         return self._bursts[index + 1] if index + 1 < len(self._bursts) else _NONE
@@ -98,5 +113,5 @@ class Evidence:
         # On a CPU, a lookup's round with one hit is slower than the plain passes around it.
         is_among_plain = len(self._lone) >= min(_RECENT, len(self._bursts) / 2)
         if is_among_plain and not self._may_be_late(burst) and (gain < -self._noise or burst.tokens > 2):
-            return abs(gain) > self._noise
+            return abs(gain) > self._noise or burst.trickled
         return gain > _CLEAR * self._noise and leaves_no_doubt(self._bursts)

@@ -1,7 +1,7 @@
 """What a stream's bursts show of the way that it came: through a buffer, over a poor network, or straight."""
 
 import math
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
@@ -13,8 +13,8 @@ FEW = 0.1  # of the bursts or tokens
 _SHORTEST_TICK = 0.095  # seconds; below it, a GPU's rounds are as even as a timer
 _LOOSE_TICK = 0.015  # of a timer's wait
 _EXACT_TICK = 0.0025
-_ALIKE = 1.2  # the most by which passes of one kind differ
-_ENOUGH_LONE = 8
+_ALIKE = 0.1  # of a wait
+_COMPARED = 3  # earlier bursts of the same size
 
 
 def _sizes(bursts: Sequence[Burst]) -> list[int]:
@@ -44,16 +44,19 @@ def is_buffered(bursts: Sequence[Burst]) -> bool:
     return not lets_one_through or ticks
 
 
-def is_punctual(bursts: Sequence[Burst]) -> bool:
-    """Whether most passes of one kind took alike, and few arrivals came much sooner. A poor network smears them."""
-    every = [burst.wait for burst in bursts[1:-1]]
-    lone = lone_waits(bursts)
-    waits = sorted(lone if len(lone) >= _ENOUGH_LONE else every)
-    alike, usual = max((bisect_right(waits, _ALIKE * wait) - index, wait) for index, wait in enumerate(waits))
-    if len(lone) < _ENOUGH_LONE:
-        usual = min(usual, median(lone or every))
-    early = sum(wait < usual / 2 for wait in every)
-    return 2 * alike >= len(waits) and 2 * early <= sum(size > 1 for size in _sizes(bursts))
+def is_punctual(bursts: Sequence[Burst], pace: float) -> bool:
+    """Whether bursts of one size take alike, and few come too soon for a pass. A poor network smears their times."""
+    earlier = defaultdict[int, list[float]](list)
+    alike = []
+    for burst in bursts[1:-1]:
+        if waits := earlier[burst.tokens]:
+            alike.append(any(abs(wait - burst.wait) <= _ALIKE * wait for wait in waits[-_COMPARED:]))
+        waits.append(burst.wait)
+    least = (len(alike) + math.sqrt(len(alike))) / 2  # of a few, half are often alike by chance
+    early = sum(burst.wait < pace / 2 for burst in bursts[1:-1])
+    trickled = sum(burst.trickled for burst in bursts)
+    is_near = trickled >= max(3, sum(len(burst.chunks) > 1 for burst in bursts) / 3)  # so any noise is the server's
+    return (is_near or sum(alike) >= max(2, least)) and 2 * early <= sum(size > 1 for size in _sizes(bursts))
 
 
 def leaves_no_doubt(bursts: Sequence[Burst]) -> bool:

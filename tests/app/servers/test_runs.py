@@ -98,7 +98,7 @@ def test_sglang_is_asked_for_its_usage_in_a_request_that_it_takes(server):
     server.serves(fake.sglang_reply, "sglang")
     trace = run(server.url)
     assert [path for path, _, _ in server.requests].count("/v1/chat/completions") == 1
-    assert (summarize(trace)["tokens"], trace.totals[-1].timed_tokens) == (41, 40)
+    assert (summarize(trace)["tokens"], trace.totals[-1].counted_tokens) == (41, 40)
 
 
 def test_a_server_that_refuses_other_fields_is_still_asked_for_its_usage(server):
