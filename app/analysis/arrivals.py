@@ -1,8 +1,26 @@
 """A server's reply as it arrived, where the trace's rounds aren't the server's own."""
 
+from typing import NamedTuple
+
 from draftscope.app.analysis.labels import counted
+from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.trace import Trace
+
+_TOGETHER = 0.001  # seconds
+
+
+class Batch(NamedTuple):
+    """Tokens that arrived together."""
+
+    positions: range  # in the output
+    count: int  # as the server counted them
+    seconds: float  # since those before
+
+
+def goes_by_arrivals(trace: Trace) -> bool:
+    """Whether a server streamed it, and told no rounds."""
+    return "guesses" in trace.lacks and "times" not in trace.header.lacks
 
 
 def shows_rounds(trace: Trace) -> bool:
@@ -49,3 +67,19 @@ def timed_with(trace: Trace, index: int) -> range:
 
 def tokens_in(trace: Trace, rounds: range) -> int:
     return trace.totals[rounds.stop].counted_tokens - trace.totals[rounds.start].counted_tokens
+
+
+def batches_before(frame: Frame, most: int) -> list[Batch]:
+    """The latest, up to the round on show."""
+    trace = frame.trace
+    batches: list[Batch] = []
+    stop = min(frame.round_index + 1, trace.whole_rounds)
+    while stop > 0 and len(batches) < most:
+        start = stop - 1
+        while start > 0 and trace.rounds[start].seconds < _TOGETHER and not trace.rounds[start].drafted.inferred:
+            start -= 1
+        seconds = trace.totals[stop].elapsed_s - trace.totals[start].elapsed_s
+        positions = range(trace.tokens_after(start), trace.tokens_after(stop))
+        batches.append(Batch(positions, tokens_in(trace, range(start, stop)), seconds))
+        stop = start
+    return batches[::-1]

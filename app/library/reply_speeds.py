@@ -16,12 +16,11 @@ from msgspec.structs import replace
 from draftscope.app.analysis.diagnosis import TIMING_NOISE
 from draftscope.app.analysis.own_passes import own_plain_speed
 from draftscope.app.analysis.plain_source import speculated
-from draftscope.app.trace.events import Header
+from draftscope.app.trace.events import UNNAMED_MODEL, Header
 from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.lent_plain import LentPlain
 from draftscope.app.trace.trace import Trace
 
-_UNNAMED = "the server's model"  # as the recorder names it
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _FEWEST_TOKENS = 16  # a shorter reply may have had no guess by chance
 _MOST_REPLIES = 5  # the nearest in time, since a server's setup changes
@@ -57,7 +56,7 @@ class ReplySpeed(Struct, frozen=True, omit_defaults=True):
 def _model_of(header: Header) -> str:
     """A restarted server may have another port. But only the port tells two engines apart that give no name."""
     target = header.target
-    if target.name != _UNNAMED:
+    if target.name != UNNAMED_MODEL:
         with suppress(ValueError):
             address = urlsplit(header.settings.server)
             host = "localhost" if address.hostname in _THIS_MACHINE else address.hostname

@@ -17,7 +17,7 @@ from draftscope.app.servers.totals import TotalsReader
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace import events
-from draftscope.app.trace.events import Detail, Event, ModelInfo, Stop
+from draftscope.app.trace.events import UNNAMED_MODEL, Detail, Event, ModelInfo, Stop
 from draftscope.app.trace.headers import new_signature
 
 _MOST_HELD = 3  # chunks that one token can give before its last: reasoning, content and a call's name
@@ -59,10 +59,6 @@ class ReplyRecorder:
     @property
     def started(self) -> bool:
         return self._reader is not None or bool(self._held)
-
-    @property
-    def calls_tool(self) -> bool:
-        return self._message.calls_tool
 
     @property
     def received(self) -> int:
@@ -135,7 +131,7 @@ class ReplyRecorder:
         self._lacks = (*reader.lacks, *(detail for detail, lacking in unknown.items() if lacking))
         self._lacks += subject.unset
         prompt, introduced = self._rounds.number(subject.prompt or [Piece(subject.settings.prompt.encode())])
-        model = self._model or "the server's model"
+        model = self._model or UNNAMED_MODEL
         header = events.Header(
             *new_signature(),
             machine=f"{subject.identity.kind.name or 'a server'} at {subject.settings.server}",

@@ -37,10 +37,6 @@ class MessageBuilder:
         self._content: list[str] = []
         self._calls: list[_Call] = []
 
-    @property
-    def calls_tool(self) -> bool:
-        return bool(self._calls)
-
     def add(self, part: Part) -> None:
         match part:
             case Reasoning():

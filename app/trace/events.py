@@ -10,6 +10,7 @@ from draftscope.app.settings.schema import Settings
 FORMAT = "draftscope-trace"
 FORMAT_VERSION = 3
 UNKNOWN_TOKEN = -1  # a rejected guess whose text a server doesn't tell
+UNNAMED_MODEL = "the server's model"  # where neither the request nor the reply names one
 MAX_GUESSES = 256  # in a round; other engines guess further than ours
 MAX_TAPS = 64
 MAX_STEPS = 400  # of a user's rule in one round
@@ -291,7 +292,7 @@ class End(Tagged, frozen=True):
     message: str = ""
     totals: EngineTotals | None = None
     reply: Message | None = None  # where a server told the text's reasoning or tool calls apart
-    users: Amount | None = None  # the relay's requests that were open while it was written, on average and with itself
+    users: Amount | None = None  # the relay's requests that the server worked on meanwhile, on average and with this
     arrivals: Arrivals | None = None
 
 

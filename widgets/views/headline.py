@@ -59,9 +59,9 @@ def _acceptance(known: Figures) -> Figure:
     if guessing and guessing.drafted is None:
         return Figure(
             f"{guessing.accepted:,}",
-            ("guesses accepted", "accepted"),
+            ("accepted",),
             "Each token of a round but its last was a guess. Arrival times don't show how many more were rejected.",
-            ("rejected: unknown", "inferred"),
+            ("inferred",),
         )
     counts: tuple[str, ...] = ()
     if guessing and guessing.drafted:

@@ -12,7 +12,8 @@ from draftscope.app.analysis.break_even import (
     measured_values,
 )
 from draftscope.app.analysis.scene import Scene
-from draftscope.app.trace.cursor import Frame, last_frame
+from draftscope.app.trace.cursor import Frame, last_frame, step_of
+from draftscope.app.trace.rounds import Phase
 from draftscope.widgets.drawing.charts import ThroughputChart
 from draftscope.widgets.views.registry import VIEWS
 from tests.app.servers.fake import event
@@ -87,3 +88,14 @@ def test_the_chart_of_speeds_never_counts_chunks_as_tokens(qtbot, kind, dots):
 def test_a_view_that_counts_tokens_waits_until_the_chunks_prove_to_be_tokens(name):
     assert VIEWS[name].lacking(KINDS["uncounted"]())
     assert not VIEWS[name].lacking(KINDS["a chunk a token"]())
+
+
+def test_arrivals_stack_each_rounds_tokens_over_its_wait():
+    texts = read("arrivals", Frame(KINDS["inferred"](), step_of(2, Phase.JUDGE))).texts
+    assert [text for text in texts if text.isdigit()] == ["4", "1", "3"] and texts.count("80 ms") == 3
+    assert not VIEWS["arrivals"].is_filled_by(KINDS["rounds"]())
+
+
+def test_the_numbers_of_inferred_rounds_say_so_and_give_no_rate():
+    texts = read("numbers", last_frame(KINDS["inferred"]())).texts
+    assert {"2.6", "18", "rounds inferred from timing"} <= set(texts) and not any("%" in text for text in texts)
