@@ -12,20 +12,20 @@ from draftscope.widgets.drawing.layout import rows
 from draftscope.widgets.views.view import View
 
 # In type sizes.
-_USUAL_WIDTH = 8.0  # of a short wait
+_LEAST_WIDTH = 6.0  # of a short wait
 _ROW = 1.9
 _LABEL = 1.5
 
-_MOST_BATCHES = 24
+_MOST_BATCHES = 16
 _WIDEST = 0.4  # of the picture; a longer wait is cut
 
 
-def _columns(rect: QRectF, batches: list[Batch], unit: float) -> list[tuple[Batch, QRectF]]:
-    """The latest that fit, each as wide as its wait."""
+def _columns(rect: QRectF, batches: list[Batch], usual: float) -> list[tuple[Batch, QRectF]]:
+    """The latest that fit, each as wide as its wait. A short one gets the usual width."""
     short = sorted(batch.seconds for batch in batches)[len(batches) // 4] or 1.0
     fitting: list[tuple[Batch, float]] = []
     for batch in reversed(batches):
-        width = min(_USUAL_WIDTH * unit * batch.seconds / short or _USUAL_WIDTH * unit, _WIDEST * rect.width())
+        width = min(usual * batch.seconds / short or usual, _WIDEST * rect.width())
         if width + sum(taken for _, taken in fitting) > rect.width():
             break
         fitting.append((batch, width))
@@ -37,12 +37,12 @@ def _columns(rect: QRectF, batches: list[Batch], unit: float) -> list[tuple[Batc
     return columns
 
 
-def _paint_stack(canvas: Canvas, rect: QRectF, scene: Scene, batch: Batch) -> None:
+def _paint_stack(canvas: Canvas, rect: QRectF, scene: Scene, batch: Batch, usual: float) -> None:
     trace = scene.frame.trace
     unit = canvas.unit
     room = max(2, int((rect.height() - _LABEL * unit) / (_ROW * unit)))
     shown = batch.positions if len(batch.positions) <= room else batch.positions[-room + 1 :]
-    width = min(rect.width() - 0.5 * unit, 1.3 * _USUAL_WIDTH * unit)
+    width = min(rect.width(), usual) - 0.5 * unit
     top = rect.bottom() - len(shown) * _ROW * unit
     cell = QRectF(rect.center().x() - width / 2, top, width, (_ROW - 0.2) * unit)
     if width < unit:
@@ -73,8 +73,10 @@ def _paint(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     title, stacks, waits = rows(rect, _LABEL * unit, 0, _LABEL * unit)
     noun = token_noun(trace) if "token counts" in trace.lacks and not trace.rounds_inferred else "token"
     canvas.text(title, f"The {noun}s that arrived together, and the wait before them", 1.05, bold=True)
-    for batch, column in _columns(stacks, batches, unit):
-        _paint_stack(canvas, column.adjusted(0, 0, 0, -0.2 * unit), scene, batch)
+    labels = [token_of(trace, trace.locate(position)).label for batch in batches for position in batch.positions]
+    usual = max(_LEAST_WIDTH * unit, *(1.1 * canvas.width(label, mono=True) + 1.2 * unit for label in labels))
+    for batch, column in _columns(stacks, batches, usual):
+        _paint_stack(canvas, column.adjusted(0, 0, 0, -0.2 * unit), scene, batch, usual)
         canvas.line(column.bottomLeft(), column.bottomRight(), colours.muted)
         canvas.line(column.bottomRight(), column.bottomRight() + QPointF(0, 0.5 * unit), colours.muted)
         took = milliseconds(batch.seconds)

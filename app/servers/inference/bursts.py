@@ -10,6 +10,7 @@ SHORTEST_PASS = 0.001  # seconds
 
 _SHORT_SHARE = 0.05  # of the time; the gaps within rounds add up to less
 _TOGETHER = 0.3  # of a short pass
+_ANY_PASS = 0.02  # of it; the plain passes between a lookup's long rounds take more
 _TOO_SOON = 0.6  # of a lone token's wait
 
 
@@ -63,7 +64,8 @@ def bursts_of(arrivals: Sequence[Arrival]) -> list[Burst]:
     gaps = [later.at - earlier.at for earlier, later in pairwise(arrivals)]
     if not gaps:
         return _cut_at(arrivals, [0] if arrivals else [])
-    together = min(max(_TOGETHER * _short_pass(gaps), SHORTEST_PASS), USUAL_LATENESS)
+    short = _short_pass(gaps)
+    together = min(max(_TOGETHER * short, SHORTEST_PASS), max(USUAL_LATENESS, _ANY_PASS * short))
     bursts = _cut_at(arrivals, [0, *(index + 1 for index, gap in enumerate(gaps) if gap > together)])
     if not (waits := lone_waits(bursts)):
         return bursts
