@@ -2,7 +2,7 @@
 
     python -m scripts.check_engines --mlx-lm PATH/TO/mlx_lm.server --ollama PATH/TO/ollama --gguf SMALL.gguf
 
-mlx-lm's inferred rounds are compared with what `stream_generate` tells of the same greedy prompt. It prints a JSON
+mlx-lm's inferred rounds are compared with the `from_draft` of the very tokens that it wrote. It prints a JSON
 object for each check, and exits with 1 if one fails. Nothing is downloaded, and no store of Ollama's is touched.
 """
 
@@ -38,16 +38,21 @@ _GUESSES = 3
 _LEAST_RIGHT = 0.98
 _START_SECONDS = 120
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-# For mlx-lm's own Python. It prints each token's text, and whether it was a guess.
-_TRUTH = """
-import json, sys
-from mlx_lm import load, stream_generate
-target, draft, guesses, tokens, *prompts = sys.argv[1:]
-model, tokenizer = load(target)
-options = {"draft_model": load(draft)[0], "num_draft_tokens": int(guesses), "max_tokens": int(tokens)}
-for prompt in prompts:
-    ids = tokenizer.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True)
-    print(json.dumps([(each.text, each.from_draft) for each in stream_generate(model, tokenizer, ids, **options)]))
+# mlx-lm's server, for its own Python. It also notes each reply's tokens: their texts, and which were guesses.
+_TELLING_SERVER = """
+import json, os
+from mlx_lm import server
+generate = server.stream_generate
+def telling(**arguments):
+    tokens = []
+    for each in generate(**arguments):
+        tokens.append((each.text, each.from_draft))
+        if each.finish_reason and arguments["draft_model"] and len(tokens) > 1:
+            with open(os.environ["TRUTH"], "w") as file:
+                json.dump(tokens, file)
+        yield each
+server.stream_generate = telling
+server.main()
 """
 
 
@@ -130,42 +135,45 @@ def true_rounds(tokens: Sequence[tuple[str, bool]]) -> set[tuple[int, int]]:
 
 def inferred_rounds(trace: Trace) -> set[tuple[int, int]]:
     offsets = [0, *accumulate(len(trace.pieces[token]) for token in trace.tokens)]
-    places = ((trace.tokens_after(index), trace.tokens_after(index + 1)) for index in range(trace.whole_rounds))
+    timed = (
+        index for index, round_ in enumerate(trace.rounds) if round_.drafted.inferred and not round_.drafted.untimed
+    )
+    places = ((trace.tokens_after(index), trace.tokens_after(index + 1)) for index in timed)
     return {(offsets[start], offsets[stop]) for start, stop in places if stop - start > 1}
 
 
-def check_races(url: str, options: argparse.Namespace, prompts: Sequence[str]) -> Iterator[Finding]:
+def check_races(url: str, prompts: Sequence[str], tokens: int, told: Path) -> Iterator[Finding]:
     """Each race after the first also shows that the one before left speculation on."""
-    arguments = [options.target, options.draft, str(_GUESSES), str(options.tokens), *prompts]
-    command = [options.mlx_lm.with_name("python"), "-c", _TRUTH, *arguments]
-    told = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
-    right = total = invented = 0
-    for prompt, tokens in zip(prompts, map(json.loads, told.stdout.splitlines()), strict=True):
-        trace = run(url, prompt, options.tokens, baseline=True)
+    right = total = wrong = 0
+    for prompt in prompts:
+        trace = run(url, prompt, tokens, baseline=True)
         same = trace.baseline is not None and summarize(trace)["baseline"]["same_output"]
         yield {"check": "race", "same_output": same} | described(trace) | {"passed": trace.baseline is not None}
-        if trace.text == "".join(text for text, _ in tokens):  # or the truth is that of another text
-            truth = true_rounds(tokens)
-            first_end = min((start for start, _ in truth), default=0)
-            inferred = {place for place in inferred_rounds(trace) if place[0] >= first_end}
-            right += len(truth & inferred)
-            total += len(truth)
-            invented += len(inferred - truth)
+        truth = true_rounds(json.loads(told.read_text()))
+        inferred = inferred_rounds(trace)
+        right += len(truth & inferred)
+        total += len(truth)
+        wrong += len(inferred - truth)
     passed = total > 0 and right >= _LEAST_RIGHT * total
-    yield {"check": "rounds", "of_several_tokens": total, "right": right, "wrong": invented, "passed": passed}
+    yield {"check": "rounds", "of_several_tokens": total, "right": right, "wrong": wrong, "passed": passed}
 
 
 def check_mlx_lm(options: argparse.Namespace, prompts: Sequence[str]) -> Iterator[Finding]:
     for drafting in (["--draft-model", options.draft, "--num-draft-tokens", str(_GUESSES)], []):
         port = free_port()
         url = f"http://{LOOPBACK}:{port}"
-        command = [str(options.mlx_lm), "--model", options.target, "--host", LOOPBACK, "--port", str(port), *drafting]
-        with serving(command, {"HF_HUB_OFFLINE": "1"}, url):
-            yield from (
-                check_races(url, options, prompts) if drafting else [check_plain(url, prompts[0], options.tokens)]
-            )
+        arguments = ["--model", options.target, "--host", LOOPBACK, "--port", str(port), *drafting]
+        command = [str(options.mlx_lm.with_name("python")), "-c", _TELLING_SERVER, *arguments]
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            serving(command, {"HF_HUB_OFFLINE": "1", "TRUTH": f"{folder}/truth"}, url),
+        ):
+            if drafting:
+                yield from check_races(url, prompts, options.tokens, Path(folder, "truth"))
+            else:
+                yield check_plain(url, prompts[0], options.tokens)
+                yield check_sampling(url, prompts[0], 8)
             yield check_watch(url, "default_model", prompts[0], options.tokens, bool(drafting))
-            yield check_sampling(url, prompts[0], 8)
             if options.record:
                 record(options, "mlx-lm-draft" if drafting else "mlx-lm-plain", url, "default_model", prompts[0])
 

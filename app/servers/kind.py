@@ -57,6 +57,7 @@ class ServerKind:
     describe_models: Callable[[Client, Sequence[ListedModel]], Awaitable[Sequence[ListedModel]]] | None = None
     load: Callable[[Client, str], Awaitable[None]] | None = None  # returns once the model of this name is loaded
     takes_unlisted: bool = False  # it has names that it doesn't list, and refuses unknown ones itself
+    explain_refusal: Callable[[str], str] = lambda message: ""  # of a model, where its own words don't say why
 
     # What to ask of it.
     round_fields: Callable[[str, Body], Sequence[RoundField]] = lambda path, body: ()  # in a run, and in the relay

@@ -92,7 +92,7 @@ async def race(
     put: Callable[[Event | Progress], None],
     skip: threading.Event | None,
 ) -> None:
-    """Gives a finished run its baseline. Each load is a request of its own, so none is in a timing."""
+    """Gives a finished run its baseline, or raises NoRaceError. Each load is a request of its own, and isn't timed."""
 
     async def switched_off() -> Trace:
         put(Progress("Waiting for the server to load the model with speculation off"))
@@ -100,14 +100,11 @@ async def race(
         return await plain_run()
 
     if not is_timed(trace):
-        notices.warning(_UNTIMED)
-        return
+        raise NoRaceError(_UNTIMED)
     try:
         if plain := await _unless_skipped(switched_off(), skip):
             for event in _baseline(plain, trace):
                 put(event)
-    except NoRaceError as error:
-        notices.warning(str(error))
     except ServerError as error:
         raise ServerError(f"The run with speculation off failed. {error}") from None
     finally:

@@ -29,6 +29,7 @@ from draftscope.app.servers.run_requests import openai_requests
 from draftscope.app.servers.switch import NoRaceError, Switch
 from draftscope.app.settings.effects import idle_setting_notes
 from draftscope.app.settings.schema import Settings, check_prompt
+from draftscope.app.storage.notices import notices
 from draftscope.app.trace.events import End, Event
 from draftscope.app.trace.trace import Trace
 
@@ -51,11 +52,14 @@ def server_run(
         raise BadInputError("A server can't be given a guess to check. Load the model here to try your own.")
     monitor.report(f"Connecting to {address.public}")
     with closing(produced_by(partial(_run, address, request, listener or RaceListener()), monitor)) as items:
-        for item in items:
-            if isinstance(item, Progress):
-                monitor.listener(item)
-            else:
-                yield item
+        try:
+            for item in items:
+                if isinstance(item, Progress):
+                    monitor.listener(item)
+                else:
+                    yield item
+        except NoRaceError as error:  # the run itself is whole
+            notices.warning(str(error))
 
 
 def server_catalogue(server: str, monitor: Monitor, api_key: str = "") -> Catalogue:
@@ -78,6 +82,9 @@ async def _run(address: Address, request: Request, listener: RaceListener, put: 
         try:
             await _run_on(client, catalogue, choice, request, listener, put)
         except RefusedError as error:
+            if cause := catalogue.kind.explain_refusal(str(error)):
+                others = [model for model in catalogue.models if model != choice.model]
+                raise RefusedError(f"{cause} {on_offer(others)}" if others else cause) from None
             if choice.model in catalogue.models or not catalogue.models:
                 raise
             raise RefusedError(f"{error} {on_offer(catalogue.models)}") from None

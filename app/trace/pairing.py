@@ -73,9 +73,9 @@ def _renumbered(tokens: Sequence[_Token], plain: Trace, trace: Trace) -> tuple[l
 
 
 def is_timed(trace: Trace) -> bool:
-    """Whether a run has a speed, and its tokens have the times at which they were written."""
-    buffered = trace.end is not None and trace.end.arrivals == "buffered"
-    return bool(trace.first_choice and "times" not in trace.lacks and not buffered and run_figures(trace).tokens_per_s)
+    """Whether a run has a speed, and its tokens have times of their own."""
+    at_once = "times" in trace.lacks or (trace.end is not None and trace.end.arrivals == "at once")
+    return bool(trace.first_choice and not at_once and run_figures(trace).tokens_per_s)
 
 
 def as_baseline(plain: Trace, trace: Trace) -> list[Event]:
@@ -84,7 +84,9 @@ def as_baseline(plain: Trace, trace: Trace) -> list[Event]:
     A server's chunks and our ids for them may differ between two runs of the same text. So as far as the texts agree,
     the baseline has the trace's own tokens, each at the time at which the plain run had written it.
     """
-    if not (is_timed(plain) and is_timed(trace)):
+    # Rounds of one size can pass for a proxy's batches, so only the plain run shows whether the stream is buffered.
+    buffered = plain.end is not None and plain.end.arrivals == "buffered"
+    if buffered or not (is_timed(plain) and is_timed(trace)):
         return []
     theirs = _tokens_of(plain)
     shared, covered = _shared(_tokens_of(trace), theirs)

@@ -22,6 +22,7 @@ _GUESSES = "num_draft_tokens"
 # Not 0 guesses: that keeps the speculative loop, which is slower than the plain one, and spoils the draft's cache.
 _OFF = {"draft_model": None}
 _PREFILL_PROGRESS = b": keepalive"  # only its plain loop reports any
+_NO_PATH = "os.PathLike object, not NoneType"
 
 
 class _Health(Struct):
@@ -54,7 +55,10 @@ async def _load(client: Client, model: str) -> None:
 
 
 async def _switch(client: Client, model: str) -> Switch:
-    if _PREFILL_PROGRESS in await _first_token(client, model, {}):
+    answer = await _first_token(client, model, {})
+    if not answer:
+        raise NoRaceError("mlx-lm refused the request that shows whether it speculates, so there is no race.")
+    if _PREFILL_PROGRESS in answer:
         raise NoRaceError("mlx-lm was started without --draft-model, so there is no speculation to race.")
 
     async def load_off() -> None:
@@ -62,6 +66,10 @@ async def _switch(client: Client, model: str) -> Switch:
             raise NoRaceError("mlx-lm gave no sign of dropping its draft model, so there is no speed-up.")
 
     return Switch(lambda body: body | _OFF, load_off, partial(_load, client, model))
+
+
+def _explain_refusal(message: str) -> str:
+    return "mlx-lm was started without --model, so a run has to name one." if _NO_PATH in message else ""
 
 
 def _own_sampling(settings: Settings) -> Body:
@@ -76,6 +84,8 @@ def _caveats(settings: Settings) -> list[str]:
         notes.append(
             "mlx-lm's repeat penalty leaves out the prompt if it has a draft model, and else what it had cached."
         )
+    if not settings.greedy:
+        notes.append("If mlx-lm has a draft model, a seed may give another text once it has cached the prompt.")
     if not settings.greedy and (settings.top_p < 1 or settings.min_p > 0):
         notes.append("mlx-lm applies top-p and min-p before top-k and the temperature, and our decoder after them.")
     return notes
@@ -86,6 +96,7 @@ SERVER = ServerKind(
     detect=_detect,
     describe_models=_describe_models,
     load=_load,
+    explain_refusal=_explain_refusal,
     own_sampling=_own_sampling,
     honours=("top_k", "min_p", "repetition_penalty"),
     caveats=_caveats,

@@ -35,13 +35,26 @@ def raced(server, listener=None, monitor=None, skip=None):
 
 def test_mlx_lm_runs_the_model_that_it_was_started_with_and_loads_nothing(server):
     loads = serve_mlx_lm(server)
-    trace = run(server, temperature=1.0, top_k=5)
+    trace = run(server)
     assert (trace.header.target.kernel, trace.text, loads, notes_of(trace)) == ("mlx-lm", "".join(WORDS), [], "")
     assert sent_to(server, CHAT)[0]["repetition_penalty"] == 0
     assert "leaves out the prompt" in notes_of(run(server, repetition_penalty=1.2))
     assert sent_to(server, CHAT)[1]["repetition_context_size"] > trace.header.settings.max_new_tokens
+    assert "honour" not in notes_of(run(server, temperature=1.0, top_k=5, min_p=0.1))
     with pytest.raises(BadInputError, match="has no model typo"):  # it would unload its own, and download that
         run(server, target="typo")
+
+
+def test_an_mlx_lm_that_was_started_without_a_model_says_so(server, caplog):
+    serve_mlx_lm(server)
+    completion = server.routes[CHAT]
+    refusal = 404, {"error": "expected str, bytes or os.PathLike object, not NoneType"}
+    server.routes[CHAT] = server.routes["/v1/completions"] = lambda body: (
+        refusal if "model" in body else completion(body)
+    )
+    with pytest.raises(BadInputError, match=r"without --model.*It lists mlx-community/giant\."):
+        raced(server)
+    assert "reload" not in caplog.text
 
 
 def test_another_server_with_a_health_check_is_not_taken_for_mlx_lm(server):

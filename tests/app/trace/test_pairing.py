@@ -55,7 +55,7 @@ def test_the_speeds_are_of_tokens_and_not_of_chunks(plain):
 
 
 def test_runs_whose_speeds_cannot_be_compared_give_no_baseline():
-    trace = chunked(["a", "b", "c"], 0.1)
+    trace = chunked(["a", "b", "c"], 0.1, arrivals="buffered")
     assert as_baseline(chunked(["a", "x", "y"], 0.1), trace)
     assert not as_baseline(chunked(["a", "b", "c"], 0.1, arrivals="buffered"), trace)
     assert not as_baseline(chunked(["a", "b", "c"], 0.0, lacks=["times"]), trace)
