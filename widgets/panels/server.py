@@ -46,7 +46,7 @@ class ConnectDialog(FormDialog):
             "": self.remark,
         }
         super().__init__(parent, "Connect to a server", intro, entries, "Connect")
-        self.remark.setMinimumHeight(3 * self.remark.fontMetrics().lineSpacing())
+        self.remark.setMinimumHeight(4 * self.remark.fontMetrics().lineSpacing())
         self.remark.setAlignment(Qt.AlignmentFlag.AlignTop)
 
         self.search = Jobs(session.notices)
