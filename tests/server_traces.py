@@ -32,10 +32,10 @@ def traced(events, kind=GENERIC, streamed=True, unset=(), **settings):
     return stored([*stream, *recorder.finish()])
 
 
-def arriving(chunks, tokens=None, finish="length", **settings):
+def arriving(chunks, tokens=None, finish="length", kind=GENERIC, **settings):
     """The trace of chunks with their arrival times. The usage at the end counts `tokens`."""
     settings = Settings(prompt="Why is the sky blue?", server="http://localhost:8080", **settings)
-    recorder = ReplyRecorder(Subject(settings, Identity()))
+    recorder = ReplyRecorder(Subject(settings, Identity(kind)))
     ending = fake.delta(finish=finish) | ({"usage": {"completion_tokens": tokens}} if tokens else {})
     stream = []
     for arrived, chunk in [*chunks, (chunks[-1][0] if chunks else 0, ending)]:

@@ -14,7 +14,7 @@ class Batch(NamedTuple):
     """Tokens that arrived together."""
 
     positions: range  # in the output
-    count: int  # as the server counted them
+    tokens: int  # as the server counted them
     seconds: float  # since those before
 
 
@@ -74,7 +74,7 @@ def batches_before(frame: Frame, most: int) -> list[Batch]:
     trace = frame.trace
     batches: list[Batch] = []
     stop = min(frame.round_index + 1, trace.whole_rounds)
-    while stop > 0 and len(batches) < most:
+    while stop > 0 and len(batches) < most and not trace.rounds[stop - 1].drafted.untimed:
         start = stop - 1
         while start > 0 and trace.rounds[start].seconds < _TOGETHER and not trace.rounds[start].drafted.inferred:
             start -= 1

@@ -259,6 +259,8 @@ def _inferred(frame: Frame) -> str:
     if round_.drafted.merged:
         return "This text may have been held up on its way, so its round can't be told."
     tokens = tokens_in(trace, range(frame.round_index, frame.round_index + 1))
+    if round_.drafted.untimed:
+        return f"The first token came with {counted(tokens, 'other')}, so they have no time of their own."
     after = f" after {milliseconds(round_.seconds)}"
     if tokens <= 1:
         return f"One token arrives alone{after}: this pass accepted no guess, or was given none."

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from draftscope.app.servers.chunks import Body, Chunk, Piece
 from draftscope.app.servers.client import Client
+from draftscope.app.servers.inference.reader import chunk_reader
 from draftscope.app.servers.listing import ListedModel
 from draftscope.app.servers.printed import Printed
-from draftscope.app.servers.rounds import ReplyStart, RoundReader, chunk_reader
+from draftscope.app.servers.rounds import ReplyStart, RoundReader
 from draftscope.app.servers.switch import Switch
 from draftscope.app.servers.tallies import Reading
 from draftscope.app.servers.usage import UsageOptions

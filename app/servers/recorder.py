@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from draftscope.app.servers.chunks import Chunk, Piece
+from draftscope.app.servers.inference.reader import ChunkReader
 from draftscope.app.servers.loading_notes import LoadingNotes
 from draftscope.app.servers.recognition import Identity
 from draftscope.app.servers.remarks import closing_remark
 from draftscope.app.servers.reply_message import MessageBuilder
 from draftscope.app.servers.reply_parts import Content, parts_in
 from draftscope.app.servers.round_events import SERVER_DRAFTER, RoundWriter
-from draftscope.app.servers.rounds import ChunkReader, ReplyStart, RoundReader, ServerRound
+from draftscope.app.servers.rounds import ReplyStart, RoundReader, ServerRound
 from draftscope.app.servers.totals import TotalsReader
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import Settings
@@ -154,7 +155,7 @@ class ReplyRecorder:
 
     def _record(self, rounds: list[ServerRound], reader: RoundReader) -> list[Event]:
         recorded = self._open(reader) if rounds and self._lacks is None else []
-        self._totals.first_tokens += sum(round_.counted for round_ in rounds if round_.untimed)
+        self._totals.first_tokens += sum(each.accepted + each.counted for each in rounds if each.untimed)
         for round_ in rounds:
             recorded += self._rounds.write(round_, self._streamed, reader.reused)
         return recorded

@@ -9,7 +9,7 @@ from draftscope.app.trace.events import Arrivals, Detail, EngineTotals
 _CANT_TELL = "Can't tell the rounds"
 _OF_ARRIVALS: dict[Arrivals | None, str] = {
     "rounds": "The rounds are inferred from arrival times, which don't show the rejected guesses.",
-    "singly": "The tokens arrived one by one, as in plain decoding, so there are no rounds to infer.",
+    "singly": "There are no rounds to infer: each token came alone, as in plain decoding.",
     "at once": f"{_CANT_TELL} or their times: the whole reply arrived at once, as from a proxy that buffers.",
     "buffered": f"{_CANT_TELL}: the tokens arrived in batches, as from a proxy that buffers.",
     "uneven": f"{_CANT_TELL}: the tokens that arrived together may only have been late.",

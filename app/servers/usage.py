@@ -21,7 +21,6 @@ class UsageOptions:
     """How a kind of server is asked to count."""
 
     names: tuple[str, ...] = (FINAL_USAGE,)  # of `stream_options`
-    in_relay: bool = True
     # Takes `usage` out of a chunk with choices, given the options that the relay added. Says whether it did.
     remove: Callable[[Body, Collection[str]], bool] = _remove_if_null
 
@@ -33,7 +32,7 @@ class AddedUsage:
         self._remove = options.remove
         own = body.get("stream_options") or {}
         takes_options = path.rstrip("/").endswith("/completions") and body.get("stream") and isinstance(own, dict)
-        wanted = options.names if takes_options and options.in_relay else ()
+        wanted = options.names if takes_options else ()
         self._added = {name: True for name in wanted if not own.get(name)}
         self.fields: Body = {"stream_options": own | self._added} if self._added else {}
 

@@ -51,7 +51,7 @@ def _paint_stack(canvas: Canvas, rect: QRectF, scene: Scene, batch: Batch, usual
     if hidden := len(batch.positions) - len(shown):
         canvas.text(above, f"and {hidden:,} more", 0.95, canvas.colours.muted, CENTRE)
         above.translate(0, -_LABEL * unit)
-    canvas.text(above, f"{batch.count:,}", 1.2, align=CENTRE, bold=True)
+    canvas.text(above, f"{batch.tokens:,}", 1.2, align=CENTRE, bold=True)
     for position in shown:
         ref = trace.locate(position)
         canvas.chip(cell, token_of(trace, ref).label, state_of(trace, fate_of(trace, ref), ref.round))
@@ -82,7 +82,7 @@ def _paint(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
         took = milliseconds(batch.seconds)
         if canvas.width(took) < column.width():
             canvas.text(QRectF(column.left(), waits.top(), column.width(), waits.height()), took, align=CENTRE)
-        canvas.tips.append((column, f"{counted(batch.count, noun)} after {took}"))
+        canvas.tips.append((column, f"{counted(batch.tokens, noun)} after {took}"))
 
 
 VIEWS = [

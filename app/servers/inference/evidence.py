@@ -77,12 +77,12 @@ class Evidence:
     def doubts(self, index: int) -> bool:
         """Whether a burst among rounds may be several passes, or part of one."""
         burst = self._bursts[index]
-        if burst.gathered or burst.tokens == 1:
+        if burst.gathered or burst.tokens == 1 or index == 0:
             return burst.gathered
         if self._is_split(index) or self._is_split(index + 1):
             return True
         may_be_held = burst.shares_chunks or self._catches_up(self._following(index))
-        return index == 0 or (may_be_held and burst.wait > _TWO_ROUNDS * self._usual_round) or self.was_late(index)
+        return (may_be_held and burst.wait > _TWO_ROUNDS * self._usual_round) or self.was_late(index)
 
     def _is_split(self, index: int) -> bool:
         """Whether this burst came too soon for a pass of its own. The last pass may be short, having no guesses."""

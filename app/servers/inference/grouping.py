@@ -22,7 +22,8 @@ class Group(NamedTuple):
 
 
 class RoundGrouper:
-    def __init__(self) -> None:
+    def __init__(self, starts_with_a_round: bool = False) -> None:
+        self._starts_with_a_round = starts_with_a_round
         self._arrivals: list[Arrival] = []
         self._given = 0
         self.first_burst = 1  # its chunks
@@ -44,7 +45,11 @@ class RoundGrouper:
 
     def would_show_rounds(self) -> bool:
         """Whether it would, if the reply ended here."""
-        return (self.finding or Evidence(bursts_of(self._arrivals)).finding()) == "rounds"
+        return (self.finding or self._evidence(bursts_of(self._arrivals)).finding()) == "rounds"
+
+    def _evidence(self, bursts: list[Burst]) -> Evidence:
+        """Several tokens in the first burst are a sign of a buffer, unless this server starts so."""
+        return Evidence([bursts[0]._replace(tokens=1), *bursts[1:]] if self._starts_with_a_round else bursts)
 
     def _came_at_once(self) -> bool:
         """Whether the reply's times are only those of reading it, after a proxy had held all of it."""
@@ -62,7 +67,7 @@ class RoundGrouper:
     def _decide(self, ended: bool) -> list[Group]:
         start = 0 if ended and self.finding is None else max(0, self._given - _WINDOW)
         bursts = bursts_of(self._arrivals[start:])
-        evidence = Evidence(bursts)
+        evidence = self._evidence(bursts)
         if self._given < bursts[0].chunks.stop and not start:
             self.first_burst = bursts[0].chunks.stop
         held = [index for index, burst in enumerate(bursts) if start + burst.chunks.stop > self._given]
@@ -92,5 +97,6 @@ class RoundGrouper:
     def _among_rounds(self, burst: Burst, stop: int, doubted: bool) -> Group:
         count = stop - self._given
         self._given = stop
-        is_round = count == len(burst.chunks) and count <= MAX_GUESSES + 1 and not doubted
+        is_whole = count == len(burst.chunks) or stop == self.first_burst  # the prefill has its first chunk
+        is_round = is_whole and count <= MAX_GUESSES + 1 and not doubted
         return Group(count, is_round, merged=not is_round)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from draftscope.app.servers.chunks import Body
 from draftscope.app.servers.client import Client
 from draftscope.app.servers.faults import RefusedError
+from draftscope.app.servers.inference.reader import chunk_reader
 from draftscope.app.servers.kind import ServerKind
 from draftscope.app.servers.listing import ListedModel
 from draftscope.app.servers.llama_fields import penalty_window
@@ -101,4 +102,5 @@ SERVER = ServerKind(
     honours=("top_k", "min_p", "repetition_penalty"),
     caveats=_caveats,
     switch=_switch,
+    new_reader=partial(chunk_reader, starts_with_a_round=True),
 )

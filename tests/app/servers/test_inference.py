@@ -14,6 +14,7 @@ from draftscope.app.exports.table import token_records
 from draftscope.app.servers.chunks import parse_chunk
 from draftscope.app.servers.recognition import Identity
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
+from draftscope.app.servers.registry import SERVERS
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.cursor import Frame, step_of
 from draftscope.app.trace.events import Drafted
@@ -200,6 +201,13 @@ def test_tokens_that_came_with_the_first_dont_raise_the_speed():
     trace = word_by_word(times)
     assert run_figures(trace).tokens_per_s == pytest.approx(41 / (16 * 0.08))
     assert trace.end.totals.timed_tokens == 41
+
+
+def test_a_server_that_starts_with_a_round_is_no_buffer():
+    times = times_of([(4, 1.2)] * 14)
+    chunks = [(time, chat(content=" w")) for time in [times[0] - 2e-4, times[0] - 1e-4, *times]]
+    assert sizes_in(arriving(chunks, kind=SERVERS["mlx-lm"])) == [2, *[4] * 14]
+    assert_no_round(arriving(chunks), "buffered")
 
 
 def test_the_end_token_is_the_last_rounds_own():

@@ -1,6 +1,7 @@
 """llama.cpp's server, whose running totals show each round as it happens."""
 
 from draftscope.app.servers.chunks import Body
+from draftscope.app.servers.inference.reader import chunk_reader
 from draftscope.app.servers.kind import RoundField, ServerKind
 from draftscope.app.servers.kinds.llama_server.endpoints import completion_request, default_sampling
 from draftscope.app.servers.kinds.llama_server.log import read_log
@@ -8,7 +9,7 @@ from draftscope.app.servers.kinds.llama_server.rounds import LlamaRoundReader
 from draftscope.app.servers.kinds.llama_server.router import describe_models, load
 from draftscope.app.servers.kinds.llama_server.timings import read_totals, timings_in
 from draftscope.app.servers.llama_fields import sampler_fields
-from draftscope.app.servers.rounds import ReplyStart, RoundReader, chunk_reader
+from draftscope.app.servers.rounds import ReplyStart, RoundReader
 
 
 def _remove_timings(chunk: Body) -> bool:

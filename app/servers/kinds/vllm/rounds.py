@@ -8,8 +8,9 @@ from itertools import accumulate
 
 from draftscope.app.servers.chunks import Chunk, tokens_in
 from draftscope.app.servers.faults import ProtocolError
+from draftscope.app.servers.inference.reader import chunk_reader
 from draftscope.app.servers.kinds.vllm.steps import Steps, steps_in
-from draftscope.app.servers.rounds import ReplyStart, RoundReader, ServerRound, chunk_reader
+from draftscope.app.servers.rounds import ReplyStart, RoundReader, ServerRound
 from draftscope.app.trace.events import MAX_GUESSES
 
 _Step = tuple[int, int]  # drafted, accepted
