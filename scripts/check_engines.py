@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import accumulate, pairwise
@@ -32,12 +31,12 @@ from draftscope.app.settings.prompts import benchmark_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.trace import Trace
+from scripts.relayed import OPENER
 
 Finding = dict[str, Any]  # with `passed`
 _GUESSES = 3
 _LEAST_RIGHT = 0.98
 _START_SECONDS = 120
-_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # mlx-lm's server, for its own Python. It also notes each reply's tokens: their texts, and which were guesses.
 _TELLING_SERVER = """
 import json, os
@@ -61,7 +60,7 @@ def serving(command: Sequence[str], variables: dict[str, str], url: str) -> Iter
     with closing(ChildProcess(command, os.environ | variables)) as process:
         deadline = time.monotonic() + _START_SECONDS
         while True:
-            with suppress(OSError), _OPENER.open(f"{url}/v1/models", timeout=5):
+            with suppress(OSError), OPENER.open(f"{url}/v1/models", timeout=5):
                 break
             if not process.alive or time.monotonic() > deadline:
                 sys.exit(f"{command[0]} didn't start:\n{process.log(2000)}")
@@ -90,7 +89,7 @@ def streamed(url: str, model: str, prompt: str, tokens: int) -> list[tuple[float
     body = {"model": model, "messages": [{"role": "user", "content": prompt}], "max_tokens": tokens}
     data = json.dumps(body | {"stream": True, "temperature": 0}).encode()
     sent = time.perf_counter()
-    with _OPENER.open(f"{url}/v1/chat/completions", data) as response:
+    with OPENER.open(f"{url}/v1/chat/completions", data) as response:
         lines = [(time.perf_counter() - sent, line) for line in response]
     return [(arrived, json.loads(line[6:])) for arrived, line in lines if line.startswith(b"data: {")]
 
@@ -145,6 +144,7 @@ def inferred_rounds(trace: Trace) -> set[tuple[int, int]]:
 def check_races(url: str, prompts: Sequence[str], tokens: int, told: Path) -> Iterator[Finding]:
     """Each race after the first also shows that the one before left speculation on."""
     right = total = wrong = 0
+    missed = []
     for prompt in prompts:
         trace = run(url, prompt, tokens, baseline=True)
         same = trace.baseline is not None and summarize(trace)["baseline"]["same_output"]
@@ -154,8 +154,10 @@ def check_races(url: str, prompts: Sequence[str], tokens: int, told: Path) -> It
         right += len(truth & inferred)
         total += len(truth)
         wrong += len(inferred - truth)
+        missed += [trace.text.encode()[start:stop].decode(errors="replace") for start, stop in sorted(truth - inferred)]
     passed = total > 0 and right >= _LEAST_RIGHT * total
-    yield {"check": "rounds", "of_several_tokens": total, "right": right, "wrong": wrong, "passed": passed}
+    counts = {"of_several_tokens": total, "right": right, "wrong": wrong, "missed": missed}
+    yield {"check": "rounds"} | counts | {"passed": passed}
 
 
 def check_mlx_lm(options: argparse.Namespace, prompts: Sequence[str]) -> Iterator[Finding]:

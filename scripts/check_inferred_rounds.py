@@ -9,7 +9,6 @@ import argparse
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -18,16 +17,14 @@ from draftscope.app.progress import Monitor
 from draftscope.app.servers import sse
 from draftscope.app.servers.chunks import parse_chunk
 from draftscope.app.servers.launch import LaunchedServer
-from draftscope.app.servers.messages import Listening, ReplyEnded
 from draftscope.app.servers.recognition import Identity
 from draftscope.app.servers.recorder import ReplyRecorder, Subject
 from draftscope.app.servers.runs import server_run
-from draftscope.app.servers.watch import watch
 from draftscope.app.settings.prompts import Prompt, benchmark_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.trace import Trace
-from scripts.check_llama_server import post
+from scripts.relayed import chat_of, watched
 from scripts.stream_proxy import BUFFERS, stripping_proxy
 
 _LEAST_RIGHT = 0.98
@@ -68,16 +65,8 @@ def _by_run(url: str, key: str, prompts: Sequence[Prompt], tokens: int) -> Itera
 
 
 def _by_relay(url: str, key: str, prompts: Sequence[Prompt], tokens: int) -> Iterator[Trace]:
-    with tempfile.TemporaryDirectory() as folder, closing(watch(url, 0, Path(folder), Monitor(), key)) as messages:
-        listening = next(messages)
-        assert isinstance(listening, Listening)
-        for prompt in prompts:
-            turns = [{"role": "user", "content": prompt.text}]
-            body = {"messages": turns, "temperature": 0, "max_tokens": tokens, "stream": True}
-            post(f"{listening.url}/chat/completions", key, body)
-            ended = next(message for message in messages if isinstance(message, ReplyEnded))
-            assert ended.path
-            yield load_trace(ended.path)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from map(load_trace, watched(url, key, [chat_of(prompt, tokens) for prompt in prompts], Path(folder)))
 
 
 def _check_straight(server: LaunchedServer, way: str, tokens: int, kept: Path) -> bool:

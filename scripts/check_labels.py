@@ -10,20 +10,20 @@ import argparse
 import json
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 from draftscope.app.analysis.intervals import Timed, pooled_speed
 from draftscope.app.analysis.label_comparison import ALL_TEXT, compare_labels
+from draftscope.app.analysis.labels import number
 from draftscope.app.cli.tables import print_comparisons
 from draftscope.app.library.labelled_replies import in_folder
 from draftscope.app.progress import Monitor
 from draftscope.app.servers import sse
 from draftscope.app.servers.launch import LaunchedServer
-from draftscope.app.servers.messages import Listening, ReplyEnded
-from draftscope.app.servers.watch import watch
 from draftscope.app.settings.prompts import benchmark_prompts
-from scripts.check_llama_server import post
+from draftscope.app.trace.figures import run_figures
+from draftscope.app.trace.file import load_trace
+from scripts.relayed import chat_of, watched
 from scripts.stream_proxy import stripping_proxy
 
 TOLERANCE = 0.05
@@ -45,16 +45,11 @@ def watch_prompts(binary: Path, flags: Sequence[str], label: str, tokens: int, f
     timings = []
     with LaunchedServer(binary, flags) as server, stripping_proxy(server.url, kept) as proxy:
         server.wait_until_ready(Monitor())
-        with closing(watch(proxy, 0, folder, Monitor(), server.api_key, label=lambda: label)) as messages:
-            listening = next(messages)
-            assert isinstance(listening, Listening)
-            for prompt in benchmark_prompts():
-                body = prompt.conversation.as_openai() | {"temperature": 0, "max_tokens": tokens, "stream": True}
-                post(f"{listening.url}/chat/completions", server.api_key, body)
-                ended = next(message for message in messages if isinstance(message, ReplyEnded))
-                timings.append(own_timing(kept))
-                own_speed = pooled_speed(timings[-1:])
-                print(f"{label:12} {prompt.kind:12} {ended.tally.in_words}; the server has {own_speed:.1f}", flush=True)
+        chats = [chat_of(prompt, tokens) for prompt in benchmark_prompts()]
+        for path in watched(proxy, server.api_key, chats, folder, label):
+            timings.append(own_timing(kept))
+            ours = number(run_figures(load_trace(path)).tokens_per_s)
+            print(f"{label:12} {ours} tokens/s; the server has {pooled_speed(timings[-1:]):.1f}", flush=True)
     return timings
 
 

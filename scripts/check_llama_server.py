@@ -11,9 +11,7 @@ import json
 import re
 import tempfile
 import time
-import urllib.request
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +21,13 @@ from draftscope.app.engine.request import Request
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LaunchedServer
 from draftscope.app.servers.llama_fields import completion_fields
-from draftscope.app.servers.messages import Listening, ReplyEnded
 from draftscope.app.servers.runs import server_run
-from draftscope.app.servers.watch import watch
 from draftscope.app.settings.prompts import benchmark_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.figures import run_figures
 from draftscope.app.trace.file import load_trace
 from draftscope.app.trace.trace import Trace
+from scripts.relayed import post, watched
 from scripts.small_gguf import convert
 
 EMOJI = "😀🎉 你好，世界 🚀龘 "  # noqa: RUF001
@@ -65,13 +62,6 @@ def logged_totals(server: LaunchedServer, replies: int) -> tuple[int, int, int]:
     return int(tokens[1]), int(drafts[2]) if drafts else 0, int(drafts[1]) if drafts else 0
 
 
-def post(url: str, key: str, body: dict[str, Any]) -> bytes:
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(urllib.request.Request(url, json.dumps(body).encode(), headers)) as response:
-        return bytes(response.read())
-
-
 def chat_body(tokens: int) -> dict[str, Any]:
     """A chat whose reply is begun for it, since so small a model wouldn't write emoji by itself."""
     turns = [{"role": "user", "content": f"Repeat: {EMOJI}"}, {"role": "assistant", "content": EMOJI * 3 + EMOJI[0]}]
@@ -83,14 +73,8 @@ def traces(server: LaunchedServer, tokens: int, folder: Path) -> Iterator[tuple[
     cases = [(prompt.kind, prompt.applied_to(base)) for prompt in benchmark_prompts()]
     for kind, settings in [*cases, ("emoji", base.with_values({"prompt": (EMOJI * 3).strip(), "raw": True}))]:
         yield kind, Trace.of(server_run(Request(settings), Monitor(), server.api_key))
-    with closing(watch(server.url, 0, folder, Monitor(), server.api_key)) as messages:
-        listening = next(messages)
-        assert isinstance(listening, Listening)
-        for kind, streamed in (("emoji, relayed", True), ("not streamed", False)):
-            post(f"{listening.url}/chat/completions", server.api_key, chat_body(tokens) | {"stream": streamed})
-            ended = next(message for message in messages if isinstance(message, ReplyEnded))
-            assert ended.path
-            yield kind, load_trace(ended.path)
+    chats = {"emoji, relayed": chat_body(tokens), "not streamed": chat_body(tokens) | {"stream": False}}
+    yield from zip(chats, map(load_trace, watched(server.url, server.api_key, chats.values(), folder)), strict=True)
 
 
 def check(server: LaunchedServer, drafter: str, tokens: int, folder: Path) -> bool:

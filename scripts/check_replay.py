@@ -11,7 +11,7 @@ import io
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,12 @@ from draftscope.app.cli.commands.replay import COMMANDS
 from draftscope.app.engine.request import Request
 from draftscope.app.progress import Monitor
 from draftscope.app.servers.launch import LaunchedServer
-from draftscope.app.servers.messages import Listening, ReplyEnded
 from draftscope.app.servers.runs import server_run
-from draftscope.app.servers.watch import watch
 from draftscope.app.settings.prompts import benchmark_prompts
 from draftscope.app.settings.schema import Settings
 from draftscope.app.trace.file import save_trace
 from draftscope.app.trace.trace import Trace
-from scripts.check_llama_server import post
+from scripts.relayed import chat_of, watched
 
 TOLERANCE = 0.05
 
@@ -39,16 +37,9 @@ def run_on(server: LaunchedServer, base: Settings, folder: Path) -> Iterator[tup
 
 
 def watch_on(server: LaunchedServer, base: Settings, folder: Path) -> Iterator[tuple[str, Path]]:
-    with closing(watch(server.url, 0, folder, Monitor(), server.api_key)) as messages:
-        listening = next(messages)
-        assert isinstance(listening, Listening)
-        for prompt in benchmark_prompts():
-            body = prompt.applied_to(base).conversation.as_openai()
-            sampling = {"temperature": base.temperature, "seed": base.seed, "max_tokens": base.max_new_tokens}
-            post(f"{listening.url}/chat/completions", server.api_key, body | sampling | {"stream": True})
-            ended = next(message for message in messages if isinstance(message, ReplyEnded))
-            assert ended.path
-            yield prompt.kind, ended.path
+    prompts = benchmark_prompts()
+    chats = [chat_of(prompt, base.max_new_tokens, base.temperature) for prompt in prompts]
+    return zip((prompt.kind for prompt in prompts), watched(server.url, server.api_key, chats, folder), strict=True)
 
 
 def replayed(path: Path, flags: list[str]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from draftscope.app.cli.following import follow
 from draftscope.app.cli.options import add_setting_flags, check_users_files, settings_from, warn_of_idle_flags
 from draftscope.app.cli.remembering import add_remember_option, memory_from
 from draftscope.app.cli.report import print_summary
+from draftscope.app.cli.tables import print_table
 from draftscope.app.drafters.lookup import DRAFTER as LOOKUP
 from draftscope.app.drafters.registry import DRAFTERS
 from draftscope.app.engine.options import SETTINGS
@@ -122,10 +123,7 @@ def _print_ranking(original: Trace, replays: list[Trace]) -> None:
     result = ranking_of(original, replays)
     assert result.ranking
     rows = [[f"{main} ({rest})" if rest else main for main, rest in cells_of(row)] for row in result.ranking]
-    table = [[title.lower() for title in COLUMNS], *rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print_table([[title.lower() for title in COLUMNS], *rows], figures=())
     print(f"\n{result.conclusion}")
     for note in dict.fromkeys(note for trace in replays for note in trace.header.notes[1:]):
         print(harmless(note))

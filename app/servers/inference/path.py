@@ -11,8 +11,10 @@ from draftscope.app.servers.inference.bursts import Burst, lone_waits
 FEW = 0.1  # of the bursts or tokens
 
 _SHORTEST_TICK = 0.095  # seconds; below it, a GPU's rounds are as even as a timer
-_LOOSE_TICK = 0.015  # of a timer's wait
-_EXACT_TICK = 0.0025
+# The seconds by which a timer's waits may differ. The less else speaks for a timer, the more even they have to be.
+_LOOSE_TICK = 0.004
+_USUAL_TICK = 0.002
+_EXACT_TICK = 0.0006
 _ALIKE = 0.1  # of a wait
 _COMPARED = 3  # earlier bursts of the same size
 
@@ -29,12 +31,12 @@ def _trickles(bursts: Sequence[Burst]) -> bool:
 
 
 def _tick_noise(bursts: Sequence[Burst]) -> float:
-    """How unevenly the bursts come, as a share of their wait. Infinite where they can't be a timer's flushes."""
+    """How unevenly the bursts come, in seconds. Infinite where they can't be a timer's flushes."""
     waits = [burst.wait for burst in bursts[1:-1]]
     tick = median(waits)
     if tick < _SHORTEST_TICK or all(len(burst.chunks) == 1 for burst in bursts[1:-1]):
         return math.inf
-    return median(abs(wait - tick) for wait in waits) / tick
+    return median(abs(wait - tick) for wait in waits)
 
 
 def is_buffered(bursts: Sequence[Burst]) -> bool:
@@ -70,4 +72,4 @@ def is_whole_rounds(bursts: Sequence[Burst]) -> bool:
     """Whether they are rounds that keep a steady pace, because nearly every guess is accepted."""
     sizes = _sizes(bursts)
     are_whole = max(sizes) > 2 and sizes.count(max(sizes)) >= (1 - 2 * FEW) * len(sizes)
-    return are_whole and bursts[0].tokens == 1 and _trickles(bursts) and _tick_noise(bursts) > _LOOSE_TICK
+    return are_whole and bursts[0].tokens == 1 and _trickles(bursts) and _tick_noise(bursts) > _USUAL_TICK
