@@ -27,6 +27,7 @@ def _remark(header: Header) -> str:
         return "no guesses"
     details = [counted(settings.k, "guess", "guesses") if isinstance(settings.k, int) else "automatic guesses"]
     details += ["tree"] if settings.branches > 1 else []
+    details += ["may have seen this reply before"] if kind_named(settings.drafter).remembers else []
     size = [f"{header.drafter.memory_bytes / 1e6:,.0f} MB"] if header.drafter.memory_bytes else []
     return ", ".join([*details, *drafting_details(header), *size])
 

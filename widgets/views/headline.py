@@ -61,7 +61,6 @@ def _acceptance(known: Figures) -> Figure:
             f"{guessing.accepted:,}",
             ("accepted",),
             "Each token of a round but its last was a guess. Arrival times don't show how many more were rejected.",
-            ("inferred",),
         )
     counts: tuple[str, ...] = ()
     if guessing and guessing.drafted:
@@ -78,7 +77,6 @@ def _acceptance(known: Figures) -> Figure:
 def headline_figures(frame: Frame) -> list[Figure]:
     frame = headline_frame(frame)
     known = figures_at(frame)
-    is_inferred = frame.trace.rounds_inferred
     return [
         Figure(
             number(frame.speed_up, 2, "×"),
@@ -96,7 +94,6 @@ def headline_figures(frame: Frame) -> list[Figure]:
             number(known.tokens_per_round),
             ("tokens a round", "a round"),
             "The acceptance length: tokens gained by each pass of the target. Plain decoding gains 1.",
-            ("inferred",) if is_inferred and known.tokens_per_round else (),
         ),
         _acceptance(known),
     ]

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from draftscope.app.servers.inference.bursts import SHORTEST_PASS, Arrival, Burst, bursts_of
 from draftscope.app.servers.inference.evidence import Evidence
+from draftscope.app.servers.inference.path import is_near
 from draftscope.app.trace.events import MAX_GUESSES, Arrivals
 
 _WINDOW = 256  # chunks before the held ones that give the evidence
 _LEAST_SEEN = 12  # bursts, before a reply that goes on counts as rounds
+_LEAST_SEEN_NEAR = 7
 _MOST_HELD_BURSTS = 40
 _MOST_HELD_CHUNKS = 512
 _AT_ONCE = 0.1  # of the wait for the first chunk
@@ -72,7 +74,7 @@ class RoundGrouper:
             self.first_burst = bursts[0].chunks.stop
         held = [index for index, burst in enumerate(bursts) if start + burst.chunks.stop > self._given]
         if self.finding is None and (ended or any(bursts[index].tokens > 1 for index in held)):
-            self._settle(evidence.finding(), len(bursts), len(held), ended)
+            self._settle(evidence.finding(), bursts, len(held), ended)
         if self.finding not in (None, "rounds"):
             return self._singly(len(self._arrivals))
         groups = []
@@ -89,9 +91,10 @@ class RoundGrouper:
                 break
         return groups
 
-    def _settle(self, finding: Arrivals, seen: int, held: int, ended: bool) -> None:
+    def _settle(self, finding: Arrivals, bursts: list[Burst], held: int, ended: bool) -> None:
         waited_enough = held > _MOST_HELD_BURSTS or len(self._arrivals) - self._given > _MOST_HELD_CHUNKS
-        if ended or waited_enough or (finding == "rounds" and seen >= _LEAST_SEEN):
+        seen_enough = len(bursts) >= (_LEAST_SEEN_NEAR if is_near(bursts) else _LEAST_SEEN)
+        if ended or waited_enough or (finding == "rounds" and seen_enough):
             self.finding = finding
 
     def _among_rounds(self, burst: Burst, stop: int, doubted: bool) -> Group:

@@ -46,6 +46,11 @@ def is_buffered(bursts: Sequence[Burst]) -> bool:
     return not lets_one_through or ticks
 
 
+def is_near(bursts: Sequence[Burst]) -> bool:
+    """Whether so many bursts trickle that nothing can lie in their way. Any noise is then the server's own."""
+    return sum(burst.trickled for burst in bursts) >= max(3, sum(len(burst.chunks) > 1 for burst in bursts) / 3)
+
+
 def is_punctual(bursts: Sequence[Burst], pace: float) -> bool:
     """Whether bursts of one size take alike, and few come too soon for a pass. A poor network smears their times."""
     earlier = defaultdict[int, list[float]](list)
@@ -56,9 +61,7 @@ def is_punctual(bursts: Sequence[Burst], pace: float) -> bool:
         waits.append(burst.wait)
     least = (len(alike) + math.sqrt(len(alike))) / 2  # of a few, half are often alike by chance
     early = sum(burst.wait < pace / 2 for burst in bursts[1:-1])
-    trickled = sum(burst.trickled for burst in bursts)
-    is_near = trickled >= max(3, sum(len(burst.chunks) > 1 for burst in bursts) / 3)  # so any noise is the server's
-    return (is_near or sum(alike) >= max(2, least)) and 2 * early <= sum(size > 1 for size in _sizes(bursts))
+    return (is_near(bursts) or sum(alike) >= max(2, least)) and 2 * early <= sum(size > 1 for size in _sizes(bursts))
 
 
 def leaves_no_doubt(bursts: Sequence[Burst]) -> bool:
