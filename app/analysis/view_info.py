@@ -56,6 +56,7 @@ class ViewInfo:
     place: Literal["picture", "text", "side", "export", "page"] = "picture"
     needs: tuple[Detail, ...] = ()
     suits: Callable[[Trace], bool] = lambda trace: True  # whether such a run has anything to fill it with
+    stands_in: bool = False  # where a run can fill it, it takes the place of a picture that the run can't
     wide: bool = False  # a side view that needs about as much width as a picture
     hides_future: bool = False  # the text then keeps back the current round, which would give the answer away
     facts: Facts = Facts()

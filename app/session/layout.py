@@ -94,7 +94,9 @@ class Layout:
 
     @property
     def _own_picture(self) -> str:
-        return self.now.picture if self.offers(self.now.picture) else self._pictures()[0]
+        if self.offers(self.now.picture):
+            return self.now.picture
+        return max(self._pictures(), key=lambda name: self.views[name].stands_in)  # of equal ones, the first
 
     @property
     def _own_side(self) -> str:

@@ -62,7 +62,7 @@ def _paint_stack(canvas: Canvas, rect: QRectF, scene: Scene, batch: Batch, usual
 def _paint(canvas: Canvas, rect: QRectF, scene: Scene) -> None:
     trace = scene.frame.trace
     if not goes_by_arrivals(trace):
-        canvas.hint(rect, "This is for a server's stream that doesn't tell its rounds.")
+        canvas.hint(rect, "This is for a reply that was streamed without its rounds.")
         return
     batches = batches_before(scene.frame, _MOST_BATCHES)
     if not batches:
@@ -90,7 +90,8 @@ VIEWS = [
         name="arrivals",
         title="Arrivals",
         help="Which of a server's tokens arrived together. Those of one round do.",
-        order=11,
+        order=83,
+        stands_in=True,
         suits=goes_by_arrivals,
         new_painter=lambda: _paint,
     )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from draftscope.app.servers.inference.bursts import SHORTEST_PASS, Arrival, Burst, bursts_of
+from draftscope.app.servers.inference.bursts import SHORTEST_PASS, Arrival, Burst, bursts_of, lone_waits
 from draftscope.app.servers.inference.evidence import Evidence
 from draftscope.app.servers.inference.path import is_near
 from draftscope.app.trace.events import MAX_GUESSES, Arrivals
@@ -93,7 +93,8 @@ class RoundGrouper:
 
     def _settle(self, finding: Arrivals, bursts: list[Burst], held: int, ended: bool) -> None:
         waited_enough = held > _MOST_HELD_BURSTS or len(self._arrivals) - self._given > _MOST_HELD_CHUNKS
-        seen_enough = len(bursts) >= (_LEAST_SEEN_NEAR if is_near(bursts) else _LEAST_SEEN)
+        is_direct = is_near(bursts) and lone_waits(bursts)  # a slow timer lets no token through alone
+        seen_enough = len(bursts) >= (_LEAST_SEEN_NEAR if is_direct else _LEAST_SEEN)
         if ended or waited_enough or (finding == "rounds" and seen_enough):
             self.finding = finding
 

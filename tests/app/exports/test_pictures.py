@@ -33,6 +33,7 @@ from draftscope.widgets.exports.arrangement import arrange
 from draftscope.widgets.exports.render import QtRenderer, render
 from draftscope.widgets.views.registry import VIEWS
 from draftscope.widgets.views.view import Slider
+from tests.server_traces import inferred
 from tests.traces import hostile_trace
 
 pytestmark = pytest.mark.usefixtures("qapp")
@@ -59,7 +60,7 @@ def test_every_view_exports(recording, monkeypatch):
     """Each adds a picture of its own to its caption, and no two views give the same one."""
     trace, seen = recording("story"), {}
     for name, view in RUN_VIEWS.items():
-        subject = run(trace, 40, name)
+        subject = run(inferred() if name == "arrivals" else trace, 40, name)
         picture, labels = pixels(subject), words(subject)
         monkeypatch.setitem(VIEWS, name, replace(view, new_painter=lambda: lambda canvas, rect, scene: None))
         assert picture.shape == (450, 800, 3)

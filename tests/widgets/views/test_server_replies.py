@@ -12,6 +12,7 @@ from draftscope.app.analysis.break_even import (
     measured_values,
 )
 from draftscope.app.analysis.scene import Scene
+from draftscope.app.session.layout import Layout
 from draftscope.app.trace.cursor import Frame, last_frame, step_of
 from draftscope.app.trace.rounds import Phase
 from draftscope.widgets.drawing.charts import ThroughputChart
@@ -94,6 +95,13 @@ def test_arrivals_stack_each_rounds_tokens_over_its_wait():
     texts = read("arrivals", Frame(KINDS["inferred"](), step_of(2, Phase.JUDGE))).texts
     assert [text for text in texts if text.isdigit()] == ["4", "1", "3"] and texts.count("80 ms") == 3
     assert not VIEWS["arrivals"].is_filled_by(KINDS["rounds"]())
+
+
+def test_arrivals_take_the_machines_place_where_a_server_tells_no_rounds():
+    layout = Layout(VIEWS.values())
+    for kind, picture in (("inferred", "arrivals"), ("uncounted", "arrivals"), ("rounds", "machine")):
+        layout.follow(KINDS[kind]())
+        assert layout.picture == picture
 
 
 def test_the_numbers_of_inferred_rounds_say_so_and_give_no_rate():
