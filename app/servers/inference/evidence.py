@@ -114,4 +114,5 @@ class Evidence:
         is_among_plain = len(self._lone) >= min(_RECENT, len(self._bursts) / 2)
         if is_among_plain and not self._may_be_late(burst) and (gain < -self._noise or burst.tokens > 2):
             return abs(gain) > self._noise or burst.trickled
-        return gain > _CLEAR * self._noise and leaves_no_doubt(self._bursts)
+        least = _CLEAR * self._noise if self._lone else 2 * self._noise  # that pace is already the least possible
+        return gain > least and leaves_no_doubt(self._bursts)

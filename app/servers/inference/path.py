@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median
+from statistics import median, quantiles
 
 from draftscope.app.servers.inference.bursts import Burst, lone_waits
 
@@ -15,6 +15,8 @@ _SHORTEST_TICK = 0.095  # seconds; below it, a GPU's rounds are as even as a tim
 _LOOSE_TICK = 0.004
 _USUAL_TICK = 0.002
 _EXACT_TICK = 0.0006
+_TICK_STEP = 0.05  # seconds; timers are set to multiples of it
+_WIDE_SPREAD = 1.5  # tokens; plain ones fill every tick alike, to within one
 _ALIKE = 0.1  # of a wait
 _COMPARED = 3  # earlier bursts of the same size
 
@@ -39,11 +41,19 @@ def _tick_noise(bursts: Sequence[Burst]) -> float:
     return median(abs(wait - tick) for wait in waits)
 
 
+def _is_even_server(bursts: Sequence[Burst]) -> bool:
+    """Whether even waits are a server's: they bring one token as well as many, and nobody sets a timer to them."""
+    sizes = _sizes(bursts)
+    tick = median(burst.wait for burst in bursts[1:-1])
+    is_round_number = abs(tick - _TICK_STEP * round(tick / _TICK_STEP)) <= _LOOSE_TICK
+    return not is_round_number and bursts[0].tokens == 1 and max(sizes) > 2 and sizes.count(1) >= FEW * len(sizes)
+
+
 def is_buffered(bursts: Sequence[Burst]) -> bool:
     """Whether they are the flushes of a buffer that waits for some bytes, some chunks or a timer."""
     lets_one_through = bursts[0].tokens == 1 or len(lone_waits(bursts)) >= 2  # the prefill's token comes alone
     ticks = _tick_noise(bursts) <= (_EXACT_TICK if _trickles(bursts) else _LOOSE_TICK)
-    return not lets_one_through or ticks
+    return not lets_one_through or (ticks and not _is_even_server(bursts))
 
 
 def is_near(bursts: Sequence[Burst]) -> bool:
@@ -55,9 +65,11 @@ def is_punctual(bursts: Sequence[Burst], pace: float) -> bool:
     """Whether bursts of one size take alike, and few come too soon for a pass. A poor network smears their times."""
     earlier = defaultdict[int, list[float]](list)
     alike = []
-    for burst in bursts[1:-1]:
-        if waits := earlier[burst.tokens]:
-            alike.append(any(abs(wait - burst.wait) <= _ALIKE * wait for wait in waits[-_COMPARED:]))
+    for before, burst in pairwise(bursts[:-1]):
+        waits = earlier[burst.tokens]
+        is_alike = any(abs(wait - burst.wait) <= _ALIKE * wait for wait in waits[-_COMPARED:] or [before.wait])
+        if waits or is_alike:
+            alike.append(is_alike)
         waits.append(burst.wait)
     least = (len(alike) + math.sqrt(len(alike))) / 2  # of a few, half are often alike by chance
     early = sum(burst.wait < pace / 2 for burst in bursts[1:-1])
@@ -68,7 +80,10 @@ def leaves_no_doubt(bursts: Sequence[Burst]) -> bool:
     """Whether no buffer gives such bursts. A quick timer lets lone tokens through, but spreads them evenly."""
     sizes = _sizes(bursts)
     is_irregular = max(sizes) > 2 or {(1, 1), (2, 2)} <= set(pairwise(sizes))
-    return _trickles(bursts) or (is_irregular and sizes.count(1) >= max(2, FEW * len(sizes)))
+    has_lone = is_irregular and sizes.count(1) >= max(2, FEW * len(sizes))
+    lower, _, upper = quantiles(sizes, method="inclusive")
+    outpaces_timers = median(burst.wait for burst in bursts[1:-1]) < _SHORTEST_TICK and upper - lower >= _WIDE_SPREAD
+    return _trickles(bursts) or has_lone or (bursts[0].tokens == 1 and outpaces_timers)
 
 
 def is_whole_rounds(bursts: Sequence[Burst]) -> bool:

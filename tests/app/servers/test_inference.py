@@ -72,6 +72,15 @@ def test_a_lookups_few_rounds_are_found_among_plain_passes(seed, machine):
     assert sizes_in(word_by_word(times_of(rounds, seed))) == [size for size, _ in rounds]
 
 
+@pytest.mark.parametrize(
+    ("sizes", "seconds"),
+    [(SIZES, 0.01), (SIZES, 0.137), ([4, 2, 3, 4, 3, 2, 4, 4, 2, 3, 4], 0.06), ([3, 2, 4, 1, 3], 0.06)],
+)
+def test_a_server_as_even_as_a_clock_that_sends_each_round_in_one_write(sizes, seconds):
+    times = [seconds * number for number, size in enumerate([1, *sizes], 1) for _ in range(size)]
+    assert sizes_in(word_by_word(times)) == sizes
+
+
 def test_a_lookups_long_guesses_dont_make_the_plain_passes_one_round():
     rounds = [(1, 0.05)] * 6 + [(49, 1.1)] * 8 + [(1, 0.05)] * 6
     assert sizes_in(word_by_word(times_of(rounds))) == [size for size, _ in rounds]
