@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from draftscope.app.analysis.labels import one_line
+from draftscope.app.analysis.labels import one_line, shortened
 from draftscope.app.analysis.recent_text import text_at
 from draftscope.app.trace.cursor import Frame
 from draftscope.app.trace.events import Recalled
@@ -21,17 +21,14 @@ class Copy(NamedTuple):
     text: str
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= _SHORT_NAME else name[:_SHORT_NAME].rsplit(" ", 1)[0] + "…"
-
-
 def _places(recalled: Recalled) -> tuple[str, ...]:
     unnamed = (f"an earlier run’s {recalled.part}", "an earlier run")
     if not recalled.name:
         return unnamed
     name = one_line(recalled.name)
+    short = shortened(name, _SHORT_NAME)
     part = "the reply to" if recalled.part == "reply" else "the prompt of"
-    return (f"{part} “{name}”", f"{part} “{_shortened(name)}”", f"“{_shortened(name)}”", *unnamed)
+    return (f"{part} “{name}”", f"{part} “{short}”", f"“{short}”", *unnamed)
 
 
 def recalled_sentence(recalled: Recalled, what: str) -> str:

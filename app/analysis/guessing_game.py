@@ -178,7 +178,7 @@ def needs_model(scene: Scene, text: str) -> bool:
     """Whether a guess at the cursor's round is right as far as a run that was stopped early goes."""
     trace = scene.frame.trace
     anchor = _anchor(scene.frame)
-    could_go_on = trace.end is None or trace.end.stop in ("cancelled", "error")
+    could_go_on = not trace.finished
     if not (could_go_on and trace.tokens and text.strip()) or trace.header.lacks:
         return False
     turns = _turns(scene)

@@ -76,7 +76,7 @@ def labelled_reply(trace: Trace) -> LabelledReply | None:
         prompt=hashlib.sha256(msgspec.json.encode(header.settings.conversation)).hexdigest()[:16],
         kind=main_kind(trace),
         users=max(1.0, end.users or 1.0),
-        finished=end.stop not in ("cancelled", "error"),
+        finished=trace.finished,
         speculated=speculated(trace),
         tokens=_if_believable(timing and (timing.tokens, timing.seconds), trace),
         characters=_if_believable(_timed_characters(trace), trace),

@@ -143,5 +143,10 @@ def listed(words: Sequence[str], conjunction: str = "and") -> str:
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def shortened(words: str, most: int) -> str:
+    """Cut at a word's end, if it has more than so many characters."""
+    return words if len(words) <= most else words[:most].rsplit(" ", 1)[0] + "…"
+
+
 def short_name(model: str) -> str:
     return one_line(model.replace("\\", "/").rstrip("/").rpartition("/")[2].removesuffix("-Instruct"))

@@ -6,6 +6,7 @@ from typing import Any
 from draftscope.app.analysis.labelled import label_of
 from draftscope.app.analysis.labels import number, percent, short_name
 from draftscope.app.analysis.text_kinds import main_kind
+from draftscope.app.trace.events import UNFINISHED_STOPS
 from draftscope.app.trace.trace import Trace
 
 RunRow = dict[str, Any]
@@ -18,7 +19,6 @@ COLUMNS = (
 )
 _PROMPT_CHARACTERS = 200
 _SHOWN_CHARACTERS = 32
-_UNFINISHED = ("cancelled", "error")
 INFERRED_MARK = "~"
 
 
@@ -70,7 +70,7 @@ _FIGURES: dict[str, Callable[[RunRow], str]] = {
     "Speed-up": _figure("speed_up", lambda value: number(value, 2, "×")),
 }
 _LAST: dict[str, Callable[[RunRow], str]] = {
-    "Stop": lambda row: row["stop"] if row["stop"] in _UNFINISHED else "",
+    "Stop": lambda row: row["stop"] if row["stop"] in UNFINISHED_STOPS else "",
     "Prompt": lambda row: _clipped(row["prompt"] or ""),
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from draftscope.app.analysis.forecast.quantizations import known_quantization, quantized
 from draftscope.app.analysis.forecast.shapes import Shape, bundled_shapes
-from draftscope.app.analysis.labels import short_name
+from draftscope.app.analysis.labels import listed, short_name
 from draftscope.app.drafters.kind import DrafterKind
 from draftscope.app.errors import BadInputError, DraftscopeError
 from draftscope.app.forecasting.memo import once
@@ -72,7 +72,7 @@ def _only_resembling(name: str) -> Shape:
             )
         case several:
             names = [each.name + (" (a mixture of experts)" if each.experts else "") for each in several]
-            raise BadInputError(f"{name} could be {', '.join(names[:-1])} or {names[-1]}. Name one of them.")
+            raise BadInputError(f"{name} could be {listed(names, 'or')}. Name one of them.")
 
 
 def _read_shape(name: str, monitor: Monitor) -> Shape | DrafterKind:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from draftscope.app.analysis.arrivals import length_in_words
 from draftscope.app.analysis.kernel_names import on_kernels, run_kernel
 from draftscope.app.analysis.labelled import MAX_LABEL, LabelledReply, labelled_reply
-from draftscope.app.analysis.labels import counted, number, one_line, percent, short_name
+from draftscope.app.analysis.labels import counted, number, one_line, percent, short_name, shortened
 from draftscope.app.analysis.rule_words import drafting_details
 from draftscope.app.drafters.registry import kind_named
 from draftscope.app.library.reply_speeds import ReplySpeed, speed_in_header, speed_of
@@ -82,8 +82,7 @@ def in_order(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _shortened(text: str) -> str:
-    words = " ".join(text[: 4 * _NAME_CHARACTERS].split())
-    return words if len(words) <= _NAME_CHARACTERS else words[:_NAME_CHARACTERS].rsplit(" ", 1)[0] + "…"
+    return shortened(" ".join(text[: 4 * _NAME_CHARACTERS].split()), _NAME_CHARACTERS)
 
 
 def run_name(header: Header) -> str:
@@ -138,7 +137,7 @@ def describe_run(trace: Trace) -> Entry:
     if figures.drafted:
         results.append(f"{percent(figures.acceptance_rate)} accepted")
     results.append(length_in_words(trace))
-    if trace.end is None or trace.end.stop in ("cancelled", "error"):
+    if not trace.finished:
         results.append("unfinished")
     return replace(
         describe_header(trace.header),

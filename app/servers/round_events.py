@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from draftscope.app.servers.chunks import Piece
 from draftscope.app.servers.rounds import ServerRound
 from draftscope.app.trace import events
@@ -61,10 +59,18 @@ class RoundWriter:
         guessed = _padded(tokens[: round_.accepted], round_.drafted)
         judged = min(round_.drafted, len(tokens))
         guesses = [Guess(token, index - 1) for index, token in enumerate(guessed)]
-        marks = {"merged": round_.merged, "inferred": round_.inferred, "untimed": round_.untimed}
+        drafted = events.Drafted(
+            SERVER_DRAFTER,
+            guesses,
+            0,
+            _NO_CACHES,
+            merged=round_.merged,
+            inferred=round_.inferred,
+            untimed=round_.untimed,
+        )
         return [
             *written,
-            replace(events.Drafted(SERVER_DRAFTER, guesses, 0, _NO_CACHES), **marks),
+            drafted,
             events.Verified(outputs, seconds, _NO_CACHES),
             events.Judged([Verdict(index, index < round_.accepted, None) for index in range(judged)], choice, 0),
             events.Committed(0, _NO_CACHES),

@@ -60,7 +60,7 @@ class Outcome:
     def offer(self, trace: Trace) -> None:
         """Offers the diagnosis of the run on show, but never in place of another notice."""
         view = self._layout.views[DIAGNOSIS]
-        finished = trace.end is not None and trace.end.stop not in ("cancelled", "error")
+        finished = trace.finished
         if finished and self._notices.current is None and self._is_in_view(trace) and view.is_filled_by(trace):
             notice = Notice(outcome_sentence(trace), offer=view.title, accept=self._open, is_quiet=True)
             self._offered = (trace, notice)

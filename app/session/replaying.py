@@ -46,10 +46,6 @@ def _ranking_work(request: ReplayRequest, folders: Sequence[str], context: JobCo
     yield None
 
 
-def _is_whole(trace: Trace) -> bool:
-    return trace.end is not None and trace.end.stop not in ("cancelled", "error")
-
-
 class Replaying:
     def __init__(
         self,
@@ -116,7 +112,7 @@ class Replaying:
             self._runner.start_work(shown, partial(_replay_work, request), partial(self._tell_outcome, original))
 
     def _tell_outcome(self, original: Trace, trace: Trace) -> None:
-        if not (_is_whole(trace) and trace is self._playback.trace and self._layout.now.page == "watch"):
+        if not (trace.finished and trace is self._playback.trace and self._layout.now.page == "watch"):
             return
         first, *notes = notes_of(trace)
         outcome = f"Replay: {guessing_in_words(trace)}"
@@ -132,7 +128,7 @@ class Replaying:
         replays = [
             trace
             for trace in self._runs.open
-            if trace.header.replayed and trace.header.replayed.run_id == origin and _is_whole(trace)
+            if trace.header.replayed and trace.header.replayed.run_id == origin and trace.finished
         ]
         latest: Result | None = None
 

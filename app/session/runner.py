@@ -44,7 +44,7 @@ def _parting_step(trace: Trace) -> int:
 def _has_begun(trace: Trace) -> bool:
     """One that fails before its first token leaves the stage as it is, so that it can be tried again."""
     if trace.end:
-        return trace.prefill is not None or trace.end.stop not in ("cancelled", "error")
+        return trace.prefill is not None or trace.finished
     return _parting_step(trace) < trace.steps
 
 

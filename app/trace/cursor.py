@@ -214,7 +214,7 @@ class Frame:
         settings = self.trace.header.settings
         if baseline is None or not (settings.greedy or settings.rule == SHARED_NOISE_RULE):
             return None
-        if self.at_end and self.trace.end and self.trace.end.stop not in ("cancelled", "error"):
+        if self.at_end and self.trace.finished:
             return self.tokens == baseline.token_ids
         return first_difference(self.tokens, baseline.token_ids) is None
 

@@ -21,6 +21,7 @@ Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Stop = Literal["eos", "length", "context", "cancelled", "error"]
+UNFINISHED_STOPS: tuple[Stop, ...] = ("cancelled", "error")
 # What a trace may lack, if another engine did the decoding. docs/file-formats.md says what then stands in.
 Detail = Literal[
     "guesses",

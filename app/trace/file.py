@@ -21,7 +21,7 @@ from draftscope.app.storage.files import (
 )
 from draftscope.app.storage.notices import notices
 from draftscope.app.storage.privacy import create_file
-from draftscope.app.trace.events import FORMAT, FORMAT_VERSION, End, Event, Header
+from draftscope.app.trace.events import FORMAT, FORMAT_VERSION, UNFINISHED_STOPS, End, Event, Header
 from draftscope.app.trace.migration import StoredEvent, TraceMigration, migrated_header
 from draftscope.app.trace.trace import InconsistentTraceError, Trace
 
@@ -188,7 +188,7 @@ def saving(path: Path | None) -> Iterator[Callable[[Event], None]]:
         undisturbed = is_broken_pipe(error)  # only the printing failed
         raise
     finally:
-        finished = journal.whole and journal.end is not None and journal.end.stop not in ("cancelled", "error")
+        finished = journal.whole and journal.end is not None and journal.end.stop not in UNFINISHED_STOPS
         if written.stat().st_size == 0:
             with suppress(OSError):
                 written.unlink()

@@ -74,8 +74,7 @@ def _renumbered(tokens: Sequence[_Token], plain: Trace, trace: Trace) -> tuple[l
 
 def is_timed(trace: Trace) -> bool:
     """Whether a run has a speed, and its tokens have times of their own."""
-    at_once = "times" in trace.lacks or (trace.end is not None and trace.end.arrivals == "at once")
-    return bool(trace.first_choice and not at_once and run_figures(trace).tokens_per_s)
+    return bool(trace.first_choice and "times" not in trace.lacks and run_figures(trace).tokens_per_s)
 
 
 def as_baseline(plain: Trace, trace: Trace) -> list[Event]:

@@ -194,6 +194,11 @@ class Trace:
         return len(self.totals) - 1
 
     @property
+    def finished(self) -> bool:
+        """Whether the run came to its own end, and was neither stopped nor cut off."""
+        return self.end is not None and self.end.stop not in events.UNFINISHED_STOPS
+
+    @property
     def arrived_singly(self) -> bool:
         """Whether a server that tells no rounds sent every token alone, so that no guess can have been accepted."""
         return self.end is not None and self.end.arrivals == "singly"

@@ -27,6 +27,7 @@ from draftscope.app.servers.messages import (
     watched_folder,
 )
 from draftscope.app.storage.notices import notices
+from draftscope.app.trace.events import UNFINISHED_STOPS
 
 
 def _fields(tally: ReplyTotals) -> dict[str, Any]:
@@ -48,7 +49,7 @@ def _print_reply(ended: ReplyEnded, label: str, as_json: bool) -> None:
         about |= {"label": label or None, "users": ended.users}
         print(json.dumps(about | _fields(ended.tally)), flush=True)
     else:
-        unfinished = f", {ended.stop}" if ended.stop in ("cancelled", "error") else ""
+        unfinished = f", {ended.stop}" if ended.stop in UNFINISHED_STOPS else ""
         users = f", {ended.users:.1f} users" if round(ended.users, 1) > 1 else ""
         print(f"Reply {ended.reply} ({ended.kind}{users}{unfinished}): {ended.tally.in_words}", flush=True)
 

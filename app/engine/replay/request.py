@@ -1,5 +1,6 @@
 """A replay as it is asked for, and the plan that it comes to. Needs no torch."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from draftscope.app.progress import Monitor
 from draftscope.app.rules.registry import RULES
 from draftscope.app.settings.declaration import AUTO
 from draftscope.app.settings.schema import MAX_K, Settings
+from draftscope.app.trace.rounds import Round
 from draftscope.app.trace.trace import Trace
 
 # The text is given, so nothing that decides it, or judges by the target's probabilities, is left to choose.
@@ -37,13 +39,17 @@ class ReplayRequest:
     memory: Memory = ()  # runs from before the original
 
 
+def told_guess_counts(rounds: Iterable[Round]) -> set[int]:
+    """The numbers of guesses in those of a server's rounds that it told one by one."""
+    return {len(round_.guesses) for round_ in rounds if not (round_.drafted.merged or round_.drafted.inferred)}
+
+
 def told_k(trace: Trace) -> int | None:
     """The guesses that a run's rounds were allowed, if it tells them."""
     settings = trace.header.settings
     if not settings.server:
         return settings.k if settings.speculates and isinstance(settings.k, int) else None
-    told = (round_ for round_ in trace.rounds if not (round_.drafted.merged or round_.drafted.inferred))
-    return min(MAX_K, max((len(round_.guesses) for round_ in told), default=0)) or None
+    return min(MAX_K, max(told_guess_counts(trace.rounds), default=0)) or None
 
 
 def usual_k(trace: Trace) -> int:

@@ -13,7 +13,7 @@ from draftscope.app.engine.engine import Engine
 from draftscope.app.engine.plan import Plan
 from draftscope.app.engine.replay.at_hand import drafters_at_hand
 from draftscope.app.engine.replay.loading import load_replay
-from draftscope.app.engine.replay.request import CHOICES, ReplayRequest, resolve_replay
+from draftscope.app.engine.replay.request import CHOICES, ReplayRequest, resolve_replay, told_guess_counts
 from draftscope.app.engine.replay.stand_in import StandIn, StandInCache
 from draftscope.app.engine.replay.text import KnownText
 from draftscope.app.errors import BadInputError, Cancelled, DownloadNotAgreedError, describe
@@ -55,10 +55,7 @@ def _sampler(original: Header, settings: Settings) -> Sampler:
 
 def _varies_guesses(original: Trace) -> bool:
     """Whether a server's rounds had fewer guesses than they might have. The last ones may just have lacked room."""
-    told = (
-        round_ for round_ in original.rounds[:-_LAST_ROUNDS] if not (round_.drafted.merged or round_.drafted.inferred)
-    )
-    return bool(original.header.settings.server) and len({len(round_.guesses) for round_ in told}) > 1
+    return bool(original.header.settings.server) and len(told_guess_counts(original.rounds[:-_LAST_ROUNDS])) > 1
 
 
 def _notes(original: Trace, text: KnownText, plan: Plan) -> tuple[str, ...]:
@@ -68,7 +65,7 @@ def _notes(original: Trace, text: KnownText, plan: Plan) -> tuple[str, ...]:
         notes.append(_SAMPLED)
     if plan.drafter.weights and not plan.settings.draft_p_min and _varies_guesses(original):
         notes.append(_VARIES)
-    if original.end is None or original.end.stop in ("cancelled", "error"):
+    if not original.finished:
         notes.append(_BROKE_OFF)
     return tuple(notes)
 
@@ -154,7 +151,7 @@ class _Writer:
 
 def _end(original: Trace, text: KnownText) -> events.End:
     end = original.end
-    stop = end.stop if end and end.stop not in ("cancelled", "error") else "length"
+    stop = end.stop if end and end.stop not in events.UNFINISHED_STOPS else "length"
     return events.End(stop, text.vocabulary.decode(text.reply), reply=end.reply if end else None)
 
 

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from draftscope.app.analysis.labels import counted
+from draftscope.app.analysis.labels import counted, listed
 from draftscope.app.errors import BadInputError
 from draftscope.app.servers.logs.log import EngineLog
 from draftscope.app.servers.printed import Printed
@@ -21,7 +21,7 @@ class NoLogError(BadInputError):
 
 def what_is_read() -> str:
     examples = [f"{kind.name}'s “{kind.log_example}”" for kind in SERVERS.values() if kind.log_example]
-    return f"Look for {', '.join(examples[:-1])} or {examples[-1]}, or give the server's /metrics."
+    return f"Look for {listed(examples, 'or')}, or give the server's /metrics."
 
 
 def _possible(reading: Reading) -> Reading:
